@@ -1,0 +1,1 @@
+"""Features in, messages out. Each analysis follows `protocol.Analysis`."""

@@ -1,0 +1,72 @@
+"""What an analysis is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar, cast
+
+from sidecar.features.family import Family
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Identity, Player, Skill, Teams
+from sidecar.play.members import Member
+from sidecar.records import Ledger, MatchHeader, Row
+
+FamilyT = TypeVar("FamilyT", bound=Family)
+
+
+@dataclass(frozen=True, slots=True)
+class Lobby:
+    """A match as it stands, with what was known before it. Nothing in it may be changed."""
+
+    header: MatchHeader
+    now: float
+    started: float
+    """When this part of the match began: 0, unless it is a later chapter."""
+    window_start: float
+    clocked: bool
+    """False if the log has no stamps. Times then count events, and features of time are missing."""
+    members: Sequence[Member]
+    """Every stay in the match, at its own index: bots, spectators and those who left too."""
+    knowledge: Knowledge
+    families: Mapping[type[Family], Family]
+
+    def features(self, family: type[FamilyT]) -> FamilyT:
+        return cast(FamilyT, self.families[family])
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Grounds for an alert. The pipeline turns it into a new case, or a revision of one.
+
+    `evidence` is plain JSON. It never holds the day on which a log was read, which would change the id.
+    """
+
+    kind: str
+    players: Sequence[Player]
+    p: float
+    reason: str
+    evidence: dict[str, Any]
+    group: bool = False
+    """The players' order means nothing, and a case that shares two of them is the same case."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    estimates: list[Identity | Teams | Skill] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+
+class Analysis(Protocol):
+    """Both methods are functions of the lobby alone, so a match ends the same with or without ticks."""
+
+    @property
+    def families(self) -> Sequence[type[Family]]: ...
+
+    @property
+    def ledgers(self) -> Sequence[Ledger[Any, Any]]: ...
+
+    def estimate(self, lobby: Lobby) -> Outcome:
+        """Once a period. Rows are ignored, and a finding is retracted unless `conclude` repeats it."""
+
+    def conclude(self, lobby: Lobby) -> Outcome:
+        """At the end of the match."""

@@ -1,0 +1,228 @@
+"""What comes in. Every dialect yields these events, and the native log is these events as JSON Lines.
+
+No event has a field for an address, a password or the text of chat, so none can be stored or published.
+"""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+SPECTATOR = "spectator"
+
+# The constraints hold when a native log is decoded. Text dialects keep within them on their own.
+Slot: TypeAlias = Annotated[int, Meta(ge=0, le=2**31)]
+Label: TypeAlias = Annotated[str, Meta(max_length=64)]
+Text: TypeAlias = Annotated[str, Meta(max_length=256)]
+Number: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Amount: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
+Axis: TypeAlias = Annotated[float, Meta(ge=-1, le=1)]
+Seconds: TypeAlias = Annotated[float, Meta(ge=-1e11, le=1e11)]
+Vector: TypeAlias = tuple[Number, Number, Number]
+
+
+class Event(Struct, tag_field="type", omit_defaults=True, gc=False):
+    """`t` is seconds on the server's clock, from any origin; null if the log has no clock."""
+
+    t: Seconds | None
+
+
+class MatchStart(Event, tag="match-start"):
+    """Ends the match before it. `teams` says whether the mode has teams; `date` is Unix time."""
+
+    game: Label = "unknown"
+    map: Label = ""
+    mode: Label = ""
+    teams: bool | None = None
+    date: Seconds | None = None
+
+
+class MatchEnd(Event, tag="match-end"):
+    """Nothing counts from here until the next `match-start`."""
+
+
+class MatchVoid(Event, tag="match-void"):
+    """What was played so far was a warm-up or a false start. The same match begins afresh."""
+
+
+class PlayStop(Event, tag="play-stop"):
+    """Nothing that players do counts until `play-start`, `match-void` or the next match."""
+
+
+class PlayStart(Event, tag="play-start"):
+    """Play counts again."""
+
+
+class RoundStart(Event, tag="round-start"):
+    """A round of the same match begins."""
+
+
+class TeamScore(Event, tag="team-score"):
+    team: Label
+    score: Number
+
+
+class FlagDropped(Event, tag="flag-dropped"):
+    """`team` owns the flag."""
+
+    team: Label
+
+
+class FlagReturned(Event, tag="flag-returned"):
+    """`team` owns the flag."""
+
+    team: Label
+    slot: Slot | None = None
+
+
+class Join(Event, tag="join"):
+    """Someone takes a slot, and holds it across matches until they quit or another joins it.
+
+    `name` has no colour codes. `account` is a GUID, SteamID or the like, if the game has a real one.
+    """
+
+    slot: Slot
+    name: Text
+    account: Text | None = None
+    team: Label | None = None
+    bot: bool = False
+
+
+class Quit(Event, tag="quit"):
+    slot: Slot
+
+
+class Rename(Event, tag="rename"):
+    """The same person under a new name."""
+
+    slot: Slot
+    name: Text
+
+
+class TeamChange(Event, tag="team-change"):
+    """`team` is `spectator` for someone who only watches, and null for a player without a team."""
+
+    slot: Slot
+    team: Label | None = None
+
+
+class PlayerEvent(Event):
+    """Something that happens to one player."""
+
+    slot: Slot
+
+
+class Spawn(PlayerEvent, tag="spawn"):
+    position: Vector | None = None
+
+
+class Move(PlayerEvent, tag="move"):
+    """Where a living player is and looks. Angles are degrees, and positive pitch is down."""
+
+    position: Vector
+    yaw: Number | None = None
+    pitch: Number | None = None
+
+
+class RoomChange(PlayerEvent, tag="room-change"):
+    room: int
+
+
+class Pickup(PlayerEvent, tag="pickup"):
+    """`value` is the health, armour or ammunition that the item gives."""
+
+    item: Label
+    kind: Literal["weapon", "ammo", "health", "armor", "powerup", "objective", "other"] = "other"
+    value: Amount | None = None
+
+
+class Jump(PlayerEvent, tag="jump"):
+    pass
+
+
+class DuckBegin(PlayerEvent, tag="duck-begin"):
+    pass
+
+
+class DuckEnd(PlayerEvent, tag="duck-end"):
+    pass
+
+
+class WeaponChange(PlayerEvent, tag="weapon-change"):
+    weapon: Label
+
+
+class Fire(PlayerEvent, tag="fire"):
+    """`multiplier` scales the shot's damage, as a power-up or a handicap does."""
+
+    weapon: Label = ""
+    multiplier: Amount = 1.0
+
+
+class Score(PlayerEvent, tag="score"):
+    score: Number
+
+
+class FlagSteal(PlayerEvent, tag="flag-steal"):
+    pass
+
+
+class FlagCapture(PlayerEvent, tag="flag-capture"):
+    pass
+
+
+class Award(PlayerEvent, tag="award"):
+    """A feat that the game singles out, such as two rail hits in a row."""
+
+    award: Label
+
+
+class Chat(PlayerEvent, tag="chat"):
+    """Who spoke and when. `to` is the slot that a private message went to."""
+
+    scope: Literal["all", "team", "private"] = "all"
+    to: Slot | None = None
+
+
+class Input(PlayerEvent, tag="input"):
+    """One command. Axes and buttons hold until the next; `dyaw` and `dpitch` are degrees since the last."""
+
+    forward: Axis = 0.0
+    right: Axis = 0.0
+    up: Axis = 0.0
+    buttons: Annotated[tuple[Label, ...], Meta(max_length=32)] = ()
+    dyaw: Number = 0.0
+    dpitch: Number = 0.0
+
+
+class Fight(Event):
+    """Harm to a player. `attacker` is null for the world, and the victim's own slot for self-harm.
+
+    `means` is how the weapon did it (`splash`, `melee`, `headshot`), and `location` the body part.
+    """
+
+    victim: Slot
+    attacker: Slot | None = None
+    weapon: Label = ""
+    means: Label = ""
+    location: Label = ""
+    damage: Amount | None = None
+    attacker_position: Vector | None = None
+    victim_position: Vector | None = None
+
+
+class Hurt(Fight, tag="hurt"):
+    """A hit. `damage` is health lost and `armor` is armour lost."""
+
+    armor: Amount | None = None
+
+
+class Kill(Fight, tag="kill"):
+    """A death. It has `damage` only if the last blow was not also logged as a `hurt`."""
+
+
+def _tagged(base: type[Event]) -> list[type[Event]]:
+    children = base.__subclasses__()
+    return [leaf for child in children for leaf in _tagged(child)] if children else [base]
+
+
+EVENT_TYPES: tuple[type[Event], ...] = tuple(_tagged(Event))

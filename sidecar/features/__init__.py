@@ -1,0 +1,1 @@
+"""Sliding windows over events, one module per family of features."""

@@ -1,0 +1,204 @@
+"""What goes out: the payload of every topic."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sidecar.ids import digest
+
+ROOT = "sidecar"
+
+Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
+CaseState: TypeAlias = Literal["open", "confirmed", "dismissed", "retracted"]
+
+
+class Player(BaseModel):
+    """`verified` is false when the id comes from the name, which anyone can take."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    name: str
+    verified: bool
+
+
+class Candidate(Player):
+    p: float
+
+
+class Standing(Player):
+    bot: bool
+    team: str | None
+    kills: int
+    deaths: int
+
+
+class Message(BaseModel):
+    """The envelope. `id` is a hash of the rest, so a repeat has the same one."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    channel: ClassVar[str]
+
+    id: str = ""
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    server: str = ""
+
+    def subtopic(self) -> str:
+        """The topic below `sidecar/<server>/`."""
+        return self.channel
+
+    def mentions(self) -> tuple[str, ...]:
+        """The id of everyone it names, so that erasing a player can find it."""
+        return ()
+
+
+class MatchMessage(Message):
+    """`t` is seconds into the match. `final` marks what is said at its end."""
+
+    match: str = ""
+    t: float = 0.0
+    final: bool = False
+
+
+class Status(Message):
+    channel = "status"
+
+    state: Literal["online", "offline"]
+
+
+class Identity(MatchMessage):
+    """`candidates` are other known players, best first. `p_new` is the chance that it is none known."""
+
+    channel = "identity"
+
+    player: Player
+    observed_s: float
+    candidates: list[Candidate] = Field(max_length=5)
+    p_new: float
+    basis: list[str]
+
+    def subtopic(self) -> str:
+        return f"identity/{self.player.id}"
+
+    def mentions(self) -> tuple[str, ...]:
+        return (self.player.id, *(candidate.id for candidate in self.candidates))
+
+
+class Teams(MatchMessage):
+    """The best split so far, from who fights whom. `confidence` is the chance that sides exist at all."""
+
+    channel = "teams"
+
+    groups: list[list[Player]]
+    confidence: float
+
+    def mentions(self) -> tuple[str, ...]:
+        return tuple(player.id for group in self.groups for player in group)
+
+
+class Skill(MatchMessage):
+    """`basis` lists what the rating rests on. Of two messages, the higher `revision` is the newer."""
+
+    channel = "skill"
+
+    player: Player
+    observed_s: float
+    rating: float
+    sigma: float
+    tier: Tier
+    basis: list[str]
+    game: str
+    mode_kind: Literal["ffa", "team"]
+    revision: int = 0
+
+    def subtopic(self) -> str:
+        return f"skill/{self.player.id}"
+
+    def mentions(self) -> tuple[str, ...]:
+        return (self.player.id,)
+
+
+class Alert(MatchMessage):
+    """One revision of a case. `backlog` marks one found in an old log, which should notify nobody."""
+
+    channel = "alerts"
+
+    kind: str
+    case: str
+    revision: int
+    state: CaseState
+    players: list[Player]
+    p: float
+    reason: str
+    evidence: dict[str, Any]
+    backlog: bool = False
+
+    def subtopic(self) -> str:
+        return f"alerts/{self.kind}"
+
+    def mentions(self) -> tuple[str, ...]:
+        return tuple(player.id for player in self.players)
+
+
+class MatchSummary(MatchMessage):
+    """A match that runs for hours is reported in chapters, each with its own counts."""
+
+    channel = "match"
+
+    game: str
+    map: str
+    mode: str
+    chapter: int = 0
+    players: list[Standing]
+
+    def mentions(self) -> tuple[str, ...]:
+        return tuple(player.id for player in self.players)
+
+
+class Response(Message):
+    channel = "response"
+
+    verb: str
+    status: Literal["ok", "error"]
+    transaction: str | int | None = None
+    data: Any = None
+    error: str | None = None
+
+    def subtopic(self) -> str:
+        return f"response/{self.verb}"
+
+
+MESSAGE_TYPES: dict[str, type[Message]] = {
+    kind.channel: kind for kind in (Status, Identity, Teams, Skill, Alert, MatchSummary, Response)
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    """A message ready to send. An empty retained payload deletes the topic.
+
+    A durable one goes through the outbox at QoS 1. The rest are estimates that the next one replaces.
+    """
+
+    topic: str
+    payload: str
+    retain: bool = False
+    durable: bool = False
+    mentions: tuple[str, ...] = ()
+    message: Message | None = None
+
+
+def topic_of(server: str, subtopic: str) -> str:
+    return f"{ROOT}/{server}/{subtopic}"
+
+
+def seal(message: Message, server: str, *, retain: bool = False, durable: bool = False) -> Publication:
+    """Fills in the envelope and writes the payload."""
+    message.server, message.id = server, ""
+    payload = message.model_dump_json(by_alias=True)
+    message.id = digest(payload)
+    payload = payload.replace('"id":""', f'"id":"{message.id}"', 1)
+    topic = topic_of(server, message.subtopic())
+    return Publication(topic, payload, retain, durable, message.mentions(), message)

@@ -1,0 +1,1 @@
+"""The clock, the match, who is in which slot, and the scoreboard."""

@@ -1,0 +1,68 @@
+"""What is remembered about accounts themselves, whatever the analyses make of their play."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sidecar.records import Ledger, MatchHeader
+
+MAX_NAMES = 20
+
+
+class Appearance(Struct, frozen=True):
+    """One account in one match. `played` is false if the match was void."""
+
+    name: str
+    verified: bool
+    bot: bool
+    enroll: bool
+    played: bool = True
+    played_s: float = 0.0
+    kills: int = 0
+    deaths: int = 0
+
+
+class Account(Struct, frozen=True):
+    """`enrolled` accounts may be offered as candidates. `revision` counts void matches too."""
+
+    name: str
+    verified: bool
+    bot: bool
+    enrolled: bool
+    first_seen: float
+    last_seen: float
+    names: tuple[str, ...] = ()
+    matches: int = 0
+    played_s: float = 0.0
+    revision: int = 0
+
+
+def _fold_account(account: Account | None, row: Appearance, header: MatchHeader) -> Account:
+    if account is None:
+        account = Account(row.name, row.verified, row.bot, row.enroll, header.date, header.date)
+    return replace(
+        account,
+        name=row.name,
+        names=(*(name for name in account.names if name != row.name), row.name)[-MAX_NAMES:],
+        first_seen=min(account.first_seen, header.date),
+        last_seen=max(account.last_seen, header.date),
+        matches=account.matches + row.played,
+        played_s=account.played_s + row.played_s,
+        revision=account.revision + 1,
+    )
+
+
+class Fact(Struct, frozen=True):
+    holds: bool = True
+
+
+def _latest(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
+    return row
+
+
+ACCOUNTS = Ledger("accounts", Appearance, Account, _fold_account)
+
+SHARED_ACCOUNTS = Ledger("shared-accounts", Fact, Fact, _latest)
+"""GUIDs that two people used at once. They identify nobody from then on."""
+
+RENAMES = Ledger("renames", Fact, Fact, _latest)
+"""Keyed by the id of a new name and the id of the player without a GUID who took it."""

@@ -1,0 +1,148 @@
+"""Decides which account each stay belongs to."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from sidecar.ids import account_id, is_default_name, name_id, passing_id
+from sidecar.knowledge import Knowledge, tombstone
+from sidecar.messages import Player
+from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS, Fact
+from sidecar.play.stay import Stay
+from sidecar.records import MatchHeader, Row
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A stay and whose it is. No two members that are `analysed` have the same id."""
+
+    stay: Stay
+    player: Player
+    analysed: bool
+    """Gets identity and skill estimates. Not so for a bot, unless bots are let in."""
+    remembered: bool
+    """Can be known again, so may have rows and be named in an alert. Not so under a default name."""
+
+
+@dataclass(slots=True)
+class Resolution:
+    members: list[Member] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    """What the match showed about shared GUIDs and renames."""
+
+
+class _Renames:
+    """The player that each later name belongs to."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._book = knowledge.book(RENAMES)
+        self._changed = self._book.watch()
+        self._owners: defaultdict[str, set[str]] = defaultdict(set)
+
+    def owner(self, name: str) -> str | None:
+        while self._changed:
+            alias, player = self._changed.pop()
+            link = self._book.get(alias, player)
+            (self._owners[alias].add if link and link.holds else self._owners[alias].discard)(player)
+        return min(self._owners.get(name, ()), default=None)
+
+
+class Resolver:
+    def __init__(self, knowledge: Knowledge, *, include_bots: bool) -> None:
+        self._knowledge = knowledge
+        self._include_bots = include_bots
+        self._accounts = knowledge.book(ACCOUNTS)
+        self._shared = knowledge.book(SHARED_ACCOUNTS)
+        self._renames = knowledge.derived(_Renames, lambda: _Renames(knowledge))
+
+    def resolve(self, stays: list[Stay], header: MatchHeader, *, live: bool) -> Resolution:
+        """`live` says that the match is being played now, whatever its log says of the date."""
+        found = Resolution()
+        shared = self._newly_shared(stays)
+        found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in sorted(shared)]
+        ids = [self._verified_id(stay, shared) or self._named_id(stay) for stay in stays]
+        self._undo_false_renames(stays, ids, found)
+        claims: defaultdict[str | None, list[Stay]] = defaultdict(list)
+        for stay in sorted(stays, key=lambda stay: -stay.actions):
+            claims[ids[stay.index]].append(stay)
+        for stay, known_as in zip(stays, ids, strict=True):
+            busiest = claims[known_as][0]
+            # Two people under one name at once: neither can be told to be its owner.
+            contested = any(a.acted_beside(b) for a, b in combinations(claims[known_as][:4], 2))
+            lasting = known_as is not None and not contested
+            player_id = known_as if known_as and lasting else passing_id(header.match, stay.index)
+            analysed = (
+                (self._include_bots or not stay.bot)
+                and (stay is busiest or not lasting)
+                and not self._erased(player_id, header, live)
+            )
+            player = Player(id=player_id, name=stay.name, verified=player_id.startswith("a-"))
+            found.members.append(Member(stay, player, analysed, analysed and lasting))
+        found.rows += self._new_names(found.members)
+        return found
+
+    def _newly_shared(self, stays: list[Stay]) -> set[str]:
+        holders: defaultdict[str, list[Stay]] = defaultdict(list)
+        for stay in stays:
+            if stay.account and not stay.bot and (account := account_id(stay.account)):
+                holders[account].append(stay)
+        return {
+            account
+            for account, sharing in holders.items()
+            if len(sharing) > 1
+            and not self._shared.get(account)
+            and any(_two_people(a, b) for a, b in combinations(sharing, 2))
+        }
+
+    def _verified_id(self, stay: Stay, newly_shared: set[str]) -> str | None:
+        account = account_id(stay.account) if stay.account and not stay.bot else None
+        return None if account is None or account in newly_shared or self._shared.get(account) else account
+
+    def _named_id(self, stay: Stay) -> str | None:
+        """The first of their names that is already known decides, so a rename keeps the evidence."""
+        chosen = _chosen_names(stay)
+        return next(filter(None, map(self._known_as, chosen)), chosen[0] if chosen else None)
+
+    def _known_as(self, name: str) -> str | None:
+        return name if self._accounts.get(name) else self._renames.owner(name)
+
+    def _undo_false_renames(self, stays: list[Stay], ids: list[str | None], found: Resolution) -> None:
+        """A name that plays beside its supposed owner belongs to someone else."""
+        if len(set(ids)) == len(ids):
+            return
+        undone: set[tuple[str, str]] = set()
+        for stay, other in [
+            (a, b) for a in stays for b in stays if a is not b and ids[a.index] == ids[b.index]
+        ]:
+            owner, names = ids[other.index], _chosen_names(stay)
+            linked = owner and owner.startswith("n-") and ids[stay.index] == owner and owner not in names
+            if owner and linked and stay.name != other.name and _two_people(stay, other):
+                ids[stay.index] = names[0]
+                undone.update((name, owner) for name in names if self._renames.owner(name) == owner)
+        found.rows += [RENAMES.row("", name, owner, Fact(holds=False)) for name, owner in sorted(undone)]
+
+    def _new_names(self, members: list[Member]) -> list[Row]:
+        renamed = [m for m in members if m.remembered and not m.player.verified and len(m.stay.names) > 1]
+        if not renamed:
+            return []
+        worn = [name for member in members for name in _chosen_names(member.stay)]
+        return [
+            RENAMES.row("", name, member.player.id, Fact())
+            for member in renamed
+            for name in _chosen_names(member.stay)
+            if name != member.player.id and worn.count(name) == 1 and not self._known_as(name)
+        ]
+
+    def _erased(self, player: str, header: MatchHeader, live: bool) -> bool:
+        """An erased player is analysed again only in play that is known to be newer than the erasure."""
+        tombstones = self._knowledge.tombstones
+        erased_at = tombstones.get(tombstone(player)) if tombstones else None
+        return erased_at is not None and not (header.date > erased_at if header.dated else live)
+
+
+def _chosen_names(stay: Stay) -> list[str]:
+    return [name_id(name, bot=stay.bot) for name in stay.names if not is_default_name(name)]
+
+
+def _two_people(a: Stay, b: Stay) -> bool:
+    return a.acted_beside(b) or b.index in a.opponents

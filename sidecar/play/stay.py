@@ -1,0 +1,119 @@
+"""One person's time in a match, and when they were really playing."""
+
+from math import inf
+from typing import TypeAlias
+
+from sidecar.events import SPECTATOR, Join
+
+Spell: TypeAlias = tuple[float, float]
+
+IDLE_S = 90.0
+"""A longer silence ends a spell of play."""
+GRACE_S = 30.0
+"""Someone counts as playing this long before and after a sign of life, while they hold a slot."""
+MAX_NAMES = 8
+
+
+class Stay:
+    """Evidence belongs to a stay. Which account it was is decided later, and may change until the end."""
+
+    __slots__ = (
+        "_closed_spells",
+        "_seated_at",
+        "_spell_start",
+        "account",
+        "actions",
+        "bot",
+        "deaths",
+        "first_action",
+        "fought",
+        "index",
+        "kills",
+        "last_action",
+        "last_seen",
+        "name",
+        "names",
+        "opponents",
+        "played_for",
+        "present",
+        "team",
+    )
+
+    def __init__(self, index: int, join: Join, now: float) -> None:
+        self.index = index
+        self.name = join.name
+        self.names = [join.name]
+        self.account = join.account
+        self.bot = join.bot
+        self.team = join.team
+        self.played_for: str | None = None
+        """The team at their last fight, which outlasts a move to the spectators."""
+        self.present = True
+        self.kills = self.deaths = 0
+        self.fought = False
+        self.opponents: set[int] = set()
+        """The index of every stay that they harmed or were harmed by."""
+        self.actions = 0
+        """Things they did themselves. An idle player can be hit and killed, but has none of these."""
+        self.first_action, self.last_action = inf, -inf
+        self.last_seen = -inf
+        self._seated_at = now
+        self._spell_start: float | None = None
+        self._closed_spells: list[Spell] = []
+
+    def stir(self, now: float) -> None:
+        """They are in the game: they did something, or something was done to them."""
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._close_spell(now)
+            self._spell_start = max(self._seated_at, now - GRACE_S)
+        self.last_seen = now
+
+    def act(self, now: float) -> None:
+        self.stir(now)
+        if not self.actions:
+            self.first_action = now
+        self.actions += 1
+        self.last_action = now
+
+    def rename(self, name: str) -> None:
+        self.name = name
+        if name not in self.names and len(self.names) < MAX_NAMES:
+            self.names.append(name)
+
+    def change_team(self, team: str | None, now: float) -> None:
+        if SPECTATOR in (team, self.team) and team != self.team:
+            self._close_spell(now)
+            self._seated_at = now
+        self.team = team
+
+    def leave(self, now: float) -> None:
+        self._close_spell(now)
+        self.present = False
+
+    def come_back(self, join: Join, now: float) -> None:
+        self.present, self._seated_at, self.team = True, now, join.team
+        self.rename(join.name)
+
+    def spells(self, now: float) -> list[Spell]:
+        """When they were playing, in order and without overlap."""
+        if self._spell_start is None:
+            return self._closed_spells
+        return [*self._closed_spells, (self._spell_start, min(now, self.last_seen + GRACE_S))]
+
+    def played_s(self, now: float, since: float = -inf) -> float:
+        return sum(max(0.0, end - max(start, since)) for start, end in self.spells(now))
+
+    def together_s(self, other: "Stay", now: float, since: float = -inf) -> float:
+        """Seconds for which both were playing."""
+        return sum(
+            max(0.0, min(end, other_end) - max(start, other_start, since))
+            for start, end in self.spells(now)
+            for other_start, other_end in other.spells(now)
+        )
+
+    def acted_beside(self, other: "Stay") -> bool:
+        """Whether their own actions interleave, which one person with a dead connection cannot do."""
+        return self.first_action < other.last_action and other.first_action < self.last_action
+
+    def _close_spell(self, now: float) -> None:
+        self._closed_spells, self._spell_start = self.spells(now), None

@@ -1,0 +1,77 @@
+"""What is kept. A match ends in one record of rows, and all that is known of anyone is a fold of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from sidecar.messages import Alert
+
+RowT = TypeVar("RowT", bound=Struct)
+StateT = TypeVar("StateT", bound=Struct)
+
+Key: TypeAlias = tuple[str, str]
+"""A player's id and a second player's id, or an empty string if the entry is about one player."""
+
+
+class MatchHeader(Struct, frozen=True):
+    """`key` hashes the opening of play, so that a second copy of a match is recognised, even if cut short.
+
+    `date` is Unix time: the log's if `dated`, else the start of the day on which it was read.
+    """
+
+    key: str
+    match: str
+    server: str
+    game: str
+    map: str
+    mode: str
+    has_teams: bool
+    date: float
+    dated: bool
+    duration_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger(Generic[RowT, StateT]):
+    """One kind of knowledge: the row that a match adds, and how rows fold into a state.
+
+    `fold` is pure and returns a new state, so any state can be rebuilt from its rows. Rows and states name
+    no player but those in their key, so deleting by key erases a person. Both are stored formats: a new
+    field needs a default, and any other change needs a migration.
+    """
+
+    name: str
+    row_type: type[RowT]
+    state_type: type[StateT]
+    fold: Callable[[StateT | None, RowT, MatchHeader], StateT]
+
+    def row(self, scope: str, player: str, other: str, data: RowT) -> "Row":
+        return Row(self, scope, (player, other), data)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`scope` keeps apart what must not mix, such as two games."""
+
+    ledger: Ledger[Any, Any]
+    scope: str
+    key: Key
+    data: Struct
+
+
+@dataclass(frozen=True, slots=True)
+class MatchRecord:
+    """All that one match teaches. No two rows have the same ledger, scope and key."""
+
+    header: MatchHeader
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """The latest revision of an alert. `provisional_in` is the unfinished match that raised it."""
+
+    alert: Alert
+    provisional_in: str | None = None

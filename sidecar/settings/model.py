@@ -1,0 +1,31 @@
+"""What can be set."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+ServerName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AnalysisSettings(Section):
+    window_s: float = Field(default=300.0, ge=10, le=7200)
+    period_s: float = Field(default=10.0, ge=1, le=7200)
+    include_bots: bool = False
+    enabled: tuple[AnalysisName, ...] = ("identity", "collusion", "skill")
+
+
+class Settings(Section):
+    server: ServerName = "game"
+    state: Path | None = None
+    broker: SecretStr | None = None
+    """`mqtt://HOST:PORT`. A secret, because the URL may hold a password."""
+    embedded_port: int = Field(default=1883, ge=0, le=65535)
+    admin_token: SecretStr | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    analysis: AnalysisSettings = AnalysisSettings()
