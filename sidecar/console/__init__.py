@@ -1,0 +1,1 @@
+"""Views for people. They know only MQTT and the messages."""
