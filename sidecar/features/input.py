@@ -1,0 +1,273 @@
+"""How someone uses keyboard and mouse: keys held, presses and turns.
+
+Keys are weighed by time and turns are summed in fixed slices of time, so the client's frame rate does
+not matter. On a log with no clock these statistics mean nothing: check `Lobby.clocked` first.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from math import log1p, sqrt
+
+from sidecar.events import Event, Input
+from sidecar.features.family import Family, Listener, Party
+from sidecar.features.window import Window
+from sidecar.play.stay import Stay
+
+SLICE_S = 0.1
+MAX_HOLD_S = 10.0
+"""After a longer silence the player is taken to have been away, not to have held the same keys."""
+_DEAD_ZONE = 0.2
+_STILL_DEG_S = 1.0
+
+_KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
+_FORWARD, _BACK, _RIGHT, _LEFT, _UP, _DOWN, _FIRE, _USE, _OTHER = (1 << n for n in range(len(_KEYS)))
+_AHEAD, _ASIDE = _FORWARD | _BACK, _RIGHT | _LEFT
+_MOVES = _AHEAD | _ASIDE
+_BUTTONS = {"fire": _FIRE, "attack": _FIRE, "use": _USE, "jump": _UP, "crouch": _DOWN, "duck": _DOWN}
+
+_HOLD_EDGES_S = (0.15, 0.4, 1.0)
+_HOLDS = ("hold_tap", "hold_short", "hold_medium", "hold_long")
+_TURN_EDGES_DEG_S = (20.0, 60.0, 150.0, 400.0)
+_TURNS = ("turn_creep", "turn_slow", "turn_medium", "turn_fast", "turn_flick")
+_TIMED_KEYS = ("forward", "strafe", "fire", "use")
+
+# Each statistic is a sum divided by another sum.
+_RATIOS: dict[str, str] = {
+    **dict.fromkeys((f"held_{key}" for key in _KEYS), "seconds"),
+    **dict.fromkeys(("keys_held", "keys_0", "keys_1", "keys_2", "keys_3"), "seconds"),
+    **dict.fromkeys(("moving", "strafing", "diagonal", "strafe_only", "full_diagonal"), "seconds"),
+    **dict.fromkeys((f"presses_{key}" for key in _KEYS), "seconds"),
+    **dict.fromkeys(("presses", "changes"), "seconds"),
+    "fire_moving": "held_fire",
+    "fire_strafing": "held_fire",
+    "diagonal_of_forward": "held_forward",
+    "chord_changes": "changes",
+    "strafe_swaps": "strafe_ends",
+    **dict.fromkeys(_HOLDS, "releases"),
+    **{f"log_hold_{key}": f"releases_{key}" for key in _TIMED_KEYS},
+    **dict.fromkeys(("turning", "turn_speed", "turn_reversals", "pitch_speed", *_TURNS), "sliced_s"),
+    **dict.fromkeys(("log_turn_speed", "turn_left", "turn_steady", "turn_jerk"), "turning"),
+    **dict.fromkeys(("turn_moving", "turn_strafing", "turn_firing"), "turning"),
+    "turn_with_strafe": "turn_strafing",
+}
+STATISTICS = (*_RATIOS, "keys_held_sd")
+"""Every name that `Inputs.describe` can give."""
+
+
+@lru_cache(maxsize=1024)
+def _chord(forward: float, right: float, up: float, buttons: tuple[str, ...]) -> int:
+    """The keys that are down, as bits."""
+    chord = 0
+    for axis, plus, minus in ((forward, _FORWARD, _BACK), (right, _RIGHT, _LEFT), (up, _UP, _DOWN)):
+        if abs(axis) > _DEAD_ZONE:
+            chord |= plus if axis > 0 else minus
+    for button in buttons:
+        chord |= _BUTTONS.get(button, _OTHER)
+    return chord
+
+
+@cache
+def _while_held(chord: int) -> tuple[tuple[str, float], ...]:
+    """What one second of this chord adds to each sum."""
+    count, ahead, aside, fire = chord.bit_count(), chord & _AHEAD, chord & _ASIDE, chord & _FIRE
+    holds = {
+        **{f"held_{key}": chord >> n & 1 for n, key in enumerate(_KEYS)},
+        "seconds": 1,
+        f"keys_{min(count, 3)}": 1,
+        "moving": ahead or aside,
+        "strafing": aside,
+        "diagonal": ahead and aside,
+        "diagonal_of_forward": chord & _FORWARD and aside,
+        "strafe_only": aside and not ahead,
+        "fire_moving": fire and (ahead or aside),
+        "fire_strafing": fire and aside,
+    }
+    return (*((name, 1.0) for name, on in holds.items() if on), ("keys_held", count), ("keys_sq", count**2))
+
+
+@lru_cache(maxsize=4096)
+def _change(before: int, after: int) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...]]:
+    """The counts that a change of chord adds to, and which keys it presses and releases."""
+    pressed = tuple(n for n in range(len(_KEYS)) if (after & ~before) >> n & 1)
+    released = tuple(n for n in range(len(_KEYS)) if (before & ~after) >> n & 1)
+    counts = ["changes", *(f"presses_{_KEYS[n]}" for n in pressed), *["presses"] * len(pressed)]
+    if len(pressed) + len(released) > 1:
+        counts.append("chord_changes")
+    if before & ~after & _ASIDE:
+        counts += ["strafe_ends", "strafe_swaps"] if after & _ASIDE else ["strafe_ends"]
+    return tuple(counts), pressed, released
+
+
+_RELEASES = {
+    _KEYS.index(key): (f"releases_{timed}", f"log_hold_{timed}")
+    for key, timed in {
+        "forward": "forward",
+        "left": "strafe",
+        "right": "strafe",
+        "fire": "fire",
+        "use": "use",
+    }.items()
+}
+
+
+class _Hands:
+    """One stay's input: the chord and the slice under way, and the sums of those that are over."""
+
+    __slots__ = (
+        "chord",
+        "chord_s",
+        "down_at",
+        "full_diagonal",
+        "last",
+        "last_direction",
+        "last_speed",
+        "pitch",
+        "slice_end",
+        "window",
+        "yaw",
+    )
+
+    def __init__(self, periods: int, now: float) -> None:
+        self.window: Window[str] = Window(periods)
+        self.last = now
+        self.chord, self.chord_s, self.full_diagonal = 0, 0.0, False
+        self.down_at = [now] * len(_KEYS)
+        self.slice_end = now + SLICE_S
+        self.yaw = self.pitch = self.last_speed = self.last_direction = 0.0
+
+    def command(self, event: Input, now: float) -> None:
+        elapsed = now - self.last
+        if not 0 <= elapsed <= MAX_HOLD_S:
+            elapsed, self.slice_end, self.down_at = 0.0, now + SLICE_S, [now] * len(_KEYS)
+        self.last = now
+        self.chord_s += elapsed
+        if self.full_diagonal:
+            self.window.total["full_diagonal"] += elapsed
+        if now < self.slice_end:
+            self.yaw += event.dyaw
+            self.pitch += abs(event.dpitch)
+        else:
+            self._spread_turn(event, now, min(elapsed, SLICE_S))
+        forward, right = event.forward, event.right
+        self.full_diagonal = abs(forward * right) > 0.95
+        chord = _chord(forward, right, event.up, event.buttons)
+        if chord != self.chord:
+            self._change_chord(chord, now)
+
+    def settle(self) -> None:
+        """Moves the time for which the chord has been held into the sums."""
+        self.add_held(self.window.total)
+        self.chord_s = 0.0
+
+    def add_held(self, sums: defaultdict[str, float]) -> None:
+        for name, weight in _while_held(self.chord):
+            sums[name] += weight * self.chord_s
+
+    def _change_chord(self, chord: int, now: float) -> None:
+        self.settle()
+        sums = self.window.total
+        counts, pressed, released = _change(self.chord, chord)
+        for name in counts:
+            sums[name] += 1
+        for key in released:
+            held_s = now - self.down_at[key]
+            sums["releases"] += 1
+            sums[_HOLDS[bisect_right(_HOLD_EDGES_S, held_s)]] += 1
+            if names := _RELEASES.get(key):
+                sums[names[0]] += 1
+                sums[names[1]] += log1p(held_s / SLICE_S)
+        for key in pressed:
+            self.down_at[key] = now
+        self.chord = chord
+
+    def _spread_turn(self, event: Input, now: float, turn_s: float) -> None:
+        """Shares a turn that took the last `turn_s` seconds among the slices that it crosses."""
+        left = 1.0
+        while self.slice_end <= now:
+            after = min(1.0, (now - self.slice_end) / turn_s) if turn_s else 1.0
+            self.yaw += event.dyaw * (left - after)
+            self.pitch += abs(event.dpitch) * (left - after)
+            left = after
+            self._end_slice()
+        self.yaw, self.pitch = event.dyaw * left, abs(event.dpitch) * left
+
+    def _end_slice(self) -> None:
+        sums, velocity, before = self.window.total, self.yaw / SLICE_S, self.last_speed
+        speed = abs(velocity)
+        sums["sliced_s"] += SLICE_S
+        sums["pitch_speed"] += self.pitch
+        self.slice_end += SLICE_S
+        self.yaw, self.pitch, self.last_speed = 0.0, 0.0, velocity
+        if speed < _STILL_DEG_S:
+            return
+        change = abs(velocity - before) / (speed + abs(before))
+        sums["turning"] += SLICE_S
+        sums["turn_speed"] += speed * SLICE_S
+        sums["log_turn_speed"] += log1p(speed) * SLICE_S
+        sums["turn_jerk"] += change * SLICE_S
+        sums[_TURNS[bisect_right(_TURN_EDGES_DEG_S, speed)]] += SLICE_S
+        if change < 0.02:
+            sums["turn_steady"] += SLICE_S
+        if velocity > 0:
+            sums["turn_left"] += SLICE_S
+        if velocity * self.last_direction < 0:
+            sums["turn_reversals"] += 1
+        self.last_direction = velocity
+        chord = self.chord
+        if chord & _MOVES:
+            sums["turn_moving"] += SLICE_S
+        if chord & _FIRE:
+            sums["turn_firing"] += SLICE_S
+        if chord & _ASIDE:
+            sums["turn_strafing"] += SLICE_S
+            if (velocity > 0) == bool(chord & _LEFT):
+                sums["turn_with_strafe"] += SLICE_S
+
+
+class Inputs(Family):
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._hands: dict[int, _Hands] = {}
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {Input: self._on_input}
+
+    def roll(self, now: float) -> None:
+        for hands in self._hands.values():
+            hands.settle()
+            hands.window.roll()
+
+    def seconds(self, stay_index: int, *, recent: bool = False) -> float:
+        """How much input `describe` rests on."""
+        return self._sums(stay_index, recent)["seconds"]
+
+    def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float] | None:
+        """Statistics of the whole stay, or of the window. None without input.
+
+        They are shares of time, counts a second, degrees a second, or means. One that has nothing to
+        be a mean of, such as the length of a press of a key that was never pressed, is left out.
+        """
+        sums = self._sums(stay_index, recent)
+        if sums["seconds"] < SLICE_S:
+            return None
+        found = {name: sums[name] / whole for name, per in _RATIOS.items() if (whole := sums[per]) > 0}
+        found["keys_held_sd"] = sqrt(max(0.0, sums["keys_sq"] / sums["seconds"] - found["keys_held"] ** 2))
+        return found
+
+    def _sums(self, stay_index: int, recent: bool) -> defaultdict[str, float]:
+        sums: defaultdict[str, float] = defaultdict(float)
+        if hands := self._hands.get(stay_index):
+            sums.update(hands.window.recent() if recent else hands.window.total)
+            hands.add_held(sums)
+        return sums
+
+    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+        hands = self._hands.get(actor.index)
+        if hands is None:
+            # Waiting for the match to begin says nothing about anyone.
+            if not (event.forward or event.right or event.up or event.buttons or event.dyaw or event.dpitch):
+                return
+            hands = self._hands[actor.index] = _Hands(self.periods, now)
+        hands.command(event, now)
