@@ -75,6 +75,11 @@ class Stay:
         self.actions += 1
         self.last_action = now
 
+    def note_fight(self) -> None:
+        self.fought = True
+        if self.team != SPECTATOR:
+            self.played_for = self.team
+
     def rename(self, name: str) -> None:
         self.name = name
         if name not in self.names and len(self.names) < MAX_NAMES:
@@ -91,7 +96,8 @@ class Stay:
         self.present = False
 
     def come_back(self, join: Join, now: float) -> None:
-        self.present, self._seated_at, self.team = True, now, join.team
+        left_at = self._closed_spells[-1][1] if self._closed_spells else now
+        self.present, self._seated_at, self.team = True, max(now, left_at), join.team
         self.rename(join.name)
 
     def spells(self, now: float) -> list[Spell]:

@@ -1,0 +1,56 @@
+"""The `sidecar` command. Each subcommand imports what is heavy only when it runs, so help is instant."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from sidecar.errors import SidecarError
+
+_COMMANDS = ("demo", "run", "watch", "replay", "train", "forget")
+_USAGE_EXIT = 2
+_INTERRUPT_EXIT = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"sidecar.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="game-sidecar")
+def sidecar() -> None:
+    """Reads a game server's log, and says who is who, who is on whose side, and how good they are.
+
+    New here? Try `sidecar demo`, then `sidecar replay games.log` on a log of your own.
+    """
+
+
+def main() -> None:
+    for library in ("OMP", "OPENBLAS", "MKL"):  # the game needs the cores
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    try:
+        sidecar.main(prog_name="sidecar", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(_USAGE_EXIT)
+    except click.ClickException as error:
+        _fail(error.format_message())
+    except SidecarError as error:
+        _fail(str(error))
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(_INTERRUPT_EXIT)
+
+
+def _fail(cause: str) -> None:
+    from sidecar.console.text import printable
+
+    click.echo(f"sidecar: {printable(' '.join(cause.splitlines()))}", err=True)
+    sys.exit(_USAGE_EXIT)

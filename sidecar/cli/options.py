@@ -1,0 +1,32 @@
+"""Flags that several commands share, and the settings that they lead to."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from sidecar.settings import Settings
+
+PATH = click.Path(path_type=Path)
+
+logs_argument = click.argument("logs", nargs=-1, required=True, type=PATH, metavar="LOG...")
+config_option = click.option("--config", type=PATH, metavar="FILE", help="Settings, in TOML.")
+state_option = click.option(
+    "--state", type=PATH, metavar="DIR", help="The folder that keeps what is learned."
+)
+server_option = click.option("--server", metavar="NAME", help="The game server's name in topics.")
+broker_option = click.option("--broker", metavar="URL", help="The MQTT broker, as mqtt://HOST:PORT.")
+embedded_port_option = click.option(
+    "--embedded-port", type=int, metavar="PORT", help="The embedded broker's port; 0 picks a free one."
+)
+
+
+def settings_from(config: Path | None, **flags: object) -> "Settings":
+    """Loads the settings, and sends logging to stderr at their level."""
+    from sidecar.cli.logs import configure_logging
+    from sidecar.settings import load_settings
+
+    settings = load_settings(config, flags)
+    configure_logging(settings.log_level)
+    return settings

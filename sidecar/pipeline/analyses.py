@@ -1,0 +1,26 @@
+"""The analyses that the product runs, and all that they keep."""
+
+from collections.abc import Callable
+
+from sidecar.analysis import collusion, identity, skill
+from sidecar.analysis.protocol import Analysis
+from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
+from sidecar.settings import AnalysisSettings
+
+_ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
+    name: getattr(module, f"{name.title()}Analysis")
+    for name, module in {"identity": identity, "collusion": collusion, "skill": skill}.items()
+    if hasattr(module, f"{name.title()}Analysis")
+}
+
+LEDGERS = (
+    ACCOUNTS,
+    RENAMES,
+    SHARED_ACCOUNTS,
+    *(ledger for make in _ANALYSES.values() for ledger in make(AnalysisSettings()).ledgers),
+)
+"""Those of a disabled analysis too: what it stored must still be erased with the rest."""
+
+
+def enabled_analyses(settings: AnalysisSettings) -> list[Analysis]:
+    return [make(settings) for name, make in _ANALYSES.items() if name in settings.enabled]

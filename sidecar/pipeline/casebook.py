@@ -1,0 +1,108 @@
+"""Turns findings into cases, so that people hear of each matter once and then only of changes."""
+
+from collections.abc import Iterable, Mapping
+
+from sidecar.analysis.protocol import Finding
+from sidecar.ids import digest
+from sidecar.messages import Alert, CaseState
+from sidecar.records import Case
+
+
+class Casebook:
+    """Decides on revisions at one moment of one match. It changes nothing: the store does."""
+
+    def __init__(self, cases: Mapping[str, Case], match: str, t: float, *, backlog: bool) -> None:
+        self._cases = cases
+        self._match = match
+        self._t = t
+        self._backlog = backlog
+
+    def open_provisional(self, findings: Iterable[Finding]) -> list[Case]:
+        """In mid-match a finding may open a case. Updates wait for the end, so that they are few."""
+        opened = []
+        for case_id, finding in self._filed(findings).items():
+            known = self._cases.get(case_id)
+            if known is None or (known.alert.state == "retracted" and known.alert.match != self._match):
+                opened.append(Case(self._revision(case_id, finding, final=False), self._match))
+        return opened
+
+    def settle(self, findings: Iterable[Finding], why_retracted: str) -> list[Case]:
+        """At the end, findings open or update cases, and provisional ones that they omit are retracted."""
+        filed = self._filed(findings)
+        settled = [
+            Case(self._revision(case_id, finding, final=True))
+            for case_id, finding in filed.items()
+            if _is_news(finding, self._cases.get(case_id))
+        ]
+        unsupported = [
+            case.alert
+            for case in self._cases.values()
+            if case.provisional_in == self._match
+            and case.alert.state == "open"
+            and case.alert.case not in filed
+        ]
+        unsupported.sort(key=lambda alert: alert.case)
+        return settled + [Case(self._retraction(alert, why_retracted)) for alert in unsupported]
+
+    def _filed(self, findings: Iterable[Finding]) -> dict[str, Finding]:
+        filed: dict[str, Finding] = {}
+        for finding in findings:
+            filed.setdefault(self._case_id(finding), finding)
+        return filed
+
+    def _case_id(self, finding: Finding) -> str:
+        ids = [player.id for player in finding.players]
+        own = digest(finding.kind, *(sorted(ids) if finding.group else ids))
+        if not finding.group:
+            return own
+        group = set(ids)
+        nested = [
+            case.alert
+            for case in self._cases.values()
+            if case.alert.kind == finding.kind and _nested(group, case.alert)
+        ]
+        return min(nested, key=lambda alert: (-len(alert.players), alert.case)).case if nested else own
+
+    def _revision(self, case_id: str, finding: Finding, *, final: bool) -> Alert:
+        known = self._cases.get(case_id)
+        state: CaseState = "confirmed" if known and known.alert.state == "confirmed" else "open"
+        return Alert(
+            match=self._match,
+            t=self._t,
+            final=final,
+            kind=finding.kind,
+            case=case_id,
+            revision=known.alert.revision + 1 if known else 1,
+            state=state,
+            players=list(finding.players),
+            p=round(finding.p, 4),
+            reason=finding.reason,
+            evidence=finding.evidence,
+            backlog=self._backlog,
+        )
+
+    def _retraction(self, alert: Alert, why: str) -> Alert:
+        changes = {"state": "retracted", "reason": why, "revision": alert.revision + 1}
+        return alert.model_copy(update=changes | {"t": self._t, "final": True})
+
+
+def _nested(group: set[str], alert: Alert) -> bool:
+    """Whether one group holds the other. A case that is closed does not swallow a different group."""
+    accused = set(alert.mentions())
+    if alert.state in ("dismissed", "retracted"):
+        return group == accused
+    return group <= accused or accused <= group
+
+
+def _is_news(finding: Finding, known: Case | None) -> bool:
+    if known is None:
+        return True
+    if known.alert.state == "dismissed":
+        return False
+    if known.provisional_in or known.alert.state == "retracted":
+        return True
+    part_of_a_clique = len(finding.players) < len(known.alert.players)
+    return not part_of_a_clique and (finding.reason, round(finding.p, 4)) != (
+        known.alert.reason,
+        known.alert.p,
+    )

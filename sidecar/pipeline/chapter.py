@@ -1,0 +1,224 @@
+"""Runs the analyses over one match, or over one chapter of a match that goes on for hours."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from sidecar.analysis.protocol import Analysis, Finding, Lobby, Outcome
+from sidecar.events import Event, MatchStart
+from sidecar.features.family import Listener
+from sidecar.ids import digest
+from sidecar.knowledge import Knowledge
+from sidecar.messages import MatchSummary, Publication, Skill, seal, topic_of
+from sidecar.pipeline.announcer import Announcer
+from sidecar.pipeline.casebook import Casebook
+from sidecar.pipeline.step import Step
+from sidecar.play.clock import Clock
+from sidecar.play.ledgers import ACCOUNTS, Appearance
+from sidecar.play.match import Match
+from sidecar.play.members import Resolver
+from sidecar.play.scoreboard import standings
+from sidecar.play.seats import Seats
+from sidecar.records import Case, MatchHeader, MatchRecord, Row
+from sidecar.settings import AnalysisSettings
+
+DAY_S = 86_400
+
+
+@dataclass(slots=True)
+class Context:
+    """What all the chapters of one log share."""
+
+    server: str
+    settings: AnalysisSettings
+    knowledge: Knowledge
+    analyses: Sequence[Analysis]
+    wall_clock: Callable[[], float]
+    enroll: bool
+    periodic: bool = True
+    """Whether to compute estimates in mid-match."""
+    backlog: bool = False
+    """The log is being read for the first time, and this part of it is old."""
+    live: bool = False
+    """This part of the log is being played now."""
+
+
+class Chapter:
+    def __init__(
+        self,
+        context: Context,
+        start: MatchStart,
+        seats: Seats,
+        clock: Clock,
+        number: int,
+        match_id: str | None,
+    ) -> None:
+        self.number, self.match_id = number, match_id
+        self._context, self._clock = context, clock
+        self._period = context.settings.period_s
+        self._periods = ceil(context.settings.window_s / self._period)
+        self._ticks = 0
+        self.next_tick = clock.now + self._period
+        kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
+        self._families = {kind: kind(self._periods) for kind in kinds}
+        listeners: defaultdict[type[Event], list[Listener]] = defaultdict(list)
+        for family in self._families.values():
+            for event_type, listener in family.listeners().items():
+                listeners[event_type].append(listener)
+        self.match = Match(start, seats, clock.now, match_id or "", dict(listeners))
+        self._resolver = Resolver(context.knowledge, include_bots=context.settings.include_bots)
+        self._announcer = Announcer(context.server)
+
+    def tick(self, now: float) -> Step | None:
+        """Ends every period up to `now`, with estimates as they stood at the end of the first."""
+        step = None
+        opening = self.match.opening
+        so_far = opening.key or opening.so_far()
+        if self.match.eventful:
+            self.match_id = self.match_id or digest("match", so_far)
+            if self._context.periodic and opening.key not in self._context.knowledge.learned:
+                step = self._estimate(self.next_tick)
+        passed = int((now - self.next_tick) // self._period) + 1
+        for at in range(min(passed, self._periods)):
+            for family in self._families.values():
+                family.roll(self.next_tick + at * self._period)
+        self._ticks += passed
+        self.next_tick = self.match.started + (self._ticks + 1) * self._period
+        return step
+
+    def conclude(self) -> Step:
+        if not self.match.eventful:
+            return Step()
+        lobby, rows = self._last_lobby()
+        if lobby.header.key in self._context.knowledge.learned:
+            return Step([*self._take_back_ratings(lobby), self._summary(lobby, durable=False)], repeat=True)
+        outcome = _joined([analysis.conclude(lobby) for analysis in self._context.analyses])
+        lasting = {member.player.id for member in lobby.members if member.remembered}
+        rows += self._appearances(lobby, played=True)
+        rows += [row for row in outcome.rows if row.key[0] in lasting]
+        findings = _fit_to_raise(outcome.findings, lobby)
+        cases = self._casebook(lobby).settle(
+            findings, "Retracted: the rest of the match did not bear it out."
+        )
+        publications = self._announcer.final(outcome.estimates, lobby, lasting)
+        publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
+        return Step(publications, cases, MatchRecord(lobby.header, tuple(rows)))
+
+    def void(self) -> Step:
+        """Teaches nothing, and takes back what was said."""
+        if not self.match.eventful:
+            return Step()
+        lobby, _ = self._last_lobby()
+        cases = self._casebook(lobby).settle([], "Retracted: it rested on a warm-up or a false start.")
+        # Known accounts get a row all the same, so that their ratings' revisions keep rising.
+        known = self._context.knowledge.book(ACCOUNTS)
+        rows = tuple(row for row in self._appearances(lobby, played=False) if known.get(row.key[0]))
+        publications = [*self._take_back_ratings(lobby), *self._alerts(cases)]
+        return Step(publications, cases, MatchRecord(lobby.header, rows))
+
+    def _estimate(self, now: float) -> Step | None:
+        lobby, _ = self._lobby(now)
+        outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
+        publications = self._announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
+        # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
+        findings = _fit_to_raise(outcome.findings, lobby) if self.match.opening.key else []
+        cases = self._casebook(lobby).open_provisional(findings)
+        return Step(publications + self._alerts(cases), cases) if publications or cases else None
+
+    def _last_lobby(self) -> tuple[Lobby, list[Row]]:
+        key = self.match.opening.seal()
+        self.match_id = self.match_id or digest("match", key)
+        return self._lobby(self._clock.now)
+
+    def _lobby(self, now: float) -> tuple[Lobby, list[Row]]:
+        context, match, start = self._context, self.match, self.match.start
+        header = MatchHeader(
+            key=match.opening.key or "",
+            match=self.match_id or "",
+            server=context.server,
+            game=start.game,
+            map=start.map,
+            mode=start.mode,
+            has_teams=match.has_teams,
+            date=context.wall_clock() // DAY_S * DAY_S if start.date is None else start.date + match.started,
+            dated=start.date is not None,
+            duration_s=now - match.started,
+        )
+        resolution = self._resolver.resolve(match.stays, header, live=context.live)
+        window_start = max(match.started, self.next_tick - self._periods * self._period)
+        clocked = self._clock.stamp is not None
+        lobby = Lobby(
+            header,
+            now,
+            match.started,
+            window_start,
+            clocked,
+            resolution.members,
+            context.knowledge,
+            self._families,
+        )
+        return lobby, resolution.rows
+
+    def _appearances(self, lobby: Lobby, *, played: bool) -> list[Row]:
+        rows = []
+        for member in lobby.members:
+            stay, player = member.stay, member.player
+            if member.remembered and (stay.fought or stay.actions):
+                score = (stay.played_s(lobby.now), stay.kills, stay.deaths) if played else (0.0, 0, 0)
+                seen = Appearance(
+                    player.name, player.verified, stay.bot, self._context.enroll, played, *score
+                )
+                rows.append(ACCOUNTS.row("", player.id, "", seen))
+        return rows
+
+    def _take_back_ratings(self, lobby: Lobby) -> list[Publication]:
+        """Replaces each retained rating that the match did not confirm with the stored one, or with none."""
+        server, publications = self._context.server, []
+        for player, said in list(self._announcer.provisional.items()):
+            stored: Skill | None = None
+            if stored is None:
+                publications.append(
+                    Publication(topic_of(server, said.subtopic()), "", retain=True, durable=True)
+                )
+            else:
+                publications += self._announcer.final([stored], lobby, {player})
+        return publications
+
+    def _casebook(self, lobby: Lobby) -> Casebook:
+        cases = self._context.knowledge.cases
+        return Casebook(cases, lobby.header.match, round(lobby.now, 3), backlog=self._context.backlog)
+
+    def _alerts(self, cases: list[Case]) -> list[Publication]:
+        return [seal(case.alert, self._context.server, durable=True) for case in cases]
+
+    def _summary(self, lobby: Lobby, *, durable: bool = True) -> Publication:
+        header = lobby.header
+        summary = MatchSummary(
+            match=header.match,
+            t=round(lobby.now, 3),
+            final=True,
+            game=header.game,
+            map=header.map,
+            mode=header.mode,
+            chapter=self.number,
+            players=standings(lobby.members, has_teams=header.has_teams),
+        )
+        return seal(summary, self._context.server, durable=durable)
+
+
+def _joined(outcomes: list[Outcome]) -> Outcome:
+    return Outcome(
+        [estimate for outcome in outcomes for estimate in outcome.estimates],
+        [finding for outcome in outcomes for finding in outcome.findings],
+        [row for outcome in outcomes for row in outcome.rows],
+    )
+
+
+def _fit_to_raise(findings: list[Finding], lobby: Lobby) -> list[Finding]:
+    """No alert names a bot, an erased player, or someone who cannot be told from others."""
+    if not findings:
+        return findings
+    lasting = {member.player.id for member in lobby.members if member.remembered}
+    barred = {member.player.id for member in lobby.members} - lasting
+    return [finding for finding in findings if not any(player.id in barred for player in finding.players)]

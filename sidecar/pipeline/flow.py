@@ -1,0 +1,170 @@
+"""Follows a log from match to match."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import msgspec
+
+from sidecar.analysis.protocol import Analysis
+from sidecar.errors import SidecarError
+from sidecar.events import (
+    Event,
+    Join,
+    MatchEnd,
+    MatchStart,
+    MatchVoid,
+    PlayStart,
+    PlayStop,
+    Quit,
+    Rename,
+    TeamChange,
+)
+from sidecar.knowledge import Knowledge
+from sidecar.pipeline.analyses import enabled_analyses
+from sidecar.pipeline.chapter import Chapter, Context
+from sidecar.pipeline.step import Boundary, Step
+from sidecar.play.clock import Clock
+from sidecar.play.seats import Seats
+from sidecar.settings import AnalysisSettings
+
+CHAPTER_S = 7200.0
+CHAPTER_EVENTS = 1_500_000
+"""A match commits in chapters of at most this, which bounds the journal and the time to recover."""
+
+RESUME_FORMAT = 1
+
+_SEAT_EVENTS = (Join, Quit, Rename, TeamChange)
+_NOT_PLAY = frozenset({MatchEnd, MatchVoid, PlayStart, PlayStop, *_SEAT_EVENTS})
+
+
+class _Resume(msgspec.Struct):
+    """All that crosses a boundary. `start` is None between the end of a match and the next."""
+
+    format: int
+    position: int
+    start: MatchStart | None
+    seats: list[Join]
+    clock: Clock
+    stopped: bool = False
+    chapter: int = 0
+    match_id: str | None = None
+
+
+def _no_date() -> float:
+    return 0.0
+
+
+class Pipeline:
+    """The same events and knowledge give the same steps, however the events are batched.
+
+    `wall_clock` only dates the matches of a log that has no dates. With `enroll` off, players first seen
+    now are never offered as candidates.
+    """
+
+    def __init__(
+        self,
+        settings: AnalysisSettings,
+        knowledge: Knowledge,
+        *,
+        server: str = "game",
+        analyses: Sequence[Analysis] | None = None,
+        enroll: bool = True,
+        periodic: bool = True,
+        wall_clock: Callable[[], float] = _no_date,
+        resume: bytes | None = None,
+    ) -> None:
+        chosen = enabled_analyses(settings) if analyses is None else analyses
+        self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic)
+        # A log may begin in mid-match, so play counts from the first event.
+        state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
+        self._position = state.position
+        self._seats, self._clock = Seats(state.seats), state.clock
+        self._chapter: Chapter | None = None
+        self._open(state.start, state.chapter, state.match_id)
+        self._stopped = state.stopped
+
+    def feed(self, events: Iterable[Event]) -> Iterator[Step]:
+        """The knowledge must take in each step before the next is asked for."""
+        for event in events:
+            kind, chapter = type(event), self._chapter
+            if kind is MatchStart or (chapter is not None and chapter.match.full):
+                yield self._turn_over(event)
+                chapter = self._chapter
+            self._position += 1
+            if chapter is None:
+                if isinstance(event, _SEAT_EVENTS):
+                    self._seats.apply(event)
+                continue
+            now = self._clock.advance(event)
+            if now >= chapter.next_tick and (step := self._tick(chapter, now)):
+                yield step
+            if kind in _NOT_PLAY:
+                if step := self._steer(event, chapter, now):
+                    yield step
+            elif not self._stopped and kind is not MatchStart:
+                chapter.match.play(event, now)
+
+    def finish(self) -> Iterator[Step]:
+        """The input has ended, and with it any match. What is fed next is another log."""
+        if self._chapter is not None:
+            yield self._chapter.conclude()
+        self._seats, self._clock, self._stopped = Seats(), Clock(), False
+        self._open(MatchStart(None))
+
+    def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
+        self._chapter_began = self._position
+        self._chapter = start and Chapter(self.context, start, self._seats, self._clock, number, match_id)
+
+    def _turn_over(self, event: Event) -> Step:
+        """Closes the chapter, for a new match or for the next chapter of this one."""
+        closing = self._chapter
+        step = closing.conclude() if closing else Step()
+        if isinstance(event, MatchStart):
+            self._open(None)
+            step.boundary = self._boundary()
+            self._clock, self._stopped = Clock(), False
+            self._open(event)
+        elif closing:
+            self._open(closing.match.start, closing.number + closing.match.eventful, closing.match_id)
+            step.boundary = self._boundary()
+        return step
+
+    def _tick(self, chapter: Chapter, now: float) -> Step | None:
+        match = chapter.match
+        if now - match.started >= CHAPTER_S or self._position - self._chapter_began >= CHAPTER_EVENTS:
+            match.full = True
+        return chapter.tick(now)
+
+    def _steer(self, event: Event, chapter: Chapter, now: float) -> Step | None:
+        if isinstance(event, _SEAT_EVENTS):
+            chapter.match.reseat(event, now)
+            return None
+        self._stopped = isinstance(event, PlayStop)
+        if isinstance(event, MatchEnd):
+            step = chapter.conclude()
+            self._open(None)
+        elif isinstance(event, MatchVoid):
+            step = chapter.void()
+            self._clock = Clock(stamp=self._clock.stamp)
+            self._open(chapter.match.start)
+        else:
+            return None
+        step.boundary = self._boundary()
+        return step
+
+    def _boundary(self) -> Boundary:
+        self._chapter_began = self._position
+        state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
+        if chapter := self._chapter:
+            state.start, state.stopped = chapter.match.start, self._stopped
+            state.chapter, state.match_id = chapter.number, chapter.match_id
+        return Boundary(self._position, msgspec.msgpack.encode(state))
+
+
+def _decode(resume: bytes) -> _Resume:
+    try:
+        state = msgspec.msgpack.decode(resume, type=_Resume)
+    except msgspec.DecodeError as error:
+        raise SidecarError(f"the journal's checkpoint is damaged: {error}") from error
+    if state.format > RESUME_FORMAT:
+        raise SidecarError("the journal was written by a newer game-sidecar: upgrade this one")
+    return state

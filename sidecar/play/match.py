@@ -1,0 +1,156 @@
+"""One match, or one chapter of a very long one: its stays and its scoreboard."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sidecar.events import (
+    SPECTATOR,
+    Award,
+    Event,
+    Fight,
+    Fire,
+    FlagCapture,
+    FlagReturned,
+    FlagSteal,
+    Input,
+    Join,
+    Jump,
+    Kill,
+    MatchStart,
+    Move,
+    Pickup,
+    PlayerEvent,
+    Quit,
+    Rename,
+    Spawn,
+)
+from sidecar.ids import is_default_name
+from sidecar.play.opening import Opening
+from sidecar.play.seats import SeatEvent, Seats, is_same_person
+from sidecar.play.stay import Stay
+
+Listeners = Mapping[type[Event], Sequence[Callable[[Any, Any, Any, float], None]]]
+
+MAX_STAYS = 256
+
+_MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
+_OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture})
+_SIGNS_OF_LIFE = frozenset({Spawn, Move})
+
+
+class Match:
+    def __init__(
+        self, start: MatchStart, seats: Seats, started: float, seed: str, listeners: Listeners
+    ) -> None:
+        self.start = start
+        self.started = started
+        self.stays: list[Stay] = []
+        self.opening = Opening(seed)
+        self.opening.events.append(start)
+        self.eventful = False
+        """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
+        self.full = False
+        """It is time for a new chapter."""
+        self._seats = seats
+        self._listeners = listeners
+        self._by_slot: dict[int, Stay] = {}
+
+    @property
+    def has_teams(self) -> bool:
+        """The mode decides. Only when it is unknown do the players' teams say anything."""
+        if self.start.teams is not None:
+            return self.start.teams
+        if self.start.mode.lower() in _MODES_WITHOUT_TEAMS:
+            return False
+        return len({stay.played_for for stay in self.stays} - {None}) > 1
+
+    def reseat(self, event: SeatEvent, now: float) -> None:
+        """Someone joins, leaves, or changes name or team."""
+        slot = event.slot
+        before = self._seats.holder(slot)
+        stay = self._by_slot.get(slot)
+        if stay is None and isinstance(event, Rename) and before.name:
+            stay = self._seat(slot, self.started)
+        self._seats.apply(event)
+        after = self._seats.holder(slot)
+        replaced = isinstance(event, Join) and bool(before.name) and not is_same_person(before, event)
+        if stay is not None and (replaced or isinstance(event, Quit)):
+            self._by_slot.pop(slot).leave(now)
+            stay = None
+        if stay is not None:
+            stay.account, stay.bot = after.account, after.bot
+            stay.rename(after.name)
+            stay.change_team(after.team, now)
+        elif isinstance(event, Join):
+            self._seat(slot, now)
+
+    def play(self, event: Event, now: float) -> None:
+        """An event that counts."""
+        if self.opening.key is None:
+            self.opening.events.append(event)
+        actor: Stay | None = None
+        victim: Stay | None = None
+        if isinstance(event, PlayerEvent):
+            actor = self._by_slot.get(event.slot) or self._seat(event.slot, self.started)
+            if not self._note_activity(event, actor, now):
+                return
+        elif isinstance(event, Fight):
+            victim = self._by_slot.get(event.victim) or self._seat(event.victim, self.started)
+            if event.attacker is not None:
+                actor = self._by_slot.get(event.attacker) or self._seat(event.attacker, self.started)
+            self._note_fight(event, actor, victim, now)
+        elif isinstance(event, FlagReturned) and event.slot is not None:
+            actor = self._by_slot.get(event.slot)
+        for listener in self._listeners.get(type(event), ()):
+            listener(event, actor, victim, now)
+
+    def _note_activity(self, event: PlayerEvent, actor: Stay, now: float) -> bool:
+        """False for what a spectator does, which is not play."""
+        if actor.team == SPECTATOR:
+            return False
+        kind = type(event)
+        if kind in _OWN_ACTIONS:
+            actor.act(now)
+        elif isinstance(event, Input):
+            if event.forward or event.right or event.dyaw or event.buttons or event.dpitch or event.up:
+                self.eventful = True
+                actor.act(now)
+        elif kind in _SIGNS_OF_LIFE:
+            actor.stir(now)
+        return True
+
+    def _note_fight(self, event: Fight, attacker: Stay | None, victim: Stay, now: float) -> None:
+        self.eventful = True
+        victim.stir(now)
+        victim.note_fight()
+        fatal = type(event) is Kill
+        if attacker is not None and attacker is not victim:
+            attacker.act(now)
+            attacker.note_fight()
+            attacker.opponents.add(victim.index)
+            victim.opponents.add(attacker.index)
+            attacker.kills += fatal
+        if fatal:
+            victim.deaths += 1
+            self.opening.count_kill()
+
+    def _seat(self, slot: int, since: float) -> Stay:
+        join = self._seats.holder(slot)
+        if self.opening.key is None:
+            self.opening.events.append(join)
+        stay = self._returning(join)
+        if stay is None:
+            stay = Stay(len(self.stays), join, since)
+            self.stays.append(stay)
+            self.full = self.full or len(self.stays) >= MAX_STAYS
+        else:
+            stay.come_back(join, since)
+        self._by_slot[slot] = stay
+        return stay
+
+    def _returning(self, join: Join) -> Stay | None:
+        """The stay that someone left earlier in this match, if it is surely theirs."""
+        if join.account is None and is_default_name(join.name):
+            return None
+        who = (join.name, join.account, join.bot)
+        return next((s for s in self.stays if not s.present and (s.name, s.account, s.bot) == who), None)

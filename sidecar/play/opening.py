@@ -1,0 +1,37 @@
+"""Names a match by how it opens. Start lines repeat, but play does not."""
+
+from hashlib import blake2b
+
+from msgspec.json import Encoder
+
+from sidecar.events import Event
+
+KILLS_IN_KEY = 10
+
+_ENCODER = Encoder()
+
+
+class Opening:
+    """Gives the `key` once enough has been played that no other match can have begun the same way."""
+
+    def __init__(self, seed: str) -> None:
+        self.key: str | None = None
+        self.events: list[Event] = []
+        """Append to it while `key` is None."""
+        self._hash = blake2b(seed.encode(), digest_size=8)
+        self._kills = 0
+
+    def so_far(self) -> str:
+        if self.events:
+            self._hash.update(_ENCODER.encode_lines(self.events))
+            self.events.clear()
+        return self._hash.hexdigest()
+
+    def count_kill(self) -> None:
+        self._kills += 1
+        if self._kills == KILLS_IN_KEY:
+            self.seal()
+
+    def seal(self) -> str:
+        self.key = self.key or self.so_far()
+        return self.key

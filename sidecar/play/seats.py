@@ -1,0 +1,40 @@
+"""Who holds each slot. It outlives a match, because not every game announces its players again."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sidecar.events import Join, Quit, Rename, TeamChange
+
+MAX_SEATS = 1024
+
+SeatEvent = Join | Quit | Rename | TeamChange
+
+
+class Seats:
+    def __init__(self, joins: Iterable[Join] = ()) -> None:
+        self.joins = {join.slot: join for join in joins}
+
+    def holder(self, slot: int) -> Join:
+        """Someone without a name, if the slot was never announced."""
+        return self.joins.get(slot) or Join(None, slot, "")
+
+    def apply(self, event: SeatEvent) -> None:
+        held = self.holder(event.slot)
+        self.joins.pop(event.slot, None)
+        if isinstance(event, Join):
+            team = held.team if event.team is None and is_same_person(held, event) else event.team
+            account = event.account or (held.account if is_same_person(held, event) else None)
+            self.joins[event.slot] = replace(event, team=team, account=account)
+        elif isinstance(event, Rename):
+            self.joins[event.slot] = replace(held, name=event.name)
+        elif isinstance(event, TeamChange):
+            self.joins[event.slot] = replace(held, team=event.team)
+        if len(self.joins) > MAX_SEATS:  # some logs never say that anyone left
+            del self.joins[next(iter(self.joins))]
+
+
+def is_same_person(held: Join, join: Join) -> bool:
+    """Whether a join only repeats who holds the slot. An account may be confirmed after the name."""
+    same_account = held.account is None or join.account is None or held.account == join.account
+    return held.name == join.name and held.bot == join.bot and same_account
