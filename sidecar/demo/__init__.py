@@ -1,0 +1,1 @@
+"""The real daemon, broker and terminal view, run on a recording."""

@@ -1,0 +1,58 @@
+"""The recorded games.log, and writing it out again as a server would."""
+
+import asyncio
+import lzma
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+RECORDING = Path(__file__).with_name("games.log.xz")
+
+# In the last match one regular comes back under a new name.
+OLD_NAME = "Liz"
+NEW_NAME = "Stranger"
+
+_STAMP = re.compile(rb" *(\d+):(\d\d) ")
+
+
+@dataclass(frozen=True, slots=True)
+class Burst:
+    """The lines of one second of the game. `at_s` counts from the start of the recording."""
+
+    at_s: int
+    lines: bytes
+
+
+def load() -> list[Burst]:
+    return bursts_of(lzma.decompress(RECORDING.read_bytes()))
+
+
+def bursts_of(log: bytes) -> list[Burst]:
+    timed = _timed(log.splitlines(keepends=True))
+    return [
+        Burst(at_s, b"".join(line for _, line in lines))
+        for at_s, lines in groupby(timed, key=lambda pair: pair[0])
+    ]
+
+
+def _timed(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """The log's clock starts again with each map; the one returned only runs forward."""
+    elapsed = previous = 0
+    for line in lines:
+        if stamp := _STAMP.match(line):
+            clock = 60 * int(stamp[1]) + int(stamp[2])
+            elapsed += max(0, clock - previous)
+            previous = clock
+        yield elapsed, line
+
+
+async def play(bursts: Iterable[Burst], log: Path, speed: float) -> None:
+    """Appends each burst to `log` when it is due."""
+    loop = asyncio.get_running_loop()
+    start = loop.time()
+    with log.open("ab", buffering=0) as file:
+        for burst in bursts:
+            await asyncio.sleep(max(0.0, start + burst.at_s / speed - loop.time()))
+            file.write(burst.lines)
