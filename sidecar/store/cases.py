@@ -1,0 +1,44 @@
+"""The latest revision of each alert."""
+
+from collections.abc import Sequence
+
+from msgspec.msgpack import decode
+from sqlalchemy import Connection, bindparam, select
+
+from sidecar.messages import Alert
+from sidecar.records import Case
+from sidecar.store.packing import pack
+from sidecar.store.schema import cases, join_mentions, upsert
+
+# A case only moves forward: to a later revision, or from provisional to settled.
+_PUT = upsert(
+    cases,
+    where="excluded.revision > cases.revision OR (excluded.revision = cases.revision"
+    " AND (excluded.provisional_in IS NULL OR cases.provisional_in IS NOT NULL))",
+)
+_SINCE = (
+    select(cases.c.alert, cases.c.provisional_in)
+    .where(cases.c.stamp > bindparam("seen"))
+    .order_by(cases.c.stamp)
+)
+
+
+def save(connection: Connection, revised: Sequence[Case], stamp: int) -> None:
+    values = [
+        {
+            "id": case.alert.case,
+            "stamp": stamp,
+            "revision": case.alert.revision,
+            "provisional_in": case.provisional_in,
+            "mentions": join_mentions(case.alert.mentions()),
+            "alert": pack(case.alert.model_dump(by_alias=True)),
+        }
+        for case in revised
+    ]
+    if values:
+        connection.execute(_PUT, values)
+
+
+def since(connection: Connection, seen: int) -> list[Case]:
+    found = connection.execute(_SINCE, {"seen": seen})
+    return [Case(Alert.model_validate(decode(alert)), provisional_in) for alert, provisional_in in found]

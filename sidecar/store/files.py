@@ -1,0 +1,81 @@
+"""The SQLite files in the state folder: opening them, and saying what is wrong with them."""
+
+import errno
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sidecar.errors import SidecarError
+
+
+class StoreUnavailable(SidecarError):  # noqa: N818 (it names a state that passes)
+    """Nothing was lost, and the same call may succeed later."""
+
+
+def connect(state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] = ()) -> sqlite3.Connection:
+    """Opens a file that only its owner can read. The caller begins each transaction itself."""
+    for folder in (state, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Closing a second descriptor of an open database would drop this process's locks on it.
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+    connection = sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False)
+    try:
+        for pragma in (*pragmas, "secure_delete = ON", "synchronous = NORMAL"):
+            connection.execute(f"PRAGMA {pragma}")
+        _enter_wal_mode(connection, wait_s)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _enter_wal_mode(connection: sqlite3.Connection, wait_s: float) -> None:
+    """SQLite does not wait for this lock by itself, and two processes may meet on a new file."""
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if not is_locked(error) or time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
+
+
+def _code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_locked(error: BaseException) -> bool:
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+def explain(error: BaseException, path: Path) -> SidecarError:
+    """Puts a failure of SQLite or of the file system in an admin's words."""
+    code = _code(error)
+    if is_locked(error):
+        return StoreUnavailable(f"{path} is locked by another program: close that program, or try again")
+    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return StoreUnavailable(f"cannot write {path}: the disk is full")
+    if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL):
+        return StoreUnavailable(f"cannot read or write {path} ({error}): check the disk and its free space")
+    if isinstance(error, OSError) or code in (
+        sqlite3.SQLITE_CANTOPEN,
+        sqlite3.SQLITE_READONLY,
+        sqlite3.SQLITE_PERM,
+    ):
+        cause = "not a folder" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
+        return SidecarError(f"cannot write {path} ({cause}): give --state a folder that this user can write")
+    return damaged(path, error)
+
+
+def damaged(path: Path, cause: object) -> SidecarError:
+    detail = str(cause).partition("\n")[0]
+    return SidecarError(f"{path} is damaged ({detail}): restore a backup, or move it away to start afresh")
+
+
+def too_new(path: Path) -> SidecarError:
+    return SidecarError(f"{path} was written by a newer game-sidecar: upgrade, or give another --state")

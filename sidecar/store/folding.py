@@ -1,0 +1,108 @@
+"""Matches, their rows, and the states that the rows fold into."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec.msgpack import Decoder
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select
+
+from sidecar.records import Ledger, MatchHeader, MatchRecord
+from sidecar.store.packing import pack
+from sidecar.store.schema import matches, rows, states, upsert
+
+_Place = tuple[str, str, str, str]
+"""Ledger, scope, player and other."""
+
+_LEARNED = select(matches.c.stamp).where(matches.c.key == bindparam("key"))
+_STATES_AMONG = select(states.c.ledger, states.c.scope, states.c.player, states.c.other, states.c.data).where(
+    states.c.player.in_(bindparam("players", expanding=True)),
+    states.c.other.in_(bindparam("others", expanding=True)),
+)
+_ADD_MATCH = insert(matches)
+_ADD_ROWS = upsert(rows)
+_PUT_STATES = upsert(states)
+
+
+def is_learned(connection: Connection, record: MatchRecord) -> bool:
+    return connection.execute(_LEARNED, {"key": record.header.key}).first() is not None
+
+
+def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
+    return table.c.player.in_(players) | table.c.other.in_(players)
+
+
+class Ledgers:
+    """The ledgers that this process knows. What other ledgers have stored is left as it is."""
+
+    def __init__(self, ledgers: Iterable[Ledger[Any, Any]]) -> None:
+        self.by_name: dict[str, Ledger[Any, Any]] = {}
+        for ledger in ledgers:
+            if self.by_name.setdefault(ledger.name, ledger) is not ledger:
+                raise ValueError(f"two ledgers are named {ledger.name}")
+        self.read_state = {name: Decoder(ledger.state_type).decode for name, ledger in self.by_name.items()}
+        self._read_row = {name: Decoder(ledger.row_type).decode for name, ledger in self.by_name.items()}
+
+    def fold(self, connection: Connection, record: MatchRecord, stamp: int) -> None:
+        """Stores a match that is not yet learned, and folds its rows into the stored states."""
+        header = record.header
+        connection.execute(
+            _ADD_MATCH,
+            {
+                "key": header.key,
+                "stamp": stamp,
+                "server": header.server,
+                "date": header.date,
+                "header": pack(header),
+            },
+        )
+        if not record.rows:
+            return
+        among = {
+            "players": list({row.key[0] for row in record.rows}),
+            "others": list({row.key[1] for row in record.rows}),
+        }
+        stored = {
+            (name, scope, player, other): data
+            for name, scope, player, other, data in connection.execute(_STATES_AMONG, among).all()
+        }
+        new_rows, new_states = [], []
+        for row in record.rows:
+            name = row.ledger.name
+            if name not in self.by_name:
+                raise ValueError(f"the store was opened without the ledger {name}")
+            place = (name, row.scope, *row.key)
+            before = self.read_state[name](stored[place]) if place in stored else None
+            new_rows.append(_values(place, stamp, row.data))
+            new_states.append(_values(place, stamp, row.ledger.fold(before, row.data, header)))
+        connection.execute(_ADD_ROWS, new_rows)
+        connection.execute(_PUT_STATES, new_states)
+
+    def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
+        """Folds these players' states afresh, in the order in which the matches were learned."""
+        history = (
+            select(rows.c.ledger, rows.c.scope, rows.c.player, rows.c.other, rows.c.data, matches.c.header)
+            .join(matches, matches.c.stamp == rows.c.stamp)
+            .where(about(rows, players), rows.c.ledger.in_(self.by_name))
+            .order_by(rows.c.stamp)
+        )
+        read_header = Decoder(MatchHeader).decode
+        folded: dict[_Place, object] = {}
+        for name, scope, player, other, data, header in connection.execute(history):
+            place = (name, scope, player, other)
+            row = self._read_row[name](data)
+            folded[place] = self.by_name[name].fold(folded.get(place), row, read_header(header))
+        connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
+        if folded:
+            connection.execute(_PUT_STATES, [_values(place, stamp, state) for place, state in folded.items()])
+
+
+def _values(place: _Place, stamp: int, data: object) -> dict[str, object]:
+    ledger, scope, player, other = place
+    return {
+        "ledger": ledger,
+        "scope": scope,
+        "player": player,
+        "other": other,
+        "stamp": stamp,
+        "data": pack(data),
+    }

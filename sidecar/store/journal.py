@@ -1,0 +1,160 @@
+"""The events of one server's open match and its place in the log, from which a restart carries on."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from msgspec.msgpack import decode
+
+from sidecar.errors import SidecarError
+from sidecar.events import EVENT_TYPES, Event
+from sidecar.pipeline.step import Boundary
+from sidecar.store import files
+from sidecar.store.packing import pack
+
+VERSION = 1
+LOCK_WAIT_S = 0.5
+
+# `kept_from` and `appended` are positions: the first event kept, and the next to come.
+# `resume` has a table to itself so that an append does not write it again.
+_SCHEMA = (
+    "CREATE TABLE progress (source BLOB, cursor BLOB, reader BLOB, in_backlog INTEGER, appended INTEGER)",
+    "CREATE TABLE boundary (kept_from INTEGER, resume BLOB)",
+    "CREATE TABLE batches (position INTEGER PRIMARY KEY, count INTEGER, events BLOB)",
+    "INSERT INTO progress VALUES (NULL, NULL, NULL, 0, 0)",
+    "INSERT INTO boundary VALUES (0, NULL)",
+    f"PRAGMA user_version = {VERSION}",
+)
+_EVENT_TYPES = {kind.__struct_config__.tag: kind for kind in EVENT_TYPES}
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """`events` are all since the boundary that `resume` is from. A new journal has None for every state."""
+
+    source: str | None
+    cursor: bytes | None
+    reader: bytes | None
+    resume: bytes | None
+    events: list[Event]
+    in_backlog: bool
+
+
+class Journal:
+    """Locked for as long as it is open. The lock ends with the process, however that ends."""
+
+    def __init__(self, state: Path, server: str) -> None:
+        self._server = server
+        self._path = state / "journals" / f"{quote(server, safe='')}.db"
+        self._lock = threading.Lock()
+        with self._guarded():
+            pragmas = ("locking_mode = EXCLUSIVE", "auto_vacuum = FULL")
+            self._connection = files.connect(state, self._path, wait_s=LOCK_WAIT_S, pragmas=pragmas)
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def recover(self) -> Recovery:
+        with self._transaction() as connection:
+            source, cursor, reader, in_backlog, resume = connection.execute(
+                "SELECT source, cursor, reader, in_backlog, resume FROM progress, boundary"
+            ).fetchone()
+            batches = connection.execute("SELECT events FROM batches ORDER BY position").fetchall()
+        try:
+            events = [_event(fields) for (batch,) in batches for fields in decode(batch)]
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise files.damaged(self._path, error) from error
+        path = None if source is None else source.decode(errors="surrogatepass")
+        return Recovery(path, cursor, reader, resume, events, bool(in_backlog))
+
+    def append(
+        self, events: list[Event], *, source: str, cursor: bytes, reader: bytes, in_backlog: bool
+    ) -> None:
+        """Stores the events together with the place in the log that follows them."""
+        with self._transaction() as connection:
+            if events:
+                connection.execute(
+                    "INSERT INTO batches SELECT appended, ?, ? FROM progress", (len(events), pack(events))
+                )
+            connection.execute(
+                "UPDATE progress SET source = ?, cursor = ?, reader = ?, in_backlog = ?, appended = appended + ?",
+                (source.encode(errors="surrogatepass"), cursor, reader, in_backlog, len(events)),
+            )
+
+    def trim(self, boundary: Boundary) -> None:
+        """Drops the events before a boundary. One that an earlier trim has passed is ignored."""
+        position = boundary.position
+        with self._transaction() as connection:
+            kept_from, appended, in_backlog = connection.execute(
+                "SELECT kept_from, appended, in_backlog FROM boundary, progress"
+            ).fetchone()
+            if position > appended:
+                raise ValueError(f"a boundary at {position}, but only {appended} events were appended")
+            if position < kept_from:
+                return
+            split = connection.execute(
+                "SELECT position, events FROM batches WHERE position < :at AND position + count > :at",
+                {"at": position},
+            ).fetchone()
+            connection.execute("DELETE FROM batches WHERE position < ?", (position,))
+            if split is not None:
+                rest = decode(split[1])[position - split[0] :]
+                connection.execute("INSERT INTO batches VALUES (?, ?, ?)", (position, len(rest), pack(rest)))
+            connection.execute("UPDATE boundary SET kept_from = ?, resume = ?", (position, boundary.resume))
+        # Emptying the write-ahead log waits for the disk, and in a backlog it is soon overwritten anyway.
+        if not in_backlog:
+            with self._guarded():
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _prepare(self) -> None:
+        with self._transaction() as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise files.too_new(self._path)
+            if version == 0:
+                for statement in _SCHEMA:
+                    connection.execute(statement)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._guarded(), self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield self._connection
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError) as error:
+                if files.is_locked(error):
+                    raise SidecarError(
+                        f"another sidecar is already following the server {self._server!r} (it holds "
+                        f"{self._path}): stop it, or give this one another --server or --state"
+                    ) from error
+                raise files.explain(error, self._path) from error
+
+
+def _event(fields: dict[str, Any]) -> Event:
+    """Skips the limits set for native logs: what the pipeline was once given must come back as it was."""
+    kind = _EVENT_TYPES[fields.pop("type")]
+    return kind(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    )

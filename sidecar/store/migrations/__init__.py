@@ -1,0 +1,26 @@
+"""Brings a database up to the newest schema. Importing this costs start-up time, so only do it when needed."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    return config
+
+
+def revisions() -> list[str]:
+    """Every revision that this version knows, newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def upgrade(connection: Connection) -> None:
+    """Runs inside the caller's transaction, so it happens whole or not at all."""
+    config = _config()
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")

@@ -1,0 +1,70 @@
+"""The first schema."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text
+
+revision = "1"
+down_revision = None
+
+
+def _keys(*names: str) -> list[Column[str]]:
+    return [Column(name, Text, primary_key=True) for name in names]
+
+
+def _texts(*names: str) -> list[Column[str]]:
+    return [Column(name, Text, nullable=False) for name in names]
+
+
+def _stamp() -> Column[int]:
+    return Column("stamp", BigInteger, nullable=False)
+
+
+def _blob(name: str) -> Column[bytes]:
+    return Column(name, LargeBinary, nullable=False)
+
+
+def upgrade() -> None:
+    counter = op.create_table("counter", _stamp(), Column("last_removal", BigInteger, nullable=False))
+    op.bulk_insert(counter, [{"stamp": 0, "last_removal": 0}])
+    op.create_table(
+        "matches",
+        *_keys("key"),
+        _stamp(),
+        *_texts("server"),
+        Column("date", Double, nullable=False),
+        _blob("header"),
+    )
+    op.create_table(
+        "ledger_rows",
+        Column("stamp", BigInteger, primary_key=True),
+        *_keys("ledger", "scope", "player", "other"),
+        _blob("data"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table("ledger_states", *_keys("player", "other", "ledger", "scope"), _stamp(), _blob("data"))
+    op.create_table(
+        "cases",
+        *_keys("id"),
+        _stamp(),
+        Column("revision", Integer, nullable=False),
+        Column("provisional_in", Text),
+        *_texts("mentions"),
+        _blob("alert"),
+    )
+    op.create_table("tombstones", *_keys("digest"), _stamp(), Column("erased_at", Double, nullable=False))
+    op.create_table("models", *_keys("name"), _stamp(), _blob("data"))
+    op.create_table("servers", *_keys("name"))
+    op.create_table(
+        "outbox",
+        Column("stamp", BigInteger, primary_key=True, autoincrement=False),
+        *_texts("server", "digest", "topic"),
+        Column("retain", Boolean, nullable=False),
+        *_texts("mentions", "payload"),
+    )
+    op.create_table("retained", *_keys("server", "topic"), _stamp(), *_texts("mentions", "payload"))
+    op.create_index("matches_by_stamp", "matches", ["stamp"], unique=True)
+    op.create_index("states_by_stamp", "ledger_states", ["stamp"])
+    op.create_index("cases_by_stamp", "cases", ["stamp"])
+    op.create_index("tombstones_by_stamp", "tombstones", ["stamp"])
+    op.create_index("outbox_by_server", "outbox", ["server", "stamp"])
+    op.create_index("outbox_by_digest", "outbox", ["digest"])

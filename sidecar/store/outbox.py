@@ -1,0 +1,107 @@
+"""Messages that wait for the broker, and the last word on each retained topic."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
+
+from sidecar.ids import digest
+from sidecar.messages import Publication
+from sidecar.store.database import take_stamps
+from sidecar.store.schema import join_mentions, outbox, retained, upsert
+
+_PUT_RETAINED = upsert(retained)
+_DROP_RETAINED = delete(retained).where(
+    retained.c.server == bindparam("server"), retained.c.topic == bindparam("topic")
+)
+_ADD = insert(outbox)
+_DROP = delete(outbox).where(outbox.c.stamp == bindparam("stamp"))
+_DROP_COPY = delete(outbox).where(outbox.c.digest == bindparam("digest"))
+_COPIES = select(outbox.c.digest).where(outbox.c.digest.in_(bindparam("digests", expanding=True)))
+_PENDING = (
+    select(outbox.c.stamp, outbox.c.topic, outbox.c.payload, outbox.c.retain, outbox.c.mentions)
+    .where(outbox.c.server == bindparam("server"))
+    .order_by(outbox.c.stamp)
+    .limit(bindparam("limit"))
+)
+_DEPTH = select(func.count()).select_from(outbox).where(outbox.c.server == bindparam("server"))
+
+
+def _values(server: str, publication: Publication, stamp: int) -> dict[str, object]:
+    return {
+        "server": server,
+        "stamp": stamp,
+        "topic": publication.topic,
+        "payload": publication.payload,
+        "mentions": join_mentions(publication.mentions),
+    }
+
+
+def keep_retained(connection: Connection, server: str, publications: Sequence[Publication]) -> None:
+    latest = {publication.topic: publication for publication in publications if publication.retain}
+    if kept := [publication for publication in latest.values() if publication.payload]:
+        stamped = zip(kept, take_stamps(connection, len(kept)), strict=True)
+        connection.execute(_PUT_RETAINED, [_values(server, *each) for each in stamped])
+    if cleared := [topic for topic, publication in latest.items() if not publication.payload]:
+        connection.execute(_DROP_RETAINED, [{"server": server, "topic": topic} for topic in cleared])
+
+
+def enqueue(connection: Connection, server: str, publications: Sequence[Publication]) -> None:
+    """Queues each message that is not already waiting."""
+    queue: dict[str, Publication] = {}
+    for publication in publications:
+        key = digest(server, publication.topic, publication.payload)
+        if publication.retain:
+            queue.pop(key, None)
+        queue[key] = publication
+    if not queue:
+        return
+    for key in connection.scalars(_COPIES, {"digests": list(queue)}).all():
+        if queue[key].retain and _is_overtaken(connection, server, key, queue):
+            connection.execute(_DROP_COPY, {"digest": key})
+        else:
+            del queue[key]
+    if queue:
+        stamped = zip(queue.items(), take_stamps(connection, len(queue)), strict=True)
+        connection.execute(
+            _ADD,
+            [
+                _values(server, each, stamp) | {"digest": key, "retain": each.retain}
+                for (key, each), stamp in stamped
+            ],
+        )
+
+
+def _is_overtaken(connection: Connection, server: str, key: str, queue: dict[str, Publication]) -> bool:
+    """Whether the waiting copy would not be the last word on its topic. If so, it has to move to the back."""
+    topic = queue[key].topic
+    last = select(outbox.c.digest).where(outbox.c.server == server, outbox.c.topic == topic)
+    if connection.scalar(last.order_by(outbox.c.stamp.desc()).limit(1)) != key:
+        return True
+    return any(each.topic == topic for other, each in queue.items() if other != key)
+
+
+def pending(connection: Connection, server: str, limit: int) -> list[tuple[int, Publication]]:
+    found = connection.execute(_PENDING, {"server": server, "limit": limit})
+    return [
+        (stamp, Publication(topic, payload, retain, True, tuple(mentions.split())))
+        for stamp, topic, payload, retain, mentions in found
+    ]
+
+
+def acknowledge(connection: Connection, ids: Sequence[int]) -> None:
+    connection.execute(_DROP, [{"stamp": stamp} for stamp in ids])
+
+
+def depth(connection: Connection, server: str) -> int:
+    return connection.execute(_DEPTH, {"server": server}).scalar_one()
+
+
+def latest_retained(connection: Connection, server: str, limit: int) -> list[Publication]:
+    query = select(retained.c.topic, retained.c.payload, retained.c.mentions).where(
+        retained.c.server == server
+    )
+    found = connection.execute(query.order_by(retained.c.stamp.desc()).limit(limit)).all()
+    return [
+        Publication(topic, payload, True, True, tuple(mentions.split()))
+        for topic, payload, mentions in reversed(found)
+    ]

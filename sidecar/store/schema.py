@@ -1,0 +1,139 @@
+"""The tables as they stand at the newest migration, in SQL that SQLite and PostgreSQL share."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TextClause,
+    text,
+)
+
+REVISION = "1"
+
+metadata = MetaData()
+
+# One row. Each write takes the next numbers from it and stamps what it changes, so readers can ask what is new.
+# `last_removal` is the stamp of the last write that deleted something which a reader may hold.
+counter = Table(
+    "counter",
+    metadata,
+    Column("stamp", BigInteger, nullable=False),
+    Column("last_removal", BigInteger, nullable=False),
+)
+
+matches = Table(
+    "matches",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("server", Text, nullable=False),
+    Column("date", Double, nullable=False),
+    Column("header", LargeBinary, nullable=False),
+    Index("matches_by_stamp", "stamp", unique=True),
+)
+
+# `stamp` is the match's. It leads the key so that a commit only appends; erasure, which is rare, scans.
+rows = Table(
+    "ledger_rows",
+    metadata,
+    Column("stamp", BigInteger, primary_key=True),
+    Column("ledger", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),
+    Column("player", Text, primary_key=True),
+    Column("other", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+states = Table(
+    "ledger_states",
+    metadata,
+    Column("player", Text, primary_key=True),
+    Column("other", Text, primary_key=True),
+    Column("ledger", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    Index("states_by_stamp", "stamp"),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("provisional_in", Text),
+    Column("mentions", Text, nullable=False),
+    Column("alert", LargeBinary, nullable=False),
+    Index("cases_by_stamp", "stamp"),
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("erased_at", Double, nullable=False),
+    Index("tombstones_by_stamp", "stamp"),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+servers = Table("servers", metadata, Column("name", Text, primary_key=True))
+
+# A message's stamp is its place in the queue, and is never used again.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("stamp", BigInteger, primary_key=True, autoincrement=False),
+    Column("server", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("retain", Boolean, nullable=False),
+    Column("mentions", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Index("outbox_by_server", "server", "stamp"),
+    Index("outbox_by_digest", "digest"),
+)
+
+retained = Table(
+    "retained",
+    metadata,
+    Column("server", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("mentions", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+)
+
+
+def upsert(table: Table, *, where: str = "TRUE") -> TextClause:
+    """Inserts or updates by primary key. Both databases spell it alike, but SQLAlchemy has one for each."""
+    names = [column.name for column in table.columns]
+    key = [column.name for column in table.primary_key]
+    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
+    return text(
+        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)}) "
+        f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {changes} WHERE {where}' if changes else 'NOTHING'}"
+    )
+
+
+def join_mentions(players: Iterable[str]) -> str:
+    """Puts a space on both sides of each id, so that a search finds only whole ones."""
+    return f" {' '.join(players)} "

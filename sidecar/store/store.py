@@ -1,0 +1,122 @@
+"""The store: what is known about players, and the messages that wait to go out."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from sidecar.ids import player_id
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Publication
+from sidecar.pipeline.step import Step
+from sidecar.records import Ledger
+from sidecar.store import cases, erasure, outbox, snapshot
+from sidecar.store.database import Database, note_removal, take_stamps
+from sidecar.store.files import StoreUnavailable
+from sidecar.store.folding import Ledgers, is_learned
+from sidecar.store.schema import models, servers, upsert
+
+_NOTE_SERVER = upsert(servers)
+
+
+class Store:
+    """Each method is one transaction. Several threads may share a store, and several processes its folder."""
+
+    def __init__(self, state: Path, ledgers: Iterable[Ledger[Any, Any]]) -> None:
+        self._ledgers = Ledgers(ledgers)
+        self._database = Database(state)
+        self._seen: WeakKeyDictionary[Knowledge, int] = WeakKeyDictionary()
+        self._last_refresh = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def load(self) -> Knowledge:
+        knowledge = Knowledge()
+        self.refresh(knowledge)
+        return knowledge
+
+    def refresh(self, knowledge: Knowledge) -> None:
+        """Brings in what any process has changed. No other thread may read the knowledge meanwhile."""
+        with self._database.reading() as connection:
+            seen = snapshot.catch_up(connection, self._ledgers, knowledge, self._seen.get(knowledge, 0))
+            self._seen[knowledge] = self._last_refresh = seen
+
+    def commit(self, step: Step, *, server: str, send: bool) -> bool:
+        """Stores a step whole. If its match is already learned, stores nothing and returns False.
+
+        Anyone erased since the last refresh is left out, so do not refresh between making a step and this.
+        """
+        if step.record is None and not step.cases and not any(each.durable for each in step.publications):
+            return True
+        with self._database.writing() as connection:
+            (stamp,) = take_stamps(connection)
+            if step.record is not None and is_learned(connection, step.record):
+                connection.rollback()
+                return False
+            step = erasure.without_erased(connection, step, self._last_refresh)
+            connection.execute(_NOTE_SERVER, {"name": server})
+            if step.record is not None:
+                self._ledgers.fold(connection, step.record, stamp)
+            cases.save(connection, step.cases, stamp)
+            durable = [each for each in step.publications if each.durable]
+            outbox.keep_retained(connection, server, durable)
+            if send:
+                outbox.enqueue(connection, server, durable)
+        return True
+
+    def pending(self, server: str, limit: int) -> list[tuple[int, Publication]]:
+        """The oldest messages in the outbox, each with the id by which to acknowledge it."""
+        with self._database.reading() as connection:
+            return outbox.pending(connection, server, limit)
+
+    def acknowledge(self, ids: Sequence[int]) -> None:
+        if ids:
+            with self._database.writing() as connection:
+                outbox.acknowledge(connection, ids)
+
+    def outbox_depth(self, server: str) -> int:
+        with self._database.reading() as connection:
+            return outbox.depth(connection, server)
+
+    def retained(self, server: str, limit: int) -> list[Publication]:
+        """The most recently updated retained messages, oldest first."""
+        with self._database.reading() as connection:
+            return outbox.latest_retained(connection, server, limit)
+
+    def put_model(self, name: str, data: bytes) -> None:
+        with self._database.writing() as connection:
+            (stamp,) = take_stamps(connection)
+            connection.execute(upsert(models), {"name": name, "stamp": stamp, "data": data})
+
+    def forget(self, ids: Iterable[str]) -> int:
+        """Erases players, given by id, GUID or SteamID. Returns how many had anything stored."""
+        players = _players(ids)
+        if not players:
+            return 0
+        with self._database.writing() as connection:
+            count = erasure.erase(connection, players)
+        if not self._database.scrub():
+            raise StoreUnavailable(
+                f"the players are deleted, but another program is reading {self._database.path}, "
+                "so their bytes are not yet overwritten: close that program and forget them again"
+            )
+        return count
+
+    def rebuild(self, players: Iterable[str]) -> None:
+        """Folds every state that has one of these players in its key afresh from its rows."""
+        with self._database.writing() as connection:
+            (stamp,) = take_stamps(connection)
+            note_removal(connection, stamp)
+            self._ledgers.rebuild(connection, _players(players), stamp)
+
+
+def _players(ids: Iterable[str]) -> list[str]:
+    """Drops what is no id: an empty string would match every key about one player, and `#` is no topic."""
+    return sorted({player for player in map(player_id, ids) if player.replace("-", "").isalnum()})

@@ -1,0 +1,96 @@
+"""Made-up matches, cases and messages for the store."""
+
+import random
+from itertools import combinations
+
+from msgspec import Struct
+
+from sidecar.ids import account_id
+from sidecar.messages import Alert, Player, Skill, seal
+from sidecar.pipeline.step import Step
+from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance
+from sidecar.records import Case, Ledger, MatchHeader, MatchRecord
+
+
+class Duel(Struct, frozen=True):
+    kills: int
+
+
+class Rivalry(Struct, frozen=True):
+    matches: int
+    faded_kills: float
+    last_map: str
+
+
+def fold_rivalry(state, row, header):
+    """The result depends on the order of the matches, and on their headers."""
+    state = state or Rivalry(0, 0.0, "")
+    return Rivalry(state.matches + 1, state.faded_kills * 0.9 + row.kills, header.map)
+
+
+RIVALRIES = Ledger("rivalries", Duel, Rivalry, fold_rivalry)
+LEDGERS = (ACCOUNTS, RENAMES, RIVALRIES)
+
+
+def player(number):
+    return Player(id=account_id(f"guid{number}"), name=f"Nick<{number}>", verified=True)
+
+
+def record(number, players, game="arena"):
+    chance = random.Random(number)
+    header = MatchHeader(
+        f"key{number}", f"m{number}", "one", game, f"map{number}", "ffa", False, number, True, 60
+    )
+    rows = [ACCOUNTS.row("", each.id, "", Appearance(each.name, True, False, True)) for each in players]
+    for first, second in combinations(sorted(each.id for each in players), 2):
+        rows.append(RIVALRIES.row(game, first, second, Duel(chance.randrange(9))))
+    return MatchRecord(header, tuple(rows))
+
+
+def skill(who, revision=0, server="one"):
+    message = Skill(
+        player=who,
+        observed_s=60,
+        rating=25,
+        sigma=8,
+        tier="novice",
+        basis=[],
+        game="arena",
+        mode_kind="ffa",
+        revision=revision,
+    )
+    return seal(message, server, retain=True, durable=True)
+
+
+def case(name, players, revision=1, provisional_in=None):
+    reason = " and ".join(each.name for each in players)
+    alert = Alert(
+        kind="pact",
+        case=name,
+        revision=revision,
+        state="open",
+        players=players,
+        p=0.9,
+        reason=reason,
+        evidence={"kills": [0, 1]},
+    )
+    return Case(alert, provisional_in)
+
+
+def match_step(number, players, server="one"):
+    """The end of a match, with a rating for everyone and an alert about the first two."""
+    pact = case(f"case{number}", players[:2])
+    publications = [
+        *(skill(each, number, server) for each in players),
+        seal(pact.alert, server, durable=True),
+    ]
+    return Step(publications, [pact], record(number, players))
+
+
+def contents(knowledge):
+    books = {name: book.states for name, book in knowledge.books.items() if book.states}
+    return books, knowledge.cases, knowledge.learned, knowledge.tombstones, knowledge.models
+
+
+def bytes_in(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
