@@ -1,0 +1,20 @@
+"""MQTT: the daemon's link, requests, a subscriber, and the embedded broker."""
+
+from sidecar.bus.address import Address
+from sidecar.bus.embedded import embedded_broker
+from sidecar.bus.link import Link
+from sidecar.bus.requests import Requests
+from sidecar.bus.sender import Outbox
+from sidecar.bus.subscriber import Connected, Delivery, Disconnected, Subscriber
+
+__all__ = [
+    "Address",
+    "Connected",
+    "Delivery",
+    "Disconnected",
+    "Link",
+    "Outbox",
+    "Requests",
+    "Subscriber",
+    "embedded_broker",
+]

@@ -1,0 +1,181 @@
+"""One game server's connection to the broker."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from time import monotonic
+from typing import Literal
+
+import aiomqtt
+import structlog
+
+from sidecar.bus.address import Address
+from sidecar.bus.connection import Backoff, BrokerAwayError, Connection, connect
+from sidecar.bus.requests import MAX_BYTES, Requests
+from sidecar.bus.sender import Outbox, OutboxError, Sender
+from sidecar.messages import Publication, Status, seal, topic_of
+
+_POLL_S = 1.0  # other processes write to the outbox too, and cannot wake us
+_STEADY_S = 5.0
+_WAITING_REQUESTS = 256
+
+log = structlog.get_logger()
+
+
+class _RequestQueue(asyncio.Queue[aiomqtt.Message]):
+    """Keeps only as much of a request as shows that it is too long."""
+
+    def put_nowait(self, item: aiomqtt.Message) -> None:
+        item.payload = item.payload[: MAX_BYTES + 1]
+        super().put_nowait(item)
+
+
+class Link:
+    """Publishes a server's messages and answers its requests. Call it from the loop's thread only."""
+
+    def __init__(self, address: Address, server: str, outbox: Outbox, requests: Requests) -> None:
+        self.online = asyncio.Event()
+        self._address = address
+        self._server = server
+        self._requests = requests
+        self._sender = Sender(outbox)
+        self._news = asyncio.Event()
+        self._closing = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._outage: str | None = None
+        self._online_since: float | None = None
+
+    def offer(self, publications: Iterable[Publication]) -> None:
+        """Queues the estimates among these. Offer them before later messages are written to the outbox."""
+        self._sender.offer(each for each in publications if not each.durable)
+        self._news.set()
+
+    def wake(self) -> None:
+        """The outbox has news."""
+        self._news.set()
+
+    async def run(self) -> None:
+        """Stays connected until `close`. If it is cancelled instead, the broker sends the will."""
+        if self._closing.is_set():
+            return
+        self._task = task = asyncio.create_task(self._stay_connected())
+        try:
+            await asyncio.wait([task])
+        finally:
+            await _stop(task)
+
+    async def close(self, timeout: float = 5.0) -> None:
+        """Sends what it can in that time, then `offline`. The rest stays in the outbox."""
+        if self._closing.is_set():
+            return
+        self._closing.set()
+        self._news.set()
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._stay_connected())
+        try:
+            await asyncio.wait([self._task], timeout=timeout)
+        finally:
+            await _stop(self._task)
+
+    async def _stay_connected(self) -> None:
+        backoff = Backoff()
+        while True:
+            last_try = self._closing.is_set()
+            try:
+                await self._converse()
+            except BrokerAwayError as error:
+                self._report(str(error))
+            else:
+                return
+            if last_try:
+                return
+            if self._online_since is not None and monotonic() - self._online_since > _STEADY_S:
+                backoff.reset()
+            self._online_since = None
+            await _wait(self._closing, backoff.pause())
+
+    async def _converse(self) -> None:
+        offline = self._status("offline")
+        async with connect(
+            self._address,
+            # With a fixed id the broker ends a stale connection now, so its will cannot follow our `online`.
+            identifier=f"sidecar-{self._server}",
+            will=aiomqtt.Will(offline.topic, offline.payload, qos=1, retain=True),
+            queue=_WAITING_REQUESTS,
+            queue_type=_RequestQueue,
+        ) as connection:
+            try:
+                await connection.until_lost(self._publish(connection), self._answer(connection))
+            finally:
+                self.online.clear()
+
+    async def _publish(self, connection: Connection) -> None:
+        await connection.subscribe(topic_of(self._server, "request/+"), qos=1)
+        await _send(connection, self._status("online"))
+        self._sender.reconnected()
+        self._online_since = monotonic()
+        self.online.set()
+        if self._outage is not None:
+            log.info("the broker is back", broker=str(self._address), server=self._server)
+            self._outage = None
+        await self._flush_until_closed(connection)
+        await _send(connection, self._status("offline"))
+
+    async def _flush_until_closed(self, connection: Connection) -> None:
+        failing = False
+        while True:
+            last = self._closing.is_set()
+            self._news.clear()
+            try:
+                await self._sender.flush(connection)
+                failing = False
+            except OutboxError as error:
+                if not failing:
+                    log.error("cannot use the outbox; retrying", server=self._server, cause=str(error))
+                failing = True
+            if last:
+                return
+            await _wait(self._news, _POLL_S)
+
+    async def _answer(self, connection: Connection) -> None:
+        async for request in connection.messages:
+            if request.retain:
+                continue
+            response = await self._requests.answer(request.topic.value.rpartition("/")[2], request.payload)
+            if response is not None:
+                await _send(connection, seal(response, self._server))
+
+    def _status(self, state: Literal["online", "offline"]) -> Publication:
+        return seal(Status(state=state), self._server, retain=True)
+
+    def _report(self, cause: str) -> None:
+        """Once an outage, and again only if it turns out to be the password, which waiting will not mend."""
+        if self._outage is None or ("password" in cause and cause != self._outage):
+            if self._online_since is not None and monotonic() - self._online_since < _STEADY_S:
+                cause += "; if this repeats, another daemon may have the same --server name"
+            log.warning(
+                "no broker; results are kept until it is back",
+                broker=str(self._address),
+                server=self._server,
+                cause=cause,
+            )
+            self._outage = cause
+
+
+async def _send(connection: Connection, publication: Publication) -> None:
+    await connection.publish(publication.topic, publication.payload, qos=1, retain=publication.retain)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+async def _stop(task: asyncio.Task[None]) -> None:
+    """Ends a task, and raises what it raised."""
+    if not task.cancelling():
+        task.cancel()
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()

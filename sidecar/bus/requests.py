@@ -1,0 +1,112 @@
+"""Answers to `request/<verb>`."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import structlog
+from pydantic_core import from_json, to_jsonable_python
+
+from sidecar.errors import SidecarError
+from sidecar.messages import Response
+
+MAX_BYTES = 64 * 1024
+_MAX_VERB = 64
+_MAX_TRANSACTION = 128
+_REMEMBERED = 1024
+
+Handler: TypeAlias = Callable[[dict[str, Any]], Awaitable[Any]]
+Transaction: TypeAlias = str | int | None
+
+log = structlog.get_logger()
+
+
+class _Verb(NamedTuple):
+    handler: Handler
+    changes_state: bool
+
+
+class _Act(NamedTuple):
+    arguments: dict[str, Any]
+    outcome: asyncio.Task[Response]
+
+
+class Requests:
+    """One game server's verbs. A handler gets the request without its `token` and `transaction`."""
+
+    def __init__(self, admin_token: str | None = None) -> None:
+        self._token = admin_token
+        self._verbs: dict[str, _Verb] = {}
+        self._acts: dict[tuple[str, Transaction], _Act] = {}
+
+    def register(self, verb: str, handler: Handler, *, changes_state: bool = False) -> None:
+        """The handler returns the response's `data`, or raises `SidecarError` with its `error`."""
+        self._verbs[verb] = _Verb(handler, changes_state)
+
+    async def answer(self, verb: str, payload: bytes) -> Response | None:
+        """None for a verb that is too long to be repeated in a topic."""
+        if len(verb) > _MAX_VERB:
+            return None
+        transaction: Transaction = None
+        try:
+            arguments = _read(payload)
+            transaction = _take_transaction(arguments)
+            token = arguments.pop("token", None)
+            if verb not in self._verbs:
+                raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._verbs))}")
+            if not self._verbs[verb].changes_state:
+                return await self._call(verb, arguments, transaction)
+            self._check(token)
+            return await self._act_once(verb, arguments, transaction)
+        except SidecarError as error:
+            return Response(verb=verb, status="error", error=str(error), transaction=transaction)
+
+    def _check(self, token: object) -> None:
+        if not self._token:
+            raise SidecarError("this verb changes state, and the daemon has no admin_token set")
+        expected = self._token.encode(errors="surrogateescape")
+        if not isinstance(token, str) or not hmac.compare_digest(token.encode(), expected):
+            raise SidecarError("this verb changes state: give the daemon's admin_token as `token`")
+
+    async def _act_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
+        act = None if transaction is None else self._acts.get((verb, transaction))
+        if act is None:
+            act = _Act(dict(arguments), asyncio.create_task(self._call(verb, arguments, transaction)))
+            self._acts[verb, transaction] = act
+            if len(self._acts) > _REMEMBERED:
+                del self._acts[next(iter(self._acts))]
+        elif act.arguments != arguments:
+            raise SidecarError("this transaction was already used for a different request")
+        return await asyncio.shield(act.outcome)  # losing the broker must not leave it half done
+
+    async def _call(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
+        try:
+            data = to_jsonable_python(await self._verbs[verb].handler(arguments), by_alias=True)
+        except SidecarError as error:
+            problem = str(error)
+        except Exception:  # no request may stop the daemon
+            log.exception("a request failed", verb=verb)
+            problem = "the daemon failed to answer; its log says why"
+        else:
+            return Response(verb=verb, status="ok", data=data, transaction=transaction)
+        return Response(verb=verb, status="error", error=problem, transaction=transaction)
+
+
+def _read(payload: bytes) -> dict[str, Any]:
+    if len(payload) > MAX_BYTES:
+        raise SidecarError(f"the request is longer than {MAX_BYTES} bytes")
+    try:
+        request = from_json(payload.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise SidecarError(f"the request is not JSON: {error}") from None
+    if not isinstance(request, dict):
+        raise SidecarError("the request must be a JSON object")
+    return request
+
+
+def _take_transaction(request: dict[str, Any]) -> Transaction:
+    transaction: Transaction = request.pop("transaction", None)
+    if type(transaction) not in (str, int, type(None)) or len(str(transaction)) > _MAX_TRANSACTION:
+        raise SidecarError(f"`transaction` must be an integer or up to {_MAX_TRANSACTION} characters of text")
+    return transaction
