@@ -1,0 +1,28 @@
+"""What every source hands over."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+CHUNK_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    lines: list[bytes]
+    """Whole lines, with no LF, trailing CR, NUL or leading BOM. May be empty."""
+    cursor: bytes = b""
+    """Resumes right after these lines."""
+    old: bool = False
+    """These lines were already written when the source was opened. A batch is never part old, part new."""
+    done: int = 0
+    total: int = 0
+    """`done` of `total` bytes on disk have been read."""
+    skipped: int = 0
+    """How many over-long lines were left out."""
+
+
+class Source(Protocol):
+    def read(self) -> Batch | None:
+        """About `CHUNK_BYTES` at most, or None if there is nothing new now."""
+
+    def close(self) -> None: ...

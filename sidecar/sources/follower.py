@@ -1,0 +1,223 @@
+"""Follows a log that a server is writing, through rotations and restarts."""
+
+import os
+from pathlib import Path
+
+import structlog
+from msgspec.structs import replace
+
+from sidecar.sources.backlog import Backlog
+from sidecar.sources.batch import CHUNK_BYTES, Batch
+from sidecar.sources.cursor import (
+    DISTINCT_BYTES,
+    HEAD_BYTES,
+    Lineage,
+    Place,
+    Trail,
+    decode_cursor,
+    encode_cursor,
+)
+from sidecar.sources.generation import Generation, RotationUnderWayError, trail_to
+from sidecar.sources.logfile import LogFile, cannot_read
+from sidecar.sources.rotation import Survey, stat_live
+from sidecar.sources.splitter import LineSplitter
+
+log = structlog.get_logger()
+
+_PAST_KEPT = 8
+_ATTEMPTS_TO_OPEN = 20
+
+
+class FileFollower:
+    """Reads one file to its end, and leaves it only when a newer one has something in it."""
+
+    def __init__(self, path: Path, cursor: bytes | None = None) -> None:
+        self._path = path.absolute()
+        self._place, self._lineage = decode_cursor(cursor) if cursor else (Place(), Lineage())
+        """`_place` is where to go on when no file is open."""
+        self._cursor = cursor or b""
+        self._file: LogFile | None = None
+        self._was_live = False
+        self._trail = Trail()
+        self._splitter = LineSplitter()
+        self._survey: Survey | None = None
+        self._backlog = Backlog()
+        self._bytes_behind = self._bytes_ahead = 0
+        for _ in range(_ATTEMPTS_TO_OPEN):
+            try:
+                self._open(resuming=bool(cursor))
+                break
+            except RotationUnderWayError:
+                continue
+            except OSError as error:
+                raise cannot_read(path, error) from None
+
+    def read(self) -> Batch | None:
+        try:
+            while isinstance(outcome := self._step(), bool):
+                if not outcome:
+                    return None
+        except RotationUnderWayError:
+            return None
+        except OSError as error:
+            raise cannot_read(self._path, error) from None
+        return outcome
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file, self._place = None, self._trail.place()
+
+    def _open(self, *, resuming: bool) -> None:
+        if stat := stat_live(self._path):
+            LogFile(self._path).close()  # an empty file that cannot be read is reported now, too
+        survey = self._look()
+        if not resuming:
+            rotated = [file for file in survey.unread[-_PAST_KEPT - 1 :] if file is not survey.live]
+            past = tuple(file.mark for file in survey.originals(rotated))
+            self._backlog = Backlog([survey.live] if survey.live else [])
+            self._lineage = Lineage(inode=stat.st_ino if stat else 0, past=past)
+            self._cursor = encode_cursor(self._place, self._lineage)
+            return
+        found = survey.find(self._place) if self._place.offset else None
+        self._backlog = Backlog([*([found] if found else []), *survey.originals(survey.after(found))])
+        if found:
+            self._backlog.enter(found)
+            self._hold(survey, found, self._place)
+
+    def _step(self) -> Batch | bool:
+        """A batch, or else whether another step may bring one."""
+        if self._file is None:
+            return self._find_place()
+        stat = self._file.stat()
+        chunk = self._next_chunk(self._file)
+        if chunk is None or not (chunk or self._trail.offset):  # truncated
+            self.close()
+            return True
+        if not chunk and (live := stat_live(self._path)) and os.path.samestat(live, stat):
+            return False
+        if self._trail.offset < HEAD_BYTES and self._turn_to_copy(self._file):
+            return True
+        return self._consume(self._file, chunk, stat) if chunk else self._move_on(self._file)
+
+    def _next_chunk(self, file: LogFile) -> bytes | None:
+        """None if the file no longer holds what was read from it."""
+        trail = self._trail
+        old_left = self._backlog.end - trail.offset
+        chunk = file.read_at(trail.offset, int(min(old_left, CHUNK_BYTES)) if old_left > 0 else CHUNK_BYTES)
+        # Checked after the read, so that a truncation between the two cannot pass unseen.
+        intact = file.is_compressed or (
+            file.read_at(trail.offset - len(trail.tail), len(trail.tail)) == trail.tail
+            and file.read_at(0, len(trail.head)) == trail.head
+        )
+        return chunk if intact else None
+
+    def _consume(self, file: LogFile, chunk: bytes, stat: os.stat_result) -> Batch | bool:
+        old = self._trail.offset < self._backlog.end
+        if not old:
+            self._backlog.finish()
+        if self._was_live:
+            self._lineage = replace(self._lineage, modified_ns=stat.st_mtime_ns)
+        lines, skipped = self._splitter.feed(chunk)
+        if place := self._trail.advance(chunk):
+            self._cursor = encode_cursor(place, self._lineage)
+        elif len(chunk) < CHUNK_BYTES:
+            return True
+        return self._batch(file, lines, skipped, old=old)
+
+    def _batch(self, file: LogFile, lines: list[bytes], skipped: int, *, old: bool) -> Batch:
+        size = file.stat().st_size
+        if old and not file.is_compressed:
+            size = int(min(size, self._backlog.end))
+        done = self._bytes_behind + file.on_disk(self._trail.offset)
+        total = max(done, self._bytes_behind + size + self._bytes_ahead)
+        return Batch(lines, self._cursor, old, done, total, skipped)
+
+    def _find_place(self) -> bool:
+        survey, place = self._look(), self._place
+        if place.offset and (found := survey.find(place)):
+            self._hold(survey, found, place)
+            return True
+        own_copies = [
+            file for file in survey.unread if file is not survey.live and file.stops_short_of(place)
+        ]
+        following = next(survey.originals(survey.after(own_copies[0] if own_copies else None)), None)
+        if following is None:
+            return False
+        self._begin(survey, following, leaving=own_copies[0].mark if own_copies else None)
+        self._splitter = LineSplitter()
+        if place.offset:
+            log.warning(
+                "the log was emptied or replaced, and no full copy is beside it; any unread lines are lost",
+                file=str(self._path),
+            )
+        return True
+
+    def _turn_to_copy(self, held: LogFile) -> bool:
+        """Near its start, a file that was copied, truncated and written again can look untouched."""
+        if not self._trail.offset or not self._was_live:
+            return False
+        survey, place = self._look(), self._trail.place()
+        twin = survey.twin_of(held)
+        older = survey.unread[: survey.unread.index(twin)] if twin else []
+        copy = next((file for file in survey.originals(older) if file.has(place)), None)
+        if copy:
+            self._hold(survey, copy, place)
+        return copy is not None
+
+    def _move_on(self, held: LogFile) -> Batch | bool:
+        survey, place = self._look(), self._trail.place()
+        twin = survey.twin_of(held)
+        later = survey.after(twin)
+        following = next(
+            (f for f in survey.originals(later) if f is survey.live or not f.is_start_of_file(held)), None
+        )
+        if following is None:
+            return False
+        if self._next_chunk(held) != b"":  # the server's last words before it changed files
+            return True
+        replaced = twin is None and held.stat().st_nlink == 0
+        if (replaced or place.offset >= DISTINCT_BYTES) and following.has(place):
+            self._hold(
+                survey, following, place
+            )  # the same log in a new file, as rsync or an editor leaves it
+            return True
+        # copytruncate may cut a line in two; its other half then starts the next generation.
+        was_copied = not self._was_live and any(file.stat.st_ino == self._lineage.inode for file in later)
+        if self._splitter.is_mid_line and not was_copied:
+            self._cursor = encode_cursor(place, self._lineage)
+            return self._batch(held, *self._splitter.finish(), old=place.offset <= self._backlog.end)
+        size, damage = held.stat().st_size, held.damage
+        self._begin(survey, following, leaving=twin.mark if twin else None)
+        self._bytes_behind += size
+        if damage:
+            log.warning("a rotated log is damaged; its end is lost", file=str(held.path), reason=damage)
+        return True
+
+    def _begin(self, survey: Survey, generation: Generation, leaving: bytes | None) -> None:
+        self._hold(survey, generation, Trail().place())
+        self._backlog.enter(generation)
+        if leaving:
+            self._lineage = replace(self._lineage, past=(*self._lineage.past, leaving)[-_PAST_KEPT:])
+
+    def _hold(self, survey: Survey, generation: Generation, place: Place) -> None:
+        """Changes nothing if it raises."""
+        file = generation.open()
+        try:
+            survey.confirm()
+            if (trail := trail_to(place, file)) is None:
+                raise RotationUnderWayError
+        except BaseException:
+            file.close()
+            raise
+        self.close()
+        self._file, self._trail, self._was_live = file, trail, generation is survey.live
+        self._bytes_ahead = sum(later.stat.st_size for later in survey.after(generation))
+        if self._was_live:
+            folder = os.fsencode(Path(os.path.realpath(self._path)).parent)
+            self._lineage = replace(self._lineage, inode=generation.stat.st_ino, folder=folder)
+            self._bytes_ahead = 0
+
+    def _look(self) -> Survey:
+        self._survey = Survey(self._path, self._lineage, self._survey)
+        return self._survey

@@ -1,0 +1,102 @@
+"""One open log file, plain or compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from sidecar.errors import SidecarError
+from sidecar.sources.batch import CHUNK_BYTES
+
+_UNPACKERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
+    b"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw),
+    b"\xfd7zXZ\0": lzma.LZMAFile,
+    b"BZh": bz2.BZ2File,
+}
+_OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf\x27\x1c": "7z"}
+
+
+def cannot_read(path: Path, error: OSError) -> SidecarError:
+    match error:
+        case FileNotFoundError():
+            reason = "there is no such file"
+        case IsADirectoryError():
+            reason = "it is a directory; name the log file in it"
+        case PermissionError():
+            reason = "permission denied; let this user read the file and its folder"
+        case _:
+            reason = error.strerror or str(error)
+    return SidecarError(f"cannot read the log {path}: {reason}")
+
+
+class LogFile:
+    """Offsets count uncompressed bytes. A damaged archive ends at the damage, and sets `damage`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.damage: str | None = None
+        self._raw = path.open("rb")
+        try:
+            magic = self._raw.peek(8)
+        except OSError:
+            self._raw.close()
+            raise
+        self._unpack = next((how for start, how in _UNPACKERS.items() if magic.startswith(start)), None)
+        self.unknown_archive = next(
+            (k for start, k in _OTHER_ARCHIVES.items() if magic.startswith(start)), None
+        )
+        self._stream = self._unpack(self._raw) if self._unpack else self._raw
+        self._offset = 0
+
+    @property
+    def is_compressed(self) -> bool:
+        return self._unpack is not None
+
+    def stat(self) -> os.stat_result:
+        return os.fstat(self._raw.fileno())
+
+    def on_disk(self, offset: int) -> int:
+        """How far into the file on disk a reader is who has just reached `offset`."""
+        return self._raw.tell() if self.is_compressed and self._raw.seekable() else offset
+
+    def read(self, size: int) -> bytes:
+        """The next bytes. Works on pipes too."""
+        if not self.is_compressed:
+            return self._raw.read(size)
+        pieces = []
+        try:
+            # Piece by piece, because one large read would drop what precedes the damage.
+            while size and not self.damage and (piece := self._stream.read1(size)):
+                pieces.append(piece)
+                size -= len(piece)
+                self._offset += len(piece)
+        except EOFError:
+            self.damage = "it is cut short"
+        except (OSError, zlib.error, lzma.LZMAError) as error:
+            self.damage = str(error)
+        return b"".join(pieces)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        if self._unpack is None:
+            return os.pread(self._raw.fileno(), size, offset)
+        if offset < self._offset:
+            self._raw.seek(0)
+            self._stream, self._offset, self.damage = self._unpack(self._raw), 0, None
+        while self._offset < offset and self.read(min(CHUNK_BYTES, offset - self._offset)):
+            pass
+        return self.read(size)
+
+    def length(self) -> int:
+        if not self.is_compressed:
+            return self.stat().st_size
+        while self.read(CHUNK_BYTES):
+            pass
+        return self._offset
+
+    def close(self) -> None:
+        self._stream.close()
+        self._raw.close()

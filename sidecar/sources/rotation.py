@@ -1,0 +1,178 @@
+"""Works out, from the files beside a log, where a reader's place went and what follows it."""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from stat import S_ISDIR, S_ISREG
+
+import structlog
+
+from sidecar.errors import SidecarError
+from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place
+from sidecar.sources.generation import Generation, RotationUnderWayError
+from sidecar.sources.logfile import LogFile
+from sidecar.sources.naming import oldest_first, rotated_names, unpacked_name
+
+log = structlog.get_logger()
+
+Examined = dict[tuple[Path, int, int, int], Generation | None]
+_SECOND_NS = 10**9
+
+
+def stat_live(path: Path) -> os.stat_result | None:
+    try:
+        stat = path.stat()
+    except FileNotFoundError:
+        return None
+    if S_ISDIR(stat.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not S_ISREG(stat.st_mode):
+        raise SidecarError(
+            f"cannot follow {path}: it is not a regular file; name the file that the game writes"
+        )
+    return stat
+
+
+class Survey:
+    """One look at a log and its siblings. Empty files do not count: nobody has moved on to them yet."""
+
+    def __init__(self, path: Path, lineage: Lineage, earlier: "Survey | None") -> None:
+        self._path = path
+        self._lineage = lineage
+        self._known: Examined = earlier._examined if earlier else {}
+        self._examined: Examined = {}
+        self._listing = self._list()
+        self._live_stat = stat_live(path)
+        self.live = self._examine_live()
+        self.unread = self._without_past(oldest_first(list(self._examine(self._rotated(recent=True)))))
+        """The generations that are not known to be past, oldest first and ending with the live file."""
+        if self.live:
+            self.unread.append(self.live)
+
+    def confirm(self) -> None:
+        """Raises unless the files are still where they were."""
+        now = self._list()
+        if any(
+            path not in now or path not in self._listing or now[path].st_ino != self._listing[path].st_ino
+            for path in self._rotated_among(now.keys() | self._listing.keys())
+        ):
+            raise RotationUnderWayError
+
+    def originals(self, files: Iterable[Generation]) -> Iterator[Generation]:
+        """Leaves out backups, and the copy that copytruncate has made before it truncates."""
+        return (file for file in files if not self._is_copy(file))
+
+    def find(self, place: Place) -> Generation | None:
+        """The file that has `place`. Several may if it is near the start, so the likeliest come first."""
+        return next((file for file in self._candidates(place) if file.has(place)), None)
+
+    def twin_of(self, held: LogFile) -> Generation | None:
+        """The open file under its present name, or else the archive that was made of it."""
+        stat = held.stat()
+        same = next((file for file in self.unread if os.path.samestat(file.stat, stat)), None)
+        archives = (file for file in self.unread if file is not self.live and file.is_start_of_file(held))
+        return same or next(self.originals(archives), None)
+
+    def after(self, file: Generation | None) -> list[Generation]:
+        return self.unread[self.unread.index(file) + 1 :] if file in self.unread else self.unread
+
+    def _candidates(self, place: Place) -> Iterator[Generation]:
+        yield from self.originals(file for file in self.unread if file is not self.live)
+        rotated = set(self._rotated_among(self._listing))
+        others = [
+            path for path, stat in self._listing.items() if path not in rotated and self._is_recent(stat)
+        ]
+        renamed = [path for path in others if self._listing[path].st_ino == self._lineage.inode]
+        yield from self._examine(renamed)
+        if self.live:
+            yield self.live
+        if place.offset >= DISTINCT_BYTES:
+            yield from self._examine([*others, *self._rotated(recent=True), *self._rotated(recent=False)])
+        else:
+            yield from self._examine(path for path in others if self._path.name in path.name)
+
+    def _is_copy(self, file: Generation) -> bool:
+        if file is self.live:
+            return False
+        if file.stat.st_ino == self._lineage.inode and len(file.head) < DISTINCT_BYTES:
+            return False  # the very file that was being read: a newer one merely starts the same way
+        at = self.unread.index(file)
+        return any(file.is_start_of(newer) for newer in self.unread[at + 1 :]) or any(
+            file.is_start_of(older) and not older.is_start_of(file) for older in self.unread[:at]
+        )
+
+    def _without_past(self, files: list[Generation]) -> list[Generation]:
+        marks = [file.mark for file in files]
+        return files[
+            max((marks.index(mark) + 1 for mark in self._lineage.past if mark in marks), default=0) :
+        ]
+
+    def _is_recent(self, stat: os.stat_result) -> bool:
+        since = self._lineage.modified_ns
+        if stat.st_mtime_ns % _SECOND_NS == 0:  # some compressors keep whole seconds only
+            since -= since % _SECOND_NS
+        return stat.st_mtime_ns >= since
+
+    def _rotated(self, *, recent: bool) -> Iterator[Path]:
+        for path in self._rotated_among(self._listing):
+            plain = path.with_name(unpacked_name(path.name))
+            being_compressed = plain != path and plain in self._listing
+            if not being_compressed and self._is_recent(self._listing[path]) == recent:
+                yield path
+
+    def _rotated_among(self, paths: Iterable[Path]) -> list[Path]:
+        patterns = [
+            rotated_names(name) for name in {self._path.name, Path(os.path.realpath(self._path)).name}
+        ]
+        return [path for path in paths if any(pattern.fullmatch(path.name) for pattern in patterns)]
+
+    def _list(self) -> dict[Path, os.stat_result]:
+        target = Path(os.path.realpath(self._path))
+        folders = {Path(os.path.realpath(self._path.parent)), target.parent}
+        if self._lineage.folder:
+            folders.add(Path(os.fsdecode(self._lineage.folder)))
+        listing = {}
+        for folder in sorted(folders):
+            with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
+                for entry in entries:
+                    with suppress(FileNotFoundError):
+                        if entry.is_file(follow_symlinks=False) and entry.stat().st_size:
+                            listing[Path(entry.path)] = entry.stat()
+        listing.pop(target, None)
+        return listing
+
+    def _examine_live(self) -> Generation | None:
+        if not self._live_stat or not self._live_stat.st_size:
+            return None
+        live = Generation(self._path, self._live_stat)
+        if live.is_compressed or live.unknown_archive:
+            raise SidecarError(
+                f"cannot follow {self._path}: it is compressed; use `sidecar replay` for old logs"
+            )
+        if not live.head:
+            raise RotationUnderWayError
+        return live
+
+    def _examine(self, paths: Iterable[Path]) -> Iterator[Generation]:
+        for path in paths:
+            stat = self._listing[path]
+            key = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+            if key not in self._examined:
+                self._examined[key] = self._known[key] if key in self._known else self._try(path, stat)
+            if file := self._examined[key]:
+                yield file
+
+    def _try(self, path: Path, stat: os.stat_result) -> Generation | None:
+        try:
+            file = Generation(path, stat)
+        except OSError as error:
+            reason = error.strerror
+        else:
+            if file.head and not file.unknown_archive:
+                return file
+            reason = f"it is a {file.unknown_archive} archive" if file.unknown_archive else None
+        if reason and self._rotated_among([path]):
+            log.warning("a rotated log cannot be read", file=str(path), reason=reason)
+        return None
