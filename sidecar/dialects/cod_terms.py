@@ -1,0 +1,77 @@
+"""The names that Call of Duty uses, as the events spell them."""
+
+import re
+from functools import lru_cache
+
+from sidecar.dialects import text
+from sidecar.events import SPECTATOR
+
+TEAMS = {b"axis": "axis", b"allies": "allies", b"spectator": SPECTATOR}
+
+# Matched in order against the game's name, with all but letters and digits removed.
+_GAMES = {
+    b"unitedoffensive": "coduo",
+    b"worldatwar": "cod5",
+    b"codwaw": "cod5",
+    b"blackops": "codbo",
+    b"modernwarfare2": "codmw2",
+    b"modernwarfare3": "codmw3",
+    b"iw4": "codmw2",
+    b"iw5": "codmw3",
+    b"callofduty2": "cod2",
+    b"cod2": "cod2",
+    b"callofduty4": "cod4",
+    b"cod4": "cod4",
+}
+_MODES = {"dm": "ffa", "war": "tdm", "koth": "hq", "gg": "gungame", "gun": "gungame"}
+_SOLO_MODES = frozenset({"ffa", "gungame", "oic", "shrp", "hlnd"})
+_TEAM_MODES = frozenset({"tdm", "hq", "ctf", "dom", "sab", "sd", "sr", "csd", "re", "bel", "dd", "dem"})
+_TEAM_MODES |= {"twar", "conf", "bas"}
+_UNBROKEN_MODES = _SOLO_MODES | {"", "tdm", "hq", "ctf", "dom", "bel", "twar", "conf", "bas"}
+_MEANS = {"head_shot": "headshot", "rifle_bullet": "", "pistol_bullet": "", "bayonet": "melee"}
+_COLOUR = re.compile(rb"\^[0-9]")
+_NOT_ALPHANUMERIC = re.compile(rb"[^a-z0-9]")
+
+
+def player_name(raw: bytes) -> str:
+    # The game strips codes once, so players double them (^^11) to keep a colour.
+    return text.player_name(_COLOUR.sub(b"", _COLOUR.sub(b"", raw)))
+
+
+def game_of(settings: dict[bytes, bytes]) -> str:
+    """The game that an InitGame line names; empty if it names none."""
+    name = _NOT_ALPHANUMERIC.sub(b"", settings.get(b"gamename", b""))
+    if name in (b"callofduty", b"main"):
+        return "cod1"
+    return next((game for part, game in _GAMES.items() if part in name), text.label(name))
+
+
+def mode_of(gametype: bytes) -> tuple[str, bool | None]:
+    """The mode, and whether it has teams."""
+    mode = text.label(gametype)
+    mode = _MODES.get(mode, mode)
+    return mode, True if mode in _TEAM_MODES else False if mode in _SOLO_MODES else None
+
+
+def has_rounds(mode: str) -> bool:
+    """Whether the level restarts within a match. Most modes that mods add are variants of search and destroy."""
+    return mode not in _UNBROKEN_MODES
+
+
+@lru_cache(maxsize=512)
+def weapon(raw: bytes) -> str:
+    return text.label(raw).removesuffix("_mp")
+
+
+@lru_cache(maxsize=4096)
+def blow(raw_weapon: bytes, raw_means: bytes, raw_location: bytes) -> tuple[str, str, str]:
+    """Weapon, means and body part. Where there is no weapon, as in a fall, the cause stands in for it."""
+    used, cause, location = (
+        weapon(raw_weapon),
+        text.label(raw_means).removeprefix("mod_"),
+        text.label(raw_location),
+    )
+    location = "" if location == "none" else location
+    if used in ("none", ""):
+        return cause, "", location
+    return used, "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause), location

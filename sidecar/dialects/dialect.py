@@ -1,0 +1,53 @@
+"""What a log family must provide. A new one is a subclass, listed in `reader.DIALECTS`."""
+
+import re
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from sidecar.events import Event
+
+BOM = b"\xef\xbb\xbf"
+_WORD = re.compile(rb"[^ 0-9\"#()\-:;<=>\[\\\]{|}]+")
+_NUMBER = re.compile(rb"[0-9]+")
+
+
+class Dialect(ABC):
+    """Reads one line at a time and never looks ahead, so batches cannot change the events."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def __init__(self, out: list[Event], state: bytes | None = None) -> None:
+        """Events are appended to `out`. `state` is what `state()` returned."""
+
+    @classmethod
+    @abstractmethod
+    def opens(cls, line: bytes) -> bool:
+        """Whether the line starts a match in this dialect. It may then take over from another."""
+
+    @classmethod
+    @abstractmethod
+    def claims(cls, line: bytes) -> bool:
+        """Whether a line from the middle of a match can only be in this dialect."""
+
+    @property
+    @abstractmethod
+    def settled(self) -> bool:
+        """Whether it has seen a player, so that one stray line no longer changes the dialect."""
+
+    @abstractmethod
+    def read(self, line: bytes) -> bool:
+        """Append the line's events, and say whether it was understood."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Another dialect takes over: give up every slot."""
+
+    @abstractmethod
+    def state(self) -> bytes:
+        """All that the next line's events depend on."""
+
+    @classmethod
+    def shape(cls, line: bytes) -> str:
+        """The outline of an unknown line, without anything that a player wrote: words are `a`, numbers `9`."""
+        return _NUMBER.sub(b"9", _WORD.sub(b"a", line[:120].strip()))[:24].decode("ascii")

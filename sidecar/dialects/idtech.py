@@ -1,0 +1,177 @@
+"""What Quake III and Call of Duty logs share: stamped keywords, InitGame, and numbered slots."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from sidecar.dialects.dialect import Dialect
+from sidecar.dialects.stamps import EPOCH_FROM, HEAD, calendar, seconds
+from sidecar.events import Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
+
+Time: TypeAlias = float | None
+Handler: TypeAlias = Callable[[Time, bytes], bool]
+Scope: TypeAlias = Literal["all", "team", "private"]
+
+SLOTS = {b"%d" % slot: slot for slot in range(256)}
+MAX_RAW_NAME = 256
+MERGED = re.compile(rb"(?:\d:\d\d ?|\d{10}[| ])[A-Za-z]{1,32}[:;]")
+"""The start of another line, found inside one that was cut short."""
+
+_ENGINE_CHATTER = re.compile(
+    rb"---|===|loaded |AAS |Hunk_Clear|Hitch warning|Session data |Setting map|Sending heartbeat|broadcast: "
+)
+_KEYWORD = re.compile(rb" *\d{1,7}:\d\d ?([A-Za-z_]{1,32}[:;])")
+
+
+class Seat(msgspec.Struct):
+    """Who the log last put in a slot. `joined` says whether the events have said so too."""
+
+    raw: bytes
+    name: str
+    account: str | None = None
+    team: str | None = None
+    bot: bool = False
+    joined: bool = False
+
+
+class Memory(msgspec.Struct):
+    """`phase` is `idle` with no level loaded, and `over` between the end of a match and the shutdown."""
+
+    phase: Literal["idle", "playing", "over"] = "idle"
+    t: Time = None
+    game: str = ""
+    map: str = ""
+    mode: str = ""
+    teams: bool | None = None
+    seats: dict[int, Seat] = {}
+
+
+def info(text: bytes) -> dict[bytes, bytes]:
+    """The keys and values of a backslash-separated info string."""
+    parts = text.removeprefix(b"\\").split(b"\\")
+    return dict(zip(parts[::2], parts[1::2], strict=False))
+
+
+def server_settings(text: bytes) -> dict[bytes, bytes]:
+    """The settings of an InitGame line. Their case varies, and carries no meaning."""
+    return info(text.lower())
+
+
+def init_game(line: bytes) -> dict[bytes, bytes] | None:
+    """The server's settings, if this is an InitGame line."""
+    keyword, rest = keyword_and_rest(line)
+    return server_settings(rest) if keyword == b"InitGame:" else None
+
+
+def keyword_and_rest(line: bytes) -> tuple[bytes, bytes]:
+    head = HEAD.match(line)
+    assert head is not None
+    return head[2], line[head.end() :]
+
+
+def is_call_of_duty(settings: dict[bytes, bytes]) -> bool:
+    """Quake numbers its game types; Call of Duty names them."""
+    gametype = settings.get(b"g_gametype", b"")
+    if settings.get(b"gamename", b"").startswith((b"call of duty", b"cod")):
+        return True
+    return gametype[:1].isalpha() and (
+        b"gamename" not in settings or settings.get(b"mapname", b"").startswith(b"mp_")
+    )
+
+
+def ignore(_t: Time, _rest: bytes) -> bool:
+    return True
+
+
+class IdTech(Dialect):
+    """Hands each line to the handler of its keyword, and keeps the match and the seats."""
+
+    def __init__(self, out: list[Event], memory: Memory, handlers: dict[bytes, Handler]) -> None:
+        self._emit = out.append
+        self._memory = memory
+        self._seats = memory.seats
+        self._handlers = handlers
+
+    @classmethod
+    def shape(cls, line: bytes) -> str:
+        # Only the game writes straight after its own clock. An unstamped line may start with a name.
+        keyword = _KEYWORD.match(line)
+        return keyword[1].decode("ascii") if keyword else super().shape(line)
+
+    @property
+    def settled(self) -> bool:
+        return bool(self._seats) or self._memory.phase == "over"
+
+    def state(self) -> bytes:
+        return msgspec.msgpack.encode(self._memory)
+
+    def read(self, line: bytes) -> bool:
+        head = HEAD.match(line)
+        assert head is not None
+        stamp, keyword = head.groups()
+        handler = self._handlers.get(keyword)
+        if handler is None:
+            return _ENGINE_CHATTER.match(line, head.end(1)) is not None
+        t = seconds(stamp)
+        if not handler(t, line[head.end() :]):
+            return False
+        self._memory.t = t
+        return True
+
+    def close(self) -> None:
+        """End the match and empty the slots. Whoever is still there is announced again by the next level."""
+        t = self._memory.t
+        self._end_match(t)
+        for slot, seat in self._seats.items():
+            if seat.joined:
+                seat.joined = False
+                self._emit(Quit(t, slot))
+
+    @abstractmethod
+    def _guess_game(self) -> str:
+        """The likeliest game, when no InitGame line names it."""
+
+    def _start_match(self, t: Time, timestamp: bytes = b"") -> None:
+        memory = self._memory
+        memory.phase = "playing"
+        date = t if t is not None and t >= EPOCH_FROM else calendar(timestamp)
+        game = memory.game or self._guess_game()
+        self._emit(MatchStart(t, game, memory.map, memory.mode, memory.teams, date))
+
+    def _end_match(self, t: Time) -> None:
+        if self._memory.phase == "playing":
+            self._memory.phase = "over"
+            self._emit(MatchEnd(t))
+
+    def _shut_down(self, t: Time) -> None:
+        """Play after this, with no InitGame, is a match of which nothing is known."""
+        memory = self._memory
+        self._end_match(t)
+        memory.t = t
+        self.close()
+        memory.phase, memory.map, memory.mode, memory.teams = "idle", "", "", None
+
+    def _join(self, t: Time, slot: int, seat: Seat) -> None:
+        if self._memory.phase == "idle":
+            self._start_match(t)
+        self._seats[slot] = seat
+        seat.joined = True
+        self._emit(Join(t, slot, seat.name, seat.account, seat.team, seat.bot))
+
+    def _quit(self, t: Time, slot: int) -> None:
+        seat = self._seats.pop(slot, None)
+        if seat and seat.joined:
+            self._emit(Quit(t, slot))
+
+    def _rename(self, t: Time, slot: int, seat: Seat, raw: bytes, name: str) -> None:
+        if seat.joined and name != seat.name:
+            self._emit(Rename(t, slot, name))
+        seat.raw, seat.name = raw, name
+
+    def _change_team(self, t: Time, slot: int, seat: Seat, team: str | None) -> None:
+        if seat.joined and team != seat.team:
+            self._emit(TeamChange(t, slot, team))
+        seat.team = team

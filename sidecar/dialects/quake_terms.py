@@ -1,0 +1,141 @@
+"""The names and numbers of Quake III and its relatives, as the events spell them."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from sidecar.dialects import text
+from sidecar.events import SPECTATOR
+
+QUAKE3, OPENARENA, URBAN_TERROR = "quake3", "openarena", "urbanterror"
+ItemKind: TypeAlias = Literal["weapon", "ammo", "health", "armor", "powerup", "objective", "other"]
+
+TEAMS = {b"1": "red", b"2": "blue", b"3": SPECTATOR}
+FLAGS = {b"team_CTF_redflag": "red", b"team_CTF_blueflag": "blue"}
+AWARDS = {
+    b"0": "gauntlet",
+    b"1": "excellent",
+    b"2": "impressive",
+    b"3": "defence",
+    b"4": "capture",
+    b"5": "assist",
+}
+WORLD_NAMES = (b"<world>", b"<non-client>")
+HAZARDS = frozenset({"falling", "lava", "slime", "water", "crush", "trigger_hurt", "target_laser"})
+
+_QUAKE3_MODES = {0: "ffa", 1: "duel", 2: "ffa", 3: "tdm", 4: "ctf"}
+_TEAM_ARENA_MODES = _QUAKE3_MODES | {5: "oneflag", 6: "overload", 7: "harvester"}
+_MODES = {
+    QUAKE3: _QUAKE3_MODES,  # mods disagree about the higher numbers
+    OPENARENA: _TEAM_ARENA_MODES | {8: "elimination", 9: "ctf_elimination", 10: "lms", 11: "dd", 12: "dom"},
+    URBAN_TERROR: {0: "ffa", 1: "lms", 2: "ffa", 3: "tdm", 4: "ts", 5: "ftl", 6: "cah", 7: "ctf", 8: "bomb"}
+    | {9: "jump", 10: "freeze", 11: "gungame"},
+}
+_SOLO_MODES = frozenset({"ffa", "duel", "lms", "jump", "gungame"})
+_GAMETYPE = re.compile(rb"\d{1,3}")
+
+# Hit lines number the weapons, and differently from Kill lines. Releases agree up to 19.
+_HIT_WEAPONS = {
+    1: "knife",
+    2: "beretta",
+    3: "deagle",
+    4: "spas",
+    5: "mp5k",
+    6: "ump45",
+    7: "hk69",
+    8: "lr300",
+}
+_HIT_WEAPONS |= {9: "g36", 10: "psg1", 14: "sr8", 15: "ak103", 17: "negev", 19: "m4"}
+_HIT_WEAPONS_41 = _HIT_WEAPONS | {21: "hegrenade", 22: "knife"}
+_HIT_WEAPONS_42 = _HIT_WEAPONS | {20: "glock", 21: "colt1911", 22: "mac11", 24: "kicked", 25: "knife"}
+_HIT_WEAPONS_43 = _HIT_WEAPONS_42 | {23: "frf1", 24: "benelli", 25: "p90", 26: "magnum", 27: "tod50"}
+_HIT_WEAPONS_43 |= {29: "kicked", 30: "knife"}
+_HIT_WEAPONS_BY_RELEASE = {"4.1": _HIT_WEAPONS_41, "4.2": _HIT_WEAPONS_42}
+
+_MEANS = {
+    "gauntlet": ("gauntlet", "melee"),
+    "knife": ("knife", "melee"),
+    "kicked": ("kicked", "melee"),
+    "knife_thrown": ("knife", "thrown"),
+    "hk69": ("hk69", "splash"),
+    "hk69_hit": ("hk69", ""),
+    "hegrenade": ("hegrenade", "splash"),
+}
+_ITEM_VALUES = {"item_armor_shard": 5, "item_armor_combat": 50, "item_armor_body": 100}
+_ITEM_VALUES |= {"item_health_small": 5, "item_health": 25, "item_health_large": 50, "item_health_mega": 100}
+_ITEM_VALUES |= {"ammo_shells": 10, "ammo_bullets": 50, "ammo_grenades": 5, "ammo_cells": 30, "ammo_bfg": 15}
+_ITEM_VALUES |= {"ammo_lightning": 60, "ammo_rockets": 5, "ammo_slugs": 10}
+_ITEM_VALUES |= {"ammo_nails": 20, "ammo_mines": 10, "ammo_belt": 100}
+_ITEM_KINDS: tuple[tuple[tuple[str, ...], ItemKind], ...] = (
+    (("team_", "ut_weapon_bomb", "item_redcube", "item_bluecube"), "objective"),
+    (("weapon_", "ut_weapon_"), "weapon"),
+    (("ammo_", "ut_item_extraammo"), "ammo"),
+    (("item_health", "ut_item_medkit"), "health"),
+    (("item_armor", "ut_item_vest", "ut_item_helmet"), "armor"),
+    (("item_", "holdable_"), "powerup"),
+)
+_ITEM = re.compile(rb"[A-Za-z0-9]+_\w+")
+_COLOUR = re.compile(rb"\^(?:[xX][0-9A-Fa-f]{6}|[0-9A-Za-z])")
+
+
+def player_name(raw: bytes) -> str:
+    return text.player_name(_COLOUR.sub(b"", raw))
+
+
+def game_of(settings: dict[bytes, bytes]) -> str:
+    """The game that an InitGame line names or gives away; empty if it does neither."""
+    name, version = settings.get(b"gamename", b""), settings.get(b"version", b"")
+    if name.startswith((b"q3ut", b"q3urt")) or b" urt " in version:
+        return URBAN_TERROR
+    if name in (b"baseoa", b"oax") or b"+oa" in version or b"g_delaghitscan" in settings:
+        return OPENARENA
+    if name:
+        return QUAKE3
+    if b"g_gear" in settings or settings.get(b"mapname", b"").startswith(b"ut4_"):
+        return URBAN_TERROR
+    return OPENARENA if settings.get(b"mapname", b"").startswith(b"oa_") else ""
+
+
+def release_of(settings: dict[bytes, bytes]) -> str:
+    """The Urban Terror release, such as 4.3, if the server tells it."""
+    by_name = {b"q3ut4": "4.1", b"q3urt42": "4.2"}.get(settings.get(b"gamename", b""), "")
+    return text.label(settings.get(b"g_modversion", b"")[:3]) or by_name
+
+
+def mode_of(game: str, gametype: bytes) -> tuple[str, bool | None]:
+    """The mode, and whether it has teams."""
+    if not (digits := _GAMETYPE.search(gametype)):
+        return "", None
+    mode = _MODES.get(game, _QUAKE3_MODES).get(int(digits[0]))
+    return (mode, mode not in _SOLO_MODES) if mode else (f"gametype{int(digits[0])}", None)
+
+
+def hit_weapon(release: str, number: int) -> str:
+    return _HIT_WEAPONS_BY_RELEASE.get(release, _HIT_WEAPONS_43).get(number) or f"weapon{number}"
+
+
+@lru_cache(maxsize=64)
+def body_part(raw: bytes) -> str:
+    return text.label(raw)
+
+
+@lru_cache(maxsize=256)
+def cause_of_death(raw: bytes) -> tuple[str, str]:
+    """The weapon and the means in a name such as MOD_ROCKET_SPLASH."""
+    cause = text.label(raw).removeprefix("ut_").removeprefix("mod_")
+    if cause.endswith("_splash"):
+        return cause.removesuffix("_splash"), "splash"
+    return _MEANS.get(cause, (cause, ""))
+
+
+@lru_cache(maxsize=512)
+def item(raw: bytes) -> tuple[str, ItemKind, float | None] | None:
+    """An item's label, kind and value; None for what cannot be an item's name."""
+    if not _ITEM.fullmatch(raw):
+        return None
+    name = text.label(raw)
+    value = float(_ITEM_VALUES[name]) if name in _ITEM_VALUES else None
+    for prefixes, kind in _ITEM_KINDS:
+        if name.startswith(prefixes):
+            return name, kind, value
+    return name, "other", value

@@ -1,0 +1,105 @@
+"""Finds a log's dialect, feeds it, and counts what it could not read."""
+
+import msgspec
+
+from sidecar.dialects.cod import CallOfDuty
+from sidecar.dialects.dialect import Dialect
+from sidecar.dialects.native import Native
+from sidecar.dialects.quake import Quake
+from sidecar.errors import SidecarError
+from sidecar.events import Event
+
+DIALECTS: dict[str, type[Dialect]] = {kind.name: kind for kind in (Native, CallOfDuty, Quake)}
+MAX_SHAPES = 64
+_STATE_VERSION = 1
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Saved(_Versioned):
+    dialect: str | None
+    memory: bytes | None
+    lines: int
+    unknown: int
+    shapes: dict[str, int]
+
+
+class Reader:
+    """Turns the lines of one log into events.
+
+    `lines` counts those that are not blank and `unknown` those not understood.
+    `unknown_shapes` counts the commonest outlines of the latter; a count may be low, never high.
+    """
+
+    def __init__(self, state: bytes | None = None) -> None:
+        self.lines = 0
+        self.unknown = 0
+        self.unknown_shapes: dict[str, int] = {}
+        self._out: list[Event] = []
+        self._current: Dialect | None = None
+        if state is not None:
+            try:
+                self._restore(state)
+            except (msgspec.DecodeError, KeyError, UnicodeDecodeError) as error:
+                raise SidecarError(f"The saved state of the log reader is damaged: {error}") from error
+
+    @property
+    def dialect(self) -> str | None:
+        return self._current.name if self._current else None
+
+    def feed(self, lines: list[bytes]) -> list[Event]:
+        """The events of these lines, which come without line ends or NUL bytes."""
+        self.lines += len(lines)
+        current = self._current
+        for line in lines:
+            if current is None or not current.read(line):
+                self._not_understood(line)
+                current = self._current
+        events = self._out.copy()
+        self._out.clear()
+        return events
+
+    def state(self) -> bytes:
+        """What a new Reader needs to carry on from here."""
+        memory = self._current.state() if self._current else None
+        saved = _Saved(_STATE_VERSION, self.dialect, memory, self.lines, self.unknown, self.unknown_shapes)
+        return msgspec.msgpack.encode(saved)
+
+    def _restore(self, state: bytes) -> None:
+        version = msgspec.msgpack.decode(state, type=_Versioned).version
+        if version != _STATE_VERSION:
+            raise SidecarError(
+                f"The saved state of the log reader has version {version}; this release reads {_STATE_VERSION}."
+            )
+        saved = msgspec.msgpack.decode(state, type=_Saved)
+        self.lines, self.unknown, self.unknown_shapes = saved.lines, saved.unknown, saved.shapes
+        if saved.dialect is not None:
+            self._current = DIALECTS[saved.dialect](self._out, saved.memory)
+
+    def _not_understood(self, line: bytes) -> None:
+        if not line.strip():
+            self.lines -= 1
+        elif not self._change_dialect(line):
+            self.unknown += 1
+            self._count_shape((self._current or Dialect).shape(line))
+
+    def _change_dialect(self, line: bytes) -> bool:
+        current = self._current
+        undecided = current is None or not current.settled
+        for kind in DIALECTS.values():
+            if type(current) is not kind and (kind.opens(line) or (undecided and kind.claims(line))):
+                if current:
+                    current.close()
+                self._current = kind(self._out)
+                return self._current.read(line)
+        return False
+
+    def _count_shape(self, shape: str) -> None:
+        """Misra-Gries: when the table is full, a newcomer costs every entry one, so the common ones stay."""
+        shapes = self.unknown_shapes
+        if shape in shapes or len(shapes) < MAX_SHAPES:
+            shapes[shape] = shapes.get(shape, 0) + 1
+        else:
+            self.unknown_shapes = {known: count - 1 for known, count in shapes.items() if count > 1}

@@ -1,0 +1,43 @@
+"""The time stamps that id Tech 3 servers, their mods and their wrappers put before a line."""
+
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+
+# Leading bytes that are no part of the line: a byte order mark, or the console rubbing out its prompt.
+_LITTER = rb"(?:\xef\xbb\xbf|(?:\]?\x08 \x08){1,8}\]?)?"
+_DATE = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+HEAD = re.compile(_LITTER + rb"(\[?" + _DATE + rb"[.\d]{0,10}Z?\]? ?|[ \d:.|]{0,40})([A-Za-z_]{0,32}[:;]?) ?")
+"""Matches every line. The groups are the stamp and the keyword with its colon or semicolon."""
+
+EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
+_CALENDAR = re.compile(_DATE)
+_CLOCK = re.compile(rb"(?:(\d{1,4}):(?=\d\d:))?(\d{1,7}):(\d\d)")
+_SECONDS = re.compile(rb"\d{1,10}(?:\.\d{1,9})?")
+
+
+def calendar(raw: bytes) -> float | None:
+    """Unix time of a date and time. Logs name no zone, so it is read as UTC."""
+    if not (found := _CALENDAR.search(raw)):
+        return None
+    try:
+        moment = datetime.fromisoformat(found[0].decode()).replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+    return moment if EPOCH_FROM <= moment <= 1e10 else None
+
+
+@lru_cache(maxsize=256)
+def seconds(stamp: bytes) -> float | None:
+    """A crash can leave half a stamp before a whole one, so the last one counts."""
+    if b"-" in stamp:
+        return calendar(stamp)
+    words = stamp.replace(b"|", b" ").split()
+    if not words:
+        return None
+    last = words[-1]
+    if clock := _CLOCK.fullmatch(last):
+        return int(clock[1] or 0) * 3600.0 + int(clock[2]) * 60 + int(clock[3])
+    if last.isdigit():
+        return float(last[-10:])
+    return float(last) if _SECONDS.fullmatch(last) else None
