@@ -10,9 +10,28 @@ from pathlib import Path
 
 RECORDING = Path(__file__).with_name("games.log.xz")
 
-# In the last match one regular comes back under a new name.
+# The regulars, each a bot with a personality of its own, and the level of skill that it is set to.
+LEVELS = {
+    "Sarge": 5,
+    "Major": 4,
+    "Kyonshi": 4,
+    "Liz": 5,
+    "Merman": 3,
+    "Sergei": 3,
+    "Gargoyle": 2,
+    "Penguin": 1,
+}
+# In the last match one of them comes back under a new name.
 OLD_NAME = "Liz"
 NEW_NAME = "Stranger"
+
+CAPTIONS = (
+    "eight strangers. Their skill is estimated as they fight.",
+    "the same eight. Their habits are on file now.",
+    "one more free-for-all, so no sides should be found.",
+    "two teams, to be inferred from who fights whom.",
+    f"{OLD_NAME} comes back as {NEW_NAME}. Do the habits give it away?",
+)
 
 _STAMP = re.compile(rb" *(\d+):(\d\d) ")
 

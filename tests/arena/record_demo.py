@@ -9,20 +9,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from sidecar.demo.recording import NEW_NAME, OLD_NAME, RECORDING
+from sidecar.demo.recording import LEVELS, NEW_NAME, OLD_NAME, RECORDING
 from tests.support.openarena import Bot, GameType, Match, playing
 
-# Eight different personalities, at every level of skill.
-REGULARS = [
-    Bot("Sarge", 5),
-    Bot("Major", 4),
-    Bot("Kyonshi", 4),
-    Bot("Liz", 5),
-    Bot("Merman", 3),
-    Bot("Sergei", 3),
-    Bot("Gargoyle", 2),
-    Bot("Penguin", 1),
-]
+REGULARS = [Bot(character, skill) for character, skill in LEVELS.items()]
 IN_TEAMS = [replace(bot, team=("red", "blue")[index % 2]) for index, bot in enumerate(REGULARS)]
 ONE_RENAMED = [replace(bot, name=NEW_NAME) if bot.character == OLD_NAME else bot for bot in REGULARS]
 

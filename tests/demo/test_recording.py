@@ -42,3 +42,11 @@ def test_the_new_name_replaces_the_old_in_the_last_match_only():
 def test_the_recording_says_nothing_of_the_machine_that_made_it():
     assert set(re.findall(rb"\\sv_hostname\\([^\\]*)", LOG)) == {b"arena"}
     assert not re.search(rb"\d+\.\d+\.\d+\.\d+|/(tmp|home|root|usr|var)/", LOG)
+
+
+def test_what_the_demo_tells_the_viewer_is_true_of_the_recording():
+    modes = re.findall(rb"\\g_gametype\\(\d+)", LOG)
+    assert [mode == b"3" for mode in modes] == ["teams" in caption for caption in recording.CAPTIONS]
+    levels = set(re.findall(r" n\\(.+?)\\t\\.*\\skill\\ *(\d)", LOG.decode()))
+    told = recording.LEVELS | {recording.NEW_NAME: recording.LEVELS[recording.OLD_NAME]}
+    assert levels == {(name, str(level)) for name, level in told.items()}

@@ -1,0 +1,41 @@
+"""`sidecar demo`."""
+
+import math
+
+import click
+
+
+def _finite(_context: click.Context, _option: click.Parameter, speed: float) -> float:
+    if not (math.isfinite(speed) and speed > 0):
+        raise click.BadParameter("give a number above 0, such as 20")
+    return speed
+
+
+@click.command()
+@click.option(
+    "--speed",
+    default=22.0,
+    show_default=True,
+    callback=_finite,
+    metavar="TIMES",
+    help="How much faster than it was played.",
+)
+@click.option(
+    "--embedded-port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="PORT",
+    help="The embedded broker's port. By default, a free one.",
+)
+@click.option("--stay", is_flag=True, help="Keep running after the recording ends, until Ctrl-C.")
+def demo(speed: float, embedded_port: int, stay: bool) -> None:
+    """See it work, in a minute, on a recording of bots.
+
+    It needs no game, broker or settings, ends by itself, and keeps nothing.
+    """
+    from sidecar.cli.logs import configure_logging
+    from sidecar.cli.loop import run_until_signalled
+    from sidecar.demo.show import run_demo
+
+    configure_logging("warning")
+    run_until_signalled(lambda interrupted: run_demo(interrupted, speed=speed, port=embedded_port, stay=stay))

@@ -1,0 +1,61 @@
+"""What the demo says around the live view."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sidecar.bus import Address
+from sidecar.demo.recap import Comparison
+from sidecar.demo.recording import CAPTIONS
+from sidecar.messages import topic_of
+
+_NEXT = {
+    "sidecar replay games.log": "a report on a log of your own",
+    "sidecar run games.log": "follow a live server, and publish",
+    "sidecar watch": "this view, beside `sidecar run`",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Narrator:
+    console: Console
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Text(text, style=style))
+
+    def introduce(self, address: Address, server: str, *, length_s: float, speed: float) -> None:
+        self.say(
+            f"{length_s / 60:.0f} minutes of OpenArena bots, sped up {speed:g} times: "
+            f"about {length_s / speed:.0f} seconds. Ctrl-C stops it.",
+            "bold",
+        )
+        self.say("The log is a recording. The daemon, the MQTT broker and the view are the real ones.")
+        self.say("To subscribe from another terminal:")
+        for command in (
+            f"mosquitto_sub -h {address.host} -p {address.port} -v -t '{topic_of(server, '#')}'",
+            f"sidecar watch --broker {address}",
+        ):
+            self.console.print(Text(f"  {command}", style="cyan"), soft_wrap=True)
+        self.say("")
+
+    def announce(self, match: int) -> None:
+        self.say(f"Match {match + 1} of {len(CAPTIONS)}: {CAPTIONS[match]}", "bold")
+
+    def compare(self, comparisons: Iterable[Comparison]) -> None:
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="bold")
+        for each in comparisons:
+            table.add_row(each.subject, "found", Text(each.found))
+            table.add_row("", "truth", Text(each.truth), style="dim")
+        self.say("")
+        self.console.print(table)
+        self.say("These are bots, so this shows how it works, not how well it does on people.")
+
+    def suggest(self) -> None:
+        self.say("\nTry next:", "bold")
+        width = max(map(len, _NEXT))
+        for command, purpose in _NEXT.items():
+            self.console.print(Text.assemble((f"  {command:{width}}  ", "cyan"), purpose))

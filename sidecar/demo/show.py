@@ -1,0 +1,110 @@
+"""Runs the daemon, its broker and the terminal view while the recording plays."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+
+from sidecar.bus import Address, Connected, Delivery, Subscriber
+from sidecar.bus.subscriber import News
+from sidecar.console.terminal import watch
+from sidecar.daemon import serve
+from sidecar.demo import recording
+from sidecar.demo.narrator import Narrator
+from sidecar.demo.recap import Recap
+from sidecar.errors import SidecarError
+from sidecar.messages import MatchSummary
+from sidecar.settings import AnalysisSettings, Settings
+
+SERVER = "demo"
+READING_TIME_S = 2.0
+PATIENCE_S = 60.0
+
+
+async def run_demo(interrupted: asyncio.Event, *, speed: float, port: int, stay: bool) -> None:
+    """Uses none of the user's own settings or state, and leaves nothing behind."""
+    narrator = Narrator(Console(highlight=False))
+    with TemporaryDirectory(prefix="sidecar-demo-") as folder:
+        log = Path(folder, "games.log")
+        log.touch()
+        settings = Settings(
+            server=SERVER,
+            state=Path(folder, "state"),
+            embedded_port=port,
+            analysis=AnalysisSettings(include_bots=True),
+        )
+        show = _Show(narrator, log, speed, stay)
+        stop = asyncio.Event()
+        daemon = asyncio.create_task(serve([str(log)], settings, stop=stop, ready=show.broker.set_result))
+        try:
+            # The view ends before the daemon, so that it never reports a lost broker.
+            async with _meanwhile(show.run()) as showing, _meanwhile(interrupted.wait()) as interruption:
+                await asyncio.wait([daemon, showing, interruption], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stop.set()
+            await daemon
+    if show.over.is_set():
+        narrator.compare(show.recap.comparisons())
+    narrator.suggest()
+
+
+class _Show:
+    def __init__(self, narrator: Narrator, log: Path, speed: float, stay: bool) -> None:
+        self.broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
+        self.recap = Recap()
+        self.over = asyncio.Event()
+        self._subscribed = asyncio.Event()
+        self._narrator = narrator
+        self._log = log
+        self._speed = speed
+        self._stay = stay
+
+    async def run(self) -> None:
+        bursts = recording.load()
+        address = await asyncio.shield(self.broker)  # the daemon may yet set it after a cancellation
+        self._narrator.introduce(address, SERVER, length_s=bursts[-1].at_s, speed=self._speed)
+        async with _meanwhile(Subscriber(address, SERVER, self._hear).run()):
+            await _expect(self._subscribed, "could not subscribe to its own broker")
+            await asyncio.sleep(READING_TIME_S)
+            self._narrator.announce(0)
+            async with _meanwhile(watch(address, SERVER, console=self._narrator.console)):
+                await recording.play(bursts, self._log, self._speed)
+                await _expect(self.over, "never heard the end of its last match")
+                if self._stay:
+                    self._narrator.say("The recording is over. Ctrl-C ends the demo.")
+                    await asyncio.Event().wait()
+                await asyncio.sleep(1)  # for the results that follow the match's end
+
+    def _hear(self, news: News) -> None:
+        if isinstance(news, Connected):
+            self._subscribed.set()
+        elif isinstance(news, Delivery) and news.message:
+            self.recap.hear(news.message)
+            if isinstance(news.message, MatchSummary):
+                if (ended := len(self.recap.matches)) < len(recording.CAPTIONS):
+                    self._narrator.announce(ended)
+                else:
+                    self.over.set()
+
+
+@asynccontextmanager
+async def _meanwhile(work: Coroutine[None, None, object]) -> AsyncIterator[asyncio.Task[object]]:
+    """Runs `work` until the block ends, and then raises its error, if it had one."""
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+        if not task.cancelled():
+            task.result()
+
+
+async def _expect(event: asyncio.Event, otherwise: str) -> None:
+    try:
+        await asyncio.wait_for(event.wait(), PATIENCE_S)
+    except TimeoutError:
+        raise SidecarError(f"the demo {otherwise}") from None
