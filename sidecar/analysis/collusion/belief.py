@@ -1,0 +1,60 @@
+"""What is believed of a pair: a hidden Markov model of how much they fight, relative to what is expected.
+
+A belief is a chance for each of `RATIOS`. The functions take one belief, or an array with one in each row.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from sidecar.analysis.collusion.roster import Floats
+
+Numbers: TypeAlias = Floats | float
+
+PACT_RATIOS = np.array([0.02, 0.1, 0.2, 0.3, 0.4])
+_HONEST_SIGMAS = np.arange(-4.0, 3.0)
+HONEST_RATIOS = np.exp(0.12 * _HONEST_SIGMAS)
+"""Habits keep some honest pairs apart match after match, so no amount of that adds up to a pact."""
+RATIOS = np.concatenate([PACT_RATIOS, HONEST_RATIOS])
+"""Stored beliefs have one entry for each. To change them, rebuild the states from their rows."""
+
+PLAYERS_IN_A_PACT = 0.04
+"""The share assumed before any evidence. It is spread over all the partners that a lobby offers."""
+CHANGE_PER_MATCH = 0.02
+HALF_LIFE_S = 90 * 86_400.0
+"""Pacts begin and end: with each match and with time, a pair may have started afresh."""
+ODD_MATCHES = 0.05
+"""The share of matches that say nothing of a pair's habits. It caps what any one match can prove."""
+
+_IS_PACT = np.isin(RATIOS, PACT_RATIOS).astype(float)
+_IF_PACT = _IS_PACT / _IS_PACT.sum()
+_IF_HONEST = np.concatenate([np.zeros(len(PACT_RATIOS)), np.exp(-(_HONEST_SIGMAS**2) / 2)])
+_IF_HONEST /= _IF_HONEST.sum()
+_LOG_RATIOS = np.log(RATIOS)
+
+
+def prior(players: int) -> Floats:
+    chance = PLAYERS_IN_A_PACT / (players - 1)
+    return chance * _IF_PACT + (1 - chance) * _IF_HONEST
+
+
+def faded(belief: Floats, age_s: Numbers, players: int) -> Floats:
+    """The belief at the start of their next match, `age_s` after the last."""
+    kept = (1 - CHANGE_PER_MATCH) * np.exp2(-np.maximum(age_s, 0.0) / HALF_LIFE_S)[..., None]
+    fresh: Floats = kept * belief + (1 - kept) * prior(players)
+    return fresh
+
+
+def updated(belief: Floats, seen: Numbers, expected: Numbers, shape: Numbers) -> Floats:
+    """The belief after a match, whose count of fights is negative binomial."""
+    seen, expected, shape = (np.asarray(value)[..., None] for value in (seen, expected, shape))
+    fit = seen * _LOG_RATIOS - (seen + shape) * np.log1p(expected / shape * RATIOS)
+    likelihood = np.exp(fit - fit.max(axis=-1, keepdims=True))
+    odd = likelihood.sum(axis=-1, keepdims=True) / len(RATIOS)
+    joint = belief * ((1 - ODD_MATCHES) * likelihood + ODD_MATCHES * odd)
+    posterior: Floats = joint / joint.sum(axis=-1, keepdims=True)
+    return posterior
+
+
+def pact_chance(belief: Floats) -> Floats:
+    return belief @ _IS_PACT
