@@ -1,0 +1,104 @@
+"""The report that `replay` ends in."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from sidecar.console.text import printable
+from sidecar.replay import Reading
+from sidecar.replay.findings import Findings
+
+PLAYERS_SHOWN = 25
+
+
+def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: Path | None) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    for reading in readings:
+        console.print(_about_log(reading))
+    if findings.repeats:
+        console.print(f"{_count(findings.repeats, 'match')} had been learned before, and taught nothing new.")
+    if not findings.modes:
+        if not findings.repeats:
+            console.print("No match in which anybody fought was found.")
+        return
+    console.print(_about_matches(findings))
+    _print_players(console, findings)
+    _print_sides(console, findings)
+    _print_alerts(console, findings)
+    console.print()
+    console.print(
+        f"Kept in {kept_in}." if kept_in else "Nothing was kept: --state DIR keeps what is learned."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def _about_log(reading: Reading) -> str:
+    reader, name = reading.reader, printable(reading.path.name)
+    if not reader.lines:
+        return f"{name}: empty."
+    return f"{name}: {reader.dialect}, {_count(reader.lines, 'line')}, {reader.unknown:,} not understood."
+
+
+def _about_matches(findings: Findings) -> str:
+    games = ", ".join(dict.fromkeys(printable(game) for game, _ in findings.modes))
+    modes = ", ".join(f"{n} {printable(mode) or 'unknown'}" for (_, mode), n in findings.modes.most_common(6))
+    minutes = findings.played_s / 60
+    length = f"{minutes / 60:.1f} hours" if minutes >= 120 else _count(round(minutes), "minute")
+    return f"{_count(findings.modes.total(), 'match')} of {games} ({modes}), {length} in all."
+
+
+def _print_players(console: Console, findings: Findings) -> None:
+    shown = {key: c for key, c in findings.careers.items() if not c.bot or key in findings.ratings}
+    bots = len(findings.careers) - len(shown)
+    most_active = sorted(shown, key=lambda key: (-shown[key].matches, -shown[key].kills, key))[:PLAYERS_SHOWN]
+    ratings = findings.ratings
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column("Name", max_width=20, no_wrap=True)
+    for heading in ("Matches", "K/D", "Rating"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("Tier", no_wrap=True)
+    table.add_column("Id", style="dim", no_wrap=True, min_width=18)
+    for key in sorted(most_active, key=lambda key: -ratings[key].rating if key in ratings else 1e9):
+        career, skill = shown[key], ratings.get(key)
+        rating = (f"{skill.rating:.0f} ±{skill.sigma:.0f}", skill.tier) if skill else ("", "")
+        ratio = f"{career.kills / max(1, career.deaths):.2f}"
+        table.add_row(Text(printable(career.name)), str(career.matches), ratio, *rating, key)
+    some = f"the {PLAYERS_SHOWN} most active of {len(shown):,}" if len(shown) > PLAYERS_SHOWN else len(shown)
+    _print_heading(console, f"Players ({some})")
+    if shown:
+        console.print(table)
+    if bots:
+        console.print(f"{_count(bots, 'bot')} left out: the setting analysis.include_bots lets them in.")
+
+
+def _print_sides(console: Console, findings: Findings) -> None:
+    _print_heading(console, "Sides, from who fights whom")
+    for has_teams, kind in ((True, "team match"), (False, "free-for-all match")):
+        if findings.matches[has_teams]:
+            found = findings.with_sides[has_teams]
+            console.print(f"Clear sides in {found:,} of {_count(findings.matches[has_teams], kind)}.")
+
+
+def _print_alerts(console: Console, findings: Findings) -> None:
+    alerts = findings.open_alerts()
+    _print_heading(console, f"Alerts ({len(alerts)})")
+    console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
+    for alert in alerts:
+        names = (" plays like " if alert.kind == "alias" else ", ").join(
+            printable(p.name) for p in alert.players
+        )
+        console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
+        console.print(Padding(Text(printable(alert.reason)), (0, 0, 0, 2), expand=False))
+
+
+def _print_heading(console: Console, heading: str) -> None:
+    console.print()
+    console.print(heading, style="bold")

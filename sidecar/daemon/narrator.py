@@ -1,0 +1,63 @@
+"""Tells the admin, in the daemon's log, how the reading of one game log is going."""
+
+import time
+from pathlib import Path
+
+import structlog
+
+from sidecar.dialects import Reader
+from sidecar.messages import MatchSummary
+from sidecar.pipeline import Step
+from sidecar.replay.driver import KNOWN_DIALECTS
+from sidecar.sources import Batch
+
+PROGRESS_EVERY_S = 3.0
+
+
+class Narrator:
+    def __init__(self, server: str, log: Path, *, resumed: bool) -> None:
+        self._log = structlog.get_logger().bind(server=server)
+        self._path = log
+        self._progress_due = time.monotonic() + PROGRESS_EVERY_S
+        self._old_matches = 0
+        self._old_cases: set[str] = set()
+        self._said_unknown = self._said_dialect = False
+        if not log.exists():
+            self._log.info("waiting for the log to appear", log=str(log))
+        else:
+            self._log.info("resuming the log" if resumed else "reading the log from its start", log=str(log))
+
+    def read(self, batch: Batch, reader: Reader) -> None:
+        if reader.dialect and not self._said_dialect:
+            self._said_dialect = True
+            self._log.info("recognised the log", dialect=reader.dialect)
+        if batch.old and time.monotonic() >= self._progress_due:
+            self._progress_due = time.monotonic() + PROGRESS_EVERY_S
+            self._log.info("catching up", percent=100 * batch.done // max(1, batch.total), lines=reader.lines)
+
+    def idle(self, reader: Reader) -> None:
+        if reader.dialect is None and reader.unknown and not self._said_unknown:
+            self._said_unknown = True
+            self._log.warning(
+                f"the log is in no known dialect so far; those known are {KNOWN_DIALECTS}",
+                log=str(self._path),
+            )
+
+    def caught_up(self, reader: Reader) -> None:
+        if reader.lines:
+            counts = {"matches": self._old_matches, "alerts_in_inbox": len(self._old_cases)}
+            old = counts if self._old_matches else {}
+            self._log.info("caught up; following", lines=reader.lines, not_understood=reader.unknown, **old)
+
+    def step(self, step: Step, *, backlog: bool) -> None:
+        summaries = [each.message for each in step.publications if isinstance(each.message, MatchSummary)]
+        if backlog:
+            self._old_matches += len(summaries)
+            self._old_cases.update(case.alert.case for case in step.cases)
+            return
+        for summary in summaries:
+            self._log.info("match ended", map=summary.map, mode=summary.mode, players=len(summary.players))
+        for alert in (case.alert for case in step.cases):
+            self._log.info(
+                "alert", kind=alert.kind, case=alert.case, state=alert.state, revision=alert.revision
+            )

@@ -1,0 +1,106 @@
+"""The daemon's life: start, follow, drain."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+
+import structlog
+
+from sidecar.bus import Address, Link, Requests, embedded_broker
+from sidecar.daemon.names import name_servers
+from sidecar.daemon.outbox import StoredOutbox
+from sidecar.daemon.tracker import News, Tracker
+from sidecar.daemon.verbs import register_verbs
+from sidecar.daemon.worker import Worker
+from sidecar.errors import SidecarError
+from sidecar.knowledge import Knowledge
+from sidecar.pipeline import LEDGERS
+from sidecar.settings import Settings, default_state_dir
+from sidecar.store import Journal, Store
+
+IDLE_S = 0.05
+REFRESH_S = 1.0
+RETRY_S = 2.0
+DRAIN_S = 3.0
+
+
+async def serve(
+    logs: Sequence[str],
+    settings: Settings,
+    *,
+    stop: asyncio.Event,
+    ready: Callable[[Address], None] | None = None,
+) -> None:
+    """Follows the logs and publishes until `stop` is set. `ready` is told where the broker is."""
+    servers = name_servers(logs, settings.server)
+    state = settings.state or default_state_dir()
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(Store(state, LEDGERS))
+        journals = {server: stack.enter_context(Journal(state, server)) for server in servers}
+        if settings.broker:
+            address = Address.parse(settings.broker.get_secret_value())
+        else:
+            address = await stack.enter_async_context(embedded_broker(settings.embedded_port))
+        knowledge = store.load()
+        trackers = []
+        for server, log in servers.items():
+            trackers.append(Tracker(server, log, settings.analysis, knowledge, store, journals[server]))
+            stack.callback(trackers[-1].close)
+        worker = stack.enter_context(Worker())
+        links = {}
+        for server in servers:
+            requests = Requests(settings.admin_token.get_secret_value() if settings.admin_token else None)
+            register_verbs(requests, server, knowledge, worker)
+            links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
+        if ready:
+            ready(address)
+        await _run(_Rounds(trackers, store, knowledge), links, worker, stop)
+
+
+async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
+    async with asyncio.TaskGroup() as group:
+        connections = [group.create_task(link.run()) for link in links.values()]
+        while not stop.is_set():
+            everything = await worker.run(rounds.poll)
+            for server, news in everything.items():
+                links[server].offer(news.estimates)
+                if news.outbox:
+                    links[server].wake()
+            if not any(news.busy for news in everything.values()):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stop.wait(), IDLE_S)
+        await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
+        for connection in connections:
+            connection.cancel()
+
+
+class _Rounds:
+    """Gives each log a turn. Trouble with one is said once, and retried without holding up the others."""
+
+    def __init__(self, trackers: list[Tracker], store: Store, knowledge: Knowledge) -> None:
+        self._trackers, self._store, self._knowledge = trackers, store, knowledge
+        self._refresh_due = 0.0
+        self._troubles: dict[str, tuple[str, float]] = {}
+
+    def poll(self) -> dict[str, News]:
+        now = time.monotonic()
+        if now >= self._refresh_due:  # another process may have erased someone, or fitted a model
+            self._refresh_due = now + REFRESH_S
+            with suppress(SidecarError):  # the next commit meets the same trouble, and says so
+                self._store.refresh(self._knowledge)
+        everything = {}
+        for tracker in self._trackers:
+            cause, retry_at = self._troubles.get(tracker.server, ("", 0.0))
+            if now < retry_at:
+                continue
+            try:
+                everything[tracker.server] = tracker.poll()
+            except SidecarError as error:
+                if str(error) != cause:
+                    structlog.get_logger().error(f"{error}; will keep trying", server=tracker.server)
+                self._troubles[tracker.server] = str(error), time.monotonic() + RETRY_S
+            else:
+                if self._troubles.pop(tracker.server, None):
+                    structlog.get_logger().info("working again", server=tracker.server)
+        return everything

@@ -1,0 +1,135 @@
+"""Takes one server's log through the journal and the pipeline into the store."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sidecar.daemon.narrator import Narrator
+from sidecar.daemon.outbox import RETAINED_PLAYERS
+from sidecar.dialects import Reader
+from sidecar.events import Event
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Publication
+from sidecar.pipeline import Pipeline, Step
+from sidecar.settings import AnalysisSettings
+from sidecar.sources import Batch, FileFollower
+from sidecar.store import Journal, Store
+
+
+@dataclass(slots=True)
+class News:
+    estimates: list[Publication] = field(default_factory=list)
+    outbox: bool = False
+    """Something was added to the outbox."""
+    busy: bool = False
+    """There may be more to read at once."""
+
+
+class Tracker:
+    """Events are journalled before they are analysed, and a match leaves the journal after it is stored.
+
+    A crash between the two replays a match that the store then recognises, so nothing counts twice. If a
+    write fails, `poll` raises, and the next call takes up the same write again.
+    """
+
+    def __init__(
+        self,
+        server: str,
+        log: Path,
+        settings: AnalysisSettings,
+        knowledge: Knowledge,
+        store: Store,
+        journal: Journal,
+    ) -> None:
+        self.server = server
+        self._log, self._knowledge, self._store, self._journal = log, knowledge, store, journal
+        recovery = journal.recover()
+        seen_before = recovery.source == str(log)
+        self._cursor = recovery.cursor if seen_before else None
+        self._source = FileFollower(log, self._cursor)
+        self._reader = Reader(recovery.reader if seen_before else None)
+        self._in_backlog = recovery.in_backlog or not seen_before
+        self._caught_up = False
+        self._pipeline = Pipeline(
+            settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume
+        )
+        self._set_mode(backlog=recovery.in_backlog)
+        self._steps: Iterator[Step] = self._pipeline.feed(recovery.events)
+        self._unstored: Step | None = None
+        self._unjournalled: tuple[Batch, list[Event]] | None = None
+        self._held: dict[str, Publication] = {}
+        self._news = News()
+        self._narrator = Narrator(server, log, resumed=seen_before)
+
+    def poll(self) -> News:
+        """Reads and analyses one batch."""
+        self._store_steps()
+        if self._unjournalled is None and (batch := self._source.read()):
+            self._unjournalled = batch, self._reader.feed(batch.lines)
+        if not self._caught_up and not (self._unjournalled and self._unjournalled[0].old):
+            self._catch_up()
+        if self._unjournalled:
+            self._analyse(*self._unjournalled)
+        else:
+            self._narrator.idle(self._reader)
+        news, self._news = self._news, News()
+        return news
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _analyse(self, batch: Batch, events: list[Event]) -> None:
+        self._append(events, batch.cursor, in_backlog=self._in_backlog)
+        self._unjournalled = None
+        self._set_mode(backlog=self._in_backlog)
+        self._steps = self._pipeline.feed(events)
+        self._news.busy = True
+        self._store_steps()
+        self._narrator.read(batch, self._reader)
+
+    def _append(self, events: list[Event], cursor: bytes, *, in_backlog: bool) -> None:
+        state = self._reader.state()
+        self._journal.append(
+            events, source=str(self._log), cursor=cursor, reader=state, in_backlog=in_backlog
+        )
+        self._cursor = cursor
+
+    def _set_mode(self, *, backlog: bool) -> None:
+        context = self._pipeline.context
+        context.backlog, context.periodic, context.live = backlog, not backlog, not backlog
+
+    def _catch_up(self) -> None:
+        """The old part of the log has been read: publish where things stand now."""
+        if self._in_backlog:
+            ratings = self._store.retained(self.server, RETAINED_PLAYERS)
+            if self._cursor is not None:
+                self._append([], self._cursor, in_backlog=False)
+            self._news.estimates += [replace(rating, durable=False) for rating in ratings]
+        self._news.estimates += self._held.values()
+        self._held.clear()
+        self._narrator.caught_up(self._reader)
+        self._caught_up, self._in_backlog = True, False
+
+    def _store_steps(self) -> None:
+        while step := self._unstored or next(self._steps, None):
+            self._unstored = step
+            backlog = self._pipeline.context.backlog
+            if step.record or step.cases or any(each.durable for each in step.publications):
+                self._store.commit(step, server=self.server, send=not backlog)
+                self._store.refresh(self._knowledge)
+                self._news.outbox = True
+            if step.boundary:
+                self._journal.trim(step.boundary)
+            self._unstored = None
+            self._pass_on(step, backlog=backlog)
+
+    def _pass_on(self, step: Step, *, backlog: bool) -> None:
+        self._narrator.step(step, backlog=backlog)
+        estimates = [each for each in step.publications if not each.durable]
+        if self._caught_up:
+            self._news.estimates += estimates
+        elif step.boundary:
+            self._held.clear()
+        else:
+            self._held.update((each.topic, each) for each in estimates)

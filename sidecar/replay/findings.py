@@ -1,0 +1,69 @@
+"""Boils a replay's messages down to what a report says."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from sidecar.messages import Alert, MatchSummary, Skill, Teams
+from sidecar.pipeline import Step
+
+SURE_OF_SIDES = 0.9
+
+
+@dataclass(slots=True)
+class Career:
+    name: str
+    bot: bool
+    matches: int = 0
+    kills: int = 0
+    deaths: int = 0
+
+
+@dataclass(slots=True)
+class Findings:
+    modes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Matches by game and mode."""
+    played_s: float = 0.0
+    repeats: int = 0
+    careers: dict[str, Career] = field(default_factory=dict)
+    ratings: dict[str, Skill] = field(default_factory=dict)
+    alerts: dict[str, Alert] = field(default_factory=dict)
+    with_sides: Counter[bool] = field(default_factory=Counter)
+    """Matches in which sides were found from the fighting, by whether the mode has teams."""
+    matches: Counter[bool] = field(default_factory=Counter)
+    """All matches, by whether the mode has teams."""
+
+    @classmethod
+    def of(cls, steps: Iterable[Step]) -> Self:
+        findings = cls()
+        for step in steps:
+            findings._add(step)
+        return findings
+
+    def open_alerts(self) -> list[Alert]:
+        return sorted((a for a in self.alerts.values() if a.state == "open"), key=lambda a: (-a.p, a.case))
+
+    def _add(self, step: Step) -> None:
+        self.repeats += step.repeat
+        header = step.record.header if step.record else None
+        for message in (publication.message for publication in step.publications):
+            if isinstance(message, Skill):
+                self.ratings[message.player.id] = message
+            elif isinstance(message, Alert):
+                self.alerts[message.case] = message
+            elif isinstance(message, Teams) and header:
+                self.with_sides[header.has_teams] += message.confidence > SURE_OF_SIDES
+            elif isinstance(message, MatchSummary) and header:
+                self.matches[header.has_teams] += 1
+                self.played_s += header.duration_s
+                self._add_match(message)
+
+    def _add_match(self, summary: MatchSummary) -> None:
+        self.modes[summary.game, summary.mode] += 1
+        for line in summary.players:
+            career = self.careers.setdefault(line.id, Career(line.name, line.bot))
+            career.name = line.name
+            career.matches += 1
+            career.kills += line.kills
+            career.deaths += line.deaths

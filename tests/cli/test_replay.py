@@ -1,0 +1,76 @@
+import gzip
+
+import pytest
+
+from sidecar.ids import name_id
+from tests.support.command import native, replayed, sidecar
+from tests.support.invented import NAMES, free_for_all
+
+
+@pytest.fixture
+def log(tmp_path):
+    path = tmp_path / "games.jsonl"
+    path.write_bytes(native([event for seed in range(8) for event in free_for_all(seed, pact=(0, 1))]))
+    return path
+
+
+def test_every_kind_of_message_comes_out_in_its_envelope(log):
+    messages = replayed(log, "--server", "eu-1")
+    assert {topic.split("/")[2] for topic, _ in messages} == {"identity", "teams", "skill", "alerts", "match"}
+    assert {(topic.split("/")[1], body["server"], body["schema"]) for topic, body in messages} == {
+        ("eu-1", "eu-1", 1)
+    }
+    assert len({body["id"] for _, body in messages}) == len(messages)
+
+
+def test_the_report_names_the_pact(log):
+    report = sidecar("replay", log).stdout
+    assert "8 matches of invented" in report
+    assert "pact Marnix, Oduya" in report or "pact Oduya, Marnix" in report
+
+
+def test_names_stay_text_in_the_report(tmp_path):
+    path = tmp_path / "games.jsonl"
+    path.write_bytes(native(free_for_all(1, ("\x1b[2J[/b]:smile:", *NAMES[1:]))))
+    report = sidecar("replay", path).stdout
+    assert "[/b]:smile:" in report
+    assert "\x1b" not in report
+
+
+def test_state_carries_evidence_from_run_to_run(log, tmp_path):
+    lines = log.read_bytes().splitlines(keepends=True)
+    cut = [n for n, line in enumerate(lines) if b"match-start" in line][3]
+    first, second = tmp_path / "first.jsonl.gz", tmp_path / "second.jsonl"
+    first.write_bytes(gzip.compress(b"".join(lines[:cut])))
+    second.write_bytes(b"".join(lines[cut:]))
+    state = ("--state", tmp_path / "state")
+    assert replayed(first, *state) + replayed(second, *state) == replayed(log)
+    assert "8 matches had been learned before" in sidecar("replay", log, *state).stdout
+
+
+def test_an_erased_player_is_no_candidate(log, tmp_path):
+    state, later = ("--state", tmp_path / "state"), tmp_path / "later.jsonl"
+    replayed(log, *state)
+    done = sidecar("forget", name_id("Marnix"), "nobody", *state)
+    assert (done.returncode, done.stdout) == (0, "Erased 1 of 2 players; nothing was stored about 1.\n")
+    later.write_bytes(native(free_for_all(99, [f"New {name}" for name in NAMES])))
+    guesses = [body for topic, body in replayed(later, *state, "--no-enroll") if "/identity/" in topic]
+    assert {candidate["name"] for guess in guesses for candidate in guess["candidates"]} == set(NAMES[1:])
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["replay", "absent.log"], "no log at absent.log"),
+        (["replay", "web.log"], "no known dialect"),
+        (["replay", "."], "folder"),
+        (["replay", "web.log", "--server", "a/b"], "server"),
+        (["replay", "web.log", "--jsno"], "--json"),
+        (["forget", "x", "--state", "nowhere"], "no state folder"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_exit_2(args, cause, tmp_path):
+    (tmp_path / "web.log").write_text('192.0.2.1 - - "GET / HTTP/1.1" 200\n')
+    done = sidecar(*args, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert cause in done.stderr

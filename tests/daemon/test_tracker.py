@@ -1,0 +1,139 @@
+"""The daemon's synchronous half, stepped by hand on the demo's recording of the real game."""
+
+import json
+import lzma
+import random
+from contextlib import contextmanager
+
+import pytest
+
+from sidecar.daemon.tracker import Tracker
+from sidecar.demo.recording import RECORDING
+from sidecar.pipeline import LEDGERS
+from sidecar.settings import AnalysisSettings
+from sidecar.store import Journal, Store, StoreUnavailable
+from tests.support.command import native, replayed
+from tests.support.invented import free_for_all
+
+SETTINGS = AnalysisSettings(include_bots=True)
+PACT = native([event for seed in range(6) for event in free_for_all(seed, seconds=200, pact=(0, 1))])
+GAME = lzma.decompress(RECORDING.read_bytes())
+
+
+class Following:
+    def __init__(self, folder):
+        self.log, self.state = folder / "games.log", folder / "state"
+        self.estimates, self.durable = [], []
+
+    @contextmanager
+    def daemon(self):
+        with Store(self.state, LEDGERS) as self.store, Journal(self.state, "game") as journal:
+            self.knowledge = self.store.load()
+            self.tracker = Tracker("game", self.log, SETTINGS, self.knowledge, self.store, journal)
+            try:
+                self.settle()
+                yield
+            finally:
+                self.tracker.close()
+
+    def write(self, piece):
+        with self.log.open("ab") as file:
+            file.write(piece)
+
+    def settle(self):
+        busy = True
+        while busy:
+            news = self.tracker.poll()
+            busy = news.busy
+            self.estimates += [(each.topic, json.loads(each.payload)) for each in news.estimates]
+            waiting = self.store.pending("game", 10_000)
+            self.durable += [(each.topic, json.loads(each.payload or "null")) for _, each in waiting]
+            self.store.acknowledge([number for number, _ in waiting])
+
+    def replay(self):
+        return replayed(self.log, env={"SIDECAR_ANALYSIS__INCLUDE_BOTS": "true"})
+
+
+def pieces(data, dice, count):
+    cuts = sorted(dice.sample(range(1, len(data)), count - 1))
+    return [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)]
+
+
+def is_durable(message):
+    topic, payload = message
+    channel = topic.split("/")[2]
+    return channel in ("match", "alerts") or (channel == "skill" and (payload is None or payload["final"]))
+
+
+@pytest.mark.parametrize("log", [GAME, PACT], ids=["game", "pact"])
+@pytest.mark.parametrize("count", [1, 7, 400])
+def test_following_a_log_written_in_arbitrary_pieces_equals_replaying_it(tmp_path, log, count):
+    following = Following(tmp_path)
+    with following.daemon():
+        for piece in pieces(log, random.Random(count), count):
+            following.write(piece)
+            following.settle()
+    messages = following.replay()
+    assert {topic.split("/")[2] for topic, _ in messages} >= {"identity", "teams", "skill", "match"}
+    assert following.durable == [message for message in messages if is_durable(message)]
+    assert following.estimates == [message for message in messages if not is_durable(message)]
+
+
+@pytest.mark.parametrize("log", [GAME, PACT], ids=["game", "pact"])
+def test_restarts_and_rotations_lose_nothing_and_count_nothing_twice(tmp_path, log):
+    following, dice = Following(tmp_path), random.Random(3)
+    for number, piece in enumerate(pieces(log, dice, 12)):
+        while_running = dice.randrange(1, len(piece) + 1)
+        with following.daemon():
+            following.write(piece[:while_running])
+            following.settle()
+        following.write(piece[while_running:])
+        if number == 5:
+            whole, _, rest = following.log.read_bytes().rpartition(b"\n")
+            following.log.write_bytes(whole + b"\n")
+            following.log.rename(tmp_path / "games.log.1")
+            following.write(rest)
+    with following.daemon():
+        pass
+    following.log.write_bytes(log)
+    assert following.durable == [message for message in following.replay() if is_durable(message)]
+
+
+def test_a_backlog_publishes_only_the_final_ratings_and_files_its_alerts(tmp_path):
+    following = Following(tmp_path)
+    following.write(PACT)
+    with following.daemon():
+        (case,) = following.knowledge.cases.values()
+        assert (case.alert.kind, case.alert.backlog, following.durable) == ("pact", True, [])
+        last_ratings = {topic: body for topic, body in following.replay() if "/skill/" in topic}
+        assert sorted(following.estimates) == sorted(last_ratings.items())
+        following.write(native(free_for_all(50)))
+        following.settle()
+    assert [topic for topic, _ in following.durable].count("sidecar/game/match") == 1
+
+
+def test_what_was_written_while_stopped_is_no_backlog(tmp_path):
+    following = Following(tmp_path)
+    following.write(native(free_for_all(50)))
+    with following.daemon():
+        pass
+    following.write(PACT)
+    with following.daemon():
+        pass
+    assert [topic for topic, _ in following.durable].count("sidecar/game/match") == 6
+
+
+def test_a_failed_commit_is_taken_up_again(tmp_path, monkeypatch):
+    def locked(*_, **__):
+        raise StoreUnavailable("locked")
+
+    following = Following(tmp_path)
+    with following.daemon():
+        following.write(PACT)
+        with monkeypatch.context() as patch:
+            patch.setattr(following.store, "commit", locked)
+            for _ in range(2):
+                with pytest.raises(StoreUnavailable):
+                    following.settle()
+        following.settle()
+    assert following.durable == [message for message in following.replay() if is_durable(message)]
