@@ -12,7 +12,7 @@ from sidecar.bus.address import LOOPBACK
 _LINGER_S = 1.0
 
 
-class LoopbackBroker(Broker):
+class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
     def __init__(self, port: int) -> None:
         super().__init__(
             {

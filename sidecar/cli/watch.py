@@ -1,0 +1,40 @@
+"""`sidecar watch`."""
+
+import io
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from sidecar.cli.options import broker_option, config_option, settings_from
+from sidecar.errors import SidecarError
+
+
+@click.command()
+@broker_option
+@click.option("--server", metavar="NAME", help="Show only this game server.")
+@config_option
+def watch(broker: str | None, server: str | None, config: Path | None) -> None:
+    """Show players and alerts, live.
+
+    Without --broker it listens to the broker that `sidecar run` starts on this machine. Ctrl-C ends it.
+    """
+    import asyncio
+
+    from sidecar.bus import Address
+    from sidecar.console import terminal
+
+    settings = settings_from(config, broker=broker, server=server)
+    if settings.broker:
+        address = Address.parse(settings.broker.get_secret_value())
+    elif settings.embedded_port:
+        address = Address(port=settings.embedded_port)
+    else:
+        raise SidecarError(
+            "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
+        )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a nickname may be outside the terminal's encoding
+    with suppress(KeyboardInterrupt):
+        asyncio.run(terminal.watch(address, server))

@@ -1,0 +1,81 @@
+"""Messages in words. All that is returned is printable, and none of it is markup."""
+
+from collections.abc import Iterable
+
+from sidecar.bus import Address
+from sidecar.console.board import Board, sides
+from sidecar.console.text import printable
+from sidecar.messages import Alert, Identity, MatchSummary, Message, Player, Skill, Status, Teams
+
+_LONGEST_NAME = 40
+_PODIUM = 3
+
+
+def name(player: Player) -> str:
+    return printable(player.name).strip()[:_LONGEST_NAME] or "(no name)"
+
+
+def names(players: Iterable[Player]) -> str:
+    return ", ".join(name(player) for player in players)
+
+
+def chance(p: float) -> str:
+    """Never rounds to a certainty."""
+    return ">99%" if p > 0.99 else "<1%" if p < 0.01 else f"{p:.0%}"
+
+
+def clock(seconds: float) -> str:
+    return f"{seconds // 60:.0f}:{seconds % 60 // 1:02.0f}"
+
+
+def rating(skill: Skill) -> str:
+    digits = 0 if skill.sigma >= 10 or abs(skill.rating) >= 100 else 1
+    return f"{skill.rating:.{digits}f} ± {skill.sigma:.{digits}f}"
+
+
+def result(summary: MatchSummary) -> str:
+    ranked = sorted(summary.players, key=lambda player: (-player.kills, player.deaths))
+    scores = [f"{name(player)} {player.kills}/{player.deaths}" for player in ranked[:_PODIUM]]
+    if len(ranked) > _PODIUM:
+        scores.append(f"{len(ranked) - _PODIUM} more")
+    return printable(f"{summary.map} ({summary.mode}), kills/deaths: {', '.join(scores) or 'none'}")
+
+
+def headline(alert: Alert) -> str:
+    marks = [alert.state] * (alert.state != "open") + ["backlog"] * alert.backlog
+    marked = "".join(f"[{mark}] " for mark in marks)
+    return printable(f"{marked}{alert.kind} {chance(alert.p)}: {names(alert.players)}")
+
+
+def sentence(message: Message | None) -> str | None:
+    """One line for a message, or None if it says nothing worth a line."""
+    match message:
+        case Status():
+            return f"status {message.state}"
+        case Skill():
+            return f"skill {name(message.player)}: {rating(message)}, {message.tier}"
+        case Identity(candidates=[best, *_]):
+            return f"identity {name(message.player)}: plays most like {name(best)}, {chance(best.p)}"
+        case Teams() if groups := sides(message):
+            return f"teams {' v '.join(map(names, groups))}, {chance(message.confidence)}"
+        case MatchSummary():
+            return f"match {result(message)}"
+        case Alert():
+            return f"alert {headline(message)}. {printable(message.reason)}"
+    return None
+
+
+def advice(board: Board, address: Address, server: str | None) -> str | None:
+    """What to do when there is nothing to show."""
+    if board.problem:
+        cannot = f"No broker at {address}: {printable(board.problem)}. Trying again."
+        if "password" in board.problem:
+            return f"{cannot} Correct the address in --broker."
+        return f"{cannot} Start `sidecar run games.log`, or name your broker with --broker."
+    if not board.connected:
+        return f"Connecting to {address}."
+    if board.servers:
+        return None
+    if server:
+        return f"Nothing from a server named {server} on {address}. Leave out --server to see them all."
+    return f"No server has published on {address} yet. Start `sidecar run games.log --broker {address}`."
