@@ -7,14 +7,14 @@ from sqlalchemy import Connection, bindparam, select
 
 from sidecar.messages import Alert
 from sidecar.records import Case
+from sidecar.store.bulk import upsert
 from sidecar.store.packing import pack
-from sidecar.store.schema import cases, join_mentions, upsert
+from sidecar.store.schema import cases, join_mentions
 
 # A case only moves forward: to a later revision, or from provisional to settled.
-_PUT = upsert(
-    cases,
-    where="excluded.revision > cases.revision OR (excluded.revision = cases.revision"
-    " AND (excluded.provisional_in IS NULL OR cases.provisional_in IS NOT NULL))",
+_FORWARD = (
+    "excluded.revision > cases.revision OR (excluded.revision = cases.revision"
+    " AND (excluded.provisional_in IS NULL OR cases.provisional_in IS NOT NULL))"
 )
 _SINCE = (
     select(cases.c.alert, cases.c.provisional_in)
@@ -25,18 +25,17 @@ _SINCE = (
 
 def save(connection: Connection, revised: Sequence[Case], stamp: int) -> None:
     values = [
-        {
-            "id": case.alert.case,
-            "stamp": stamp,
-            "revision": case.alert.revision,
-            "provisional_in": case.provisional_in,
-            "mentions": join_mentions(case.alert.mentions()),
-            "alert": pack(case.alert.model_dump(by_alias=True)),
-        }
+        (
+            case.alert.case,
+            stamp,
+            case.alert.revision,
+            case.provisional_in,
+            join_mentions(case.alert.mentions()),
+            pack(case.alert.model_dump(by_alias=True)),
+        )
         for case in revised
     ]
-    if values:
-        connection.execute(_PUT, values)
+    upsert(connection, cases, values, where=_FORWARD)
 
 
 def since(connection: Connection, seen: int) -> list[Case]:

@@ -19,11 +19,14 @@ from sidecar.store.schema import REVISION, counter
 FILE_NAME = "sidecar.db"
 LOCK_WAIT_S = 5.0
 
+# A longer write-ahead log copies a busy page to the database less often.
+_PRAGMAS = ("wal_autocheckpoint = 4000", "cache_size = -8000")
+
 _ADVANCE = update(counter).values(stamp=counter.c.stamp + bindparam("count")).returning(counter.c.stamp)
 
 
 def take_stamps(connection: Connection, count: int = 1) -> range:
-    """Every write begins with this: the lock on the counter's row makes stamps follow the order of commits."""
+    """A change begins with this: the lock on the counter's row puts stamps in the order of commits."""
     last = connection.execute(_ADVANCE, {"count": count}).scalar_one()
     return range(last - count + 1, last + 1)
 
@@ -39,7 +42,7 @@ class Database:
         self.path = state / FILE_NAME
         self._lock = threading.Lock()
         with self._guarded():
-            driver = files.connect(state, self.path, wait_s=LOCK_WAIT_S)
+            driver = files.connect(state, self.path, wait_s=LOCK_WAIT_S, pragmas=_PRAGMAS)
             self._connection = create_engine(
                 "sqlite://", creator=lambda: driver, poolclass=NullPool
             ).connect()
@@ -60,8 +63,13 @@ class Database:
     def writing(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN IMMEDIATE")
 
-    def scrub(self) -> bool:
-        """Leaves no copy of deleted data in the files. False if another program's reading prevented that."""
+    def rewrite(self) -> None:
+        """Copies the database afresh. `secure_delete` misses what rows left when they changed page."""
+        with self._guarded(), self._connection.begin():
+            self._connection.exec_driver_sql("VACUUM")
+
+    def empty_log(self) -> bool:
+        """Drops the old pages in the write-ahead log. False if another program is still reading them."""
         with self._guarded(), self._connection.begin():
             busy, _, _ = self._connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
         return not busy

@@ -4,16 +4,18 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from msgspec.msgpack import decode
 from sqlalchemy import Connection, bindparam, delete, select
 
 from sidecar.knowledge import tombstone
 from sidecar.messages import Publication, Skill, topic_of
 from sidecar.pipeline.step import Step
-from sidecar.play.ledgers import RENAMES
+from sidecar.play.ledgers import RENAMES, Fact
 from sidecar.store import outbox, schema
+from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.folding import about
-from sidecar.store.schema import cases, join_mentions, retained, rows, servers, states, tombstones, upsert
+from sidecar.store.schema import cases, join_mentions, retained, rows, servers, states, tombstones
 
 _ERASED_SINCE = select(tombstones.c.digest).where(tombstones.c.stamp > bindparam("seen"))
 
@@ -22,8 +24,10 @@ def erase(connection: Connection, players: Collection[str]) -> int:
     """Returns how many of them had anything stored."""
     (stamp,) = take_stamps(connection)
     note_removal(connection, stamp)
-    links = select(states.c.player).where(states.c.ledger == RENAMES.name, states.c.other.in_(players))
-    later_names = set(connection.scalars(links))
+    links = select(states.c.player, states.c.data).where(
+        states.c.ledger == RENAMES.name, states.c.other.in_(players)
+    )
+    later_names = {name for name, link in connection.execute(links) if decode(link, type=Fact).holds}
 
     found: set[str] = set()
     for key in connection.execute(select(states.c.player, states.c.other).where(about(states, players))):
@@ -36,13 +40,7 @@ def erase(connection: Connection, players: Collection[str]) -> int:
     # An old log must not bring them back under a later name, unless that name is someone's own.
     later_names -= set(connection.scalars(select(states.c.player).where(states.c.player.in_(later_names))))
     now = time.time()
-    connection.execute(
-        upsert(tombstones),
-        [
-            {"digest": tombstone(player), "stamp": stamp, "erased_at": now}
-            for player in {*players, *later_names}
-        ],
-    )
+    upsert(connection, tombstones, [(tombstone(player), stamp, now) for player in {*players, *later_names}])
     return len(found.intersection(players))
 
 

@@ -4,23 +4,21 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec.msgpack import Decoder
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select
 
 from sidecar.records import Ledger, MatchHeader, MatchRecord
+from sidecar.store.bulk import upsert
 from sidecar.store.packing import pack
-from sidecar.store.schema import matches, rows, states, upsert
+from sidecar.store.schema import matches, rows, states
 
 _Place = tuple[str, str, str, str]
-"""Ledger, scope, player and other."""
+"""Player, other, ledger and scope."""
 
 _LEARNED = select(matches.c.stamp).where(matches.c.key == bindparam("key"))
-_STATES_AMONG = select(states.c.ledger, states.c.scope, states.c.player, states.c.other, states.c.data).where(
+_STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.c.scope, states.c.data).where(
     states.c.player.in_(bindparam("players", expanding=True)),
     states.c.other.in_(bindparam("others", expanding=True)),
 )
-_ADD_MATCH = insert(matches)
-_ADD_ROWS = upsert(rows)
-_PUT_STATES = upsert(states)
 
 
 def is_learned(connection: Connection, record: MatchRecord) -> bool:
@@ -45,37 +43,26 @@ class Ledgers:
     def fold(self, connection: Connection, record: MatchRecord, stamp: int) -> None:
         """Stores a match that is not yet learned, and folds its rows into the stored states."""
         header = record.header
-        connection.execute(
-            _ADD_MATCH,
-            {
-                "key": header.key,
-                "stamp": stamp,
-                "server": header.server,
-                "date": header.date,
-                "header": pack(header),
-            },
-        )
+        upsert(connection, matches, [(header.key, stamp, header.server, header.date, pack(header))])
         if not record.rows:
             return
         among = {
             "players": list({row.key[0] for row in record.rows}),
             "others": list({row.key[1] for row in record.rows}),
         }
-        stored = {
-            (name, scope, player, other): data
-            for name, scope, player, other, data in connection.execute(_STATES_AMONG, among).all()
-        }
+        stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
         new_rows, new_states = [], []
-        for row in record.rows:
+        for ordinal, row in enumerate(record.rows):
             name = row.ledger.name
             if name not in self.by_name:
                 raise ValueError(f"the store was opened without the ledger {name}")
-            place = (name, row.scope, *row.key)
+            place = (*row.key, name, row.scope)
             before = self.read_state[name](stored[place]) if place in stored else None
-            new_rows.append(_values(place, stamp, row.data))
-            new_states.append(_values(place, stamp, row.ledger.fold(before, row.data, header)))
-        connection.execute(_ADD_ROWS, new_rows)
-        connection.execute(_PUT_STATES, new_states)
+            stored[place] = after = pack(row.ledger.fold(before, row.data, header))
+            new_rows.append((stamp, ordinal, *place, pack(row.data)))
+            new_states.append((*place, stamp, after))
+        upsert(connection, rows, new_rows)
+        upsert(connection, states, new_states)
 
     def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
         """Folds these players' states afresh, in the order in which the matches were learned."""
@@ -83,26 +70,13 @@ class Ledgers:
             select(rows.c.ledger, rows.c.scope, rows.c.player, rows.c.other, rows.c.data, matches.c.header)
             .join(matches, matches.c.stamp == rows.c.stamp)
             .where(about(rows, players), rows.c.ledger.in_(self.by_name))
-            .order_by(rows.c.stamp)
+            .order_by(rows.c.stamp, rows.c.ordinal)
         )
         read_header = Decoder(MatchHeader).decode
         folded: dict[_Place, object] = {}
         for name, scope, player, other, data, header in connection.execute(history):
-            place = (name, scope, player, other)
+            place = (player, other, name, scope)
             row = self._read_row[name](data)
             folded[place] = self.by_name[name].fold(folded.get(place), row, read_header(header))
         connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
-        if folded:
-            connection.execute(_PUT_STATES, [_values(place, stamp, state) for place, state in folded.items()])
-
-
-def _values(place: _Place, stamp: int, data: object) -> dict[str, object]:
-    ledger, scope, player, other = place
-    return {
-        "ledger": ledger,
-        "scope": scope,
-        "player": player,
-        "other": other,
-        "stamp": stamp,
-        "data": pack(data),
-    }
+        upsert(connection, states, [(*place, stamp, pack(state)) for place, state in folded.items()])

@@ -94,7 +94,8 @@ class Journal:
                     "INSERT INTO batches SELECT appended, ?, ? FROM progress", (len(events), pack(events))
                 )
             connection.execute(
-                "UPDATE progress SET source = ?, cursor = ?, reader = ?, in_backlog = ?, appended = appended + ?",
+                "UPDATE progress SET source = ?, cursor = ?, reader = ?, in_backlog = ?,"
+                " appended = appended + ?",
                 (source.encode(errors="surrogatepass"), cursor, reader, in_backlog, len(events)),
             )
 
@@ -155,6 +156,5 @@ class Journal:
 def _event(fields: dict[str, Any]) -> Event:
     """Skips the limits set for native logs: what the pipeline was once given must come back as it was."""
     kind = _EVENT_TYPES[fields.pop("type")]
-    return kind(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    )
+    fields.update({name: tuple(value) for name, value in fields.items() if isinstance(value, list)})
+    return kind(**fields)

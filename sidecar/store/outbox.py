@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
 from sidecar.ids import digest
 from sidecar.messages import Publication
+from sidecar.store.bulk import upsert
 from sidecar.store.database import take_stamps
-from sidecar.store.schema import join_mentions, outbox, retained, upsert
+from sidecar.store.schema import join_mentions, outbox, retained
 
-_PUT_RETAINED = upsert(retained)
 _DROP_RETAINED = delete(retained).where(
     retained.c.server == bindparam("server"), retained.c.topic == bindparam("topic")
 )
-_ADD = insert(outbox)
-_DROP = delete(outbox).where(outbox.c.stamp == bindparam("stamp"))
+_DROP = (
+    delete(outbox)
+    .where(outbox.c.stamp.in_(bindparam("ids", expanding=True)))
+    .returning(outbox.c.payload == "")
+)
 _DROP_COPY = delete(outbox).where(outbox.c.digest == bindparam("digest"))
 _COPIES = select(outbox.c.digest).where(outbox.c.digest.in_(bindparam("digests", expanding=True)))
 _PENDING = (
@@ -26,21 +29,17 @@ _PENDING = (
 _DEPTH = select(func.count()).select_from(outbox).where(outbox.c.server == bindparam("server"))
 
 
-def _values(server: str, publication: Publication, stamp: int) -> dict[str, object]:
-    return {
-        "server": server,
-        "stamp": stamp,
-        "topic": publication.topic,
-        "payload": publication.payload,
-        "mentions": join_mentions(publication.mentions),
-    }
+def _content(publication: Publication) -> tuple[str, str]:
+    return join_mentions(publication.mentions), publication.payload
 
 
 def keep_retained(connection: Connection, server: str, publications: Sequence[Publication]) -> None:
     latest = {publication.topic: publication for publication in publications if publication.retain}
     if kept := [publication for publication in latest.values() if publication.payload]:
         stamped = zip(kept, take_stamps(connection, len(kept)), strict=True)
-        connection.execute(_PUT_RETAINED, [_values(server, *each) for each in stamped])
+        upsert(
+            connection, retained, [(server, each.topic, stamp, *_content(each)) for each, stamp in stamped]
+        )
     if cleared := [topic for topic, publication in latest.items() if not publication.payload]:
         connection.execute(_DROP_RETAINED, [{"server": server, "topic": topic} for topic in cleared])
 
@@ -62,13 +61,10 @@ def enqueue(connection: Connection, server: str, publications: Sequence[Publicat
             del queue[key]
     if queue:
         stamped = zip(queue.items(), take_stamps(connection, len(queue)), strict=True)
-        connection.execute(
-            _ADD,
-            [
-                _values(server, each, stamp) | {"digest": key, "retain": each.retain}
-                for (key, each), stamp in stamped
-            ],
-        )
+        values = [
+            (stamp, server, key, each.topic, each.retain, *_content(each)) for (key, each), stamp in stamped
+        ]
+        upsert(connection, outbox, values)
 
 
 def _is_overtaken(connection: Connection, server: str, key: str, queue: dict[str, Publication]) -> bool:
@@ -88,8 +84,9 @@ def pending(connection: Connection, server: str, limit: int) -> list[tuple[int, 
     ]
 
 
-def acknowledge(connection: Connection, ids: Sequence[int]) -> None:
-    connection.execute(_DROP, [{"stamp": stamp} for stamp in ids])
+def acknowledge(connection: Connection, ids: Sequence[int]) -> bool:
+    """Returns whether one of the messages cleared a topic."""
+    return any(connection.scalars(_DROP, {"ids": list(ids)}).all())
 
 
 def depth(connection: Connection, server: str) -> int:

@@ -13,15 +13,13 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    TextClause,
-    text,
 )
 
 REVISION = "1"
 
 metadata = MetaData()
 
-# One row. Each write takes the next numbers from it and stamps what it changes, so readers can ask what is new.
+# One row. Each write takes a stamp from it and marks what it changes, so readers can ask what is new.
 # `last_removal` is the stamp of the last write that deleted something which a reader may hold.
 counter = Table(
     "counter",
@@ -46,10 +44,11 @@ rows = Table(
     "ledger_rows",
     metadata,
     Column("stamp", BigInteger, primary_key=True),
-    Column("ledger", Text, primary_key=True),
-    Column("scope", Text, primary_key=True),
-    Column("player", Text, primary_key=True),
-    Column("other", Text, primary_key=True),
+    Column("ordinal", Integer, primary_key=True),
+    Column("player", Text, nullable=False),
+    Column("other", Text, nullable=False),
+    Column("ledger", Text, nullable=False),
+    Column("scope", Text, nullable=False),
     Column("data", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
@@ -121,17 +120,6 @@ retained = Table(
     Column("mentions", Text, nullable=False),
     Column("payload", Text, nullable=False),
 )
-
-
-def upsert(table: Table, *, where: str = "TRUE") -> TextClause:
-    """Inserts or updates by primary key. Both databases spell it alike, but SQLAlchemy has one for each."""
-    names = [column.name for column in table.columns]
-    key = [column.name for column in table.primary_key]
-    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
-    return text(
-        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(f':{name}' for name in names)}) "
-        f"ON CONFLICT ({', '.join(key)}) DO {f'UPDATE SET {changes} WHERE {where}' if changes else 'NOTHING'}"
-    )
 
 
 def join_mentions(players: Iterable[str]) -> str:

@@ -19,22 +19,21 @@ _TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
 
 def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, seen: int) -> int:
     """Applies every change stamped after `seen`, and returns the newest stamp."""
-    stamp: int
-    stamp, last_removal = connection.execute(_COUNTER).one()
+    stamp, last_removal = map(int, connection.execute(_COUNTER).one())
     if stamp == seen:
         return stamp
     since = {"seen": seen}
     if last_removal > seen:
         if seen:
             _drop_removed(connection, knowledge)
-        knowledge.tombstones.update(connection.execute(_TOMBSTONES, since).tuples().all())
+        knowledge.tombstones.update((digest, at) for digest, at in connection.execute(_TOMBSTONES, since))
     for batch in connection.execute(_STATES, since).partitions(1000):
         for name, scope, player, other, data in batch:
             if ledger := ledgers.by_name.get(name):
                 knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))
     knowledge.learned.update(connection.scalars(_MATCHES, since))
     knowledge.cases.update((case.alert.case, case) for case in cases.since(connection, seen))
-    knowledge.models.update(connection.execute(_MODELS, since).tuples().all())
+    knowledge.models.update((name, data) for name, data in connection.execute(_MODELS, since))
     return stamp
 
 

@@ -11,12 +11,11 @@ from sidecar.messages import Publication
 from sidecar.pipeline.step import Step
 from sidecar.records import Ledger
 from sidecar.store import cases, erasure, outbox, snapshot
+from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, note_removal, take_stamps
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.folding import Ledgers, is_learned
-from sidecar.store.schema import models, servers, upsert
-
-_NOTE_SERVER = upsert(servers)
+from sidecar.store.schema import models, servers
 
 
 class Store:
@@ -61,7 +60,7 @@ class Store:
                 connection.rollback()
                 return False
             step = erasure.without_erased(connection, step, self._last_refresh)
-            connection.execute(_NOTE_SERVER, {"name": server})
+            upsert(connection, servers, [(server,)])
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp)
             cases.save(connection, step.cases, stamp)
@@ -77,9 +76,12 @@ class Store:
             return outbox.pending(connection, server, limit)
 
     def acknowledge(self, ids: Sequence[int]) -> None:
-        if ids:
-            with self._database.writing() as connection:
-                outbox.acknowledge(connection, ids)
+        if not ids:
+            return
+        with self._database.writing() as connection:
+            cleared = outbox.acknowledge(connection, ids)
+        if cleared:
+            self._database.empty_log()  # the topic may be the last trace of an erased player's id
 
     def outbox_depth(self, server: str) -> int:
         with self._database.reading() as connection:
@@ -93,7 +95,7 @@ class Store:
     def put_model(self, name: str, data: bytes) -> None:
         with self._database.writing() as connection:
             (stamp,) = take_stamps(connection)
-            connection.execute(upsert(models), {"name": name, "stamp": stamp, "data": data})
+            upsert(connection, models, [(name, stamp, data)])
 
     def forget(self, ids: Iterable[str]) -> int:
         """Erases players, given by id, GUID or SteamID. Returns how many had anything stored."""
@@ -102,11 +104,14 @@ class Store:
             return 0
         with self._database.writing() as connection:
             count = erasure.erase(connection, players)
-        if not self._database.scrub():
+        try:
+            self._database.rewrite()
+            if not self._database.empty_log():
+                raise StoreUnavailable(f"another program is reading {self._database.path}")
+        except StoreUnavailable as error:
             raise StoreUnavailable(
-                f"the players are deleted, but another program is reading {self._database.path}, "
-                "so their bytes are not yet overwritten: close that program and forget them again"
-            )
+                f"the players are deleted but not yet overwritten, so forget them again later: {error}"
+            ) from error
         return count
 
     def rebuild(self, players: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""Brings a database up to the newest schema. Importing this costs start-up time, so only do it when needed."""
+"""Brings a database up to the newest schema. Slow to import, so import it only when needed."""
 
 from pathlib import Path
 

@@ -37,7 +37,8 @@ def upgrade() -> None:
     op.create_table(
         "ledger_rows",
         Column("stamp", BigInteger, primary_key=True),
-        *_keys("ledger", "scope", "player", "other"),
+        Column("ordinal", Integer, primary_key=True),
+        *_texts("player", "other", "ledger", "scope"),
         _blob("data"),
         sqlite_with_rowid=False,
     )

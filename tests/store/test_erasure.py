@@ -1,0 +1,139 @@
+import random
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from sidecar.ids import name_id
+from sidecar.knowledge import Knowledge, tombstone
+from sidecar.messages import Player, Publication
+from sidecar.pipeline.step import Step
+from sidecar.play.ledgers import ACCOUNTS, RENAMES, Fact
+from sidecar.store import Store, StoreUnavailable, database
+from tests.support.stored import LEDGERS, bytes_in, contents, match_step, player, record
+
+ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
+
+
+def players_in(knowledge):
+    return {each for book in knowledge.books.values() for key in book.states for each in key} - {""}
+
+
+def deliver(store, server):
+    pending = store.pending(server, 9999)
+    store.acknowledge([number for number, _ in pending])
+    return [publication for _, publication in pending]
+
+
+def clearing(topic):
+    return Publication(topic, "", retain=True, durable=True)
+
+
+@pytest.mark.parametrize("erased", EVERYONE, ids=lambda each: each.name)
+def test_a_running_daemon_loses_the_player_and_keeps_the_rest(store, other, erased):
+    rest = [each for each in EVERYONE if each != erased]
+    store.commit(match_step(1, [erased, *rest]), server="one", send=True)
+    store.commit(match_step(2, rest), server="one", send=True)
+    knowledge = store.load()
+    changed = knowledge.book(ACCOUNTS).watch()
+    changed.clear()
+
+    assert other.forget([erased.id]) == 1
+    store.refresh(knowledge)
+
+    assert players_in(knowledge) == {each.id for each in rest}
+    assert changed == {(erased.id, "")}
+    assert list(knowledge.cases) == ["case2"]
+    assert knowledge.tombstones == {tombstone(erased.id): pytest.approx(time.time(), abs=120)}
+    assert [each.mentions for each in store.retained("one", 9)] == [(each.id,) for each in rest]
+    store.rebuild(each.id for each in EVERYONE)
+    assert contents(store.load()) == contents(knowledge)
+
+
+def test_retained_topics_are_cleared_on_every_server(store):
+    store.commit(match_step(1, [ANN, BOB]), server="one", send=True)
+    store.commit(match_step(2, [BOB, CAT], "two"), server="two", send=False)
+    roll = Publication("sidecar/two/roll", "both", retain=True, durable=True, mentions=(BOB.id, ANN.id))
+    store.commit(Step([roll]), server="two", send=False)
+    store.forget([ANN.id])
+    kept, cleared = deliver(store, "one")
+    assert kept.mentions == (BOB.id,)
+    assert cleared == clearing(f"sidecar/one/skill/{ANN.id}")
+    assert deliver(store, "two") == [clearing(roll.topic), clearing(f"sidecar/two/skill/{ANN.id}")]
+
+
+def test_no_byte_of_the_erased_is_left_in_the_files(state, store, other):
+    """With enough play for rows to have moved between pages, which leaves stray copies."""
+    chance, people = random.Random(1), [player(number) for number in range(200)]
+    for number in range(300):
+        store.commit(match_step(number, chance.sample(people, 10)), server="one", send=True)
+    erased = people[:60]
+    before = bytes_in(state)
+    assert all(each.name.encode() in before and each.id.encode() in before for each in erased)
+
+    assert other.forget(each.id for each in erased) == len(erased)
+    after = bytes_in(state)
+    assert [each.name for each in erased if each.name.encode() in after] == []
+
+    deliver(store, "one")
+    after = bytes_in(state)
+    assert [each.id for each in erased if each.id.encode() in after] == []
+
+
+def test_a_step_made_before_the_erasure_does_not_bring_them_back(store, other):
+    store.commit(match_step(1, EVERYONE), server="one", send=False)
+    knowledge = store.load()
+    other.forget([ANN.id])
+    assert store.commit(match_step(2, EVERYONE), server="one", send=True)
+    store.refresh(knowledge)
+    assert players_in(knowledge) == {BOB.id, CAT.id}
+    assert knowledge.book(ACCOUNTS).get(BOB.id).matches == 2
+    assert not knowledge.cases
+    assert not any(ANN.id in each.payload for each in deliver(store, "one") + store.retained("one", 9))
+
+    store.commit(match_step(3, EVERYONE), server="one", send=True)
+    assert store.load().book(ACCOUNTS).get(ANN.id).matches == 1, "who comes back to play starts afresh"
+
+
+def test_later_names_are_erased_unless_they_are_someone_else(store):
+    first, regular = (Player(id=name_id(name), name=name, verified=False) for name in ("first", "regular"))
+    match = record(1, [first, regular])
+    links = [("later", True), ("undone", False), ("regular", True)]
+    rows = [RENAMES.row("", name_id(name), first.id, Fact(holds)) for name, holds in links]
+    store.commit(Step(record=replace(match, rows=(*match.rows, *rows))), server="one", send=False)
+    assert store.forget([first.id]) == 1
+    knowledge = store.load()
+    assert players_in(knowledge) == {regular.id}
+    assert set(knowledge.tombstones) == {tombstone(first.id), tombstone(name_id("later"))}
+
+
+def test_a_guid_will_do_and_so_will_a_store_without_the_ledgers(state, store):
+    store.commit(match_step(1, EVERYONE), server="one", send=False)
+    with Store(state, []) as bare:
+        assert bare.forget(["GUID0", ANN.id, player(99).id]) == 1
+    assert players_in(store.load()) == {BOB.id, CAT.id}
+
+
+@pytest.mark.parametrize("given", ["", " ", "%", "#", "0", "bot", "a-", "\udcff", player(99).id])
+def test_an_unknown_id_erases_nobody(store, given):
+    step, expected = match_step(1, EVERYONE), Knowledge()
+    store.commit(step, server="one", send=True)
+    expected.learn(step.record, step.cases)
+    assert store.forget([given]) == 0
+    assert contents(store.load())[:3] == contents(expected)[:3]
+    assert len([each for each in deliver(store, "one") if each.payload]) == len(step.publications)
+
+
+def test_it_says_so_when_a_reader_keeps_the_old_bytes_alive(state, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
+    with Store(state, LEDGERS) as store:
+        store.commit(match_step(1, EVERYONE), server="one", send=False)
+        with closing(sqlite3.connect(state / "sidecar.db")) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT * FROM cases").fetchall()
+            with pytest.raises(StoreUnavailable, match="not yet overwritten"):
+                store.forget([ANN.id])
+        store.forget([ANN.id])
+        assert ANN.name.encode() not in bytes_in(state)

@@ -1,0 +1,134 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import create_engine, inspect
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.pool import NullPool
+from sqlalchemy.schema import CreateTable
+
+from sidecar.errors import SidecarError
+from sidecar.store import Journal, Store, StoreUnavailable, database, migrations, schema
+from tests.support.stored import LEDGERS, match_step, player
+
+STEP = match_step(1, [player(number) for number in range(30)])
+
+both_files = pytest.mark.parametrize(
+    ("name", "open_it"),
+    [
+        ("sidecar.db", lambda state: Store(state, LEDGERS)),
+        ("journals/one.db", lambda state: Journal(state, "one")),
+    ],
+    ids=["store", "journal"],
+)
+
+
+def run_sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(statement)
+
+
+def test_the_migrations_lead_to_the_schema(state, store):
+    assert migrations.revisions()[0] == schema.REVISION
+    with create_engine(f"sqlite:///{state / 'sidecar.db'}", poolclass=NullPool).connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+        for name, table in schema.metadata.tables.items():
+            key = inspect(connection).get_pk_constraint(name)["constrained_columns"]
+            assert key == [column.name for column in table.primary_key]
+
+
+def test_no_key_would_count_by_itself_in_postgresql():
+    for table in schema.metadata.tables.values():
+        assert "SERIAL" not in str(CreateTable(table).compile(dialect=postgresql.dialect()))
+
+
+def test_a_current_state_opens_without_alembic(state, store):
+    script = (
+        "import sys, pathlib; from sidecar.store import Store;"
+        "Store(pathlib.Path(sys.argv[1]), []).load(); print('alembic' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, state], text=True) == "False\n"
+
+
+def test_only_the_owner_can_read_the_state(tmp_path):
+    state = tmp_path / "odd ?#% name" / "state"
+    with Journal(state, "one"), Store(state, LEDGERS):
+        paths = [state, *state.rglob("*")]
+        assert state / "sidecar.db-wal" in paths
+        assert [path for path in paths if path.stat().st_mode & 0o077] == []
+
+
+@both_files
+def test_a_state_from_a_newer_version_is_refused(state, name, open_it):
+    open_it(state).close()
+    newer = (
+        "UPDATE alembic_version SET version_num = '999'"
+        if name == "sidecar.db"
+        else "PRAGMA user_version = 999"
+    )
+    run_sql(state / name, newer)
+    with pytest.raises(SidecarError, match="newer game-sidecar"):
+        open_it(state)
+
+
+@both_files
+@pytest.mark.parametrize(
+    "spoil", [lambda data: b"text\n" * 999, lambda data: data[:5000]], ids=["text", "cut"]
+)
+def test_a_damaged_file_is_named_and_left_alone(state, name, open_it, spoil):
+    open_it(state).close()
+    spoiled = spoil((state / name).read_bytes())
+    (state / name).write_bytes(spoiled)
+    with pytest.raises(SidecarError, match=f"{name} is damaged") as caught:
+        open_it(state)
+    assert not isinstance(caught.value, StoreUnavailable)
+    assert (state / name).read_bytes() == spoiled
+
+
+@pytest.mark.parametrize("change", ["ledger_states SET data = x'c1'", "cases SET alert = x'80'"])
+def test_a_damaged_value_gives_one_line(state, store, change):
+    store.commit(STEP, server="one", send=False)
+    run_sql(state / "sidecar.db", f"UPDATE {change}")
+    with pytest.raises(SidecarError, match=r"\A.* is damaged .*\Z"):
+        store.load()
+
+
+def test_another_programs_database_is_refused(tmp_path):
+    run_sql(tmp_path / "sidecar.db", "CREATE TABLE theirs (x)")
+    with pytest.raises(SidecarError, match="another program's"):
+        Store(tmp_path, LEDGERS)
+
+
+@both_files
+@pytest.mark.parametrize("state_name", ["file", "file/below"])
+def test_a_folder_that_cannot_be_made_is_named(tmp_path, name, open_it, state_name):
+    (tmp_path / "file").touch()
+    with pytest.raises(SidecarError, match=r"(?i)cannot write .*not a (folder|directory).*--state"):
+        open_it(tmp_path / state_name)
+
+
+def test_a_locked_database_can_be_read_and_retried(state, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
+    with Store(state, LEDGERS) as store, closing(sqlite3.connect(state / "sidecar.db")) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreUnavailable, match="locked"):
+            store.commit(STEP, server="one", send=True)
+        assert not store.load().learned
+        holder.rollback()
+        assert store.commit(STEP, server="one", send=True)
+
+
+def test_a_full_database_can_be_retried(store):
+    def limit_pages(count):
+        with store._database.reading() as connection:
+            connection.exec_driver_sql(f"PRAGMA max_page_count = {count}")
+
+    limit_pages(1)
+    with pytest.raises(StoreUnavailable, match="disk is full"):
+        store.commit(STEP, server="one", send=True)
+    limit_pages(1_000_000)
+    assert store.commit(STEP, server="one", send=True)
