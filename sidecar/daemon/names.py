@@ -10,7 +10,7 @@ _UNFIT_FOR_A_TOPIC = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
 def name_servers(logs: Sequence[str], server: str) -> dict[str, Path]:
-    """One log is `server`. Of several, each is `server`, a dash, and the part of its path that sets it apart."""
+    """One log is `server`. Each of several adds the part of its path that sets it apart."""
     paths = [Path(log).absolute() for log in logs]
     if len(paths) == 1:
         return {server: paths[0]}

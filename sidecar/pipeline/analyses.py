@@ -1,10 +1,12 @@
 """The analyses that the product runs, and all that they keep."""
 
 from collections.abc import Callable
+from typing import Any
 
 from sidecar.analysis import collusion, identity, skill
 from sidecar.analysis.protocol import Analysis
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
+from sidecar.records import Ledger
 from sidecar.settings import AnalysisSettings
 
 _ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
@@ -13,7 +15,7 @@ _ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
     if hasattr(module, f"{name.title()}Analysis")
 }
 
-LEDGERS = (
+LEDGERS: tuple[Ledger[Any, Any], ...] = (
     ACCOUNTS,
     RENAMES,
     SHARED_ACCOUNTS,

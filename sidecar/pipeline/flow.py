@@ -112,7 +112,9 @@ class Pipeline:
 
     def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
         self._chapter_began = self._position
-        self._chapter = start and Chapter(self.context, start, self._seats, self._clock, number, match_id)
+        self._chapter = None
+        if start is not None:
+            self._chapter = Chapter(self.context, start, self._seats, self._clock, number, match_id)
 
     def _turn_over(self, event: Event) -> Step:
         """Closes the chapter, for a new match or for the next chapter of this one."""
