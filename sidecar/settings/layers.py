@@ -19,6 +19,7 @@ from sidecar.settings.typed_files import read_typed_text
 
 CONFIG_VARIABLE = "SIDECAR_CONFIG"
 _PREFIX = "SIDECAR_"
+_BACKSLASH_ADVICE = "put a path with backslashes in 'single quotes'"
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Layer(PydanticBaseSettingsSource):
         if isinstance(value, str) and not value.strip() and FIELDS[key].default is None:
             return None
         if holds(key, Path) and isinstance(value, str | Path):
+            if any(letter < " " for letter in str(value)):  # "C:\temp" holds a tab
+                raise SidecarError(f"{origin} holds a control character; {_BACKSLASH_ADVICE}")
             path = Path(os.path.expanduser(value))  # noqa: PTH111 - Path's own raises on an unknown user
             return self._folder / path if self._folder else path
         if isinstance(value, str) and not holds(key, SecretStr):
@@ -116,7 +119,7 @@ def _toml_advice(problem: str) -> str:
     if problem.startswith(("Cannot overwrite", "Cannot declare")):
         return "give each key and each [section] once"
     if re.search("backslash|hex value|'\\\\'", problem):
-        return "put a path with backslashes in 'single quotes'"
+        return _BACKSLASH_ADVICE
     return 'write key = value, with text in "straight quotes", true or false in lower case, and 1.5 for 1,5'
 
 

@@ -168,10 +168,7 @@ class FileFollower:
     def _move_on(self, held: LogFile) -> Batch | bool:
         survey, place = self._look(), self._trail.place()
         twin = survey.twin_of(held)
-        later = survey.after(twin)
-        following = next(
-            (f for f in survey.originals(later) if f is survey.live or not f.is_start_of_file(held)), None
-        )
+        following = survey.successor(held, twin)
         if following is None:
             return False
         if self._next_chunk(held) != b"":  # the server's last words before it changed files
@@ -183,7 +180,7 @@ class FileFollower:
             )  # the same log in a new file, as rsync or an editor leaves it
             return True
         # copytruncate may cut a line in two; its other half then starts the next generation.
-        was_copied = not self._was_live and any(file.stat.st_ino == self._lineage.inode for file in later)
+        was_copied = not self._was_live and survey.was_truncated_after(twin)
         if self._splitter.is_mid_line and not was_copied:
             self._cursor = encode_cursor(place, self._lineage)
             return self._batch(held, *self._splitter.finish(), old=place.offset <= self._backlog.end)

@@ -78,6 +78,18 @@ class Survey:
     def after(self, file: Generation | None) -> list[Generation]:
         return self.unread[self.unread.index(file) + 1 :] if file in self.unread else self.unread
 
+    def successor(self, held: LogFile, twin: Generation | None) -> Generation | None:
+        for file in self.originals(self.after(twin)):
+            # With a twin, copies of the open file are already left out.
+            if twin or file is self.live or not file.is_start_of_file(held):
+                return file
+        return None
+
+    def was_truncated_after(self, copy: Generation | None) -> bool:
+        """Whether the inode that was last live went on to hold a later generation, as with copytruncate."""
+        later = [self._live_stat, *(file.stat for file in self.after(copy))]
+        return any(stat and stat.st_ino == self._lineage.inode for stat in later)
+
     def _candidates(self, place: Place) -> Iterator[Generation]:
         yield from self.originals(file for file in self.unread if file is not self.live)
         rotated = set(self._rotated_among(self._listing))
