@@ -1,0 +1,122 @@
+"""The rapid model: its stored form, which is plain JSON, and how it is served."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+import structlog
+from msgspec import Meta, Struct
+
+from sidecar.analysis.shipped import shipped_model
+from sidecar.analysis.skill.rating import Evidence
+from sidecar.analysis.skill.readings import BASIS, FEATURES, PSEUDO_COUNT, Array, Readings, Source
+from sidecar.knowledge import Knowledge
+
+SHIPPED = "skill.json"
+
+_Finite: TypeAlias = Annotated[float, Meta(ge=-1e12, le=1e12)]
+_Positive: TypeAlias = Annotated[float, Meta(ge=1e-6, le=1e6)]
+
+log = structlog.get_logger()
+
+
+class Curve(Struct, frozen=True):
+    """What a feature adds to the score: straight between the knots, and level beyond them."""
+
+    feature: str
+    knots: tuple[_Finite, ...]
+    values: tuple[_Finite, ...]
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.knots) == len(self.values) or any(a >= b for a, b in pairwise(self.knots)):
+            raise ValueError("a curve needs rising knots and a value for each")
+
+
+class Calibration(Struct, frozen=True):
+    """A score over `gain` measures skill with a variance of `floor + noise / amount`."""
+
+    gain: _Positive
+    floor: _Positive
+    noise: _Positive
+
+
+class Part(Struct, frozen=True):
+    """The model for one source of evidence."""
+
+    curves: tuple[Curve, ...]
+    calibration: Calibration
+
+    def evidence(self, source: Source, readings: Readings, level: float = 0.0) -> list[Evidence]:
+        """For each row. `level` is the skill that a score of zero stands for."""
+        calibration = self.calibration
+        scores = unshrunk(source, score(self.curves, source, readings.features), readings.amount)
+        return [
+            Evidence(weight, weight * (level + value / calibration.gain), weight * calibration.floor)
+            for weight, value in zip(
+                (readings.amount / calibration.noise).tolist(), scores.tolist(), strict=True
+            )
+        ]
+
+    def basis(self, source: Source, readings: Readings) -> set[str]:
+        missing = dict(zip(FEATURES[source], np.isnan(readings.features).all(axis=0).tolist(), strict=True))
+        return {BASIS[curve.feature] for curve in self.curves if not missing[curve.feature]}
+
+
+class RapidModel(Struct, frozen=True):
+    format: Literal[1]
+    parts: dict[Source, Part]
+
+    def __post_init__(self) -> None:
+        for source, part in self.parts.items():
+            if unknown := {curve.feature for curve in part.curves} - set(FEATURES[source]):
+                raise ValueError(f"no such feature: {min(unknown)!r}")
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self)
+
+
+def score(curves: Sequence[Curve], source: Source, features: Array) -> Array:
+    """A feature that is missing adds nothing, which is what an average one adds."""
+    added = np.zeros((len(curves), len(features)))
+    for row, curve in enumerate(curves):
+        added[row] = np.interp(features[:, FEATURES[source].index(curve.feature)], curve.knots, curve.values)
+    total: Array = np.nansum(added, axis=0)
+    return total
+
+
+def unshrunk(source: Source, scores: Array, amount: Array) -> Array:
+    """Undoes the pull of the pseudo-count, since the prior will pull a measurement again."""
+    return scores * (1 + PSEUDO_COUNT / np.maximum(amount, 1e-9)) if source == "play" else scores
+
+
+def model_name(game: str) -> str:
+    """What the model that a server fitted for a game is stored as."""
+    return f"skill/{game}"
+
+
+def model_for(knowledge: Knowledge, game: str) -> RapidModel:
+    """The server's own model, with the shipped one for any source that it lacks."""
+    data = knowledge.models.get(model_name(game))
+    return shipped() if data is None else _own(data, game)
+
+
+@cache
+def shipped() -> RapidModel:
+    return msgspec.json.decode(shipped_model(SHIPPED).read_bytes(), type=RapidModel)
+
+
+@lru_cache(maxsize=32)
+def _own(data: bytes, game: str) -> RapidModel:
+    try:
+        own = msgspec.json.decode(data, type=RapidModel)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        log.warning(
+            "this server's skill model is unreadable, so the shipped one serves: run `sidecar train skill`",
+            game=game,
+            cause=str(error),
+        )
+        return shipped()
+    return RapidModel(1, shipped().parts | own.parts)

@@ -1,0 +1,153 @@
+"""What is kept of each player's skill, and the rating that follows from it.
+
+Inside the package skill is in standard deviations, and a newcomer is 0 give or take 1. Evidence is kept
+as sums, never as a finished rating, so matches from two servers add up in whichever order they arrive.
+"""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Player, Skill, Tier
+from sidecar.records import Ledger, MatchHeader
+
+ModeKind: TypeAlias = Literal["ffa", "team"]
+
+CENTRE, SPREAD = 25.0, 25.0 / 3
+"""The published scale is OpenSkill's own."""
+_QUARTILES = (-0.6745, 0.0, 0.6745)
+_TIERS: tuple[Tier, ...] = get_args(Tier)
+
+_DAY_S = 86_400
+_DRIFT_PER_MATCH = 0.003
+_DRIFT_PER_DAY = 0.0005
+"""Variance that skill gains, so that a rating can follow someone who improves or gets rusty."""
+_MAX_DAYS_AWAY = 365
+
+
+class Evidence(Struct, frozen=True):
+    """Measurements of skill, as sums weighted by their precision.
+
+    `floors` sums the variance of the error that repeats in every match of one person, such as a style
+    that flatters them. No amount of play removes that, which is how results come to outweigh the rest.
+    """
+
+    weight: float = 0.0
+    values: float = 0.0
+    floors: float = 0.0
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(self.weight + other.weight, self.values + other.values, self.floors + other.floors)
+
+    def drifted(self, variance: float) -> "Evidence":
+        kept = 1 / (1 + variance * self.weight)
+        return Evidence(self.weight * kept, self.values * kept, self.floors * kept)
+
+
+class Showing(Struct, frozen=True):
+    """What one match, or all of someone's matches, showed. `date` is that of the last."""
+
+    play: Evidence = Evidence()
+    input: Evidence = Evidence()
+    results: Evidence = Evidence()
+    basis: tuple[str, ...] = ()
+    observed_s: float = 0.0
+    matches: int = 0
+    date: float = 0.0
+
+    def belief(self) -> tuple[float, float]:
+        """The mean and standard deviation of their skill."""
+        precision, total = 1.0, 0.0
+        for evidence in (self.play, self.input, self.results):
+            precision += evidence.weight / (1 + evidence.floors)
+            total += evidence.values / (1 + evidence.floors)
+        return total / precision, precision**-0.5
+
+    def on(self, date: float) -> "Showing":
+        """As it stands after time away."""
+        days = min((date - self.date) / _DAY_S, _MAX_DAYS_AWAY)
+        return replace(self._drifted(_DRIFT_PER_DAY * days), date=date) if days > 0 else self
+
+    def then(self, match: "Showing") -> "Showing":
+        past = self._drifted(_DRIFT_PER_MATCH * min(1.0, match.results.weight + match.input.weight))
+        return Showing(
+            past.play.plus(match.play),
+            past.input.plus(match.input),
+            past.results.plus(match.results),
+            tuple(sorted({*past.basis, *match.basis})),
+            past.observed_s + match.observed_s,
+            past.matches + match.matches,
+            past.date,
+        )
+
+    def _drifted(self, variance: float) -> "Showing":
+        play, keys, results = (e.drifted(variance) for e in (self.play, self.input, self.results))
+        return replace(self, play=play, input=keys, results=results)
+
+
+NEWCOMER = Showing()
+
+
+def _fold(past: Showing | None, match: Showing, header: MatchHeader) -> Showing:
+    return (past or NEWCOMER).on(header.date).then(match)
+
+
+RATINGS = Ledger("ratings", Showing, Showing, _fold)
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    """On the published scale. `matches` is 0 for a newcomer."""
+
+    rating: float
+    sigma: float
+    tier: Tier
+    basis: tuple[str, ...]
+    observed_s: float
+    matches: int
+
+    @classmethod
+    def of(cls, showing: Showing) -> "Rating":
+        mean, deviation = showing.belief()
+        return cls(
+            round(CENTRE + SPREAD * mean, 2),
+            round(SPREAD * deviation, 2),
+            # A newcomer stands on the edge between the middle tiers, and is given the lower.
+            _TIERS[bisect_right(_QUARTILES, mean - 1e-9)],
+            showing.basis or ("prior",),
+            round(showing.observed_s, 1),
+            showing.matches,
+        )
+
+    def message(self, player: Player, game: str, kind: ModeKind) -> Skill:
+        return Skill(
+            player=player,
+            observed_s=self.observed_s,
+            rating=self.rating,
+            sigma=self.sigma,
+            tier=self.tier,
+            basis=list(self.basis),
+            game=game,
+            mode_kind=kind,
+        )
+
+
+def mode_kind(header: MatchHeader) -> ModeKind:
+    return "team" if header.has_teams else "ffa"
+
+
+def scope(game: str, kind: ModeKind) -> str:
+    return f"{game}/{kind}"
+
+
+def stored_rating(
+    knowledge: Knowledge, player_id: str, game: str, kind: ModeKind, date: float | None = None
+) -> Rating:
+    """The rating after their last finished match, or a newcomer's. With a `date`, time away counts."""
+    book = knowledge.books.get((RATINGS.name, scope(game, kind)))
+    showing: Showing = (book.get(player_id) if book else None) or NEWCOMER
+    return Rating.of(showing if date is None else showing.on(date))

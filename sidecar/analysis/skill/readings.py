@@ -1,0 +1,140 @@
+"""Turns a lobby into the numbers that the rapid model reads. Training and serving both come through here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import exp, nan
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.analysis.protocol import Lobby
+from sidecar.events import SPECTATOR
+from sidecar.features.input import STATISTICS, Inputs
+from sidecar.features.performance import Performance
+from sidecar.play.members import Member
+from sidecar.play.stay import GRACE_S
+
+Array: TypeAlias = NDArray[np.float64]
+Source: TypeAlias = Literal["play", "input"]
+
+_FIGHTS = {"kills": "kills", "deaths": "kills", "damage": "hits", "head_hits": "hits", "under_fire": "hits"}
+_FEATS = {
+    "suicides": "suicides",
+    **dict.fromkeys(("item_variety", "took_weapon", "took_armor", "took_health", "took_powerup"), "pickups"),
+    "objectives": "objectives",
+    "awards": "awards",
+}
+BASIS = {**_FIGHTS, **_FEATS, **dict.fromkeys(STATISTICS, "input")}
+"""The word in a message's `basis` for each feature."""
+FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS), "input": STATISTICS}
+
+PSEUDO_COUNT = 3.0
+"""Added to what someone did and to what was expected of them, so that one lucky kill says little."""
+_KILLS_PER_ENGAGEMENT = 0.25
+_WORTH_OF_STRENGTH = 0.2
+"""A kill is worth about this much more for each standard deviation that the victim is above the lobby."""
+_SILENCE_FADES_S = (60.0, 180.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """A row for each player, NaN where the log says nothing. `amount` is how much each row rests on."""
+
+    features: Array
+    amount: Array
+
+
+@dataclass(frozen=True, slots=True)
+class LobbyReadings:
+    """`level` is the strength of the lobby, which `play` is relative to. `kills` and `deaths` are plain."""
+
+    sources: Mapping[Source, Readings]
+    level: float
+    played_s: Sequence[float]
+    kills: Sequence[int]
+    deaths: Sequence[int]
+
+
+def rated_members(lobby: Lobby) -> list[Member]:
+    """Those who have played, and those who hold a slot and are about to."""
+    return [
+        member
+        for member in lobby.members
+        if member.analysed and (has_played(member) or (member.stay.present and member.stay.team != SPECTATOR))
+    ]
+
+
+def has_played(member: Member) -> bool:
+    return member.stay.fought or member.stay.actions > 0
+
+
+def age_s(lobby: Lobby) -> float:
+    """Time since the first fight or, without one, since the first thing that anybody did."""
+    began = lobby.features(Performance).first_fight
+    if began is None:
+        began = min([lobby.now, *(member.stay.first_action for member in lobby.members)])
+    return lobby.now - began
+
+
+def read(lobby: Lobby, members: Sequence[Member], strengths: Sequence[float]) -> LobbyReadings:
+    """Only fights among `members` count, so nobody gains by beating bots that are not rated."""
+    played_s = [member.stay.played_s(lobby.now) for member in members]
+    exposure = _exposure(lobby, members, played_s)
+    shares = exposure / max(exposure.sum(), 1e-9)
+    level = float(shares @ np.array(strengths))
+    worth = [exp(_WORTH_OF_STRENGTH * (strength - level)) for strength in strengths]
+    counts, kills, deaths = _counts(lobby, members, worth)
+    totals = counts.sum(axis=0)
+    features = np.log((counts + PSEUDO_COUNT) / (np.outer(shares, totals) + PSEUDO_COUNT))
+    features[:, totals == 0] = nan
+    fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[FEATURES["play"].index("under_fire")]
+    sources: dict[Source, Readings] = {"play": Readings(features, shares * fights)}
+    if lobby.clocked and (keys := _inputs(lobby, members)):
+        sources["input"] = keys
+    return LobbyReadings(sources, level, played_s if lobby.clocked else [0.0] * len(members), kills, deaths)
+
+
+def _exposure(lobby: Lobby, members: Sequence[Member], played_s: Sequence[float]) -> Array:
+    """Time in which to achieve something. A silent player is slow at first, and later just not there."""
+    silent_s = min(GRACE_S, max(played_s)) * float(np.interp(age_s(lobby), _SILENCE_FADES_S, (1.0, 0.0)))
+    return np.array(
+        [max(s, 1.0) if has_played(m) else silent_s for m, s in zip(members, played_s, strict=True)]
+    )
+
+
+def _counts(
+    lobby: Lobby, members: Sequence[Member], worth: Sequence[float]
+) -> tuple[Array, list[int], list[int]]:
+    performance, has_teams = lobby.features(Performance), lobby.header.has_teams
+    row_of = {member.stay.index: row for row, member in enumerate(members)}
+    kills, deaths = [0] * len(members), [0] * len(members)
+    earned, lost, damage, head_hits, under_fire = columns = [[0.0] * len(members) for _ in _FIGHTS]
+    for (attacker, victim, allied), harm in performance.harm.items():
+        if (allied and has_teams) or attacker not in row_of or victim not in row_of:
+            continue
+        by, of = row_of[attacker], row_of[victim]
+        kills[by] += harm.kills
+        deaths[of] += harm.kills
+        earned[by] += harm.kills * worth[of]
+        lost[of] += harm.kills / worth[by]
+        damage[by] += harm.damage * worth[of]
+        head_hits[by] += harm.head_hits
+        under_fire[of] += harm.engagements
+    feats: list[Mapping[str, int]] = [performance.feats.get(index, {}) for index in row_of]
+    columns += [[done.get(name, 0) for done in feats] for name in _FEATS]
+    return np.array(columns).T, kills, deaths
+
+
+def _inputs(lobby: Lobby, members: Sequence[Member]) -> Readings | None:
+    inputs = lobby.features(Inputs)
+    described = [inputs.describe(member.stay.index) or {} for member in members]
+    if not any(described):
+        return None
+    features = [[found.get(name, nan) for name in STATISTICS] for found in described]
+    # Standing idle at the keyboard shows nothing, however long it lasts.
+    busy_s = [
+        inputs.seconds(member.stay.index) * (1 - found["keys_0"]) if found else 0.0
+        for member, found in zip(members, described, strict=True)
+    ]
+    return Readings(np.array(features), np.array(busy_s))

@@ -1,0 +1,77 @@
+"""`sidecar train`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sidecar.cli.options import PATH, config_option, logs_argument, settings_from, state_option
+from sidecar.errors import SidecarError
+
+if TYPE_CHECKING:
+    from sidecar.lab.skill_looks import Game
+    from sidecar.lab.skill_training import Trained
+
+_NAMES_SHOWN = 5
+
+
+@click.group()
+def train() -> None:
+    """Fit a model to this server's own players."""
+
+
+@train.command()
+@logs_argument
+@click.option("--labels", type=PATH, metavar="CSV", help="name,skill for each player; higher is better.")
+@state_option
+@config_option
+def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, config: Path | None) -> None:
+    """Fit the model that rates a player in their first minutes.
+
+    Without --labels it learns from the long-run ratings of the regulars in these logs.
+    A daemon may be running: it takes up the model between matches.
+    """
+    from sidecar.analysis.skill.model import model_name
+    from sidecar.cli.progress import ReadingProgress
+    from sidecar.console.text import printable
+    from sidecar.lab import skill_training
+    from sidecar.lab.labels import read_labels
+    from sidecar.lab.skill_looks import collect
+    from sidecar.pipeline import LEDGERS
+    from sidecar.settings import default_state_dir
+    from sidecar.store import Store
+
+    settings = settings_from(config, state=state)
+    known = read_labels(labels) if labels else None
+    if missing := [log for log in logs if not log.exists()]:
+        raise SidecarError(f"there is no log at {missing[0]}")
+    folder = settings.state or default_state_dir()
+    with Store(folder, LEDGERS) as store:
+        with ReadingProgress(logs) as progress:
+            games = collect(logs, settings.analysis, store.load(), progress.update)
+        trained = skill_training.train(games, known)
+        for each in trained:
+            if each.model.parts:
+                store.put_model(model_name(each.game), each.model.encode())
+    for line in _report(games, trained, known or {}, folder):
+        click.echo(printable(line))
+
+
+def _report(
+    games: Sequence["Game"], trained: Sequence["Trained"], labels: Mapping[str, float], folder: Path
+) -> Iterator[str]:
+    for each in trained:
+        for source, figures in each.figures.items():
+            yield f"{each.game}, from {source}: {each.people[source]} people, each left out in turn"
+            yield from map(str, figures)
+            if source not in each.model.parts:
+                yield "  No better than chance, so it is not used."
+        yield f"Saved in {folder}." if each.model.parts else "Nothing was saved."
+    for name in sorted({game.name for game in games} - {each.game for each in trained}):
+        yield f"{name}: too few people to learn from."
+    if unseen := sorted(
+        labels.keys() - {label for game in games for label in game.labelled(labels).values()}
+    ):
+        more = ", ..." if len(unseen) > _NAMES_SHOWN else ""
+        yield f"Labelled, but not in the logs ({len(unseen)}): {', '.join(unseen[:_NAMES_SHOWN])}{more}"

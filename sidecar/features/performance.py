@@ -1,0 +1,82 @@
+"""What each player has achieved in the match: whom they hit and killed, and what they collected."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+
+from sidecar.events import Award, Event, Fight, FlagCapture, FlagReturned, Hurt, Kill, Pickup
+from sidecar.features.family import Family, Listener, Party
+from sidecar.play.stay import Stay
+
+ENGAGEMENT_GAP_S = 3.0
+MAX_ITEMS = 64
+_FULL_HEALTH = 100.0
+_USUAL_DAMAGE = 30.0
+"""What a hit is taken to do where the log gives no amount."""
+_HEAD = frozenset({"head", "helmet", "neck"})
+
+
+@dataclass(slots=True)
+class Harm:
+    """What one stay did to another. `damage` is in full healths, so that overkill earns nothing."""
+
+    kills: int = 0
+    damage: float = 0.0
+    head_hits: int = 0
+    engagements: int = 0
+    last_hit: float = -inf
+
+
+class Performance(Family):
+    """Totals for the whole match, since a rating has no reason to forget its first minutes."""
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self.first_fight: float | None = None
+        self.harm: defaultdict[tuple[int, int, bool], Harm] = defaultdict(Harm)
+        """By attacker, victim and whether they wore the same colours, which matters only in team modes."""
+        self.feats: defaultdict[int, Counter[str]] = defaultdict(Counter)
+        """By stay: `suicides`, `objectives`, `awards`, `item_variety`, and `took_` each kind of item."""
+        self._items: defaultdict[int, set[str]] = defaultdict(set)
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {
+            Hurt: self._on_fight,
+            Kill: self._on_fight,
+            Pickup: self._on_pickup,
+            Award: self._on_feat,
+            FlagCapture: self._on_feat,
+            FlagReturned: self._on_feat,
+        }
+
+    def roll(self, now: float) -> None:
+        """Nothing here expires."""
+
+    def _on_fight(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
+        fatal = type(event) is Kill
+        if attacker is None or attacker is victim:
+            self.feats[victim.index]["suicides"] += fatal
+            return
+        if self.first_fight is None:
+            self.first_fight = now
+        allied = attacker.team is not None and attacker.team == victim.team
+        harm = self.harm[attacker.index, victim.index, allied]
+        harm.kills += fatal
+        if fatal and event.damage is None:
+            return
+        harm.damage += min(1.0, (_USUAL_DAMAGE if event.damage is None else event.damage) / _FULL_HEALTH)
+        harm.head_hits += event.location in _HEAD
+        harm.engagements += now - harm.last_hit > ENGAGEMENT_GAP_S
+        harm.last_hit = now
+
+    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, __: float) -> None:
+        feats, items = self.feats[actor.index], self._items[actor.index]
+        feats["took_" + event.kind] += 1
+        if event.item not in items and len(items) < MAX_ITEMS:
+            items.add(event.item)
+            feats["item_variety"] += 1
+
+    def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
+        if actor is not None:
+            self.feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1

@@ -1,0 +1,142 @@
+"""Fits rapid skill models, and measures them on people that they were not fitted on."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import norm, rankdata, spearmanr
+
+from sidecar.analysis.skill.fitting import Examples, deal, fit
+from sidecar.analysis.skill.model import Part, RapidModel
+from sidecar.analysis.skill.rating import Showing
+from sidecar.analysis.skill.readings import FEATURES, Array, Readings, Source
+from sidecar.errors import SidecarError
+from sidecar.lab.skill_looks import REGULAR_MATCHES, Game
+
+MIN_PEOPLE = 6
+_REPORTED_S = (30.0, 60.0, 180.0, inf)
+_INTERVAL_80 = 1.2816
+_MARK_WEIGHTS = {10.0: 0.3, inf: 0.3}
+"""The model is for the first minutes. The earliest look and the last mainly teach it how sure to be."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lessons:
+    """Examples, with how far into its match each was taken and the number of its game."""
+
+    examples: Examples
+    mark_s: Array
+    game: NDArray[np.int_]
+
+    @property
+    def people(self) -> int:
+        return len(np.unique(self.examples.person))
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """`covered` is how often the 80% interval held the label."""
+
+    mark_s: float
+    looks: int
+    spearman: float
+    covered: float
+
+    def __str__(self) -> str:
+        when = "whole match" if self.mark_s == inf else f"{self.mark_s:.0f} s"
+        return (
+            f"{when:>12}: Spearman {self.spearman:5.2f}, "
+            f"80% interval right {self.covered:4.0%} of the time ({self.looks} samples)"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    """`model` lacks any source that said nothing about the people left out."""
+
+    game: str
+    model: RapidModel
+    people: Mapping[Source, int]
+    figures: Mapping[Source, Sequence[Figure]]
+
+
+def train(games: Sequence[Game], labels: Mapping[str, float] | None) -> list[Trained]:
+    """A model for each game with enough people. Without `labels`, long-run ratings are the labels."""
+    trained, most = [], 0
+    for game in games:
+        parts, people, reports = {}, {}, {}
+        for source in FEATURES:
+            taught = lessons([game], source, labels)
+            most = max(most, taught.people if taught else 0)
+            if taught is None or taught.people < MIN_PEOPLE:
+                continue
+            if np.ptp(taught.examples.skill) == 0:
+                raise SidecarError("everyone has the same skill label, so there is nothing to learn")
+            people[source] = taught.people
+            reports[source] = list(figures(taught, *left_out(taught.examples, deal(taught.examples))))
+            if np.mean([figure.spearman for figure in reports[source]]) > 0:
+                parts[source] = fit(taught.examples)
+        if reports:
+            trained.append(Trained(game.name, RapidModel(1, parts), people, reports))
+    if not trained:
+        who = "labelled people" if labels else f"regulars with results in {REGULAR_MATCHES} matches"
+        fix = "check the names' spelling" if labels else "give more logs, or --labels"
+        raise SidecarError(f"training needs {MIN_PEOPLE} {who}, and these logs have {most}: {fix}")
+    return trained
+
+
+def lessons(games: Sequence[Game], source: Source, labels: Mapping[str, float] | None) -> Lessons | None:
+    """Labels count by their order alone. Every game weighs the same, and every person within it."""
+    rows = []
+    numbers: dict[tuple[int, str], int] = {}
+    for number, game in enumerate(games):
+        person_of = game.labelled(labels) if labels else {player: player for player in game.regulars}
+        looks = [look for look in game.looks if look.source == source and look.player in person_of]
+        seen = Counter(person_of[look.player] for look in looks)
+        places = rankdata([(labels or game.regulars)[person] for person in seen])
+        skill = dict(zip(seen, norm.ppf((places - 0.5) / max(len(seen), 1)), strict=True))
+        for look in looks:
+            person = person_of[look.player]
+            weight = _MARK_WEIGHTS.get(look.mark_s, 1.0) / seen[person] / len(seen)
+            who = numbers.setdefault((number, person), len(numbers))
+            rows.append((look.features, look.amount, skill[person], weight, who, look.mark_s, number))
+    if not rows:
+        return None
+    *columns, mark_s, game_numbers = (np.array(column) for column in zip(*rows, strict=True))
+    return Lessons(Examples(source, *columns), mark_s, game_numbers)
+
+
+def left_out(
+    examples: Examples, folds: NDArray[np.int_], names: Collection[str] | None = None
+) -> tuple[Array, Array]:
+    """The mean and deviation believed of each row by a model that was fitted without its fold."""
+    believed = np.zeros((len(folds), 2))
+    for fold in np.unique(folds):
+        believed[folds == fold] = beliefs(
+            fit(examples.where(folds != fold), names), examples.where(folds == fold)
+        )
+    return believed[:, 0], believed[:, 1]
+
+
+def beliefs(part: Part, examples: Examples) -> list[tuple[float, float]]:
+    evidence = part.evidence(examples.source, Readings(examples.features, examples.amount))
+    return [Showing(each).belief() for each in evidence]
+
+
+def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> Iterator[Figure]:
+    """One for each length of watching that showed something new."""
+    watched = 0.0
+    for mark_s in _REPORTED_S:
+        rows = (taught.mark_s == mark_s) & (taught.game == game)
+        if (amount := float(taught.examples.amount[rows].sum())) > watched:
+            watched, skill = amount, taught.examples.skill[rows]
+            varies = np.ptp(mean[rows]) > 0 and np.ptp(skill) > 0
+            yield Figure(
+                mark_s,
+                int(rows.sum()),
+                float(spearmanr(mean[rows], skill).statistic) if varies else 0.0,
+                float(np.mean(np.abs(skill - mean[rows]) <= _INTERVAL_80 * deviation[rows])),
+            )
