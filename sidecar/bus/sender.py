@@ -1,6 +1,7 @@
 """What is published, and in which order."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
@@ -72,8 +73,12 @@ class Sender:
             return False
         publications = [publication for _, publication in batch]
         for publication in publications:
-            self._newer.pop(publication.topic, None)
             self._mark_fresh(publication)
+            if (estimate := self._newer.get(publication.topic)) and not _outranks(estimate, publication):
+                del self._newer[publication.topic]
+        # A result that waited in the outbox must not be the last word once the next match has a newer one.
+        topics = dict.fromkeys(publication.topic for publication in publications)
+        publications += [self._newer[topic] for topic in topics if topic in self._newer]
         await _publish(connection, publications, qos=1)
         await _from_outbox(self._outbox.acknowledge([number for number, _ in batch]))
         return True
@@ -98,6 +103,14 @@ class Sender:
         for estimate in reversed(self._estimates):
             latest.setdefault(estimate.topic, estimate)
         self._estimates = list(latest.values())[: MAX_ESTIMATES // 2][::-1]
+
+
+def _outranks(estimate: Publication, stored: Publication) -> bool:
+    """Only revisions can show that an estimate is the later of the two. A deletion has none, and wins."""
+    try:
+        return bool(json.loads(estimate.payload)["revision"] > json.loads(stored.payload)["revision"])
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 async def _publish(connection: Connection, publications: Sequence[Publication], *, qos: int) -> None:

@@ -66,7 +66,7 @@ def _panel(title: str, server: ServerBoard, width: int, height: int) -> Iterator
 def _heading(title: str, server: ServerBoard) -> Text:
     heading = _line("")
     heading.append(f"{printable(title)}  ", "bold")
-    states = {True: ("online", "green"), False: ("offline", "red"), None: ("not heard from", "yellow")}
+    states = {True: ("online", "green"), False: ("offline", "red"), None: ("status unknown", "yellow")}
     heading.append(*states[server.online])
     if server.match is not None:
         phase = "match ended at" if server.ended else "in play" if server.online else "last heard at"

@@ -109,6 +109,18 @@ async def test_a_broker_that_restarted_empty_gets_the_newest_of_each_retained_to
     assert held == {"skill/a": "stored", "skill/b": "sent", "skill/c": "queued", "skill/e": "final"}
 
 
+async def test_a_result_that_waited_does_not_bury_a_higher_revision(mosquitto):
+    outbox = MemoryOutbox(*(durable(f"skill/{name}", {"revision": 5}, retain=True) for name in "abc"))
+    outbox.add(durable("skill/c", None, retain=True))
+    link = Link(Address.parse(mosquitto.url), "s", outbox, Requests())
+    for name, revision in {"a": 4, "b": 6, "c": 6}.items():
+        link.offer([estimate(f"skill/{name}", {"revision": revision}, retain=True)])
+    await link.close()
+    held = retained_on(mosquitto)
+    del held["status"]
+    assert held == {"skill/a": {"revision": 5}, "skill/b": {"revision": 6}}
+
+
 async def test_no_estimate_follows_a_later_durable_message(mosquitto):
     class SlowOutbox(MemoryOutbox):
         async def pending(self, limit):
