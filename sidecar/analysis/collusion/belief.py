@@ -35,7 +35,8 @@ _LOG_RATIOS = np.log(RATIOS)
 
 def prior(players: int) -> Floats:
     chance = PLAYERS_IN_A_PACT / (players - 1)
-    return chance * _IF_PACT + (1 - chance) * _IF_HONEST
+    belief: Floats = chance * _IF_PACT + (1 - chance) * _IF_HONEST
+    return belief
 
 
 def faded(belief: Floats, age_s: Numbers, players: int) -> Floats:
@@ -57,4 +58,5 @@ def updated(belief: Floats, seen: Numbers, expected: Numbers, shape: Numbers) ->
 
 
 def pact_chance(belief: Floats) -> Floats:
-    return belief @ _IS_PACT
+    chance: Floats = belief @ _IS_PACT
+    return chance

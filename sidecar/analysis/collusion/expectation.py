@@ -5,9 +5,9 @@ import numpy as np
 from sidecar.analysis.collusion.roster import Floats
 
 ATTACK_SHAPE = 5.0
-TARGET_SHAPE = 10.0
+TARGET_SHAPE = 20.0
 """Gamma priors on a player's rates, in fights. People differ more in attacking than in being attacked."""
-MATCH_VARIANCE = 0.05
+MATCH_VARIANCE = 0.035
 """How much a pair's rate swings from match to match, as a squared share of it."""
 
 _SWEEPS = 5

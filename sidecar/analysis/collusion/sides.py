@@ -21,8 +21,8 @@ SIDES_PRIOR = {2: 0.45, 3: 0.025, 4: 0.025}
 """The chance of each number of sides before any fight. The rest is the chance of a free-for-all."""
 FRIENDLY_FIRE = np.array([0.005, 0.02, 0.06, 0.18])
 """Fights within a side, relative to fights across. Each rate is as likely as the next."""
-BALANCE = 0.25
-"""Games keep sides even: the log prior falls by this for each pair of players put on one side."""
+BALANCE = 6.0
+"""Games keep sides even. Each pair put on one side costs the log prior this, over the number of players."""
 PAIR_SHAPE = 8.0
 """Some pairs just meet more than others, so a pair never counts for more than about this many fights."""
 
@@ -50,7 +50,7 @@ def find_sides(fights: Floats, together_s: Floats) -> Split:
     seen, expected = fights * weight, expected * weight
     expected *= seen.sum() / expected.sum()
 
-    affinity = seen * log(_SEARCH_FRIENDLY_FIRE) + 2 * expected - BALANCE * together
+    affinity = seen * log(_SEARCH_FRIENDLY_FIRE) + 2 * expected - BALANCE / size * together
     labels, sides = _search(affinity)
     same = (labels[:, :, None] == labels[:, None, :]).reshape(len(labels), -1)
     within = same @ np.stack([seen.ravel(), expected.ravel(), together.ravel()], axis=1) / 2
@@ -81,7 +81,8 @@ def _free_for_all(fights: Floats, together: Floats) -> Floats:
     totals, activity = fights.sum(axis=1) + 1, np.ones(len(fights))
     for _ in range(6):
         activity = np.sqrt(activity * totals / (scale * (together @ activity) + 1))
-    return scale * together * np.outer(activity, activity)
+    expected: Floats = scale * together * np.outer(activity, activity)
+    return expected
 
 
 def _search(affinity: Floats) -> tuple[Labels, Labels]:
@@ -126,9 +127,9 @@ def _log_prior(pairs_within: Floats, together: Floats, sides: Labels) -> Floats:
     offsets = np.zeros(_MOST_SIDES + 1)
     for k, chance in SIDES_PRIOR.items():
         even = presence * size * (size / k - 1) / 2
-        splits = size * log(k) - log(factorial(k)) - (k - 1) / 2 * log(1 + BALANCE * presence * size / k)
-        offsets[k] = log(chance / free_for_all) - splits + BALANCE * even
-    return offsets[sides] - BALANCE * pairs_within
+        splits = size * log(k) - log(factorial(k)) - (k - 1) / 2 * log(1 + BALANCE * presence / k)
+        offsets[k] = log(chance / free_for_all) - splits + BALANCE / size * even
+    return offsets[sides] - BALANCE / size * pairs_within
 
 
 def _log_nearby(affinity: Floats, labels: Labels, sides: int) -> float:
