@@ -10,7 +10,7 @@ from rich.text import Text
 from sidecar.console import wording
 from sidecar.console.board import Board, Row, ServerBoard, sides
 from sidecar.console.text import printable
-from sidecar.messages import Alert
+from sidecar.messages import Alert, MatchSummary
 
 _TIER_STYLES = {"novice": "", "intermediate": "cyan", "skilled": "green", "expert": "bold green"}
 _SIDE_STYLES = ("magenta", "yellow", "cyan", "green")  # not red and blue: these are not the game's teams
@@ -51,7 +51,7 @@ def _panel(title: str, server: ServerBoard, width: int, height: int) -> Iterator
     else:
         yield _line("Waiting for people to play. Bots count only with analysis.include_bots.", "dim")
     if server.last_match:
-        yield _line(f"Last match: {wording.result(server.last_match)}")
+        yield _last_match(server.last_match, width)
     if server.inbox_problem:
         yield _line(f"Earlier alerts are unknown: {printable(server.inbox_problem)}", "yellow")
     elif not alerts:
@@ -113,6 +113,12 @@ def _cells(row: Row) -> Iterator[Text]:
         yield from (Text(wording.name(best), style), Text(wording.chance(best.p), style))
     else:
         yield from (Text("-", "dim"), Text())
+
+
+def _last_match(summary: MatchSummary, width: int) -> Text:
+    """Names fewer players if need be: a score cut short would read as another score."""
+    lines = [_line(f"Last match: {wording.result(summary, podium)}") for podium in (3, 2, 1)]
+    return next((line for line in lines if line.cell_len <= width), lines[-1])
 
 
 def _newest(alerts: list[Alert], width: int, height: int) -> list[list[Text]]:

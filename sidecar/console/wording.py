@@ -8,7 +8,6 @@ from sidecar.console.text import printable
 from sidecar.messages import Alert, Identity, MatchSummary, Message, Player, Skill, Status, Teams
 
 _LONGEST_NAME = 40
-_PODIUM = 3
 
 
 def name(player: Player) -> str:
@@ -33,11 +32,11 @@ def rating(skill: Skill) -> str:
     return f"{skill.rating:.{digits}f} ± {skill.sigma:.{digits}f}"
 
 
-def result(summary: MatchSummary) -> str:
+def result(summary: MatchSummary, podium: int = 3) -> str:
     ranked = sorted(summary.players, key=lambda player: (-player.kills, player.deaths))
-    scores = [f"{name(player)} {player.kills}/{player.deaths}" for player in ranked[:_PODIUM]]
-    if len(ranked) > _PODIUM:
-        scores.append(f"{len(ranked) - _PODIUM} more")
+    scores = [f"{name(player)} {player.kills}/{player.deaths}" for player in ranked[:podium]]
+    if len(ranked) > podium:
+        scores.append(f"{len(ranked) - podium} more")
     return printable(f"{summary.map} ({summary.mode}), kills/deaths: {', '.join(scores) or 'none'}")
 
 

@@ -41,6 +41,11 @@ def test_a_row_holds_all_that_is_known():
     assert "Last match: dm1 (ffa), kills/deaths: Bob 1/2, Ann 0/2" in text
 
 
+def test_the_last_match_drops_players_before_it_cuts_a_score():
+    text = picture(heard(summary(*(letter * 16 for letter in "abcd"))))
+    assert f"{'d' * 16} 3/2, 3 more\n" in text
+
+
 def test_backlog_and_retracted_alerts_are_marked():
     text = picture(heard(alert("a", "Ann", backlog=True), alert("b", "Bob", state="retracted")))
     assert "[backlog] pact 97%: Ann" in text
