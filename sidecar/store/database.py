@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 from pydantic import ValidationError
-from sqlalchemy import Connection, bindparam, create_engine, inspect, text, update
+from sqlalchemy import Connection, bindparam, create_engine, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
@@ -22,12 +22,14 @@ LOCK_WAIT_S = 5.0
 # A longer write-ahead log copies a busy page to the database less often.
 _PRAGMAS = ("wal_autocheckpoint = 4000", "cache_size = -8000")
 
-_ADVANCE = update(counter).values(stamp=counter.c.stamp + bindparam("count")).returning(counter.c.stamp)
+_ADVANCE = update(counter).values(stamp=counter.c.stamp + bindparam("count"))
+_LAST = select(counter.c.stamp)
 
 
 def take_stamps(connection: Connection, count: int = 1) -> range:
     """A change begins with this: the lock on the counter's row puts stamps in the order of commits."""
-    last = connection.execute(_ADVANCE, {"count": count}).scalar_one()
+    connection.execute(_ADVANCE, {"count": count})
+    last = connection.execute(_LAST).scalar_one()
     return range(last - count + 1, last + 1)
 
 

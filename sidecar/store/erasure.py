@@ -3,19 +3,22 @@
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, bindparam, delete, select
 
 from sidecar.knowledge import tombstone
 from sidecar.messages import Publication, Skill, topic_of
-from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import RENAMES, Fact
 from sidecar.store import outbox, schema
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.folding import about
 from sidecar.store.schema import cases, join_mentions, retained, rows, servers, states, tombstones
+
+if TYPE_CHECKING:  # importing the pipeline would load every analysis
+    from sidecar.pipeline.step import Step
 
 _ERASED_SINCE = select(tombstones.c.digest).where(tombstones.c.stamp > bindparam("seen"))
 
@@ -72,7 +75,7 @@ def _clearing(topic: str) -> Publication:
     return Publication(topic, "", retain=True, durable=True)
 
 
-def without_erased(connection: Connection, step: Step, seen: int) -> Step:
+def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
     """Leaves out whoever was erased after `seen`, which the pipeline that made the step could not know."""
     erased = set(connection.scalars(_ERASED_SINCE, {"seen": seen}))
     if not erased:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from msgspec.msgpack import decode
 
 from sidecar.errors import SidecarError
 from sidecar.events import EVENT_TYPES, Event
-from sidecar.pipeline.step import Boundary
 from sidecar.store import files
 from sidecar.store.packing import pack
+
+if TYPE_CHECKING:  # importing the pipeline would load every analysis
+    from sidecar.pipeline.step import Boundary
 
 VERSION = 1
 LOCK_WAIT_S = 0.5
@@ -99,7 +101,7 @@ class Journal:
                 (source.encode(errors="surrogatepass"), cursor, reader, in_backlog, len(events)),
             )
 
-    def trim(self, boundary: Boundary) -> None:
+    def trim(self, boundary: "Boundary") -> None:
         """Drops the events before a boundary. One that an earlier trim has passed is ignored."""
         position = boundary.position
         with self._transaction() as connection:

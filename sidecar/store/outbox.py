@@ -13,11 +13,9 @@ from sidecar.store.schema import join_mentions, outbox, retained
 _DROP_RETAINED = delete(retained).where(
     retained.c.server == bindparam("server"), retained.c.topic == bindparam("topic")
 )
-_DROP = (
-    delete(outbox)
-    .where(outbox.c.stamp.in_(bindparam("ids", expanding=True)))
-    .returning(outbox.c.payload == "")
-)
+_GIVEN = outbox.c.stamp.in_(bindparam("ids", expanding=True))
+_DROP = delete(outbox).where(_GIVEN)
+_CLEARINGS = select(outbox.c.stamp).where(_GIVEN, outbox.c.payload == "")
 _DROP_COPY = delete(outbox).where(outbox.c.digest == bindparam("digest"))
 _COPIES = select(outbox.c.digest).where(outbox.c.digest.in_(bindparam("digests", expanding=True)))
 _PENDING = (
@@ -86,7 +84,10 @@ def pending(connection: Connection, server: str, limit: int) -> list[tuple[int, 
 
 def acknowledge(connection: Connection, ids: Sequence[int]) -> bool:
     """Returns whether one of the messages cleared a topic."""
-    return any(connection.scalars(_DROP, {"ids": list(ids)}).all())
+    given = {"ids": list(ids)}
+    cleared = connection.execute(_CLEARINGS, given).first() is not None
+    connection.execute(_DROP, given)
+    return cleared
 
 
 def depth(connection: Connection, server: str) -> int:

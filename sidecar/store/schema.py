@@ -20,7 +20,7 @@ REVISION = "1"
 metadata = MetaData()
 
 # One row. Each write takes a stamp from it and marks what it changes, so readers can ask what is new.
-# `last_removal` is the stamp of the last write that deleted something which a reader may hold.
+# `last_removal` is the stamp of the last erasure or rebuild, after which readers check all that they hold.
 counter = Table(
     "counter",
     metadata,
@@ -62,7 +62,6 @@ states = Table(
     Column("scope", Text, primary_key=True),
     Column("stamp", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
-    Index("states_by_stamp", "stamp"),
 )
 
 cases = Table(

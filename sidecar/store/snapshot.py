@@ -1,15 +1,24 @@
 """Brings a `Knowledge` up to date with the database."""
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, select
 
 from sidecar.knowledge import Knowledge
 from sidecar.store import cases, schema
 from sidecar.store.folding import Ledgers
-from sidecar.store.schema import counter, matches, models, states, tombstones
+from sidecar.store.schema import counter, matches, models, rows, states, tombstones
 
 _COUNTER = select(counter.c.stamp, counter.c.last_removal)
 _PLACES = select(states.c.ledger, states.c.scope, states.c.player, states.c.other)
 _STATES = _PLACES.add_columns(states.c.data).where(states.c.stamp > bindparam("seen"))
+# An index on the states' stamps would double the pages that a commit writes, so the new rows point the way.
+_STATES_OF_NEW_ROWS = (
+    _PLACES.add_columns(states.c.data)
+    .join(
+        rows,
+        and_(*(rows.c[name] == states.c[name] for name in ("player", "other", "ledger", "scope", "stamp"))),
+    )
+    .where(rows.c.stamp > bindparam("seen"))
+)
 _MATCHES = select(matches.c.key).where(matches.c.stamp > bindparam("seen"))
 _MODELS = select(models.c.name, models.c.data).where(models.c.stamp > bindparam("seen"))
 _TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
@@ -27,7 +36,8 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
         if seen:
             _drop_removed(connection, knowledge)
         knowledge.tombstones.update((digest, at) for digest, at in connection.execute(_TOMBSTONES, since))
-    for batch in connection.execute(_STATES, since).partitions(1000):
+    changed = _STATES_OF_NEW_ROWS if seen and last_removal <= seen else _STATES
+    for batch in connection.execute(changed, since).partitions(1000):
         for name, scope, player, other, data in batch:
             if ledger := ledgers.by_name.get(name):
                 knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))

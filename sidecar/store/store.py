@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
-from sidecar.pipeline.step import Step
 from sidecar.records import Ledger
 from sidecar.store import cases, erasure, outbox, snapshot
 from sidecar.store.bulk import upsert
@@ -16,6 +15,12 @@ from sidecar.store.database import Database, note_removal, take_stamps
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.folding import Ledgers, is_learned
 from sidecar.store.schema import models, servers
+
+if TYPE_CHECKING:  # importing the pipeline would load every analysis
+    from sidecar.pipeline.step import Step
+
+IDS_PER_STATEMENT = 5000
+"""SQLite takes 32,766 parameters, and a statement may name each id twice."""
 
 
 class Store:
@@ -47,7 +52,7 @@ class Store:
             seen = snapshot.catch_up(connection, self._ledgers, knowledge, self._seen.get(knowledge, 0))
             self._seen[knowledge] = self._last_refresh = seen
 
-    def commit(self, step: Step, *, server: str, send: bool) -> bool:
+    def commit(self, step: "Step", *, server: str, send: bool) -> bool:
         """Stores a step whole. If its match is already learned, stores nothing and returns False.
 
         Anyone erased since the last refresh is left out, so do not refresh between making a step and this.
@@ -99,11 +104,11 @@ class Store:
 
     def forget(self, ids: Iterable[str]) -> int:
         """Erases players, given by id, GUID or SteamID. Returns how many had anything stored."""
-        players = _players(ids)
-        if not players:
+        batches = _player_batches(ids)
+        if not batches:
             return 0
         with self._database.writing() as connection:
-            count = erasure.erase(connection, players)
+            count = sum(erasure.erase(connection, players) for players in batches)
         try:
             self._database.rewrite()
             if not self._database.empty_log():
@@ -119,9 +124,11 @@ class Store:
         with self._database.writing() as connection:
             (stamp,) = take_stamps(connection)
             note_removal(connection, stamp)
-            self._ledgers.rebuild(connection, _players(players), stamp)
+            for batch in _player_batches(players):
+                self._ledgers.rebuild(connection, batch, stamp)
 
 
-def _players(ids: Iterable[str]) -> list[str]:
+def _player_batches(ids: Iterable[str]) -> list[list[str]]:
     """Drops what is no id: an empty string would match every key about one player, and `#` is no topic."""
-    return sorted({player for player in map(player_id, ids) if player.replace("-", "").isalnum()})
+    players = sorted({player for player in map(player_id, ids) if player.replace("-", "").isalnum()})
+    return [players[at : at + IDS_PER_STATEMENT] for at in range(0, len(players), IDS_PER_STATEMENT)]

@@ -53,7 +53,7 @@ def test_rebuild_restores_states_from_rows(state, store):
     with closing(sqlite3.connect(state / "sidecar.db")) as connection, connection:
         connection.execute("DELETE FROM ledger_states WHERE ? IN (player, other)", (BOB.id,))
     assert contents(store.load()) != before
-    store.rebuild([BOB.id])
+    store.rebuild([BOB.id, *(f"a-{number:016x}" for number in range(6000))])
     assert contents(store.load()) == before
 
 

@@ -64,7 +64,6 @@ def upgrade() -> None:
     )
     op.create_table("retained", *_keys("server", "topic"), _stamp(), *_texts("mentions", "payload"))
     op.create_index("matches_by_stamp", "matches", ["stamp"], unique=True)
-    op.create_index("states_by_stamp", "ledger_states", ["stamp"])
     op.create_index("cases_by_stamp", "cases", ["stamp"])
     op.create_index("tombstones_by_stamp", "tombstones", ["stamp"])
     op.create_index("outbox_by_server", "outbox", ["server", "stamp"])
