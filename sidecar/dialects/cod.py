@@ -14,19 +14,25 @@ _CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w-]{0,64};\d{1,3};")
 _GUID = re.compile(rb"[\w-]{0,64}")
 _SLOT = re.compile(rb"-1|\d{1,4}")
 _TEST_CLIENT = re.compile(rb"bot\d{1,3}")
-_IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptError;".split()  # noqa: SIM905
-_FIELDS = 12  # guid, slot, team and name of the victim, the same of the attacker, weapon, damage, means, part
+_IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptError;".split()
 _MAX_FIELDS = 96
 _LONGEST_NAME = 32
+_SPACE = ord(" ")
+_AFTERMATH_S = 60
 
 
 class _Memory(idtech.Memory):
     long_guids: bool = False
-    guids: dict[int, bytes] = {}
+
+
+def _slot(fields: list[bytes]) -> int | None:
+    """The slot after a GUID. A space in the GUID is the stamp of another line, which ran into this one."""
+    return None if _SPACE in fields[0] else SLOTS.get(fields[1])
 
 
 class CallOfDuty(IdTech):
     name = "cod"
+    _CHAT_ECHO = b"^7: "
     _memory: _Memory
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
@@ -96,15 +102,20 @@ class CallOfDuty(IdTech):
 
     def _identify(self, t: Time, slot: int, guid: bytes, raw: bytes, side: bytes = b"") -> None:
         """Every line names its players, which is how renames and silent changes of hands come to light."""
+        seat = self._seats.get(slot)
+        if seat is not None and seat.joined and raw == seat.raw and guid == seat.guid:
+            if side == seat.side or not side:
+                return
+            known = True
+        else:
+            known = False
         memory = self._memory
         team = terms.TEAMS.get(side)
         if memory.teams is False and team != events.SPECTATOR:
             team = None  # free-for-all players still wear a side's uniform
-        seat = self._seats.get(slot)
-        if seat is None or not seat.joined or raw != seat.raw or guid != memory.guids.get(slot):
+        if seat is None or not known:
             name, account = terms.player_name(raw), text.account(guid)
-            memory.guids[slot] = guid[: text.MAX_LABEL]
-            # Without an account, a new name cannot be told from a new person, and joining two is the worse error.
+            # With no account, a new name may be a new person, and to merge two people is the worse error.
             if seat and seat.joined and account in (seat.account, None) and (account or name == seat.name):
                 self._rename(t, slot, seat, raw, name)
             else:
@@ -112,12 +123,13 @@ class CallOfDuty(IdTech):
                 memory.long_guids = memory.long_guids or len(guid) > 16
                 seat = Seat(raw, name, None if bot else account, team, bot)
                 self._join(t, slot, seat)
+        seat.guid, seat.side = guid[:MAX_RAW_NAME], side[:MAX_RAW_NAME]
         if team != seat.team and (team or (side and seat.team == events.SPECTATOR)):
             self._change_team(t, slot, seat, team)
 
     def _joined(self, t: Time, rest: bytes) -> bool:
         fields = rest.split(b";", 2)
-        if len(fields) != 3 or (slot := SLOTS.get(fields[1])) is None:
+        if len(fields) != 3 or (slot := _slot(fields)) is None:
             return False
         guid, _, raw = fields
         if len(raw) > MAX_RAW_NAME or (len(raw) > _LONGEST_NAME and MERGED.search(raw)):
@@ -129,14 +141,14 @@ class CallOfDuty(IdTech):
 
     def _left(self, t: Time, rest: bytes) -> bool:
         fields = rest.split(b";", 2)
-        if len(fields) != 3 or (slot := SLOTS.get(fields[1])) is None:
+        if len(fields) != 3 or (slot := _slot(fields)) is None:
             return False
         self._quit(t, slot)
         return True
 
     def _joined_team(self, t: Time, rest: bytes) -> bool:
         fields = rest.removesuffix(b";").split(b";", 3)
-        if len(fields) != 4 or (slot := SLOTS.get(fields[1])) is None or self._garbled(slot, fields[3]):
+        if len(fields) != 4 or (slot := _slot(fields)) is None or self._garbled(slot, fields[3]):
             return False
         self._identify(t, slot, fields[0], fields[3], fields[2])
         return True
@@ -147,35 +159,38 @@ class CallOfDuty(IdTech):
 
     def _garbled(self, slot: int | None, raw: bytes) -> bool:
         """Whether what stands in a name's place is the wreck of two lines."""
-        return len(raw) > MAX_RAW_NAME or (MERGED.search(raw) is not None and not self._sits(slot, raw))
+        return not self._sits(slot, raw) and (len(raw) > MAX_RAW_NAME or MERGED.search(raw) is not None)
 
     # What players do
 
     def _fight(self, kind: type[events.Fight], t: Time, rest: bytes) -> bool:
-        fields = rest.split(b";", _MAX_FIELDS)
-        if len(fields) != _FIELDS or len(rest) > MAX_RAW_NAME:
-            fields = self._regroup(fields)
-        if not fields or not fields[10].startswith(b"MOD_"):
-            return False
-        guid, number, side, raw, by_guid, by_number, by_side, by_raw, weapon, amount, means, part = fields[
-            :12
-        ]
+        """GUID, slot, team and name of the victim, the same of the attacker, and then the blow."""
+        fields = rest.split(b";", 8)
+        blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
+        extras = None
+        if blow is None:
+            fields = self._regroup(rest.split(b";", _MAX_FIELDS))
+            if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
+                return False
+            fields, extras = fields[:9], fields[12:]
+        guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
         victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
             return victim is None and _SLOT.fullmatch(number) is not None  # a vehicle or a crate
+        memory = self._memory
+        if memory.phase == "over" and t and memory.t is not None and abs(t - memory.t) > _AFTERMATH_S:
+            self._shut_down(memory.t)  # this is another match, whose start is missing
         self._identify(t, victim, guid, raw, side)
         if attacker is None:
             # Self-harm can come with slot -1 and the victim's own name.
             attacker = victim if (by_guid, by_side, by_raw) == (guid, side, raw) and raw else None
         elif attacker != victim:
             self._identify(t, attacker, by_guid, by_raw, by_side)
-        damage = text.number(amount)
-        if damage is not None and (damage < 0 or means == b"MOD_SUICIDE"):
-            damage = None  # a suicide's 100000 is a token
-        fight = kind(t, victim, attacker, *terms.blow(weapon, means, part), damage)
-        if len(fields) >= _FIELDS + 2:
-            fight.victim_position = text.position(fields[12], b",")
-            fight.attacker_position = None if attacker is None else text.position(fields[13], b",")
+        weapon, means, location, damage = blow
+        fight = kind(t, victim, attacker, weapon, means, location, damage)
+        if extras and len(extras) >= 2:
+            fight.victim_position = text.position(extras[0], b",")
+            fight.attacker_position = None if attacker is None else text.position(extras[1], b",")
         self._emit(fight)
         return True
 
@@ -194,26 +209,29 @@ class CallOfDuty(IdTech):
             if _GUID.fullmatch(fields[at]) and _SLOT.fullmatch(fields[at + 1]):
                 raw, by_raw = b";".join(fields[3:at]), b";".join(fields[at + 3 : means - 2])
                 attacker = SLOTS.get(fields[at + 1])
-                if not self._garbled(victim, raw) and not self._garbled(attacker, by_raw):
-                    agreement = self._sits(victim, raw) + self._sits(attacker, by_raw)
-                    reading = [*fields[:3], raw, *fields[at : at + 3], by_raw, *tail]
-                    readings.setdefault(agreement, []).append(reading)
+                reading = [*fields[:3], raw, *fields[at : at + 3], by_raw, *tail]
+                seated = {3: self._sits(victim, raw), 7: self._sits(attacker, by_raw)}
+                unproven = b";".join(field for place, field in enumerate(reading) if not seated.get(place))
+                if not MERGED.search(unproven) and max(len(raw), len(by_raw)) <= MAX_RAW_NAME:
+                    readings.setdefault(sum(seated.values()), []).append(reading)
         best = readings[max(readings)] if readings else []
         return best[0] if len(best) == 1 else []
 
     def _weapon(self, t: Time, rest: bytes) -> bool:
-        who, _, weapon = rest.rpartition(b";")
+        who, _, raw_weapon = rest.rpartition(b";")
         fields = who.split(b";", 2)
-        if len(fields) != 3 or (slot := SLOTS.get(fields[1])) is None or not _GUID.fullmatch(weapon):
+        if len(fields) != 3 or (slot := _slot(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
             return False
-        if not weapon or (not self._sits(slot, fields[2]) and self._garbled(slot, fields[2])):
+        guid, _, raw = fields
+        if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):
             return False
-        self._identify(t, slot, fields[0], fields[2])
-        self._emit(events.Pickup(t, slot, terms.weapon(weapon), "weapon"))
+        self._identify(t, slot, guid, raw)
+        self._emit(events.Pickup(t, slot, weapon, "weapon"))
         return True
 
     def _chat(self, scope: Scope, t: Time, rest: bytes) -> bool:
         """Where a name ends and the text begins is uncertain, so chat never seats or renames anyone."""
+        self._expect_echo(t)
         fields = rest.split(b";", 2)
         if len(fields) != 3:
             return False

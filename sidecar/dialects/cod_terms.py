@@ -2,9 +2,13 @@
 
 import re
 from functools import lru_cache
+from typing import TypeAlias
 
 from sidecar.dialects import text
 from sidecar.events import SPECTATOR
+
+Blow: TypeAlias = tuple[str, str, str, float | None]
+"""Weapon, means, body part and damage."""
 
 TEAMS = {b"axis": "axis", b"allies": "allies", b"spectator": SPECTATOR}
 
@@ -29,6 +33,7 @@ _TEAM_MODES = frozenset({"tdm", "hq", "ctf", "dom", "sab", "sd", "sr", "csd", "r
 _TEAM_MODES |= {"twar", "conf", "bas"}
 _UNBROKEN_MODES = _SOLO_MODES | {"", "tdm", "hq", "ctf", "dom", "bel", "twar", "conf", "bas"}
 _MEANS = {"head_shot": "headshot", "rifle_bullet": "", "pistol_bullet": "", "bayonet": "melee"}
+_WEAPON = re.compile(rb"[\w+-]+")
 _COLOUR = re.compile(rb"\^[0-9]")
 _NOT_ALPHANUMERIC = re.compile(rb"[^a-z0-9]")
 
@@ -54,24 +59,27 @@ def mode_of(gametype: bytes) -> tuple[str, bool | None]:
 
 
 def has_rounds(mode: str) -> bool:
-    """Whether the level restarts within a match. Most modes that mods add are variants of search and destroy."""
+    """Whether the level restarts within a match. A mode that a mod adds is taken to."""
     return mode not in _UNBROKEN_MODES
 
 
 @lru_cache(maxsize=512)
 def weapon(raw: bytes) -> str:
-    return text.label(raw).removesuffix("_mp")
+    """Empty for what cannot be a weapon's name."""
+    return text.label(raw).removesuffix("_mp") if _WEAPON.fullmatch(raw) else ""
 
 
-@lru_cache(maxsize=4096)
-def blow(raw_weapon: bytes, raw_means: bytes, raw_location: bytes) -> tuple[str, str, str]:
-    """Weapon, means and body part. Where there is no weapon, as in a fall, the cause stands in for it."""
-    used, cause, location = (
-        weapon(raw_weapon),
-        text.label(raw_means).removeprefix("mod_"),
-        text.label(raw_location),
-    )
+@lru_cache(maxsize=8192)
+def blow(fields: bytes) -> Blow | None:
+    """Read `weapon;damage;means;body part`. Where there is no weapon, as in a fall, the cause stands in."""
+    parts = fields.split(b";")
+    if len(parts) != 4 or not parts[2].startswith(b"MOD_"):
+        return None
+    used, damage = weapon(parts[0]), text.number(parts[1])
+    cause, location = text.label(parts[2]).removeprefix("mod_"), text.label(parts[3])
+    if damage is not None and (damage < 0 or cause == "suicide"):
+        damage = None  # a suicide's 100000 is a token
     location = "" if location == "none" else location
     if used in ("none", ""):
-        return cause, "", location
-    return used, "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause), location
+        return cause, "", location, damage
+    return used, "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause), location, damage

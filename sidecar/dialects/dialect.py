@@ -8,7 +8,13 @@ from sidecar.events import Event
 
 BOM = b"\xef\xbb\xbf"
 _WORD = re.compile(rb"[^ 0-9\"#()\-:;<=>\[\\\]{|}]+")
+_RULE = re.compile(rb"[ \d:.|]{0,40}(?:---|===)")
 _NUMBER = re.compile(rb"[0-9]+")
+
+
+def is_rule(line: bytes) -> bool:
+    """Whether the line is one of the rules or banners that engines draw, often before anything else."""
+    return _RULE.match(line) is not None
 
 
 class Dialect(ABC):
@@ -49,5 +55,5 @@ class Dialect(ABC):
 
     @classmethod
     def shape(cls, line: bytes) -> str:
-        """The outline of an unknown line, without anything that a player wrote: words are `a`, numbers `9`."""
+        """The outline of an unknown line, free of what players wrote: words are `a` and numbers `9`."""
         return _NUMBER.sub(b"9", _WORD.sub(b"a", line[:120].strip()))[:24].decode("ascii")

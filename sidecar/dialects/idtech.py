@@ -3,12 +3,12 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import msgspec
 
 from sidecar.dialects.dialect import Dialect
-from sidecar.dialects.stamps import EPOCH_FROM, HEAD, calendar, seconds
+from sidecar.dialects.stamps import ANY_HEAD, EPOCH_FROM, PLAIN_HEAD, calendar, seconds
 from sidecar.events import Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
 
 Time: TypeAlias = float | None
@@ -27,7 +27,10 @@ _KEYWORD = re.compile(rb" *\d{1,7}:\d\d ?([A-Za-z_]{1,32}[:;])")
 
 
 class Seat(msgspec.Struct):
-    """Who the log last put in a slot. `joined` says whether the events have said so too."""
+    """Who the log last put in a slot. `joined` says whether the events have said so too.
+
+    `raw`, `guid` and `side` are as last written, so that most lines need only be compared with them.
+    """
 
     raw: bytes
     name: str
@@ -35,6 +38,8 @@ class Seat(msgspec.Struct):
     team: str | None = None
     bot: bool = False
     joined: bool = False
+    guid: bytes = b""
+    side: bytes = b""
 
 
 class Memory(msgspec.Struct):
@@ -47,6 +52,7 @@ class Memory(msgspec.Struct):
     mode: str = ""
     teams: bool | None = None
     seats: dict[int, Seat] = {}
+    echo_due: bool = False
 
 
 def info(text: bytes) -> dict[bytes, bytes]:
@@ -67,7 +73,7 @@ def init_game(line: bytes) -> dict[bytes, bytes] | None:
 
 
 def keyword_and_rest(line: bytes) -> tuple[bytes, bytes]:
-    head = HEAD.match(line)
+    head = ANY_HEAD.match(line)
     assert head is not None
     return head[2], line[head.end() :]
 
@@ -89,6 +95,9 @@ def ignore(_t: Time, _rest: bytes) -> bool:
 class IdTech(Dialect):
     """Hands each line to the handler of its keyword, and keeps the match and the seats."""
 
+    _CHAT_ECHO: ClassVar[bytes]
+    """What stands between name and text where the console repeats a chat line."""
+
     def __init__(self, out: list[Event], memory: Memory, handlers: dict[bytes, Handler]) -> None:
         self._emit = out.append
         self._memory = memory
@@ -109,16 +118,25 @@ class IdTech(Dialect):
         return msgspec.msgpack.encode(self._memory)
 
     def read(self, line: bytes) -> bool:
-        head = HEAD.match(line)
+        memory = self._memory
+        if memory.echo_due:
+            memory.echo_due = False
+            if self._CHAT_ECHO in line:
+                return True
+        head = PLAIN_HEAD.match(line)
         assert head is not None
         stamp, keyword = head.groups()
         handler = self._handlers.get(keyword)
         if handler is None:
-            return _ENGINE_CHATTER.match(line, head.end(1)) is not None
+            head = ANY_HEAD.match(line)
+            assert head is not None
+            stamp, keyword = head.groups()
+            if (handler := self._handlers.get(keyword)) is None:
+                return _ENGINE_CHATTER.match(line, head.end(1)) is not None
         t = seconds(stamp)
         if not handler(t, line[head.end() :]):
             return False
-        self._memory.t = t
+        memory.t = t
         return True
 
     def close(self) -> None:
@@ -133,6 +151,13 @@ class IdTech(Dialect):
     @abstractmethod
     def _guess_game(self) -> str:
         """The likeliest game, when no InitGame line names it."""
+
+    def _expect_echo(self, t: Time) -> None:
+        """The console repeats chat with the speaker's name first, where it could pass for a keyword.
+
+        A line with the game's own clock is from its log file, which has no such echo.
+        """
+        self._memory.echo_due = t is None or t >= EPOCH_FROM
 
     def _start_match(self, t: Time, timestamp: bytes = b"") -> None:
         memory = self._memory

@@ -8,8 +8,8 @@ import msgspec
 from sidecar import events
 from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
-from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, Handler, IdTech, Scope, Seat, Time
-from sidecar.dialects.stamps import EPOCH_FROM
+from sidecar.dialects.idtech import SLOTS, Handler, IdTech, Scope, Seat, Time
+from sidecar.dialects.quake_seats import Memory, QuakeSeats
 
 _CLAIM = re.compile(
     rb"(?:Kill|Hit):\d+ \d+ \d+[: ]|Item:\d+ \w+_\w+$|ClientUserinfoChanged:\d+ n\\|ClientUserinfo:\d+ \\"
@@ -19,33 +19,24 @@ _KILL = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4}: ")
 _HIT = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4} (\d{1,4}): ")
 # Mods add a weapon number, or both players' positions.
 _CAUSE = re.compile(rb"([A-Za-z_][A-Za-z0-9_]{0,63})(?: \d{1,4})?(?:\|(\S{1,80}) (\S{1,80}))? ?")
-_BODY_PART = re.compile(rb"[A-Za-z ]{1,32}")
 _FINAL_SCORE = re.compile(rb"(-?\d{1,9}) +ping: -?\d+ +client: (\d+) ")
 _TEAM_SCORES = re.compile(rb"(-?\d{1,9}) +blue:(-?\d{1,9}) *")
-_CHAT_ECHO = b"\x19: "
+_IGNORED = b"""
+    Vote: Callvote: Radio: SurvivorWinner: Assist: AccountValidated: AccountRejected: AccountKick: AccountBan:
+    InitAuth: FlagCaptureTime: Hotpotato: Freeze: ThawOutStarted: ThawOutFinished: Melted: ClientGoto:
+    ClientSavePosition: ClientLoadPosition: ClientJumpRunStarted: ClientJumpRunStopped: ClientJumpRunCanceled:
+    Bomb Bombholder Pop Playerstore: Info: TeamScore: ELIMINATION: CTF_ELIMINATION: LMS: DOM: DD: HARVESTER:
+    OBELISK: Challenge: Weapon_Stats: ServerTime: vsay: vtell: chat:
+""".split()
 _TELLS_OF_GAME = {
-    terms.URBAN_TERROR: re.compile(rb"UT_MOD_\w+$|Item: \d+ ut_|Hit: \d|ClientSpawn: |ClientUserinfo: "),
-    terms.OPENARENA: re.compile(rb"\\id\\|(?:PlayerScore|Challenge|Award|CTF): \d"),
+    terms.URBAN_TERROR: re.compile(rb"Kill:.* by UT_MOD_\w+$|Item:\d+ ut_|Hit:|ClientSpawn:|ClientUserinfo:"),
+    terms.OPENARENA: re.compile(rb"ClientUserinfoChanged:.*\\id\\|PlayerScore:|Challenge:|Award:|CTF:"),
 }
-_IGNORED = b"""Challenge: Vote: Callvote: Radio: SurvivorWinner: Assist: AccountValidated: AccountRejected:
-AccountKick: AccountBan: InitAuth: FlagCaptureTime: Hotpotato: Freeze: ThawOutStarted: ThawOutFinished: Melted:
-ClientSavePosition: ClientLoadPosition: ClientJumpRunStarted: ClientJumpRunStopped: ClientJumpRunCanceled:
-ClientGoto: Bomb Bombholder Pop Playerstore: Info: TeamScore: ELIMINATION: CTF_ELIMINATION: LMS: DOM: DD:
-HARVESTER: OBELISK: Weapon_Stats: ServerTime: vsay: vtell: chat:""".split()  # noqa: SIM905
 
 
-class _Memory(idtech.Memory):
-    hinted_game: str = ""
-    release: str = ""
-    warming_up: bool = False
-    echo_due: bool = False
-    connecting: dict[int, None] = {}  # an ordered set of slots between ClientConnect and ClientBegin
-    credentials: dict[int, tuple[str | None, bool]] = {}  # account and bot flag, ahead of the name
-
-
-class Quake(IdTech):
+class Quake(QuakeSeats):
     name = "quake3"
-    _memory: _Memory
+    _CHAT_ECHO = b"\x19: "
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
         handlers: dict[bytes, Handler] = {
@@ -77,13 +68,13 @@ class Quake(IdTech):
             b"tell:": partial(self._chat, "private"),
             b"saytell:": partial(self._chat, "private"),
         }
-        memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
+        memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
         settings = idtech.init_game(line)
-        return bool(settings) and not idtech.is_call_of_duty(settings or {})
+        return not idtech.is_call_of_duty(settings) if settings else False
 
     @classmethod
     def claims(cls, line: bytes) -> bool:
@@ -91,18 +82,10 @@ class Quake(IdTech):
 
     def read(self, line: bytes) -> bool:
         memory = self._memory
-        if memory.echo_due:
-            # The console repeats chat with the speaker's name first, where it could pass for a keyword.
-            memory.echo_due = False
-            if _CHAT_ECHO in line:
-                return True
         if not memory.game and not memory.hinted_game:
-            tells = (game for game, tell in _TELLS_OF_GAME.items() if tell.search(line[:512]))
-            memory.hinted_game = next(tells, "") if self.claims(line) else ""
+            body = b"".join(idtech.keyword_and_rest(line[:512]))
+            memory.hinted_game = next((game for game, tell in _TELLS_OF_GAME.items() if tell.match(body)), "")
         return IdTech.read(self, line)
-
-    def _guess_game(self) -> str:
-        return self._memory.hinted_game or terms.QUAKE3
 
     # The match
 
@@ -116,10 +99,12 @@ class Quake(IdTech):
         memory.release = terms.release_of(settings)
         memory.map = text.label(settings.get(b"mapname", b""))
         gametype = settings.get(b"g_gametype", b"")
-        memory.mode, memory.teams = terms.mode_of(memory.game or self._guess_game(), gametype)
+        memory.mode, memory.teams = terms.mode_of(self._guess_game(), gametype)
         memory.warming_up = False
         memory.connecting.clear()
         memory.credentials.clear()
+        for seat in self._seats.values():
+            seat.team = None
         self._start_match(t, settings.get(b"g_timestamp", b""))
         return True
 
@@ -157,114 +142,7 @@ class Quake(IdTech):
         self._shut_down(t)
         return True
 
-    # Who is in which slot
-
-    def _connect(self, _t: Time, rest: bytes) -> bool:
-        slot = SLOTS.get(rest.partition(b" ")[0])
-        if slot is not None:
-            self._memory.connecting[slot] = None
-        return slot is not None
-
-    def _userinfo(self, _t: Time, rest: bytes) -> bool:
-        """Urban Terror's copy of all that the client sent. Address and password go no further."""
-        number, _, pairs = rest.partition(b" ")
-        if (slot := SLOTS.get(number)) is None:
-            return False
-        sent = idtech.info(pairs)
-        account = text.account(sent.get(b"cl_guid", b""))
-        # A person can set a `skill` key too, but has a GUID or an address.
-        bot = b"skill" in sent and not account and sent.get(b"ip", b"bot") in (b"bot", b"localhost")
-        self._memory.credentials[slot] = (account, bot)
-        return True
-
-    def _userinfo_changed(self, t: Time, rest: bytes) -> bool:
-        number, _, pairs = rest.partition(b" ")
-        slot, fields = SLOTS.get(number), idtech.info(pairs)
-        raw = fields.get(b"n")
-        if (
-            slot is None
-            or raw is None
-            or len(raw) > MAX_RAW_NAME
-            or (b"t" not in fields and MERGED.search(raw))
-        ):
-            return False
-        memory = self._memory
-        account, bot = memory.credentials.pop(slot, None) or (text.account(fields.get(b"id", b"")), False)
-        bot = bot or b"skill" in fields
-        name, team = terms.player_name(raw), terms.TEAMS.get(fields.get(b"t", b""))
-        if memory.teams is False and team != events.SPECTATOR:
-            team = None
-        seat = self._seats.get(slot)
-        if seat and seat.joined:
-            newcomer = slot in memory.connecting and name != seat.name and not (account and seat.account)
-            if not newcomer and account in (None, seat.account) and (seat.bot or not bot):
-                self._rename(t, slot, seat, raw, name)
-                self._change_team(t, slot, seat, team)
-            else:
-                self._join(t, slot, Seat(raw, name, account, team, bot))
-        else:
-            # Someone still loading the map is not there yet: they join at ClientBegin, or when they first act.
-            self._seats[slot] = Seat(raw, name, account, team, bot)
-        return True
-
-    def _begin(self, t: Time, rest: bytes) -> bool:
-        self._memory.connecting.pop(SLOTS.get(rest, -1), None)
-        self._present(t, rest)
-        return rest in SLOTS
-
-    def _disconnect(self, t: Time, rest: bytes) -> bool:
-        slot = SLOTS.get(rest.partition(b" ")[0])
-        if slot is not None:
-            self._memory.credentials.pop(slot, None)
-            self._quit(t, slot)
-        return slot is not None
-
-    def _present(self, t: Time, number: bytes) -> int | None:
-        """The slot of a line that gives no name; None if the log has not said who is in it."""
-        slot = SLOTS.get(number, -1)
-        seat = self._seats.get(slot)
-        if seat is None:
-            return None
-        if not seat.joined:
-            self._join(t, slot, seat)
-        return slot
-
-    def _identify(self, t: Time, slot: int, raw: bytes | None) -> None:
-        """Seat the player whom a fight names. `raw` is None if the name could not be told from the rest."""
-        seat = self._seats.get(slot)
-        if raw is not None and (seat is None or raw != seat.raw):
-            name = terms.player_name(raw)
-            if seat and not seat.raw:
-                self._rename(t, slot, seat, raw, name)
-            elif seat is None or name.replace(" ", "") != seat.name.replace(" ", ""):
-                seat = Seat(raw, name)
-        seat = seat or Seat(b"", "")
-        if not seat.joined:
-            self._join(t, slot, seat)
-
     # Fights
-
-    def _name_both(self, t: Time, first: int | None, verb: bytes, second: int, names: bytes) -> bool:
-        """Check "<first> <verb> <second>" against the seats. Slots say who fought; names only who sits there."""
-        one, two = self._seats.get(-1 if first is None else first), self._seats.get(second)
-        if one and two and one.joined and two.joined and names == one.raw + verb + two.raw:
-            return True
-        left: bytes | None
-        right: bytes | None
-        if one and names.startswith(one.raw + verb):
-            left, right = one.raw, names[len(one.raw + verb) :]
-        elif two and names.endswith(verb + two.raw):
-            left, right = names[: -len(verb + two.raw)], two.raw
-        elif first is None or names.count(verb) == 1:
-            left, _, right = names.partition(verb)
-        else:
-            left = right = None
-        if verb not in names or _garbled(left, one) or _garbled(right, two):
-            return False
-        if first is not None:
-            self._identify(t, first, left)
-        self._identify(t, second, right)
-        return True
 
     def _kill(self, t: Time, rest: bytes) -> bool:
         head = _KILL.match(rest)
@@ -296,10 +174,8 @@ class Quake(IdTech):
 
     def _is_world(self, slot: int, names: bytes, weapon: str) -> bool:
         """Urban Terror gives the world a player's slot. A player may also take the world's name."""
-        if weapon in terms.HAZARDS:
-            return names.partition(b" killed ")[0] in terms.WORLD_NAMES
         seat = self._seats.get(slot)
-        if seat and names.startswith(seat.raw + b" killed "):
+        if seat and weapon not in terms.HAZARDS and names.startswith(seat.raw + b" killed "):
             return False
         return names.partition(b" killed ")[0] in terms.WORLD_NAMES
 
@@ -308,12 +184,12 @@ class Quake(IdTech):
             return False
         victim, attacker = SLOTS.get(head[1]), SLOTS.get(head[2])
         names, _, part = rest[head.end() :].rpartition(b" in the ")
-        if victim is None or not _BODY_PART.fullmatch(part):
+        if victim is None or len(part) > text.MAX_LABEL or not (location := terms.body_part(part)):
             return False
         if not self._name_both(t, attacker, b" hit ", victim, names):
             return False
-        weapon = terms.hit_weapon(self._memory.release, int(head[3]))
-        self._emit(events.Hurt(t, victim, attacker, weapon, "", terms.body_part(part)))
+        weapon = terms.hit_weapon(self._memory.release, head[3])
+        self._emit(events.Hurt(t, victim, attacker, weapon, "", location))
         return True
 
     # What else players do
@@ -331,7 +207,7 @@ class Quake(IdTech):
             return number in SLOTS
         self._emit(events.Pickup(t, slot, *item))
         # OpenArena reports the theft on a line of its own.
-        if raw in terms.FLAGS and (self._memory.game or self._guess_game()) != terms.OPENARENA:
+        if raw in terms.FLAGS and self._guess_game() != terms.OPENARENA:
             team = self._seats[slot].team
             if team in terms.FLAGS.values() and team != terms.FLAGS[raw]:
                 self._emit(events.FlagSteal(t, slot))
@@ -399,7 +275,7 @@ class Quake(IdTech):
         return team is not None
 
     def _chat(self, scope: Scope, t: Time, rest: bytes) -> bool:
-        self._memory.echo_due = t is None or t >= EPOCH_FROM  # only games.log has the game's own clock
+        self._expect_echo(t)
         speakers = [
             (slot, to)
             for slot, seat in self._seats.items()
@@ -412,7 +288,7 @@ class Quake(IdTech):
 
     def _addressees(self, scope: Scope, slot: int, seat: Seat, rest: bytes) -> list[int | None]:
         """Each way to read a chat line as this player's, by whom it would be addressed to."""
-        numbered = (self._memory.game or self._guess_game()) == terms.URBAN_TERROR
+        numbered = self._guess_game() == terms.URBAN_TERROR
         if scope != "private":
             return [None] if rest.startswith((b"%d " % slot if numbered else b"") + seat.raw + b": ") else []
         return [
@@ -421,10 +297,3 @@ class Quake(IdTech):
             if other.joined
             and rest.startswith(b"%d %d " % (slot, to) if numbered else b"%b to %b: " % (seat.raw, other.raw))
         ]
-
-
-def _garbled(raw: bytes | None, seat: Seat | None) -> bool:
-    """Whether what stands in a name's place is the wreck of two lines."""
-    if raw is None or (seat and raw == seat.raw):
-        return False
-    return len(raw) > MAX_RAW_NAME or MERGED.search(raw) is not None

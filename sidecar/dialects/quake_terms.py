@@ -75,6 +75,7 @@ _ITEM_KINDS: tuple[tuple[tuple[str, ...], ItemKind], ...] = (
     (("item_", "holdable_"), "powerup"),
 )
 _ITEM = re.compile(rb"[A-Za-z0-9]+_\w+")
+_BODY_PART = re.compile(rb"[A-Za-z ]+")
 _COLOUR = re.compile(rb"\^(?:[xX][0-9A-Fa-f]{6}|[0-9A-Za-z])")
 
 
@@ -110,13 +111,15 @@ def mode_of(game: str, gametype: bytes) -> tuple[str, bool | None]:
     return (mode, mode not in _SOLO_MODES) if mode else (f"gametype{int(digits[0])}", None)
 
 
-def hit_weapon(release: str, number: int) -> str:
+@lru_cache(maxsize=128)
+def hit_weapon(release: str, digits: bytes) -> str:
+    number = int(digits)
     return _HIT_WEAPONS_BY_RELEASE.get(release, _HIT_WEAPONS_43).get(number) or f"weapon{number}"
 
 
 @lru_cache(maxsize=64)
-def body_part(raw: bytes) -> str:
-    return text.label(raw)
+def body_part(raw: bytes) -> str | None:
+    return text.label(raw) if _BODY_PART.fullmatch(raw) else None
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 import msgspec
 
 from sidecar.dialects.cod import CallOfDuty
-from sidecar.dialects.dialect import Dialect
+from sidecar.dialects.dialect import Dialect, is_rule
 from sidecar.dialects.native import Native
 from sidecar.dialects.quake import Quake
 from sidecar.errors import SidecarError
@@ -71,7 +71,7 @@ class Reader:
         version = msgspec.msgpack.decode(state, type=_Versioned).version
         if version != _STATE_VERSION:
             raise SidecarError(
-                f"The saved state of the log reader has version {version}; this release reads {_STATE_VERSION}."
+                f"The log reader's saved state has version {version}; this release reads {_STATE_VERSION}."
             )
         saved = msgspec.msgpack.decode(state, type=_Saved)
         self.lines, self.unknown, self.unknown_shapes = saved.lines, saved.unknown, saved.shapes
@@ -81,7 +81,7 @@ class Reader:
     def _not_understood(self, line: bytes) -> None:
         if not line.strip():
             self.lines -= 1
-        elif not self._change_dialect(line):
+        elif not is_rule(line) and not self._change_dialect(line):
             self.unknown += 1
             self._count_shape((self._current or Dialect).shape(line))
 

@@ -4,11 +4,15 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
+_DATE = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+_KEYWORD = rb"([A-Za-z_]{0,32}+[:;]?) ?"
 # Leading bytes that are no part of the line: a byte order mark, or the console rubbing out its prompt.
 _LITTER = rb"(?:\xef\xbb\xbf|(?:\]?\x08 \x08){1,8}\]?)?"
-_DATE = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
-HEAD = re.compile(_LITTER + rb"(\[?" + _DATE + rb"[.\d]{0,10}Z?\]? ?|[ \d:.|]{0,40})([A-Za-z_]{0,32}[:;]?) ?")
-"""Matches every line. The groups are the stamp and the keyword with its colon or semicolon."""
+
+PLAIN_HEAD = re.compile(rb"([ 0-9:.|]{0,40}+)" + _KEYWORD)
+"""Matches every line. The groups are the stamp, and the keyword with its colon or semicolon."""
+ANY_HEAD = re.compile(_LITTER + rb"(\[?" + _DATE + rb"[.\d]{0,10}Z?\]? ?|[ \d:.|]{0,40})" + _KEYWORD)
+"""The same, but slower, and it also gets past litter and calendar dates."""
 
 EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
 _CALENDAR = re.compile(_DATE)
@@ -30,6 +34,9 @@ def calendar(raw: bytes) -> float | None:
 @lru_cache(maxsize=256)
 def seconds(stamp: bytes) -> float | None:
     """A crash can leave half a stamp before a whole one, so the last one counts."""
+    minutes, _, rest = stamp.strip().partition(b":")
+    if len(rest) == 2 and len(minutes) <= 7 and minutes.isdigit() and rest.isdigit():
+        return int(minutes) * 60.0 + int(rest)
     if b"-" in stamp:
         return calendar(stamp)
     words = stamp.replace(b"|", b" ").split()
