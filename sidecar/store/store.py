@@ -31,6 +31,8 @@ class Store:
         self._database = Database(state)
         self._seen: WeakKeyDictionary[Knowledge, int] = WeakKeyDictionary()
         self._last_refresh = 0
+        self._first_tried: dict[str, int] = {}
+        """For each server whose commit has failed, the refresh that its step was made from."""
 
     def __enter__(self) -> Self:
         return self
@@ -55,16 +57,24 @@ class Store:
     def commit(self, step: "Step", *, server: str, send: bool) -> bool:
         """Stores a step whole. If its match is already learned, stores nothing and returns False.
 
-        Anyone erased since the last refresh is left out, so do not refresh between making a step and this.
+        Anyone erased since the last refresh is left out, so do not refresh between making a step and the
+        first try at this. Between retries it is safe.
         """
         if step.record is None and not step.cases and not any(each.durable for each in step.publications):
             return True
+        stored = self._commit(
+            step, server, send, seen=self._first_tried.setdefault(server, self._last_refresh)
+        )
+        self._first_tried.pop(server, None)
+        return stored
+
+    def _commit(self, step: "Step", server: str, send: bool, *, seen: int) -> bool:
         with self._database.writing() as connection:
             (stamp,) = take_stamps(connection)
             if step.record is not None and is_learned(connection, step.record):
                 connection.rollback()
                 return False
-            step = erasure.without_erased(connection, step, self._last_refresh)
+            step = erasure.without_erased(connection, step, seen)
             upsert(connection, servers, [(server,)])
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp)

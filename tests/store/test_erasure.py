@@ -97,6 +97,20 @@ def test_a_step_made_before_the_erasure_does_not_bring_them_back(store, other):
     assert store.load().book(ACCOUNTS).get(ANN.id).matches == 1, "who comes back to play starts afresh"
 
 
+def test_nor_does_a_step_that_is_retried_after_a_refresh(state, other, monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
+    with Store(state, LEDGERS) as store:
+        knowledge, step = store.load(), match_step(1, EVERYONE)
+        with closing(sqlite3.connect(state / "sidecar.db")) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            with pytest.raises(StoreUnavailable):
+                store.commit(step, server="one", send=True)
+        other.forget([ANN.id])
+        store.refresh(knowledge)
+        assert store.commit(step, server="one", send=True)
+        assert players_in(store.load()) == {BOB.id, CAT.id}
+
+
 def test_later_names_are_erased_unless_they_are_someone_else(store):
     first, regular = (Player(id=name_id(name), name=name, verified=False) for name in ("first", "regular"))
     match = record(1, [first, regular])
