@@ -102,10 +102,11 @@ def from_environment() -> Layer:
 
 def from_file(path: Path) -> Layer:
     layer = Layer(f"in {path}", _as_in_toml, path.absolute().parent)
+    text = read_typed_text(path)
     try:
-        table = tomllib.loads(read_typed_text(path))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise SidecarError(f"{path} is not valid TOML: {error}; {_toml_advice(str(error))}") from None
+        raise SidecarError(f"{path} is not valid TOML: {error}; {_toml_advice(str(error), text)}") from None
     for key, value in _flattened(table):
         layer.add(key, value)
     return layer
@@ -115,7 +116,9 @@ def _as_in_toml(key: Key) -> str:
     return ".".join(part if re.fullmatch(r"\w+", part) else json.dumps(part) for part in key)
 
 
-def _toml_advice(problem: str) -> str:
+def _toml_advice(problem: str, text: str) -> str:
+    if "\N{NO-BREAK SPACE}" in text:
+        return "the file holds no-break spaces, as text pasted from a web page does; type plain ones"
     if problem.startswith(("Cannot overwrite", "Cannot declare")):
         return "give each key and each [section] once"
     if re.search("backslash|hex value|'\\\\'", problem):

@@ -106,13 +106,19 @@ class Survey:
             yield from self._examine(path for path in others if self._path.name in path.name)
 
     def _is_copy(self, file: Generation) -> bool:
-        if file is self.live:
+        """Of files with equal content, the oldest is the original."""
+        if self._is_known_original(file):
             return False
-        if file.stat.st_ino == self._lineage.inode and len(file.head) < DISTINCT_BYTES:
-            return False  # the very file that was being read: a newer one merely starts the same way
         at = self.unread.index(file)
-        return any(file.is_start_of(newer) for newer in self.unread[at + 1 :]) or any(
-            file.is_start_of(older) and not older.is_start_of(file) for older in self.unread[:at]
+        return any(file.is_start_of(older) for older in self.unread[:at]) or any(
+            file.is_start_of(newer) and (self._is_known_original(newer) or not newer.is_start_of(file))
+            for newer in self.unread[at + 1 :]
+        )
+
+    def _is_known_original(self, file: Generation) -> bool:
+        """A short file that was being read is no copy of a newer one that merely starts the same way."""
+        return file is self.live or (
+            file.stat.st_ino == self._lineage.inode and len(file.head) < DISTINCT_BYTES
         )
 
     def _without_past(self, files: list[Generation]) -> list[Generation]:

@@ -142,6 +142,7 @@ def test_a_mistake_in_a_flag(load):
     ("toml", "fix"),
     [
         ("\nadmin_token = hunter2", "straight quotes"),
+        ('\nserver =\xa0"a"', "no-break spaces"),
         ('\nstate = "C:\\Users"', "single quotes"),
         ('server = "a"\nserver = "b"\n', "once"),
     ],

@@ -254,16 +254,19 @@ def test_generations_are_read_in_order(path, midway, names):
     assert midway.drain() == UNREAD + SECOND + THIRD
 
 
-def test_backups_and_other_servers_logs_are_not_read(path, midway):
-    append(path, UNREAD)
-    shutil.copy(path, path.with_name("games.log.bak"))
-    RotatingLog(path).rename()
+@pytest.mark.parametrize("backup_is_newer", [True, False])
+@pytest.mark.parametrize("unread", [UNREAD, kills(1000, 3000)], ids=["short", "long"])
+def test_backups_and_other_servers_logs_are_not_read(path, midway, unread, backup_is_newer):
+    append(path, unread)
+    backup = shutil.copy(path, path.with_name("games.log.bak"))
+    renamed = RotatingLog(path).rename()
+    age(backup if backup_is_newer else renamed, -60)
     append(path, SECOND)
     shutil.copy(path, path.with_name("games.log.20260101"))
     for name in "games2.log", "games-27961.log", "games.log.json", "games.log.old":
         append(path.with_name(name), FIRST + kills(900, 910))
     age(path.with_name("games.log.old"), 3600)
-    assert midway.drain() == UNREAD + SECOND
+    assert midway.drain() == unread + SECOND
 
 
 def test_an_archive_that_is_being_written_is_not_read(path, midway):
