@@ -41,8 +41,8 @@ class Lineage(msgspec.Struct, frozen=True, array_like=True):
     folder: bytes = b""
     modified_ns: int = 0
     """Of the live file, as last read. The folder is the real one, behind any symlink."""
-    past: tuple[bytes, ...] = ()
-    """Digests of the heads of the latest generations that are not to be read (again)."""
+    past: tuple[Place, ...] = ()
+    """The ends of the latest generations that are not to be read (again)."""
 
 
 def encode_cursor(place: Place, lineage: Lineage) -> bytes:

@@ -24,7 +24,7 @@ from sidecar.sources.splitter import LineSplitter
 
 log = structlog.get_logger()
 
-_PAST_KEPT = 8
+_PAST_KEPT = 3
 _ATTEMPTS_TO_OPEN = 20
 
 
@@ -73,10 +73,13 @@ class FileFollower:
             LogFile(self._path).close()  # an empty file that cannot be read is reported now, too
         survey = self._look()
         if not resuming:
-            rotated = [file for file in survey.unread[-_PAST_KEPT - 1 :] if file is not survey.live]
-            past = tuple(file.mark for file in survey.originals(rotated))
+            newest = next(
+                (f for f in survey.originals(reversed(survey.unread)) if f is not survey.live), None
+            )
+            past = (newest.end(),) if newest else ()
             self._backlog = Backlog([survey.live] if survey.live else [])
-            self._lineage = Lineage(inode=stat.st_ino if stat else 0, past=past)
+            since = min(file.stat.st_mtime_ns for file in (newest, survey.live) if file) if newest else 0
+            self._lineage = Lineage(inode=stat.st_ino if stat else 0, modified_ns=since, past=past)
             self._cursor = encode_cursor(self._place, self._lineage)
             return
         found = survey.find(self._place) if self._place.offset else None
@@ -144,7 +147,7 @@ class FileFollower:
         following = next(survey.originals(survey.after(own_copies[0] if own_copies else None)), None)
         if following is None:
             return False
-        self._begin(survey, following, leaving=own_copies[0].mark if own_copies else None)
+        self._begin(survey, following, leaving=own_copies[0].end() if own_copies else None)
         self._splitter = LineSplitter()
         if place.offset:
             log.warning(
@@ -185,13 +188,13 @@ class FileFollower:
             self._cursor = encode_cursor(place, self._lineage)
             return self._batch(held, *self._splitter.finish(), old=place.offset <= self._backlog.end)
         size, damage = held.stat().st_size, held.damage
-        self._begin(survey, following, leaving=twin.mark if twin else None)
+        self._begin(survey, following, leaving=twin.end() if twin else None)
         self._bytes_behind += size
         if damage:
             log.warning("a rotated log is damaged; its end is lost", file=str(held.path), reason=damage)
         return True
 
-    def _begin(self, survey: Survey, generation: Generation, leaving: bytes | None) -> None:
+    def _begin(self, survey: Survey, generation: Generation, leaving: Place | None) -> None:
         self._hold(survey, generation, Trail().place())
         self._backlog.enter(generation)
         if leaving:

@@ -5,7 +5,8 @@ from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 
-from sidecar.sources.cursor import HEAD_BYTES, TAIL_BYTES, Place, Trail, digest, ladder
+from sidecar.sources.batch import CHUNK_BYTES
+from sidecar.sources.cursor import DISTINCT_BYTES, HEAD_BYTES, TAIL_BYTES, Place, Trail, digest, ladder
 from sidecar.sources.logfile import LogFile
 
 
@@ -33,7 +34,7 @@ class Generation:
             self.head = file.read_at(0, HEAD_BYTES)
             self.is_compressed = file.is_compressed
             self.unknown_archive = file.unknown_archive
-        self.mark = digest(self.head)
+        self._has: dict[Place, bool] = {}
 
     def open(self) -> LogFile:
         try:
@@ -48,8 +49,18 @@ class Generation:
     def has(self, place: Place) -> bool:
         if not ladder(self.head).startswith(place.head):
             return False
-        with closing(self.open()) as file:
-            return trail_to(place, file) is not None
+        if place not in self._has:
+            with closing(self.open()) as file:
+                self._has[place] = trail_to(place, file) is not None
+        return self._has[place]
+
+    def end(self) -> Place:
+        length, tail = self._end
+        return Place(length, ladder(self.head), digest(tail))
+
+    def once_ended_at(self, place: Place) -> bool:
+        """It may have grown since, unless it was then so short that any newer file could start that way."""
+        return self.has(place) and (place.offset >= DISTINCT_BYTES or len(self.head) == place.offset)
 
     def stops_short_of(self, place: Place) -> bool:
         """Whether this looks like a copy of the file with `place`, taken before that place was written."""
@@ -70,5 +81,7 @@ class Generation:
     @cached_property
     def _end(self) -> tuple[int, bytes]:
         with closing(self.open()) as file:
-            length = file.length()
-            return length, file.read_at(max(0, length - TAIL_BYTES), min(length, TAIL_BYTES))
+            length, tail = 0 if file.is_compressed else max(0, self.stat.st_size - TAIL_BYTES), b""
+            while chunk := file.read_at(length, CHUNK_BYTES):
+                length, tail = length + len(chunk), (tail + chunk)[-TAIL_BYTES:]
+            return length, tail

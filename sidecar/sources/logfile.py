@@ -90,13 +90,6 @@ class LogFile:
             pass
         return self.read(size)
 
-    def length(self) -> int:
-        if not self.is_compressed:
-            return self.stat().st_size
-        while self.read(CHUNK_BYTES):
-            pass
-        return self._offset
-
     def close(self) -> None:
         self._stream.close()
         self._raw.close()

@@ -122,10 +122,11 @@ class Survey:
         )
 
     def _without_past(self, files: list[Generation]) -> list[Generation]:
-        marks = [file.mark for file in files]
-        return files[
-            max((marks.index(mark) + 1 for mark in self._lineage.past if mark in marks), default=0) :
-        ]
+        for end in reversed(self._lineage.past):
+            for at, file in enumerate(files):
+                if file.once_ended_at(end):
+                    return files[at + 1 :]
+        return files
 
     def _is_recent(self, stat: os.stat_result) -> bool:
         since = self._lineage.modified_ns

@@ -179,6 +179,18 @@ def test_copytruncate_mid_line_with_regrowth(path, midway, appends):
     assert midway.drain() == [*UNREAD, b"cut in two", *SECOND]
 
 
+def test_generations_that_all_start_with_a_long_hole_are_told_apart(path, reader):
+    log = RotatingLog(path, appends=False)
+    for start in range(0, 12_000, 4000):
+        log.write(text(kills(start, start + 2000)))
+        age(log.copytruncate(), -1)
+        log.write(text(kills(start + 2000, start + 4000)))
+        assert reader.drain() == kills(start, start + 4000)
+        for rotated in path.parent.glob("games.log.*"):
+            rotated.unlink()
+    log.close()
+
+
 def test_a_copy_is_ignored_until_the_truncation(path, midway):
     append(path, UNREAD)
     shutil.copy(path, path.with_name("games.log.1"))
