@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.collusion.roster import Floats
+from sidecar.play.stay import IDLE_S
 
 Labels: TypeAlias = NDArray[np.intp]
 
@@ -25,6 +26,8 @@ BALANCE = 6.0
 """Games keep sides even. Each pair put on one side costs the log prior this, over the number of players."""
 PAIR_SHAPE = 8.0
 """Some pairs just meet more than others, so a pair never counts for more than about this many fights."""
+UNSEEN_S = 2 * IDLE_S
+"""A log shows play only when something happens, so two who overlap are given this much more time together."""
 
 _MOST_SIDES = max(SIDES_PRIOR)
 _STARTS = {2: 24, 3: 6, 4: 6}
@@ -40,11 +43,35 @@ class Split:
 
 def find_sides(fights: Floats, together_s: Floats) -> Split:
     """`fights` is symmetric: the engagements of each pair, whoever attacked."""
+    fought = fights.any(axis=1)
+    among = np.ix_(fought, fought)
+    split = _best_split(fights[among], together_s[among])
+    labels = np.zeros(len(fights), dtype=np.intp)
+    labels[fought] = split.labels
+    sizes = np.bincount(split.labels, minlength=2)
+    for player in np.flatnonzero(~fought):  # hurt only by the world: all that is known is that sides are even
+        labels[player] = sizes.argmin()
+        sizes[labels[player]] += 1
+    return Split(labels, split.confidence)
+
+
+def is_team_game(fights: Floats, together_s: Floats) -> bool:
+    """Whether everyone is on a side that keeps the peace within, whatever the mode is called."""
+    split = find_sides(fights, together_s)
+    if split.confidence < 0.5:
+        return False
+    sides = np.eye(_MOST_SIDES)[split.labels][:, np.unique(split.labels)]
+    seen, time = sides.T @ fights @ sides, sides.T @ together_s @ sides
+    seen_across, time_across = seen.sum() - seen.trace(), time.sum() - time.trace()
+    return bool((seen.diagonal() * time_across < _PEACE * seen_across * time.diagonal()).all())
+
+
+def _best_split(fights: Floats, together_s: Floats) -> Split:
     size = len(fights)
-    if size < 3 or not fights.any():
-        return Split(np.arange(size) % 2, 0.0)
-    together = np.maximum(together_s, fights > 0)
-    together = together / together.max()
+    if size < 3:
+        return Split(np.arange(size), 0.0)
+    together = together_s + UNSEEN_S * (together_s + fights > 0)
+    together /= together.max()
     expected = _free_for_all(fights, together)
     weight = 1 / (1 + expected / PAIR_SHAPE)
     seen, expected = fights * weight, expected * weight
@@ -62,17 +89,6 @@ def find_sides(fights: Floats, together_s: Floats) -> Split:
         return Split(labels[best], 0.0)
     odds = log_odds[best] + _log_nearby(affinity, labels[best], int(sides[best]))
     return Split(labels[best], float(0.5 + 0.5 * np.tanh(odds / 2)))
-
-
-def is_team_game(fights: Floats, together_s: Floats) -> bool:
-    """Whether everyone is on a side that keeps the peace within, whatever the mode is called."""
-    split = find_sides(fights, together_s)
-    if split.confidence < 0.5:
-        return False
-    sides = np.eye(_MOST_SIDES)[split.labels][:, np.unique(split.labels)]
-    seen, time = sides.T @ fights @ sides, sides.T @ together_s @ sides
-    seen_across, time_across = seen.sum() - seen.trace(), time.sum() - time.trace()
-    return bool((seen.diagonal() * time_across < _PEACE * seen_across * time.diagonal()).all())
 
 
 def _free_for_all(fights: Floats, together: Floats) -> Floats:

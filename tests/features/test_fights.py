@@ -1,0 +1,58 @@
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidecar.events import Hurt, Join, Kill
+from sidecar.features.fights import Fights
+from sidecar.play.stay import Stay
+
+STAYS = [Stay(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
+
+
+def tell(fights, *blows):
+    for kind, t, attacker, victim in blows:
+        actor = None if attacker is None else STAYS[attacker]
+        fights.listeners()[kind](kind(t, victim, attacker), actor, STAYS[victim], t)
+    return fights
+
+
+def test_a_burst_that_ends_in_a_kill_is_one_engagement():
+    fights = tell(Fights(3), (Hurt, 0, 0, 1), (Hurt, 2, 0, 1), (Hurt, 4, 0, 1), (Kill, 5, 0, 1))
+    assert fights.engagements.total == fights.openings.total == fights.kills.total == {(0, 1): 1}
+
+
+def test_a_pause_or_a_death_ends_an_engagement():
+    fights = tell(Fights(3), (Hurt, 0, 0, 1), (Kill, 4, 0, 1), (Hurt, 5, 0, 1))
+    assert fights.engagements.total == {(0, 1): 3}
+    assert list(fights.opened_at) == [0, 4, 5]
+
+
+def test_return_fire_is_an_engagement_but_no_new_fight():
+    fights = tell(Fights(3), (Hurt, 0, 0, 1), (Kill, 1, 1, 0))
+    assert fights.engagements.total == {(0, 1): 1, (1, 0): 1}
+    assert fights.openings.total == {(0, 1): 1}
+
+
+def test_the_world_and_oneself_are_no_opponents():
+    fights = tell(Fights(3), (Hurt, 0, None, 1), (Kill, 1, None, 1), (Hurt, 2, 0, 0), (Kill, 3, 0, 0))
+    assert fights.engagements.total == fights.kills.total == {}
+
+
+slots = st.integers(0, 2)
+
+
+@given(st.lists(st.tuples(st.sampled_from([Hurt, Kill]), st.integers(0, 5), slots, slots, st.booleans())))
+def test_rolling_moves_the_window_and_changes_no_total(script):
+    rolled, unrolled, now, periods = Fights(2), Fights(2), 0.0, [Counter()]
+    for kind, wait, attacker, victim, roll in script:
+        now += wait
+        if roll:
+            rolled.roll(now)
+            periods.append(Counter())
+        for fights in (rolled, unrolled):
+            tell(fights, (kind, now, attacker, victim))
+        periods[-1][attacker, victim] += kind is Kill and attacker != victim
+    assert rolled.engagements.total == unrolled.engagements.total
+    assert rolled.openings.total == unrolled.openings.total
+    assert rolled.kills.recent() == sum(periods[-2:], Counter())
