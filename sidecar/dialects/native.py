@@ -11,7 +11,8 @@ from sidecar.events import EVENT_TYPES, Event, Fight, Join, MatchStart, PlayerEv
 from sidecar.ids import canonical_account
 
 MAX_SLOTS = 4096
-_decode = msgspec.json.Decoder[Event](reduce(or_, EVENT_TYPES)).decode
+# Not strict, because some engines write every number with a decimal point, or in quotes.
+_decode = msgspec.json.Decoder[Event](reduce(or_, EVENT_TYPES), strict=False).decode
 _BAD_LINE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _FAULTY_FIELD = re.compile(r"(?:at `\$\.|missing required field `)([a-z_]{1,24})[^`]{0,8}`$")
 

@@ -82,3 +82,8 @@ def test_real_logs_are_understood(community):
     kills, _ = scoreboard(reader.feed(lines_of(data)))
     assert kills.total() == pytest.approx(len(written), rel=0.001)
     assert reader.unknown < reader.lines / 1000
+
+
+def test_native_numbers_may_be_spelled_loosely_but_stay_finite():
+    assert read('{"t": "1.5", "type": "join", "slot": 2.0, "name": "7"}') == [e.Join(1.5, 2, "7")]
+    assert read('{"t": "nan", "type": "match-end"}\n{"t": 0, "type": "quit", "slot": 2.5}') == []
