@@ -1,0 +1,45 @@
+"""Shares the known players out among a lobby, given that nobody plays in two slots at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.analysis.identity.profiles import Floats
+from sidecar.play.stay import Stay
+
+MIN_ACTIONS = 3
+"""A parked connection can pick up what it spawns on, so an action or two prove nothing."""
+_ROUNDS = 8
+_MAX_LOG_ODDS = 25.0
+
+
+def simultaneous(stays: Sequence[Stay], now: float) -> NDArray[np.bool_]:
+    """Which pairs of stays were really playing at the same time."""
+    first, last = np.array([(stay.first_action, stay.last_action) for stay in stays]).reshape(-1, 2).T
+    busy = np.array([stay.actions >= MIN_ACTIONS for stay in stays], dtype=bool)
+    began_before_end = (first[:, None] < last) & busy
+    together: NDArray[np.bool_] = began_before_end & began_before_end.T
+    np.fill_diagonal(together, False)
+    # Someone may leave, play under another name and come back, which interleaves their actions too.
+    for one, stay in enumerate(stays):
+        if len(stay.spells(now)) > 1:
+            for other in np.flatnonzero(together[one]).tolist():
+                together[one, other] = together[other, one] = stay.together_s(stays[other], now) > 0
+    return together
+
+
+def assign(log_odds: Floats, rivals: NDArray[np.bool_]) -> Floats:
+    """The chance that each row is each column, from its odds against being nobody known.
+
+    Rows that are `rivals` cannot be the same column. Summing over every such matching is intractable,
+    so this is belief propagation, which is exact where the rivalries form no loop.
+    """
+    odds = np.exp(np.minimum(log_odds, _MAX_LOG_ODDS))
+    rivalry = rivals.astype(np.float64)
+    contested = odds
+    for _ in range(_ROUNDS if rivals.any() else 0):
+        claims = odds / (1 + np.maximum(contested.sum(axis=1, keepdims=True) - contested, 0.0))
+        contested = odds / (1 + rivalry @ claims)
+    chances: Floats = contested / (1 + contested.sum(axis=1, keepdims=True))
+    return chances

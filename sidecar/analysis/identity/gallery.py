@@ -1,0 +1,192 @@
+"""The known players of one game, as matrices that follow the stored profiles.
+
+Everything here is a function of the books as they stand, not of the order in which they changed, so a
+restarted daemon says the same as one that kept running.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
+from sidecar.analysis.identity.metric import Metric
+from sidecar.analysis.identity.profiles import (
+    COMPANY,
+    KEPT_SAMPLES,
+    PROFILES,
+    Floats,
+    Profile,
+    Sketch,
+    pooled_weights,
+)
+from sidecar.knowledge import Knowledge
+from sidecar.play.ledgers import ACCOUNTS
+
+MIN_WEIGHT = 0.45
+"""The least play that makes a candidate: nine kills and deaths, or 25 s of input."""
+REFIT_EVERY = 8
+_EARLY_MATCHES = 16
+_COHORT_PEOPLE = 64
+_COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
+_RIDGES = {PLAY: 1.5, INPUT: 0.3}
+_ACTIVITY_POWER = 0.7
+_RECENT_MATCHES = 3
+
+Evidence: TypeAlias = tuple[Sketch | None, Sketch | None]
+"""An account's stored mean and its sketch in this match."""
+
+
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    """With a row for each account asked about and a column for each known player.
+
+    `trust` runs from 0 to 1, with how much has been seen of both.
+    """
+
+    cosine: Floats
+    trust: Floats
+
+
+class View:
+    """The known players in one view."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._cohort: list[list[Sketch]] = []
+        self._placed: dict[str, Floats] = {}
+        self._directions = np.zeros((0, 0))
+        self._weights = np.zeros(0)
+        self.metric: Metric | None = None
+
+    def update(self, known: dict[str, Profile], changed: set[str], before_serial: int) -> None:
+        sketches = {player: profile.views.get(self._name) for player, profile in known.items()}
+        cohort = self._choose_cohort([known[p] for p, sketch in sketches.items() if sketch], before_serial)
+        if cohort != self._cohort:
+            self._cohort, self._placed = cohort, {}
+            self.metric = Metric.fit(cohort, _RIDGES[self._name]) if cohort else None
+        if self.metric is None:
+            return
+        stale = [player for player in known if player in changed or player not in self._placed]
+        fresh = self.metric.directions(self.metric.deviations([sketches[player] for player in stale]))
+        self._placed.update(zip(stale, fresh, strict=True))
+        self._directions = np.array([self._placed[player] for player in known])
+        self._placed = dict(zip(known, self._directions, strict=True))
+        self._weights = np.array([sketch.weight if sketch else 0.0 for sketch in sketches.values()])
+
+    def compare(self, accounts: Sequence[Evidence]) -> Likeness | None:
+        if self.metric is None:
+            return None
+        deviations, weights = pooled(self.metric, accounts)
+        trust = np.sqrt(np.outer(weights / (weights + 1), self._weights / (self._weights + 2)))
+        # Among very few people, nothing shows what is unusual.
+        trust *= 1 - 1 / self.metric.people
+        return Likeness(self.metric.directions(deviations) @ self._directions.T, trust)
+
+    def _choose_cohort(self, profiles: list[Profile], before_serial: int) -> list[list[Sketch]]:
+        """The recent matches of those with most, and of equals those who played last."""
+        people = []
+        for profile in profiles:
+            samples = [s for s in profile.samples if s.serial < before_serial and self._name in s.views]
+            if samples:
+                people.append(samples[-_COHORT_SAMPLES:])
+        people.sort(key=lambda samples: (-len(samples), -samples[-1].serial))
+        return [[sample.views[self._name] for sample in samples] for samples in people[:_COHORT_PEOPLE]]
+
+
+def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:
+    """Each account's mean deviation over its past and this match, and the weight of that mean."""
+    weights = np.array([pooled_weights(*account) for account in accounts])
+    parts = metric.deviations([sketch for account in accounts for sketch in account])
+    sums = (parts.reshape(len(accounts), 2, len(metric.codes)) * weights[:, :, None]).sum(axis=1)
+    totals = weights.sum(axis=1)
+    return sums / np.maximum(totals, 1e-9)[:, None], totals
+
+
+class Gallery:
+    def __init__(self, knowledge: Knowledge, game: str) -> None:
+        self.profiles = knowledge.book(PROFILES, game)
+        self.accounts = knowledge.book(ACCOUNTS)
+        self._watched = (self.profiles.watch(), self.accounts.watch())
+        self._known: dict[str, Profile] = {}
+        self._last_serials: dict[str, int] = {}
+        self.views = {name: View(name) for name in VIEWS}
+        self.ids: list[str] = []
+        """The candidates, in the order of the columns."""
+        self.column: dict[str, int] = {}
+        self.bots = np.zeros(0, dtype=bool)
+        self.log_prior = np.zeros(0)
+        """Who a returning player is likely to be. It sums to 1, so more candidates bring no more alerts."""
+        self.next_serial = 0
+
+    @classmethod
+    def of(cls, knowledge: Knowledge, game: str) -> "Gallery":
+        gallery = knowledge.derived((PROFILES.name, game), lambda: cls(knowledge, game))
+        gallery._catch_up()
+        return gallery
+
+    def _catch_up(self) -> None:
+        touched = {player for keys in self._watched for player, _ in keys}
+        if not touched:
+            return
+        for keys in self._watched:
+            keys.clear()
+        changed = {player for player in touched if self._review(player)}
+        self.next_serial = max(self._last_serials.values(), default=-1) + 1
+        if changed:
+            self._rebuild(changed)
+
+    def _review(self, player: str) -> bool:
+        """Whether the candidates have changed."""
+        profile, account = self.profiles.get(player), self.accounts.get(player)
+        if profile is None:
+            self._last_serials.pop(player, None)
+        else:
+            self._last_serials[player] = profile.samples[-1].serial
+        before = self._known.pop(player, None)
+        enough = profile and any(sketch.weight >= MIN_WEIGHT for sketch in profile.views.values())
+        if profile and enough and account and account.enrolled:
+            self._known[player] = profile
+        return self._known.get(player) is not before
+
+    def _rebuild(self, changed: set[str]) -> None:
+        self.ids = sorted(self._known)
+        known = {player: self._known[player] for player in self.ids}
+        self.column = {player: at for at, player in enumerate(self.ids)}
+        accounts = map(self.accounts.get, self.ids)
+        self.bots = np.array([account is not None and account.bot for account in accounts], dtype=bool)
+        played = max((self._last_serials[player] for player in self.ids), default=-1) + 1
+        activity = np.array(
+            [sum(1 / (played - s.serial + _RECENT_MATCHES) for s in p.samples) for p in known.values()]
+        )
+        shares = activity**_ACTIVITY_POWER
+        self.log_prior = np.log(shares / shares.sum())
+        # The metric's matches change only now and then, as a new metric moves every profile.
+        before_serial = played if played < _EARLY_MATCHES else played - played % REFIT_EVERY
+        for view in self.views.values():
+            view.update(known, changed, before_serial)
+
+
+class Company:
+    """Who has played beside whom, in any game."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self._book = knowledge.book(COMPANY)
+        self._changed = self._book.watch()
+        self._others: defaultdict[str, set[str]] = defaultdict(set)
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> "Company":
+        return knowledge.derived(COMPANY.name, lambda: cls(knowledge))
+
+    def beside(self, player: str) -> set[str]:
+        while self._changed:
+            pair = self._changed.pop()
+            fact = self._book.get(*pair)
+            for one, other in (pair, pair[::-1]):
+                (self._others[one].add if fact and fact.holds else self._others[one].discard)(other)
+                if not self._others[one]:
+                    del self._others[one]
+        return self._others.get(player, set())

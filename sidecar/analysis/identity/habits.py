@@ -1,0 +1,136 @@
+"""Turns a lobby's counts into habits, in two views that a log may each have or lack.
+
+`play` is fights and pickups, as differences from the others in the lobby, which takes out most of what
+the map and the mode dictate. `input` is keys and turns, which depend little on either.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from math import log, sqrt
+
+import numpy as np
+
+from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, code_of
+from sidecar.analysis.protocol import Lobby
+from sidecar.features import combat, items
+from sidecar.features.handling import Handling
+from sidecar.features.input import Inputs
+from sidecar.play.members import Member
+
+PLAY, INPUT = "play", "input"
+VIEWS = (PLAY, INPUT)
+FAMILIES = (combat.Combat, items.Items, Inputs, Handling)
+
+_HALF_TRUSTED_COUNT = 4.0
+_HALF_WEIGHT_FIGHTS = 10.0
+_HALF_WEIGHT_INPUT_S = 30.0
+_MIN_INPUT_S = 3.0
+_RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
+"""Brings the logarithms of rates to about the spread of the roots of shares."""
+_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS
+
+
+@dataclass(slots=True)
+class Observation:
+    """One view of a lobby: a sketch for each stay that has evidence, and the names of the habits."""
+
+    sketches: dict[int, Sketch] = field(default_factory=dict)
+    names: Sequence[str] = ()
+
+
+def observe(lobby: Lobby) -> dict[str, Observation]:
+    """By view. One that the log does not supply is left out."""
+    active = [member for member in lobby.members if member.stay.actions]
+    views = {PLAY: _play(lobby, active), INPUT: _input(lobby, active)}
+    return {view: seen for view, seen in views.items() if seen.sketches}
+
+
+@lru_cache(maxsize=16_384)
+def group_of(habit: str) -> str:
+    return habit.partition(":")[0]
+
+
+class _Table:
+    """Counts with a row for each stay and a column for each habit."""
+
+    def __init__(self, rows: Sequence[Mapping[str, float]]) -> None:
+        self.names = sorted(set().union(*rows))
+        self.codes: Codes = np.array([code_of(name) for name in self.names], dtype=np.uint32)
+        self.groups = [group_of(name) for name in self.names]
+        column = {name: at for at, name in enumerate(self.names)}
+        self.counts = np.zeros((len(rows), len(self.names)))
+        for counts, row in zip(self.counts, rows, strict=True):
+            counts[[column[name] for name in row]] = list(row.values())
+
+    def group_totals(self) -> Floats:
+        """In each cell, the row's total over that column's group."""
+        numbers = {group: at for at, group in enumerate(dict.fromkeys(self.groups))}
+        group = np.array([numbers[name] for name in self.groups], dtype=np.intp)
+        totals: Floats = (self.counts @ np.eye(len(numbers))[group])[:, group]
+        return totals
+
+
+def _play(lobby: Lobby, active: list[Member]) -> Observation:
+    fighters = [member for member in active if member.stay.kills or member.stay.deaths]
+    analysed = [member for member in fighters if member.analysed]
+    # Bots are a poor yardstick for people, so they serve only when there is no other.
+    peers = analysed if len(analysed) > 1 else fighters
+    if not analysed or len(peers) < 2:
+        return Observation()
+    fights, pickups = lobby.features(combat.Combat), lobby.features(items.Items)
+    table = _Table([{**fights.counts(m.stay.index), **pickups.counts(m.stay.index)} for m in peers])
+    played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
+    rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
+    values = np.where(rate_scales > 0, rate_scales * _relative_rates(table, played), _relative_shares(table))
+    if not lobby.clocked:
+        values[:, [group in _TIMED_GROUPS for group in table.groups]] = 0.0
+    seen = Observation(names=table.names)
+    for member, row in zip(peers, values, strict=True):
+        if member.analysed:
+            count = member.stay.kills + member.stay.deaths
+            seen.sketches[member.stay.index] = Sketch.of(
+                count / (count + _HALF_WEIGHT_FIGHTS), table.codes, row
+            )
+    return seen
+
+
+def _relative_rates(table: _Table, played: Floats) -> Floats:
+    expected = played * table.counts.sum(axis=0) / played.sum()
+    ratios: Floats = (table.counts + _HALF_TRUSTED_COUNT) / (expected + _HALF_TRUSTED_COUNT)
+    return np.log(ratios)
+
+
+def _relative_shares(table: _Table) -> Floats:
+    """Roots even out the noise of common and rare things. A group with no counts differs from nobody."""
+    totals = table.group_totals()
+    trust = totals / (totals + _HALF_TRUSTED_COUNT)
+    roots = np.sqrt(table.counts / np.maximum(totals, 1.0))
+    others_trust = trust.sum(axis=0) - trust
+    others = ((trust * roots).sum(axis=0) - trust * roots) / np.maximum(others_trust, 1e-9)
+    differences: Floats = np.where(others_trust > 1e-9, (roots - others) * trust, 0.0)
+    return differences
+
+
+def _input(lobby: Lobby, active: list[Member]) -> Observation:
+    inputs, handling = lobby.features(Inputs), lobby.features(Handling)
+    seconds = {m.stay.index: inputs.seconds(m.stay.index) for m in active if m.analysed and lobby.clocked}
+    stays = [stay for stay, observed in seconds.items() if observed >= _MIN_INPUT_S]
+    if not stays:
+        return Observation()
+    grain = _Table([handling.counts(stay) for stay in stays])
+    statistics = _Table(
+        [{f"input:{name}": _tamed(v) for name, v in (inputs.describe(stay) or {}).items()} for stay in stays]
+    )
+    codes = np.concatenate([grain.codes, statistics.codes])
+    values = np.hstack([np.sqrt(grain.counts / np.maximum(grain.group_totals(), 1.0)), statistics.counts])
+    sketches = {
+        stay: Sketch.of(seconds[stay] / (seconds[stay] + _HALF_WEIGHT_INPUT_S), codes, row)
+        for stay, row in zip(stays, values, strict=True)
+    }
+    return Observation(sketches, [*grain.names, *statistics.names])
+
+
+def _tamed(statistic: float) -> float:
+    """The root of a share, continued smoothly as a logarithm for speeds and rates."""
+    return sqrt(max(statistic, 0.0)) if statistic < 1 else 1 + log(statistic) / 2

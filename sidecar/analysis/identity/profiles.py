@@ -1,0 +1,111 @@
+"""What is kept: each account's habits, and which accounts have played side by side."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TypeAlias
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from sidecar.play.ledgers import Fact
+from sidecar.records import Ledger, MatchHeader
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.uint32]
+
+HALF_LIFE_MATCHES = 20
+KEPT_SAMPLES = 24
+MAX_HABITS = 512
+
+_FADE = 0.5 ** (1 / HALF_LIFE_MATCHES)
+_CODE, _VALUE = np.dtype("<u4"), np.dtype("<f2")
+
+
+@lru_cache(maxsize=16_384)
+def code_of(habit: str) -> int:
+    """Habits are stored under a checksum of their names, so renaming one discards what is known of it."""
+    return crc32(habit.encode("utf-8", "replace"))
+
+
+class Sketch(Struct, frozen=True):
+    """A value for each habit, as two packed arrays. `weight` is the evidence: one long match is nearly 1."""
+
+    weight: float
+    codes: bytes
+    values: bytes
+
+    @classmethod
+    def of(cls, weight: float, codes: Codes, values: Floats) -> "Sketch":
+        """Only the most marked habits are kept, as a log can invent weapons without end."""
+        kept = np.flatnonzero(values)
+        if len(kept) > MAX_HABITS:
+            kept = np.sort(np.argsort(-np.abs(values), kind="stable")[:MAX_HABITS])
+        return cls(float(weight), codes[kept].astype(_CODE).tobytes(), values[kept].astype(_VALUE).tobytes())
+
+
+def unpack(sketches: Sequence[Sketch]) -> tuple[NDArray[np.intp], Codes, Floats]:
+    """For every habit of every sketch: the sketch's place, the code and the value."""
+    sizes = [len(sketch.codes) // _CODE.itemsize for sketch in sketches]
+    return (
+        np.repeat(np.arange(len(sketches)), sizes),
+        np.frombuffer(b"".join(sketch.codes for sketch in sketches), _CODE),
+        np.frombuffer(b"".join(sketch.values for sketch in sketches), _VALUE).astype(np.float64),
+    )
+
+
+def pooled_weights(past: Sketch | None, latest: Sketch | None) -> tuple[float, float]:
+    """What the past and the latest match each count for. The past fades only as new play replaces it."""
+    if latest is None:
+        return past.weight if past else 0.0, 0.0
+    return past.weight * _FADE if past else 0.0, latest.weight
+
+
+def _blend(past: Sketch | None, latest: Sketch) -> Sketch:
+    if past is None:
+        return latest
+    weights = np.array(pooled_weights(past, latest))
+    places, codes, values = unpack([past, latest])
+    distinct, column = np.unique(codes, return_inverse=True)
+    sums = np.bincount(column, values * weights[places], len(distinct))
+    return Sketch.of(weights.sum(), distinct, sums / weights.sum())
+
+
+class Sample(Struct, frozen=True):
+    """One account in one match, by view. `serial` numbers the matches, as many logs have no dates."""
+
+    serial: int
+    views: dict[str, Sketch]
+
+
+class Profile(Struct, frozen=True):
+    """`views` are fading means over all matches. `samples` are the last few, oldest first."""
+
+    views: dict[str, Sketch]
+    samples: tuple[Sample, ...]
+    first_serial: int
+    matches: int
+
+
+def extended(profile: Profile | None, sample: Sample) -> Profile:
+    if profile is None:
+        return Profile(sample.views, (sample,), sample.serial, 1)
+    blended = {view: _blend(profile.views.get(view), sketch) for view, sketch in sample.views.items()}
+    samples = (*profile.samples, sample)[-KEPT_SAMPLES:]
+    return Profile(profile.views | blended, samples, profile.first_serial, profile.matches + 1)
+
+
+def _fold_sample(profile: Profile | None, sample: Sample, _: MatchHeader) -> Profile:
+    return extended(profile, sample)
+
+
+def _fold_fact(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
+    return row
+
+
+PROFILES = Ledger("identity-profiles", Sample, Profile, _fold_sample)
+"""Scoped by game."""
+
+COMPANY = Ledger("identity-company", Fact, Fact, _fold_fact)
+"""Keyed by two accounts, the lower id first, that played at the same time and so are two people."""

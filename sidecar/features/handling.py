@@ -1,0 +1,81 @@
+"""The grain of someone's input: the size of each turn, and the order and length of movement keys.
+
+Unlike `Inputs`, it counts commands, so it also reflects the mouse, its settings and the frame rate.
+That helps to tell people apart, and says nothing of their skill.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from math import floor, log2
+
+from sidecar.events import Event, Input
+from sidecar.features.family import Listener, Party
+from sidecar.features.tally import Tally
+from sidecar.play.stay import Stay
+
+_DEAD_ZONE = 0.2
+_SMALLEST_TURN_DEG = 0.01
+_SMOOTH_CHANGE = 0.3
+_HOLDS_MS = (0, 50, 100, 200, 400, 800)
+
+
+@dataclass(slots=True)
+class _Hands:
+    heading_since: float
+    heading: str = "still"
+    dyaw: float = 0.0
+
+
+@lru_cache(maxsize=4096)
+def _movement(forward: float, right: float) -> tuple[str, str]:
+    """The direction in words, and the count for how far each axis is pushed."""
+    ahead = "forward" if forward > _DEAD_ZONE else "back" if forward < -_DEAD_ZONE else ""
+    aside = "right" if right > _DEAD_ZONE else "left" if right < -_DEAD_ZONE else ""
+    push = f"push:{round(forward * 5) * 20}% ahead, {round(abs(right) * 5) * 20}% aside"
+    return f"{ahead} {aside}".strip() or "still", push
+
+
+@lru_cache(maxsize=4096)
+def _turn_step(degrees: float) -> str:
+    return f"turn_step:{2 ** (floor(2 * log2(max(degrees, _SMALLEST_TURN_DEG))) / 2):.2f}"
+
+
+def _turn_change(before: float, after: float) -> str:
+    if not before or not after:
+        return "turn_change:stops" if before else "turn_change:starts"
+    if before == after:
+        return "turn_change:holds its speed"
+    if before * after < 0:
+        return "turn_change:reverses"
+    smooth = abs(after - before) < _SMOOTH_CHANGE * abs(before)
+    return "turn_change:glides" if smooth else "turn_change:jerks"
+
+
+class Handling(Tally):
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._hands: dict[int, _Hands] = {}
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {Input: self._on_input}
+
+    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+        hands = self._hands.get(actor.index)
+        if hands is None:
+            hands = self._hands[actor.index] = _Hands(now)
+        counts, dyaw = self._windows[actor.index].total, event.dyaw
+        heading, push = _movement(event.forward, event.right)
+        if heading != "still":
+            counts[push] += 1
+        if dyaw:
+            counts[_turn_step(abs(dyaw))] += 1
+        if dyaw or hands.dyaw:
+            counts[_turn_change(hands.dyaw, dyaw)] += 1
+            hands.dyaw = dyaw
+        if heading != hands.heading:
+            held = _HOLDS_MS[min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)]
+            either_side = hands.heading.replace("left", "sideways").replace("right", "sideways")
+            counts[f"key_hold:{either_side} for about {held} ms"] += 1
+            counts[f"key_order:{hands.heading} to {heading}"] += 1
+            hands.heading, hands.heading_since = heading, now
