@@ -63,7 +63,7 @@ def _report(
 ) -> Iterator[str]:
     for each in trained:
         for source, figures in each.figures.items():
-            yield f"{each.game}, from {source}: {each.people[source]} people, each left out in turn"
+            yield f"{each.game}, from {source}: {each.people[source]} people, each rated unseen"
             yield from map(str, figures)
             if source not in each.model.parts:
                 yield "  No better than chance, so it is not used."

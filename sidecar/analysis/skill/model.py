@@ -61,8 +61,9 @@ class Part(Struct, frozen=True):
         ]
 
     def basis(self, source: Source, readings: Readings) -> set[str]:
-        missing = dict(zip(FEATURES[source], np.isnan(readings.features).all(axis=0).tolist(), strict=True))
-        return {BASIS[curve.feature] for curve in self.curves if not missing[curve.feature]}
+        missing = np.isnan(readings.features).sum(axis=0) == len(readings.features)
+        used = (curve.feature for curve in self.curves)
+        return {BASIS[feature] for feature in used if not missing[FEATURES[source].index(feature)]}
 
 
 class RapidModel(Struct, frozen=True):

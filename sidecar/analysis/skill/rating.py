@@ -4,7 +4,7 @@ Inside the package skill is in standard deviations, and a newcomer is 0 give or 
 as sums, never as a finished rating, so matches from two servers add up in whichever order they arrive.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -19,6 +19,7 @@ ModeKind: TypeAlias = Literal["ffa", "team"]
 
 CENTRE, SPREAD = 25.0, 25.0 / 3
 """The published scale is OpenSkill's own."""
+_LIMIT = 6.0
 _QUARTILES = (-0.6745, 0.0, 0.6745)
 _TIERS: tuple[Tier, ...] = get_args(Tier)
 
@@ -65,7 +66,7 @@ class Showing(Struct, frozen=True):
         for evidence in (self.play, self.input, self.results):
             precision += evidence.weight / (1 + evidence.floors)
             total += evidence.values / (1 + evidence.floors)
-        return total / precision, precision**-0.5
+        return max(-_LIMIT, min(_LIMIT, total / precision)), precision**-0.5
 
     def on(self, date: float) -> "Showing":
         """As it stands after time away."""
@@ -117,7 +118,7 @@ class Rating:
             round(CENTRE + SPREAD * mean, 2),
             round(SPREAD * deviation, 2),
             # A newcomer stands on the edge between the middle tiers, and is given the lower.
-            _TIERS[bisect_right(_QUARTILES, mean - 1e-9)],
+            _TIERS[bisect_left(_QUARTILES, mean)],
             showing.basis or ("prior",),
             round(showing.observed_s, 1),
             showing.matches,

@@ -87,6 +87,7 @@ def read(lobby: Lobby, members: Sequence[Member], strengths: Sequence[float]) ->
     counts, kills, deaths = _counts(lobby, members, worth)
     totals = counts.sum(axis=0)
     features = np.log((counts + PSEUDO_COUNT) / (np.outer(shares, totals) + PSEUDO_COUNT))
+    features -= shares @ features  # or every match would lower the lobby as a whole
     features[:, totals == 0] = nan
     fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[FEATURES["play"].index("under_fire")]
     sources: dict[Source, Readings] = {"play": Readings(features, shares * fights)}

@@ -1,0 +1,111 @@
+from math import log1p, pi, sin
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidecar.events import Input, Join
+from sidecar.features.input import STATISTICS, Inputs
+from sidecar.play.stay import Stay
+
+STAY = Stay(0, Join(0, 0, "Ada"), 0)
+
+
+def fed(commands, family=None):
+    family = family or Inputs(periods=2)
+    for command in commands:
+        family.listeners()[Input](command, STAY, None, command.t)
+    return family
+
+
+def weaving(hertz):
+    """Always forward, half a second of strafing in every two, and a view that swings to and fro."""
+
+    def yaw(t):
+        return 60 * sin(2 * pi * t / 3.1)
+
+    for frame in range(30 * hertz + 1):
+        t = frame / hertz
+        yield Input(t, 0, forward=1, right=float(t % 2 < 0.5), dyaw=yaw(t) - yaw(t - 1 / hertz))
+
+
+def test_known_values():
+    found = fed(
+        [
+            Input(0, 0, forward=1),
+            Input(1, 0, forward=1, right=1, buttons=("fire",)),
+            Input(3, 0, forward=1, right=-0.5),
+            Input(4, 0),
+            Input(8, 0),
+        ]
+    ).describe(0)
+    expected = {
+        "held_forward": 4 / 8,
+        "diagonal": 3 / 8,
+        "full_diagonal": 2 / 8,
+        "keys_held": (1 + 2 * 3 + 2) / 8,
+        "keys_0": 4 / 8,
+        "presses": 4 / 8,
+        "strafe_swaps": 1 / 2,
+        "fire_strafing": 1,
+        "log_hold_fire": log1p(20),
+        "turning": 0,
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+    assert "log_hold_use" not in found
+    assert "turn_jerk" not in found
+
+
+def test_a_steady_turn():
+    found = fed(Input(n / 35, 0, dyaw=2) for n in range(701)).describe(0)
+    assert (found["turn_speed"], found["turn_medium"], found["turn_steady"]) == pytest.approx(
+        (70, 1, 1), rel=0.02
+    )
+
+
+@pytest.mark.parametrize("hertz", [30, 60, 250])
+def test_frame_rate_does_not_matter(hertz):
+    assert fed(weaving(hertz)).describe(0) == pytest.approx(
+        fed(weaving(1000)).describe(0), rel=0.03, abs=0.03
+    )
+
+
+def test_nothing_is_said_without_input():
+    assert Inputs(2).describe(0) is None
+    assert fed([Input(0, 0), Input(5, 0)]).describe(0) is None
+
+
+def test_time_away_is_not_a_long_press():
+    family = fed([Input(0, 0, forward=1), Input(1, 0, right=1), Input(600, 0), Input(601, 0)])
+    assert family.seconds(0) == 2
+    assert family.describe(0)["held_right"] == 0
+
+
+def test_the_window_forgets_and_the_total_does_not():
+    family = fed([Input(0, 0, forward=1), Input(9, 0, right=1)])
+    family.roll(10)
+    family.roll(20)
+    fed([Input(12, 0, right=1)], family)
+    assert family.describe(0, recent=True)["held_forward"] == 0
+    assert family.describe(0)["held_forward"] == pytest.approx(9 / 12)
+
+
+axes = st.sampled_from([-1, -0.5, 0, 0.1, 1])
+buttons = st.lists(st.sampled_from(["fire", "use", "jump", "zoom"]), max_size=3).map(tuple)
+
+
+@given(st.lists(st.tuples(st.floats(0, 12), axes, axes, buttons, st.floats(-1e9, 1e9), st.booleans())))
+def test_rolling_and_reading_change_no_total(commands):
+    plain, disturbed, t = Inputs(2), Inputs(2), 0
+    for gap, forward, right, held, dyaw, roll in commands:
+        t += gap
+        for family in (plain, disturbed):
+            fed([Input(t, 0, forward, right, buttons=held, dyaw=dyaw)], family)
+        if roll:
+            disturbed.describe(0, recent=True)
+            disturbed.roll(t)
+    if plain.seconds(0) > 0.2:
+        found = plain.describe(0)
+        assert disturbed.describe(0) == pytest.approx(found, abs=1e-6)
+        assert set(found) <= set(STATISTICS)
+        assert sum(found[f"keys_{n}"] for n in range(4)) == pytest.approx(1)
