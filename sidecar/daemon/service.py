@@ -49,9 +49,9 @@ async def serve(
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
         links = {}
-        for server in servers:
+        for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(settings.admin_token.get_secret_value() if settings.admin_token else None)
-            register_verbs(requests, server, knowledge, worker)
+            register_verbs(requests, tracker.pipeline, worker)
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
         if ready:
             ready(address)

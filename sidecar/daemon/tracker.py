@@ -51,11 +51,11 @@ class Tracker:
         self._reader = Reader(recovery.reader if seen_before else None)
         self._in_backlog = recovery.in_backlog or not seen_before
         self._caught_up = False
-        self._pipeline = Pipeline(
+        self.pipeline = Pipeline(
             settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume
         )
         self._set_mode(backlog=recovery.in_backlog)
-        self._steps: Iterator[Step] = self._pipeline.feed(recovery.events)
+        self._steps: Iterator[Step] = self.pipeline.feed(recovery.events)
         self._unstored: Step | None = None
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
@@ -83,7 +83,7 @@ class Tracker:
         self._append(events, batch.cursor, in_backlog=self._in_backlog)
         self._unjournalled = None
         self._set_mode(backlog=self._in_backlog)
-        self._steps = self._pipeline.feed(events)
+        self._steps = self.pipeline.feed(events)
         self._news.busy = True
         self._store_steps()
         self._narrator.read(batch, self._reader)
@@ -96,7 +96,7 @@ class Tracker:
         self._cursor = cursor
 
     def _set_mode(self, *, backlog: bool) -> None:
-        context = self._pipeline.context
+        context = self.pipeline.context
         context.backlog, context.periodic, context.live = backlog, not backlog, not backlog
 
     def _catch_up(self) -> None:
@@ -114,7 +114,7 @@ class Tracker:
     def _store_steps(self) -> None:
         while step := self._unstored or next(self._steps, None):
             self._unstored = step
-            backlog = self._pipeline.context.backlog
+            backlog = self.pipeline.context.backlog
             if step.record or step.cases or any(each.durable for each in step.publications):
                 self._store.commit(step, server=self.server, send=not backlog)
                 self._store.refresh(self._knowledge)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from math import ceil
 
 from sidecar.analysis.protocol import Analysis, Finding, Lobby, Outcome
+from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import Event, MatchStart
 from sidecar.features.family import Listener
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge
-from sidecar.messages import MatchSummary, Publication, Skill, seal, topic_of
+from sidecar.messages import MatchSummary, Publication, seal, topic_of
 from sidecar.pipeline.announcer import Announcer
 from sidecar.pipeline.casebook import Casebook
+from sidecar.pipeline.ratings import settled_skill
 from sidecar.pipeline.step import Step
 from sidecar.play.clock import Clock
 from sidecar.play.ledgers import ACCOUNTS, Appearance
@@ -42,6 +44,9 @@ class Context:
     """The log is being read for the first time, and this part of it is old."""
     live: bool = False
     """This part of the log is being played now."""
+    game: str = "unknown"
+    mode_kind: ModeKind = "ffa"
+    """With `game`, what was last played."""
 
 
 class Chapter:
@@ -68,7 +73,7 @@ class Chapter:
                 listeners[event_type].append(listener)
         self.match = Match(start, seats, clock.now, match_id or "", dict(listeners))
         self._resolver = Resolver(context.knowledge, include_bots=context.settings.include_bots)
-        self._announcer = Announcer(context.server)
+        self.announcer = Announcer(context.server)
 
     def tick(self, now: float) -> Step | None:
         """Ends every period up to `now`, with estimates as they stood at the end of the first."""
@@ -101,7 +106,7 @@ class Chapter:
         cases = self._casebook(lobby).settle(
             findings, "Retracted: the rest of the match did not bear it out."
         )
-        publications = self._announcer.final(outcome.estimates, lobby, lasting)
+        publications = self.announcer.final(outcome.estimates, lobby, lasting)
         publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
         return Step(publications, cases, MatchRecord(lobby.header, tuple(rows)))
 
@@ -120,7 +125,7 @@ class Chapter:
     def _estimate(self, now: float) -> Step | None:
         lobby, _ = self._lobby(now)
         outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
-        publications = self._announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
+        publications = self.announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
         # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
         findings = _fit_to_raise(outcome.findings, lobby) if self.match.opening.key else []
         cases = self._casebook(lobby).open_provisional(findings)
@@ -145,6 +150,7 @@ class Chapter:
             dated=start.date is not None,
             duration_s=now - match.started,
         )
+        context.game, context.mode_kind = header.game, mode_kind(header)
         resolution = self._resolver.resolve(match.stays, header, live=context.live)
         window_start = max(match.started, self.next_tick - self._periods * self._period)
         clocked = self._clock.stamp is not None
@@ -175,14 +181,14 @@ class Chapter:
     def _take_back_ratings(self, lobby: Lobby) -> list[Publication]:
         """Replaces each retained rating that the match did not confirm with the stored one, or with none."""
         server, publications = self._context.server, []
-        for player, said in list(self._announcer.provisional.items()):
-            stored: Skill | None = None
-            if stored is None:
+        for player, said in list(self.announcer.provisional.items()):
+            if lobby.knowledge.book(ACCOUNTS).get(player) is None:
                 publications.append(
                     Publication(topic_of(server, said.subtopic()), "", retain=True, durable=True)
                 )
             else:
-                publications += self._announcer.final([stored], lobby, {player})
+                stored = settled_skill(lobby.knowledge, player, said.game, said.mode_kind)
+                publications += self.announcer.final([stored], lobby, {player})
         return publications
 
     def _casebook(self, lobby: Lobby) -> Casebook:

@@ -1,10 +1,11 @@
 """Follows a log from match to match."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from sidecar.analysis.protocol import Analysis
+from sidecar.analysis.skill import ModeKind
 from sidecar.errors import SidecarError
 from sidecar.events import (
     Event,
@@ -19,6 +20,7 @@ from sidecar.events import (
     TeamChange,
 )
 from sidecar.knowledge import Knowledge
+from sidecar.messages import Skill
 from sidecar.pipeline.analyses import enabled_analyses
 from sidecar.pipeline.chapter import Chapter, Context
 from sidecar.pipeline.step import Boundary, Step
@@ -47,6 +49,8 @@ class _Resume(msgspec.Struct):
     stopped: bool = False
     chapter: int = 0
     match_id: str | None = None
+    game: str = "unknown"
+    mode_kind: ModeKind = "ffa"
 
 
 def _no_date() -> float:
@@ -76,6 +80,7 @@ class Pipeline:
         self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic)
         # A log may begin in mid-match, so play counts from the first event.
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
+        self.context.game, self.context.mode_kind = state.game, state.mode_kind
         self._position = state.position
         self._seats, self._clock = Seats(state.seats), state.clock
         self._chapter: Chapter | None = None
@@ -109,6 +114,10 @@ class Pipeline:
             yield self._chapter.conclude()
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
         self._open(MatchStart(None))
+
+    def provisional_ratings(self) -> Mapping[str, Skill]:
+        """The latest ratings from the unfinished match, by player."""
+        return self._chapter.announcer.provisional if self._chapter else {}
 
     def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
         self._chapter_began = self._position
@@ -156,6 +165,7 @@ class Pipeline:
     def _boundary(self) -> Boundary:
         self._chapter_began = self._position
         state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
+        state.game, state.mode_kind = self.context.game, self.context.mode_kind
         if chapter := self._chapter:
             state.start, state.stopped = chapter.match.start, self._stopped
             state.chapter, state.match_id = chapter.number, chapter.match_id
