@@ -63,7 +63,7 @@ def test_an_erased_player_is_no_candidate(log, tmp_path):
     [
         (["replay", "absent.log"], "no log at absent.log"),
         (["replay", "web.log"], "no known dialect"),
-        (["replay", "."], "folder"),
+        (["replay", "."], "directory"),
         (["replay", "web.log", "--server", "a/b"], "server"),
         (["replay", "web.log", "--jsno"], "--json"),
         (["forget", "x", "--state", "nowhere"], "no state folder"),
