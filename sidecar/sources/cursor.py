@@ -69,6 +69,11 @@ class Trail:
         self.tail = tail
         self._ladder = ladder(head)
 
+    @property
+    def is_ambiguous(self) -> bool:
+        """Near the start, or inside a hole of NULs, the next generation may read just the same."""
+        return self.offset < HEAD_BYTES or not self.tail.strip(b"\0")
+
     def place(self) -> Place:
         return Place(self.offset, self._ladder, digest(self.tail))
 

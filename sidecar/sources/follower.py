@@ -10,7 +10,6 @@ from sidecar.sources.backlog import Backlog
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.cursor import (
     DISTINCT_BYTES,
-    HEAD_BYTES,
     Lineage,
     Place,
     Trail,
@@ -99,7 +98,7 @@ class FileFollower:
             return True
         if not chunk and (live := stat_live(self._path)) and os.path.samestat(live, stat):
             return False
-        if self._trail.offset < HEAD_BYTES and self._turn_to_copy(self._file):
+        if self._trail.is_ambiguous and self._turn_to_copy(self._file):
             return True
         return self._consume(self._file, chunk, stat) if chunk else self._move_on(self._file)
 
@@ -157,7 +156,7 @@ class FileFollower:
         return True
 
     def _turn_to_copy(self, held: LogFile) -> bool:
-        """Near its start, a file that was copied, truncated and written again can look untouched."""
+        """A file that was copied, truncated and written again can look untouched."""
         if not self._trail.offset or not self._was_live:
             return False
         survey, place = self._look(), self._trail.place()

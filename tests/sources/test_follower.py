@@ -191,6 +191,14 @@ def test_generations_that_all_start_with_a_long_hole_are_told_apart(path, reader
     log.close()
 
 
+def test_copytruncate_while_the_reader_is_inside_a_hole(path, reader):
+    path.write_bytes(bytes(2 * CHUNK_BYTES) + text(FIRST))
+    assert reader.step().lines == []
+    copy = RotatingLog(path).copytruncate()
+    path.write_bytes(bytes(copy.stat().st_size) + text(SECOND))
+    assert reader.drain() == FIRST + SECOND
+
+
 def test_a_copy_is_ignored_until_the_truncation(path, midway):
     append(path, UNREAD)
     shutil.copy(path, path.with_name("games.log.1"))
