@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.collusion.roster import Floats
-from sidecar.play.stay import IDLE_S
 
 Labels: TypeAlias = NDArray[np.intp]
 
@@ -26,8 +25,6 @@ BALANCE = 6.0
 """Games keep sides even. Each pair put on one side costs the log prior this, over the number of players."""
 PAIR_SHAPE = 8.0
 """Some pairs just meet more than others, so a pair never counts for more than about this many fights."""
-UNSEEN_S = 2 * IDLE_S
-"""A log shows play only when something happens, so two who overlap are given this much more time together."""
 
 _MOST_SIDES = max(SIDES_PRIOR)
 _STARTS = {2: 24, 3: 6, 4: 6}
@@ -70,7 +67,7 @@ def _best_split(fights: Floats, together_s: Floats) -> Split:
     size = len(fights)
     if size < 3:
         return Split(np.arange(size), 0.0)
-    together = together_s + UNSEEN_S * (together_s + fights > 0)
+    together = np.maximum(together_s, fights > 0)
     together /= together.max()
     expected = _free_for_all(fights, together)
     weight = 1 / (1 + expected / PAIR_SHAPE)
