@@ -14,7 +14,8 @@ def _finite(_context: click.Context, _option: click.Parameter, speed: float) -> 
 @click.command()
 @click.option(
     "--speed",
-    default=22.0,
+    type=float,
+    default=24,
     show_default=True,
     callback=_finite,
     metavar="TIMES",

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from sidecar.bus import Address
 from sidecar.demo.recap import Comparison
-from sidecar.demo.recording import CAPTIONS
+from sidecar.demo.recording import CAPTIONS, OLD_NAME
 from sidecar.messages import topic_of
 
 _NEXT = {
@@ -29,10 +29,10 @@ class Narrator:
     def introduce(self, address: Address, server: str, *, length_s: float, speed: float) -> None:
         self.say(
             f"{length_s / 60:.0f} minutes of OpenArena bots, sped up {speed:g} times: "
-            f"about {length_s / speed:.0f} seconds. Ctrl-C stops it.",
+            f"{length_s / speed:.0f} seconds. Ctrl-C stops it.",
             "bold",
         )
-        self.say("The log is a recording. The daemon, the MQTT broker and the view are the real ones.")
+        self.say("The log is a recording. The daemon, its MQTT broker and the view are real.")
         self.say("To subscribe from another terminal:")
         for command in (
             f"mosquitto_sub -h {address.host} -p {address.port} -v -t '{topic_of(server, '#')}'",
@@ -50,9 +50,9 @@ class Narrator:
         for each in comparisons:
             table.add_row(each.subject, "found", Text(each.found))
             table.add_row("", "truth", Text(each.truth), style="dim")
-        self.say("")
         self.console.print(table)
-        self.say("These are bots, so this shows how it works, not how well it does on people.")
+        self.say(f"These are bots, and {OLD_NAME} is one of the easier to recognise. So this shows")
+        self.say("how it works, not how well it does on people.")
 
     def suggest(self) -> None:
         self.say("\nTry next:", "bold")

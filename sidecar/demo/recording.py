@@ -21,8 +21,9 @@ LEVELS = {
     "Gargoyle": 2,
     "Penguin": 1,
 }
-# In the last match one of them comes back under a new name.
-OLD_NAME = "Liz"
+# In the last match one of them comes back under a new name. It was picked as one of the easier to
+# recognise: for most of the others, one match of a stock log is too little.
+OLD_NAME = "Sarge"
 NEW_NAME = "Stranger"
 
 CAPTIONS = (

@@ -16,7 +16,7 @@ from sidecar.demo import recording
 from sidecar.demo.narrator import Narrator
 from sidecar.demo.recap import Recap
 from sidecar.errors import SidecarError
-from sidecar.messages import MatchSummary
+from sidecar.messages import MatchMessage
 from sidecar.settings import AnalysisSettings, Settings
 
 SERVER = "demo"
@@ -57,6 +57,7 @@ class _Show:
         self.recap = Recap()
         self.over = asyncio.Event()
         self._subscribed = asyncio.Event()
+        self._begun: set[str] = set()
         self._narrator = narrator
         self._log = log
         self._speed = speed
@@ -69,7 +70,6 @@ class _Show:
         async with _meanwhile(Subscriber(address, SERVER, self._hear).run()):
             await _expect(self._subscribed, "could not subscribe to its own broker")
             await asyncio.sleep(READING_TIME_S)
-            self._narrator.announce(0)
             async with _meanwhile(watch(address, SERVER, console=self._narrator.console)):
                 await recording.play(bursts, self._log, self._speed)
                 await _expect(self.over, "never heard the end of its last match")
@@ -83,11 +83,11 @@ class _Show:
             self._subscribed.set()
         elif isinstance(news, Delivery) and news.message:
             self.recap.hear(news.message)
-            if isinstance(news.message, MatchSummary):
-                if (ended := len(self.recap.matches)) < len(recording.CAPTIONS):
-                    self._narrator.announce(ended)
-                else:
-                    self.over.set()
+            if isinstance(news.message, MatchMessage) and news.message.match not in self._begun:
+                self._narrator.announce(len(self._begun))
+                self._begun.add(news.message.match)
+            if len(self.recap.matches) == len(recording.CAPTIONS):
+                self.over.set()
 
 
 @asynccontextmanager

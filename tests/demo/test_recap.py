@@ -1,4 +1,5 @@
 from sidecar.demo.recap import Comparison, Recap
+from sidecar.demo.recording import OLD_NAME
 from sidecar.messages import Candidate, Identity, MatchSummary, Player, Skill, Standing, Teams
 
 
@@ -40,7 +41,7 @@ def test_wrong_answers_are_shown_as_they_are():
         recap.hear(message)
 
     assert list(recap.comparisons()) == [
-        Comparison("Identity", "Stranger is: Major 70%, someone new 30%", "Stranger is Liz"),
+        Comparison("Identity", "Stranger is: Major 70%, someone new 30%", f"Stranger is {OLD_NAME}"),
         Comparison("Teams", "Liz, Sarge v Major", "Liz, Major v Sarge"),
         Comparison("Skill", "best first: Penguin, Sarge", "bot levels: Sarge 5, Penguin 1"),
     ]

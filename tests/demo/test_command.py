@@ -1,0 +1,103 @@
+"""`sidecar demo`, as a newcomer runs it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from sidecar.demo.recording import CAPTIONS, LEVELS, NEW_NAME, OLD_NAME
+from tests.support import needs
+from tests.support.mosquitto import Collector
+
+
+@contextmanager
+def demo(temp, *options, **env):
+    with subprocess.Popen(
+        [sys.executable, "-m", "sidecar", "demo", *map(str, options)],
+        env=os.environ | {"TMPDIR": str(temp), "XDG_STATE_HOME": str(temp), **env},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_path):
+    port = needs.free_port()
+    own_settings = {"SIDECAR_SERVER": "mine", "SIDECAR_STATE": str(tmp_path / "mine")}
+    with (
+        demo(tmp_path, "--speed", 200, "--embedded-port", port, **own_settings) as process,
+        Collector(port) as seen,
+    ):
+        shown, complaints = process.communicate(timeout=120)
+
+    def last(topic, where):
+        return seen.on(f"sidecar/demo/{topic}", where)[-1].payload
+
+    assert (process.returncode, complaints) == (0, "")
+    matches = [message.payload for message in seen.on("sidecar/demo/match")]
+    assert len(matches) == len(CAPTIONS)
+
+    identity = last("identity/+", lambda payload: payload["player"]["name"] == NEW_NAME)
+    assert identity["candidates"][0]["name"] == OLD_NAME
+
+    [team_match] = [match for match in matches if match["players"][0]["team"]]
+    declared = {player["name"]: player["team"] for player in team_match["players"]}
+    groups = last("teams", lambda payload: payload["match"] == team_match["match"])["groups"]
+    assert sorted([declared[player["name"]] for player in group] for group in groups) == [
+        ["blue"] * 4,
+        ["red"] * 4,
+    ]
+
+    def rating(name):
+        return last("skill/+", lambda payload: payload["player"]["name"] == name)["rating"]
+
+    assert rating(max(LEVELS, key=LEVELS.get)) > rating(min(LEVELS, key=LEVELS.get))
+
+    for said in ("bots, sped up 200 times", f"-p {port}", f"{NEW_NAME} is: {OLD_NAME}", "Teams", "Skill"):
+        assert said in shown
+    assert "sidecar replay" in shown
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_ends_quietly_and_cleans_up_when_asked(tmp_path, ending):
+    port = needs.free_port()
+    with demo(tmp_path, "--embedded-port", port) as process, Collector(port) as seen:
+        seen.wait("sidecar/demo/skill/+")
+        assert list(tmp_path.iterdir())
+        process.send_signal(ending)
+        shown, complaints = process.communicate(timeout=30)
+
+    assert (process.returncode, complaints) == (0, "")
+    assert "Try next" in shown
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_taken_port_gets_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with demo(tmp_path, "--embedded-port", port) as process:
+            _, complaints = process.communicate(timeout=60)
+
+    assert process.returncode == 2
+    [line] = complaints.splitlines()
+    assert f"port {port} is taken" in line
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("speed", ["0", "-1", "nan", "fast"])
+def test_an_impossible_speed_gets_one_line(tmp_path, speed):
+    with demo(tmp_path, "--speed", speed) as process:
+        _, complaints = process.communicate(timeout=60)
+
+    assert process.returncode == 2
+    [line] = complaints.splitlines()
+    assert "--speed" in line

@@ -1,0 +1,81 @@
+"""The wheel works away from the checkout, with nothing installed but what it declares."""
+
+import json
+import lzma
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from sidecar.demo.recording import CAPTIONS, RECORDING
+from tests.support import needs
+from tests.support.mosquitto import Collector
+
+pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The `bin` folder of a new environment. This fetches the dependencies, as a user's pip would."""
+    folder = tmp_path_factory.mktemp("installed")
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, needs.CHECKOUT)
+    [wheel] = folder.glob("*.whl")
+    venv.create(folder / "venv", symlinks=True)
+    run(*pip, "--python", folder / "venv/bin/python", "install", "--no-compile", wheel, cwd=folder)
+    return folder / "venv/bin"
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("SIDECAR_ANALYSIS__INCLUDE_BOTS", "true")
+    (tmp_path / "games.log").write_bytes(lzma.decompress(RECORDING.read_bytes()))
+
+
+def test_every_model_is_found_inside_the_installation(installed):
+    where = "from sidecar.analysis.shipped import shipped_model; print(shipped_model(''), end='')"
+    packaged = Path(run(installed / "python", "-c", where))
+
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
+
+    assert packaged.resolve().is_relative_to(installed.parent.resolve())
+    assert contents(packaged) == contents(needs.CHECKOUT / "models") != {}
+
+
+def test_demo(installed):
+    shown = run(installed / "sidecar", "demo", "--speed", 1000)
+    assert all(f"{subject} " in shown.partition("Match 5")[2] for subject in ("Identity", "Teams", "Skill"))
+
+
+def test_replay_into_a_new_database(installed, tmp_path):
+    printed = run(installed / "sidecar", "replay", "games.log", "--json", "--state", "state")
+    channels = [json.loads(line)["topic"].split("/")[2] for line in printed.splitlines()]
+    assert set(channels) >= {"identity", "teams", "skill"}
+    assert channels.count("match") == len(CAPTIONS)
+    assert (tmp_path / "state" / "sidecar.db").is_file()
+
+
+def test_run(installed):
+    port = needs.free_port()
+    command = [installed / "sidecar", "run", "games.log", "--state", "state", "--embedded-port", str(port)]
+    with subprocess.Popen(command) as daemon:
+        try:
+            with Collector(port) as seen:
+                seen.wait(
+                    "sidecar/game/skill/+", lambda skill: skill["player"]["name"] == "Sarge", timeout=60
+                )
+            daemon.terminate()
+            assert daemon.wait(20) == 0
+        finally:
+            daemon.kill()
