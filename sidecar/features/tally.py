@@ -10,7 +10,7 @@ _GAPS = ("0", "1", "2", "4", "8", "16", "32", "64")
 
 def gap(seconds: float) -> str:
     """The lower edge of the span that a time falls in. Each is twice as long as the one before."""
-    return _GAPS[min(int(max(seconds, 0.0)).bit_length(), len(_GAPS) - 1)]
+    return _GAPS[int(seconds).bit_length()] if 0 <= seconds < 64 else _GAPS[-1]
 
 
 class Tally(Family):

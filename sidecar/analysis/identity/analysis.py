@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import log
 from typing import Any
 
 import numpy as np
 
-from sidecar.analysis.identity.assignment import assign, simultaneous
+from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
 from sidecar.analysis.identity.calibration import Calibration, shipped_calibration
 from sidecar.analysis.identity.gallery import Company, Evidence, Gallery
 from sidecar.analysis.identity.habits import FAMILIES, VIEWS, observe
@@ -23,7 +24,7 @@ from sidecar.settings import AnalysisSettings
 
 RETURNING_SHARE = 0.5
 """The share of unfamiliar accounts that are taken, before any evidence, to be someone known."""
-ALIAS_P = 0.7
+ALIAS_P = 0.65
 ALIAS_P_MID_MATCH = 0.95
 """Higher, because a guess that is looked at every few seconds has many chances to be wrong."""
 NEW_FOR_MATCHES = 10
@@ -78,9 +79,11 @@ class _Comparison:
         outcome = Outcome()
         if not any(subject.matches for subject in self._subjects):
             return outcome
-        for subject, chances in zip(self._subjects, assign(self._log_odds(), self._together), strict=True):
+        chances = assign(self._log_odds(), self._together)
+        p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
+        for subject, best, new in zip(self._subjects, likeliest(chances, _CANDIDATES), p_new, strict=True):
             if subject.matches:
-                identity = self._identity(subject, chances)
+                identity = self._identity(subject, best, new)
                 outcome.estimates.append(identity)
                 if self._is_alias(subject, identity, alias_p):
                     outcome.findings.append(self._alias(subject, identity))
@@ -106,7 +109,7 @@ class _Comparison:
         return _Subject(member, self._gallery.profiles.get(member.player.id), latest)
 
     def _beside(self, at: int) -> list[Member]:
-        return [self._subjects[other].member for other in np.flatnonzero(self._together[at]).tolist()]
+        return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
 
     def _log_odds(self) -> Floats:
         """That each subject is each known player, against being none of them."""
@@ -120,17 +123,15 @@ class _Comparison:
             player = subject.member.player.id
             others = {player, *self._company.beside(player), *(m.player.id for m in self._beside(at))}
             log_odds[at, [gallery.column[other] for other in others if other in gallery.column]] = -np.inf
-            log_odds[at, gallery.bots != subject.member.stay.bot] = -np.inf
+        bots = np.array([[subject.member.stay.bot] for subject in self._subjects])
+        log_odds[bots != gallery.bots] = -np.inf
         return log_odds
 
-    def _identity(self, subject: _Subject, chances: Floats) -> Identity:
-        cut = np.partition(chances, -_CANDIDATES)[-_CANDIDATES] if len(chances) > _CANDIDATES else 0.0
-        best = np.flatnonzero((chances >= cut) & (chances > 0))
+    def _identity(self, subject: _Subject, best: list[tuple[int, float]], p_new: float) -> Identity:
         candidates = []
-        for column in best[np.argsort(-chances[best], kind="stable")][:_CANDIDATES].tolist():
+        for column, p in best:
             known = self._gallery.ids[column]
             if account := self._gallery.accounts.get(known):
-                p = round(float(chances[column]), 4)
                 candidates.append(Candidate(id=known, name=account.name, verified=account.verified, p=p))
         member, lobby = subject.member, self._lobby
         own = self._gallery.accounts.get(member.player.id)
@@ -139,7 +140,7 @@ class _Comparison:
             player=member.player,
             observed_s=round(earlier_s + member.stay.played_s(lobby.now, lobby.started), 1),
             candidates=candidates,
-            p_new=round(max(0.0, 1 - float(chances.sum())), 4),
+            p_new=p_new,
             basis=[view for view in VIEWS if any(subject.evidence(view))],
         )
 

@@ -43,3 +43,14 @@ def assign(log_odds: Floats, rivals: NDArray[np.bool_]) -> Floats:
         contested = odds / (1 + rivalry @ claims)
     chances: Floats = contested / (1 + contested.sum(axis=1, keepdims=True))
     return chances
+
+
+def likeliest(chances: Floats, most: int) -> list[list[tuple[int, float]]]:
+    """For each row, its best columns and their rounded chances, best first. Impossible ones are left out."""
+    most = min(most, chances.shape[1])
+    if not most:
+        return [[] for _ in chances]
+    columns = np.argpartition(-chances, most - 1, axis=1)[:, :most]
+    best = np.take_along_axis(chances, columns, axis=1)
+    ranked = (sorted(zip(*row, strict=True)) for row in zip((-best).tolist(), columns.tolist(), strict=True))
+    return [[(column, round(-negated, 4)) for negated, column in row if negated] for row in ranked]

@@ -8,7 +8,7 @@ import numpy as np
 from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, unpack
 
 MAX_DIMENSIONS = 320
-_COMMON_STYLE = 1.0
+_COMMON_STYLE = 0.5
 """How far to discount what many players differ in. Being a sniper does not make one a particular sniper."""
 _SPREAD_FLOOR = 0.05
 _TINY = 1e-9

@@ -15,8 +15,8 @@ from sidecar.records import Ledger, MatchHeader
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.uint32]
 
-HALF_LIFE_MATCHES = 20
-KEPT_SAMPLES = 24
+HALF_LIFE_MATCHES = 40
+KEPT_SAMPLES = 40
 MAX_HABITS = 512
 
 _FADE = 0.5 ** (1 / HALF_LIFE_MATCHES)
