@@ -32,6 +32,7 @@ class ServerBoard:
     last_match: MatchSummary | None = None
     inbox_problem: str | None = None
     _players: dict[str, Player] = field(default_factory=dict)
+    _earlier: tuple[str | None, ...] = ()
     _identities: dict[str, Identity] = field(default_factory=dict)
     _ratings: dict[str, Skill] = field(default_factory=dict)
     _cases: dict[str, Alert] = field(default_factory=dict)
@@ -121,8 +122,9 @@ class ServerBoard:
     def _follow(self, message: MatchMessage) -> bool:
         """Moves on to the message's match, unless it is a late word on an earlier one."""
         if message.match != self.match:
-            if message.final and self.match is not None and not self.ended:
+            if message.final and (message.match in self._earlier or (self.match and not self.ended)):
                 return False
+            self._earlier = (self.match, *self._earlier[:7])
             self.match, self.t, self.teams = message.match, 0.0, None
             self._identities = {}
             self._players = {

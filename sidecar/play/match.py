@@ -110,7 +110,7 @@ class Match:
             return False
         kind = type(event)
         if kind in _OWN_ACTIONS:
-            actor.act(now)
+            actor.act(now, deliberate=kind is not Pickup)
         elif isinstance(event, Input):
             if event.forward or event.right or event.dyaw or event.buttons or event.dpitch or event.up:
                 self.eventful = True

@@ -19,6 +19,8 @@ class Stay:
 
     __slots__ = (
         "_closed_spells",
+        "_first_deed",
+        "_last_deed",
         "_seated_at",
         "_spell_start",
         "account",
@@ -56,6 +58,7 @@ class Stay:
         self.actions = 0
         """Things they did themselves. An idle player can be hit and killed, but has none of these."""
         self.first_action, self.last_action = inf, -inf
+        self._first_deed, self._last_deed = inf, -inf
         self.last_seen = -inf
         self._seated_at = now
         self._spell_start: float | None = None
@@ -68,8 +71,11 @@ class Stay:
             self._spell_start = max(self._seated_at, now - GRACE_S)
         self.last_seen = now
 
-    def act(self, now: float) -> None:
+    def act(self, now: float, *, deliberate: bool = True) -> None:
+        """A pickup is not `deliberate`: some games log the kit of every spawn, a dead connection's too."""
         self.stir(now)
+        if deliberate:
+            self._first_deed, self._last_deed = min(self._first_deed, now), now
         if not self.actions:
             self.first_action = now
         self.actions += 1
@@ -119,7 +125,7 @@ class Stay:
 
     def acted_beside(self, other: "Stay") -> bool:
         """Whether their own actions interleave, which one person with a dead connection cannot do."""
-        return self.first_action < other.last_action and other.first_action < self.last_action
+        return self._first_deed < other._last_deed and other._first_deed < self._last_deed
 
     def _close_spell(self, now: float) -> None:
         self._closed_spells, self._spell_start = self.spells(now), None

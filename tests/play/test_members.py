@@ -1,4 +1,4 @@
-from sidecar.events import Join, Kill, MatchEnd, MatchStart, Quit, Rename
+from sidecar.events import Join, Kill, MatchEnd, MatchStart, Pickup, Quit, Rename
 from sidecar.ids import account_id, name_id
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import MatchSummary
@@ -39,7 +39,7 @@ def test_a_shared_guid_identifies_nobody_from_then_on():
 
 
 def test_a_dead_connection_does_not_make_a_guid_shared():
-    again = [Join(50, 2, "Marnix", GUID), Kill(55, 0, 1), Kill(60, 1, 2)]
+    again = [Join(50, 2, "Marnix", GUID), Kill(55, 0, 1), Kill(60, 1, 2), Pickup(61, 0, "knife")]
     lines = board([Join(0, 0, "Marnix", GUID), Join(0, 1, "Oduya"), *BRAWL, *again])
     assert [(line.id, line.kills) for line in lines if line.name == "Marnix"] == [(account_id(GUID), 3)]
 
