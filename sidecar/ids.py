@@ -14,7 +14,8 @@ _PLACEHOLDERS = frozenset(
     | {f"{engine}_id_{state}" for engine in ("steam", "valve") for state in ("lan", "pending")}
 )
 _DEFAULT_NAME = re.compile(
-    r"(\([0-9]+\) ?)?(unnamedplayer|unnamed|unknown ?soldier|unknownplayer|new_?urt_?player|player|unconnected)?"
+    r"(\([0-9]+\) ?)?"
+    r"(unnamedplayer|unnamed|unknown ?soldier|unknownplayer|new_?urt_?player|player|unconnected)?"
     r"([ _]?\(?[0-9]{1,2}\)?)?"
 )
 

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class Book(Generic[StateT]):
-    """The states of one ledger in one scope. Their order depends on how they were loaded: never rely on it."""
+    """The states of one ledger in one scope. Never rely on their order, which depends on loading."""
 
     def __init__(self) -> None:
         self.states: dict[Key, StateT] = {}

@@ -41,10 +41,10 @@ def _count(number: int, noun: str) -> str:
 
 
 def _about_log(reading: Reading) -> str:
-    reader, name = reading.reader, printable(reading.path.name)
-    if not reader.lines:
+    name = printable(reading.path.name)
+    if not reading.lines:
         return f"{name}: empty."
-    return f"{name}: {reader.dialect}, {_count(reader.lines, 'line')}, {reader.unknown:,} not understood."
+    return f"{name}: {reading.dialect}, {_count(reading.lines, 'line')}, {reading.unknown:,} not understood."
 
 
 def _about_matches(findings: Findings) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from os.path import abspath
 from pathlib import Path
 
 from sidecar.errors import SidecarError
@@ -11,7 +12,7 @@ _UNFIT_FOR_A_TOPIC = re.compile(r"[^A-Za-z0-9_.-]+")
 
 def name_servers(logs: Sequence[str], server: str) -> dict[str, Path]:
     """One log is `server`. Each of several adds the part of its path that sets it apart."""
-    paths = [Path(log).absolute() for log in logs]
+    paths = [Path(abspath(log)) for log in logs]  # noqa: PTH100 - resolving would follow a symlink that may be swapped
     if len(paths) == 1:
         return {server: paths[0]}
     parts = [(path.stem, *reversed(path.parent.parts)) for path in paths]

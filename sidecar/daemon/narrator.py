@@ -8,7 +8,7 @@ import structlog
 from sidecar.dialects import Reader
 from sidecar.messages import MatchSummary
 from sidecar.pipeline import Step
-from sidecar.replay.driver import KNOWN_DIALECTS
+from sidecar.replay.reading import KNOWN_DIALECTS
 from sidecar.sources import Batch
 
 PROGRESS_EVERY_S = 3.0

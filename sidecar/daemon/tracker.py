@@ -8,7 +8,7 @@ from pathlib import Path
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
-from sidecar.events import Event
+from sidecar.events import Event, MatchVoid
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
 from sidecar.pipeline import Pipeline, Step
@@ -55,6 +55,8 @@ class Tracker:
             settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume
         )
         self._set_mode(backlog=recovery.in_backlog)
+        # Another log will not finish the open match, and the same one moved has that match whole.
+        self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not seen_before else []
         self._steps: Iterator[Step] = self.pipeline.feed(recovery.events)
         self._unstored: Step | None = None
         self._unjournalled: tuple[Batch, list[Event]] | None = None
@@ -66,7 +68,8 @@ class Tracker:
         """Reads and analyses one batch."""
         self._store_steps()
         if self._unjournalled is None and (batch := self._source.read()):
-            self._unjournalled = batch, self._reader.feed(batch.lines)
+            self._unjournalled = batch, self._abandoned + self._reader.feed(batch.lines)
+            self._abandoned = []
         if not self._caught_up and not (self._unjournalled and self._unjournalled[0].old):
             self._catch_up()
         if self._unjournalled:
@@ -97,7 +100,7 @@ class Tracker:
 
     def _set_mode(self, *, backlog: bool) -> None:
         context = self.pipeline.context
-        context.backlog, context.periodic, context.live = backlog, not backlog, not backlog
+        context.backlog, context.periodic, context.live = backlog, not backlog, self._caught_up
 
     def _catch_up(self) -> None:
         """The old part of the log has been read: publish where things stand now."""

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from sidecar.analysis import collusion, identity, skill
+from sidecar.analysis.collusion import CollusionAnalysis
+from sidecar.analysis.identity import IdentityAnalysis
 from sidecar.analysis.protocol import Analysis
+from sidecar.analysis.skill import SkillAnalysis
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
 from sidecar.records import Ledger
 from sidecar.settings import AnalysisSettings
 
 _ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
-    name: getattr(module, f"{name.title()}Analysis")
-    for name, module in {"identity": identity, "collusion": collusion, "skill": skill}.items()
-    if hasattr(module, f"{name.title()}Analysis")
+    "identity": IdentityAnalysis,
+    "collusion": CollusionAnalysis,
+    "skill": SkillAnalysis,
 }
 
 LEDGERS: tuple[Ledger[Any, Any], ...] = (

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from msgspec.structs import replace
+
 from sidecar.analysis.protocol import Analysis, Finding, Lobby, Outcome
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import Event, MatchStart
@@ -47,6 +49,8 @@ class Context:
     game: str = "unknown"
     mode_kind: ModeKind = "ffa"
     """With `game`, what was last played."""
+    previous_key: str = ""
+    """It goes into the next match's id, because two small matches can open alike."""
 
 
 class Chapter:
@@ -64,6 +68,7 @@ class Chapter:
         self._period = context.settings.period_s
         self._periods = ceil(context.settings.window_s / self._period)
         self._ticks = 0
+        self._began = context.wall_clock() if context.live else 0.0
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
         self._families = {kind: kind(self._periods) for kind in kinds}
@@ -81,7 +86,7 @@ class Chapter:
         opening = self.match.opening
         so_far = opening.key or opening.so_far()
         if self.match.eventful:
-            self.match_id = self.match_id or digest("match", so_far)
+            self.match_id = self.match_id or digest(self._context.previous_key, so_far)
             if self._context.periodic and opening.key not in self._context.knowledge.learned:
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
@@ -120,7 +125,8 @@ class Chapter:
         known = self._context.knowledge.book(ACCOUNTS)
         rows = tuple(row for row in self._appearances(lobby, played=False) if known.get(row.key[0]))
         publications = [*self._take_back_ratings(lobby), *self._alerts(cases)]
-        return Step(publications, cases, MatchRecord(lobby.header, rows))
+        header = replace(lobby.header, key=digest("void", lobby.header.key))  # so that it is not "learned"
+        return Step(publications, cases, MatchRecord(header, rows))
 
     def _estimate(self, now: float) -> Step | None:
         lobby, _ = self._lobby(now)
@@ -133,7 +139,8 @@ class Chapter:
 
     def _last_lobby(self) -> tuple[Lobby, list[Row]]:
         key = self.match.opening.seal()
-        self.match_id = self.match_id or digest("match", key)
+        self.match_id = self.match_id or digest(self._context.previous_key, key)
+        self._context.previous_key = key
         return self._lobby(self._clock.now)
 
     def _lobby(self, now: float) -> tuple[Lobby, list[Row]]:
@@ -151,7 +158,7 @@ class Chapter:
             duration_s=now - match.started,
         )
         context.game, context.mode_kind = header.game, mode_kind(header)
-        resolution = self._resolver.resolve(match.stays, header, live=context.live)
+        resolution = self._resolver.resolve(match.stays, header, began=self._began)
         window_start = max(match.started, self.next_tick - self._periods * self._period)
         clocked = self._clock.stamp is not None
         lobby = Lobby(

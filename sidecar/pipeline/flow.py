@@ -51,6 +51,7 @@ class _Resume(msgspec.Struct):
     match_id: str | None = None
     game: str = "unknown"
     mode_kind: ModeKind = "ffa"
+    previous_key: str = ""
 
 
 def _no_date() -> float:
@@ -81,7 +82,7 @@ class Pipeline:
         # A log may begin in mid-match, so play counts from the first event.
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
         self.context.game, self.context.mode_kind = state.game, state.mode_kind
-        self._position = state.position
+        self.context.previous_key, self._position = state.previous_key, state.position
         self._seats, self._clock = Seats(state.seats), state.clock
         self._chapter: Chapter | None = None
         self._open(state.start, state.chapter, state.match_id)
@@ -113,6 +114,7 @@ class Pipeline:
         if self._chapter is not None:
             yield self._chapter.conclude()
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
+        self.context.previous_key = ""
         self._open(MatchStart(None))
 
     def provisional_ratings(self) -> Mapping[str, Skill]:
@@ -166,6 +168,7 @@ class Pipeline:
         self._chapter_began = self._position
         state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
         state.game, state.mode_kind = self.context.game, self.context.mode_kind
+        state.previous_key = self.context.previous_key
         if chapter := self._chapter:
             state.start, state.stopped = chapter.match.start, self._stopped
             state.chapter, state.match_id = chapter.number, chapter.match_id

@@ -32,6 +32,7 @@ from sidecar.play.stay import Stay
 Listeners = Mapping[type[Event], Sequence[Callable[[Any, Any, Any, float], None]]]
 
 MAX_STAYS = 256
+IN_FLIGHT_S = 5.0
 
 _MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
 _OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture})
@@ -54,6 +55,7 @@ class Match:
         self._seats = seats
         self._listeners = listeners
         self._by_slot: dict[int, Stay] = {}
+        self._left: dict[int, tuple[Stay, float]] = {}
 
     @property
     def has_teams(self) -> bool:
@@ -67,6 +69,8 @@ class Match:
     def reseat(self, event: SeatEvent, now: float) -> None:
         """Someone joins, leaves, or changes name or team."""
         slot = event.slot
+        if isinstance(event, Join) and not event.name and not event.account and self._just_left(slot, now):
+            return
         before = self._seats.holder(slot)
         stay = self._by_slot.get(slot)
         if stay is None and isinstance(event, Rename) and before.name:
@@ -76,6 +80,7 @@ class Match:
         replaced = isinstance(event, Join) and bool(before.name) and not is_same_person(before, event)
         if stay is not None and (replaced or isinstance(event, Quit)):
             self._by_slot.pop(slot).leave(now)
+            self._left[slot] = stay, now
             stay = None
         if stay is not None:
             stay.account, stay.bot = after.account, after.bot
@@ -95,9 +100,9 @@ class Match:
             if not self._note_activity(event, actor, now):
                 return
         elif isinstance(event, Fight):
-            victim = self._by_slot.get(event.victim) or self._seat(event.victim, self.started)
+            victim = self._by_slot.get(event.victim) or self._absentee(event.victim, now)
             if event.attacker is not None:
-                actor = self._by_slot.get(event.attacker) or self._seat(event.attacker, self.started)
+                actor = self._by_slot.get(event.attacker) or self._absentee(event.attacker, now)
             self._note_fight(event, actor, victim, now)
         elif isinstance(event, FlagReturned) and event.slot is not None:
             actor = self._by_slot.get(event.slot)
@@ -127,12 +132,18 @@ class Match:
         if attacker is not None and attacker is not victim:
             attacker.act(now)
             attacker.note_fight()
-            attacker.opponents.add(victim.index)
-            victim.opponents.add(attacker.index)
             attacker.kills += fatal
         if fatal:
             victim.deaths += 1
-            self.opening.count_kill()
+            self.opening.count_kill(stamped=event.t is not None)
+
+    def _absentee(self, slot: int, now: float) -> Stay:
+        return self._just_left(slot, now) or self._seat(slot, self.started)
+
+    def _just_left(self, slot: int, now: float) -> Stay | None:
+        """A rocket can still be in flight when its owner quits."""
+        stay, left = self._left.get(slot, (None, now))
+        return stay if slot not in self._by_slot and now - left <= IN_FLIGHT_S else None
 
     def _seat(self, slot: int, since: float) -> Stay:
         join = self._seats.holder(slot)

@@ -55,8 +55,8 @@ class Resolver:
         self._shared = knowledge.book(SHARED_ACCOUNTS)
         self._renames = knowledge.derived(_Renames, lambda: _Renames(knowledge))
 
-    def resolve(self, stays: list[Stay], header: MatchHeader, *, live: bool) -> Resolution:
-        """`live` says that the match is being played now, whatever its log says of the date."""
+    def resolve(self, stays: list[Stay], header: MatchHeader, *, began: float) -> Resolution:
+        """`began` is the Unix time at which the match was seen to begin, or 0 if it is from an old log."""
         found = Resolution()
         shared = self._newly_shared(stays)
         found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in sorted(shared)]
@@ -74,7 +74,7 @@ class Resolver:
             analysed = (
                 (self._include_bots or not stay.bot)
                 and (stay is busiest or not lasting)
-                and not self._erased(player_id, header, live)
+                and not self._erased(player_id, header, began)
             )
             player = Player(id=player_id, name=stay.name, verified=player_id.startswith("a-"))
             found.members.append(Member(stay, player, analysed, analysed and lasting))
@@ -91,7 +91,7 @@ class Resolver:
             for account, sharing in holders.items()
             if len(sharing) > 1
             and not self._shared.get(account)
-            and any(_two_people(a, b) for a, b in combinations(sharing, 2))
+            and any(a.acted_beside(b) for a, b in combinations(sharing, 2))
         }
 
     def _verified_id(self, stay: Stay, newly_shared: set[str]) -> str | None:
@@ -99,9 +99,14 @@ class Resolver:
         return None if account is None or account in newly_shared or self._shared.get(account) else account
 
     def _named_id(self, stay: Stay) -> str | None:
-        """The first of their names that is already known decides, so a rename keeps the evidence."""
-        chosen = _chosen_names(stay)
-        return next(filter(None, map(self._known_as, chosen)), chosen[0] if chosen else None)
+        """A known name that they played under first or most, or joined with: a rename keeps the evidence."""
+        worn = {name: actions for name, actions in stay.names.items() if not is_default_name(name)}
+        if not worn:
+            return None
+        most = max(worn, key=worn.__getitem__)
+        first = next((name for name, actions in worn.items() if actions), most)
+        claims = [name_id(name, bot=stay.bot) for name in (first, most, next(iter(worn)))]
+        return next(filter(None, map(self._known_as, claims)), claims[1])
 
     def _known_as(self, name: str) -> str | None:
         return name if self._accounts.get(name) else self._renames.owner(name)
@@ -116,8 +121,8 @@ class Resolver:
         ]:
             owner, names = ids[other.index], _chosen_names(stay)
             linked = owner and owner.startswith("n-") and ids[stay.index] == owner and owner not in names
-            if owner and linked and stay.name != other.name and _two_people(stay, other):
-                ids[stay.index] = names[0]
+            if owner and linked and stay.name != other.name and stay.acted_beside(other):
+                ids[stay.index] = name_id(stay.name, bot=stay.bot) if names else None
                 undone.update((name, owner) for name in names if self._renames.owner(name) == owner)
         found.rows += [RENAMES.row("", name, owner, Fact(holds=False)) for name, owner in sorted(undone)]
 
@@ -129,20 +134,17 @@ class Resolver:
         return [
             RENAMES.row("", name, member.player.id, Fact())
             for member in renamed
-            for name in _chosen_names(member.stay)
-            if name != member.player.id and worn.count(name) == 1 and not self._known_as(name)
+            if (name := name_id(member.stay.name, bot=member.stay.bot)) != member.player.id
+            and worn.count(name) == 1
+            and not self._known_as(name)
         ]
 
-    def _erased(self, player: str, header: MatchHeader, live: bool) -> bool:
+    def _erased(self, player: str, header: MatchHeader, began: float) -> bool:
         """An erased player is analysed again only in play that is known to be newer than the erasure."""
         tombstones = self._knowledge.tombstones
         erased_at = tombstones.get(tombstone(player)) if tombstones else None
-        return erased_at is not None and not (header.date > erased_at if header.dated else live)
+        return erased_at is not None and (began or (header.date if header.dated else 0.0)) <= erased_at
 
 
 def _chosen_names(stay: Stay) -> list[str]:
     return [name_id(name, bot=stay.bot) for name in stay.names if not is_default_name(name)]
-
-
-def _two_people(a: Stay, b: Stay) -> bool:
-    return a.acted_beside(b) or b.index in a.opponents

@@ -7,6 +7,8 @@ from msgspec.json import Encoder
 from sidecar.events import Event
 
 KILLS_IN_KEY = 10
+UNSTAMPED_KILLS_IN_KEY = 30
+"""Without times, the first ten kills of two duels are often the same."""
 
 _ENCODER = Encoder()
 
@@ -27,9 +29,9 @@ class Opening:
             self.events.clear()
         return self._hash.hexdigest()
 
-    def count_kill(self) -> None:
+    def count_kill(self, *, stamped: bool) -> None:
         self._kills += 1
-        if self._kills == KILLS_IN_KEY:
+        if self._kills >= (KILLS_IN_KEY if stamped else UNSTAMPED_KILLS_IN_KEY):
             self.seal()
 
     def seal(self) -> str:

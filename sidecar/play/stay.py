@@ -1,5 +1,6 @@
 """One person's time in a match, and when they were really playing."""
 
+from dataclasses import dataclass
 from math import inf
 from typing import TypeAlias
 
@@ -12,6 +13,18 @@ IDLE_S = 90.0
 GRACE_S = 30.0
 """Someone counts as playing this long before and after a sign of life, while they hold a slot."""
 MAX_NAMES = 8
+MAX_SEATINGS = 16
+
+
+@dataclass(slots=True)
+class _Seating:
+    joined: float
+    left: float = inf
+    first_deed: float = inf
+    last_deed: float = -inf
+
+    def acted_during(self, other: "_Seating") -> bool:
+        return self.last_deed > other.joined and self.first_deed < other.left
 
 
 class Stay:
@@ -19,9 +32,8 @@ class Stay:
 
     __slots__ = (
         "_closed_spells",
-        "_first_deed",
-        "_last_deed",
         "_seated_at",
+        "_seatings",
         "_spell_start",
         "account",
         "actions",
@@ -35,7 +47,6 @@ class Stay:
         "last_seen",
         "name",
         "names",
-        "opponents",
         "played_for",
         "present",
         "team",
@@ -44,7 +55,8 @@ class Stay:
     def __init__(self, index: int, join: Join, now: float) -> None:
         self.index = index
         self.name = join.name
-        self.names = [join.name]
+        self.names = {join.name: 0}
+        """Every name worn, in order, with the number of actions under it."""
         self.account = join.account
         self.bot = join.bot
         self.team = join.team
@@ -53,12 +65,10 @@ class Stay:
         self.present = True
         self.kills = self.deaths = 0
         self.fought = False
-        self.opponents: set[int] = set()
-        """The index of every stay that they harmed or were harmed by."""
         self.actions = 0
         """Things they did themselves. An idle player can be hit and killed, but has none of these."""
         self.first_action, self.last_action = inf, -inf
-        self._first_deed, self._last_deed = inf, -inf
+        self._seatings = [_Seating(now)]
         self.last_seen = -inf
         self._seated_at = now
         self._spell_start: float | None = None
@@ -66,7 +76,7 @@ class Stay:
 
     def stir(self, now: float) -> None:
         """They are in the game: they did something, or something was done to them."""
-        if now - self.last_seen > IDLE_S or self._spell_start is None:
+        if self.present and (now - self.last_seen > IDLE_S or self._spell_start is None):
             self._close_spell(now)
             self._spell_start = max(self._seated_at, now - GRACE_S)
         self.last_seen = now
@@ -75,10 +85,12 @@ class Stay:
         """A pickup is not `deliberate`: some games log the kit of every spawn, a dead connection's too."""
         self.stir(now)
         if deliberate:
-            self._first_deed, self._last_deed = min(self._first_deed, now), now
+            seating = self._seatings[-1]
+            seating.first_deed, seating.last_deed = min(seating.first_deed, now), now
         if not self.actions:
             self.first_action = now
         self.actions += 1
+        self.names[self.name] += 1
         self.last_action = now
 
     def note_fight(self) -> None:
@@ -87,9 +99,10 @@ class Stay:
             self.played_for = self.team
 
     def rename(self, name: str) -> None:
+        if name not in self.names and len(self.names) >= MAX_NAMES:
+            self.names.popitem()
         self.name = name
-        if name not in self.names and len(self.names) < MAX_NAMES:
-            self.names.append(name)
+        self.names.setdefault(name, 0)
 
     def change_team(self, team: str | None, now: float) -> None:
         if SPECTATOR in (team, self.team) and team != self.team:
@@ -99,11 +112,12 @@ class Stay:
 
     def leave(self, now: float) -> None:
         self._close_spell(now)
-        self.present = False
+        self.present, self._seatings[-1].left = False, now
 
     def come_back(self, join: Join, now: float) -> None:
         left_at = self._closed_spells[-1][1] if self._closed_spells else now
         self.present, self._seated_at, self.team = True, max(now, left_at), join.team
+        self._seatings = [*self._seatings[-MAX_SEATINGS:], _Seating(now)]
         self.rename(join.name)
 
     def spells(self, now: float) -> list[Spell]:
@@ -124,8 +138,8 @@ class Stay:
         )
 
     def acted_beside(self, other: "Stay") -> bool:
-        """Whether their own actions interleave, which one person with a dead connection cannot do."""
-        return self._first_deed < other._last_deed and other._first_deed < self._last_deed
+        """Whether each did something while the other held a slot, which a dead connection cannot."""
+        return any(a.acted_during(b) and b.acted_during(a) for a in self._seatings for b in other._seatings)
 
     def _close_spell(self, now: float) -> None:
         self._closed_spells, self._spell_start = self.spells(now), None

@@ -1,5 +1,6 @@
 """Runs the pipeline over finished logs, for `replay`, `train` and `evaluate` alike."""
 
-from sidecar.replay.driver import Reading, drive, read_events
+from sidecar.replay.driver import drive
+from sidecar.replay.reading import Reading, read_events
 
 __all__ = ["Reading", "drive", "read_events"]

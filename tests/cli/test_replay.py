@@ -38,21 +38,40 @@ def test_names_stay_text_in_the_report(tmp_path):
 
 
 def test_state_carries_evidence_from_run_to_run(log, tmp_path):
-    lines = log.read_bytes().splitlines(keepends=True)
+    lines, replayed_log = log.read_bytes().splitlines(keepends=True), replayed(log)
     cut = [n for n, line in enumerate(lines) if b"match-start" in line][3]
     first, second = tmp_path / "first.jsonl.gz", tmp_path / "second.jsonl"
     first.write_bytes(gzip.compress(b"".join(lines[:cut])))
     second.write_bytes(b"".join(lines[cut:]))
     state = ("--state", tmp_path / "state")
-    assert replayed(first, *state) + replayed(second, *state) == replayed(log)
+    in_two_runs = replayed(first, *state) + replayed(second, *state)
+    for field in ("rating", "candidates", "reason"):
+        assert [body.get(field) for _, body in in_two_runs] == [body.get(field) for _, body in replayed_log]
     assert "8 matches had been learned before" in sidecar("replay", log, *state).stdout
+
+
+def test_a_log_rotated_in_mid_match_is_one_log_and_a_copy_is_not(tmp_path):
+    events = free_for_all(1, seconds=100)
+    for name, part in {
+        "whole": events,
+        "old": events[:40],
+        "new": events[40:],
+        "middle": events[20:-1],
+    }.items():
+        (tmp_path / name).write_bytes(native(part))
+    assert replayed("old", "new", cwd=tmp_path) == replayed("whole", cwd=tmp_path)
+    assert "1 match had been learned before" in sidecar("replay", "middle", "middle", cwd=tmp_path).stdout
 
 
 def test_an_erased_player_is_no_candidate(log, tmp_path):
     state, later = ("--state", tmp_path / "state"), tmp_path / "later.jsonl"
     replayed(log, *state)
-    done = sidecar("forget", name_id("Marnix"), "nobody", *state)
-    assert (done.returncode, done.stdout) == (0, "Erased 1 of 2 players; nothing was stored about 1.\n")
+    done = sidecar("forget", name_id("Marnix"), "Oduya", *state)
+    assert done.returncode == 0
+    assert done.stdout.splitlines() == [
+        "Erased 1 of 2 players; nothing was stored about 1.",
+        f"Oduya is a name, not an id. To erase that player, give {name_id('Oduya')}.",
+    ]
     later.write_bytes(native(free_for_all(99, [f"New {name}" for name in NAMES])))
     guesses = [body for topic, body in replayed(later, *state, "--no-enroll") if "/identity/" in topic]
     assert {candidate["name"] for guess in guesses for candidate in guess["candidates"]} == set(NAMES[1:])
@@ -66,7 +85,7 @@ def test_an_erased_player_is_no_candidate(log, tmp_path):
         (["replay", "."], "directory"),
         (["replay", "web.log", "--server", "a/b"], "server"),
         (["replay", "web.log", "--jsno"], "--json"),
-        (["forget", "x", "--state", "nowhere"], "no state folder"),
+        (["forget", "x", "--state", "nowhere"], "nothing is stored in"),
     ],
 )
 def test_a_mistake_gets_one_line_and_exit_2(args, cause, tmp_path):

@@ -9,7 +9,9 @@ import pytest
 
 from sidecar.daemon.tracker import Tracker
 from sidecar.demo.recording import RECORDING
+from sidecar.ids import name_id
 from sidecar.pipeline import LEDGERS
+from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store, StoreUnavailable
 from tests.support.command import native, replayed
@@ -137,3 +139,28 @@ def test_a_failed_commit_is_taken_up_again(tmp_path, monkeypatch):
                     following.settle()
         following.settle()
     assert following.durable == [message for message in following.replay() if is_durable(message)]
+
+
+def test_a_log_moved_in_mid_match_has_that_match_learned_whole(tmp_path):
+    following, events = Following(tmp_path), free_for_all(1)
+    following.write(native(events[:100]))
+    with following.daemon():
+        pass
+    following.log = following.log.rename(tmp_path / "moved.log")
+    following.write(native(events[100:]))
+    with following.daemon():
+        accounts = following.knowledge.book(ACCOUNTS).states.values()
+        assert {(account.matches, account.played_s > 250) for account in accounts} == {(1, True)}
+
+
+def test_someone_erased_in_mid_match_is_not_learned_at_its_end(tmp_path):
+    following, events = Following(tmp_path), free_for_all(1)
+    with following.daemon():
+        following.write(native(events[:100]))
+        following.settle()
+        following.store.forget([name_id("Marnix")])
+        following.store.refresh(following.knowledge)
+        following.write(native(events[100:]))
+        following.settle()
+        assert following.knowledge.book(ACCOUNTS).get(name_id("Marnix")) is None
+        assert following.knowledge.book(ACCOUNTS).get(name_id("Oduya")).matches == 1

@@ -110,3 +110,27 @@ def test_only_play_after_an_erasure_brings_a_player_back():
     assert stored(knowledge) == {"Oduya"}
     board(events, knowledge, date=1500)
     assert stored(knowledge) == {"Marnix", "Oduya"}
+
+
+def test_coming_back_under_another_name_does_not_make_a_guid_shared():
+    visits = [
+        Quit(41, 0),
+        Join(42, 2, "Other", GUID),
+        Kill(43, 1, 2),
+        Quit(44, 2),
+        Join(45, 0, "Marnix", GUID),
+    ]
+    lines = board([Join(0, 0, "Marnix", GUID), Join(0, 1, "Oduya"), *BRAWL, *visits, Kill(50, 1, 0)])
+    assert (lines[0].id, lines[0].kills) == (account_id(GUID), 4)
+
+
+def test_borrowing_a_name_for_a_moment_does_not_take_its_id():
+    knowledge = Knowledge()
+    board([Join(0, 0, "Marnix"), Join(0, 1, "Oduya"), *BRAWL], knowledge)
+    events = [Join(0, 0, "Vex"), Join(0, 1, "Oduya"), Rename(1, 0, "Marnix"), Rename(2, 0, "Vex"), *BRAWL]
+    assert ids(events, knowledge)["Vex"] == name_id("Vex")
+
+
+def test_a_rocket_in_flight_counts_for_someone_who_just_left():
+    lines = board([Join(0, 0, "Marnix"), Join(0, 1, "Oduya"), Quit(5, 0), Join(6, 0, ""), Kill(6, 1, 0)])
+    assert [(line.name, line.kills) for line in lines] == [("Marnix", 1), ("Oduya", 0)]

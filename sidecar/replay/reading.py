@@ -1,0 +1,60 @@
+"""Reads finished logs into events. A file that carries on from the one before is the same log."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidecar.dialects import Reader
+from sidecar.errors import SidecarError
+from sidecar.events import Event
+from sidecar.sources import read_finished
+
+KNOWN_DIALECTS = "Quake III, OpenArena, Urban Terror, Call of Duty and the native JSON Lines log"
+
+ROTATION_GAP_S = 300.0
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How far one file has been read."""
+
+    path: Path
+    dialect: str | None
+    lines: int
+    unknown: int
+    done: int
+    total: int
+
+
+def read_events(
+    logs: Sequence[Path], progress: Callable[[Reading], None] | None = None
+) -> Iterator[list[Event] | None]:
+    """Batches of events, with None wherever a log ends and nothing carries on from it."""
+    reader, last_t = Reader(), None
+    for number, path in enumerate(logs):
+        if number and not _carries_on(path, reader.dialect, last_t):
+            yield None
+            reader, last_t = Reader(), None
+        lines_before, unknown_before = reader.lines, reader.unknown
+        for batch in read_finished(path):
+            events = reader.feed(batch.lines)
+            last_t = events[-1].t if events else last_t
+            yield events
+            if progress:
+                lines, unknown = reader.lines - lines_before, reader.unknown - unknown_before
+                progress(Reading(path, reader.dialect, lines, unknown, batch.done, batch.total))
+        if reader.dialect is None and reader.unknown:
+            raise SidecarError(f"{path} is in no known dialect; those known are {KNOWN_DIALECTS}")
+    yield None
+
+
+def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:
+    """Whether the file's clock takes up where the last one stopped, as after a rotation in mid-match."""
+    if last_t is None or not path.is_file():  # a pipe cannot be read twice
+        return False
+    probe = Reader()
+    for batch in read_finished(path):
+        for event in probe.feed(batch.lines):
+            if event.t is not None:
+                return probe.dialect == dialect and 0 <= event.t - last_t <= ROTATION_GAP_S
+    return False
