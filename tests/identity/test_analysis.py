@@ -44,8 +44,7 @@ def test_an_empty_server_says_that_everyone_is_new():
 
 
 def test_a_regular_under_a_new_name_is_named_with_reasons(known):
-    lobby = {"Mask": 0, "Other": 6, "Third": 7}
-    guesses, (alert,) = play(match(lobby, 10) + match(lobby, 11), known)
+    guesses, (alert,) = play(match({"Mask": 0, "Bo": 1, "Cy": 2, "Di": 3}, 10), known)
     guess = guesses["Mask"]
     assert names(guess)[0] == "Ada"
     assert guess.basis == ["play"]
