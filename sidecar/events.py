@@ -36,6 +36,15 @@ class MatchStart(Event, tag="match-start"):
     date: Seconds | None = None
 
 
+class MatchInfo(Event, tag="match-info"):
+    """What came to light only after the match began. Fields that are left out stay as they were."""
+
+    game: Label | None = None
+    map: Label | None = None
+    mode: Label | None = None
+    teams: bool | None = None
+
+
 class MatchEnd(Event, tag="match-end"):
     """Nothing counts from here until the next `match-start`."""
 
@@ -174,6 +183,38 @@ class Award(PlayerEvent, tag="award"):
     """A feat that the game singles out, such as two rail hits in a row."""
 
     award: Label
+
+
+class Purchase(PlayerEvent, tag="purchase"):
+    item: Label
+
+
+class ClassChange(PlayerEvent, tag="class-change"):
+    """`role` is the class that they play from now on."""
+
+    role: Label
+
+
+class ShotHit(PlayerEvent, tag="shot-hit"):
+    """A shot that was logged as a `fire` hit someone, however many it hurt."""
+
+    weapon: Label = ""
+
+
+class Throw(PlayerEvent, tag="throw"):
+    """A grenade or the like."""
+
+    item: Label
+
+
+class Heal(PlayerEvent, tag="heal"):
+    """`slot` is the healer."""
+
+    amount: Amount | None = None
+
+
+class Assist(PlayerEvent, tag="assist"):
+    """They helped with another player's kill."""
 
 
 class Chat(PlayerEvent, tag="chat"):

@@ -12,6 +12,7 @@ from sidecar.events import (
     FlagCapture,
     FlagReturned,
     FlagSteal,
+    Heal,
     Input,
     Join,
     Jump,
@@ -20,9 +21,12 @@ from sidecar.events import (
     Move,
     Pickup,
     PlayerEvent,
+    Purchase,
     Quit,
     Rename,
+    ShotHit,
     Spawn,
+    Throw,
 )
 from sidecar.ids import is_default_name
 from sidecar.play.opening import Opening
@@ -35,8 +39,8 @@ MAX_STAYS = 256
 IN_FLIGHT_S = 5.0
 
 _MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
-_OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture})
-_SIGNS_OF_LIFE = frozenset({Spawn, Move})
+_OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture, Purchase, Throw})
+_SIGNS_OF_LIFE = frozenset({Spawn, Move, Heal, ShotHit})
 
 
 class Match:
