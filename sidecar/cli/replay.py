@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli.options import config_option, logs_argument, server_option, settings_from, state_option
-from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
     from sidecar.pipeline import Step
@@ -31,19 +30,17 @@ def replay(
     server: str | None,
     config: Path | None,
 ) -> None:
-    """Analyse finished logs (plain, .gz or .xz), in the order given.
+    """Analyse finished logs (plain, .gz or .xz), in the order given. A folder, a glob or - will do too.
 
     Nothing is published, and without --state nothing is kept.
     """
     from sidecar.cli.progress import ReadingProgress
     from sidecar.knowledge import Knowledge
     from sidecar.pipeline import LEDGERS, Pipeline
-    from sidecar.replay import drive
+    from sidecar.replay import drive, expand_logs
 
     settings = settings_from(config, server=server)
-    for log in logs:
-        if not log.exists():
-            raise SidecarError(f"there is no log at {log}")
+    logs = tuple(expand_logs(logs))
     with ExitStack() as stack:
         store = None
         if state:  # the flag alone: a daemon's settings file must not make a trial replay write to its state

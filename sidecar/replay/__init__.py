@@ -1,6 +1,7 @@
 """Runs the pipeline over finished logs, for `replay`, `train` and `evaluate` alike."""
 
 from sidecar.replay.driver import drive
+from sidecar.replay.expanding import expand_logs
 from sidecar.replay.reading import Reading, read_events
 
-__all__ = ["Reading", "drive", "read_events"]
+__all__ = ["Reading", "drive", "expand_logs", "read_events"]

@@ -7,6 +7,7 @@ from pathlib import Path
 from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
 from sidecar.events import Event
+from sidecar.replay.expanding import STDIN
 from sidecar.sources import read_finished
 
 KNOWN_DIALECTS = "Quake III, OpenArena, Urban Terror, Call of Duty and the native JSON Lines log"
@@ -24,6 +25,8 @@ class Reading:
     unknown: int
     done: int
     total: int
+    skipped: int = 0
+    """Lines left out for their length."""
 
 
 def read_events(
@@ -36,13 +39,15 @@ def read_events(
             yield None
             reader, last_t = Reader(), None
         lines_before, unknown_before = reader.lines, reader.unknown
+        skipped = 0
         for batch in read_finished(path):
+            skipped += batch.skipped
             events = reader.feed(batch.lines)
             last_t = events[-1].t if events else last_t
             yield events
             if progress:
                 lines, unknown = reader.lines - lines_before, reader.unknown - unknown_before
-                progress(Reading(path, reader.dialect, lines, unknown, batch.done, batch.total))
+                progress(Reading(path, reader.dialect, lines, unknown, batch.done, batch.total, skipped))
         if reader.dialect is None and reader.unknown:
             raise SidecarError(f"{path} is in no known dialect; those known are {KNOWN_DIALECTS}")
     yield None
@@ -50,7 +55,7 @@ def read_events(
 
 def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:
     """Whether the file's clock takes up where the last one stopped, as after a rotation in mid-match."""
-    if last_t is None or not path.is_file():  # a pipe cannot be read twice
+    if last_t is None or path == STDIN or not path.is_file():  # a pipe cannot be read twice
         return False
     probe = Reader()
     for batch in read_finished(path):

@@ -2,6 +2,16 @@
 
 from sidecar.sources.batch import Batch, Source
 from sidecar.sources.finished import read_finished
+from sidecar.sources.folder import FolderFollower, is_folder_or_glob
 from sidecar.sources.follower import FileFollower
+from sidecar.sources.stdin import StdinSource
 
-__all__ = ["Batch", "FileFollower", "Source", "read_finished"]
+__all__ = [
+    "Batch",
+    "FileFollower",
+    "FolderFollower",
+    "Source",
+    "StdinSource",
+    "is_folder_or_glob",
+    "read_finished",
+]

@@ -77,9 +77,9 @@ class Trail:
     def place(self) -> Place:
         return Place(self.offset, self._ladder, digest(self.tail))
 
-    def advance(self, chunk: bytes) -> Place | None:
-        """Moves past `chunk`, and returns the place after its last newline if it has one."""
-        cut = chunk.rfind(b"\n") + 1
+    def advance(self, chunk: bytes, cut: int | None = None) -> Place | None:
+        """Moves past `chunk`. Returns the place at `cut` (by default its last newline) unless that is 0."""
+        cut = chunk.rfind(b"\n") + 1 if cut is None else cut
         view = memoryview(chunk)
         self._extend(view[:cut])
         place = self.place() if cut else None

@@ -1,17 +1,18 @@
 """Reads a log that nobody writes any more."""
 
-from collections.abc import Iterator
+import codecs
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.cursor import Lineage, Trail, encode_cursor
-from sidecar.sources.logfile import LogFile, cannot_read
+from sidecar.sources.logfile import UTF16_MARKS, LogFile, cannot_read
 from sidecar.sources.splitter import LineSplitter
 
 
-def read_finished(path: Path) -> Iterator[Batch]:
+def read_finished(path: Path) -> Generator[Batch, None, None]:
     """Every line of a plain, gzip, xz or bzip2 file. Damage is raised after the lines that precede it."""
     try:
         with closing(LogFile(path)) as file:
@@ -26,9 +27,12 @@ def _batches(file: LogFile) -> Iterator[Batch]:
     splitter, trail, stat = LineSplitter(), Trail(), file.stat()
     lineage = Lineage(inode=stat.st_ino)
     place, done = trail.place(), 0
+    utf16 = None
     while chunk := file.read(CHUNK_BYTES):
-        lines, skipped = splitter.feed(chunk)
-        place = trail.advance(chunk) or place
+        if not trail.offset and chunk.startswith(UTF16_MARKS):
+            utf16 = codecs.getincrementaldecoder("utf-16")("replace")
+        lines, skipped = splitter.feed(utf16.decode(chunk).encode() if utf16 else chunk)
+        place = trail.advance(chunk, 0 if utf16 else splitter.settled) or place
         done = file.on_disk(trail.offset)
         yield Batch(lines, encode_cursor(place, lineage), True, done, max(done, stat.st_size), skipped)
     if file.damage:

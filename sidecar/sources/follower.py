@@ -17,7 +17,7 @@ from sidecar.sources.cursor import (
     encode_cursor,
 )
 from sidecar.sources.generation import Generation, RotationUnderWayError, trail_to
-from sidecar.sources.logfile import LogFile, cannot_read
+from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
 from sidecar.sources.rotation import Survey, stat_live
 from sidecar.sources.splitter import LineSplitter
 
@@ -86,6 +86,7 @@ class FileFollower:
         if found:
             self._backlog.enter(found)
             self._hold(survey, found, self._place)
+            self._splitter = LineSplitter(self._trail.head)
 
     def _step(self) -> Batch | bool:
         """A batch, or else whether another step may bring one."""
@@ -115,13 +116,15 @@ class FileFollower:
         return chunk if intact else None
 
     def _consume(self, file: LogFile, chunk: bytes, stat: os.stat_result) -> Batch | bool:
+        if not self._trail.offset:
+            refuse_utf16(file.path, chunk)
         old = self._trail.offset < self._backlog.end
         if not old:
             self._backlog.finish()
         if self._was_live:
             self._lineage = replace(self._lineage, modified_ns=stat.st_mtime_ns)
         lines, skipped = self._splitter.feed(chunk)
-        if place := self._trail.advance(chunk):
+        if place := self._trail.advance(chunk, self._splitter.settled):
             self._cursor = encode_cursor(place, self._lineage)
         elif len(chunk) < CHUNK_BYTES:
             return True

@@ -11,10 +11,16 @@ from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES
+from sidecar.sources.xz import XzReader
+
+FREELY_UNPACKED_BYTES = 256 * 1024 * 1024
+MAX_PACKING_RATIO = 200
+"""Applies beyond `FREELY_UNPACKED_BYTES`."""
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw),
-    b"\xfd7zXZ\0": lzma.LZMAFile,
+    b"\xfd7zXZ\0": XzReader,
     b"BZh": bz2.BZ2File,
 }
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf\x27\x1c": "7z"}
@@ -31,6 +37,13 @@ def cannot_read(path: Path, error: OSError) -> SidecarError:
         case _:
             reason = error.strerror or str(error)
     return SidecarError(f"cannot read the log {path}: {reason}")
+
+
+def refuse_utf16(path: Path, head: bytes) -> None:
+    if head.startswith(UTF16_MARKS):
+        raise SidecarError(
+            f"the log {path} is UTF-16, which can be replayed but not followed; write it as UTF-8"
+        )
 
 
 class LogFile:
@@ -78,6 +91,11 @@ class LogFile:
             self.damage = "it is cut short"
         except (OSError, zlib.error, lzma.LZMAError) as error:
             self.damage = str(error)
+        if self._offset > FREELY_UNPACKED_BYTES and self._offset > MAX_PACKING_RATIO * self.stat().st_size:
+            raise SidecarError(
+                f"the log {self.path} unpacks to over {FREELY_UNPACKED_BYTES >> 20} MiB and over "
+                f"{MAX_PACKING_RATIO} times its size; if it is a real log, unpack it first"
+            )
         return b"".join(pieces)
 
     def read_at(self, offset: int, size: int) -> bytes:

@@ -2,10 +2,78 @@
 
 from codecs import BOM_UTF8
 
+from sidecar.sources import docker
+
 MAX_LINE_BYTES = 64 * 1024
+_MAX_RECORD_BYTES = 2 * MAX_LINE_BYTES
+"""Docker may spell each of a record's 16 KiB as a six-byte escape."""
 
 
 class LineSplitter:
+    """Gives a log's own lines, out of Docker's wrapping if it has one.
+
+    The first line alone decides that, so nothing that a player says later can. A reader that starts in
+    mid-file passes the file's `head`.
+    """
+
+    def __init__(self, head: bytes = b"") -> None:
+        self.settled = 0
+        """How many bytes of the latest `feed` a cursor may move past."""
+        self._plain = _PlainSplitter()
+        self._joiner: docker.RecordJoiner | None = None
+        self._is_timed = self._is_decided = False
+        self._unfinished = b""
+        if head:
+            self._decide(head)
+
+    @property
+    def is_mid_line(self) -> bool:
+        return bool(
+            self._unfinished or self._plain.is_mid_line or (self._joiner and self._joiner.is_mid_line)
+        )
+
+    def feed(self, data: bytes) -> tuple[list[bytes], int]:
+        """The lines that `data` completes, and how many more it completes that are too long."""
+        self.settled = data.rfind(b"\n") + 1
+        if not self._is_decided:
+            if not self.settled:
+                self._unfinished = (self._unfinished + data.replace(b"\0", b""))[:_MAX_RECORD_BYTES]
+                return [], 0
+            self._decide(self._unfinished + data)
+        if self._joiner:
+            return self._plain.feed(self._unwrap(self._joiner, data))
+        data, self._unfinished = self._unfinished + data, b""
+        lines, skipped = self._plain.feed(data)
+        return ([docker.without_time(line) for line in lines] if self._is_timed else lines), skipped
+
+    def finish(self) -> tuple[list[bytes], int]:
+        """The last line, if the stream ended without a newline."""
+        lines, skipped = self.feed(b"\n") if self._unfinished or self._plain.is_mid_line else ([], 0)
+        rest = self._joiner.finish() if self._joiner else []
+        more, also_skipped = self._plain.feed(b"".join(line + b"\n" for line in rest))
+        return lines + more, skipped + also_skipped
+
+    def _decide(self, head: bytes) -> None:
+        first = head.partition(b"\n")[0].replace(b"\0", b"").removeprefix(BOM_UTF8)
+        self._is_decided, self._is_timed = True, docker.has_time(first)
+        self._joiner = docker.RecordJoiner(MAX_LINE_BYTES) if docker.is_record(first) else None
+
+    def _unwrap(self, joiner: docker.RecordJoiner, data: bytes) -> bytes:
+        *records, rest = data.split(b"\n")
+        lines: list[bytes] = []
+        self.settled = at = 0
+        for record in records:
+            at += len(record) + 1
+            whole = (self._unfinished + record.replace(b"\0", b""))[:_MAX_RECORD_BYTES]
+            self._unfinished = b""
+            lines += joiner.feed(whole.removeprefix(BOM_UTF8))
+            if not joiner.is_mid_line:
+                self.settled = at
+        self._unfinished = (self._unfinished + rest.replace(b"\0", b""))[:_MAX_RECORD_BYTES]
+        return b"".join(line + b"\n" for line in lines)
+
+
+class _PlainSplitter:
     """Splits on LF only: other control bytes turn up inside nicknames."""
 
     def __init__(self) -> None:
@@ -31,10 +99,6 @@ class LineSplitter:
         if BOM_UTF8[:1] in data and BOM_UTF8 in data:  # the search for one byte is much the faster
             lines = [line.removeprefix(BOM_UTF8) for line in lines]
         return lines, count - len(lines)
-
-    def finish(self) -> tuple[list[bytes], int]:
-        """The last line, if the stream ended without a newline."""
-        return self.feed(b"\n") if self._unfinished else ([], 0)
 
 
 def _may_hold_long_line(data: bytes) -> bool:
