@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 def run(logs: tuple[str, ...], config: Path | None, **flags: object) -> None:
     """Follow live logs and publish over MQTT.
 
+    LOG is a file, a folder, a quoted glob, - for stdin, udp://HOST:PORT or http://HOST:PORT.
+
     Without --broker, an embedded one starts on loopback. Each of several logs is a server of its own.
     """
     settings = options.settings_from(config, **flags)

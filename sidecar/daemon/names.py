@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from os.path import abspath
 from pathlib import Path
 
 from sidecar.errors import SidecarError
+from sidecar.sources.opening import STDIN, locate
 
 _UNFIT_FOR_A_TOPIC = re.compile(r"[^A-Za-z0-9_.-]+")
 
 
-def name_servers(logs: Sequence[str], server: str) -> dict[str, Path]:
+def _parts(log: Path | str) -> tuple[str, ...]:
+    if isinstance(log, Path):
+        return log.stem, *reversed(log.parent.parts)
+    return ("stdin",) if log == STDIN else (log.rpartition(":")[2], log)
+
+
+def name_servers(logs: Sequence[str], server: str) -> dict[str, Path | str]:
     """One log is `server`. Each of several adds the part of its path that sets it apart."""
-    paths = [Path(abspath(log)) for log in logs]  # noqa: PTH100 - resolving would follow a symlink that may be swapped
+    paths = [locate(log) for log in logs]
     if len(paths) == 1:
         return {server: paths[0]}
-    parts = [(path.stem, *reversed(path.parent.parts)) for path in paths]
+    parts = [_parts(path) for path in paths]
     for level in zip(*parts, strict=False):
         names = [f"{server}-{_UNFIT_FOR_A_TOPIC.sub('-', part)}"[:64] for part in level]
         if len(set(names)) == len(paths):

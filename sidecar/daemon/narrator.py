@@ -1,6 +1,7 @@
 """Tells the admin, in the daemon's log, how the reading of one game log is going."""
 
 import time
+from collections import Counter
 from pathlib import Path
 
 import structlog
@@ -10,24 +11,41 @@ from sidecar.messages import MatchSummary
 from sidecar.pipeline import Step
 from sidecar.replay.reading import KNOWN_DIALECTS
 from sidecar.sources import Batch
+from sidecar.sources.feed import WRONG_SECRET
+from sidecar.sources.folder import is_folder_or_glob
 
 PROGRESS_EVERY_S = 3.0
+SKIPS_EVERY_S = 600.0
 
 
 class Narrator:
-    def __init__(self, server: str, log: Path, *, resumed: bool) -> None:
+    def __init__(self, server: str, log: Path | str, *, resumed: bool) -> None:
         self._log = structlog.get_logger().bind(server=server)
         self._path = log
         self._progress_due = time.monotonic() + PROGRESS_EVERY_S
         self._old_matches = 0
         self._old_cases: set[str] = set()
         self._said_unknown = self._said_dialect = False
-        if not log.exists():
+        self._skips: Counter[str] = Counter()
+        self._skips_due: dict[str, float] = {}
+        if isinstance(log, str):
+            self._log.info("listening", log=log)
+        elif not log.exists() and not is_folder_or_glob(log):
             self._log.info("waiting for the log to appear", log=str(log))
         else:
             self._log.info("resuming the log" if resumed else "reading the log from its start", log=str(log))
 
+    def skipped(self, counts: Counter[str]) -> None:
+        """Each cause is told at once, then only now and then; a wrong secret only once."""
+        self._skips += counts
+        now = time.monotonic()
+        for cause, total in self._skips.items():
+            if counts[cause] and now >= self._skips_due.get(cause, now):
+                self._skips_due[cause] = float("inf") if cause == WRONG_SECRET else now + SKIPS_EVERY_S
+                self._log.warning(f"skipped input: {cause}", so_far=total)
+
     def read(self, batch: Batch, reader: Reader) -> None:
+        self.skipped(Counter({"line too long": batch.skipped}))
         if reader.dialect and not self._said_dialect:
             self._said_dialect = True
             self._log.info("recognised the log", dialect=reader.dialect)

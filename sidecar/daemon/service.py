@@ -43,9 +43,12 @@ async def serve(
         else:
             address = await stack.enter_async_context(embedded_broker(settings.embedded_port))
         knowledge = store.load()
+        secret = settings.feed_secret.get_secret_value().encode() if settings.feed_secret else None
         trackers = []
         for server, log in servers.items():
-            trackers.append(Tracker(server, log, settings.analysis, knowledge, store, journals[server]))
+            trackers.append(
+                Tracker(server, log, settings.analysis, knowledge, store, journals[server], secret)
+            )
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
         links = {}
@@ -61,7 +64,7 @@ async def serve(
 async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
     async with asyncio.TaskGroup() as group:
         connections = [group.create_task(link.run()) for link in links.values()]
-        while not stop.is_set():
+        while not stop.is_set() and not rounds.ended:
             everything = await worker.run(rounds.poll)
             for server, news in everything.items():
                 links[server].offer(news.estimates)
@@ -82,6 +85,10 @@ class _Rounds:
         self._trackers, self._store, self._knowledge = trackers, store, knowledge
         self._refresh_due = 0.0
         self._troubles: dict[str, tuple[str, float]] = {}
+
+    @property
+    def ended(self) -> bool:
+        return all(tracker.ended for tracker in self._trackers)
 
     def poll(self) -> dict[str, News]:
         now = time.monotonic()

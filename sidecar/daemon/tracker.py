@@ -8,12 +8,15 @@ from pathlib import Path
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
-from sidecar.events import Event, MatchVoid
+from sidecar.events import Event, MatchStart, MatchVoid
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.settings import AnalysisSettings
-from sidecar.sources import Batch, FileFollower
+from sidecar.sources import Batch
+from sidecar.sources.feed import Feed
+from sidecar.sources.opening import STDIN, open_source
+from sidecar.sources.stdin import StdinSource
 from sidecar.store import Journal, Store
 
 
@@ -36,18 +39,22 @@ class Tracker:
     def __init__(
         self,
         server: str,
-        log: Path,
+        log: Path | str,
         settings: AnalysisSettings,
         knowledge: Knowledge,
         store: Store,
         journal: Journal,
+        secret: bytes | None = None,
     ) -> None:
         self.server = server
         self._log, self._knowledge, self._store, self._journal = log, knowledge, store, journal
         recovery = journal.recover()
-        seen_before = recovery.source == str(log)
+        self.ended = False
+        """The input has ended, and its last match is stored."""
+        self._input_ended = False
+        seen_before = recovery.source == str(log) and log != STDIN
         self._cursor = recovery.cursor if seen_before else None
-        self._source = FileFollower(log, self._cursor)
+        self._source = open_source(log, self._cursor, secret)
         self._reader = Reader(recovery.reader if seen_before else None)
         self._in_backlog = recovery.in_backlog or not seen_before
         self._caught_up = False
@@ -67,24 +74,42 @@ class Tracker:
     def poll(self) -> News:
         """Reads and analyses one batch."""
         self._store_steps()
-        if self._unjournalled is None and (batch := self._source.read()):
-            self._unjournalled = batch, self._abandoned + self._reader.feed(batch.lines)
-            self._abandoned = []
+        if self._unjournalled is None:
+            self._unjournalled = self._read()
         if not self._caught_up and not (self._unjournalled and self._unjournalled[0].old):
             self._catch_up()
         if self._unjournalled:
             self._analyse(*self._unjournalled)
         else:
             self._narrator.idle(self._reader)
+        if isinstance(self._source, Feed):
+            self._narrator.skipped(self._source.skips.take())
+        self.ended = self._input_ended
         news, self._news = self._news, News()
         return news
 
     def close(self) -> None:
         self._source.close()
 
+    def _read(self) -> tuple[Batch, list[Event]] | None:
+        source = self._source
+        if batch := source.read():
+            events, self._abandoned = self._abandoned, []
+            if isinstance(source, Feed) and source.new_stream:
+                self._reader = Reader(None)
+                events.append(MatchStart(None))
+            return batch, events + self._reader.feed(batch.lines)
+        if isinstance(source, StdinSource) and source.ended and not self._input_ended:
+            self._input_ended = True
+            # A start concludes the open match, and unlike `Pipeline.finish` it survives in the journal.
+            return Batch([]), [*self._abandoned, MatchStart(None)]
+        return None
+
     def _analyse(self, batch: Batch, events: list[Event]) -> None:
         self._append(events, batch.cursor, in_backlog=self._in_backlog)
         self._unjournalled = None
+        if isinstance(self._source, Feed):
+            self._source.confirm()
         self._set_mode(backlog=self._in_backlog)
         self._steps = self.pipeline.feed(events)
         self._news.busy = True

@@ -27,5 +27,6 @@ class Settings(Section):
     """`mqtt://HOST:PORT`. A secret, because the URL may hold a password."""
     embedded_port: int = Field(default=1883, ge=0, le=65535)
     admin_token: SecretStr | None = None
+    feed_secret: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     analysis: AnalysisSettings = AnalysisSettings()

@@ -1,0 +1,35 @@
+"""Coverage-guided fuzzing of the feeds: `python tests/fuzz/feeds.py udp|http -max_total_time=120`."""
+
+import sys
+
+import atheris
+
+with atheris.instrument_imports(include=["sidecar"]):
+    from sidecar.sources.posts import Place, advance, carries_secret, parse_post
+    from sidecar.sources.udp import parse_datagram
+
+
+def udp(data):
+    for packet in (data, b"\xff" * 4 + data):
+        for secret in (None, b"17"):
+            if isinstance(line := parse_datagram(packet, secret), bytes):
+                assert not set(line) & {0, 10}
+                assert not secret or packet[4:9] == b"S17L "
+
+
+def http(data):
+    fuzz, place = atheris.FuzzedDataProvider(data), Place()
+    carries_secret(fuzz.ConsumeUnicode(30), b"17")
+    for _ in range(3):
+        names = ("X-LogBytes-BeginOffset", "X-Server-Addr", "X-Server-Instance-Token")
+        headers = {name: fuzz.ConsumeUnicode(fuzz.ConsumeIntInRange(0, 20)) for name in names}
+        post = parse_post("127.0.0.1", headers, fuzz.ConsumeBytes(20))
+        place, fresh = advance(place, post)
+        assert post.body.endswith(fresh)
+        assert post.begin is None or advance(place, post) == (place, b"")
+
+
+if __name__ == "__main__":
+    target = {"udp": udp, "http": http}[sys.argv.pop(1)]
+    atheris.Setup(sys.argv, target)
+    atheris.Fuzz()
