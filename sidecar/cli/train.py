@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli.options import PATH, config_option, logs_argument, settings_from, state_option
-from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
     from sidecar.lab.skill_looks import Game
@@ -39,13 +38,13 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, confi
     from sidecar.lab.labels import read_labels
     from sidecar.lab.skill_looks import collect
     from sidecar.pipeline import LEDGERS
+    from sidecar.replay import expand_logs
     from sidecar.settings import default_state_dir
     from sidecar.store import Store
 
     settings = settings_from(config, state=state)
     known = read_labels(labels) if labels else None
-    if missing := [log for log in logs if not log.exists()]:
-        raise SidecarError(f"there is no log at {missing[0]}")
+    logs = tuple(expand_logs(logs))
     folder = settings.state or default_state_dir()
     with Store(folder, LEDGERS) as store:
         with ReadingProgress(logs) as progress:

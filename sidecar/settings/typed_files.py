@@ -13,20 +13,24 @@ _MARKED_ENCODINGS = (
 )
 
 
-def read_typed_text(path: Path) -> str:
+def read_typed_text(path: Path, *, fallback: str | None = None) -> str:
     """The text of a UTF-8 or UTF-16 file, with no byte order mark and with LF line ends."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise SidecarError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from None
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise SidecarError(f"{path} is a workbook or document: save it as CSV or plain text")
     encoding = _encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise SidecarError(
-            f"{path}, line {line}: this is not {encoding.upper()} text; save it as UTF-8"
-        ) from None
+        if fallback is None or encoding != "utf-8":
+            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+            raise SidecarError(
+                f"{path}, line {line}: this is not {encoding.upper()} text; save it as UTF-8"
+            ) from None
+        text = data.decode(fallback, "replace")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
