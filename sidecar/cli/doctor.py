@@ -1,0 +1,52 @@
+"""`sidecar doctor`."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import click
+
+from sidecar.cli import options
+
+
+@click.command()
+@click.argument("log", type=options.PATH)
+@options.broker_option
+@options.embedded_port_option
+@options.state_option
+@options.config_option
+def doctor(
+    log: Path, broker: str | None, embedded_port: int | None, state: Path | None, config: Path | None
+) -> None:
+    """Check a log, the broker and the state, and say what would give more.
+
+    Nothing is changed. Exits with 1 if the broker or the state would keep `sidecar run` from working.
+    """
+    from sidecar.bus import Address
+    from sidecar.console.text import printable
+    from sidecar.doctor import check_broker, check_state, describe, survey_log
+    from sidecar.replay import expand_logs
+    from sidecar.settings import default_state_dir
+
+    settings = options.settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
+    survey = survey_log(expand_logs([log]))
+    checks = {"Broker": check_broker(settings), "State": check_state(settings.state or default_state_dir())}
+    rows = list(describe(survey, settings.analysis))
+    rows += [(name, check.text if check.ok else f"PROBLEM: {check.text}") for name, check in checks.items()]
+    for heading, text in rows:
+        click.echo(f"{heading:<11}{printable(text)}")
+
+    if broker:
+        address = Address.parse(broker)
+        broker = str(address).replace("@", ":PASSWORD@") if address.password else str(address)
+    flags = {"--broker": broker, "--embedded-port": embedded_port, "--state": state, "--config": config}
+    given = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
+    if not all(check.ok for check in checks.values()):
+        lead, words = "Mend that, then", ["doctor", str(log), *given]
+    elif log.suffix in (".gz", ".xz", ".bz2"):
+        lead, words = "Next", ["replay", str(log), *(["--config", str(config)] if config else [])]
+    else:
+        lead, words = "Next", ["run", str(log), *given]
+    click.echo(f"\n{lead}: sidecar {printable(shlex.join(words))}")
+    if words[0] == "doctor":
+        sys.exit(1)
