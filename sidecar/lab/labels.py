@@ -1,5 +1,6 @@
 """Reads a file of `name,skill` labels, as typed by hand or saved by a spreadsheet."""
 
+import math
 import re
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from sidecar.settings.tables import read_table
 _COLUMNS = ("name", "skill")
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_GROUPED_BY_POINT = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")
+_HUNDREDS = re.compile(r"[0-9]{3}")
 
 
 def read_labels(path: Path) -> dict[str, float]:
@@ -21,14 +24,31 @@ def read_labels(path: Path) -> dict[str, float]:
             written.setdefault(name, []).append((line, skill))
     if not written:
         raise SidecarError(f"{path} has no labels below its header")
-    _check_commas(path, [entry for entries in written.values() for entry in entries])
+    numbers = [entry for entries in written.values() for entry in entries]
+    _check_commas(path, numbers)
+    _check_points(path, numbers)
     labels = {}
     for name, entries in written.items():
         labels[name] = _number(path, *entries[0])
         for line, skill in entries[1:]:
             if _number(path, line, skill) != labels[name]:
                 raise SidecarError(f"{path}, line {line}: {name!r} has another skill on line {entries[0][0]}")
+    for name, skill_value in labels.items():
+        if name.lower() in ("total", "sum") and math.isclose(2 * skill_value, sum(labels.values())):
+            raise SidecarError(
+                f"{path}, line {written[name][0][0]}: {name!r} adds up the others; remove the row"
+            )
     return labels
+
+
+def _check_points(path: Path, entries: list[tuple[int, str]]) -> None:
+    """1.500 may be fifteen hundred where it stands beside 950 or 12,5."""
+    with_points = [(line, skill) for line, skill in entries if "." in skill]
+    is_doubtful = any("," in skill or _HUNDREDS.fullmatch(skill) for _, skill in entries)
+    if is_doubtful and with_points and all(_GROUPED_BY_POINT.fullmatch(skill) for _, skill in with_points):
+        line, skill = with_points[0]
+        plain = skill.replace(".", "")
+        raise SidecarError(f"{path}, line {line}: {skill!r} is ambiguous; write {plain} or {skill}0")
 
 
 def _check_commas(path: Path, entries: list[tuple[int, str]]) -> None:
