@@ -5,8 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from sidecar.events import Award, Event, Fight, FlagCapture, FlagReturned, Hurt, Kill, Pickup
+from sidecar.events import (
+    Assist,
+    Award,
+    Event,
+    Fight,
+    Fire,
+    FlagCapture,
+    FlagReturned,
+    Heal,
+    Hurt,
+    Kill,
+    Pickup,
+    ShotHit,
+)
 from sidecar.features.family import Family, Listener, Party
+from sidecar.features.window import MAX_KEYS
 from sidecar.play.stay import Stay
 
 ENGAGEMENT_GAP_S = 3.0
@@ -14,6 +28,7 @@ MAX_ITEMS = 64
 _FULL_HEALTH = 100.0
 _USUAL_DAMAGE = 30.0
 """What a hit is taken to do where the log gives no amount."""
+_MOST_HEALTHS_A_HEAL = 5.0
 _HEAD = frozenset({"head", "helmet", "neck"})
 
 
@@ -37,7 +52,12 @@ class Performance(Family):
         self.harm: defaultdict[tuple[int, int, bool], Harm] = defaultdict(Harm)
         """By attacker, victim and whether they wore the same colours, which matters only in team modes."""
         self.feats: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        """By stay: `suicides`, `objectives`, `awards`, `item_variety`, and `took_` each kind of item."""
+        """By stay: `suicides`, `objectives`, `awards`, `assists`, `item_variety`, `took_<kind>`."""
+        self.healing: defaultdict[int, float] = defaultdict(float)
+        """By stay, in full healths."""
+        self.shots: Counter[tuple[int, str]] = Counter()
+        self.shots_hit: Counter[tuple[int, str]] = Counter()
+        """Like `shots`, by stay and weapon. Empty if the log does not say which shots hit."""
         self._items: defaultdict[int, set[str]] = defaultdict(set)
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -45,6 +65,10 @@ class Performance(Family):
             Hurt: self._on_fight,
             Kill: self._on_fight,
             Pickup: self._on_pickup,
+            Assist: self._on_assist,
+            Heal: self._on_heal,
+            Fire: self._on_shot,
+            ShotHit: self._on_shot,
             Award: self._on_feat,
             FlagCapture: self._on_feat,
             FlagReturned: self._on_feat,
@@ -64,9 +88,11 @@ class Performance(Family):
         harm = self.harm[attacker.index, victim.index, allied]
         harm.kills += fatal
         if fatal and event.damage is None:
+            # Where hits are logged too, this one has been counted.
+            harm.head_hits += event.means == "headshot" and not harm.engagements
             return
         harm.damage += min(1.0, (_USUAL_DAMAGE if event.damage is None else event.damage) / _FULL_HEALTH)
-        harm.head_hits += event.location in _HEAD
+        harm.head_hits += event.location in _HEAD if event.location else event.means == "headshot"
         harm.engagements += now - harm.last_hit > ENGAGEMENT_GAP_S
         harm.last_hit = now
 
@@ -76,6 +102,18 @@ class Performance(Family):
         if event.item not in items and len(items) < MAX_ITEMS:
             items.add(event.item)
             feats["item_variety"] += 1
+
+    def _on_assist(self, _: Assist, actor: Stay, __: Party, ___: float) -> None:
+        self.feats[actor.index]["assists"] += 1
+
+    def _on_heal(self, event: Heal, actor: Stay, _: Party, __: float) -> None:
+        amount = _USUAL_DAMAGE if event.amount is None else event.amount
+        self.healing[actor.index] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
+
+    def _on_shot(self, event: Fire | ShotHit, actor: Stay, _: Party, __: float) -> None:
+        counts, key = self.shots if type(event) is Fire else self.shots_hit, (actor.index, event.weapon)
+        if key in counts or len(counts) < MAX_KEYS:
+            counts[key] += 1
 
     def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
         if actor is not None:

@@ -179,4 +179,4 @@ class _Comparison:
         for view, seen in self._seen.items():
             if profile and (metric := self._gallery.views[view].metric):
                 habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
-        return [phrase for _, phrase in sorted(habits, reverse=True)[:_HABITS_NAMED]]
+        return [habit.phrase for habit in sorted(habits, reverse=True)[:_HABITS_NAMED]]

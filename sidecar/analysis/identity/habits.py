@@ -1,7 +1,7 @@
 """Turns a lobby's counts into habits, in two views that a log may each have or lack.
 
-`play` is fights and pickups, as differences from the others in the lobby, which takes out most of what
-the map and the mode dictate. `input` is keys and turns, which depend little on either.
+`play` is fights, pickups and tactics, as differences from the others in the lobby, which takes out most of
+what the map and the mode dictate. `input` is keys and turns, which depend little on either.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,11 +16,12 @@ from sidecar.analysis.protocol import Lobby
 from sidecar.features import combat, items
 from sidecar.features.handling import Handling
 from sidecar.features.input import Inputs
+from sidecar.features.tactics import Tactics
 from sidecar.play.members import Member
 
 PLAY, INPUT = "play", "input"
 VIEWS = (PLAY, INPUT)
-FAMILIES = (combat.Combat, items.Items, Inputs, Handling)
+FAMILIES = (combat.Combat, items.Items, Tactics, Inputs, Handling)
 
 _HALF_TRUSTED_COUNT = 4.0
 _HALF_WEIGHT_FIGHTS = 10.0
@@ -78,8 +79,10 @@ def _play(lobby: Lobby, active: list[Member]) -> Observation:
     peers = analysed if len(analysed) > 1 else fighters
     if not analysed or len(peers) < 2:
         return Observation()
-    fights, pickups = lobby.features(combat.Combat), lobby.features(items.Items)
-    table = _Table([{**fights.counts(m.stay.index), **pickups.counts(m.stay.index)} for m in peers])
+    tallies = lobby.features(combat.Combat), lobby.features(items.Items), lobby.features(Tactics)
+    table = _Table(
+        [{k: n for tally in tallies for k, n in tally.counts(m.stay.index).items()} for m in peers]
+    )
     played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
     rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
     values = np.where(rate_scales > 0, rate_scales * _relative_rates(table, played), _relative_shares(table))

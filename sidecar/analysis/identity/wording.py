@@ -1,57 +1,117 @@
-"""Says in words which habits two accounts share."""
+"""Says in words which habits two accounts share. Each phrase follows the word "Each"."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.analysis.identity.gallery import Evidence, pooled
-from sidecar.analysis.identity.habits import group_of
 from sidecar.analysis.identity.metric import Metric
 from sidecar.analysis.identity.profiles import Sketch, code_of
 
-# Groups that only repeat another's things are left out.
-_PHRASES = {
+
+class Habit(NamedTuple):
+    """The greater is the one to name first: one that an admin can watch for, then the more marked."""
+
+    telling: bool
+    strength: float
+    phrase: str
+
+
+# Groups that only repeat another's things, or that nobody could check, are left out.
+_TELLING = {
+    "class": "{often} plays as {thing}",
     "weapon": "{often} fights with {thing}",
-    "means": "{often} lands {thing} blows",
-    "hits": "{often} hits the {thing}",
-    "wounds": "is {often} hit in the {thing}",
-    "damage": "{often} deals about {thing} damage a hit",
-    "killed_by": "is {often} killed with {thing}",
-    "death": "{often} dies by {thing}",
-    "blow_gap": "{often} strikes again after about {thing} s",
-    "follow_up": "{often} follows a blow with: {thing}",
-    "return_to_fight": "is {often} back in a fight about {thing} s after dying",
-    "rate": "has {many} {thing} a minute",
+    "buys": "{often} buys {thing}",
+    "first_buy": "{often} buys {thing} first",
+    "buy_order": "{often} buys {thing}",
+    "throws": "{often} throws {thing}",
+    "hits": "{often} hits opponents in the {thing}",
+    "range": "{often} fights at {thing} range",
     "item": "{often} picks up {thing}",
-    "first_item": "{often} goes for {thing} first",
+    "first_item": "{often} goes for {thing} first after respawning",
+}
+_PHRASES = _TELLING | {
+    "wounds": "is {often} hit in the {thing}",
+    "killed_by": "is {often} killed with {thing}",
     "item_order": "{often} picks up {thing}",
-    "pickup_gap": "{often} takes about {thing} s between pickups",
-    "pickup_after_death": "{often} picks something up about {thing} s after dying",
-    "pickup_after_kill": "{often} picks something up about {thing} s after a kill",
     "push": "{often} moves {thing}",
     "turn_step": "{often} turns in steps of about {thing} degrees",
     "turn_change": "{often} makes a turn that {thing}",
     "key_hold": "{often} keeps {thing}",
     "key_order": "{often} changes from {thing}",
-    "input": "is {high} on the input measure '{thing}'",
 }
-_MORE = {"often": "often", "many": "many", "high": "high"}
-_LESS = {"often": "seldom", "many": "few", "high": "low"}
+_SPANS = {
+    "blow_gap": "{often} goes {thing} between hits",
+    "return_to_fight": "{often} takes {thing} to get back into a fight after dying",
+    "pickup_gap": "{often} goes {thing} between pickups",
+    "pickup_after_death": "{often} takes {thing} to pick something up after dying",
+    "pickup_after_kill": "{often} takes {thing} to pick something up after a kill",
+}
+_WHOLE = {
+    "means:headshot": "{often} lands headshots",
+    "means:melee": "{often} fights hand to hand",
+    "means:splash": "{often} does splash damage",
+    "follow_up:another weapon, same fight": "{often} switches weapons in mid-fight",
+    "follow_up:another weapon, another fight": "{often} switches weapons between fights",
+    "rate:kills": "gets {more} kills than others",
+    "rate:deaths": "dies {more_often} than others",
+    "rate:blows": "lands {more} hits than others",
+    "rate:blows_taken": "takes {more} hits than others",
+    "rate:blows_returned": "{often} returns fire",
+    "rate:revenges": "{often} takes revenge on their last killer",
+    "rate:self_harm": "{often} hurts themselves",
+    "rate:suicides": "{often} kills themselves",
+    "rate:fatal_accidents": "{often} dies by accident",
+    "rate:pickups": "picks up {more} items than others",
+    "rate:throws": "throws {more} grenades than others",
+    "rate:heals": "heals {more_often} than others",
+    "rate:assists": "gets {more} assists than others",
+}
+_MORE = {"often": "often", "more": "more", "more_often": "more often"}
+_LESS = {"often": "seldom", "more": "fewer", "more_often": "less often"}
+
+
+def phrase_of(name: str, *, more: bool) -> str | None:
+    """A habit in words, for someone who does it more, or less, than others. None if it has no plain words."""
+    words = _MORE if more else _LESS
+    group, _, thing = name.partition(":")
+    thing = thing.replace("_", " ")
+    if name in _WHOLE:
+        return _WHOLE[name].format(**words)
+    if group in _PHRASES:
+        return _PHRASES[group].format(thing=thing, **words)
+    if group in _SPANS:
+        return _SPANS[group].format(thing=_span(int(thing)), **words)
+    if group.startswith("aim/") and thing == "hits":
+        weapon = group.removeprefix("aim/").replace("_", " ") or "their shots"
+        return f"is {'more' if more else 'less'} accurate than others with {weapon}"
+    if group == "input":
+        return f"is {'high' if more else 'low'} on the input measure '{thing}'"
+    return None
+
+
+def _span(lower_edge: int) -> str:
+    return {0: "under a second", 64: "over a minute"}.get(
+        lower_edge, f"{lower_edge} to {2 * lower_edge} seconds"
+    )
 
 
 def shared_habits(
     metric: Metric, names: Sequence[str], account: Evidence, known: Sketch | None
-) -> list[tuple[float, str]]:
-    """Of each group, the habit in which both stand out most the same way, with how far they do."""
+) -> list[Habit]:
+    """Of each group, the habit in which both stand out most the same way."""
     ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
     agreement = np.where(ours * theirs > 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
-    name_of = {code_of(name): name for name in names if group_of(name) in _PHRASES}
-    best: dict[str, tuple[float, str]] = {}
-    for at in np.argsort(-agreement, kind="stable"):
-        name = name_of.get(int(metric.codes[at]))
-        if name and agreement[at] > 0:
-            group, _, thing = name.partition(":")
-            words = _MORE if ours[at] > 0 else _LESS
-            phrase = _PHRASES[group].format(thing=thing.replace("_", " "), **words)
-            best.setdefault(group, (float(agreement[at]), phrase))
+    name_of = {code_of(name): name for name in names}
+    marked = agreement.max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
+    best: dict[str, Habit] = {}
+    for code, strength, more in zip(
+        metric.codes.tolist(), agreement.tolist(), (ours > 0).tolist(), strict=True
+    ):
+        name = name_of.get(code)
+        if name and strength > 0 and (phrase := phrase_of(name, more=more)):
+            group = name.partition(":")[0].partition("/")[0]
+            habit = Habit(bool(more and group in _TELLING and strength >= marked), strength, phrase)
+            best[group] = max(habit, best.get(group, habit))
     return list(best.values())

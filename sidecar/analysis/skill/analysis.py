@@ -59,6 +59,7 @@ def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
     for row, played_s in enumerate(readings.played_s):
         own = {source: each[row] for source, each in evidence.items() if each[row].weight > 0}
         words = tuple(sorted(word for source in own for word in basis[source]))
+        words += readings.support[row] if "play" in own else ()
         play, keys = own.get("play", Evidence()), own.get("input", Evidence())
         showings.append(Showing(play, keys, basis=words, observed_s=played_s, matches=1))
     return showings

@@ -1,5 +1,6 @@
 """Turns a lobby into the numbers that the rapid model reads. Training and serving both come through here."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, nan
@@ -25,15 +26,18 @@ _FEATS = {
     "objectives": "objectives",
     "awards": "awards",
 }
-BASIS = {**_FIGHTS, **_FEATS, **dict.fromkeys(STATISTICS, "input")}
+BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **dict.fromkeys(STATISTICS, "input")}
 """The word in a message's `basis` for each feature."""
-FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS), "input": STATISTICS}
+FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS, "accuracy"), "input": STATISTICS}
 
 PSEUDO_COUNT = 3.0
 """Added to what someone did and to what was expected of them, so that one lucky kill says little."""
 _KILLS_PER_ENGAGEMENT = 0.25
 _WORTH_OF_STRENGTH = 0.2
 """A kill is worth about this much more for each standard deviation that the victim is above the lobby."""
+_KILLS_PER_ASSIST = 0.5
+_DAMAGE_PER_HEALING = 0.3
+"""By convention, not fitted: a medic heals about three times what a team-mate deals."""
 _SILENCE_FADES_S = (60.0, 180.0)
 
 
@@ -47,13 +51,18 @@ class Readings:
 
 @dataclass(frozen=True, slots=True)
 class LobbyReadings:
-    """`level` is the strength of the lobby, which `play` is relative to. `kills` and `deaths` are plain."""
+    """`level` is the strength of the lobby, which `play` is relative to.
+
+    `kills` and `deaths` take no account of the opponent. `support` says, for each player, which of
+    `assists` and `healing` were credited to them as kills and damage.
+    """
 
     sources: Mapping[Source, Readings]
     level: float
     played_s: Sequence[float]
-    kills: Sequence[int]
+    kills: Sequence[float]
     deaths: Sequence[int]
+    support: Sequence[tuple[str, ...]]
 
 
 def rated_members(lobby: Lobby) -> list[Member]:
@@ -85,15 +94,57 @@ def read(lobby: Lobby, members: Sequence[Member], strengths: Sequence[float]) ->
     level = float(shares @ np.array(strengths))
     worth = [exp(_WORTH_OF_STRENGTH * (strength - level)) for strength in strengths]
     counts, kills, deaths = _counts(lobby, members, worth)
+    assisted, support = _credit_support(lobby, members, counts)
     totals = counts.sum(axis=0)
     features = np.log((counts + PSEUDO_COUNT) / (np.outer(shares, totals) + PSEUDO_COUNT))
     features -= shares @ features  # or every match would lower the lobby as a whole
     features[:, totals == 0] = nan
+    features = np.column_stack([features, _accuracy(lobby, members)])
     fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[FEATURES["play"].index("under_fire")]
     sources: dict[Source, Readings] = {"play": Readings(features, shares * fights)}
     if lobby.clocked and (keys := _inputs(lobby, members)):
         sources["input"] = keys
-    return LobbyReadings(sources, level, played_s if lobby.clocked else [0.0] * len(members), kills, deaths)
+    observed_s = played_s if lobby.clocked else [0.0] * len(members)
+    return LobbyReadings(sources, level, observed_s, (assisted + kills).tolist(), deaths, support)
+
+
+def _credit_support(
+    lobby: Lobby, members: Sequence[Member], counts: Array
+) -> tuple[Array, list[tuple[str, ...]]]:
+    """Adds assists to the kills in `counts` and healing to the damage. Returns the former, and `support`."""
+    performance = lobby.features(Performance)
+    stays = [member.stay.index for member in members]
+    assists = _KILLS_PER_ASSIST * np.array([performance.feats[s]["assists"] for s in stays], dtype=float)
+    healing = _DAMAGE_PER_HEALING * np.array([performance.healing.get(s, 0.0) for s in stays])
+    for feature, credit in (("kills", assists), ("damage", healing)):
+        column = counts[:, FEATURES["play"].index(feature)]
+        credit *= column.any()  # what the log does not record stays missing
+        column += credit
+    return assists, [
+        ("assists",) * bool(a) + ("healing",) * bool(h) for a, h in zip(assists, healing, strict=True)
+    ]
+
+
+def _accuracy(lobby: Lobby, members: Sequence[Member]) -> Array:
+    """Hits, against what the lobby would have hit with the same shots of the same weapons."""
+    performance = lobby.features(Performance)
+    if not performance.shots_hit:
+        return np.full(len(members), nan)
+    row_of = {member.stay.index: row for row, member in enumerate(members)}
+    volleys = [
+        (row_of[stay], weapon, shots, min(shots, performance.shots_hit[stay, weapon]))
+        for (stay, weapon), shots in performance.shots.items()
+        if stay in row_of
+    ]
+    all_shots, all_hits = Counter[str](), Counter[str]()
+    for _, weapon, shots, hits in volleys:
+        all_shots[weapon] += shots
+        all_hits[weapon] += hits
+    landed, expected = np.zeros((2, len(members)))
+    for row, weapon, shots, hits in volleys:
+        landed[row] += hits
+        expected[row] += shots * all_hits[weapon] / all_shots[weapon]
+    return np.where(expected > 0, np.log((landed + PSEUDO_COUNT) / (expected + PSEUDO_COUNT)), nan)
 
 
 def _exposure(lobby: Lobby, members: Sequence[Member], played_s: Sequence[float]) -> Array:
