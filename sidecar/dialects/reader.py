@@ -4,12 +4,13 @@ import msgspec
 
 from sidecar.dialects.cod import CallOfDuty
 from sidecar.dialects.dialect import Dialect, is_rule
+from sidecar.dialects.halflife import HalfLife
 from sidecar.dialects.native import Native
 from sidecar.dialects.quake import Quake
 from sidecar.errors import SidecarError
 from sidecar.events import Event
 
-DIALECTS: dict[str, type[Dialect]] = {kind.name: kind for kind in (Native, CallOfDuty, Quake)}
+DIALECTS: dict[str, type[Dialect]] = {kind.name: kind for kind in (Native, CallOfDuty, Quake, HalfLife)}
 MAX_SHAPES = 64
 _STATE_VERSION = 1
 

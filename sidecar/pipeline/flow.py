@@ -1,5 +1,6 @@
 """Follows a log from match to match."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
@@ -11,6 +12,7 @@ from sidecar.events import (
     Event,
     Join,
     MatchEnd,
+    MatchInfo,
     MatchStart,
     MatchVoid,
     PlayStart,
@@ -25,6 +27,7 @@ from sidecar.pipeline.analyses import enabled_analyses
 from sidecar.pipeline.chapter import Chapter, Context
 from sidecar.pipeline.step import Boundary, Step
 from sidecar.play.clock import Clock
+from sidecar.play.match import MAX_PLAYERS
 from sidecar.play.seats import Seats
 from sidecar.settings import AnalysisSettings
 
@@ -34,8 +37,10 @@ CHAPTER_EVENTS = 1_500_000
 
 RESUME_FORMAT = 1
 
+_log = logging.getLogger(__name__)
+
 _SEAT_EVENTS = (Join, Quit, Rename, TeamChange)
-_NOT_PLAY = frozenset({MatchEnd, MatchVoid, PlayStart, PlayStop, *_SEAT_EVENTS})
+_NOT_PLAY = frozenset({MatchEnd, MatchInfo, MatchVoid, PlayStart, PlayStop, *_SEAT_EVENTS})
 
 
 class _Resume(msgspec.Struct):
@@ -122,6 +127,8 @@ class Pipeline:
         return self._chapter.announcer.provisional if self._chapter else {}
 
     def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
+        if self._chapter and (skipped := self._chapter.match.skipped):
+            _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
         self._chapter_began = self._position
         self._chapter = None
         if start is not None:
@@ -150,6 +157,9 @@ class Pipeline:
     def _steer(self, event: Event, chapter: Chapter, now: float) -> Step | None:
         if isinstance(event, _SEAT_EVENTS):
             chapter.match.reseat(event, now)
+            return None
+        if isinstance(event, MatchInfo):
+            chapter.match.amend(event)
             return None
         self._stopped = isinstance(event, PlayStop)
         if isinstance(event, MatchEnd):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import asdict, replace
+
 from sidecar.events import (
     SPECTATOR,
     Award,
@@ -17,6 +19,7 @@ from sidecar.events import (
     Join,
     Jump,
     Kill,
+    MatchInfo,
     MatchStart,
     Move,
     Pickup,
@@ -35,12 +38,20 @@ from sidecar.play.stay import Stay
 
 Listeners = Mapping[type[Event], Sequence[Callable[[Any, Any, Any, float], None]]]
 
+MAX_PLAYERS = 200
+"""At once. The largest servers hold about 100."""
 MAX_STAYS = 256
 IN_FLIGHT_S = 5.0
 
 _MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
 _OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture, Purchase, Throw})
 _SIGNS_OF_LIFE = frozenset({Spawn, Move, Heal, ShotHit})
+
+
+def _slots_of(event: Event) -> tuple[int, ...]:
+    if isinstance(event, Fight):
+        return (event.victim,) if event.attacker is None else (event.victim, event.attacker)
+    return (event.slot,) if isinstance(event, PlayerEvent) else ()
 
 
 class Match:
@@ -56,6 +67,8 @@ class Match:
         """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
         self.full = False
         """It is time for a new chapter."""
+        self.skipped = 0
+        """Events of players for whom there was no room."""
         self._seats = seats
         self._listeners = listeners
         self._by_slot: dict[int, Stay] = {}
@@ -70,6 +83,12 @@ class Match:
             return False
         return len({stay.played_for for stay in self.stays} - {None}) > 1
 
+    def amend(self, info: MatchInfo) -> None:
+        learned = {
+            field: value for field, value in asdict(info).items() if value is not None and field != "t"
+        }
+        self.start = replace(self.start, **learned)
+
     def reseat(self, event: SeatEvent, now: float) -> None:
         """Someone joins, leaves, or changes name or team."""
         slot = event.slot
@@ -77,7 +96,7 @@ class Match:
             return
         before = self._seats.holder(slot)
         stay = self._by_slot.get(slot)
-        if stay is None and isinstance(event, Rename) and before.name:
+        if stay is None and isinstance(event, Rename) and before.name and self._admits(now, slot):
             stay = self._seat(slot, self.started)
         self._seats.apply(event)
         after = self._seats.holder(slot)
@@ -90,11 +109,13 @@ class Match:
             stay.account, stay.bot = after.account, after.bot
             stay.rename(after.name)
             stay.change_team(after.team, now)
-        elif isinstance(event, Join):
+        elif isinstance(event, Join) and self._admits(now, slot):
             self._seat(slot, now)
 
     def play(self, event: Event, now: float) -> None:
         """An event that counts."""
+        if len(self._by_slot) >= MAX_PLAYERS - 1 and not self._admits(now, *_slots_of(event)):
+            return
         if self.opening.key is None:
             self.opening.events.append(event)
         actor: Stay | None = None
@@ -140,6 +161,19 @@ class Match:
         if fatal:
             victim.deaths += 1
             self.opening.count_kill(stamped=event.t is not None)
+
+    def _admits(self, now: float, *slots: int) -> bool:
+        """Makes room at the cost of the idle, since some logs never say that anyone left."""
+        excess = len(self._by_slot) + sum(slot not in self._by_slot for slot in set(slots)) - MAX_PLAYERS
+        if excess <= 0:
+            return True
+        idle = [slot for slot, stay in self._by_slot.items() if stay.is_idle(now) and slot not in slots]
+        if len(idle) < excess:
+            self.skipped += 1
+            return False
+        for slot in idle[:excess]:
+            self._by_slot.pop(slot).leave(now)
+        return True
 
     def _absentee(self, slot: int, now: float) -> Stay:
         return self._just_left(slot, now) or self._seat(slot, self.started)

@@ -93,6 +93,9 @@ class Stay:
         self.names[self.name] += 1
         self.last_action = now
 
+    def is_idle(self, now: float) -> bool:
+        return now - max(self.last_seen, self._seated_at) > IDLE_S
+
     def note_fight(self) -> None:
         self.fought = True
         if self.team != SPECTATOR:

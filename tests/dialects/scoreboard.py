@@ -25,10 +25,14 @@ def scoreboard(found):
     """Kills and deaths by name. Fails if a fight precedes every match or a slot is used unannounced."""
     kills, deaths, names = Counter(), Counter(), {}
     started = playing = False
+    settled = Counter(), Counter()
     for event in found:
         match event:
             case events.MatchStart():
                 started = playing = True
+                settled = kills.copy(), deaths.copy()
+            case events.MatchVoid():
+                kills, deaths, playing = settled[0].copy(), settled[1].copy(), True
             case events.PlayStart() | events.PlayStop() | events.MatchEnd():
                 playing = isinstance(event, events.PlayStart)
             case events.Join() | events.Rename():
