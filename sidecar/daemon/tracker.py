@@ -8,14 +8,14 @@ from pathlib import Path
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
-from sidecar.events import Event, MatchStart, MatchVoid
+from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.feed import Feed
-from sidecar.sources.opening import STDIN, open_source
+from sidecar.sources.opening import open_source
 from sidecar.sources.stdin import StdinSource
 from sidecar.store import Journal, Store
 
@@ -52,7 +52,7 @@ class Tracker:
         self.ended = False
         """The input has ended, and its last match is stored."""
         self._input_ended = False
-        seen_before = recovery.source == str(log) and log != STDIN
+        seen_before = recovery.source == str(log)
         self._cursor = recovery.cursor if seen_before else None
         self._source = open_source(log, self._cursor, secret)
         self._reader = Reader(recovery.reader if seen_before else None)
@@ -97,12 +97,13 @@ class Tracker:
             events, self._abandoned = self._abandoned, []
             if isinstance(source, Feed) and source.new_stream:
                 self._reader = Reader(None)
-                events.append(MatchStart(None))
+                # Seats outlive a match, but another server's slots hold other people.
+                events += [MatchStart(None), *(Quit(None, slot) for slot in self.pipeline._seats.joins)]
             return batch, events + self._reader.feed(batch.lines)
         if isinstance(source, StdinSource) and source.ended and not self._input_ended:
             self._input_ended = True
             # A start concludes the open match, and unlike `Pipeline.finish` it survives in the journal.
-            return Batch([]), [*self._abandoned, MatchStart(None)]
+            return Batch([], self._cursor or b""), [*self._abandoned, MatchStart(None)]
         return None
 
     def _analyse(self, batch: Batch, events: list[Event]) -> None:

@@ -28,7 +28,7 @@ def open_source(log: Path | str, cursor: bytes | None, secret: bytes | None) -> 
     if isinstance(log, Path):
         return FolderFollower(log, cursor) if is_folder_or_glob(log) else FileFollower(log, cursor)
     if log == STDIN:
-        return StdinSource()
+        return StdinSource(cursor)
     if log.startswith("udp:"):
         return UdpFeed(log, secret, cursor)
     from sidecar.sources.http import HttpFeed

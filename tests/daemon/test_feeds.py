@@ -2,16 +2,17 @@
 
 import socket
 import time
+from contextlib import closing
 from http.client import HTTPConnection
 
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.sources.feed import WRONG_SECRET
+from sidecar.sources.feed import OTHER_SERVER, WRONG_SECRET
 from sidecar.sources.opening import locate
 from sidecar.sources.udp import UdpFeed, parse_datagram
 from tests.support import needs
-from tests.support.command import native, running, sidecar
+from tests.support.command import native, replayed, running, sidecar
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector
 from tests.support.waiting import wait_until
@@ -50,6 +51,46 @@ def test_file_udp_and_http_give_one_summary(tmp_path):
             )
     assert first["players"]
     assert [each["players"] for each in others] == [first["players"]] * 2
+
+
+def test_a_match_carries_on_after_a_kill_and_the_secret_is_never_logged(tmp_path):
+    output, port, broker = tmp_path / "output", needs.free_port(), needs.free_port()
+    command = "run", f"http://:{port}", "--state", tmp_path / "s", "--embedded-port", broker
+    env, cut = {"SIDECAR_FEED_SECRET": "sesame"}, LOG.index(b"\n", len(LOG) // 2) + 1
+    with running(*command, output=output, env=env) as daemon:
+        wait_until(lambda: "sidecar watch" in output.read_text())
+        assert [post(port, "/sesame1", 0, LOG) for _ in range(2)] == [403, 403]
+        assert post(port, "/sesame", 0, LOG[:cut]) == 200
+        wait_until(lambda: WRONG_SECRET in output.read_text())
+        daemon.kill()
+        daemon.wait()
+    with running(*command, output=output, env=env):
+        wait_until(lambda: output.read_text().count("sidecar watch") == 2)
+        with Collector(broker) as seen:
+            assert post(port, "/?token=sesame", 0, LOG[:cut]) == 200
+            assert post(port, "/?token=sesame", cut, LOG[cut:]) == 200
+            summary = seen.wait("sidecar/game/#", lambda body: bool(body) and "map" in body)[0].payload
+    (tmp_path / "log").write_bytes(LOG)
+    whole = next(body for _, body in replayed(tmp_path / "log") if body and "map" in body)
+    assert summary["players"] == whole["players"]
+    assert "sesame" not in output.read_text()
+    assert output.read_text().count(WRONG_SECRET) == 1
+
+
+def test_a_second_udp_server_is_skipped():
+    port = needs.free_port()
+    with closing(UdpFeed(f"udp://:{port}", None, None)) as feed:
+        with socket.socket(type=socket.SOCK_DGRAM) as one, socket.socket(type=socket.SOCK_DGRAM) as two:
+            one.sendto(HEAD + b"RL one", ("127.0.0.1", port))
+            two.sendto(HEAD + b"RL two", ("127.0.0.1", port))
+        wait_until(lambda: feed.skips.take()[OTHER_SERVER])
+        assert feed.read().lines == [b"L one"]
+
+
+def test_no_wider_than_loopback_without_a_secret(monkeypatch):
+    monkeypatch.setattr(socket, "socket", lambda *_: pytest.fail("a socket was opened"))
+    with pytest.raises(SidecarError, match="feed_secret"):
+        UdpFeed("udp://0.0.0.0:27500", None, None)
 
 
 def test_stdin_ends_the_match_and_the_daemon(tmp_path):
