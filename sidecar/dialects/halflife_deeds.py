@@ -63,11 +63,13 @@ def _label(raw: bytes) -> str:
     return text.label(raw).removeprefix("weapon_")
 
 
+@lru_cache(maxsize=1024)
 def _amount(raw: bytes) -> float | None:
     value = text.number(raw)
     return value if value is not None and 0 <= value <= MAX_DAMAGE else None
 
 
+@lru_cache(maxsize=1024)
 def _notes(written: bytes) -> dict[bytes, bytes] | None:
     return dict(_NOTE.findall(written)) if _ONLY_NOTES.fullmatch(written) else None
 
@@ -137,14 +139,19 @@ def _damage(rest: bytes, here: _Place) -> Deed | None:
     if rest.startswith(b"("):  # an older plugin's copy of the same hit, without the victim
         return _chatter(rest, here)
     victim, tail = _target(rest, b'against "')
+    fields = _damage_fields(tail)
+    return Deed(events.Hurt, fields, victim, "tf2") if fields else None
+
+
+@lru_cache(maxsize=4096)
+def _damage_fields(tail: bytes) -> tuple[str, str, str, float | None] | None:
     if (notes := _notes(tail)) is None or b"damage" not in notes:
         return None
     # `realdamage` leaves out what a blow dealt beyond the victim's health.
     damage = _amount(notes.get(b"realdamage", b"")) or _amount(notes[b"damage"])
     headshot = notes.get(b"headshot") == b"1"
     means = "headshot" if headshot else "airshot" if notes.get(b"airshot") == b"1" else ""
-    fields = (_label(notes.get(b"weapon", b"")), means, "head" if headshot else "", damage)
-    return Deed(events.Hurt, fields, victim, "tf2")
+    return (_label(notes.get(b"weapon", b"")), means, "head" if headshot else "", damage)
 
 
 def _healed(rest: bytes, _: _Place) -> Deed | None:
