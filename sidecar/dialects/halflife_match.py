@@ -17,9 +17,10 @@ _GAME_OVER = re.compile(rb"Game Over: (\w+) +(?:\S* +)?(\S+) score \d")
 _TEAM_SCORE = re.compile(rb'Team "(\w{1,32})" (?:scored|current score|final score) "(-?\d{1,6})"')
 _RULE = re.compile(rb'(?:[Ss]erver[ _]cvar:? )?"(mp_teammates_are_enemies|mp_teamplay)" (?:= )?"(\w*)"')
 _CHATTER = re.compile(
-    rb'[Ss]erver[ _]|"\w+" ?[=:] |(?:Bad )?[Rr]con|Team |Match ?(?:Status:|pause|unpause)|[\x00-\x20]*\[|Vote |ACCOLADE'
+    rb'[Ss]erver[ _]|"\w+" ?[=:] |(?:Bad )?[Rr]con|Team |Match ?(?:Status:|pause|unpause)'
+    rb"|[\x00-\x20]*\["
     rb"|JSON_BEGIN|\}|Molotov proj|Start(?:ing|ed:)|Log file|Tournament mode|Your server|eBot |Kick|Ban|Addip"
-    rb"|(?:Red|Blue) Team:|\s*\Z"
+    rb"|Vote |ACCOLADE|(?:Red|Blue) Team:|\s*\Z"
 )
 _TEAM_GAMES = frozenset({"tf2", "tfc", "cstrike", "czero", "css", "csgo", "cs2", "dod", "dods"})
 _DEATHMATCH_GAMES = frozenset({"hldm", "hl2dm", "dmc", "gearbox"})
