@@ -7,7 +7,7 @@ from sidecar.events import Fire, Hurt, Input, Kill, Pickup, Purchase
 from sidecar.settings import AnalysisSettings
 
 _SHAPES_SHOWN = 3
-_SOURCE_GAMES = ("tf2", "csgo", "css", "cs2")
+_SOURCE_GAMES = ("tf2", "csgo", "css")
 _LOGDETAIL_GAMES = ("csgo", "css", "cs2", "cstrike", "czero")
 
 

@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of one dialect, and of the pipeline behind it. Needs `pip install atheris`.
 
-python -m tests.fuzz.dialects quake3|cod|halflife|native -max_total_time=120
+python -m tests.fuzz.dialects quake3|cod|half-life|native -max_total_time=120
 """
 
 import sys
