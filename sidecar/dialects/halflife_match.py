@@ -13,7 +13,7 @@ from sidecar.dialects import text
 _NEW_FILE = re.compile(rb'Log file started \(file "[^"]*"\) \(game "([^"]*)"\) \(version "([^"]{0,64})"\)')
 _MAP = re.compile(rb'(Loading|Started) map "([^"]*)"')
 _WORLD = re.compile(rb'World triggered "([^"]*)"(?: on "([^"]*)")?')
-_GAME_OVER = re.compile(rb"Game Over: (\w+) +(?:\S* +)?(\S+) score \d")
+_GAME_OVER = re.compile(rb"Game Over: (\w++) ++(?:\S++ ++)?(\S++) score \d")
 _TEAM_SCORE = re.compile(rb'Team "(\w{1,32})" (?:scored|current score|final score) "(-?\d{1,6})"')
 _RULE = re.compile(rb'(?:[Ss]erver[ _]cvar:? )?"(mp_teammates_are_enemies|mp_teamplay)" (?:= )?"(\w*)"')
 _CHATTER = re.compile(

@@ -3,14 +3,16 @@
 from hashlib import blake2b
 
 from msgspec.json import Encoder
+from msgspec.structs import astuple
 
-from sidecar.events import Event
+from sidecar.events import EVENT_TYPES, Event
 
 KILLS_IN_KEY = 10
 UNSTAMPED_KILLS_IN_KEY = 30
 """Without times, the first ten kills of two duels are often the same."""
 
 _ENCODER = Encoder()
+_TAGS = {kind: kind.__struct_config__.tag for kind in EVENT_TYPES}
 
 
 class Opening:
@@ -25,7 +27,9 @@ class Opening:
 
     def so_far(self) -> str:
         if self.events:
-            self._hash.update(_ENCODER.encode_lines(self.events))
+            # Every field, because an event's own JSON may or may not leave out a default.
+            fields = [(_TAGS[type(event)], astuple(event)) for event in self.events]
+            self._hash.update(_ENCODER.encode_lines(fields))
             self.events.clear()
         return self._hash.hexdigest()
 
