@@ -132,6 +132,12 @@ class Move(PlayerEvent, tag="move"):
     pitch: Number | None = None
 
 
+class Sight(PlayerEvent, tag="sight"):
+    """Whom a living player has in view. It holds until their next `sight`, death or quit."""
+
+    sees: Annotated[tuple[Slot, ...], Meta(max_length=256)] = ()
+
+
 class RoomChange(PlayerEvent, tag="room-change"):
     room: int
 
@@ -239,6 +245,7 @@ class Fight(Event):
     """Harm to a player. `attacker` is null for the world, and the victim's own slot for self-harm.
 
     `means` is how the weapon did it (`splash`, `melee`, `headshot`), and `location` the body part.
+    `inferred` says that `weapon` and `means` are guesses.
     """
 
     victim: Slot
@@ -249,6 +256,7 @@ class Fight(Event):
     damage: Amount | None = None
     attacker_position: Vector | None = None
     victim_position: Vector | None = None
+    inferred: bool = False
 
 
 class Hurt(Fight, tag="hurt"):

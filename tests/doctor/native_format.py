@@ -32,7 +32,7 @@ def _kind(field):
     if "enum" in field:
         return " / ".join(field["enum"])
     if field["type"] == "array":
-        return "[x, y, z]" if "prefixItems" in field else "strings"
+        return "[x, y, z]" if "prefixItems" in field else _kind(field["items"]) + "s"
     return field["type"]
 
 
