@@ -42,9 +42,11 @@ def _count(number: int, noun: str) -> str:
 
 def _about_log(reading: Reading) -> str:
     name = printable(reading.path.name)
+    skipped = f"{_count(reading.skipped, 'line')} skipped as too long" if reading.skipped else ""
     if not reading.lines:
-        return f"{name}: empty."
-    return f"{name}: {reading.dialect}, {_count(reading.lines, 'line')}, {reading.unknown:,} not understood."
+        return f"{name}: {skipped or 'empty'}."
+    read = f"{name}: {reading.dialect}, {_count(reading.lines, 'line')}, {reading.unknown:,} not understood"
+    return f"{read}, {skipped}." if skipped else f"{read}."
 
 
 def _about_matches(findings: Findings) -> str:

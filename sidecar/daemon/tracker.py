@@ -76,7 +76,7 @@ class Tracker:
         self._store_steps()
         if self._unjournalled is None:
             self._unjournalled = self._read()
-        if not self._caught_up and not (self._unjournalled and self._unjournalled[0].old):
+        if not self._caught_up and not self._is_behind():
             self._catch_up()
         if self._unjournalled:
             self._analyse(*self._unjournalled)
@@ -91,6 +91,11 @@ class Tracker:
     def close(self) -> None:
         self._source.close()
 
+    def _is_behind(self) -> bool:
+        if self._unjournalled:
+            return self._unjournalled[0].old
+        return isinstance(self._source, StdinSource) and self._source.awaits_history
+
     def _read(self) -> tuple[Batch, list[Event]] | None:
         source = self._source
         if batch := source.read():
@@ -98,7 +103,7 @@ class Tracker:
             if isinstance(source, Feed) and source.new_stream:
                 self._reader = Reader(None)
                 # Seats outlive a match, but another server's slots hold other people.
-                events += [MatchStart(None), *(Quit(None, slot) for slot in self.pipeline._seats.joins)]
+                events += [MatchStart(None), *(Quit(None, slot) for slot in self.pipeline.taken_slots())]
             return batch, events + self._reader.feed(batch.lines)
         if isinstance(source, StdinSource) and source.ended and not self._input_ended:
             self._input_ended = True

@@ -122,6 +122,9 @@ class Pipeline:
         self.context.previous_key = ""
         self._open(MatchStart(None))
 
+    def taken_slots(self) -> list[int]:
+        return list(self._seats.joins)
+
     def provisional_ratings(self) -> Mapping[str, Skill]:
         """The latest ratings from the unfinished match, by player."""
         return self._chapter.announcer.provisional if self._chapter else {}

@@ -10,7 +10,9 @@ from sidecar.events import Event
 from sidecar.replay.expanding import STDIN
 from sidecar.sources import read_finished
 
-KNOWN_DIALECTS = "Quake III, OpenArena, Urban Terror, Call of Duty and the native JSON Lines log"
+KNOWN_DIALECTS = (
+    "Quake III, OpenArena, Urban Terror, Call of Duty, Source, GoldSrc and the native JSON Lines log"
+)
 
 ROTATION_GAP_S = 300.0
 

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z ")
+_TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d) ")
 _PIECE_BYTES = 16 * 1024
 """Docker cuts a longer line into pieces of this size."""
 _MOST_RECORDS_A_LINE = 256

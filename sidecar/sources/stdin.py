@@ -16,7 +16,8 @@ from sidecar.sources.logfile import cannot_read, refuse_utf16
 from sidecar.sources.splitter import LineSplitter
 
 QUIET_S = 1.0
-"""A pipe's opening burst is over after a silence this long."""
+BURST_BYTES = 32 * 1024
+"""A pipe's opening burst is over once `QUIET_S` passes with less than this: history outruns play."""
 _NAME = Path("on standard input")
 
 
@@ -34,12 +35,18 @@ class StdinSource:
             raise cannot_read(_NAME, error) from None
         is_file = stat.S_ISREG(found.st_mode)
         self._size = found.st_size - os.lseek(fd, 0, os.SEEK_CUR) if is_file else None
-        self._heard_at: float | None = None
+        self._window_began: float | None = None
+        self._window_bytes = 0
         self._in_burst, self._at_end = True, False
         self._trail, self._splitter, self._place = Trail(), LineSplitter(), Place()
         self._known = _known_place(cursor)
         self._spool: IO[bytes] | None = None
         """Holds the start of the input until it proves to be a repeat or not."""
+
+    @property
+    def awaits_history(self) -> bool:
+        """An empty pipe does not yet mean that the old part has been read."""
+        return self._in_burst and not self._at_end
 
     def read(self) -> Batch | None:
         if self.ended:
@@ -57,13 +64,22 @@ class StdinSource:
     def _take(self, most: int) -> bytes:
         if self._at_end:
             return b""
-        if not select.select([self._fd], [], [], 0)[0]:
-            self._heard_at = self._clock() if self._heard_at is None else self._heard_at
-            self._in_burst &= self._clock() - self._heard_at < QUIET_S
-            return b""
-        chunk = os.read(self._fd, min(most, CHUNK_BYTES))
-        self._heard_at, self._at_end = self._clock(), not chunk
+        chunk = b""
+        if select.select([self._fd], [], [], 0)[0]:
+            chunk = os.read(self._fd, min(most, CHUNK_BYTES))
+            self._at_end = not chunk
+        if not self._at_end:
+            self._pace(len(chunk))
         return chunk
+
+    def _pace(self, count: int) -> None:
+        now = self._clock()
+        is_first = count > 0 and not self._trail.offset
+        self._window_bytes += count
+        if self._window_began is None or is_first or self._window_bytes >= BURST_BYTES:
+            self._window_began, self._window_bytes = now, 0
+        elif now - self._window_began >= QUIET_S:
+            self._in_burst = False
 
     def _compare(self, known: Place) -> Batch | None:
         trail = self._trail
@@ -80,7 +96,7 @@ class StdinSource:
             self._known, self._trail = None, Trail()
         elif not chunk:
             return None
-        return Batch([], encode_cursor(known, Lineage()), self._in_burst)
+        return Batch([], encode_cursor(known, Lineage()), self._in_burst or self._spool is not None)
 
     def _read_on(self) -> Batch | None:
         old_left = (self._size or 0) - self._trail.offset
@@ -102,7 +118,7 @@ class StdinSource:
         else:
             return None
         done = self._trail.offset
-        old = self._in_burst if self._size is None else done <= self._size
+        old = (self._in_burst or self._spool is not None) if self._size is None else done <= self._size
         return Batch(
             lines, encode_cursor(self._place, Lineage()), old, done, max(done, self._size or 0), skipped
         )

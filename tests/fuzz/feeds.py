@@ -1,12 +1,21 @@
 """Coverage-guided fuzzing of the feeds: `python tests/fuzz/feeds.py udp|http -max_total_time=120`."""
 
 import sys
+import tempfile
+from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["sidecar"]):
     from sidecar.sources.posts import Place, advance, carries_secret, parse_post
     from sidecar.sources.udp import parse_datagram
+
+
+UDP_SEEDS = [
+    b"\xff" * 4 + kind + b"L 01/02/2020 - 03:04:05: " + text + b"\n\0"
+    for kind in (b"R", b"S17", b"S18", b"log ")
+    for text in (b'"a<2><BOT><CT>" say "b\nc"', b"x" * 8200)
+]
 
 
 def udp(data):
@@ -31,5 +40,8 @@ def http(data):
 
 if __name__ == "__main__":
     target = {"udp": udp, "http": http}[sys.argv.pop(1)]
-    atheris.Setup(sys.argv, target)
-    atheris.Fuzz()
+    with tempfile.TemporaryDirectory() as seeds:
+        for number, seed in enumerate(UDP_SEEDS if target is udp else []):
+            Path(seeds, str(number)).write_bytes(seed)
+        atheris.Setup([*sys.argv, seeds], target)
+        atheris.Fuzz()
