@@ -73,6 +73,8 @@ def _advice(survey: Survey) -> Iterator[str]:
             yield "write `hurt` events: there are several hits to each kill"
     if game == "tf2" and not (kinds[Hurt] and kinds[Fire]):
         yield "the SourceMod plugin Supplemental Stats 2 logs damage and shots"
+    if survey.dialect == "quake3" and game == "openarena":
+        yield "`sidecar tap install` adds movement, aim, hits and key input, unless the mod is only a QVM"
     if survey.dialect in ("quake3", "cod"):
         yield "`set g_logsync 1`, if not yet set, writes each line at once for `sidecar run`"
     elif game in _SOURCE_GAMES and survey.dialect != "native":

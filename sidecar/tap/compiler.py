@@ -1,6 +1,7 @@
 """Builds the tap from the C source beside this file."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from sidecar.errors import SidecarError
 
 _FLAGS = ("-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
 _LIBRARIES = ("-ldl", "-lm")
+_COMPLAINT_CHARACTERS = 1500
 _REMEDY = "On Debian or Ubuntu: sudo apt install gcc libc6-dev"
 
 
@@ -22,11 +24,12 @@ def build(output: Path, *, flags: Sequence[str] = ()) -> Path:
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
-        raise SidecarError(f"Cannot run the C compiler {compiler[0]}: {error.strerror}.") from error
+        raise SidecarError(f"cannot run the C compiler {compiler[0]}: {error.strerror}. {_REMEDY}") from error
     if done.returncode:
-        complaint = done.stderr.strip()
-        remedy = f"\nThe C library's headers are missing. {_REMEDY}" if ".h: No such" in complaint else ""
-        raise SidecarError(f"{compiler[0]} could not build the tap:\n{complaint}{remedy}")
+        complaint = done.stderr.strip()[:_COMPLAINT_CHARACTERS] or f"it exited with {done.returncode}"
+        if re.search(r"\.h(: No such|' file not found)", done.stderr):
+            complaint = f"the C library's headers are missing. {_REMEDY}"
+        raise SidecarError(f"{compiler[0]} could not build the tap: {complaint}")
     return output
 
 
@@ -46,4 +49,4 @@ def _compiler() -> list[str]:
     for name in ("cc", "gcc", "clang"):
         if shutil.which(name):
             return [name]
-    raise SidecarError(f"The tap is built from C source, and no compiler was found. {_REMEDY}")
+    raise SidecarError(f"the tap is built from C source, and no compiler was found. {_REMEDY}")
