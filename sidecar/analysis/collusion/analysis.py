@@ -9,12 +9,13 @@ from sidecar.analysis.collusion.teams import infer_teams
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.family import Family
 from sidecar.features.fights import Fights
+from sidecar.features.sight import Sightings
 from sidecar.records import Ledger
 from sidecar.settings import AnalysisSettings
 
 
 class CollusionAnalysis:
-    families: Sequence[type[Family]] = (Fights,)
+    families: Sequence[type[Family]] = (Fights, Sightings)
     ledgers: Sequence[Ledger[Any, Any]] = (PAIRS,)
 
     def __init__(self, settings: AnalysisSettings) -> None:

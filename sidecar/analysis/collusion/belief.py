@@ -25,6 +25,8 @@ HALF_LIFE_S = 90 * 86_400.0
 """Pacts begin and end: with each match and with time, a pair may have started afresh."""
 ODD_MATCHES = 0.05
 """The share of matches that say nothing of a pair's habits. It caps what any one match can prove."""
+MOST_FROM_SIGHT = np.log(1e5)
+"""The same cap for held fire, as a log Bayes factor. It is high enough for one match to raise an alert."""
 
 _IS_PACT = np.isin(RATIOS, PACT_RATIOS).astype(float)
 _IF_PACT = _IS_PACT / _IS_PACT.sum()
@@ -46,13 +48,24 @@ def faded(belief: Floats, age_s: Numbers, players: int) -> Floats:
     return fresh
 
 
-def updated(belief: Floats, seen: Numbers, expected: Numbers, shape: Numbers) -> Floats:
-    """The belief after a match, whose count of fights is negative binomial."""
+def updated(
+    belief: Floats, seen: Numbers, expected: Numbers, shape: Numbers, restraint: Numbers | None = None
+) -> Floats:
+    """The belief after a match, whose count of fights is negative binomial.
+
+    `restraint` is the log Bayes factor of their held fire. It and the count are two views of the same
+    meetings, so their factors are averaged: a product would count each meeting twice.
+    """
     seen, expected, shape = (np.asarray(value)[..., None] for value in (seen, expected, shape))
     fit = seen * _LOG_RATIOS - (seen + shape) * np.log1p(expected / shape * RATIOS)
     likelihood = np.exp(fit - fit.max(axis=-1, keepdims=True))
     odd = likelihood.sum(axis=-1, keepdims=True) / len(RATIOS)
-    joint = belief * ((1 - ODD_MATCHES) * likelihood + ODD_MATCHES * odd)
+    likelihood = (1 - ODD_MATCHES) * likelihood + ODD_MATCHES * odd
+    if restraint is not None:
+        factor = np.exp(np.minimum(restraint, MOST_FROM_SIGHT))[..., None]
+        by_sight = factor * (likelihood @ _IF_HONEST)[..., None]
+        likelihood = likelihood + _IS_PACT * (by_sight - likelihood) / 2
+    joint = belief * likelihood
     posterior: Floats = joint / joint.sum(axis=-1, keepdims=True)
     return posterior
 

@@ -9,22 +9,35 @@ from sidecar.records import Ledger, MatchHeader
 MATCHES_SHOWN = 16
 
 
-class Meeting(Struct, frozen=True):
+class HeldFire(Struct, frozen=True, array_like=True):
+    """One pair's chances to shoot each other in one match. `restraint` is a log Bayes factor for a pact."""
+
+    chances: int
+    fired: int
+    expected: float
+    restraint: float
+    look_at: tuple[float, ...]
+    """When they held their fire longest, in seconds into the match."""
+
+
+class Meeting(Struct, frozen=True, omit_defaults=True):
     """One pair in one match: their fights, the negative binomial expected of them, and the lobby's size."""
 
     seen: int
     expected: float
     shape: float
     players: int
+    sight: HeldFire | None = None
 
 
-class Sighting(Struct, frozen=True, array_like=True):
+class PastMatch(Struct, frozen=True, array_like=True):
     """A match that a person can look up."""
 
     match: str
     map: str
     seen: int
     expected: float
+    sight: HeldFire | None = None
 
 
 class PairHistory(Struct, frozen=True):
@@ -32,19 +45,20 @@ class PairHistory(Struct, frozen=True):
 
     belief: tuple[float, ...]
     date: float
-    latest: tuple[Sighting, ...]
+    latest: tuple[PastMatch, ...]
 
 
 def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> PairHistory:
-    latest: tuple[Sighting, ...]
+    latest: tuple[PastMatch, ...]
     if history is None:
         before, date, latest = belief.prior(meeting.players), header.date, ()
     else:
         before = belief.faded(np.array(history.belief), header.date - history.date, meeting.players)
         date, latest = max(header.date, history.date), history.latest
-    after = belief.updated(before, meeting.seen, meeting.expected, meeting.shape)
-    sighting = Sighting(header.match, header.map, meeting.seen, round(meeting.expected, 1))
-    return PairHistory(tuple(after.tolist()), date, (*latest, sighting)[-MATCHES_SHOWN:])
+    restraint = meeting.sight.restraint if meeting.sight else None
+    after = belief.updated(before, meeting.seen, meeting.expected, meeting.shape, restraint)
+    past = PastMatch(header.match, header.map, meeting.seen, round(meeting.expected, 1), meeting.sight)
+    return PairHistory(tuple(after.tolist()), date, (*latest, past)[-MATCHES_SHOWN:])
 
 
 PAIRS = Ledger("pact-pairs", Meeting, PairHistory, fold)

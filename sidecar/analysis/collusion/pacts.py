@@ -8,10 +8,12 @@ from sidecar.analysis.collusion import belief
 from sidecar.analysis.collusion.expectation import expect_fights
 from sidecar.analysis.collusion.ledger import PAIRS, Meeting, PairHistory, fold
 from sidecar.analysis.collusion.report import pact_finding
+from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
 from sidecar.analysis.collusion.roster import Floats, Roster
 from sidecar.analysis.collusion.sides import is_team_game
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.fights import Fights
+from sidecar.features.sight import Sightings
 
 ALERT_CHANCE = 0.5
 EARLY_ALERT_CHANCE = 0.8
@@ -33,6 +35,7 @@ class _Pairs:
     expected: Floats
     shape: Floats
     chance: Floats
+    restraint: Restraint | None
 
 
 def judge_pacts(lobby: Lobby, *, final: bool) -> Outcome:
@@ -59,7 +62,8 @@ def judge_pacts(lobby: Lobby, *, final: bool) -> Outcome:
         if one.id not in remembered or other.id not in remembered:
             continue
         expected, shape = round(float(pairs.expected[at]), 3), round(float(pairs.shape[at]), 3)
-        meeting = Meeting(int(pairs.seen[at]), expected, shape, len(roster))
+        sight = pairs.restraint.of_pair(at) if pairs.restraint else None
+        meeting = Meeting(int(pairs.seen[at]), expected, shape, len(roster), sight)
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
         if suspect[at]:
             history = fold(book.get(one.id, other.id), meeting, lobby.header)
@@ -79,13 +83,15 @@ def _weigh(lobby: Lobby, roster: Roster) -> _Pairs:
     histories = [book.get(ids[one], ids[other]) for one, other in zip(first, second, strict=True)]
     before = _beliefs(histories, lobby.header.date, size)
 
+    restraint = weigh_restraint(lobby.features(Sightings).latest, roster) if lobby.clocked else None
+    by_sight = restraint.log_factors if restraint else None
     seen, chance = (opened + opened.T)[upper], belief.pact_chance(before)
     trust = np.zeros((size, size))
     for _ in range(_ROUNDS):
         trust[upper] = trust.T[upper] = 1 - chance
         expected, shape = (values[upper] for values in expect_fights(opened, shares, trust))
-        chance = belief.pact_chance(belief.updated(before, seen, expected, shape))
-    return _Pairs(first, second, seen, expected, shape, chance)
+        chance = belief.pact_chance(belief.updated(before, seen, expected, shape, by_sight))
+    return _Pairs(first, second, seen, expected, shape, chance, restraint)
 
 
 def _beliefs(histories: list[PairHistory | None], date: float, players: int) -> Floats:

@@ -23,7 +23,8 @@ class Roster:
         latest = {member.player.id: member.player for member in self._members}
         self.players: list[Player] = list(latest.values())
         places = {player: place for place, player in enumerate(latest)}
-        self._place = {member.stay.index: places[member.player.id] for member in self._members}
+        self.place = {member.stay.index: places[member.player.id] for member in self._members}
+        """By the index of a stay."""
 
     def __len__(self) -> int:
         return len(self.players)
@@ -33,7 +34,7 @@ class Roster:
         size = len(self)
         cells = [0.0] * size**2
         for (attacker, victim), count in counts.items():
-            row, column = self._place.get(attacker), self._place.get(victim)
+            row, column = self.place.get(attacker), self.place.get(victim)
             if row is not None and column is not None and row != column:
                 cells[row * size + column] += count
         return np.array(cells).reshape(size, size)
@@ -62,7 +63,7 @@ class Roster:
             if active:
                 first, last = max(since, stay.first_action - GRACE_S), min(now, stay.last_action + GRACE_S)
             clipped = ((max(start, first), min(end, last)) for start, end in stay.spells(now))
-            spells += [(self._place[stay.index], start, end) for start, end in clipped if start < end]
+            spells += [(self.place[stay.index], start, end) for start, end in clipped if start < end]
         times = sorted({since, now, *(t for _, start, end in spells for t in (start, end))})
         playing = np.zeros((len(self), len(times) - 1))
         for place, start, end in spells:

@@ -1,0 +1,142 @@
+"""How strongly held fire speaks for a pact: a hidden Markov model of truces over each pair's chances.
+
+A chance is a sighting in which the watcher fired, or was free to for long enough. Outside a truce they fire
+as the lobby does at that range, allowing for how readily they fire at others and others fire at this target.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.analysis.collusion.ledger import HeldFire
+from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.features.sight import Sighting
+
+MIN_HELD_S = 0.6
+"""A shorter glimpse leaves no time to react."""
+RANGES = np.array([300.0, 600.0, 1000.0, 1600.0])
+STRAY_ODDS = 0.05
+"""What a truce leaves of the odds of firing: shots at others can pass for shots at a partner."""
+PAIR_SIGMA = 0.5
+"""How far honest pairs differ, in the log odds of firing."""
+HONEST_TRUCES = [(0.03, 10.0)]
+PACT_TRUCES = [(0.98, 20.0), (0.5, 15.0), (0.5, 60.0)]
+"""The share of the time in a truce, and for how many seconds its state is remembered."""
+MAX_CHANCES = 200
+"""The latest of each pair."""
+TIMES_SHOWN = 3
+
+_SAME_SCENE_S = 10.0
+_SHRINK = 4.0
+_SIGMAS = np.arange(-3.0, 3.0)
+_WEIGHTS = np.exp(-(_SIGMAS**2) / 2) / np.exp(-(_SIGMAS**2) / 2).sum()
+
+Indexes = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Chances:
+    """Every chance of a lobby, in step and in order of time. `pair` counts as `np.triu_indices` does."""
+
+    pair: Indexes
+    t: Floats
+    held_s: Floats
+    fired: NDArray[np.bool_]
+    odds: Floats
+    """Of firing, were the pair like any other."""
+
+
+@dataclass(frozen=True, slots=True)
+class Restraint:
+    chances: Chances
+    log_factors: Floats
+
+    def of_pair(self, pair: int) -> HeldFire:
+        chances = self.chances
+        own = np.flatnonzero(chances.pair == pair)
+        held = own[~chances.fired[own]]
+        longest = held[np.argsort(-chances.held_s[held], kind="stable")]
+        times: list[float] = []
+        for t in chances.t[longest].tolist():
+            if len(times) < TIMES_SHOWN and all(abs(t - shown) > _SAME_SCENE_S for shown in times):
+                times.append(round(t, 1))
+        expected = round(float((chances.odds[own] / (1 + chances.odds[own])).sum()), 1)
+        restraint = round(float(self.log_factors[pair]), 3)
+        return HeldFire(len(own), len(own) - len(held), expected, restraint, tuple(sorted(times)))
+
+
+def weigh_restraint(sightings: Iterable[Sighting], roster: Roster) -> Restraint | None:
+    """None if the log says nothing of sight."""
+    chances = _find_chances(sightings, roster)
+    pairs = len(roster) * (len(roster) - 1) // 2
+    return Restraint(chances, _log_bayes_factors(chances, pairs)) if chances else None
+
+
+def _find_chances(sightings: Iterable[Sighting], roster: Roster) -> Chances | None:
+    place, size = roster.place, len(roster)
+    rows = [
+        (place[s.watcher], place[s.target], s.t, s.distance, s.held_s, s.fired)
+        for s in sightings
+        if (s.fired or s.held_s >= MIN_HELD_S)
+        and s.watcher in place
+        and place.get(s.target, place[s.watcher]) != place[s.watcher]
+    ]
+    if not rows:
+        return None
+    watchers, targets, t, distance, held_s, shots = np.array(rows).T
+    watcher, target = watchers.astype(np.intp), targets.astype(np.intp)
+    low, high = np.minimum(watcher, target), np.maximum(watcher, target)
+    pair = low * (2 * size - low - 3) // 2 + high - 1
+    odds = np.ones(len(rows))
+    band = np.digitize(distance, RANGES)
+    for group in (np.zeros_like(pair), band, watcher, target):
+        odds *= _odds_ratio(group, pair, shots, odds / (1 + odds))
+    return Chances(pair, t, held_s, shots > 0, odds)
+
+
+def _odds_ratio(group: Indexes, pair: Indexes, fired: Floats, expected: Floats) -> Floats:
+    """How much more than expected each chance's group fires, leaving out the chance's own pair."""
+    cell = pair * (group.max() + 1) + group
+
+    def of_others(values: Floats) -> Floats:
+        others = np.bincount(group, values)[group] - np.bincount(cell, values)[cell]
+        return np.asarray(others + _SHRINK, dtype=float)
+
+    return of_others(fired) / of_others(expected) * of_others(1 - expected) / of_others(1 - fired)
+
+
+def _log_bayes_factors(chances: Chances, pairs: int) -> Floats:
+    """For each pair, how much better a pact explains their chances than honest play does."""
+    counts = np.bincount(chances.pair, minlength=pairs)
+    order = np.argsort(chances.pair, kind="stable")
+    pair = chances.pair[order]
+    steps = min(int(counts.max()), MAX_CHANCES)
+    step = np.arange(len(order)) - np.cumsum(counts)[pair] + steps
+    order, at = order[step >= 0], (step[step >= 0], pair[step >= 0])
+
+    sigmas, truces = zip(*product(_SIGMAS, HONEST_TRUCES + PACT_TRUCES), strict=True)
+    share, memory_s = np.array(truces).T
+    odds, fired = chances.odds[order, None], chances.fired[order, None]
+    at_war, in_truce, kept = np.ones((3, steps, pairs, len(share)))
+    at_war[at] = _likelihood(odds * np.exp(PAIR_SIGMA * np.array(sigmas)), fired)
+    in_truce[at] = _likelihood(odds * STRAY_ODDS, fired)
+    kept[at] = np.exp(-np.abs(np.diff(chances.t[order], prepend=0.0))[:, None] / memory_s)
+
+    truce, fit = np.tile(share, (pairs, 1)), np.ones((pairs, len(share)))
+    for war, peace, keep in zip(at_war, in_truce, kept, strict=True):
+        truce = share + keep * (truce - share)
+        likelihood = war + truce * (peace - war)
+        truce *= peace / likelihood
+        fit *= likelihood
+        fit /= fit.max(axis=1, keepdims=True)
+    by_truce = _WEIGHTS @ fit.reshape(pairs, len(_SIGMAS), -1) + 1e-300
+    honest, pact = np.split(by_truce, [len(HONEST_TRUCES)], axis=1)
+    factors: Floats = np.log(pact.mean(axis=1)) - np.log(honest.mean(axis=1))
+    return factors
+
+
+def _likelihood(odds: Floats, fired: NDArray[np.bool_]) -> Floats:
+    return np.where(fired, odds, 1.0) / (1 + odds)

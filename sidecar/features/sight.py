@@ -1,0 +1,161 @@
+"""Who had whom in sight, and whether they fired or held their fire: for each ordered pair of stays."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import acos, atan2, cos, dist, inf, radians, sin
+
+from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
+from sidecar.features.family import Family, Listener, Party
+from sidecar.play.stay import Stay
+
+SIGHTING_GAP_S = 2.0
+"""Someone who is back in view within this was only behind a pillar."""
+BUSY_S = 1.5
+"""After trading fire with someone else. The slowest weapons take this long to reload."""
+AIM_CONE = radians(20)
+"""Wide, since rockets are aimed ahead of a player and at their feet."""
+BODY_RADIUS = 30.0
+MAX_SIGHTINGS = 8192
+MAX_IN_VIEW = 32
+STALE_S = 1.0
+"""A player whose moves have stopped for this long is no longer where they were."""
+
+
+@dataclass(slots=True)
+class Sighting:
+    """One stretch of `watcher` having `target` in view. Both are indexes of stays."""
+
+    watcher: int
+    target: int
+    t: float
+    distance: float = inf
+    """At the start, in the game's units. Infinite if the log has no positions."""
+    held_s: float = 0.0
+    """Time in view before any shot at them, less the time for which the watcher was busy with another."""
+    fired: bool = False
+
+
+@dataclass(slots=True)
+class _Watcher:
+    move: Move | None = None
+    moved_at: float = -inf
+    in_view: dict[int, Sighting] = field(default_factory=dict)
+    lost: dict[int, tuple[Sighting, float]] = field(default_factory=dict)
+    counted_to: float = 0.0
+    foe: int | None = None
+    busy_until: float = -inf
+
+    def count(self, now: float) -> None:
+        """Brings `held_s` up to date. Called before each change, so that a move costs next to nothing."""
+        until = now if self.move is None else min(now, self.moved_at + STALE_S)
+        for target, sighting in self.in_view.items():
+            if not sighting.fired:
+                since = self.counted_to if target == self.foe else max(self.counted_to, self.busy_until)
+                sighting.held_s += max(0.0, until - since)
+        self.counted_to = now
+
+    def engage(self, foe: int | None, now: float) -> None:
+        self.count(now)
+        self.foe, self.busy_until = foe, now + BUSY_S
+
+    def attack(self, foe: int | None, now: float) -> None:
+        """A shot at nobody in view keeps them busy too."""
+        self.engage(foe, now)
+        if foe in self.in_view:
+            self.in_view[foe].fired = True
+        elif foe in self.lost:
+            self.lost[foe][0].fired = True
+
+
+class _Watchers(dict[int, _Watcher]):
+    def __missing__(self, index: int) -> _Watcher:
+        watcher = self[index] = _Watcher()
+        return watcher
+
+
+class Sightings(Family):
+    """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)
+        """In order of their start. One that is under way still changes."""
+        self._stays: dict[int, Stay] = {}
+        self._watchers = _Watchers()
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._hurt, Kill: self._kill}
+
+    def roll(self, now: float) -> None:
+        """Nothing depends on the period, so a match ends the same with or without ticks."""
+
+    def _move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
+        watcher = self._watchers[actor.index]
+        watcher.move, watcher.moved_at = event, now
+        self._stays[event.slot] = actor
+
+    def _sight(self, event: Sight, actor: Stay, _: Party, now: float) -> None:
+        self._stays[event.slot] = actor
+        seen = (self._stays.get(slot) for slot in event.sees[:MAX_IN_VIEW])
+        self._look(actor.index, [s.index for s in seen if s and s.present and s is not actor], now)
+
+    def _look(self, index: int, targets: list[int], now: float) -> None:
+        watcher = self._watchers[index]
+        watcher.count(now)
+        for target in [target for target in watcher.in_view if target not in targets]:
+            watcher.lost[target] = watcher.in_view.pop(target), now
+        for target in targets:
+            if target not in watcher.in_view:
+                sighting, lost_at = watcher.lost.pop(target, (None, -inf))
+                if sighting is None or now - lost_at > SIGHTING_GAP_S:
+                    here, there = watcher.move, self._watchers[target].move
+                    distance = dist(here.position, there.position) if here and there else inf
+                    sighting = Sighting(index, target, now, distance)
+                    self.latest.append(sighting)
+                watcher.in_view[target] = sighting
+
+    def _fire(self, _: Event, actor: Stay, __: Party, now: float) -> None:
+        """A shot is meant for the current foe if it can be, or else for whoever is nearest to its line."""
+        watcher = self._watchers.get(actor.index)
+        if watcher is None:
+            return
+        misses = {target: _miss(watcher.move, self._watchers[target].move) for target in watcher.in_view}
+        aimed_at = [target for target, miss in misses.items() if miss <= AIM_CONE]
+        if watcher.foe in aimed_at and now <= watcher.busy_until:
+            watcher.attack(watcher.foe, now)
+        else:
+            watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
+
+    def _hurt(self, _: Event, attacker: Party, victim: Stay, now: float) -> None:
+        if not self.latest or attacker is None or attacker is victim:
+            return
+        shooter, hit = self._watchers[attacker.index], self._watchers[victim.index]
+        if shooter.foe is None or now > shooter.busy_until:  # otherwise it may be a stray, meant for the foe
+            shooter.attack(victim.index, now)
+        if now > hit.busy_until:
+            hit.engage(attacker.index, now)
+
+    def _kill(self, event: Event, attacker: Party, victim: Stay, now: float) -> None:
+        if not self.latest:
+            return
+        self._hurt(event, attacker, victim, now)
+        self._look(victim.index, [], now)
+        self._watchers[victim.index].lost.clear()
+        for index, watcher in list(self._watchers.items()):
+            if victim.index in watcher.in_view:
+                self._look(index, [target for target in watcher.in_view if target != victim.index], now)
+            watcher.lost.pop(victim.index, None)
+
+
+def _miss(shooter: Move | None, target: Move | None) -> float:
+    """Radians between the line of fire and the edge of the target."""
+    if shooter is None or target is None or shooter.yaw is None:
+        return inf
+    x, y, z = (there - here for here, there in zip(shooter.position, target.position, strict=True))
+    distance = dist(shooter.position, target.position)
+    if distance < BODY_RADIUS:
+        return 0.0
+    yaw, pitch = radians(shooter.yaw), radians(shooter.pitch or 0.0)
+    along = (x * cos(yaw) + y * sin(yaw)) * cos(pitch) - z * sin(pitch)
+    return acos(max(-1.0, min(1.0, along / distance))) - atan2(BODY_RADIUS, distance)
