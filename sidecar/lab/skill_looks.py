@@ -10,8 +10,7 @@ from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.model import RapidModel
 from sidecar.analysis.skill.rating import RATINGS, Showing
-from sidecar.analysis.skill.readings import Array, Source, age_s, has_played, rated_members, read
-from sidecar.features.input import Inputs
+from sidecar.analysis.skill.readings import FAMILIES, Array, Source, age_s, has_played, rated_members, read
 from sidecar.features.performance import Performance
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
@@ -58,7 +57,7 @@ class Game:
 class _Collector:
     """An analysis that publishes nothing. It sees everyone as a newcomer, as the rapid model must."""
 
-    families = (Performance, Inputs)
+    families = FAMILIES
     ledgers = ()
 
     def __init__(self) -> None:

@@ -136,12 +136,13 @@ class _Comparison:
         member, lobby = subject.member, self._lobby
         own = self._gallery.accounts.get(member.player.id)
         earlier_s = own.played_s if own and subject.past else 0.0
+        extras = (word for seen in self._seen.values() for word in seen.basis.get(member.stay.index, ()))
         return Identity(
             player=member.player,
             observed_s=round(earlier_s + member.stay.played_s(lobby.now, lobby.started), 1),
             candidates=candidates,
             p_new=p_new,
-            basis=[view for view in VIEWS if any(subject.evidence(view))],
+            basis=[view for view in VIEWS if any(subject.evidence(view))] + [*dict.fromkeys(extras)],
         )
 
     def _is_alias(self, subject: _Subject, identity: Identity, alias_p: float) -> bool:

@@ -2,6 +2,7 @@
 
 `play` is fights, pickups and tactics, as differences from the others in the lobby, which takes out most of
 what the map and the mode dictate. `input` is keys and turns, which depend little on either.
+Movement and aim, where the log has them, are shared out between the two.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from math import log, sqrt
 
 import numpy as np
 
+from sidecar.analysis.identity import tracking
 from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, code_of
 from sidecar.analysis.protocol import Lobby
 from sidecar.features import combat, items
@@ -21,7 +23,7 @@ from sidecar.play.members import Member
 
 PLAY, INPUT = "play", "input"
 VIEWS = (PLAY, INPUT)
-FAMILIES = (combat.Combat, items.Items, Tactics, Inputs, Handling)
+FAMILIES = (combat.Combat, items.Items, Tactics, Inputs, Handling, *tracking.FAMILIES)
 
 _HALF_TRUSTED_COUNT = 4.0
 _HALF_WEIGHT_FIGHTS = 10.0
@@ -38,12 +40,21 @@ class Observation:
 
     sketches: dict[int, Sketch] = field(default_factory=dict)
     names: Sequence[str] = ()
+    basis: dict[int, list[str]] = field(default_factory=dict)
+    """By stay, the kinds of evidence that the view's own name does not cover."""
 
 
 def observe(lobby: Lobby) -> dict[str, Observation]:
     """By view. One that the log does not supply is left out."""
     active = [member for member in lobby.members if member.stay.actions]
-    views = {PLAY: _play(lobby, active), INPUT: _input(lobby, active)}
+    tracks = {member.stay.index: tracking.tracked(lobby, member.stay.index) for member in active}
+    keys = _input(lobby, active, tracks)
+    if not keys.sketches:
+        for track in tracks.values():
+            track.play |= track.keyed
+    views = {PLAY: _play(lobby, active, tracks), INPUT: keys}
+    for seen in views.values():
+        seen.basis = {stay: tracks[stay].basis for stay in seen.sketches}
     return {view: seen for view, seen in views.items() if seen.sketches}
 
 
@@ -72,7 +83,7 @@ class _Table:
         return totals
 
 
-def _play(lobby: Lobby, active: list[Member]) -> Observation:
+def _play(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked]) -> Observation:
     fighters = [member for member in active if member.stay.kills or member.stay.deaths]
     analysed = [member for member in fighters if member.analysed]
     # Bots are a poor yardstick for people, so they serve only when there is no other.
@@ -81,7 +92,11 @@ def _play(lobby: Lobby, active: list[Member]) -> Observation:
         return Observation()
     tallies = lobby.features(combat.Combat), lobby.features(items.Items), lobby.features(Tactics)
     table = _Table(
-        [{k: n for tally in tallies for k, n in tally.counts(m.stay.index).items()} for m in peers]
+        [
+            tracks[m.stay.index].play
+            | {k: n for tally in tallies for k, n in tally.counts(m.stay.index).items()}
+            for m in peers
+        ]
     )
     played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
     rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
@@ -115,13 +130,13 @@ def _relative_shares(table: _Table) -> Floats:
     return differences
 
 
-def _input(lobby: Lobby, active: list[Member]) -> Observation:
+def _input(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked]) -> Observation:
     inputs, handling = lobby.features(Inputs), lobby.features(Handling)
     seconds = {m.stay.index: inputs.seconds(m.stay.index) for m in active if m.analysed and lobby.clocked}
     stays = [stay for stay, observed in seconds.items() if observed >= _MIN_INPUT_S]
     if not stays:
         return Observation()
-    grain = _Table([handling.counts(stay) for stay in stays])
+    grain = _Table([{**handling.counts(stay), **tracks[stay].keyed} for stay in stays])
     statistics = _Table(
         [{f"input:{name}": _tamed(v) for name, v in (inputs.describe(stay) or {}).items()} for stay in stays]
     )

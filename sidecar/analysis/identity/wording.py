@@ -30,6 +30,10 @@ _TELLING = {
     "range": "{often} fights at {thing} range",
     "item": "{often} picks up {thing}",
     "first_item": "{often} goes for {thing} first after respawning",
+    "speed": "{often} {thing}",
+    "heading": "{often} runs {thing}",
+    "posture": "{often} {thing}",
+    "shot_range": "{often} shoots from {thing} range",
 }
 _PHRASES = _TELLING | {
     "wounds": "is {often} hit in the {thing}",
@@ -40,6 +44,16 @@ _PHRASES = _TELLING | {
     "turn_change": "{often} makes a turn that {thing}",
     "key_hold": "{often} keeps {thing}",
     "key_order": "{often} changes from {thing}",
+    "course": "{often} {thing} when running",
+    "jump_gap": "{often} leaves {thing} seconds between jumps",
+    "room_stay": "{often} spends {thing} seconds in one part of the map",
+    "route": "{often} {thing} on the way through the map",
+    "sweep_size": "{often} turns {thing} degrees in one sweep",
+    "sweep_speed": "{often} turns at {thing} degrees a second",
+    "flick_end": "{often} makes a flick that {thing}",
+    "aim_error": "{often} fires {thing} degrees off the target",
+    "aim_height": "{often} aims at the {thing}",
+    "reaction": "{often} fires {thing} seconds after seeing someone",
 }
 _SPANS = {
     "blow_gap": "{often} goes {thing} between hits",
@@ -65,6 +79,7 @@ _WHOLE = {
     "rate:fatal_accidents": "{often} dies by accident",
     "rate:pickups": "picks up {more} items than others",
     "rate:throws": "throws {more} grenades than others",
+    "rate:room_changes": "covers {more} parts of the map a minute than others",
     "rate:heals": "heals {more_often} than others",
     "rate:assists": "gets {more} assists than others",
 }

@@ -7,10 +7,8 @@ from msgspec.structs import replace
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.analysis.skill.model import RapidModel, model_for
 from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, Evidence, Rating, Showing, mode_kind, scope
-from sidecar.analysis.skill.readings import LobbyReadings, Source, has_played, rated_members, read
+from sidecar.analysis.skill.readings import FAMILIES, LobbyReadings, Source, has_played, rated_members, read
 from sidecar.analysis.skill.results import Entrant, result_evidence
-from sidecar.features.input import Inputs
-from sidecar.features.performance import Performance
 from sidecar.settings import AnalysisSettings
 
 
@@ -20,7 +18,7 @@ class SkillAnalysis:
     `model` replaces the server's own and the shipped one.
     """
 
-    families = (Performance, Inputs)
+    families = FAMILIES
     ledgers = (RATINGS,)
 
     def __init__(self, settings: AnalysisSettings, model: RapidModel | None = None) -> None:

@@ -53,11 +53,13 @@ class Part(Struct, frozen=True):
         """For each row. `level` is the skill that a score of zero stands for."""
         calibration = self.calibration
         scores = unshrunk(source, score(self.curves, source, readings.features), readings.amount)
+        amount = readings.amount
+        if source == "input":  # movement alone tells a model of keys nothing
+            used = [FEATURES[source].index(curve.feature) for curve in self.curves]
+            amount = amount * ~(np.isnan(readings.features[:, used]).all(axis=1) & bool(used))
         return [
             Evidence(weight, weight * (level + value / calibration.gain), weight * calibration.floor)
-            for weight, value in zip(
-                (readings.amount / calibration.noise).tolist(), scores.tolist(), strict=True
-            )
+            for weight, value in zip((amount / calibration.noise).tolist(), scores.tolist(), strict=True)
         ]
 
     def basis(self, source: Source, readings: Readings) -> set[str]:

@@ -1,6 +1,6 @@
 """Turns a lobby into the numbers that the rapid model reads. Training and serving both come through here."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, nan
@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 from sidecar.analysis.protocol import Lobby
 from sidecar.events import SPECTATOR
+from sidecar.features.aim import Aim
 from sidecar.features.input import STATISTICS, Inputs
+from sidecar.features.movement import Movement
 from sidecar.features.performance import Performance
+from sidecar.features.vitals import Vitals
 from sidecar.play.members import Member
 from sidecar.play.stay import GRACE_S
 
 Array: TypeAlias = NDArray[np.float64]
 Source: TypeAlias = Literal["play", "input"]
+
+FAMILIES = (Performance, Inputs, Movement, Aim, Vitals)
 
 _FIGHTS = {"kills": "kills", "deaths": "kills", "damage": "hits", "head_hits": "hits", "under_fire": "hits"}
 _FEATS = {
@@ -26,9 +31,15 @@ _FEATS = {
     "objectives": "objectives",
     "awards": "awards",
 }
-BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **dict.fromkeys(STATISTICS, "input")}
+_TECHNIQUE = {
+    **dict.fromkeys(STATISTICS, "input"),
+    **dict.fromkeys(Movement.RATIOS, "movement"),
+    **dict.fromkeys(Aim.RATIOS, "aim"),
+}
+"""One source, fitted together: turns are in both keys and aim, and would count twice as two."""
+BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **_TECHNIQUE}
 """The word in a message's `basis` for each feature."""
-FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS, "accuracy"), "input": STATISTICS}
+FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS, "accuracy"), "input": (*_TECHNIQUE,)}
 
 PSEUDO_COUNT = 3.0
 """Added to what someone did and to what was expected of them, so that one lucky kill says little."""
@@ -127,16 +138,8 @@ def _credit_support(
 
 def _accuracy(lobby: Lobby, members: Sequence[Member]) -> Array:
     """Hits, against what the lobby would have hit with the same shots of the same weapons."""
-    performance = lobby.features(Performance)
-    if not performance.shots_hit:
-        return np.full(len(members), nan)
-    row_of = {member.stay.index: row for row, member in enumerate(members)}
-    volleys = [
-        (row_of[stay], weapon, shots, min(shots, performance.shots_hit[stay, weapon]))
-        for (stay, weapon), shots in performance.shots.items()
-        if stay in row_of
-    ]
-    all_shots, all_hits = Counter[str](), Counter[str]()
+    volleys = _volleys(lobby, {member.stay.index: row for row, member in enumerate(members)})
+    all_shots, all_hits = defaultdict[str, float](float), defaultdict[str, float](float)
     for _, weapon, shots, hits in volleys:
         all_shots[weapon] += shots
         all_hits[weapon] += hits
@@ -145,6 +148,20 @@ def _accuracy(lobby: Lobby, members: Sequence[Member]) -> Array:
         landed[row] += hits
         expected[row] += shots * all_hits[weapon] / all_shots[weapon]
     return np.where(expected > 0, np.log((landed + PSEUDO_COUNT) / (expected + PSEUDO_COUNT)), nan)
+
+
+def _volleys(lobby: Lobby, row_of: Mapping[int, int]) -> list[tuple[int, str, float, float]]:
+    """Row, weapon, shots and hits: as the log says, or else from the weapons that it inferred for hits."""
+    performance, vitals = lobby.features(Performance), lobby.features(Vitals)
+    if performance.shots_hit:
+        return [
+            (row_of[stay], weapon, shots, min(shots, performance.shots_hit[stay, weapon]))
+            for (stay, weapon), shots in performance.shots.items()
+            if stay in row_of
+        ]
+    if not vitals.inferred:
+        return []
+    return [(row, weapon, *n) for stay, row in row_of.items() for weapon, n in vitals.shots(stay).items()]
 
 
 def _exposure(lobby: Lobby, members: Sequence[Member], played_s: Sequence[float]) -> Array:
@@ -179,14 +196,15 @@ def _counts(
 
 
 def _inputs(lobby: Lobby, members: Sequence[Member]) -> Readings | None:
-    inputs = lobby.features(Inputs)
-    described = [inputs.describe(member.stay.index) or {} for member in members]
+    inputs, movement, aim = lobby.features(Inputs), lobby.features(Movement), lobby.features(Aim)
+    stays = [member.stay.index for member in members]
+    described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in stays]
     if not any(described):
         return None
-    features = [[found.get(name, nan) for name in STATISTICS] for found in described]
+    features = [[found.get(name, nan) for name in _TECHNIQUE] for found in described]
     # Standing idle at the keyboard shows nothing, however long it lasts.
     busy_s = [
-        inputs.seconds(member.stay.index) * (1 - found["keys_0"]) if found else 0.0
-        for member, found in zip(members, described, strict=True)
+        inputs.seconds(stay) * (1 - found["keys_0"]) if "keys_0" in found else movement.seconds(stay)
+        for stay, found in zip(stays, described, strict=True)
     ]
     return Readings(np.array(features), np.array(busy_s))

@@ -1,0 +1,161 @@
+"""How someone gets about: speed, strafing, the rhythm of jumps, rooms and routes.
+
+Distances are in Quake units, in which a player is 56 tall and runs 320 a second.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import atan2, degrees, hypot, inf, log
+from typing import ClassVar
+
+from sidecar.events import Event, Jump, Kill, Move, RoomChange, Spawn
+from sidecar.features.family import Listener, Party
+from sidecar.features.gauge import Gauge, bands
+from sidecar.play.stay import Stay
+
+STEP_S = 0.19
+"""Moves are sampled at five a second, which is cheap and makes the server's frame rate irrelevant."""
+MAX_STEP_S = 1.0
+TELEPORT_SPEED = 1500.0
+STILL_SPEED = 40.0
+SPRINT_SPEED = 340.0
+HOP_S = 1.0
+"""A jump this soon after the last was made on landing."""
+_DODGE_DEG = 100.0
+_ROOMS_RECALLED = 6
+
+KEYED_GROUPS = frozenset({"heading", "jump_gap"})
+"""These follow directly from keys, so they repeat what `input` events say."""
+MAP_GROUPS = frozenset({"room", "passage"})
+"""These mean nothing on another map."""
+
+_speed = bands(
+    "speed",
+    (STILL_SPEED, 180, 280, SPRINT_SPEED, 450),
+    ("stands still", "walks", "jogs", "runs", "outruns the normal speed", "moves at great speed"),
+)
+_heading = bands(
+    "heading",
+    (22.5, 67.5, 112.5, 157.5),
+    ("straight ahead", "diagonally ahead", "sideways", "diagonally back", "backwards"),
+)
+_course = bands(
+    "course", (8, 35, _DODGE_DEG), ("holds a straight line", "runs in curves", "cuts corners", "dodges")
+)
+_jump_gap = bands("jump_gap", (HOP_S, 2, 4, 8))
+_room_stay = bands("room_stay", (0.5, 1, 2, 4, 8))
+
+
+@dataclass(slots=True)
+class _Life:
+    move: Move | None = None
+    moved_at: float = -inf
+    course: float | None = None
+    jumped_at: float | None = None
+    rooms: deque[int] = field(default_factory=lambda: deque(maxlen=_ROOMS_RECALLED))
+    entered_at: float = 0.0
+
+
+class Movement(Gauge):
+    """Counts of `speed`, `heading` and `course` are in seconds. Nothing is measured across a death."""
+
+    RATIOS: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("speed", "standing", "sprinting", "climb_speed"), "moved_s"),
+        **dict.fromkeys(("sidestepping", "backpedalling"), "facing_s"),
+        **dict.fromkeys(("swerve", "dodges"), "running_s"),
+        **dict.fromkeys(("hops", "log_jump_gap"), "jump_gaps"),
+        "log_room_stay": "room_stays",
+        "backtracks": "routes",
+    }
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._lives: defaultdict[int, _Life] = defaultdict(_Life)
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {
+            Move: self._on_move,
+            Jump: self._on_jump,
+            RoomChange: self._on_room,
+            Spawn: self._on_spawn,
+            Kill: self._on_kill,
+        }
+
+    def seconds(self, stay_index: int, *, recent: bool = False) -> float:
+        """For how long they were seen on the move."""
+        sums = self._summed(stay_index, recent)
+        return sums.get("moved_s", 0.0) - sums.get("standing", 0.0)
+
+    def _on_move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
+        life = self._lives[actor.index]
+        elapsed = now - life.moved_at
+        if 0 <= elapsed < STEP_S:
+            return
+        before, course_before = life.move, life.course
+        life.move, life.moved_at, life.course = event, now, None
+        if before is None or not 0 < elapsed <= MAX_STEP_S:
+            return
+        (x, y, z), (x0, y0, z0) = event.position, before.position
+        speed = hypot(x - x0, y - y0) / elapsed
+        if speed > TELEPORT_SPEED:
+            return
+        counts, sums = self._windows[actor.index].total, self._sums[actor.index].total
+        counts[_speed(speed)] += elapsed
+        sums["moved_s"] += elapsed
+        sums["speed"] += speed * elapsed
+        sums["climb_speed"] += abs(z - z0)
+        if speed < STILL_SPEED:
+            sums["standing"] += elapsed
+            return
+        if speed >= SPRINT_SPEED:
+            sums["sprinting"] += elapsed
+        life.course = course = degrees(atan2(y - y0, x - x0))
+        if course_before is not None:
+            swerve = abs((course - course_before + 180) % 360 - 180)
+            counts[_course(swerve)] += elapsed
+            sums["running_s"] += elapsed
+            sums["swerve"] += swerve
+            sums["dodges"] += swerve >= _DODGE_DEG
+        if event.yaw is not None:
+            aside = abs((course - event.yaw + 180) % 360 - 180)
+            counts[_heading(aside)] += elapsed
+            sums["facing_s"] += elapsed
+            if aside >= 22.5:
+                sums["sidestepping" if aside < 112.5 else "backpedalling"] += elapsed
+
+    def _on_jump(self, _: Jump, actor: Stay, __: Party, now: float) -> None:
+        life = self._lives[actor.index]
+        if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
+            self._windows[actor.index].total[_jump_gap(pause)] += 1
+            sums = self._sums[actor.index].total
+            sums["jump_gaps"] += 1
+            sums["hops"] += pause < HOP_S
+            sums["log_jump_gap"] += log(pause)
+        life.jumped_at = now
+
+    def _on_room(self, event: RoomChange, actor: Stay, _: Party, now: float) -> None:
+        life, room = self._lives[actor.index], event.room
+        rooms, counts, sums = life.rooms, self._windows[actor.index].total, self._sums[actor.index].total
+        if rooms and rooms[-1] == room:
+            return
+        counts[f"room:{room}"] += 1
+        if rooms:
+            counts[f"passage:{rooms[-1]} to {room}"] += 1
+            if (stayed := now - life.entered_at) > 0:
+                counts[_room_stay(stayed)] += 1
+                sums["room_stays"] += 1
+                sums["log_room_stay"] += log(stayed)
+        if len(rooms) > 1:
+            back = rooms[-2] == room
+            counts["route:doubles back" if back else "route:circles" if room in rooms else "route:roams"] += 1
+            sums["routes"] += 1
+            sums["backtracks"] += back
+        rooms.append(room)
+        life.entered_at = now
+
+    def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
+        self._lives.pop(actor.index, None)
+
+    def _on_kill(self, _: Kill, __: Party, victim: Stay, ___: float) -> None:
+        self._lives.pop(victim.index, None)
