@@ -26,7 +26,7 @@ def matches(name, count=None, *, cached_only=False) -> list[Recorded]:
 
 
 def cached(spec) -> Recorded:
-    """Plays the match unless it is cached. Of several processes that ask at once, one plays and the rest wait."""
+    """Plays the match unless it is cached. Of processes that ask at once, one plays and the rest wait."""
     folder = _folder_of(spec)
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -37,7 +37,7 @@ class Player(Struct, frozen=True):
 
 
 class Pact(Struct, frozen=True):
-    """Players who neither pick each other as enemies nor fire through each other, for a `share` of the time."""
+    """For a `share` of the time, they neither pick each other as enemies nor fire through each other."""
 
     names: tuple[str, ...]
     share: float = 1.0
