@@ -1,0 +1,145 @@
+"""What movement and aim add on bots, and what they cost: python -m tests.features.measure --help
+
+Every figure is for a map that neither the profiles nor the model had seen.
+"""
+
+import time
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import click
+import msgspec
+import numpy as np
+from scipy.stats import spearmanr
+
+from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.identity.habits import FAMILIES
+from sidecar.analysis.skill import SkillAnalysis
+from sidecar.analysis.skill.readings import BASIS, FEATURES
+from sidecar.events import Fight, Input, Join, Move, Rename
+from sidecar.knowledge import Knowledge
+from sidecar.lab.skill_looks import collect
+from sidecar.lab.skill_training import train
+from sidecar.messages import Identity, Skill
+from sidecar.play.stay import Stay
+from sidecar.replay.reading import read_events
+from sidecar.settings import AnalysisSettings
+from tests.arena.dataset import matches
+from tests.support.play import messages_of, steps_of
+
+SETTINGS = AnalysisSettings(include_bots=True)
+_IDENTITY_LOGS = {"without": (Move,), "with": (), "with, but no input": (Input,)}
+"""The events that each variant lacks. Without moves, identity uses none of the three families."""
+
+
+def events_of(match):
+    return [event for batch in read_events([match.log], None) for event in batch or ()]
+
+
+def opening(events, seconds):
+    start = next(event.t for event in events if isinstance(event, Move))
+    return [event for event in events if event.t <= start + seconds]
+
+
+def lacking(events, kinds):
+    return [event for event in events if not isinstance(event, kinds)]
+
+
+def undisguised(events, truth):
+    return [
+        msgspec.structs.replace(event, name=truth.by_name[event.name].personality)
+        if isinstance(event, Join | Rename) and event.name in truth.by_name
+        else event
+        for event in events
+    ]
+
+
+def last_said(events, kind, knowledge, analysis):
+    said = messages_of(events, kind, knowledge, SETTINGS, analyses=[analysis], periodic=False)
+    return {message.player.name: message for message in said}
+
+
+@click.group()
+def main():
+    pass
+
+
+@main.command()
+@click.argument("name", default="characters-fit")
+def identity(name):
+    """First guesses that are right, among the personalities enrolled on the set's other maps."""
+    played = [(match.truth, events_of(match)) for match in matches(name)]
+    analysis = IdentityAnalysis(SETTINGS)
+    for variant, kinds in _IDENTITY_LOGS.items():
+        everything, records, guesses = Knowledge(), [], defaultdict(list)
+        for truth, events in played:
+            known = lacking(undisguised(events, truth), kinds)
+            steps = steps_of(known, everything, SETTINGS, analyses=[analysis], periodic=False)
+            records += [(truth.map, step.record) for step in steps if step.record]
+        for truth, events in played:
+            for seconds in (30, 120):
+                knowledge = Knowledge()
+                for record in (record for where, record in records if where != truth.map):
+                    knowledge.learn(record)
+                said = last_said(lacking(opening(events, seconds), kinds), Identity, knowledge, analysis)
+                for player in truth.players:
+                    best = said[player.name].candidates[:1] if player.name in said else []
+                    guesses[seconds].append(
+                        (best[0].name == player.personality, best[0].p) if best else (0, 0)
+                    )
+        for seconds, found in guesses.items():
+            right, p = np.mean(found, axis=0)
+            click.echo(f"{variant}, {seconds} s: top-1 {right:.3f} of {len(found)}, mean p {p:.2f}")
+
+
+def _without_new(look):
+    new = [BASIS[name] in ("movement", "aim", "accuracy") for name in FEATURES[look.source]]
+    return replace(look, features=np.where(new, np.nan, look.features))
+
+
+@main.command()
+@click.argument("name", default="skills-fit")
+def skill(name):
+    """Spearman between the rating after 30 s and the bots' skill setting."""
+    played = matches(name)
+    (game,) = collect([match.log for match in played], SETTINGS)
+    variants = {"without": replace(game, looks=[*map(_without_new, game.looks)]), "with": game}
+    rated = defaultdict(list)
+    for where in {match.truth.map for match in played}:
+        labels = {p.name: p.skill for m in played if m.truth.map != where for p in m.truth.players}
+        models = {"shipped": None} | {v: train([each], labels)[0].model for v, each in variants.items()}
+        for match in (match for match in played if match.truth.map == where):
+            events = opening(events_of(match), 30)
+            for variant, model in models.items():
+                said = last_said(events, Skill, Knowledge(), SkillAnalysis(SETTINGS, model))
+                rated[variant] += [(said[p.name].rating, p.skill) for p in match.truth.players]
+    for variant, pairs in rated.items():
+        click.echo(f"{variant}: Spearman {spearmanr(pairs).statistic:.3f} of {len(pairs)}")
+
+
+@main.command()
+def cost():
+    """CPU time of each family, spread over all the events of one match. The best of five runs."""
+    events = [
+        e for e in events_of(matches("characters-fit", 1)[0]) if hasattr(e, "slot") or isinstance(e, Fight)
+    ]
+    stays = {slot: Stay(slot, Join(0, slot, "p"), 0) for slot in range(64)}
+    calls = [
+        (e, stays.get(e.attacker), stays[e.victim]) if isinstance(e, Fight) else (e, stays.get(e.slot), None)
+        for e in events
+    ]
+    click.echo(Counter(type(event).__name__ for event in events).most_common(5))
+    for kind in FAMILIES:
+        spent = []
+        for _ in range(5):
+            listeners = kind(30).listeners()
+            heard = [(listeners[type(call[0])], *call) for call in calls if type(call[0]) in listeners]
+            began = time.process_time()
+            for listener, event, actor, victim in heard:
+                listener(event, actor, victim, event.t)
+            spent.append(time.process_time() - began)
+        click.echo(f"{kind.__name__}: {min(spent) / len(events) * 1e6:.2f} us an event")
+
+
+if __name__ == "__main__":
+    main()
