@@ -5,29 +5,59 @@ from functools import reduce
 from operator import or_
 
 import msgspec
+from msgspec.structs import replace
 
 from sidecar.dialects.dialect import BOM, Dialect
-from sidecar.events import EVENT_TYPES, Event, Fight, Join, MatchStart, PlayerEvent, Quit
+from sidecar.dialects.native_records import RECORD_TYPES, Frame, Phase, Recap
+from sidecar.events import (
+    EVENT_TYPES,
+    Event,
+    Fight,
+    Join,
+    MatchEnd,
+    MatchStart,
+    MatchVoid,
+    PlayerEvent,
+    PlayStart,
+    PlayStop,
+    Quit,
+    Rename,
+    TeamChange,
+)
 from sidecar.ids import canonical_account
 
 MAX_SLOTS = 4096
 # Not strict, because some engines write every number with a decimal point, or in quotes.
-_decode = msgspec.json.Decoder[Event](reduce(or_, EVENT_TYPES), strict=False).decode
+_decode = msgspec.json.Decoder[Event | Frame | Recap](
+    reduce(or_, (*EVENT_TYPES, *RECORD_TYPES)), strict=False
+).decode
 _BAD_LINE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _FAULTY_FIELD = re.compile(r"(?:at `\$\.|missing required field `)([a-z_]{1,24})[^`]{0,8}`$")
+_PHASE_AFTER: dict[type[Event], Phase] = {
+    MatchVoid: "playing",
+    PlayStart: "playing",
+    PlayStop: "paused",
+    MatchEnd: "over",
+}
 
 
 class _Memory(msgspec.Struct):
-    started: bool = False
+    match: MatchStart | None = None
+    phase: Phase = "playing"
     t: float | None = None
-    slots: dict[int, None] = {}  # an ordered set
+    slots: dict[int, Join] = {}
 
 
-def _event(line: bytes) -> Event | None:
+def _event(line: bytes) -> Event | Frame | Recap | None:
     try:
         return _decode(line.removeprefix(BOM))
     except _BAD_LINE:
         return None
+
+
+def _account(join: Join) -> str | None:
+    account = canonical_account(join.account or "")
+    return account and account[:256]  # lower case can be longer
 
 
 class Native(Dialect):
@@ -39,7 +69,9 @@ class Native(Dialect):
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
-        return b'"match-start"' in line and isinstance(_event(line), MatchStart)
+        return (b'"match-start"' in line or b'"recap"' in line) and isinstance(
+            _event(line), MatchStart | Recap
+        )
 
     @classmethod
     def claims(cls, line: bytes) -> bool:
@@ -67,12 +99,17 @@ class Native(Dialect):
         self._out.extend(Quit(self._memory.t, slot) for slot in self._memory.slots)
 
     def read(self, line: bytes) -> bool:
-        event = _event(line)
-        if event is None:
-            return False
+        record = _event(line)
+        if isinstance(record, Frame):
+            return self._take_frame(record)
+        if isinstance(record, Recap):
+            return self._take_recap(record)
+        return record is not None and self._take(record)
+
+    def _take(self, event: Event) -> bool:
         memory = self._memory
         if isinstance(event, PlayerEvent):
-            if not (memory.started and event.slot in memory.slots) and not self._admit(event.t, event.slot):
+            if not (memory.match and event.slot in memory.slots) and not self._admit(event.t, event.slot):
                 return False
         elif isinstance(event, Fight):
             if not self._admit(event.t, event.victim, event.attacker):
@@ -80,28 +117,72 @@ class Native(Dialect):
         elif isinstance(event, Join):
             if event.slot not in memory.slots and len(memory.slots) >= MAX_SLOTS:
                 return False
-            memory.slots[event.slot] = None
-            event.account = canonical_account(event.account or "")
-            if event.account and len(event.account) > 256:  # lower case can be longer
-                event.account = event.account[:256]
-        elif isinstance(event, Quit):
-            memory.slots.pop(event.slot, None)
-        elif isinstance(event, MatchStart):
-            memory.started = True
+            event.account = _account(event)
+            memory.slots[event.slot] = replace(event)
+        else:
+            self._remember(event)
         memory.t = event.t
         self._out.append(event)
         return True
 
+    def _remember(self, event: Event) -> None:
+        """Keep what a recap is compared with."""
+        memory = self._memory
+        if isinstance(event, Quit):
+            memory.slots.pop(event.slot, None)
+        elif isinstance(event, Rename) and event.slot in memory.slots:
+            memory.slots[event.slot].name = event.name
+        elif isinstance(event, TeamChange) and event.slot in memory.slots:
+            memory.slots[event.slot].team = event.team
+        elif isinstance(event, MatchStart):
+            memory.match, memory.phase = replace(event, t=None), "playing"
+        elif memory.phase != "over":
+            memory.phase = _PHASE_AFTER.get(type(event), memory.phase)
+
+    def _take_frame(self, frame: Frame) -> bool:
+        memory = self._memory
+        events = frame.expand(since=memory.t)
+        slots = {event.slot for event in events}
+        known = memory.match and slots <= memory.slots.keys()
+        if events and not known and not self._admit(events[0].t, *sorted(slots)):
+            return False
+        memory.t = frame.t
+        self._out += events
+        return True
+
+    def _take_recap(self, recap: Recap) -> bool:
+        memory, t = self._memory, recap.t
+        same_match = memory.match == replace(recap.match, t=None)
+        if recap.dropped and memory.match and memory.phase == "playing":
+            self._take(PlayStop(memory.t))  # nobody is judged on time that was not recorded
+        staying = {player.slot for player in recap.players} if same_match else set()
+        for slot in [slot for slot in memory.slots if slot not in staying]:
+            self._take(Quit(memory.t, slot))
+        if not same_match:
+            self._take(replace(recap.match, t=t))
+        for player in recap.players:
+            self._reseat(replace(player, t=t, account=_account(player)))
+        if memory.phase not in (recap.phase, "over"):
+            self._take({"playing": PlayStart, "paused": PlayStop, "over": MatchEnd}[recap.phase](t))
+        return True
+
+    def _reseat(self, player: Join) -> None:
+        seated = self._memory.slots.get(player.slot)
+        if seated is None or replace(seated, t=player.t, team=player.team) != player:
+            self._take(player)
+        elif seated.team != player.team:
+            self._take(TeamChange(player.t, player.slot, player.team))
+
     def _admit(self, t: float | None, *slots: int | None) -> bool:
         """Supply the start and the joins that a log cut in mid-match lacks."""
         memory = self._memory
-        if not memory.started:
-            memory.started = True
+        if memory.match is None:
+            memory.match = MatchStart(None)
             self._out.append(MatchStart(t))
         for slot in slots:
             if slot is not None and slot not in memory.slots:
                 if len(memory.slots) >= MAX_SLOTS:
                     return False
-                memory.slots[slot] = None
+                memory.slots[slot] = Join(t, slot, "")
                 self._out.append(Join(t, slot, ""))
         return True

@@ -1,0 +1,77 @@
+/* Hits, from the line that the game prints for each when g_debugDamage is on. */
+#include <stdio.h>
+#include <string.h>
+
+#include "tap.h"
+
+typedef struct {
+    bool present, first_of_shot;
+    int victim, health, damage, armor;
+    Cause cause;
+    float from[3], to[3];
+} Hit;
+
+static Hit printed; /* The game names its attacker only after printing. */
+static Hit held;    /* More pellets of the same shot may follow. */
+static bool admin_wants_lines;
+
+void hits_begin(void) {
+    printed.present = held.present = false;
+    admin_wants_lines = cvar_int("g_debugDamage");
+    if (!admin_wants_lines) ASK(CALL_SET_CVAR, PTR("g_debugDamage"), PTR("1"));
+}
+
+void hits_end(void) {
+    hits_flush();
+    if (!admin_wants_lines) ASK(CALL_SET_CVAR, PTR("g_debugDamage"), PTR("0"));
+}
+
+/* The whole text must fit, because the console also echoes chat, which begins with a player's name. */
+bool hits_take_line(const char *line) {
+    Hit hit = {0};
+    int end = 0;
+    sscanf(line, "%*d: client:%9d health:%9d damage:%9d armor:%9d%n", &hit.victim, &hit.health, &hit.damage,
+           &hit.armor, &end);
+    if (!end || strcmp(line + end, "\n")) return false;
+    hit.present = is_playing(hit.victim) && hit.health > 0 && hit.damage >= 0 && hit.armor >= 0;
+    printed = hit;
+    return !admin_wants_lines;
+}
+
+void hits_attribute(void) {
+    if (!printed.present) return;
+    Hit hit = printed;
+    printed.present = false;
+    const PlayerState *victim = state_of(hit.victim);
+    hit.cause = cause_of_hit(hit.victim, victim->last_attacker, hit.damage);
+    int attacker = hit.cause.attacker;
+    if (hit.damage > hit.health) hit.damage = hit.health;
+    if (held.present && held.victim == hit.victim && attacker >= 0 && held.cause.attacker == attacker &&
+        !strcmp(held.cause.weapon, hit.cause.weapon) && !strcmp(held.cause.means, hit.cause.means)) {
+        held.damage += hit.damage;
+        held.armor += hit.armor;
+        return;
+    }
+    hits_flush();
+    memcpy(hit.to, victim->origin, sizeof hit.to);
+    if (attacker >= 0) memcpy(hit.from, state_of(attacker)->origin, sizeof hit.from);
+    hit.first_of_shot = attacker >= 0 && attacker != hit.victim && cause_is_first_hit_of_shot(attacker);
+    held = hit;
+}
+
+void hits_flush(void) {
+    if (!held.present) return;
+    held.present = false;
+    const Cause *cause = &held.cause;
+    Text *text = event("hurt");
+    put_int_field(text, "victim", held.victim);
+    if (cause->attacker >= 0) put_int_field(text, "attacker", cause->attacker);
+    put_text_field(text, "weapon", cause->weapon);
+    put_text_field(text, "means", cause->means);
+    put_int_field(text, "damage", held.damage);
+    put_int_field(text, "armor", held.armor);
+    if (cause->attacker >= 0) put_position_field(text, "attacker_position", held.from);
+    put_position_field(text, "victim_position", held.to);
+    if (cause->weapon[0]) put(text, ",\"inferred\":true");
+    if (held.first_of_shot) put_text_field(player_event("shot-hit", cause->attacker), "weapon", cause->weapon);
+}

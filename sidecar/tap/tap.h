@@ -1,0 +1,105 @@
+/* The parts of the tap, by file. All but the writer's thread run inside the game's own calls. */
+#pragma once
+
+#include "engine.h"
+
+/* writer.c: a bounded ring, and the thread that empties it into the log. */
+bool writer_start(const char *path);
+void writer_configure(size_t file_bytes, int files_kept, bool waits);
+bool writer_push(const char *lines, size_t length); /* All or nothing. */
+bool writer_file_is_full(void);
+bool writer_next_file(void);
+bool writer_has_caught_up(void);
+int writer_error(void);
+
+/* json.c: text that is built up piece by piece. */
+typedef struct {
+    char *bytes;
+    size_t size, length;
+    bool overflowed;
+} Text;
+void put(Text *text, const char *piece);
+void put_bytes(Text *text, const char *bytes, size_t length);
+void put_scaled(Text *text, int64_t value, int decimals); /* 1250 with 2 decimals is 12.5 */
+void put_float(Text *text, float value, int decimals);
+void put_comma(Text *text); /* Unless a list has just been opened. */
+void put_int_field(Text *text, const char *key, int64_t value);
+void put_text_field(Text *text, const char *key, const char *value); /* Left out if empty. */
+void put_position_field(Text *text, const char *key, const float position[3]);
+
+/* journal.c: the records of a frame, in order. A caller adds fields to the text that it is given. */
+bool journal_open(void);
+Text *event(const char *type);
+Text *player_event(const char *type, int slot);
+Text *journal_frame(void);
+void journal_flush(void);
+void journal_close(void);
+
+/* layout.c: where the game keeps its players, and whether it is a game that the tap knows. */
+void layout_forget(void);
+void layout_locate(int entity_bytes, const void *players, int player_bytes);
+bool layout_is_known(void);
+const PlayerState *state_of(int slot);
+
+/* match.c */
+typedef enum { WARM_UP, PLAYING, OVER } Phase;
+extern int now_ms;
+extern Phase phase;
+void match_begin(void);
+void match_poll(void);
+void match_end(void);
+void match_describe(Text *text);
+bool match_has_teams(void);
+
+/* roster.c */
+typedef struct {
+    bool joined, bot;
+    int team, handicap;
+    char name[64], account[33];
+} Seat;
+extern Seat seats[MAX_SLOTS];
+void roster_enter(int slot);
+void roster_refresh(int slot);
+void roster_leave(int slot);
+void roster_describe(Text *text, int slot);
+
+/* lines.c: events that the game states in games.log. */
+void lines_read(const char *bytes, int length, int commanding_slot);
+
+/* bodies.c: what players do, from their state. */
+void bodies_begin(void);
+void body_reset(int slot);
+void body_poll_events(int slot);
+void bodies_poll(void);
+void bodies_put_moves(Text *frame);
+bool is_playing(int slot);
+bool is_alive(int slot);
+
+/* inputs.c */
+void input_reset(int slot);
+void input_take(int slot, const Command *command);
+void inputs_put(Text *frame);
+
+/* surroundings.c: rooms, and who sees whom. */
+void surroundings_reset(int slot);
+void surroundings_restate(void);
+void surroundings_poll(void);
+
+/* hits.c */
+void hits_begin(void);
+void hits_end(void);
+bool hits_take_line(const char *line); /* Whether to keep the line from the console. */
+void hits_attribute(void);
+void hits_flush(void);
+
+/* cause.c: what dealt a hit, judged by what the game did just before. */
+typedef struct {
+    int attacker; /* -1 for the world */
+    const char *weapon, *means;
+} Cause;
+void cause_note_trace(int skipped_entity, int mask);
+void cause_note_link(const Entity *entity);
+void cause_note_area_search(void);
+void cause_note_new_shot(int slot);
+Cause cause_of_hit(int victim, int credited, int damage);
+bool cause_is_first_hit_of_shot(int attacker);
