@@ -12,6 +12,7 @@ import pytest
 from sidecar.demo.recording import CAPTIONS, RECORDING
 from tests.support import needs
 from tests.support.mosquitto import Collector
+from tests.support.openarena import Bot, Match, playing
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
 
@@ -79,3 +80,16 @@ def test_run(installed):
             assert daemon.wait(20) == 0
         finally:
             daemon.kill()
+
+
+@pytest.mark.arena
+def test_the_tap_is_built_from_the_installed_source_and_logs_a_match(installed, tmp_path):
+    needs.program("cc")
+    needs.program("openarena-server")
+    said = run(installed / "sidecar", "tap", "install", "--home", tmp_path)
+    match = Match("oa_dm1", [Bot("Sarge"), Bot("Grunt"), Bot("Major")], frag_limit=2)
+    with playing(tmp_path, [match], fast=True, cvars={"vm_game": 0, "sidecar_wait": 1}) as arena:
+        arena.finish()
+    assert b'"type":"kill"' in Path(said.split()[-1]).read_bytes()
+    run(installed / "sidecar", "tap", "remove", "--home", tmp_path)
+    assert not list(tmp_path.glob("baseoa/*.so"))
