@@ -27,12 +27,17 @@ ODD_MATCHES = 0.05
 """The share of matches that say nothing of a pair's habits. It caps what any one match can prove."""
 MOST_FROM_SIGHT = np.log(1e5)
 """The same cap for held fire, as a log Bayes factor. It is high enough for one match to raise an alert."""
+PART_TIME_RATIO = 0.5
+"""A pair may keep their pact only in stretches. That takes held fire to tell from honest play."""
+PACTS_WITH_FIRE = 0.1
+"""The share of pacts in which they shoot but take care to miss, so that only their fights tell."""
 
 _IS_PACT = np.isin(RATIOS, PACT_RATIOS).astype(float)
 _IF_PACT = _IS_PACT / _IS_PACT.sum()
 _IF_HONEST = np.concatenate([np.zeros(len(PACT_RATIOS)), np.exp(-(_HONEST_SIGMAS**2) / 2)])
 _IF_HONEST /= _IF_HONEST.sum()
 _LOG_RATIOS = np.log(RATIOS)
+_LOG_PART_TIME = np.log(PART_TIME_RATIO)
 
 
 def prior(players: int) -> Floats:
@@ -53,8 +58,7 @@ def updated(
 ) -> Floats:
     """The belief after a match, whose count of fights is negative binomial.
 
-    `restraint` is the log Bayes factor of their held fire. It and the count are two views of the same
-    meetings, so their factors are averaged: a product would count each meeting twice.
+    `restraint` is the log Bayes factor of their held fire, if the log shows it.
     """
     seen, expected, shape = (np.asarray(value)[..., None] for value in (seen, expected, shape))
     fit = seen * _LOG_RATIOS - (seen + shape) * np.log1p(expected / shape * RATIOS)
@@ -63,8 +67,9 @@ def updated(
     likelihood = (1 - ODD_MATCHES) * likelihood + ODD_MATCHES * odd
     if restraint is not None:
         factor = np.exp(np.minimum(restraint, MOST_FROM_SIGHT))[..., None]
-        by_sight = factor * (likelihood @ _IF_HONEST)[..., None]
-        likelihood = likelihood + _IS_PACT * (by_sight - likelihood) / 2
+        part_time = seen * _LOG_PART_TIME - (seen + shape) * np.log1p(expected / shape * PART_TIME_RATIO)
+        by_sight = factor * (likelihood + np.exp(part_time - fit.max(axis=-1, keepdims=True))) / 2
+        likelihood = likelihood + _IS_PACT * (1 - PACTS_WITH_FIRE) * (by_sight - likelihood)
     joint = belief * likelihood
     posterior: Floats = joint / joint.sum(axis=-1, keepdims=True)
     return posterior

@@ -15,12 +15,14 @@ from sidecar.analysis.collusion.ledger import HeldFire
 from sidecar.analysis.collusion.roster import Floats, Roster
 from sidecar.features.sight import Sighting
 
-MIN_HELD_S = 0.6
+MIN_HELD_S = 0.35
 """A shorter glimpse leaves no time to react."""
+SAME_FIGHT_S = 3.0
+"""Once either has fired, their other sightings this near in time are the same chance."""
 RANGES = np.array([300.0, 600.0, 1000.0, 1600.0])
 STRAY_ODDS = 0.05
 """What a truce leaves of the odds of firing: shots at others can pass for shots at a partner."""
-PAIR_SIGMA = 0.5
+PAIR_SIGMA = 0.4
 """How far honest pairs differ, in the log odds of firing."""
 HONEST_TRUCES = [(0.03, 10.0)]
 PACT_TRUCES = [(0.98, 20.0), (0.5, 15.0), (0.5, 60.0)]
@@ -90,11 +92,25 @@ def _find_chances(sightings: Iterable[Sighting], roster: Roster) -> Chances | No
     watcher, target = watchers.astype(np.intp), targets.astype(np.intp)
     low, high = np.minimum(watcher, target), np.maximum(watcher, target)
     pair = low * (2 * size - low - 3) // 2 + high - 1
-    odds = np.ones(len(rows))
+    kept = _apart_from_fights(pair, t, shots > 0)
+    watcher, target, pair = watcher[kept], target[kept], pair[kept]
+    t, distance, held_s, shots = t[kept], distance[kept], held_s[kept], shots[kept]
+    odds = np.ones(len(pair))
     band = np.digitize(distance, RANGES)
     for group in (np.zeros_like(pair), band, watcher, target):
         odds *= _odds_ratio(group, pair, shots, odds / (1 + odds))
     return Chances(pair, t, held_s, shots > 0, odds)
+
+
+def _apart_from_fights(pair: Indexes, t: Floats, fired: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which sightings open a fight, or are far from any of that pair's."""
+    when = t + pair * (np.ptp(t) + 2 * SAME_FIGHT_S)  # one line of time, on which no two pairs overlap
+    fights = np.sort(when[fired])
+    near = np.searchsorted(fights, when + SAME_FIGHT_S) - np.searchsorted(fights, when - SAME_FIGHT_S)
+    kept: NDArray[np.bool_] = near == 0
+    in_order = np.flatnonzero(fired)[np.argsort(when[fired], kind="stable")]
+    kept[in_order] = np.diff(fights, prepend=-np.inf) >= SAME_FIGHT_S
+    return kept
 
 
 def _odds_ratio(group: Indexes, pair: Indexes, fired: Floats, expected: Floats) -> Floats:
