@@ -16,7 +16,7 @@ _TYPICAL_PACT = 0.3
 
 
 def pact_finding(players: Sequence[Player], p: float, latest: Sequence[PastMatch]) -> Finding | None:
-    """The sentence tells of held fire or of missing fights, whichever says more."""
+    """The sentence tells of held fire if that speaks for a pact, and otherwise of missing fights."""
     matches = _since_it_began(latest)
     seen, expected = sum(m.seen for m in matches), sum(m.expected for m in matches)
     evidence: dict[str, Any] = {"expected": round(expected, 1), "seen": seen}
@@ -27,8 +27,8 @@ def pact_finding(players: Sequence[Player], p: float, latest: Sequence[PastMatch
     evidence["matches"] = [_shown(m) for m in matches]
 
     names = " and ".join(player.name for player in players)
-    by_sight = sum(sight.restraint for sight in sights) > max(0.0, sum(map(_by_fights, matches)))
-    if sights and evidence["sight"]["expected"] >= MIN_EXPECTED and (by_sight or _is_plain(sights)):
+    by_sight = sum(sight.restraint for sight in sights) > 0
+    if by_sight and evidence["sight"]["expected"] >= MIN_EXPECTED:
         totals = evidence["sight"]
         reason = (
             f"{names} had each other in sight {totals['chances']} times in "
@@ -58,10 +58,6 @@ def _since_it_began(latest: Sequence[PastMatch]) -> Sequence[PastMatch]:
 
 def _by_fights(match: PastMatch) -> float:
     return match.seen * log(_TYPICAL_PACT) + (1 - _TYPICAL_PACT) * match.expected
-
-
-def _is_plain(sights: Sequence[HeldFire]) -> bool:
-    return sum(sight.fired for sight in sights) < sum(sight.expected for sight in sights) / 2
 
 
 def _totals(sights: Sequence[HeldFire]) -> dict[str, Any]:
