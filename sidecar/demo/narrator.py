@@ -9,12 +9,13 @@ from rich.text import Text
 
 from sidecar.bus import Address
 from sidecar.demo.recap import Comparison
-from sidecar.demo.recording import CAPTIONS, OLD_NAME
+from sidecar.demo.story import CAPTIONS, OLD_NAME
 from sidecar.messages import topic_of
 
 _NEXT = {
     "sidecar replay games.log": "a report on a log of your own",
     "sidecar run games.log": "follow a live server, and publish",
+    "sidecar tap install": "log movement and aim on an OpenArena server",
     "sidecar watch": "this view, beside `sidecar run`",
 }
 
@@ -32,7 +33,7 @@ class Narrator:
             f"{length_s / speed:.0f} seconds. Ctrl-C stops it.",
             "bold",
         )
-        self.say("The log is a recording. The daemon, its MQTT broker and the view are real.")
+        self.say("The log was recorded by the tap. The daemon, its broker and the view are real.")
         self.say("To subscribe from another terminal:")
         for command in (
             f"mosquitto_sub -h {address.host} -p {address.port} -v -t '{topic_of(server, '#')}'",
@@ -51,7 +52,8 @@ class Narrator:
             table.add_row(each.subject, "found", Text(each.found))
             table.add_row("", "truth", Text(each.truth), style="dim")
         self.console.print(table)
-        self.say(f"These are bots, and {OLD_NAME} is one of the easier to recognise. So this shows")
+        self.say("The daemon saw only the log. But these are bots, the pact was staged, and")
+        self.say(f"{OLD_NAME} was picked afterwards as the easiest to recognise. So this shows")
         self.say("how it works, not how well it does on people.")
 
     def suggest(self) -> None:

@@ -1,4 +1,4 @@
-"""The recorded games.log, and writing it out again as a server would."""
+"""The tap's recorded log, and writing it out again as a server would."""
 
 import asyncio
 import lzma
@@ -8,33 +8,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+TAPPED = Path(__file__).with_name("sidecar.jsonl.xz")
 RECORDING = Path(__file__).with_name("games.log.xz")
+"""A sample of the game's own log, from other matches. The demo does not play it."""
 
-# The regulars, each a bot with a personality of its own, and the level of skill that it is set to.
-LEVELS = {
-    "Sarge": 5,
-    "Major": 4,
-    "Kyonshi": 4,
-    "Liz": 5,
-    "Merman": 3,
-    "Sergei": 3,
-    "Gargoyle": 2,
-    "Penguin": 1,
-}
-# In the last match one of them comes back under a new name. It was picked as one of the easier to
-# recognise: for most of the others, one match of a stock log is too little.
-OLD_NAME = "Sarge"
-NEW_NAME = "Stranger"
-
-CAPTIONS = (
-    "eight strangers. Their skill is estimated as they fight.",
-    "the same eight. Their habits are on file now.",
-    "one more free-for-all, so no sides should be found.",
-    "two teams, to be inferred from who fights whom.",
-    f"{OLD_NAME} comes back as {NEW_NAME}. Do the habits give it away?",
-)
-
-_STAMP = re.compile(rb" *(\d+):(\d\d) ")
+_STAMP = re.compile(rb'\{"t":(\d+)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +24,7 @@ class Burst:
 
 
 def load() -> list[Burst]:
-    return bursts_of(lzma.decompress(RECORDING.read_bytes()))
+    return bursts_of(lzma.decompress(TAPPED.read_bytes()))
 
 
 def bursts_of(log: bytes) -> list[Burst]:
@@ -62,7 +40,7 @@ def _timed(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     elapsed = previous = 0
     for line in lines:
         if stamp := _STAMP.match(line):
-            clock = 60 * int(stamp[1]) + int(stamp[2])
+            clock = int(stamp[1])
             elapsed += max(0, clock - previous)
             previous = clock
         yield elapsed, line

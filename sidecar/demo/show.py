@@ -15,6 +15,7 @@ from sidecar.daemon import serve
 from sidecar.demo import recording
 from sidecar.demo.narrator import Narrator
 from sidecar.demo.recap import Recap
+from sidecar.demo.story import CAPTIONS
 from sidecar.errors import SidecarError
 from sidecar.messages import MatchMessage
 from sidecar.settings import AnalysisSettings, Settings
@@ -28,7 +29,7 @@ async def run_demo(interrupted: asyncio.Event, *, speed: float, port: int, stay:
     """Uses none of the user's own settings or state, and leaves nothing behind."""
     narrator = Narrator(Console(highlight=False))
     with TemporaryDirectory(prefix="sidecar-demo-") as folder:
-        log = Path(folder, "games.log")
+        log = Path(folder, "sidecar.jsonl")
         log.touch()
         settings = Settings(
             server=SERVER,
@@ -86,7 +87,7 @@ class _Show:
             if isinstance(news.message, MatchMessage) and news.message.match not in self._begun:
                 self._narrator.announce(len(self._begun))
                 self._begun.add(news.message.match)
-            if len(self.recap.matches) == len(recording.CAPTIONS):
+            if len(self.recap.matches) == len(CAPTIONS):
                 self.over.set()
 
 

@@ -1,39 +1,33 @@
-"""Records the demo's log from the real OpenArena server: python -m tests.arena.record_demo
+"""Records the demo's log from the real game, through the tap: python -m tests.arena.record_demo"""
 
-The game is not seeded, so each run gives different matches with the same cast.
-"""
-
+import gzip
 import lzma
-import re
-import tempfile
-from dataclasses import replace
-from pathlib import Path
 
-from sidecar.demo.recording import LEVELS, NEW_NAME, OLD_NAME, RECORDING
-from tests.support.openarena import Bot, GameType, Match, playing
+from msgspec.structs import replace
 
-REGULARS = [Bot(character, skill) for character, skill in LEVELS.items()]
-IN_TEAMS = [replace(bot, team=("red", "blue")[index % 2]) for index, bot in enumerate(REGULARS)]
-ONE_RENAMED = [replace(bot, name=NEW_NAME) if bot.character == OLD_NAME else bot for bot in REGULARS]
+from sidecar.demo.recording import TAPPED
+from sidecar.demo.story import LEVELS, NEW_NAME, NEWCOMER, NEWCOMER_LEVEL, OLD_NAME, PACT
+from tests.arena.recorder import record
+from tests.arena.spec import Pact, Player, Spec
+
+REGULARS = tuple(Player(character, character, skill) for character, skill in LEVELS.items())
+IN_TEAMS = tuple(replace(each, side=("red", "blue")[slot % 2]) for slot, each in enumerate(REGULARS))
+# Reversed, so that nobody is back in their old slot.
+WITH_NEW_NAMES = (
+    Player(NEWCOMER, NEWCOMER, NEWCOMER_LEVEL),
+    *(replace(each, name=NEW_NAME) if each.name == OLD_NAME else each for each in reversed(REGULARS)),
+)
+PACTS = (Pact(PACT),)
 
 MATCHES = [
-    Match("oa_dm3", REGULARS, minutes=3),
-    Match("aggressor", REGULARS, minutes=3),
-    Match("oa_dm4", REGULARS, minutes=3),
-    Match("aggressor", IN_TEAMS, GameType.TEAM_DEATHMATCH, minutes=4),
-    Match("oa_dm3", ONE_RENAMED, minutes=5),
+    Spec("aggressor", REGULARS, seed=1, minutes=3, pacts=PACTS),
+    Spec("oa_dm1", REGULARS, seed=2, minutes=3, pacts=PACTS),
+    Spec("oa_dm3", REGULARS, seed=3, minutes=3, pacts=PACTS),
+    Spec("aggressor", IN_TEAMS, seed=4, minutes=2, mode="tdm"),
+    Spec("kaos2", WITH_NEW_NAMES, seed=5, minutes=5, pacts=PACTS),
 ]
 
-# What the bots say is the game's own writing, under its licence, so it stays out of the package.
-CHAT = re.compile(rb"^ *\d+:\d\d (?:say|sayteam|tell): .*\n", re.MULTILINE)
-
-
-def record(matches):
-    with tempfile.TemporaryDirectory() as home, playing(Path(home), matches, fast=True) as arena:
-        arena.finish(timeout=600)
-        return CHAT.sub(b"", arena.log.read_bytes())
-
-
 if __name__ == "__main__":
-    RECORDING.write_bytes(lzma.compress(record(MATCHES)))
-    print(f"Wrote {RECORDING.stat().st_size} bytes to {RECORDING}")
+    log = b"".join(gzip.decompress(record(spec, tap=True).log.read_bytes()) for spec in MATCHES)
+    TAPPED.write_bytes(lzma.compress(log))
+    print(f"Wrote {TAPPED.stat().st_size} bytes to {TAPPED}")

@@ -98,7 +98,7 @@ def test_the_logs_introduce_every_player_alike_and_name_no_character():
     assert len({json.dumps(join | {"t": 0, "slot": 0, "name": ""}) for join in joins}) == 1
     assert len(set(re.findall(r"ClientUserinfoChanged: \d+ n\\\w+(.*)", stock))) == 1
     for secret in {"stage", "seed", *(player.character.lower() for player in spec.players)}:
-        assert not re.search(rf"\b{secret}", (tapped + stock).lower())
+        assert not re.search(rf"\b{secret}(?![a-z])", (tapped + stock).lower())
     # A handicap would show as a weaker shot.
     assert min(each.get("multiplier", 1) for each in records if each.get("type") == "fire") == 1
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from sidecar.demo.recording import CAPTIONS, LEVELS, NEW_NAME, OLD_NAME
+from sidecar.demo.story import CAPTIONS, LEVELS, NEW_NAME, NEWCOMER, OLD_NAME, PACT
 from tests.support import needs
 from tests.support.mosquitto import Collector
 
@@ -48,20 +48,34 @@ def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_pa
     identity = last("identity/+", lambda payload: payload["player"]["name"] == NEW_NAME)
     assert identity["candidates"][0]["name"] == OLD_NAME
 
+    cases = {message.payload["case"]: message.payload for message in seen.on("sidecar/demo/alerts/+")}
+    assert {
+        (case["kind"], case["state"], frozenset(player["name"] for player in case["players"]))
+        for case in cases.values()
+    } == {("alias", "open", frozenset((NEW_NAME, OLD_NAME))), ("pact", "open", frozenset(PACT))}
+
     [team_match] = [match for match in matches if match["players"][0]["team"]]
     declared = {player["name"]: player["team"] for player in team_match["players"]}
     groups = last("teams", lambda payload: payload["match"] == team_match["match"])["groups"]
     assert sorted([declared[player["name"]] for player in group] for group in groups) == [
-        ["blue"] * 4,
-        ["red"] * 4,
+        ["blue"] * 3,
+        ["red"] * 3,
     ]
 
     def rating(name):
         return last("skill/+", lambda payload: payload["player"]["name"] == name)["rating"]
 
     assert rating(max(LEVELS, key=LEVELS.get)) > rating(min(LEVELS, key=LEVELS.get))
+    assert rating(max(LEVELS, key=LEVELS.get)) > rating(NEWCOMER)
 
-    for said in ("bots, sped up 200 times", f"-p {port}", f"{NEW_NAME} is: {OLD_NAME}", "Teams", "Skill"):
+    for said in (
+        "bots, sped up 200 times",
+        f"-p {port}",
+        f"alias alert: {NEW_NAME} is {OLD_NAME}",
+        "pact alert: ",
+        "Teams",
+        f"{NEWCOMER} is rated",
+    ):
         assert said in shown
     assert "sidecar replay" in shown
     assert list(tmp_path.iterdir()) == []

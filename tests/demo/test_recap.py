@@ -1,6 +1,6 @@
 from sidecar.demo.recap import Comparison, Recap
-from sidecar.demo.recording import OLD_NAME
-from sidecar.messages import Candidate, Identity, MatchSummary, Player, Skill, Standing, Teams
+from sidecar.demo.story import NEW_NAME, NEWCOMER, OLD_NAME, PACT
+from sidecar.messages import Alert, MatchSummary, Player, Skill, Standing, Teams
 
 
 def player(name):
@@ -25,8 +25,14 @@ def skill(name, rating):
     )  # fmt: skip
 
 
+def alert(kind, *names, state="open"):
+    return Alert(
+        kind=kind, case="".join(names), revision=1, state=state, p=0.7, reason="", evidence={},
+        players=[Player(**player(name)) for name in names],
+    )  # fmt: skip
+
+
 def test_wrong_answers_are_shown_as_they_are():
-    guess = Candidate(**player("Major"), p=0.7)
     recap = Recap()
     for message in [
         teams("ffa", ["Liz"], ["Major", "Sarge"]),
@@ -35,17 +41,22 @@ def test_wrong_answers_are_shown_as_they_are():
         summary("tdm", Liz="red", Major="red", Sarge="blue"),
         skill("Sarge", 10),
         skill("Penguin", 30),
-        Identity(player=player("Stranger"), observed_s=60, candidates=[guess], p_new=0.3, basis=[]),
-        Identity(player=player("Sarge"), observed_s=60, candidates=[], p_new=1, basis=[]),
+        skill(NEWCOMER, 40),
+        alert("alias", NEW_NAME, "Major"),
+        alert("pact", *PACT),
+        alert("pact", "Liz", "Sarge"),
+        alert("pact", *PACT, state="retracted"),
     ]:
         recap.hear(message)
 
     assert list(recap.comparisons()) == [
-        Comparison("Identity", "Stranger is: Major 70%, someone new 30%", f"Stranger is {OLD_NAME}"),
+        Comparison("Identity", f"alias alert: {NEW_NAME} is Major (70%)", f"{NEW_NAME} is {OLD_NAME}"),
+        Comparison("Pact", "pact alert: Liz and Sarge (70%)", " and ".join(PACT)),
         Comparison("Teams", "Liz, Sarge v Major", "Liz, Major v Sarge"),
-        Comparison("Skill", "best first: Penguin, Sarge", "bot levels: Sarge 5, Penguin 1"),
+        Comparison("Skill", "best first: Penguin, Sarge", "bot levels: Sarge 5, Penguin 2"),
+        Comparison("Newcomer", f"{NEWCOMER} is rated 40.0 ± 1.0: novice", "bot level 1 of 5"),
     ]
 
 
 def test_nothing_is_claimed_that_was_not_heard():
-    assert list(Recap().comparisons()) == []
+    assert [each.found for each in Recap().comparisons()] == ["no alias alert", "no pact alert"]

@@ -1,11 +1,13 @@
 import asyncio
+import json
 import lzma
 import re
 
-from sidecar.demo import recording
+from sidecar.demo import recording, story
 from sidecar.demo.recording import Burst, bursts_of, play
+from tests.arena.record_demo import MATCHES
 
-LOG = lzma.decompress(recording.RECORDING.read_bytes())
+LOG = lzma.decompress(recording.TAPPED.read_bytes())
 
 
 def test_bursts_hold_every_byte_in_order():
@@ -13,11 +15,11 @@ def test_bursts_hold_every_byte_in_order():
 
 
 def test_time_runs_on_when_the_next_map_resets_the_clock():
-    log = b"  0:00 a\n  1:05 b\n  1:05 c\nno stamp\n  0:00 d\n  0:02 e\n"
-    assert bursts_of(log) == [
-        Burst(0, b"  0:00 a\n"),
-        Burst(65, b"  1:05 b\n  1:05 c\nno stamp\n  0:00 d\n"),
-        Burst(67, b"  0:02 e\n"),
+    lines = [b'{"t":0.5}\n', b'{"t":65}\n', b'{"t":65.9}\n', b"no stamp\n", b'{"t":0}\n', b'{"t":2.1}\n']
+    assert bursts_of(b"".join(lines)) == [
+        Burst(0, lines[0]),
+        Burst(65, b"".join(lines[1:5])),
+        Burst(67, lines[5]),
     ]
 
 
@@ -29,24 +31,24 @@ async def test_a_burst_is_not_written_before_it_is_due(tmp_path):
     assert log.read_bytes() == b"a\nb\n"
 
 
-def test_the_new_name_replaces_the_old_in_the_last_match_only():
-    matches = LOG.decode().split("InitGame:")[1:]
-    *earlier, last = [dict(re.findall(r" n\\(.+?)\\t\\\d\\model\\([^\\]+)", match)) for match in matches]
-    assert earlier
-    assert recording.OLD_NAME not in last
-    for models in earlier:
-        assert recording.NEW_NAME not in models
-        assert models[recording.OLD_NAME] == last[recording.NEW_NAME]
+def test_the_recording_is_small():
+    assert recording.TAPPED.stat().st_size < 3_000_000
 
 
 def test_the_recording_says_nothing_of_the_machine_that_made_it():
-    assert set(re.findall(rb"\\sv_hostname\\([^\\]*)", LOG)) == {b"arena"}
     assert not re.search(rb"\d+\.\d+\.\d+\.\d+|/(tmp|home|root|usr|var)/", LOG)
 
 
-def test_what_the_demo_tells_the_viewer_is_true_of_the_recording():
-    modes = re.findall(rb"\\g_gametype\\(\d+)", LOG)
-    assert [mode == b"3" for mode in modes] == ["teams" in caption for caption in recording.CAPTIONS]
-    levels = set(re.findall(r" n\\(.+?)\\t\\.*\\skill\\ *(\d)", LOG.decode()))
-    told = recording.LEVELS | {recording.NEW_NAME: recording.LEVELS[recording.OLD_NAME]}
-    assert levels == {(name, str(level)) for name, level in told.items()}
+def test_the_recording_is_of_the_matches_that_the_viewer_is_told_of():
+    played = []
+    for record in map(json.loads, re.findall(rb'.*"(?:match-start|join)".*', LOG)):
+        if record["type"] == "match-start":
+            played.append((record["map"], bool(record.get("teams")), []))
+        else:
+            played[-1][2].append(record["name"])
+
+    assert played == [(spec.map, spec.mode == "tdm", list(spec.by_name)) for spec in MATCHES]
+    assert [teams for _, teams, _ in played] == ["teams" in caption for caption in story.CAPTIONS]
+    *earlier, last = (set(names) for *_, names in played)
+    assert earlier == [set(story.LEVELS)] * len(earlier)
+    assert last ^ earlier[0] == {story.OLD_NAME, story.NEW_NAME, story.NEWCOMER}
