@@ -16,7 +16,7 @@ from sidecar.analysis.identity import IdentityAnalysis
 from sidecar.analysis.identity.habits import FAMILIES
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.readings import BASIS, FEATURES
-from sidecar.events import Fight, Input, Join, Move, Rename
+from sidecar.events import Fight, Join, Move, Rename
 from sidecar.knowledge import Knowledge
 from sidecar.lab.skill_looks import collect
 from sidecar.lab.skill_training import train
@@ -28,7 +28,7 @@ from tests.arena.dataset import matches
 from tests.support.play import messages_of, steps_of
 
 SETTINGS = AnalysisSettings(include_bots=True)
-_IDENTITY_LOGS = {"without": (Move,), "with": (), "with, but no input": (Input,)}
+_IDENTITY_LOGS = {"without": (Move,), "with": ()}
 """The events that each variant lacks. Without moves, identity uses none of the three families."""
 
 
@@ -105,10 +105,11 @@ def skill(name):
     (game,) = collect([match.log for match in played], SETTINGS)
     variants = {"without": replace(game, looks=[*map(_without_new, game.looks)]), "with": game}
     rated = defaultdict(list)
-    for where in {match.truth.map for match in played}:
-        labels = {p.name: p.skill for m in played if m.truth.map != where for p in m.truth.players}
+    maps = sorted({match.truth.map for match in played})
+    for unseen in (maps[::2], maps[1::2]):
+        labels = {p.name: p.skill for m in played if m.truth.map not in unseen for p in m.truth.players}
         models = {"shipped": None} | {v: train([each], labels)[0].model for v, each in variants.items()}
-        for match in (match for match in played if match.truth.map == where):
+        for match in (match for match in played if match.truth.map in unseen):
             events = opening(events_of(match), 30)
             for variant, model in models.items():
                 said = last_said(events, Skill, Knowledge(), SkillAnalysis(SETTINGS, model))
