@@ -3,6 +3,7 @@
 import re
 from functools import reduce
 from operator import or_
+from typing import TypeAlias
 
 import msgspec
 from msgspec.structs import replace
@@ -27,10 +28,9 @@ from sidecar.events import (
 from sidecar.ids import canonical_account
 
 MAX_SLOTS = 4096
+_Line: TypeAlias = Event | Frame | Recap
 # Not strict, because some engines write every number with a decimal point, or in quotes.
-_decode = msgspec.json.Decoder[Event | Frame | Recap](
-    reduce(or_, (*EVENT_TYPES, *RECORD_TYPES)), strict=False
-).decode
+_decode = msgspec.json.Decoder[_Line](reduce(or_, (*EVENT_TYPES, *RECORD_TYPES)), strict=False).decode
 _BAD_LINE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _FAULTY_FIELD = re.compile(r"(?:at `\$\.|missing required field `)([a-z_]{1,24})[^`]{0,8}`$")
 _PHASE_AFTER: dict[type[Event], Phase] = {
@@ -48,11 +48,12 @@ class _Memory(msgspec.Struct):
     slots: dict[int, Join] = {}
 
 
-def _event(line: bytes) -> Event | Frame | Recap | None:
+def _event(line: bytes) -> _Line | None:
     try:
-        return _decode(line.removeprefix(BOM))
+        record: _Line = _decode(line.removeprefix(BOM))
     except _BAD_LINE:
         return None
+    return record
 
 
 def _account(join: Join) -> str | None:

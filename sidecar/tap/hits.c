@@ -18,7 +18,13 @@ static bool admin_wants_lines;
 void hits_begin(void) {
     printed.present = held.present = false;
     admin_wants_lines = cvar_int("g_debugDamage");
-    if (!admin_wants_lines) ASK(CALL_SET_CVAR, PTR("g_debugDamage"), PTR("1"));
+    hits_keep_on();
+}
+
+void hits_keep_on(void) {
+    if (cvar_int("g_debugDamage")) return;
+    admin_wants_lines = false;
+    ASK(CALL_SET_CVAR, PTR("g_debugDamage"), PTR("1"));
 }
 
 void hits_end(void) {

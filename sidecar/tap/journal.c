@@ -3,6 +3,7 @@
  * Events wait for the end of their frame and follow its `frame` record. Time then never runs backwards, and
  * a reader knows where a player aimed by the time it reads that they fired.
  */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -115,7 +116,9 @@ static bool push_recap(void) {
 
 static void report_disk(void) {
     int error = writer_error();
-    if (error && error != reported_error) say("cannot write %s: %s. Still trying.", path, strerror(error));
+    if (error && error != reported_error)
+        say("cannot write %s: %s. Still trying.", path,
+            error == EWOULDBLOCK ? "another server is writing it; give each its own fs_homepath" : strerror(error));
     reported_error = error;
 }
 
@@ -131,7 +134,7 @@ void journal_flush(void) {
     }
     report_disk();
     if (dropped && !writer_has_caught_up()) return;
-    if (writer_file_is_full() && writer_next_file()) recap_due = true;
+    if (writer_file_was_replaced() || (writer_file_is_full() && writer_next_file())) recap_due = true;
     if ((dropped || recap_due) && push_recap()) {
         if (dropped) say("recording again. %lld records were dropped.", (long long)dropped);
         dropped = 0;
@@ -140,6 +143,7 @@ void journal_flush(void) {
 }
 
 void journal_close(void) {
+    clear(&batch); /* A signal can shut the game down in the middle of a frame. */
     journal_flush();
     if (dropped) say("%lld records have been dropped so far.", (long long)dropped);
 }

@@ -16,6 +16,14 @@ static const char *after(const char *text, const char *prefix) {
 
 static bool is_seated(int slot) { return is_slot(slot) && seats[slot].joined; }
 
+/* A newcomer can pick up an item, or telefrag someone, before the game says that they have entered. */
+static bool seat_if_new(int slot) {
+    char info[2] = "";
+    if (is_slot(slot) && !seats[slot].joined) ASK(CALL_SHARED_TEXT, TEXT_PLAYERS + slot, PTR(info), sizeof info);
+    if (info[0]) roster_enter(slot);
+    return is_seated(slot);
+}
+
 static void lower(char *word) {
     for (; *word; word++) *word = (char)tolower((unsigned char)*word);
 }
@@ -27,6 +35,7 @@ static void read_kill(const char *line, int attacker, int victim) {
     lower(weapon);
     char *splash = strstr(weapon, "_splash");
     if (splash) *splash = '\0';
+    if (!strcmp(weapon, "telefrag")) seat_if_new(attacker);
 
     Text *text = event("kill");
     put_int_field(text, "victim", victim);
@@ -99,7 +108,7 @@ static void read_play(const char *line, int commanding_slot) {
     char item[64];
     if (sscanf(line, "Kill: %4d %4d", &a, &b) == 2)
         read_kill(line, a, b);
-    else if (sscanf(line, "Item: %4d %63s", &a, item) == 2 && is_seated(a))
+    else if (sscanf(line, "Item: %4d %63s", &a, item) == 2 && seat_if_new(a))
         read_pickup(a, item);
     else if (sscanf(line, "Award: %4d %4d", &a, &b) == 2 && is_seated(a))
         read_award(a, b);

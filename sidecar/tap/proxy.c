@@ -115,6 +115,7 @@ static void begin_watching(void) {
 
 static void end_frame(void) {
     hits_flush();
+    hits_keep_on();
     match_poll();
     if (phase == PLAYING) {
         Text *frame = journal_frame();

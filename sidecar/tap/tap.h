@@ -9,6 +9,7 @@ void writer_configure(size_t file_bytes, int files_kept, bool waits);
 bool writer_push(const char *lines, size_t length); /* All or nothing. */
 bool writer_file_is_full(void);
 bool writer_next_file(void);
+bool writer_file_was_replaced(void); /* Since this was last asked. */
 bool writer_has_caught_up(void);
 int writer_error(void);
 
@@ -87,6 +88,7 @@ void surroundings_poll(void);
 
 /* hits.c */
 void hits_begin(void);
+void hits_keep_on(void);
 void hits_end(void);
 bool hits_take_line(const char *line); /* Whether to keep the line from the console. */
 void hits_attribute(void);

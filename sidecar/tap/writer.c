@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ static const char NEXT_FILE = '\f'; /* In the ring, between two lines. JSON neve
 static char ring[RING_BYTES];
 static atomic_size_t pushed, written, bytes_in_file;
 static atomic_int files_kept, last_error;
+static atomic_bool replaced;
 static size_t file_limit;
 static bool started, waits_for_disk;
 static sem_t wake;
@@ -44,9 +46,17 @@ static bool open_file(void) {
     static bool measured;
     struct stat opened, named;
     if (file >= 0 && !fstat(file, &opened) && !stat(path, &named) && opened.st_ino == named.st_ino) return true;
-    close_file(); /* Someone has moved or deleted it. */
+    if (file >= 0) { /* Someone has moved or deleted it. */
+        close_file();
+        bytes_in_file = backlog();
+        replaced = true;
+    }
     file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0 || fstat(file, &opened)) return false;
+    if (file < 0) return false;
+    if ((flock(file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) || fstat(file, &opened)) {
+        close_file();
+        return false;
+    }
     char last = '\n';
     bool cut_short = opened.st_size && pread(file, &last, 1, opened.st_size - 1) == 1 && last != '\n';
     if (!measured && cut_short && write(file, "\n", 1) != 1) {
@@ -59,9 +69,18 @@ static bool open_file(void) {
 
 static bool rotate(void) {
     char older[2100], newer[2100];
-    int kept = files_kept;
+    int kept = files_kept, gap = 1;
     close_file();
-    for (int age = kept; age > 1; age--) {
+    /* Files move up only as far as the first gap, so trying again after a failure costs none of them. */
+    for (; gap < kept; gap++) {
+        snprintf(older, sizeof older, "%s.%d", path, gap);
+        if (access(older, F_OK)) break;
+    }
+    for (int age = kept + 1;; age++) { /* Left from when more were kept. */
+        snprintf(older, sizeof older, "%s.%d", path, age);
+        if (unlink(older)) break;
+    }
+    for (int age = gap; age > 1; age--) {
         snprintf(older, sizeof older, "%s.%d", path, age);
         snprintf(newer, sizeof newer, "%s.%d", path, age - 1);
         if (rename(newer, older) && errno != ENOENT) return false;
@@ -130,7 +149,7 @@ static void wait_a_millisecond(void) {
 
 bool writer_push(const char *lines, size_t length) {
     while (length > RING_BYTES - backlog()) {
-        if (!waits_for_disk) return false;
+        if (!waits_for_disk || last_error) return false;
         wait_a_millisecond();
     }
     size_t start = pushed % RING_BYTES, first = length < RING_BYTES - start ? length : RING_BYTES - start;
@@ -150,6 +169,8 @@ bool writer_next_file(void) {
     bytes_in_file = 0;
     return true;
 }
+
+bool writer_file_was_replaced(void) { return atomic_exchange(&replaced, false); }
 
 bool writer_has_caught_up(void) { return backlog() < RING_BYTES / 4; }
 

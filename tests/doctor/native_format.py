@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from sidecar.dialects.native_records import RECORD_TYPES
 from sidecar.events import EVENT_TYPES
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -19,7 +20,7 @@ def schema():
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "One line of the game-sidecar native log, version 1",
     }
-    return head | msgspec.json.schema(reduce(or_, EVENT_TYPES))
+    return head | msgspec.json.schema(reduce(or_, (*EVENT_TYPES, *RECORD_TYPES)))
 
 
 def schema_text():
@@ -39,7 +40,7 @@ def _kind(field):
 def page_text():
     """The page, with its last table written afresh."""
     rows = []
-    for event in schema()["$defs"].values():
+    for event in (schema()["$defs"][kind.__name__] for kind in EVENT_TYPES):
         fields = [
             f"**`{name}`** {_kind(field)}" if name in event["required"] else f"`{name}` {_kind(field)}"
             for name, field in event["properties"].items()
