@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.demo.recording import CAPTIONS, RECORDING
+from sidecar.demo.recording import RECORDING
 from tests.support import needs
 from tests.support.mosquitto import Collector
 from tests.support.openarena import Bot, Match, playing
@@ -63,7 +63,7 @@ def test_replay_into_a_new_database(installed, tmp_path):
     printed = run(installed / "sidecar", "replay", "games.log", "--json", "--state", "state")
     channels = [json.loads(line)["topic"].split("/")[2] for line in printed.splitlines()]
     assert set(channels) >= {"identity", "teams", "skill"}
-    assert channels.count("match") == len(CAPTIONS)
+    assert channels.count("match") == (tmp_path / "games.log").read_bytes().count(b" InitGame: ")
     assert (tmp_path / "state" / "sidecar.db").is_file()
 
 
