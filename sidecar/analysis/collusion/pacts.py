@@ -18,6 +18,9 @@ from sidecar.features.sight import Sightings
 ALERT_CHANCE = 0.5
 EARLY_ALERT_CHANCE = 0.8
 """In mid-match it takes more, since an alert that has to be retracted has already done its harm."""
+SIGHT_ALERT_CHANCE = 0.7
+EARLY_SIGHT_ALERT_CHANCE = 0.995
+"""Held fire moves a belief fast, and an honest pair can have a quiet few minutes."""
 MIN_PLAYERS = 4
 """Among three, sparing one rival cannot be told from hunting the other."""
 MIN_EXPECTED_IN_MATCH = 0.5
@@ -50,7 +53,10 @@ def judge_pacts(lobby: Lobby, *, final: bool) -> Outcome:
     if len(roster) < MIN_PLAYERS:
         return outcome
     pairs = _weigh(lobby, roster)
-    suspect = pairs.chance >= (ALERT_CHANCE if final else EARLY_ALERT_CHANCE)
+    if pairs.restraint:
+        suspect = pairs.chance >= (SIGHT_ALERT_CHANCE if final else EARLY_SIGHT_ALERT_CHANCE)
+    else:
+        suspect = pairs.chance >= (ALERT_CHANCE if final else EARLY_ALERT_CHANCE)
     wanted = np.flatnonzero((pairs.expected >= MIN_EXPECTED_IN_MATCH) & (suspect | final))
     if not len(wanted) or _has_hidden_teams(lobby, roster):
         return outcome
