@@ -9,8 +9,6 @@ from itertools import groupby
 from pathlib import Path
 
 TAPPED = Path(__file__).with_name("sidecar.jsonl.xz")
-RECORDING = Path(__file__).with_name("games.log.xz")
-"""A sample of the game's own log, from other matches. The demo does not play it."""
 
 _STAMP = re.compile(rb'\{"t":(\d+)')
 

@@ -4,7 +4,6 @@ import pytest
 from click.testing import CliRunner
 
 from sidecar.cli.convert import convert
-from sidecar.demo.recording import RECORDING
 from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
 from sidecar.replay import drive
@@ -13,6 +12,7 @@ from sidecar.sources import read_finished
 from tests.dialects.scoreboard import ODD
 from tests.support import needs
 from tests.support.command import COMMAND, sidecar
+from tests.support.needs import BOT_GAMES
 
 
 def messages(*logs):
@@ -26,7 +26,7 @@ def converted(folder, *logs):
     return folder / "native.jsonl"
 
 
-@pytest.mark.parametrize("log", [RECORDING, *sorted(ODD.glob("*.log"))], ids=lambda log: log.name)
+@pytest.mark.parametrize("log", [BOT_GAMES, *sorted(ODD.glob("*.log"))], ids=lambda log: log.name)
 def test_replaying_the_output_gives_the_same_messages(log, tmp_path):
     assert messages(converted(tmp_path, log)) == messages(log)
 
@@ -57,7 +57,7 @@ def test_nobody_carries_over_into_an_unrelated_log(tmp_path):
 
 def test_a_closed_pipe_is_quiet():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, "convert", RECORDING], **pipes) as process:
+    with subprocess.Popen([*COMMAND, "convert", BOT_GAMES], **pipes) as process:
         assert b"match-start" in process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""

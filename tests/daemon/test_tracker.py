@@ -1,4 +1,4 @@
-"""The daemon's synchronous half, stepped by hand on the demo's recording of the real game."""
+"""The daemon's synchronous half, stepped by hand on a recording of the real game."""
 
 import json
 import lzma
@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import pytest
 
 from sidecar.daemon.tracker import Tracker
-from sidecar.demo.recording import RECORDING
 from sidecar.ids import name_id
 from sidecar.pipeline import LEDGERS
 from sidecar.play.ledgers import ACCOUNTS
@@ -16,10 +15,11 @@ from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store, StoreUnavailable
 from tests.support.command import native, replayed
 from tests.support.invented import free_for_all
+from tests.support.needs import BOT_GAMES
 
 SETTINGS = AnalysisSettings(include_bots=True)
 PACT = native([event for seed in range(6) for event in free_for_all(seed, seconds=200, pact=(0, 1))])
-GAME = lzma.decompress(RECORDING.read_bytes())
+GAME = lzma.decompress(BOT_GAMES.read_bytes())
 
 
 class Following:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.demo.recording import RECORDING
 from tests.support import needs
 from tests.support.mosquitto import Collector
+from tests.support.needs import BOT_GAMES
 from tests.support.openarena import Bot, Match, playing
 
 pytestmark = [pytest.mark.packaging, pytest.mark.timeout(600)]
@@ -40,7 +40,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("SIDECAR_ANALYSIS__INCLUDE_BOTS", "true")
-    (tmp_path / "games.log").write_bytes(lzma.decompress(RECORDING.read_bytes()))
+    (tmp_path / "games.log").write_bytes(lzma.decompress(BOT_GAMES.read_bytes()))
 
 
 def test_every_model_is_found_inside_the_installation(installed):

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+BOT_GAMES = Path(__file__).with_name("bot_games.log.xz")
+"""The stock log of five matches that bots played on the real OpenArena server."""
 
 
 def program(name):
