@@ -17,6 +17,8 @@ class AnalysisSettings(Section):
     window_s: float = Field(default=300.0, ge=10, le=7200)
     period_s: float = Field(default=10.0, ge=1, le=7200)
     include_bots: bool = False
+    false_alerts_per_100_matches: float = Field(default=2.0, ge=0.1, le=50)
+    """What the collusion alerts may cost in all. More catches more."""
     enabled: tuple[AnalysisName, ...] = ("identity", "collusion", "skill")
 
 
