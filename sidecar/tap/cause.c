@@ -3,6 +3,7 @@
  *   a bullet or beam   a shot is traced from the attacker, who still holds the weapon
  *   a direct hit       a projectile has just been moved, and it bears its weapon's number
  *   splash             the same, followed by a search for all that is near
+ *   a grenade's fuse   a search that neither a projectile nor the victim's own step explains
  *   a telefrag         a search, and more damage than any weapon deals
  *
  * Anything else is the world's doing, even where the game credits whoever pushed the victim into it.
@@ -12,8 +13,8 @@
 enum { TELEFRAG_DAMAGE = 20000 };
 
 static struct {
-    int traced_for, projectile;
-    bool is_shot, searched, projectile_has_hit;
+    int traced_for, projectile, searches;
+    bool is_shot, projectile_has_hit;
 } latest;
 static bool shot_has_hit[MAX_SLOTS];
 
@@ -23,25 +24,31 @@ void cause_note_trace(int skipped_entity, int mask) {
     latest.traced_for = skipped_entity;
     latest.is_shot = mask & HITS_CORPSES;
     latest.projectile = 0;
-    latest.searched = false;
+    latest.searches = 0;
 }
 
 void cause_note_link(const Entity *entity) {
     if (entity->kind != ENTITY_MISSILE) return;
     latest.projectile = entity->weapon;
-    latest.searched = latest.projectile_has_hit = false;
+    latest.searches = 0;
+    latest.projectile_has_hit = false;
 }
 
-void cause_note_area_search(void) { latest.searched = true; }
+void cause_note_area_search(void) {
+    if (latest.searches++) latest.projectile = 0; /* A projectile bursts once. */
+    latest.projectile_has_hit &= latest.projectile != 0;
+}
 
 void cause_note_new_shot(int slot) { shot_has_hit[slot] = false; }
 
 Cause cause_of_hit(int victim, int credited, int damage) {
     const Cause world = {-1, "", ""};
     if (!is_slot(credited) || !seats[credited].joined) return world;
-    if (latest.searched && damage >= TELEFRAG_DAMAGE) return (Cause){credited, "telefrag", ""};
+    if (latest.searches && damage >= TELEFRAG_DAMAGE) return (Cause){credited, "telefrag", ""};
     if (latest.projectile && latest.traced_for == credited)
-        return (Cause){credited, weapon_label(latest.projectile), latest.searched ? "splash" : ""};
+        return (Cause){credited, weapon_label(latest.projectile), latest.searches ? "splash" : ""};
+    bool own_step = latest.searches == 1 && latest.traced_for == victim && !latest.is_shot;
+    if (latest.searches && !own_step) return (Cause){credited, weapon_label(WEAPON_GRENADE), "splash"};
     if (latest.is_shot && latest.traced_for == credited && credited != victim) {
         int weapon = state_of(credited)->weapon;
         return (Cause){credited, weapon_label(weapon), weapon == WEAPON_GAUNTLET ? "melee" : ""};
@@ -50,8 +57,7 @@ Cause cause_of_hit(int victim, int credited, int damage) {
 }
 
 bool cause_is_first_hit_of_shot(int attacker) {
-    if (latest.traced_for != attacker || !latest.is_shot) return false;
-    bool one_projectile = latest.projectile && latest.projectile != WEAPON_NAILGUN;
+    bool one_projectile = latest.projectile ? latest.projectile != WEAPON_NAILGUN : latest.searches > 0;
     bool *has_hit = one_projectile ? &latest.projectile_has_hit : &shot_has_hit[attacker];
     bool first = !*has_hit;
     *has_hit = true;
