@@ -44,7 +44,7 @@ def test_a_setting_is_advised_only_where_it_would_help(tmp_path):
 def test_the_tap_is_advised_only_for_a_text_log_of_openarena(tmp_path):
     assert "sidecar tap install" in said(tmp_path, URBAN_TERROR.replace("q3urt43", "baseoa"))
     assert "sidecar tap" not in said(tmp_path, URBAN_TERROR)
-    assert "sidecar tap" not in said(tmp_path, '{"type":"match-start","game":"openarena"}\n')
+    assert "sidecar tap" not in said(tmp_path, '{"t":0,"type":"match-start","game":"openarena"}\n')
 
 
 def test_a_large_log_is_sampled_at_its_end_and_an_archive_at_its_start(tmp_path):

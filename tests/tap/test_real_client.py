@@ -52,8 +52,10 @@ STEPS_IN_A_TURN = 20
 
 
 def turning(right, down):
-    counts = [round(degrees / DEGREES_PER_COUNT / STEPS_IN_A_TURN) for degrees in (right, down)]
-    return ["mousemove_relative", "--", *counts, "sleep", 0.01] * STEPS_IN_A_TURN
+    """Steps differ from their neighbours: SDL drops a repeat that comes in the same millisecond."""
+    x, y = (round(degrees / DEGREES_PER_COUNT / STEPS_IN_A_TURN) for degrees in (right, down))
+    pair = [word for odd in (1, -1) for word in ("mousemove_relative", "--", x + odd, y, "sleep", 0.01)]
+    return pair * (STEPS_IN_A_TURN // 2)
 
 
 def say(client, arena):
