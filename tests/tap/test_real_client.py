@@ -46,8 +46,9 @@ KEYS = [
     ("mousedown 1", (0, 0, 0, ("fire",))),
     ("mouseup 1", REST),
 ]
-# Degrees to the right and down. The first is more than a full circle, so it crosses the wrap of the angle.
-TURNS = [(400, 0), (-90, 0), (0, 30), (20, -50)]
+# Degrees to the right and down. The first three cross the wrap of the angle. Each is under half a circle,
+# because a stalled client sends a whole turn as one command, whose angle cannot tell more.
+TURNS = [(140, 0), (140, 0), (140, 0), (-90, 0), (0, 30), (20, -50)]
 STEPS_IN_A_TURN = 20
 
 
