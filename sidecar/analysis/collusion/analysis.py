@@ -1,12 +1,15 @@
-"""Joins inferred teams and pact alerts into one analysis."""
+"""Joins inferred teams and the alerts for pacts, feeding and betrayal into one analysis."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from sidecar.analysis.collusion.betrayal import BETRAYED, judge_betrayal
+from sidecar.analysis.collusion.feeding import FED, judge_feeding
 from sidecar.analysis.collusion.ledger import PAIRS
 from sidecar.analysis.collusion.pacts import judge_pacts
 from sidecar.analysis.collusion.teams import infer_teams
 from sidecar.analysis.protocol import Lobby, Outcome
+from sidecar.features.blows import Blows
 from sidecar.features.family import Family
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
@@ -15,17 +18,23 @@ from sidecar.settings import AnalysisSettings
 
 
 class CollusionAnalysis:
-    families: Sequence[type[Family]] = (Fights, Sightings)
-    ledgers: Sequence[Ledger[Any, Any]] = (PAIRS,)
+    families: Sequence[type[Family]] = (Fights, Blows, Sightings)
+    ledgers: Sequence[Ledger[Any, Any]] = (PAIRS, FED, BETRAYED)
 
     def __init__(self, settings: AnalysisSettings) -> None:
-        """No setting is read here: the window and who counts as a player come with the lobby."""
+        self._false_alerts = settings.false_alerts_per_100_matches
 
     def estimate(self, lobby: Lobby) -> Outcome:
         return _analyse(lobby, final=False)
 
     def conclude(self, lobby: Lobby) -> Outcome:
-        return _analyse(lobby, final=True)
+        """Feeding and betrayal are judged only here: any stretch of a match can be one-sided."""
+        outcome = _analyse(lobby, final=True)
+        for judge in (judge_feeding, judge_betrayal):
+            judged = judge(lobby, self._false_alerts)
+            outcome.findings += judged.findings
+            outcome.rows += judged.rows
+        return outcome
 
 
 def _analyse(lobby: Lobby, *, final: bool) -> Outcome:

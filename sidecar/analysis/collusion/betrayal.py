@@ -1,0 +1,92 @@
+"""`team-betrayal` alerts: a player whose fire says that they play for the other side."""
+
+import numpy as np
+from scipy.special import betaln
+
+from sidecar.analysis.collusion.lineup import Lineup
+from sidecar.analysis.collusion.suspicion import (
+    Excess,
+    Grounds,
+    Suspicion,
+    fold,
+    spread,
+    threshold,
+    worth_keeping,
+)
+from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.features.blows import Blows
+from sidecar.messages import Player
+from sidecar.records import Ledger
+
+SHARE_OF_FALSE_ALERTS = 0.2
+USUAL_CARELESSNESS = 0.1
+"""Fire on team-mates, as a share of what shooting blindly would give, until the match shows its own."""
+USUAL_WEIGHT = 5.0
+MEANINGLESS_TEAMS = 0.5
+"""If the others are this careless, the declared teams are not the real ones."""
+HONEST_WEIGHT = 8.0
+"""The weight, in fights, of a beta prior about the lobby's share. It is low because people differ."""
+TRAITOR = (4.0, 2.0)
+"""A beta prior on the share of a traitor's fights that are with team-mates."""
+MATCHES_OFF = 0.1
+MOST_FROM_A_MATCH = float(np.log(1e5))
+MIN_SURPLUS = 8
+"""Nobody is accused over fewer extra attacks on team-mates than this."""
+
+BETRAYED = Ledger("team-betrayal", Excess, Suspicion, fold)
+"""Keyed by the player, and scoped by game."""
+
+
+def judge_betrayal(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
+    outcome, game = Outcome(), lobby.header.game
+    if not lobby.header.has_teams:
+        return outcome
+    lineup = Lineup(lobby, lobby.features(Blows).attacks)
+    blind = (lineup.mates.sum(axis=0) - 1) / np.maximum(lineup.playing.sum(axis=0) - 1, 1)
+    had_a_choice = (blind > 0) & (blind < 1)
+    suspects = np.unique(lineup.attackers[had_a_choice]).tolist()
+    book = lobby.knowledge.book(BETRAYED, game)
+    bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
+    for place in suspects:
+        own = had_a_choice & (lineup.attackers == place)
+        # Fire on the suspect is left out: team-mates who defend themselves are no excuse.
+        others = had_a_choice & ~own & (lineup.victims != place)
+        careless = float(lineup.friendly[others].sum() + USUAL_WEIGHT * USUAL_CARELESSNESS)
+        careless /= float(blind[others].sum() + USUAL_WEIGHT)
+        if careless >= MEANINGLESS_TEAMS or place not in lineup.remembered:
+            continue
+        times, fights = lineup.times[own & lineup.friendly], int(own.sum())
+        expected = careless * float(blind[own].sum())
+        factor = _log_factor(len(times), fights, expected / fights)
+        player = lineup.roster.players[place]
+        before = book.get(player.id)
+        if not worth_keeping(before, factor):
+            continue
+        look_at = spread(times) if lobby.clocked else ()
+        excess = Excess(len(times), round(expected, 3), fights, round(factor, 3), 1 / len(suspects), look_at)
+        outcome.rows.append(BETRAYED.row(game, player.id, "", excess))
+        suspicion = fold(before, excess, lobby.header)
+        if factor > 0 and suspicion.total >= bar:
+            grounds = Grounds.of(suspicion)
+            if grounds.seen - grounds.expected >= MIN_SURPLUS:
+                outcome.findings.append(_finding(player, grounds))
+    return outcome
+
+
+def _log_factor(friendly: int, fights: int, usual: float) -> float:
+    """The log likelihood ratio of a traitor to an honest player. Both are beta-binomial."""
+    traitor, honest = (
+        float(betaln(a + friendly, b + fights - friendly) - betaln(a, b))
+        for a, b in (TRAITOR, (HONEST_WEIGHT * usual, HONEST_WEIGHT * (1 - usual)))
+    )
+    return float(np.log(MATCHES_OFF + (1 - MATCHES_OFF) * np.exp(min(traitor - honest, MOST_FROM_A_MATCH))))
+
+
+def _finding(player: Player, grounds: Grounds) -> Finding:
+    usual = "hardly any" if grounds.expected < 1 else f"about {grounds.expected:.0f}"
+    reason = (
+        f"{player.name} began {grounds.out_of} fights in {grounds.when()}, and {grounds.seen} of them were "
+        f"with their own team, explosives aside; going by everyone else's friendly fire, {usual} would be "
+        f"usual.{grounds.where_to_look()}"
+    )
+    return Finding("team-betrayal", [player], grounds.p, reason, grounds.evidence())

@@ -1,0 +1,73 @@
+"""`feeding` alerts: one player keeps handing another free kills."""
+
+import numpy as np
+
+from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
+from sidecar.analysis.collusion.lineup import Lineup
+from sidecar.analysis.collusion.suspicion import (
+    Excess,
+    Grounds,
+    Suspicion,
+    fold,
+    spread,
+    threshold,
+    worth_keeping,
+)
+from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.features.blows import Blows
+from sidecar.messages import Player
+from sidecar.records import Ledger
+
+SHARE_OF_FALSE_ALERTS = 0.3
+MIN_PLAYERS = 3
+"""In a duel, giving kills away cannot be told from losing."""
+MIN_EXPECTED = 0.05
+"""Below this, a pair hardly met as rivals, and the match says nothing of them."""
+MIN_SURPLUS = 10
+"""Nobody is accused over fewer extra kills than this."""
+
+FED = Ledger("feeding", Excess, Suspicion, fold)
+"""Keyed by the giver and then the taker, and scoped by game."""
+
+
+def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
+    outcome, game = Outcome(), lobby.header.game
+    lineup = Lineup(lobby, lobby.features(Blows).kills)
+    if len(lineup.roster) < MIN_PLAYERS:
+        return outcome
+    kills = lineup.counts(1.0 - lineup.friendly)
+    expected, shape = expect_kills(kills, lineup.rival_shares())
+    rivals = np.nonzero(expected >= MIN_EXPECTED)
+    factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
+    book = lobby.knowledge.book(FED, game)
+    bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
+    for row, column, factor in zip(rivals[0].tolist(), rivals[1].tolist(), factors, strict=True):
+        taker, giver = lineup.roster.players[row], lineup.roster.players[column]
+        before = book.get(giver.id, taker.id)
+        if not {row, column} <= lineup.remembered or not worth_keeping(before, factor):
+            continue
+        times = lineup.times[(lineup.attackers == row) & (lineup.victims == column) & ~lineup.friendly]
+        excess = Excess(
+            seen=len(times),
+            expected=round(float(expected[row, column]), 3),
+            out_of=int(kills[:, column].sum()),
+            log_factor=round(factor, 3),
+            stake=1 / len(factors),
+            look_at=spread(times) if lobby.clocked else (),
+        )
+        outcome.rows.append(FED.row(game, giver.id, taker.id, excess))
+        suspicion = fold(before, excess, lobby.header)
+        if factor > 0 and suspicion.total >= bar:
+            grounds = Grounds.of(suspicion)
+            if grounds.seen - grounds.expected >= MIN_SURPLUS:
+                outcome.findings.append(_finding(giver, taker, grounds))
+    return outcome
+
+
+def _finding(giver: Player, taker: Player, grounds: Grounds) -> Finding:
+    reason = (
+        f"{giver.name} died to {taker.name} {grounds.seen} times in {grounds.when()}, out of "
+        f"{grounds.out_of} deaths to rivals; going by how both do against everyone else, "
+        f"about {max(grounds.expected, 1):.0f} would be usual.{grounds.where_to_look()}"
+    )
+    return Finding("feeding", [giver, taker], grounds.p, reason, grounds.evidence())
