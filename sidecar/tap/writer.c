@@ -22,6 +22,11 @@
 
 #include "tap.h"
 
+/* A module with a missing function would still link, and fail only when the server loads it. */
+#if !defined __GLIBC__ || __GLIBC__ * 100 + __GLIBC_MINOR__ < 230
+#error "the tap needs glibc 2.30 or later. Follow games.log instead"
+#endif
+
 enum { RING_BYTES = 2 << 20, PERIOD_MS = 200, PATIENCE_AT_EXIT_MS = 2000 };
 static const char NEXT_FILE = '\f'; /* In the ring, between two lines. JSON never holds one. */
 
@@ -42,6 +47,23 @@ static void close_file(void) {
     file = -1;
 }
 
+static bool is_locked_by_another(int descriptor) { /* Some file systems have no locks. */
+    return flock(descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* The file's own lock lapses at each rotation. This one is held until the process ends. */
+static bool claim_folder(void) {
+    static bool claimed;
+    if (claimed) return true;
+    char name[2100];
+    snprintf(name, sizeof name, "%.*s", (int)(strrchr(path, '/') - path), path);
+    int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return false;
+    claimed = !is_locked_by_another(folder);
+    if (!claimed) close(folder);
+    return claimed;
+}
+
 static bool open_file(void) {
     static bool measured;
     struct stat opened, named;
@@ -51,9 +73,10 @@ static bool open_file(void) {
         bytes_in_file = backlog();
         replaced = true;
     }
+    if (!claim_folder()) return false;
     file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) return false;
-    if ((flock(file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) || fstat(file, &opened)) {
+    if (is_locked_by_another(file) || fstat(file, &opened)) {
         close_file();
         return false;
     }

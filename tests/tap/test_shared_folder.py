@@ -1,5 +1,7 @@
 """The tap's log, when others are at work in its folder."""
 
+import os
+import signal
 import time
 
 import pytest
@@ -31,6 +33,22 @@ def test_a_second_server_in_the_same_home_says_so_and_writes_nothing(tmp_path):
             second.wait_for("Grunt")
             wait_for("another server", tmp_path / "console.txt")
     assert [event.name for event in events_of(log.read_bytes()) if isinstance(event, Join)] == ["Sarge"]
+
+
+def test_a_second_server_cannot_take_the_log_between_two_files(tmp_path):
+    log = put_tap(tmp_path)
+    with playing(tmp_path, endless("Sarge"), cvars=CVARS) as first:
+        wait_for("Sarge", log)
+        os.kill(first.process.pid, signal.SIGSTOP)
+        try:
+            log.rename(log.with_suffix(".jsonl.1"))
+            (tmp_path / "console.txt").unlink()
+            with playing(tmp_path, endless("Grunt"), cvars=CVARS):
+                wait_for("another server", tmp_path / "console.txt")
+            assert not log.exists()
+        finally:
+            os.kill(first.process.pid, signal.SIGCONT)
+        wait_for("Sarge", log)
 
 
 def test_waiting_for_the_disk_ends_when_it_fails(tmp_path):
