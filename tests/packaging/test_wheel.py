@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from sidecar.demo.story import NEW_NAME, NEWCOMER, OLD_NAME
 from tests.support import needs
 from tests.support.mosquitto import Collector
 from tests.support.needs import BOT_GAMES
@@ -56,7 +57,8 @@ def test_every_model_is_found_inside_the_installation(installed):
 
 def test_demo(installed):
     shown = run(installed / "sidecar", "demo", "--speed", 1000)
-    assert all(f"{subject} " in shown.partition("Match 5")[2] for subject in ("Identity", "Teams", "Skill"))
+    for found in (f"alias alert: {NEW_NAME} is {OLD_NAME}", "found  pact alert: ", f"{NEWCOMER} is rated"):
+        assert found in shown
 
 
 def test_replay_into_a_new_database(installed, tmp_path):
