@@ -8,7 +8,7 @@ import click
 
 from sidecar.errors import SidecarError
 
-_COMMANDS = ("demo", "run", "watch", "replay", "doctor", "tap", "convert", "train", "forget")
+_COMMANDS = ("demo", "run", "watch", "replay", "doctor", "tap", "convert", "train", "evaluate", "forget")
 _USAGE_EXIT = 2
 _INTERRUPT_EXIT = 130
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace as amended
 
-from sidecar.analysis.protocol import Analysis, Lobby, Outcome
+from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.events import (
     EVENT_TYPES,
     SPECTATOR,

@@ -1,0 +1,89 @@
+"""`sidecar evaluate`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sidecar.cli.options import PATH, config_option, logs_argument, settings_from
+from sidecar.errors import SidecarError
+
+if TYPE_CHECKING:
+    from sidecar.lab.recorded import RecordedMatch
+    from sidecar.settings import AnalysisSettings
+
+_out_option = click.option("--out", type=PATH, metavar="DIR", help="Write plots into this folder.")
+
+
+@click.group()
+def evaluate() -> None:
+    """Measure how well it works on your own logs."""
+
+
+@evaluate.command()
+@logs_argument
+@_out_option
+@config_option
+def collusion(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> None:
+    """Hide teams, stage pacts and feeding, and count what is found.
+
+    The published method stands beside ours. With --out it also tries other sensitivities, which takes
+    longer. The logs are not changed, and no state is read or kept.
+    """
+    from rich.console import Console
+
+    from sidecar.lab import collusion_evaluation
+    from sidecar.lab.collusion_tables import report
+
+    settings = settings_from(config).analysis
+    matches = _read(logs, settings)
+    folder = _plot_folder(out)
+    with Console(stderr=True).status(f"Playing {len(matches)} matches again"):
+        evaluation = collusion_evaluation.evaluate(matches, settings)
+        points = collusion_evaluation.sweep(matches, evaluation) if out else []
+    console = Console(markup=False, highlight=False)
+    for part in report(evaluation, points):
+        console.print(part)
+    if folder:
+        from sidecar.lab.collusion_plots import draw
+
+        _list_plots(list(draw(evaluation, points, folder)))
+    else:
+        click.echo(_how_to_get_plots())
+
+
+def _read(logs: tuple[Path, ...], settings: "AnalysisSettings") -> "list[RecordedMatch]":
+    from sidecar.cli.progress import ReadingProgress
+    from sidecar.lab.recorded import read_matches
+    from sidecar.replay import expand_logs
+
+    files = list(expand_logs(logs))
+    with ReadingProgress(files) as progress:
+        matches = list(read_matches(files, settings, progress.update))
+    if not matches:
+        raise SidecarError("nobody plays in these logs; `sidecar doctor LOG` says what a log holds")
+    return matches
+
+
+def _plot_folder(out: Path | None) -> Path | None:
+    """Made before the long part, so that a mistake costs no time. None if nothing can be drawn."""
+    if out is None or find_spec("matplotlib") is None:
+        return None
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise SidecarError(f"cannot make the folder {out}: {error.strerror}") from error
+    return out
+
+
+def _how_to_get_plots() -> str:
+    install = "" if find_spec("matplotlib") else "run `pip install matplotlib` (the `plots` extra) and "
+    return f"For plots, {install}give --out DIR."
+
+
+def _list_plots(paths: list[Path]) -> None:
+    from sidecar.console.text import printable
+
+    for line in [f"Wrote {path}" for path in paths] or ["These logs are too small for any plot."]:
+        click.echo(printable(line))

@@ -1,0 +1,85 @@
+"""All that `sidecar evaluate collusion` measures. What the logs are too small for is left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sidecar.lab import collusion_trials as trials
+from sidecar.lab.collusion_baseline import Variant
+from sidecar.lab.collusion_sides import Placings, place_over_time
+from sidecar.lab.collusion_trials import SCENARIOS, Caught, Scenario, Untouched
+from sidecar.lab.recorded import RecordedMatch
+from sidecar.lab.share import Share
+from sidecar.settings import AnalysisSettings
+
+MIN_TEAM_MATCHES = 5
+MIN_PAIRS = 10
+MIN_UNTOUCHED = 50
+MIN_FREE_FOR_ALLS = 20
+SENSITIVITIES = (0.5, 2.0, 8.0, 20.0, 50.0)
+COMPARED = (Variant(), Variant(centred=False, self_damage=False))
+"""The paper's method as it was published, and with both changes that help it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    trials: Sequence[trials.Trial]
+    caught: Caught
+    paper: Mapping[Variant, Share]
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    settings: AnalysisSettings
+    team_matches: int
+    sides: Mapping[float, Sequence[Placings]]
+    """By seconds after the first fight."""
+    pairs: Mapping[Scenario, int]
+    staged: Mapping[Scenario, Staged]
+    untouched: Untouched
+    paper_accused: Mapping[Variant, int]
+
+
+@dataclass(frozen=True, slots=True)
+class OperatingPoint:
+    sensitivity: float
+    alerts_per_100: float
+    caught: Mapping[Scenario, Share]
+
+
+def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Evaluation:
+    settings = settings.model_copy(update={"enabled": ("collusion",)})
+    sides = place_over_time(matches, settings)
+    drawn = {scenario: trials.stage_trials(matches, scenario) for scenario in SCENARIOS}
+    staged = {
+        scenario: Staged(
+            each,
+            trials.catch(each, scenario, settings),
+            {variant: trials.paper_catches(each, variant) for variant in COMPARED if scenario.kind == "pact"},
+        )
+        for scenario, each in drawn.items()
+        if len(each) >= MIN_PAIRS
+    }
+    return Evaluation(
+        settings,
+        team_matches=max(map(len, sides.values())),
+        sides={after_s: each for after_s, each in sides.items() if len(each) >= MIN_TEAM_MATCHES},
+        pairs={scenario: len(each) for scenario, each in drawn.items()},
+        staged=staged,
+        untouched=trials.leave_untouched(matches, settings, mid_match=True),
+        paper_accused={variant: trials.paper_accuses(matches, variant) for variant in COMPARED},
+    )
+
+
+def sweep(matches: Sequence[RecordedMatch], evaluation: Evaluation) -> list[OperatingPoint]:
+    """The same trials at other sensitivities. For speed, only the ends of matches raise alerts."""
+    if not evaluation.staged or len(matches) < MIN_UNTOUCHED:
+        return []
+    points = []
+    for sensitivity in sorted({*SENSITIVITIES, evaluation.settings.false_alerts_per_100_matches}):
+        settings = evaluation.settings.model_copy(update={"false_alerts_per_100_matches": sensitivity})
+        alerts = trials.leave_untouched(matches, settings, mid_match=False).alerts.total()
+        caught = {
+            s: trials.catch(each.trials, s, settings).after[-1] for s, each in evaluation.staged.items()
+        }
+        points.append(OperatingPoint(sensitivity, 100 * alerts / len(matches), caught))
+    return points

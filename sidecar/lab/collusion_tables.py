@@ -1,0 +1,110 @@
+"""Words a collusion evaluation. It names no player."""
+
+from collections.abc import Iterator, Sequence
+from math import inf, isinf
+
+from rich import box
+from rich.table import Column, Table
+
+from sidecar.lab import collusion_evaluation as measured
+from sidecar.lab.collusion_baseline import VARIANTS, chi_squared
+from sidecar.lab.collusion_evaluation import COMPARED, Evaluation, OperatingPoint
+from sidecar.lab.share import Share
+
+_METHODS = ("Ours", "Paper", "Paper, mended")
+
+
+def report(evaluation: Evaluation, points: Sequence[OperatingPoint]) -> Iterator[Table | str]:
+    yield from _sides(evaluation)
+    yield from _staged(evaluation)
+    yield from _untouched(evaluation)
+    if evaluation.staged or evaluation.untouched.matches >= measured.MIN_UNTOUCHED:
+        yield f"The paper's method accuses a pair that shares a factor. Mended, it is {COMPARED[1]}."
+    if points:
+        table = _table("\nBy sensitivity", "Setting", "Alerts per 100", *(s.title for s in evaluation.staged))
+        for point in points:
+            table.add_row(
+                f"{point.sensitivity:g}", f"{point.alerts_per_100:.1f}", *map(str, point.caught.values())
+            )
+        yield table
+
+
+def _sides(evaluation: Evaluation) -> Iterator[Table | str]:
+    if not evaluation.sides:
+        yield _too_few("Hidden teams", "team matches", evaluation.team_matches, measured.MIN_TEAM_MATCHES)
+        return
+    moments = ["End" if isinf(after_s) else f"{after_s:.0f} s" for after_s in evaluation.sides]
+    title = f"Hidden teams: % of players placed rightly in {evaluation.team_matches} matches"
+    table = _table(title, "Method", *moments, "p")
+    for variant in (None, *VARIANTS):
+        shares = {
+            after_s: [placed.paper[variant] if variant else placed.ours for placed in each]
+            for after_s, each in evaluation.sides.items()
+        }
+        p = chi_squared([(share.hits, share.trials - share.hits) for share in shares[inf]]).p
+        better = Share.pooled(shares[inf]).percent > 50
+        table.add_row(
+            f"Paper: {variant}" if variant else "Ours",
+            *(f"{Share.pooled(each).percent:.0f}" for each in shares.values()),
+            "-" if not better else "<.001" if p < 0.001 else f"{p:.3f}",
+        )
+    yield table
+    yield "p is the paper's chi-squared test at the end, for methods that beat a coin.\n"
+
+
+def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
+    table = _table("Staged cheating: pairs caught", "Staging", *_METHODS)
+    for scenario, staged in evaluation.staged.items():
+        caught = staged.caught
+        table.add_row(
+            f"{scenario.title}, in one match", str(caught.after[0]), *map(str, staged.paper.values())
+        )
+        table.add_row(f"  after {scenario.matches} matches", str(caught.after[-1]))
+        table.add_row("  someone else accused", str(caught.bystanders))
+    if evaluation.staged:
+        yield table
+    for scenario, pairs in evaluation.pairs.items():
+        if scenario not in evaluation.staged:
+            wanted = f"pairs with {scenario.matches} free-for-alls together"
+            yield _too_few(scenario.title, wanted, pairs, measured.MIN_PAIRS)
+
+
+def _untouched(evaluation: Evaluation) -> Iterator[Table | str]:
+    untouched = evaluation.untouched
+    alerts, matches, sides = untouched.alerts, untouched.matches, untouched.false_sides
+    if matches < measured.MIN_UNTOUCHED:
+        yield _too_few("False alerts", "matches", matches, measured.MIN_UNTOUCHED)
+        yield f"Alerts on the matches as they were played: {alerts.total()}."
+    else:
+        table = _table(f"\nAlerts per 100 untouched matches, in {matches}", "Kind", *_METHODS)
+        counts = (alerts.total(), *evaluation.paper_accused.values())
+        table.add_row("All kinds", *(f"{100 * count / matches:.1f} ({count})" for count in counts))
+        for kind, count in sorted(alerts.items()):
+            table.add_row(f"  {kind}", f"{100 * count / matches:.1f} ({count})")
+        yield table
+        yield f"The setting allows {evaluation.settings.false_alerts_per_100_matches:g}."
+    if alerts:
+        yield "An alert on untouched play may be true: `sidecar replay` shows those that stay open."
+    if sides.trials < measured.MIN_FREE_FOR_ALLS:
+        yield _too_few("False sides", "free-for-alls", sides.trials, measured.MIN_FREE_FOR_ALLS)
+    else:
+        yield f"Free-for-alls said to have sides, with confidence over 0.9: {sides}."
+
+
+def _too_few(figure: str, wanted: str, found: int, needed: int) -> str:
+    return f"{figure}: too few {wanted} ({found}; it takes {needed})."
+
+
+def _table(title: str, first: str, *others: str) -> Table:
+    columns = [Column(heading, justify="right", no_wrap=True) for heading in others]
+    return Table(
+        first,
+        *columns,
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )

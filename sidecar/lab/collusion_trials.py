@@ -1,0 +1,130 @@
+"""Counts the alerts that the pipeline raises on staged cheating, and on matches as they were played."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from random import Random
+from typing import TypeAlias
+
+from sidecar.knowledge import Knowledge
+from sidecar.lab.collusion_baseline import Variant, damage_matrix, factor_groups
+from sidecar.lab.collusion_sides import last_sides
+from sidecar.lab.collusion_staging import MIN_PLAYERS, shared_matches, stage_feeding, stage_pact
+from sidecar.lab.recorded import RecordedMatch, play_again
+from sidecar.lab.share import Share
+from sidecar.replay.findings import SURE_OF_SIDES
+from sidecar.settings import AnalysisSettings
+
+MAX_PAIRS = 40
+CHECK_EVERY_S = 60.0
+
+Pair: TypeAlias = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Scenario:
+    title: str
+    kind: str
+    matches: int
+    stage: Callable[[RecordedMatch, Pair], RecordedMatch]
+
+
+SCENARIOS = (
+    Scenario("Full pact", "pact", 10, stage_pact),
+    Scenario("Soft pact", "pact", 10, lambda match, pair: stage_pact(match, pair, keep=0.3)),
+    Scenario("Feeding", "feeding", 3, lambda match, pair: stage_feeding(match, *pair, kills=8)),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    pair: Pair
+    staged: Sequence[RecordedMatch]
+
+
+@dataclass(frozen=True, slots=True)
+class Caught:
+    after: Sequence[Share]
+    """Pairs with an open alert after one match, after two, and so on."""
+    bystanders: Share
+    """Trials in which anyone else was ever accused."""
+
+
+@dataclass(frozen=True, slots=True)
+class Untouched:
+    matches: int
+    alerts: Counter[str]
+    """Cases by kind, those that were later retracted included."""
+    false_sides: Share
+    """Free-for-alls that were surely said to have sides."""
+
+
+def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[Trial]:
+    """A seeded draw of the pairs who met often enough, each in a run of their matches."""
+    dice = Random(scenario.kind)
+    regulars = [item for item in shared_matches(matches).items() if len(item[1]) >= scenario.matches]
+    regulars.sort(key=lambda item: item[0])
+    trials = []
+    for (a, b), shared in dice.sample(regulars, min(MAX_PAIRS, len(regulars))):
+        pair = dice.choice([(a, b), (b, a)])
+        first = dice.randint(0, len(shared) - scenario.matches)
+        trials.append(
+            Trial(pair, [scenario.stage(m, pair) for m in shared[first : first + scenario.matches]])
+        )
+    return trials
+
+
+def catch(trials: Sequence[Trial], scenario: Scenario, settings: AnalysisSettings) -> Caught:
+    """Each trial starts with nothing known. In feeding, giver and taker must be the right way round."""
+    histories, bystanders = [], []
+    for trial in trials:
+        knowledge, history, accused = Knowledge(), [], set[str]()
+        for _ in play_again(trial.staged, settings, knowledge):
+            alerts = [case.alert for case in knowledge.cases.values() if case.alert.state == "open"]
+            named = [alert.mentions() for alert in alerts if alert.kind == scenario.kind]
+            in_order = scenario.kind == "feeding"
+            history.append(any(ids == trial.pair if in_order else {*trial.pair} <= {*ids} for ids in named))
+            accused.update(player for alert in alerts for player in alert.mentions())
+        histories.append(history)
+        bystanders.append(not accused <= {*trial.pair})
+    return Caught([Share.of(outcomes) for outcomes in zip(*histories, strict=True)], Share.of(bystanders))
+
+
+def leave_untouched(
+    matches: Sequence[RecordedMatch], settings: AnalysisSettings, *, mid_match: bool
+) -> Untouched:
+    knowledge, sure = Knowledge(), []
+    settings = settings.model_copy(update={"period_s": max(settings.period_s, CHECK_EVERY_S)})
+    for match, steps in play_again(matches, settings, knowledge, periodic=mid_match):
+        if _is_free_for_all(match):
+            sides = last_sides(steps)
+            sure.append(sides is not None and sides.confidence > SURE_OF_SIDES)
+    alerts = Counter(case.alert.kind for case in knowledge.cases.values())
+    return Untouched(len(matches), alerts, Share.of(sure))
+
+
+def paper_catches(trials: Sequence[Trial], variant: Variant) -> Share:
+    """Staged matches in which the pair shares a factor, which is the sign that the paper looked for."""
+    return Share.of(
+        frozenset(trial.pair) in _sharing_a_factor(match, variant)
+        for trial in trials
+        for match in trial.staged
+    )
+
+
+def paper_accuses(matches: Sequence[RecordedMatch], variant: Variant) -> int:
+    """Pairs that share a factor in any free-for-all. Each counts once, as a case does."""
+    return len({pair for m in matches if _is_free_for_all(m) for pair in _sharing_a_factor(m, variant)})
+
+
+def _sharing_a_factor(match: RecordedMatch, variant: Variant) -> set[frozenset[str]]:
+    return {
+        frozenset(pair)
+        for group in factor_groups(damage_matrix(match), variant)
+        for pair in combinations([match.people[s].id for s in group if match.people[s].remembered], 2)
+    }
+
+
+def _is_free_for_all(match: RecordedMatch) -> bool:
+    return not match.header.has_teams and len({attacker for attacker, _, _ in match.fights()}) >= MIN_PLAYERS
