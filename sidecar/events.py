@@ -245,7 +245,6 @@ class Fight(Event):
     """Harm to a player. `attacker` is null for the world, and the victim's own slot for self-harm.
 
     `means` is how the weapon did it (`splash`, `melee`, `headshot`), and `location` the body part.
-    `inferred` says that `weapon` and `means` are guesses.
     """
 
     victim: Slot
@@ -256,13 +255,16 @@ class Fight(Event):
     damage: Amount | None = None
     attacker_position: Vector | None = None
     victim_position: Vector | None = None
-    inferred: bool = False
 
 
 class Hurt(Fight, tag="hurt"):
-    """A hit. `damage` is health lost and `armor` is armour lost."""
+    """A hit. `damage` is health lost and `armor` is armour lost.
+
+    `inferred` says that `weapon` and `means` are guesses.
+    """
 
     armor: Amount | None = None
+    inferred: bool = False
 
 
 class Kill(Fight, tag="kill"):
