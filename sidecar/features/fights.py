@@ -1,6 +1,7 @@
 """Who fights whom: counts for each ordered pair of stays."""
 
 from array import array
+from collections import deque
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -13,6 +14,7 @@ Pair: TypeAlias = tuple[int, int]
 """The index of the attacker's stay, then the victim's."""
 
 ENGAGEMENT_GAP_S = 3.0
+LATEST_KEPT = 400
 
 
 class Fights(Family):
@@ -27,6 +29,8 @@ class Fights(Family):
         self.kills: Window[Pair] = Window(periods)
         self.opened_at = array("d")
         """The time of every opening, in order: how busy the lobby was when."""
+        self.latest: deque[Pair] = deque(maxlen=LATEST_KEPT)
+        """The last engagements, oldest first."""
         self._last_hit: dict[Pair, float] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -43,6 +47,7 @@ class Fights(Family):
         pair = attacker.index, victim.index
         if not self._under_way(pair, now):
             self.engagements.total[pair] += 1
+            self.latest.append(pair)
             if not self._under_way((victim.index, attacker.index), now):
                 self.openings.total[pair] += 1
                 self.opened_at.append(now)

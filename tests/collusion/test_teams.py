@@ -85,3 +85,55 @@ def test_any_match_ends_the_same_with_or_without_ticks_and_covers_its_scoreboard
     assert (ticked.groups, ticked.confidence) == (unticked.groups, unticked.confidence)
     assert 0 <= ticked.confidence <= 1
     assert sorted(ticked.mentions()) == sorted(published(events, MatchSummary, periodic=False)[-1].mentions())
+
+
+def ring(count, return_fire=0.1):
+    """Slots are dealt round the sides, and each side hunts the next."""
+    return lambda a, b: {1: 1.0, count - 1: return_fire}.get((b - a) % count, 0.1)
+
+
+@pytest.mark.parametrize(("players", "count", "return_fire"), [(10, 4, 0.1), (12, 4, 0.4), (9, 3, 0.1)])
+def test_finds_sides_that_each_hunt_the_next(players, count, return_fire):
+    play = kills(1, range(players), ring(count, return_fire), count=50 * players)
+    last = published(match(joins(players), play), Teams, periodic=False)[-1]
+    assert named(last) == dealt(players, count)
+    assert last.confidence > 0.9
+
+
+def test_a_pecking_order_is_no_ring():
+    play = kills(1, range(10), lambda a, b: 1.0 if a < b else 0.1, count=500)
+    assert published(match(joins(10), play), Teams, periodic=False)[-1].confidence < 0.1
+
+
+def test_a_one_sided_match_still_has_two_sides():
+    play = kills(1, range(8), lambda a, b: sides(2, 0.02)(a, b) * (0.1 if a % 2 else 1), count=300)
+    assert named(published(match(joins(8), play), Teams, periodic=False)[-1]) == dealt(8, 2)
+
+
+def test_defenders_who_never_meet_are_on_opposite_sides():
+    play = kills(1, range(8), lambda a, b: 0.0 if max(a, b) < 4 else sides(2, 0.02)(a, b), count=200)
+    last = published(match(joins(8), play), Teams, periodic=False)[-1]
+    assert named(last) == dealt(8, 2)
+    assert last.confidence > 0.9
+
+
+def test_a_late_joiner_is_placed_by_a_few_fights():
+    late = [Join(600.0, 6, NAMES[6]), *(Kill(601.0 + n, victim=n, attacker=6) for n in (1, 3))]
+    play = kills(1, range(6), sides(2, 0.02)) + late
+    assert named(published(match(joins(6), play), Teams, periodic=False)[-1]) == dealt(7, 2)
+
+
+@pytest.mark.parametrize("movers", [{0}, {0, 1}])
+@pytest.mark.parametrize("before", [60, 400])
+def test_those_who_switch_are_on_their_present_side(movers, before):
+    side = [(slot + (slot in movers)) % 2 for slot in range(8)]
+    play = kills(1, range(8), sides(2, 0.02), count=before, seconds=200)
+    play += kills(2, range(8), lambda a, b: float(side[a] != side[b]), count=50, start=200, seconds=60)
+    present = sorted([NAMES[slot] for slot in range(8) if side[slot] == n] for n in (0, 1))
+    *_, tick, last = published(match(joins(8), play), Teams)
+    assert named(tick) == named(last) == present
+
+
+def test_a_few_team_kills_are_no_switch():
+    play = kills(1, range(8), sides(2)) + [Kill(601.0 + n, victim=n, attacker=0) for n in (2, 4, 6)]
+    assert named(published(match(joins(8), play), Teams, periodic=False)[-1]) == dealt(8, 2)
