@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import acos, atan2, cos, dist, inf, radians, sin
 
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
+from sidecar.features.encounters import Encounters
 from sidecar.features.family import Family, Listener, Party
 from sidecar.play.stay import Stay
 
@@ -81,6 +82,8 @@ class Sightings(Family):
         super().__init__(periods)
         self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)
         """In order of their start. One that is under way still changes."""
+        self.encounters = Encounters()
+        """What stands in for sight in a log that has none."""
         self._stays: dict[int, Stay] = {}
         self._watchers = _Watchers()
 
@@ -128,7 +131,10 @@ class Sightings(Family):
             watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
 
     def _hurt(self, _: Event, attacker: Party, victim: Stay, now: float) -> None:
-        if not self.latest or attacker is None or attacker is victim:
+        if attacker is None or attacker is victim:
+            return
+        self.encounters.note(attacker, victim, now)
+        if not self.latest:
             return
         shooter, hit = self._watchers[attacker.index], self._watchers[victim.index]
         if shooter.foe is None or now > shooter.busy_until:  # otherwise it may be a stray, meant for the foe
@@ -137,9 +143,9 @@ class Sightings(Family):
             hit.engage(attacker.index, now)
 
     def _kill(self, event: Event, attacker: Party, victim: Stay, now: float) -> None:
+        self._hurt(event, attacker, victim, now)
         if not self.latest:
             return
-        self._hurt(event, attacker, victim, now)
         self._look(victim.index, [], now)
         self._watchers[victim.index].lost.clear()
         for index, watcher in list(self._watchers.items()):

@@ -34,15 +34,37 @@ class Casebook:
             for case_id, finding in filed.items()
             if _is_news(finding, self._cases.get(case_id))
         ]
+        merged = self._merged(filed)
         unsupported = [
             case.alert
             for case in self._cases.values()
             if case.provisional_in == self._match
             and case.alert.state == "open"
             and case.alert.case not in filed
+            and case.alert.case not in merged
         ]
         unsupported.sort(key=lambda alert: alert.case)
-        return settled + [Case(self._retraction(alert, why_retracted)) for alert in unsupported]
+        return settled + [*merged.values()] + [Case(self._retraction(a, why_retracted)) for a in unsupported]
+
+    def _merged(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
+        """Closes the open cases on parts of a group that now has one of its own."""
+        merged = {}
+        for case_id, finding in filed.items():
+            known = self._cases.get(case_id)
+            if not finding.group or (known and known.alert.state == "dismissed"):
+                continue
+            group = {player.id for player in finding.players}
+            for part, case in self._cases.items():
+                alert = case.alert
+                if (
+                    (alert.kind, alert.state) == (finding.kind, "open")
+                    and part not in filed
+                    and set(alert.mentions()) < group
+                ):
+                    merged[part] = Case(
+                        self._retraction(alert, f"Merged into case {case_id}, on a larger group.")
+                    )
+        return dict(sorted(merged.items()))
 
     def _filed(self, findings: Iterable[Finding]) -> dict[str, Finding]:
         filed: dict[str, Finding] = {}

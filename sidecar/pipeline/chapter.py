@@ -14,6 +14,7 @@ from sidecar.features.family import Listener
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge
 from sidecar.messages import MatchSummary, Publication, seal, topic_of
+from sidecar.pipeline.allowed import is_allowed
 from sidecar.pipeline.announcer import Announcer
 from sidecar.pipeline.casebook import Casebook
 from sidecar.pipeline.ratings import settled_skill
@@ -107,7 +108,7 @@ class Chapter:
         lasting = {member.player.id for member in lobby.members if member.remembered}
         rows += self._appearances(lobby, played=True)
         rows += [row for row in outcome.rows if row.key[0] in lasting]
-        findings = _fit_to_raise(outcome.findings, lobby)
+        findings = _fit_to_raise(outcome.findings, lobby, self._context.settings)
         cases = self._casebook(lobby).settle(
             findings, "Retracted: the rest of the match did not bear it out."
         )
@@ -133,7 +134,9 @@ class Chapter:
         outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
         publications = self.announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
         # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
-        findings = _fit_to_raise(outcome.findings, lobby) if self.match.opening.key else []
+        findings = _fit_to_raise(
+            outcome.findings if self.match.opening.key else [], lobby, self._context.settings
+        )
         cases = self._casebook(lobby).open_provisional(findings)
         return Step(publications + self._alerts(cases), cases) if publications or cases else None
 
@@ -228,10 +231,15 @@ def _joined(outcomes: list[Outcome]) -> Outcome:
     )
 
 
-def _fit_to_raise(findings: list[Finding], lobby: Lobby) -> list[Finding]:
-    """No alert names a bot, an erased player, or someone who cannot be told from others."""
+def _fit_to_raise(findings: list[Finding], lobby: Lobby, settings: AnalysisSettings) -> list[Finding]:
+    """No alert names a bot, an erased player, an allowed pair, or someone who cannot be told from others."""
     if not findings:
         return findings
     lasting = {member.player.id for member in lobby.members if member.remembered}
     barred = {member.player.id for member in lobby.members} - lasting
-    return [finding for finding in findings if not any(player.id in barred for player in finding.players)]
+    return [
+        finding
+        for finding in findings
+        if not any(player.id in barred for player in finding.players)
+        and not is_allowed(finding, settings.allowed_pairs)
+    ]

@@ -1,12 +1,20 @@
 """What can be set."""
 
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints
 
 ServerName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
+PlayerName: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class AllowedPair(NamedTuple):
+    """Each is an id, a GUID, a SteamID or a name."""
+
+    one: PlayerName
+    other: PlayerName
 
 
 class Section(BaseModel):
@@ -19,6 +27,7 @@ class AnalysisSettings(Section):
     include_bots: bool = False
     false_alerts_per_100_matches: float = Field(default=2.0, ge=0.1, le=50)
     """What the collusion alerts may cost in all. More catches more."""
+    allowed_pairs: tuple[AllowedPair, ...] = ()
     enabled: tuple[AnalysisName, ...] = ("identity", "collusion", "skill")
 
 

@@ -35,20 +35,21 @@ def test_one_match_of_held_fire_is_an_alert_that_a_person_can_check():
     events = watched(pact)
     (alert,) = alerts_of(events)
     met = [e.t for e in events if isinstance(e, Sight) and {e.slot, *e.sees} == PAIR]
-    sight = alert.evidence["matches"][0]["sight"]
+    (shown,) = alert.evidence["matches"]
+    sight = shown["sight"]
     assert {player.name for player in alert.players} == {"P00", "P01"}
     assert len(met) - 2 <= sight["chances"] <= len(met)
     assert f"had each other in sight {sight['chances']} times in this match and never fired" in alert.reason
-    assert len(sight["look_at"]) == 3
-    assert set(sight["look_at"]) <= set(met)
-    minutes, seconds = divmod(int(sight["look_at"][0]), 60)
+    assert len(shown["look_at"]) == 3
+    assert set(shown["look_at"]) <= set(met)
+    minutes, seconds = divmod(int(shown["look_at"][0]), 60)
     assert f"Look at {minutes}:{seconds:02}, " in alert.reason
 
 
 def test_a_part_time_pact_shows_as_stretches_of_held_fire():
     (alert,) = alerts_of(watched(lambda a, b, t: pact(a, b, t) and t // 300 % 2 == 0, count=1200))
     assert {player.name for player in alert.players} == {"P00", "P01"}
-    assert all(t // 300 % 2 == 0 for t in alert.evidence["matches"][0]["sight"]["look_at"][:1])
+    assert all(t // 300 % 2 == 0 for t in alert.evidence["matches"][0]["look_at"][:1])
 
 
 def test_honest_matches_do_not_add_up_to_a_pact():

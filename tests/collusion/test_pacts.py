@@ -20,7 +20,7 @@ def evening(hostility, matches=6, players=6, first=0, seated=None, **start):
 
 
 def alerts_of(events, knowledge=None):
-    return published(events, Alert, knowledge, periodic=False)
+    return [alert for alert in published(events, Alert, knowledge, periodic=False) if alert.kind == "pact"]
 
 
 def accused(events, knowledge=None):
@@ -40,7 +40,8 @@ def test_a_pact_is_one_case_that_a_person_can_check():
     assert {(shown["map"], shown["seen"]) for shown in matches} == {("yard", 0)}
     assert last.evidence["expected"] == pytest.approx(6 * 120 / 14, rel=0.15)
     assert f"about {last.evidence['expected']:.0f} times in their last 6 free-for-all matches" in last.reason
-    assert last.reason.endswith("they never fought.")
+    assert "they never fought. Look at " in last.reason
+    assert all(len(shown["look_at"]) == 3 for shown in matches)
 
 
 def test_a_pact_with_fights_for_show_takes_longer():

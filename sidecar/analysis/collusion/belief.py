@@ -31,6 +31,8 @@ PART_TIME_RATIO = 0.5
 """A pair may keep their pact only in stretches. That takes held fire to tell from honest play."""
 PACTS_WITH_FIRE = 0.1
 """The share of pacts in which they shoot but take care to miss, so that only their fights tell."""
+OWED_IN_TEAMS = 0.8
+"""Roles and lanes keep honest opponents apart, so in a team mode only this share of fights is expected."""
 
 _IS_PACT = np.isin(RATIOS, PACT_RATIOS).astype(float)
 _IF_PACT = _IS_PACT / _IS_PACT.sum()
@@ -51,6 +53,11 @@ def faded(belief: Floats, age_s: Numbers, players: int) -> Floats:
     kept = (1 - CHANGE_PER_MATCH) * np.exp2(-np.maximum(age_s, 0.0) / HALF_LIFE_S)[..., None]
     fresh: Floats = kept * belief + (1 - kept) * prior(players)
     return fresh
+
+
+def owed(expected: Numbers, *, teams: bool) -> Numbers:
+    """The fights that an honest pair is held to."""
+    return expected * OWED_IN_TEAMS if teams else expected
 
 
 def updated(

@@ -28,6 +28,7 @@ class Meeting(Struct, frozen=True, omit_defaults=True):
     shape: float
     players: int
     sight: HeldFire | None = None
+    look_at: tuple[float, ...] = ()
 
 
 class PastMatch(Struct, frozen=True, array_like=True):
@@ -38,6 +39,8 @@ class PastMatch(Struct, frozen=True, array_like=True):
     seen: int
     expected: float
     sight: HeldFire | None = None
+    look_at: tuple[float, ...] = ()
+    teams: bool = False
 
 
 class PairHistory(Struct, frozen=True):
@@ -56,8 +59,17 @@ def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> 
         before = belief.faded(np.array(history.belief), header.date - history.date, meeting.players)
         date, latest = max(header.date, history.date), history.latest
     restraint = meeting.sight.restraint if meeting.sight else None
-    after = belief.updated(before, meeting.seen, meeting.expected, meeting.shape, restraint)
-    past = PastMatch(header.match, header.map, meeting.seen, round(meeting.expected, 1), meeting.sight)
+    owed = belief.owed(meeting.expected, teams=header.has_teams)
+    after = belief.updated(before, meeting.seen, owed, meeting.shape, restraint)
+    past = PastMatch(
+        header.match,
+        header.map,
+        meeting.seen,
+        round(meeting.expected, 1),
+        meeting.sight,
+        meeting.look_at,
+        header.has_teams,
+    )
     return PairHistory(tuple(after.tolist()), date, (*latest, past)[-MATCHES_SHOWN:])
 
 

@@ -1,31 +1,39 @@
 """Weighs one match's evidence on every pair in it, together with what was known of them."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from sidecar.analysis.collusion import belief
+from sidecar.analysis.collusion.cliques import Link, find_cliques, when_closing
 from sidecar.analysis.collusion.expectation import expect_fights
 from sidecar.analysis.collusion.ledger import PAIRS, Meeting, PairHistory, fold
-from sidecar.analysis.collusion.report import pact_finding
+from sidecar.analysis.collusion.moments import Moments
+from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents
+from sidecar.analysis.collusion.report import Grounds, grounds_of, pact_finding
 from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
-from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.analysis.collusion.roster import Flags, Floats, Roster
 from sidecar.analysis.collusion.sides import is_team_game
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
+from sidecar.settings import AnalysisSettings
 
-ALERT_CHANCE = 0.5
-EARLY_ALERT_CHANCE = 0.8
+SHARE_OF_FALSE_ALERTS = 0.5
+ALERT_ODDS = 1.0
+"""This and the next three cost at most one false alert in 100 matches."""
+EARLY_ALERT_ODDS = 4.0
 """In mid-match it takes more, since an alert that has to be retracted has already done its harm."""
-SIGHT_ALERT_CHANCE = 0.7
-EARLY_SIGHT_ALERT_CHANCE = 0.995
+SIGHT_ALERT_ODDS = 2.3
+EARLY_SIGHT_ALERT_ODDS = 200.0
 """Held fire moves a belief fast, and an honest pair can have a quiet few minutes."""
 MIN_PLAYERS = 4
 """Among three, sparing one rival cannot be told from hunting the other."""
 MIN_EXPECTED_IN_MATCH = 0.5
 
 _ROUNDS = 2
+_DEFAULT_FALSE_ALERTS = AnalysisSettings().false_alerts_per_100_matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,47 +49,67 @@ class _Pairs:
     restraint: Restraint | None
 
 
-def judge_pacts(lobby: Lobby, *, final: bool) -> Outcome:
-    """Team games teach nothing: team-mates spare each other, and roles keep some opponents apart."""
+def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FALSE_ALERTS) -> Outcome:
+    """Only opponents are judged, and only against their other opponents. `false_alerts` is the setting."""
     outcome = Outcome()
-    if lobby.header.has_teams:
-        return outcome
-    fights = lobby.features(Fights)
-    attackers = {attacker for attacker, _ in fights.engagements.total}
+    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements.total}
     members = sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
     roster = Roster(members)
     if len(roster) < MIN_PLAYERS:
         return outcome
-    pairs = _weigh(lobby, roster)
-    if pairs.restraint:
-        suspect = pairs.chance >= (SIGHT_ALERT_CHANCE if final else EARLY_SIGHT_ALERT_CHANCE)
-    else:
-        suspect = pairs.chance >= (ALERT_CHANCE if final else EARLY_ALERT_CHANCE)
-    wanted = np.flatnonzero((pairs.expected >= MIN_EXPECTED_IN_MATCH) & (suspect | final))
-    if not len(wanted) or _has_hidden_teams(lobby, roster):
+    opposed = find_opponents(lobby, roster)
+    lasting = {member.player.id for member in members if member.remembered}
+    remembered = [player.id in lasting for player in roster.players]
+    judged = can_be_judged(opposed) & np.outer(remembered, remembered)
+    if not judged.any():
+        return outcome
+    pairs = _weigh(lobby, roster, opposed)
+    threshold = _threshold(false_alerts, final=final, by_sight=pairs.restraint is not None)
+    met = judged[pairs.first, pairs.second] & (pairs.expected >= MIN_EXPECTED_IN_MATCH)
+    if not (met & (final | (pairs.chance >= threshold))).any() or _has_hidden_teams(lobby, roster):
         return outcome
 
-    remembered = {member.player.id for member in members if member.remembered}
     book = lobby.knowledge.book(PAIRS, lobby.header.game)
-    for at in wanted.tolist():
-        one, other = roster.players[pairs.first[at]], roster.players[pairs.second[at]]
-        if one.id not in remembered or other.id not in remembered:
+    moments = Moments(lobby.features(Sightings).encounters.clashes if lobby.clocked else (), roster)
+    suspects: dict[Link, Grounds] = {}
+    for at in np.flatnonzero(met).tolist():
+        link, chance = (pairs.first[at], pairs.second[at]), float(pairs.chance[at])
+        suspect = when_closing(chance) >= threshold
+        if not (suspect or final):
             continue
-        expected, shape = round(float(pairs.expected[at]), 3), round(float(pairs.shape[at]), 3)
-        sight = pairs.restraint.of_pair(at) if pairs.restraint else None
-        meeting = Meeting(int(pairs.seen[at]), expected, shape, len(roster), sight)
+        one, other = (roster.players[place] for place in link)
+        meeting = _meeting(pairs, at, moments, len(roster))
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
-        if suspect[at]:
+        if suspect:
             history = fold(book.get(one.id, other.id), meeting, lobby.header)
-            if finding := pact_finding([one, other], float(pairs.chance[at]), history.latest):
-                outcome.findings.append(finding)
+            if grounds := grounds_of((one, other), chance, history.latest):
+                suspects[link] = grounds
+    for group, p in find_cliques({link: grounds.p for link, grounds in suspects.items()}, threshold):
+        players = [roster.players[place] for place in group]
+        outcome.findings.append(pact_finding(players, p, [suspects[link] for link in combinations(group, 2)]))
     return outcome
 
 
-def _weigh(lobby: Lobby, roster: Roster) -> _Pairs:
+def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:
+    """An honest pair reaches given odds about in inverse proportion to them."""
+    if by_sight:
+        odds = SIGHT_ALERT_ODDS if final else EARLY_SIGHT_ALERT_ODDS
+    else:
+        odds = ALERT_ODDS if final else EARLY_ALERT_ODDS
+    return odds / (odds + SHARE_OF_FALSE_ALERTS * false_alerts)
+
+
+def _meeting(pairs: _Pairs, at: int, moments: Moments, players: int) -> Meeting:
+    expected, shape = round(float(pairs.expected[at]), 3), round(float(pairs.shape[at]), 3)
+    sight = pairs.restraint.of_pair(at) if pairs.restraint else None
+    look_at = (sight and sight.look_at) or moments.of_pair(pairs.first[at], pairs.second[at])
+    return Meeting(int(pairs.seen[at]), expected, shape, players, sight, look_at)
+
+
+def _weigh(lobby: Lobby, roster: Roster, opposed: Flags) -> _Pairs:
     """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
     fights, size = lobby.features(Fights), len(roster)
-    opened = roster.matrix(fights.openings.total)
+    opened = roster.matrix(fights.openings.total) * opposed
     shares = roster.fair_shares(fights.opened_at, lobby.started, lobby.now)
     upper = np.nonzero(np.arange(size)[:, None] < np.arange(size))
     first, second = upper[0].tolist(), upper[1].tolist()
@@ -89,14 +117,15 @@ def _weigh(lobby: Lobby, roster: Roster) -> _Pairs:
     histories = [book.get(ids[one], ids[other]) for one, other in zip(first, second, strict=True)]
     before = _beliefs(histories, lobby.header.date, size)
 
-    restraint = weigh_restraint(lobby.features(Sightings).latest, roster) if lobby.clocked else None
+    restraint = weigh_restraint(lobby.features(Sightings).latest, roster, opposed) if lobby.clocked else None
     by_sight = restraint.log_factors if restraint else None
     seen, chance = (opened + opened.T)[upper], belief.pact_chance(before)
     trust = np.zeros((size, size))
     for _ in range(_ROUNDS):
         trust[upper] = trust.T[upper] = 1 - chance
-        expected, shape = (values[upper] for values in expect_fights(opened, shares, trust))
-        chance = belief.pact_chance(belief.updated(before, seen, expected, shape, by_sight))
+        expected, shape = (values[upper] for values in expect_fights(opened, shares, trust * opposed))
+        owed = belief.owed(expected, teams=lobby.header.has_teams)
+        chance = belief.pact_chance(belief.updated(before, seen, owed, shape, by_sight))
     return _Pairs(first, second, seen, expected, shape, chance, restraint)
 
 
@@ -111,5 +140,7 @@ def _beliefs(histories: list[PairHistory | None], date: float, players: int) -> 
 
 def _has_hidden_teams(lobby: Lobby, roster: Roster) -> bool:
     """A mod can have teams under a mode that says it has none."""
+    if lobby.header.has_teams:
+        return False
     engagements = roster.matrix(lobby.features(Fights).engagements.total)
     return is_team_game(engagements + engagements.T, roster.together_s(lobby.started, lobby.now))

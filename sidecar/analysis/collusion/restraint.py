@@ -12,16 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.collusion.ledger import HeldFire
-from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.analysis.collusion.moments import distinct_scenes
+from sidecar.analysis.collusion.roster import Flags, Floats, Roster
 from sidecar.features.sight import Sighting
 
-MIN_HELD_S = 0.35
+MIN_HELD_S = 0.15
 """A shorter glimpse leaves no time to react."""
-SAME_FIGHT_S = 3.0
+SAME_FIGHT_S = 4.0
 """Once either has fired, their other sightings this near in time are the same chance."""
 RANGES = np.array([300.0, 600.0, 1000.0, 1600.0])
 STRAY_ODDS = 0.05
 """What a truce leaves of the odds of firing: shots at others can pass for shots at a partner."""
+TRUCE_HOLDS = 1.6
+"""How many times longer fire is held in a truce. An honest hold is mostly a glimpse that ends too soon."""
 PAIR_SIGMA = 0.4
 """How far honest pairs differ, in the log odds of firing."""
 HONEST_TRUCES = [(0.03, 10.0)]
@@ -29,10 +32,11 @@ PACT_TRUCES = [(0.98, 20.0), (0.5, 15.0), (0.5, 60.0)]
 """The share of the time in a truce, and for how many seconds its state is remembered."""
 MAX_CHANCES = 200
 """The latest of each pair."""
-TIMES_SHOWN = 3
 
-_SAME_SCENE_S = 10.0
 _SHRINK = 4.0
+_TYPICAL_HOLD_S = 0.5
+_LONGEST_HOLD_S = 3.0
+_MOST_TYPICAL_HOLDS = 4.0
 _SIGMAS = np.arange(-3.0, 3.0)
 _WEIGHTS = np.exp(-(_SIGMAS**2) / 2) / np.exp(-(_SIGMAS**2) / 2).sum()
 
@@ -61,30 +65,28 @@ class Restraint:
         own = np.flatnonzero(chances.pair == pair)
         held = own[~chances.fired[own]]
         longest = held[np.argsort(-chances.held_s[held], kind="stable")]
-        times: list[float] = []
-        for t in chances.t[longest].tolist():
-            if len(times) < TIMES_SHOWN and all(abs(t - shown) > _SAME_SCENE_S for shown in times):
-                times.append(round(t, 1))
+        times = distinct_scenes(chances.t[longest].tolist())
         expected = round(float((chances.odds[own] / (1 + chances.odds[own])).sum()), 1)
         restraint = round(float(self.log_factors[pair]), 3)
-        return HeldFire(len(own), len(own) - len(held), expected, restraint, tuple(sorted(times)))
+        return HeldFire(len(own), len(own) - len(held), expected, restraint, times)
 
 
-def weigh_restraint(sightings: Iterable[Sighting], roster: Roster) -> Restraint | None:
+def weigh_restraint(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> Restraint | None:
     """None if the log says nothing of sight."""
-    chances = _find_chances(sightings, roster)
+    chances = _find_chances(sightings, roster, opposed)
     pairs = len(roster) * (len(roster) - 1) // 2
     return Restraint(chances, _log_bayes_factors(chances, pairs)) if chances else None
 
 
-def _find_chances(sightings: Iterable[Sighting], roster: Roster) -> Chances | None:
-    place, size = roster.place, len(roster)
+def _find_chances(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> Chances | None:
+    place, size, foes = roster.place, len(roster), opposed.tolist()
     rows = [
         (place[s.watcher], place[s.target], s.t, s.distance, s.held_s, s.fired)
         for s in sightings
         if (s.fired or s.held_s >= MIN_HELD_S)
         and s.watcher in place
-        and place.get(s.target, place[s.watcher]) != place[s.watcher]
+        and s.target in place
+        and foes[place[s.watcher]][place[s.target]]
     ]
     if not rows:
         return None
@@ -138,7 +140,7 @@ def _log_bayes_factors(chances: Chances, pairs: int) -> Floats:
     odds, fired = chances.odds[order, None], chances.fired[order, None]
     at_war, in_truce, kept = np.ones((3, steps, pairs, len(share)))
     at_war[at] = _likelihood(odds * np.exp(PAIR_SIGMA * np.array(sigmas)), fired)
-    in_truce[at] = _likelihood(odds * STRAY_ODDS, fired)
+    in_truce[at] = _likelihood(odds * STRAY_ODDS, fired) * _by_length(chances)[order, None]
     kept[at] = np.exp(-np.abs(np.diff(chances.t[order], prepend=0.0))[:, None] / memory_s)
 
     truce, fit = np.tile(share, (pairs, 1)), np.ones((pairs, len(share)))
@@ -152,6 +154,16 @@ def _log_bayes_factors(chances: Chances, pairs: int) -> Floats:
     honest, pact = np.split(by_truce, [len(HONEST_TRUCES)], axis=1)
     factors: Floats = np.log(pact.mean(axis=1)) - np.log(honest.mean(axis=1))
     return factors
+
+
+def _by_length(chances: Chances) -> Floats:
+    """How much likelier each hold's length is in a truce. Lengths are exponential around other pairs'."""
+    held, pair = (~chances.fired).astype(float), chances.pair
+    length = held * np.minimum(chances.held_s - MIN_HELD_S, _LONGEST_HOLD_S)
+    others_s = length.sum() - np.bincount(pair, length)[pair] + _SHRINK * _TYPICAL_HOLD_S
+    others = held.sum() - np.bincount(pair, held)[pair] + _SHRINK
+    typical_holds = np.minimum(length * others / others_s, _MOST_TYPICAL_HOLDS)
+    return np.where(chances.fired, 1.0, np.exp(typical_holds * (1 - 1 / TRUCE_HOLDS)) / TRUCE_HOLDS)
 
 
 def _likelihood(odds: Floats, fired: NDArray[np.bool_]) -> Floats:

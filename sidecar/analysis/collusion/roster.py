@@ -13,6 +13,7 @@ from sidecar.play.members import Member
 from sidecar.play.stay import GRACE_S
 
 Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
 
 
 class Roster:

@@ -1,0 +1,31 @@
+"""Which pairs of a lobby were meant to fight each other."""
+
+import numpy as np
+
+from sidecar.analysis.collusion.roster import Flags, Roster
+from sidecar.analysis.protocol import Lobby
+from sidecar.features.fights import Fights
+from sidecar.features.sight import Sightings
+
+MIN_OPPONENTS = 3
+"""With two, sparing one cannot be told from hunting the other."""
+MAX_FRIENDLY_FIRE = 1 / 3
+"""If more of the fights than this are within a team, the teams in the log are not those that played."""
+
+
+def find_opponents(lobby: Lobby, roster: Roster) -> Flags:
+    """In a team mode, those who ever shared a team in the match, or whose team is unknown, are left out."""
+    if not lobby.header.has_teams:
+        return ~np.eye(len(roster), dtype=bool)
+    played_for = {place: lobby.members[stay].stay.played_for for stay, place in roster.place.items()}
+    teams = np.array([played_for[place] or "" for place in range(len(roster))])
+    opposed: Flags = (teams[:, None] != teams) & np.outer(teams != "", teams != "")
+    opened = roster.matrix(lobby.features(Fights).openings.total)
+    if opened[~opposed].sum() > MAX_FRIENDLY_FIRE * opened.sum():
+        return np.zeros_like(opposed)
+    return opposed & (roster.matrix(dict.fromkeys(lobby.features(Sightings).encounters.mates, 1)) == 0)
+
+
+def can_be_judged(opposed: Flags) -> Flags:
+    enough = opposed.sum(axis=1) >= MIN_OPPONENTS
+    return opposed & np.outer(enough, enough)
