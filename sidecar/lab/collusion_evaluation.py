@@ -24,7 +24,9 @@ COMPARED = (Variant(), Variant(centred=False, self_damage=False))
 class Staged:
     trials: Sequence[trials.Trial]
     caught: Caught
-    paper: Mapping[Variant, Share]
+    paper: Sequence[Share]
+    """For each of `COMPARED`. Empty for feeding, which the paper does not look for."""
+    paper_unstaged: Sequence[Share]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +52,7 @@ def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Ev
     settings = settings.model_copy(update={"enabled": ("collusion",)})
     sides = place_over_time(matches, settings)
     drawn = {scenario: trials.stage_trials(matches, scenario) for scenario in SCENARIOS}
-    staged = {
-        scenario: Staged(
-            each,
-            trials.catch(each, scenario, settings),
-            {variant: trials.paper_catches(each, variant) for variant in COMPARED if scenario.kind == "pact"},
-        )
-        for scenario, each in drawn.items()
-        if len(each) >= MIN_PAIRS
-    }
+    staged = {s: _try(each, s, settings) for s, each in drawn.items() if len(each) >= MIN_PAIRS}
     return Evaluation(
         settings,
         team_matches=max(map(len, sides.values())),
@@ -83,3 +77,13 @@ def sweep(matches: Sequence[RecordedMatch], evaluation: Evaluation) -> list[Oper
         }
         points.append(OperatingPoint(sensitivity, 100 * alerts / len(matches), caught))
     return points
+
+
+def _try(drawn: Sequence[trials.Trial], scenario: Scenario, settings: AnalysisSettings) -> Staged:
+    variants = COMPARED if scenario.kind == "pact" else ()
+    return Staged(
+        drawn,
+        trials.catch(drawn, scenario, settings),
+        [trials.paper_catches(drawn, variant, staged=True) for variant in variants],
+        [trials.paper_catches(drawn, variant, staged=False) for variant in variants],
+    )

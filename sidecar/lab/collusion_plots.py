@@ -46,7 +46,7 @@ def _caught(evaluation: Evaluation, path: Path) -> Path:
 
 def _trade_off(evaluation: Evaluation, points: Sequence[OperatingPoint], path: Path) -> Path:
     rates = [point.alerts_per_100 for point in points]
-    x_label = f"Alerts of all kinds per 100 untouched matches, at their ends ({evaluation.untouched.matches} played)"
+    x_label = f"Alerts of all kinds per 100 untouched matches ({evaluation.untouched.matches} played)"
     with plot(path, "What more sensitivity buys", x_label, "Staged pairs with an alert") as axes:
         for scenario in evaluation.staged:
             caught = [point.caught[scenario].percent for point in points]

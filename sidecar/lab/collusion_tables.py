@@ -56,9 +56,9 @@ def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
     table = _table("Staged cheating: pairs caught", "Staging", *_METHODS)
     for scenario, staged in evaluation.staged.items():
         caught = staged.caught
-        table.add_row(
-            f"{scenario.title}, in one match", str(caught.after[0]), *map(str, staged.paper.values())
-        )
+        table.add_row(f"{scenario.title}, in one match", str(caught.after[0]), *map(str, staged.paper))
+        if staged.paper:
+            table.add_row("  with nothing staged", "", *map(str, staged.paper_unstaged))
         table.add_row(f"  after {scenario.matches} matches", str(caught.after[-1]))
         table.add_row("  someone else accused", str(caught.bystanders))
     if evaluation.staged:

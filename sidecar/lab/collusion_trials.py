@@ -40,6 +40,7 @@ SCENARIOS = (
 @dataclass(frozen=True, slots=True)
 class Trial:
     pair: Pair
+    honest: Sequence[RecordedMatch]
     staged: Sequence[RecordedMatch]
 
 
@@ -69,9 +70,8 @@ def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[T
     for (a, b), shared in dice.sample(regulars, min(MAX_PAIRS, len(regulars))):
         pair = dice.choice([(a, b), (b, a)])
         first = dice.randint(0, len(shared) - scenario.matches)
-        trials.append(
-            Trial(pair, [scenario.stage(m, pair) for m in shared[first : first + scenario.matches]])
-        )
+        run = shared[first : first + scenario.matches]
+        trials.append(Trial(pair, run, [scenario.stage(match, pair) for match in run]))
     return trials
 
 
@@ -104,12 +104,12 @@ def leave_untouched(
     return Untouched(len(matches), alerts, Share.of(sure))
 
 
-def paper_catches(trials: Sequence[Trial], variant: Variant) -> Share:
-    """Staged matches in which the pair shares a factor, which is the sign that the paper looked for."""
+def paper_catches(trials: Sequence[Trial], variant: Variant, *, staged: bool) -> Share:
+    """Matches in which the pair shares a factor, which is the sign that the paper looked for."""
     return Share.of(
         frozenset(trial.pair) in _sharing_a_factor(match, variant)
         for trial in trials
-        for match in trial.staged
+        for match in (trial.staged if staged else trial.honest)
     )
 
 
