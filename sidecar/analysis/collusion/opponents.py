@@ -23,9 +23,11 @@ def find_opponents(lobby: Lobby, roster: Roster) -> Flags:
     opened = roster.matrix(lobby.features(Fights).openings.total)
     if opened[~opposed].sum() > MAX_FRIENDLY_FIRE * opened.sum():
         return np.zeros_like(opposed)
-    return opposed & (roster.matrix(dict.fromkeys(lobby.features(Sightings).encounters.mates, 1)) == 0)
+    opposed &= roster.matrix(dict.fromkeys(lobby.features(Sightings).encounters.mates, 1)) == 0
+    return opposed
 
 
 def can_be_judged(opposed: Flags) -> Flags:
     enough = opposed.sum(axis=1) >= MIN_OPPONENTS
-    return opposed & np.outer(enough, enough)
+    judged: Flags = opposed & np.outer(enough, enough)
+    return judged

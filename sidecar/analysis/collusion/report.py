@@ -39,7 +39,8 @@ def grounds_of(players: tuple[Player, Player], p: float, latest: Sequence[PastMa
 def pact_finding(players: Sequence[Player], p: float, pairs: Sequence[Grounds]) -> Finding:
     """The counts of a group are the sums of those of its pairs."""
     matches = _by_match(pairs)
-    evidence = _counts(list(chain(*matches))) | {"matches": [_shown(match) for match in matches]}
+    evidence = _counts(list(chain(*matches)))
+    evidence["matches"] = [_shown(match) for match in matches]
     if len(pairs) > 1:
         evidence["pairs"] = [
             {"players": [player.id for player in pair.players]} | _counts(pair.matches) for pair in pairs
