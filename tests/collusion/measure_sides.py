@@ -39,7 +39,7 @@ class Recorder:
         said = [*self._ticks, infer_teams(lobby, final=True)]
         said = [teams for teams in said if teams and len(teams.mentions()) >= 4]
         if said and sum(lobby.features(Fights).kills.total.values()) >= MIN_KILLS:
-            self.matches.append((lobby.header.teams, said))
+            self.matches.append((lobby.header.has_teams, said))
         self._ticks = []
         return Outcome()
 

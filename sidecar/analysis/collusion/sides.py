@@ -24,7 +24,7 @@ BALANCE = 12.0
 """Games keep sides even. Each pair put on one side costs the log prior this, over the number of players."""
 PAIR_SHAPE = 8.0
 """Some pairs just meet more than others, so a pair never counts for more than about this many fights."""
-CALIBRATION = 1.2
+CALIBRATION = 0.6
 """Added to the log odds of sides, which on real matches come out too low by about this much."""
 
 _SEARCH_FRIENDLY_FIRE = 0.05
