@@ -25,20 +25,19 @@ class CollusionAnalysis:
         self._false_alerts = settings.false_alerts_per_100_matches
 
     def estimate(self, lobby: Lobby) -> Outcome:
-        return _analyse(lobby, final=False)
+        return self._pacts_and_teams(lobby, final=False)
 
     def conclude(self, lobby: Lobby) -> Outcome:
         """Feeding and betrayal are judged only here: any stretch of a match can be one-sided."""
-        outcome = _analyse(lobby, final=True)
+        outcome = self._pacts_and_teams(lobby, final=True)
         for judge in (judge_feeding, judge_betrayal):
             judged = judge(lobby, self._false_alerts)
             outcome.findings += judged.findings
             outcome.rows += judged.rows
         return outcome
 
-
-def _analyse(lobby: Lobby, *, final: bool) -> Outcome:
-    outcome = judge_pacts(lobby, final=final)
-    if teams := infer_teams(lobby, final=final):
-        outcome.estimates.append(teams)
-    return outcome
+    def _pacts_and_teams(self, lobby: Lobby, *, final: bool) -> Outcome:
+        outcome = judge_pacts(lobby, final=final, false_alerts=self._false_alerts)
+        if teams := infer_teams(lobby, final=final):
+            outcome.estimates.append(teams)
+        return outcome

@@ -25,6 +25,9 @@ MIN_EXPECTED = 0.05
 """Below this, a pair hardly met as rivals, and the match says nothing of them."""
 MIN_SURPLUS = 10
 """Nobody is accused over fewer extra kills than this."""
+MIN_RATIO = 1.6
+"""Nor over less than this many times the usual, however long it lasts: some match-ups are just bad."""
+RIVALRY_RATIO = 1.5
 
 FED = Ledger("feeding", Excess, Suspicion, fold)
 """Keyed by the giver and then the taker, and scoped by game."""
@@ -36,7 +39,7 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     if len(lineup.roster) < MIN_PLAYERS:
         return outcome
     kills = lineup.counts(1.0 - lineup.friendly)
-    expected, shape = expect_kills(kills, lineup.rival_shares())
+    expected, shape, expected_back = expect_kills(kills, lineup.rival_shares())
     rivals = np.nonzero(expected >= MIN_EXPECTED)
     factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
     book = lobby.knowledge.book(FED, game)
@@ -54,20 +57,34 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
             log_factor=round(factor, 3),
             stake=1 / len(factors),
             look_at=spread(times) if lobby.clocked else (),
+            returned=int(kills[column, row]),
+            expected_returned=round(float(expected_back[row, column]), 3),
         )
         outcome.rows.append(FED.row(game, giver.id, taker.id, excess))
         suspicion = fold(before, excess, lobby.header)
         if factor > 0 and suspicion.total >= bar:
             grounds = Grounds.of(suspicion)
-            if grounds.seen - grounds.expected >= MIN_SURPLUS:
+            enough = max(grounds.expected + MIN_SURPLUS, grounds.expected * MIN_RATIO)
+            if grounds.seen >= enough and not _goes_both_ways(grounds):
                 outcome.findings.append(_finding(giver, taker, grounds))
     return outcome
+
+
+def _goes_both_ways(grounds: Grounds) -> bool:
+    """A rivalry can look one-sided in each match, and still show when the matches are taken together."""
+    usual = sum(shown.excess.expected_returned for shown in grounds.matches)
+    return bool(_returned(grounds) > RIVALRY_RATIO * usual + usual**0.5 + 1)
+
+
+def _returned(grounds: Grounds) -> int:
+    return sum(shown.excess.returned for shown in grounds.matches)
 
 
 def _finding(giver: Player, taker: Player, grounds: Grounds) -> Finding:
     reason = (
         f"{giver.name} died to {taker.name} {grounds.seen} times in {grounds.when()}, out of "
         f"{grounds.out_of} deaths to rivals; going by how both do against everyone else, "
-        f"about {max(grounds.expected, 1):.0f} would be usual.{grounds.where_to_look()}"
+        f"about {max(grounds.expected, 1):.0f} would be usual. "
+        f"Kills the other way: {_returned(grounds)}.{grounds.where_to_look()}"
     )
     return Finding("feeding", [giver, taker], grounds.p, reason, grounds.evidence())

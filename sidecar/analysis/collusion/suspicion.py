@@ -20,16 +20,17 @@ HALF_LIFE_S = 30 * 86_400.0
 """Of the sum's logarithm, so that strong evidence fades as surely as weak."""
 MOST = 1e6
 """The cap on a sum, so that a few honest matches end a case."""
-CASES_PER_MATCH = 0.02
+CASES_PER_MATCH = 0.005
 """How often a case is assumed to begin. It turns a sum into a chance, and has no say in who is accused."""
 MATCHES_SHOWN = 16
 TIMES_SHOWN = 5
 
-_OVERSHOOT = 1.0
+SLACK = 15.0
+"""The bound is loose: the likelihoods are cautious, and sums leap past a bar. Measured on honest play."""
 
 
-class Excess(Struct, frozen=True):
-    """One suspect in one match. `log_factor` is the log likelihood ratio; `stake` is one over the suspects."""
+class Excess(Struct, frozen=True, omit_defaults=True):
+    """One suspect in one match. `log_factor` is a log likelihood ratio, and `stake` 1 over the suspects."""
 
     seen: int
     expected: float
@@ -38,6 +39,9 @@ class Excess(Struct, frozen=True):
     log_factor: float
     stake: float
     look_at: tuple[float, ...]
+    returned: int = 0
+    expected_returned: float = 0.0
+    """For feeding, the kills that went the other way."""
 
 
 class Shown(Struct, frozen=True, array_like=True):
@@ -70,7 +74,7 @@ def worth_keeping(before: Suspicion | None, log_factor: float) -> bool:
 
 
 def threshold(false_alerts_per_100_matches: float) -> float:
-    return 100 / false_alerts_per_100_matches / _OVERSHOOT
+    return 100 / false_alerts_per_100_matches / SLACK
 
 
 def spread(times: Floats) -> tuple[float, ...]:
@@ -91,7 +95,7 @@ class Grounds:
 
     @classmethod
     def of(cls, suspicion: Suspicion) -> "Grounds":
-        odds, each = suspicion.total * CASES_PER_MATCH, [shown.excess for shown in suspicion.latest]
+        odds, each = suspicion.total * SLACK * CASES_PER_MATCH, [s.excess for s in suspicion.latest]
         seen, out_of = sum(e.seen for e in each), sum(e.out_of for e in each)
         return cls(odds / (1 + odds), seen, sum(e.expected for e in each), out_of, suspicion.latest)
 
