@@ -45,10 +45,15 @@ def test_centring_folds_two_clean_teams_into_one_factor():
     assert rightly_placed(factor_groups(TWO_TEAMS, Variant(centred=False)), TRUTH) == 6
 
 
-def test_self_damage_makes_a_factor_of_its_own_unless_left_out_or_forced():
+def test_self_damage_puts_a_player_with_those_who_shoot_them_unless_left_out():
     damage = TWO_TEAMS + np.diag([5000, 0, 0, 0, 0, 0])
-    assert {0} in factor_groups(damage, Variant(centred=False))
+    assert {0, 3, 4, 5} in factor_groups(damage, Variant(centred=False))
     assert {0, 1, 2} in factor_groups(damage, Variant(centred=False, self_damage=False))
+
+
+def test_forcing_keeps_k_factors_whatever_they_explain():
+    damage = np.roll(np.eye(6), 1, axis=1)
+    assert len(factor_groups(damage, Variant(centred=False), 2)) == 6
     assert len(factor_groups(damage, Variant(centred=False, forced=True), 2)) == 2
 
 
