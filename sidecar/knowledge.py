@@ -1,7 +1,7 @@
 """The in-memory snapshot of what is stored. The pipeline only reads it; its owner refreshes it."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from sidecar.ids import digest
 from sidecar.records import Case, Key, Ledger, MatchRecord, StateT
@@ -34,6 +34,13 @@ class Book(Generic[StateT]):
         return self._watchers[-1]
 
 
+class Watch(NamedTuple):
+    """Why an admin wants to hear of anyone who plays like this player."""
+
+    reason: Literal["banned", "watched"]
+    note: str = ""
+
+
 class Knowledge:
     def __init__(self) -> None:
         self.books: dict[tuple[str, str], Book[Any]] = {}
@@ -44,7 +51,15 @@ class Knowledge:
         """When each erased player was erased, by `tombstone` of their id."""
         self.models: dict[str, bytes] = {}
         """Models fitted for this server, by name."""
+        self.watched: dict[str, Watch] = {}
+        """By the id that the player counts as. It may hold ids that have never played here."""
+        self.merged: dict[str, str] = {}
+        """For each account merged into another, the id that it counts as, which is never itself a key."""
         self._derived: dict[Hashable, object] = {}
+
+    def person(self, player: str) -> str:
+        """The id under which this account's play is kept."""
+        return self.merged.get(player, player)
 
     def book(self, ledger: Ledger[Any, StateT], scope: str = "") -> Book[StateT]:
         book = self.books.get((ledger.name, scope))
