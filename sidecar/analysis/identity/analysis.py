@@ -1,22 +1,22 @@
 """Compares a lobby with the known players, and reports on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 from math import log
 from typing import Any
 
 import numpy as np
 
+from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
 from sidecar.analysis.identity.calibration import Calibration, shipped_calibration
-from sidecar.analysis.identity.gallery import Company, Evidence, Gallery
+from sidecar.analysis.identity.gallery import Company, Gallery
 from sidecar.analysis.identity.habits import FAMILIES, VIEWS, observe
-from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Profile, Sample, Sketch
-from sidecar.analysis.identity.wording import shared_habits
-from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Sample
+from sidecar.analysis.identity.subject import Subject
+from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.family import Family
-from sidecar.messages import Candidate, Identity, Player
+from sidecar.messages import Candidate, Identity
 from sidecar.play.ledgers import Fact
 from sidecar.play.members import Member
 from sidecar.records import Ledger, Row
@@ -24,13 +24,7 @@ from sidecar.settings import AnalysisSettings
 
 RETURNING_SHARE = 0.5
 """The share of unfamiliar accounts that are taken, before any evidence, to be someone known."""
-ALIAS_P = 0.65
-ALIAS_P_MID_MATCH = 0.95
-"""Higher, because a guess that is looked at every few seconds has many chances to be wrong."""
-NEW_FOR_MATCHES = 10
-MIN_KNOWN_FOR_ALERTS = 4
 _CANDIDATES = 5
-_HABITS_NAMED = 4
 
 
 class IdentityAnalysis:
@@ -41,29 +35,13 @@ class IdentityAnalysis:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
 
     def estimate(self, lobby: Lobby) -> Outcome:
-        return _Comparison(lobby, shipped_calibration()).outcome(ALIAS_P_MID_MATCH)
+        return _Comparison(lobby, shipped_calibration()).outcome(final=False)
 
     def conclude(self, lobby: Lobby) -> Outcome:
         comparison = _Comparison(lobby, shipped_calibration())
-        outcome = comparison.outcome(ALIAS_P)
+        outcome = comparison.outcome(final=True)
         outcome.rows = comparison.rows()
         return outcome
-
-
-@dataclass(frozen=True, slots=True)
-class _Subject:
-    """A member, their earlier matches, and this one by view."""
-
-    member: Member
-    past: Profile | None
-    latest: dict[str, Sketch]
-
-    def evidence(self, view: str) -> Evidence:
-        return self.past.views.get(view) if self.past else None, self.latest.get(view)
-
-    @property
-    def matches(self) -> int:
-        return (self.past.matches if self.past else 0) + bool(self.latest)
 
 
 class _Comparison:
@@ -75,18 +53,19 @@ class _Comparison:
         self._subjects = [self._subject(m) for m in lobby.members if m.analysed and m.stay.actions]
         self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
 
-    def outcome(self, alias_p: float) -> Outcome:
+    def outcome(self, *, final: bool) -> Outcome:
         outcome = Outcome()
         if not any(subject.matches for subject in self._subjects):
             return outcome
         chances = assign(self._log_odds(), self._together)
         p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
-        for subject, best, new in zip(self._subjects, likeliest(chances, _CANDIDATES), p_new, strict=True):
+        alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
+        ranked = likeliest(chances, _CANDIDATES)
+        for subject, row, best, new in zip(self._subjects, chances, ranked, p_new, strict=True):
             if subject.matches:
                 identity = self._identity(subject, best, new)
                 outcome.estimates.append(identity)
-                if self._is_alias(subject, identity, alias_p):
-                    outcome.findings.append(self._alias(subject, identity))
+                outcome.findings += alerts.about(subject, identity, row)
         return outcome
 
     def rows(self) -> list[Row]:
@@ -103,10 +82,10 @@ class _Comparison:
             rows += [COMPANY.row("", player, other, Fact()) for other in new]
         return rows
 
-    def _subject(self, member: Member) -> _Subject:
+    def _subject(self, member: Member) -> Subject:
         stay = member.stay.index
         latest = {view: seen.sketches[stay] for view, seen in self._seen.items() if stay in seen.sketches}
-        return _Subject(member, self._gallery.profiles.get(member.player.id), latest)
+        return Subject(member, self._gallery.profiles.get(member.player.id), latest)
 
     def _beside(self, at: int) -> list[Member]:
         return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
@@ -127,7 +106,7 @@ class _Comparison:
         log_odds[bots != gallery.bots] = -np.inf
         return log_odds
 
-    def _identity(self, subject: _Subject, best: list[tuple[int, float]], p_new: float) -> Identity:
+    def _identity(self, subject: Subject, best: list[tuple[int, float]], p_new: float) -> Identity:
         candidates = []
         for column, p in best:
             known = self._gallery.ids[column]
@@ -144,40 +123,3 @@ class _Comparison:
             p_new=p_new,
             basis=[view for view in VIEWS if any(subject.evidence(view))] + [*dict.fromkeys(extras)],
         )
-
-    def _is_alias(self, subject: _Subject, identity: Identity, alias_p: float) -> bool:
-        if not (subject.member.remembered and identity.candidates and identity.candidates[0].p >= alias_p):
-            return False
-        known = self._gallery.profiles.get(identity.candidates[0].id)
-        if known is None or len(self._gallery.ids) < MIN_KNOWN_FOR_ALERTS:
-            return False
-        newer = subject.past is None or subject.past.first_serial > known.first_serial
-        return newer and subject.matches <= NEW_FOR_MATCHES
-
-    def _alias(self, subject: _Subject, identity: Identity) -> Finding:
-        best, *others = identity.candidates
-        habits = self._shared_habits(subject, best.id)
-        span = "1 match" if subject.matches == 1 else f"{subject.matches} matches"
-        reason = f"{identity.player.name} plays like {best.name} over {span}"
-        reason += (
-            f", and they have never played at the same time. Each {'; '.join(habits)}." if habits else "."
-        )
-        if others:
-            reason += f" The runner-up is {others[0].name} ({others[0].p:.0%})."
-        evidence = {
-            "habits": habits,
-            "runner_up": others[0].model_dump() if others else None,
-            "p_new": identity.p_new,
-            "matches": subject.matches,
-            "observed_s": identity.observed_s,
-            "basis": identity.basis,
-        }
-        known = Player(id=best.id, name=best.name, verified=best.verified)
-        return Finding("alias", [identity.player, known], best.p, reason, evidence)
-
-    def _shared_habits(self, subject: _Subject, known: str) -> list[str]:
-        profile, habits = self._gallery.profiles.get(known), []
-        for view, seen in self._seen.items():
-            if profile and (metric := self._gallery.views[view].metric):
-                habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
-        return [habit.phrase for habit in sorted(habits, reverse=True)[:_HABITS_NAMED]]

@@ -10,6 +10,10 @@ from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.shipped import shipped_model
 from sidecar.errors import SidecarError
 
+ALIAS_P = 0.65
+ALIAS_P_MID_MATCH = 0.95
+"""Higher, because a guess that is looked at every few seconds has many chances to be wrong."""
+
 
 class Scale(msgspec.Struct, frozen=True):
     slope: float

@@ -1,0 +1,23 @@
+"""The account that is being asked about."""
+
+from dataclasses import dataclass
+
+from sidecar.analysis.identity.gallery import Evidence
+from sidecar.analysis.identity.profiles import Profile, Sketch
+from sidecar.play.members import Member
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A member, their earlier matches, and this one by view."""
+
+    member: Member
+    past: Profile | None
+    latest: dict[str, Sketch]
+
+    def evidence(self, view: str) -> Evidence:
+        return self.past.views.get(view) if self.past else None, self.latest.get(view)
+
+    @property
+    def matches(self) -> int:
+        return (self.past.matches if self.past else 0) + bool(self.latest)
