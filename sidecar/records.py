@@ -1,7 +1,7 @@
 """What is kept. A match ends in one record of rows, and all that is known of anyone is a fold of rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -46,6 +46,19 @@ class Ledger(Generic[RowT, StateT]):
     row_type: type[RowT]
     state_type: type[StateT]
     fold: Callable[[StateT | None, RowT, MatchHeader], StateT]
+    unordered: bool = False
+    """Its keys are pairs with the lower id first, which a merge has to keep so."""
+    personal: bool = True
+    """False if it is about ids themselves, and so stays apart when accounts are merged."""
+
+    def rekeyed(self, key: Key, ids: Mapping[str, str]) -> Key | None:
+        """The key with its ids replaced, or None for a pair that would be one person."""
+        if not self.personal or not (key[0] in ids or key[1] in ids):
+            return key
+        one, other = ids.get(key[0], key[0]), ids.get(key[1], key[1])
+        if one == other:
+            return None
+        return (other, one) if self.unordered and other and other < one else (one, other)
 
     def row(self, scope: str, player: str, other: str, data: RowT) -> "Row":
         return Row(self, scope, (player, other), data)
@@ -67,6 +80,8 @@ class MatchRecord:
 
     header: MatchHeader
     rows: tuple[Row, ...]
+    played_as: Mapping[str, str] = field(default_factory=dict)
+    """For each player in the rows who came on a merged account, that account. It is stored as the row's."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,8 +61,8 @@ def _latest(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
 
 ACCOUNTS = Ledger("accounts", Appearance, Account, _fold_account)
 
-SHARED_ACCOUNTS = Ledger("shared-accounts", Fact, Fact, _latest)
+SHARED_ACCOUNTS = Ledger("shared-accounts", Fact, Fact, _latest, personal=False)
 """GUIDs that two people used at once. They identify nobody from then on."""
 
-RENAMES = Ledger("renames", Fact, Fact, _latest)
+RENAMES = Ledger("renames", Fact, Fact, _latest, personal=False)
 """Keyed by the id of a new name and the id of the player without a GUID who took it."""

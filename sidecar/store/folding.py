@@ -7,6 +7,7 @@ from msgspec.msgpack import Decoder
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select
 
 from sidecar.records import Ledger, MatchHeader, MatchRecord
+from sidecar.store import merges
 from sidecar.store.bulk import upsert
 from sidecar.store.packing import pack
 from sidecar.store.schema import matches, rows, states
@@ -46,26 +47,33 @@ class Ledgers:
         upsert(connection, matches, [(header.key, stamp, header.server, header.date, pack(header))])
         if not record.rows:
             return
+        merged = merges.merged(connection)
+        own_keys = [row.ledger.rekeyed(row.key, record.played_as) or row.key for row in record.rows]
+        keys = [row.ledger.rekeyed(key, merged) for row, key in zip(record.rows, own_keys, strict=True)]
         among = {
-            "players": list({row.key[0] for row in record.rows}),
-            "others": list({row.key[1] for row in record.rows}),
+            "players": list({key[0] for key in keys if key}),
+            "others": list({key[1] for key in keys if key}),
         }
         stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
         new_rows, new_states = [], []
-        for ordinal, row in enumerate(record.rows):
+        for ordinal, (row, own_key, key) in enumerate(zip(record.rows, own_keys, keys, strict=True)):
             name = row.ledger.name
             if name not in self.by_name:
                 raise ValueError(f"the store was opened without the ledger {name}")
-            place = (*row.key, name, row.scope)
+            new_rows.append((stamp, ordinal, *own_key, name, row.scope, pack(row.data)))
+            if key is None:
+                continue
+            place = (*key, name, row.scope)
             before = self.read_state[name](stored[place]) if place in stored else None
             stored[place] = after = pack(row.ledger.fold(before, row.data, header))
-            new_rows.append((stamp, ordinal, *place, pack(row.data)))
             new_states.append((*place, stamp, after))
         upsert(connection, rows, new_rows)
         upsert(connection, states, new_states)
 
     def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
         """Folds these players' states afresh, in the order in which the matches were learned."""
+        merged = merges.merged(connection)
+        players = merges.accounts_of(merged, players)
         history = (
             select(rows.c.ledger, rows.c.scope, rows.c.player, rows.c.other, rows.c.data, matches.c.header)
             .join(matches, matches.c.stamp == rows.c.stamp)
@@ -75,7 +83,10 @@ class Ledgers:
         read_header = Decoder(MatchHeader).decode
         folded: dict[_Place, object] = {}
         for name, scope, player, other, data, header in connection.execute(history):
-            place = (player, other, name, scope)
+            key = self.by_name[name].rekeyed((player, other), merged)
+            if key is None:
+                continue
+            place = (*key, name, scope)
             row = self._read_row[name](data)
             folded[place] = self.by_name[name].fold(folded.get(place), row, read_header(header))
         connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))

@@ -120,6 +120,50 @@ retained = Table(
     Column("payload", Text, nullable=False),
 )
 
+# `player` is the account that the admin named, which may never have played here.
+watches = Table(
+    "watches",
+    metadata,
+    Column("player", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("note", Text, nullable=False),
+)
+
+# One link for each confirmed case that says two accounts are one person: `player` counts as `other`.
+merges = Table(
+    "merges",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("player", Text, nullable=False),
+    Column("other", Text, nullable=False),
+)
+
+# Every decision and note. `mentions` has the one player, or all those of the case.
+audit = Table(
+    "audit",
+    metadata,
+    Column("stamp", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("case_id", Text),
+    Column("mentions", Text, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("author", Text, nullable=False),
+)
+
+# Requests that have acted, as hashes, with the stamps between which their audit entries lie.
+transactions = Table(
+    "transactions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("request", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("first_stamp", BigInteger, nullable=False),
+    Column("last_stamp", BigInteger, nullable=False),
+)
+
 
 def join_mentions(players: Iterable[str]) -> str:
     """Puts a space on both sides of each id, so that a search finds only whole ones."""

@@ -1,9 +1,12 @@
 """Brings a `Knowledge` up to date with the database."""
 
-from sqlalchemy import Connection, and_, bindparam, select
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Row, and_, bindparam, select
 
 from sidecar.knowledge import Knowledge
-from sidecar.store import cases, schema
+from sidecar.store import cases, decisions, merges, schema
 from sidecar.store.folding import Ledgers
 from sidecar.store.schema import counter, matches, models, rows, states, tombstones
 
@@ -19,6 +22,7 @@ _STATES_OF_NEW_ROWS = (
     )
     .where(rows.c.stamp > bindparam("seen"))
 )
+_NEW_KEYS = select(rows.c.player, rows.c.other).where(rows.c.stamp > bindparam("seen")).distinct()
 _MATCHES = select(matches.c.key).where(matches.c.stamp > bindparam("seen"))
 _MODELS = select(models.c.name, models.c.data).where(models.c.stamp > bindparam("seen"))
 _TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
@@ -36,15 +40,39 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
         if seen:
             _drop_removed(connection, knowledge)
         knowledge.tombstones.update((digest, at) for digest, at in connection.execute(_TOMBSTONES, since))
+    if last_removal > seen or decisions.any_since(connection, seen):
+        knowledge.merged = merges.merged(connection)
+        knowledge.watched = decisions.watched(connection, knowledge.merged)
     changed = _STATES_OF_NEW_ROWS if seen and last_removal <= seen else _STATES
     for batch in connection.execute(changed, since).partitions(1000):
-        for name, scope, player, other, data in batch:
-            if ledger := ledgers.by_name.get(name):
-                knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))
+        _put(ledgers, knowledge, batch)
+    if changed is _STATES_OF_NEW_ROWS and knowledge.merged:
+        for person in _folded_elsewhere(connection, knowledge.merged, seen):
+            _put(ledgers, knowledge, connection.execute(_STATES.where(states.c.player == person), since))
     knowledge.learned.update(connection.scalars(_MATCHES, since))
     knowledge.cases.update((case.alert.case, case) for case in cases.since(connection, seen))
     knowledge.models.update((name, data) for name, data in connection.execute(_MODELS, since))
     return stamp
+
+
+def excerpt(connection: Connection, ledgers: Ledgers, players: Iterable[str]) -> Knowledge:
+    """The states that are about one of these players alone."""
+    knowledge = Knowledge()
+    own = _STATES.where(states.c.player.in_(players), states.c.other == "")
+    _put(ledgers, knowledge, connection.execute(own, {"seen": 0}))
+    return knowledge
+
+
+def _put(ledgers: Ledgers, knowledge: Knowledge, found: Iterable[Row[Any]]) -> None:
+    for name, scope, player, other, data in found:
+        if ledger := ledgers.by_name.get(name):
+            knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))
+
+
+def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: int) -> set[str]:
+    """Whose states the new rows of merged accounts went into, which their own keys do not point to."""
+    keys = [key for key in connection.execute(_NEW_KEYS, {"seen": seen}) if not merged.keys().isdisjoint(key)]
+    return {merged.get(player, player) for key in keys for player in key if player}
 
 
 def _drop_removed(connection: Connection, knowledge: Knowledge) -> None:

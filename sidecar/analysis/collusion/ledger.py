@@ -73,4 +73,4 @@ def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> 
     return PairHistory(tuple(after.tolist()), date, (*latest, past)[-MATCHES_SHOWN:])
 
 
-PAIRS = Ledger("pact-pairs", Meeting, PairHistory, fold)
+PAIRS = Ledger("pact-pairs", Meeting, PairHistory, fold, unordered=True)

@@ -63,6 +63,24 @@ def upgrade() -> None:
         *_texts("mentions", "payload"),
     )
     op.create_table("retained", *_keys("server", "topic"), _stamp(), *_texts("mentions", "payload"))
+    op.create_table("watches", *_keys("player"), _stamp(), *_texts("reason", "note"))
+    op.create_table("merges", *_keys("case_id"), _stamp(), *_texts("player", "other"))
+    op.create_table(
+        "audit",
+        Column("stamp", BigInteger, primary_key=True, autoincrement=False),
+        Column("at", Double, nullable=False),
+        *_texts("action"),
+        Column("case_id", Text),
+        *_texts("mentions", "note", "author"),
+    )
+    op.create_table(
+        "transactions",
+        *_keys("digest"),
+        *_texts("request"),
+        Column("at", Double, nullable=False),
+        Column("first_stamp", BigInteger, nullable=False),
+        Column("last_stamp", BigInteger, nullable=False),
+    )
     op.create_index("matches_by_stamp", "matches", ["stamp"], unique=True)
     op.create_index("cases_by_stamp", "cases", ["stamp"])
     op.create_index("tombstones_by_stamp", "tombstones", ["stamp"])
