@@ -5,6 +5,7 @@ from functools import lru_cache
 from hashlib import blake2b
 
 _PLAYER_ID = re.compile(r"[anbx]-[0-9a-f]{16}")
+_MASK = "\0"  # no game lets a name hold it
 _STEAM_2 = re.compile(r"steam_[0-5]:([01]):([0-9]{1,10})")
 _STEAM_3 = re.compile(r"\[?u:1:([0-9]{1,10})(?::[0-9]{1,5})?\]?")
 _STEAM_64 = re.compile(r"765[0-9]{14}")
@@ -69,3 +70,12 @@ def player_id(given: str) -> str:
     """The id that an admin means by an id, or by a GUID or SteamID in any spelling."""
     text = given.strip().lower()
     return text if _PLAYER_ID.fullmatch(text) else account_id(text) or text
+
+
+def mask(text: str) -> str:
+    """Stands in for an erased player's name or account. Equal texts stay equal, however often masked."""
+    return text if not text or is_masked(text) else _MASK + digest("mask", text)
+
+
+def is_masked(text: str | None) -> bool:
+    return text is not None and text.startswith(_MASK)

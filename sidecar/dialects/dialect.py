@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 from sidecar.events import Event
@@ -52,6 +53,10 @@ class Dialect(ABC):
     @abstractmethod
     def state(self) -> bytes:
         """All that the next line's events depend on."""
+
+    @abstractmethod
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        """Masks each player whom `hides` picks by slot, name and account, until a line names them again."""
 
     @classmethod
     def shape(cls, line: bytes) -> str:

@@ -8,7 +8,7 @@ The engine escapes nothing, so a name or a chat line can look like any part of a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -71,6 +71,9 @@ class HalfLife(Dialect):
 
     def state(self) -> bytes:
         return msgspec.msgpack.encode(self._memory)
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        self._seats.mask(hides)
 
     def close(self) -> None:
         self._referee.unload()

@@ -1,5 +1,7 @@
 """Who holds each user id of a Half-Life server. The user id serves as the slot."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from sidecar import events
@@ -7,6 +9,7 @@ from sidecar.dialects import halflife_terms as terms
 from sidecar.dialects import text
 from sidecar.dialects.halflife_match import Level
 from sidecar.dialects.halflife_terms import Token
+from sidecar.ids import mask
 
 MAX_SEATS = 1024
 _MAX_TOKENS = 4096
@@ -110,6 +113,12 @@ class Seats:
         if self.held.pop(slot, None):
             self._changed()
             self._emit(events.Quit(self._level.t, slot))
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        for slot, seat in self.held.items():
+            if hides(slot, name := text.player_name(seat.raw), seat.account):
+                seat.raw, seat.account = mask(name).encode(), seat.account and mask(seat.account)
+        self._changed()
 
     def see_off(self) -> None:
         while self.leaving:

@@ -10,6 +10,7 @@ import msgspec
 from sidecar.dialects.dialect import Dialect
 from sidecar.dialects.stamps import ANY_HEAD, EPOCH_FROM, PLAIN_HEAD, calendar, seconds
 from sidecar.events import Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
+from sidecar.ids import mask
 
 Time: TypeAlias = float | None
 Handler: TypeAlias = Callable[[Time, bytes], bool]
@@ -116,6 +117,12 @@ class IdTech(Dialect):
 
     def state(self) -> bytes:
         return msgspec.msgpack.encode(self._memory)
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        for slot, seat in self._seats.items():
+            if hides(slot, seat.name, seat.account):
+                seat.raw = seat.guid = b""
+                seat.name, seat.account = mask(seat.name), seat.account and mask(seat.account)
 
     def read(self, line: bytes) -> bool:
         memory = self._memory

@@ -1,6 +1,7 @@
 """The native log: the events themselves, one JSON object to a line."""
 
 import re
+from collections.abc import Callable
 from functools import reduce
 from operator import or_
 from typing import TypeAlias
@@ -25,7 +26,7 @@ from sidecar.events import (
     Rename,
     TeamChange,
 )
-from sidecar.ids import canonical_account
+from sidecar.ids import canonical_account, mask
 
 MAX_SLOTS = 4096
 _Line: TypeAlias = Event | Frame | Recap
@@ -95,6 +96,11 @@ class Native(Dialect):
 
     def state(self) -> bytes:
         return msgspec.msgpack.encode(self._memory)
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        for slot, join in self._memory.slots.items():
+            if hides(slot, join.name, join.account):
+                join.name, join.account = mask(join.name), join.account and mask(join.account)
 
     def close(self) -> None:
         self._out.extend(Quit(self._memory.t, slot) for slot in self._memory.slots)

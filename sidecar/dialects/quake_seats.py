@@ -1,11 +1,14 @@
 """Who sits in which slot of a Quake III server."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from sidecar import events
 from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, Seat, Time
+from sidecar.ids import mask
 
 
 class Memory(idtech.Memory):
@@ -22,6 +25,13 @@ class QuakeSeats(IdTech):
     """Reads the Client lines, and fills their gaps from the names in fights."""
 
     _memory: Memory
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        super().mask(hides)
+        credentials = self._memory.credentials
+        for slot, (account, bot) in credentials.items():
+            if account and hides(slot, "", account):
+                credentials[slot] = mask(account), bot
 
     def _guess_game(self) -> str:
         return self._memory.game or self._memory.hinted_game or terms.QUAKE3

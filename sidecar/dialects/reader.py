@@ -1,5 +1,7 @@
 """Finds a log's dialect, feeds it, and counts what it could not read."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from sidecar.dialects.cod import CallOfDuty
@@ -67,6 +69,11 @@ class Reader:
         memory = self._current.state() if self._current else None
         saved = _Saved(_STATE_VERSION, self.dialect, memory, self.lines, self.unknown, self.unknown_shapes)
         return msgspec.msgpack.encode(saved)
+
+    def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        """Masks each seated player whom `hides` picks by slot, name and account."""
+        if self._current:
+            self._current.mask(hides)
 
     def _restore(self, state: bytes) -> None:
         version = msgspec.msgpack.decode(state, type=_Versioned).version

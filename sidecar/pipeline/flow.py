@@ -129,6 +129,11 @@ class Pipeline:
         """The latest ratings from the unfinished match, by player."""
         return self._chapter.announcer.provisional if self._chapter else {}
 
+    def drop_rating(self, player: str) -> None:
+        """Lets go of an erased player's provisional rating."""
+        if self._chapter:
+            self._chapter.announcer.provisional.pop(player, None)
+
     def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
         if self._chapter and (skipped := self._chapter.match.skipped):
             _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
@@ -196,3 +201,12 @@ def _decode(resume: bytes) -> _Resume:
     if state.format > RESUME_FORMAT:
         raise SidecarError("the journal was written by a newer game-sidecar: upgrade this one")
     return state
+
+
+def seats_in(resume: bytes | None) -> list[Join]:
+    """Who was seated at a boundary."""
+    return _decode(resume).seats if resume else []
+
+
+def with_seats(resume: bytes, seats: list[Join]) -> bytes:
+    return msgspec.msgpack.encode(msgspec.structs.replace(_decode(resume), seats=seats))

@@ -5,7 +5,8 @@ from hashlib import blake2b
 from msgspec.json import Encoder
 from msgspec.structs import astuple
 
-from sidecar.events import EVENT_TYPES, Event
+from sidecar.events import EVENT_TYPES, Event, Join
+from sidecar.play.veil import masked
 
 KILLS_IN_KEY = 10
 UNSTAMPED_KILLS_IN_KEY = 30
@@ -27,8 +28,10 @@ class Opening:
 
     def so_far(self) -> str:
         if self.events:
+            # Masked, so that erasing a player leaves the key as it is.
+            events = (masked(event) if isinstance(event, Join) else event for event in self.events)
             # Every field, because an event's own JSON may or may not leave out a default.
-            fields = [(_TAGS[type(event)], astuple(event)) for event in self.events]
+            fields = [(_TAGS[type(event)], astuple(event)) for event in events]
             self._hash.update(_ENCODER.encode_lines(fields))
             self.events.clear()
         return self._hash.hexdigest()

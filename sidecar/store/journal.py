@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from msgspec.msgpack import decode
 
@@ -45,6 +45,14 @@ class Recovery:
     resume: bytes | None
     events: list[Event]
     in_backlog: bool
+
+
+class JournalInUse(SidecarError):  # noqa: N818 (it names a state that passes)
+    """A running daemon holds it."""
+
+
+def journalled_servers(state: Path) -> list[str]:
+    return sorted(unquote(path.stem) for path in (state / "journals").glob("*.db"))
 
 
 class Journal:
@@ -126,6 +134,20 @@ class Journal:
             with self._guarded():
                 self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def overwrite(self, recovery: Recovery) -> None:
+        """Stores an altered copy of what `recover` returned, and leaves no byte of anything older."""
+        with self._transaction() as connection:
+            connection.execute("DELETE FROM batches")
+            if events := recovery.events:
+                connection.execute(
+                    "INSERT INTO batches SELECT kept_from, ?, ? FROM boundary", (len(events), pack(events))
+                )
+            connection.execute("UPDATE boundary SET resume = ?", (recovery.resume,))
+            connection.execute("UPDATE progress SET reader = ?", (recovery.reader,))
+        with self._guarded():
+            self._connection.execute("VACUUM")
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _prepare(self) -> None:
         with self._transaction() as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
@@ -148,7 +170,7 @@ class Journal:
                 yield
             except (sqlite3.Error, OSError) as error:
                 if files.is_locked(error):
-                    raise SidecarError(
+                    raise JournalInUse(
                         f"another sidecar is already following the server {self._server!r} (it holds "
                         f"{self._path}): stop it, or give this one another --server or --state"
                     ) from error
