@@ -107,5 +107,5 @@ def _fold_fact(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
 PROFILES = Ledger("identity-profiles", Sample, Profile, _fold_sample)
 """Scoped by game."""
 
-COMPANY = Ledger("identity-company", Fact, Fact, _fold_fact)
+COMPANY = Ledger("identity-company", Fact, Fact, _fold_fact, unordered=True)
 """Keyed by two accounts, the lower id first, that played at the same time and so are two people."""
