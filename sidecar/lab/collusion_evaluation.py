@@ -25,7 +25,7 @@ class Staged:
     trials: Sequence[trials.Trial]
     caught: Caught
     paper: Sequence[Share]
-    """For each of `COMPARED`. Empty for feeding, which the paper does not look for."""
+    """For each of `COMPARED`. Empty but for pacts in a free-for-all, which is all that the paper tried."""
     paper_unstaged: Sequence[Share]
 
 
@@ -80,7 +80,7 @@ def sweep(matches: Sequence[RecordedMatch], evaluation: Evaluation) -> list[Oper
 
 
 def _try(drawn: Sequence[trials.Trial], scenario: Scenario, settings: AnalysisSettings) -> Staged:
-    variants = COMPARED if scenario.kind == "pact" else ()
+    variants = COMPARED if scenario.kind == "pact" and scenario.cast is trials.RIVALS else ()
     return Staged(
         drawn,
         trials.catch(drawn, scenario, settings),

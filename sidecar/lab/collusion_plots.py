@@ -34,11 +34,11 @@ def _sides(evaluation: Evaluation, path: Path) -> Path:
 
 
 def _caught(evaluation: Evaluation, path: Path) -> Path:
-    with plot(path, "Catching staged cheating", "Matches played together", "Pairs with an alert") as axes:
+    with plot(path, "Catching staged cheating", "Matches played", "Cases with an alert") as axes:
         for scenario, staged in evaluation.staged.items():
             caught = [share.percent for share in staged.caught.after]
             axes.plot(
-                range(1, len(caught) + 1), caught, label=f"{scenario.title}, {len(staged.trials)} pairs"
+                range(1, len(caught) + 1), caught, label=f"{scenario.title}, {len(staged.trials)} cases"
             )
         axes.set_xticks(range(1, max(scenario.matches for scenario in evaluation.staged) + 1))
     return path
@@ -47,7 +47,7 @@ def _caught(evaluation: Evaluation, path: Path) -> Path:
 def _trade_off(evaluation: Evaluation, points: Sequence[OperatingPoint], path: Path) -> Path:
     rates = [point.alerts_per_100 for point in points]
     x_label = f"Alerts of all kinds per 100 untouched matches ({evaluation.untouched.matches} played)"
-    with plot(path, "What more sensitivity buys", x_label, "Staged pairs with an alert") as axes:
+    with plot(path, "What more sensitivity buys", x_label, "Staged cases with an alert") as axes:
         for scenario in evaluation.staged:
             caught = [point.caught[scenario].percent for point in points]
             axes.plot(rates, caught, label=f"{scenario.title}, after {scenario.matches} matches")

@@ -6,9 +6,11 @@ from dataclasses import replace
 from itertools import combinations
 from random import Random
 
+from msgspec.structs import replace as amended
+
 from sidecar.events import Event, Fight, Kill
 from sidecar.features.fights import ENGAGEMENT_GAP_S
-from sidecar.lab.person import renumbered
+from sidecar.lab.person import Person, renumbered
 from sidecar.lab.recorded import RecordedMatch, seconds
 
 MIN_PLAYERS = 4
@@ -23,9 +25,44 @@ def shared_matches(matches: Iterable[RecordedMatch]) -> dict[tuple[str, str], li
         if match.header.has_teams or len(attackers) < MIN_PLAYERS:
             continue
         for a, b in combinations(sorted((p for p in attackers if p.remembered), key=lambda p: p.id), 2):
-            if sum(end - start for start, end in a.beside(b)) >= MIN_TOGETHER_S:
+            if _together_s(a, b) >= MIN_TOGETHER_S:
                 shared[a.id, b.id].append(match)
     return dict(shared)
+
+
+def opposed_matches(matches: Iterable[RecordedMatch]) -> dict[tuple[str, str], list[RecordedMatch]]:
+    """For each pair of ids, the team matches of four or more with three minutes as opponents."""
+    opposed = defaultdict(list)
+    for match in matches:
+        for a, b in combinations(_team_players(match), 2):
+            if a.team != b.team and _together_s(a, b) >= MIN_TOGETHER_S:
+                opposed[a.id, b.id].append(match)
+    return dict(opposed)
+
+
+def matches_with_mates(matches: Iterable[RecordedMatch]) -> dict[tuple[str], list[RecordedMatch]]:
+    """For each id, the team matches of four or more in which they had a team-mate for three minutes."""
+    with_mates = defaultdict(list)
+    for match in matches:
+        for player in _team_players(match):
+            if any(_together_s(player, match.people[s]) >= MIN_TOGETHER_S for s in _mates(match, player)):
+                with_mates[player.id,].append(match)
+    return dict(with_mates)
+
+
+def _team_players(match: RecordedMatch) -> list[Person]:
+    attackers = [match.people[slot] for slot in {attacker for attacker, _, _ in match.fights()}]
+    if not match.header.has_teams or len(attackers) < MIN_PLAYERS:
+        return []
+    return sorted((p for p in attackers if p.remembered and p.team), key=lambda p: p.id)
+
+
+def _mates(match: RecordedMatch, player: Person) -> list[int]:
+    return [slot for slot, p in enumerate(match.people) if p is not player and p.team == player.team]
+
+
+def _together_s(one: Person, other: Person) -> float:
+    return sum(end - start for start, end in one.beside(other))
 
 
 def stage_pact(
@@ -76,3 +113,25 @@ def stage_feeding(
             if blow is kill or (leads_up and not isinstance(blow, Kill)):
                 added.append(renumbered(blow, {a: attacker, b: victim}, max(start, at - before)))
     return replace(match, play=tuple(sorted([*match.play, *added], key=seconds)))
+
+
+def stage_betrayal(match: RecordedMatch, traitor: str, *, share: float = 0.5, seed: int = 0) -> RecordedMatch:
+    """Turns a `share` of this id's attacks on a team-mate who is playing. An attack is turned as a whole."""
+    slot = match.slot_of(traitor)
+    if slot is None or not match.people[slot].team:
+        return match
+    dice, mates = Random(f"betrayal {seed} {match.header.key}"), _mates(match, match.people[slot])
+    latest: dict[int, tuple[float, int]] = {}
+
+    def turned(event: Event) -> Event:
+        if not isinstance(event, Fight) or event.attacker != slot or event.victim == slot:
+            return event
+        now = seconds(event)
+        last, victim = latest.get(event.victim, (None, event.victim))
+        if last is None or now - last > ENGAGEMENT_GAP_S:
+            near = [mate for mate in mates if any(a <= now <= b for a, b in match.people[mate].spells)]
+            victim = dice.choice(near) if near and dice.random() < share else event.victim
+        latest[event.victim] = now, victim
+        return amended(event, victim=victim)
+
+    return replace(match, play=tuple(map(turned, match.play)))

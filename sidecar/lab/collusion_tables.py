@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from math import inf, isinf
 
-from rich import box
-from rich.table import Column, Table
+from rich.table import Table
 
 from sidecar.lab import collusion_evaluation as measured
 from sidecar.lab.collusion_baseline import VARIANTS, chi_squared
 from sidecar.lab.collusion_evaluation import COMPARED, Evaluation, OperatingPoint
 from sidecar.lab.share import Share
+from sidecar.lab.tables import new_table, too_few
 
 _METHODS = ("Ours", "Paper", "Paper, mended")
 
@@ -21,21 +21,20 @@ def report(evaluation: Evaluation, points: Sequence[OperatingPoint]) -> Iterator
     if evaluation.staged or evaluation.untouched.matches >= measured.MIN_UNTOUCHED:
         yield f"The paper's method accuses a pair that shares a factor. Mended, it is {COMPARED[1]}."
     if points:
-        table = _table("\nBy sensitivity", "Setting", "Alerts per 100", *(s.title for s in evaluation.staged))
-        for point in points:
-            table.add_row(
-                f"{point.sensitivity:g}", f"{point.alerts_per_100:.1f}", *map(str, point.caught.values())
-            )
+        table = new_table("\nBy sensitivity", "Setting", *(f"{point.sensitivity:g}" for point in points))
+        table.add_row("Alerts per 100", *(f"{point.alerts_per_100:.1f}" for point in points))
+        for scenario in evaluation.staged:
+            table.add_row(scenario.title, *(f"{point.caught[scenario].percent:.0f}%" for point in points))
         yield table
 
 
 def _sides(evaluation: Evaluation) -> Iterator[Table | str]:
     if not evaluation.sides:
-        yield _too_few("Hidden teams", "team matches", evaluation.team_matches, measured.MIN_TEAM_MATCHES)
+        yield too_few("Hidden teams", "team matches", evaluation.team_matches, measured.MIN_TEAM_MATCHES)
         return
     moments = ["End" if isinf(after_s) else f"{after_s:.0f} s" for after_s in evaluation.sides]
     title = f"Hidden teams: % of players placed rightly in {evaluation.team_matches} matches"
-    table = _table(title, "Method", *moments, "p")
+    table = new_table(title, "Method", *moments, "p")
     for variant in (None, *VARIANTS):
         shares = {
             after_s: [placed.paper[variant] if variant else placed.ours for placed in each]
@@ -53,7 +52,7 @@ def _sides(evaluation: Evaluation) -> Iterator[Table | str]:
 
 
 def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
-    table = _table("Staged cheating: pairs caught", "Staging", *_METHODS)
+    table = new_table("Staged cheating: cases caught", "Staging", *_METHODS)
     for scenario, staged in evaluation.staged.items():
         caught = staged.caught
         table.add_row(f"{scenario.title}, in one match", str(caught.after[0]), *map(str, staged.paper))
@@ -65,18 +64,18 @@ def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
         yield table
     for scenario, pairs in evaluation.pairs.items():
         if scenario not in evaluation.staged:
-            wanted = f"pairs with {scenario.matches} free-for-alls together"
-            yield _too_few(scenario.title, wanted, pairs, measured.MIN_PAIRS)
+            wanted = scenario.cast.wanted.format(scenario.matches)
+            yield too_few(scenario.title, wanted, pairs, measured.MIN_PAIRS)
 
 
 def _untouched(evaluation: Evaluation) -> Iterator[Table | str]:
     untouched = evaluation.untouched
     alerts, matches, sides = untouched.alerts, untouched.matches, untouched.false_sides
     if matches < measured.MIN_UNTOUCHED:
-        yield _too_few("False alerts", "matches", matches, measured.MIN_UNTOUCHED)
+        yield too_few("False alerts", "matches", matches, measured.MIN_UNTOUCHED)
         yield f"Alerts on the matches as they were played: {alerts.total()}."
     else:
-        table = _table(f"\nAlerts per 100 untouched matches, in {matches}", "Kind", *_METHODS)
+        table = new_table(f"\nAlerts per 100 untouched matches, in {matches}", "Kind", *_METHODS)
         counts = (alerts.total(), *evaluation.paper_accused.values())
         table.add_row("All kinds", *(f"{100 * count / matches:.1f} ({count})" for count in counts))
         for kind, count in sorted(alerts.items()):
@@ -86,25 +85,6 @@ def _untouched(evaluation: Evaluation) -> Iterator[Table | str]:
     if alerts:
         yield "An alert on untouched play may be true: `sidecar replay` shows those that stay open."
     if sides.trials < measured.MIN_FREE_FOR_ALLS:
-        yield _too_few("False sides", "free-for-alls", sides.trials, measured.MIN_FREE_FOR_ALLS)
+        yield too_few("False sides", "free-for-alls", sides.trials, measured.MIN_FREE_FOR_ALLS)
     else:
         yield f"Free-for-alls said to have sides, with confidence over 0.9: {sides}."
-
-
-def _too_few(figure: str, wanted: str, found: int, needed: int) -> str:
-    return f"{figure}: too few {wanted} ({found}; it takes {needed})."
-
-
-def _table(title: str, first: str, *others: str) -> Table:
-    columns = [Column(heading, justify="right", no_wrap=True) for heading in others]
-    return Table(
-        first,
-        *columns,
-        title=title,
-        title_justify="left",
-        title_style="bold",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )

@@ -1,16 +1,24 @@
 """Counts the alerts that the pipeline raises on staged cheating, and on matches as they were played."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from random import Random
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from sidecar.knowledge import Knowledge
 from sidecar.lab.collusion_baseline import Variant, damage_matrix, factor_groups
 from sidecar.lab.collusion_sides import last_sides
-from sidecar.lab.collusion_staging import MIN_PLAYERS, shared_matches, stage_feeding, stage_pact
+from sidecar.lab.collusion_staging import (
+    MIN_PLAYERS,
+    matches_with_mates,
+    opposed_matches,
+    shared_matches,
+    stage_betrayal,
+    stage_feeding,
+    stage_pact,
+)
 from sidecar.lab.recorded import RecordedMatch, play_again
 from sidecar.lab.share import Share
 from sidecar.replay.findings import SURE_OF_SIDES
@@ -19,7 +27,21 @@ from sidecar.settings import AnalysisSettings
 MAX_PAIRS = 40
 CHECK_EVERY_S = 60.0
 
-Pair: TypeAlias = tuple[str, str]
+Cheats: TypeAlias = tuple[str, ...]
+"""The ids of a pair, or of one player."""
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """Who can be staged as cheats, and in which matches. `wanted` words it, given a number of matches."""
+
+    find: Callable[[Sequence[RecordedMatch]], Mapping[Any, list[RecordedMatch]]]
+    wanted: str
+
+
+RIVALS = Cast(shared_matches, "pairs with {} free-for-alls together")
+OPPONENTS = Cast(opposed_matches, "pairs with {} matches on opposing teams")
+TEAM_PLAYERS = Cast(matches_with_mates, "players with {} team matches")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +49,27 @@ class Scenario:
     title: str
     kind: str
     matches: int
-    stage: Callable[[RecordedMatch, Pair], RecordedMatch]
+    stage: Callable[[RecordedMatch, Cheats], RecordedMatch]
+    cast: Cast = RIVALS
+
+
+def _feed(match: RecordedMatch, pair: Cheats) -> RecordedMatch:
+    return stage_feeding(match, *pair, kills=8)
 
 
 SCENARIOS = (
     Scenario("Full pact", "pact", 10, stage_pact),
     Scenario("Soft pact", "pact", 10, lambda match, pair: stage_pact(match, pair, keep=0.3)),
-    Scenario("Feeding", "feeding", 3, lambda match, pair: stage_feeding(match, *pair, kills=8)),
+    Scenario("Feeding", "feeding", 3, _feed),
+    Scenario("Cross-team pact", "pact", 10, stage_pact, OPPONENTS),
+    Scenario("Cross-team feeding", "feeding", 3, _feed, OPPONENTS),
+    Scenario("Betrayal", "team-betrayal", 3, lambda match, ids: stage_betrayal(match, *ids), TEAM_PLAYERS),
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    pair: Pair
+    cheats: Cheats
     honest: Sequence[RecordedMatch]
     staged: Sequence[RecordedMatch]
 
@@ -47,7 +77,7 @@ class Trial:
 @dataclass(frozen=True, slots=True)
 class Caught:
     after: Sequence[Share]
-    """Pairs with an open alert after one match, after two, and so on."""
+    """Trials with an open alert after one match, after two, and so on."""
     bystanders: Share
     """Trials in which anyone else was ever accused."""
 
@@ -62,16 +92,16 @@ class Untouched:
 
 
 def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[Trial]:
-    """A seeded draw of the pairs who met often enough, each in a run of their matches."""
+    """A seeded draw of those who played often enough, each in a run of their matches."""
     dice = Random(scenario.kind)
-    regulars = [item for item in shared_matches(matches).items() if len(item[1]) >= scenario.matches]
+    regulars = [item for item in scenario.cast.find(matches).items() if len(item[1]) >= scenario.matches]
     regulars.sort(key=lambda item: item[0])
     trials = []
-    for (a, b), shared in dice.sample(regulars, min(MAX_PAIRS, len(regulars))):
-        pair = dice.choice([(a, b), (b, a)])
+    for ids, shared in dice.sample(regulars, min(MAX_PAIRS, len(regulars))):
+        cheats = dice.choice([ids, ids[::-1]])
         first = dice.randint(0, len(shared) - scenario.matches)
         run = shared[first : first + scenario.matches]
-        trials.append(Trial(pair, run, [scenario.stage(match, pair) for match in run]))
+        trials.append(Trial(cheats, run, [scenario.stage(match, cheats) for match in run]))
     return trials
 
 
@@ -79,15 +109,15 @@ def catch(trials: Sequence[Trial], scenario: Scenario, settings: AnalysisSetting
     """Each trial starts with nothing known. In feeding, giver and taker must be the right way round."""
     histories, bystanders = [], []
     for trial in trials:
-        knowledge, history, accused = Knowledge(), [], set[str]()
+        cheats, knowledge, history, accused = trial.cheats, Knowledge(), [], set[str]()
         for _ in play_again(trial.staged, settings, knowledge):
             alerts = [case.alert for case in knowledge.cases.values() if case.alert.state == "open"]
             named = [alert.mentions() for alert in alerts if alert.kind == scenario.kind]
             in_order = scenario.kind == "feeding"
-            history.append(any(ids == trial.pair if in_order else {*trial.pair} <= {*ids} for ids in named))
+            history.append(any(ids == cheats if in_order else {*cheats} <= {*ids} for ids in named))
             accused.update(player for alert in alerts for player in alert.mentions())
         histories.append(history)
-        bystanders.append(not accused <= {*trial.pair})
+        bystanders.append(not accused <= {*cheats})
     return Caught([Share.of(outcomes) for outcomes in zip(*histories, strict=True)], Share.of(bystanders))
 
 
@@ -107,7 +137,7 @@ def leave_untouched(
 def paper_catches(trials: Sequence[Trial], variant: Variant, *, staged: bool) -> Share:
     """Matches in which the pair shares a factor, which is the sign that the paper looked for."""
     return Share.of(
-        frozenset(trial.pair) in _sharing_a_factor(match, variant)
+        frozenset(trial.cheats) in _sharing_a_factor(match, variant)
         for trial in trials
         for match in (trial.staged if staged else trial.honest)
     )

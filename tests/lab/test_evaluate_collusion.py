@@ -40,6 +40,17 @@ def test_it_finds_what_it_staged_and_draws_it(tmp_path, monkeypatch):
     assert [path.read_bytes()[:4] for path in (tmp_path / "plots").iterdir()] == [b"\x89PNG"] * 3
 
 
+def test_it_stages_cheats_in_team_matches(tmp_path, monkeypatch):
+    monkeypatch.setattr(collusion_trials, "MAX_PAIRS", 3)
+    monkeypatch.setattr(collusion_evaluation, "MIN_PAIRS", 3)
+    seated = [Join(0.0, slot, brawls.NAMES[slot], team="rb"[slot % 2]) for slot in range(8)]
+    plays = [brawls.kills(seed, range(8), brawls.sides(2)) for seed in range(10)]
+    said = run(tmp_path, [e for play in plays for e in brawls.match(seated, play, teams=True)])
+    for title in ("Cross-team pact", "Cross-team feeding", "Betrayal"):
+        assert re.search(rf"{title}, in one match.*\n +after \d+ matches +\d+% \([23]/3\)", said), said
+    assert "Full pact: too few pairs with 10 free-for-alls together (0; it takes 3)" in said
+
+
 def test_a_small_log_gets_no_percentages_and_no_matplotlib_gets_a_hint(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     said = run(tmp_path, free_for_alls(2), "--out", tmp_path / "plots")
