@@ -18,6 +18,8 @@ def what_is_allowed(key: Key) -> str:
     }
     if key == ("server",):
         return "a name of up to 64 letters, digits, '_', '.' and '-' that starts with a letter or digit"
+    if key == ("analysis", "allowed_pairs"):
+        return 'a list of pairs of names or ids, such as [["Ada", "Bo"], ["Cy", "STEAM_0:1:1234"]]'
     if holds(key, bool):
         return "true or false"
     if holds(key, int) or holds(key, float):

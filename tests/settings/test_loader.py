@@ -109,6 +109,10 @@ def test_keys_in_any_case(load):
         ('state = "C:\\temp\\new"', "state", "single quotes"),
         ("[analysis]\nwindow_s = nan", "analysis.window_s", "a number from 10 to 7200"),
         ('[analysis]\ninclude_bots = "some"', "analysis.include_bots", "true or false"),
+        ('[analysis]\nallowed_pairs = ["Ada", "Bo"]', "analysis.allowed_pairs", 'such as [["Ada", "Bo"], '),
+        ('[analysis]\nallowed_pairs = [["Ada"]]', "analysis.allowed_pairs", 'such as [["Ada", "Bo"], '),
+        ('[analysis]\nallowed_pairs = [["A", "B", "C"]]', "analysis.allowed_pairs", "a list of pairs"),
+        ('[analysis]\nallowed_pairs = "Ada, Bo"', "analysis.allowed_pairs", "a list of pairs"),
         ('[analysis]\nenabled = ["skil"]', "analysis.enabled", "'skil'; use a list of any of identity, coll"),
     ],
 )
