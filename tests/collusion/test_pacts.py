@@ -20,7 +20,7 @@ def evening(hostility, matches=6, players=6, first=0, seated=None, **start):
 
 
 def alerts_of(events, knowledge=None):
-    return [alert for alert in published(events, Alert, knowledge, periodic=False) if alert.kind == "pact"]
+    return published(events, Alert, knowledge, periodic=False)
 
 
 def accused(events, knowledge=None):
