@@ -13,6 +13,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.identity.calibration import ALIAS_P
 from sidecar.analysis.identity.habits import FAMILIES
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.readings import BASIS, FEATURES
@@ -25,11 +26,10 @@ from sidecar.play.stay import Stay
 from sidecar.replay.reading import read_events
 from sidecar.settings import AnalysisSettings
 from tests.arena.dataset import matches
+from tests.arena.spec import PERSONALITIES
 from tests.support.play import messages_of, steps_of
 
 SETTINGS = AnalysisSettings(include_bots=True)
-_IDENTITY_LOGS = {"without": (Move,), "with": ()}
-"""The events that each variant lacks. Without moves, identity uses none of the three families."""
 
 
 def events_of(match):
@@ -39,10 +39,6 @@ def events_of(match):
 def opening(events, seconds):
     start = next(event.t for event in events if isinstance(event, Move))
     return [event for event in events if event.t <= start + seconds]
-
-
-def lacking(events, kinds):
-    return [event for event in events if not isinstance(event, kinds)]
 
 
 def undisguised(events, truth):
@@ -64,32 +60,45 @@ def main():
     pass
 
 
+def _enrolled(played, analysis, absent):
+    """The record of each match, with its map. The `absent` personalities never join."""
+    knowledge, records = Knowledge(), []
+    for match in played:
+        events = undisguised(events_of(match), match.truth)
+        events = [e for e in events if not (isinstance(e, Join) and e.name in absent)]
+        steps = steps_of(events, knowledge, SETTINGS, analyses=[analysis], periodic=False)
+        records += [(match.truth.map, step.record) for step in steps if step.record]
+    return records
+
+
 @main.command()
 @click.argument("name", default="characters-fit")
-def identity(name):
-    """First guesses that are right, among the personalities enrolled on the set's other maps."""
-    played = [(match.truth, events_of(match)) for match in matches(name)]
-    analysis = IdentityAnalysis(SETTINGS)
-    for variant, kinds in _IDENTITY_LOGS.items():
-        everything, records, guesses = Knowledge(), [], defaultdict(list)
-        for truth, events in played:
-            known = lacking(undisguised(events, truth), kinds)
-            steps = steps_of(known, everything, SETTINGS, analyses=[analysis], periodic=False)
-            records += [(truth.map, step.record) for step in steps if step.record]
-        for truth, events in played:
-            for seconds in (30, 120):
-                knowledge = Knowledge()
-                for record in (record for where, record in records if where != truth.map):
-                    knowledge.learn(record)
-                said = last_said(lacking(opening(events, seconds), kinds), Identity, knowledge, analysis)
-                for player in truth.players:
-                    best = said[player.name].candidates[:1] if player.name in said else []
-                    guesses[seconds].append(
-                        (best[0].name == player.personality, best[0].p) if best else (0, 0)
-                    )
-        for seconds, found in guesses.items():
-            right, p = np.mean(found, axis=0)
-            click.echo(f"{variant}, {seconds} s: top-1 {right:.3f} of {len(found)}, mean p {p:.2f}")
+@click.option("--count", type=int, help="Matches to ask about. By default, the whole set.")
+@click.option("--enrol", default=24, show_default=True, help="Matches of characters-fit to enrol from.")
+@click.option("--strangers", is_flag=True, help="Never enrol every third personality.")
+def identity(name, count, enrol, strangers):
+    """First guesses that are right, from the start of a match, among personalities enrolled on other maps."""
+    analysis, absent = IdentityAnalysis(SETTINGS), list(PERSONALITIES)[::3] if strangers else []
+    records = _enrolled(matches("characters-fit", enrol), analysis, absent)
+    guesses = defaultdict(list)
+    for match in matches(name, count):
+        events = events_of(match)
+        for seconds in (30, 120):
+            knowledge = Knowledge()
+            for record in (record for where, record in records if where != match.truth.map):
+                knowledge.learn(record)
+            said = last_said(opening(events, seconds), Identity, knowledge, analysis)
+            for player in match.truth.players:
+                best = said[player.name].candidates[:1] if player.name in said else []
+                right, p = (best[0].name == player.personality, best[0].p) if best else (False, 0)
+                who = "strangers" if player.personality in absent else "known"
+                guesses[who, seconds].append((right, p, p >= ALIAS_P))
+    for (who, seconds), found in sorted(guesses.items()):
+        right, p, sure = np.mean(found, axis=0)
+        click.echo(
+            f"{who}, {seconds} s: top-1 {right:.3f} of {len(found)}, mean p {p:.2f}, "
+            f"{sure:.2f} at p {ALIAS_P} or more"
+        )
 
 
 def _without_new(look):

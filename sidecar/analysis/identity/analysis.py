@@ -14,6 +14,7 @@ from sidecar.analysis.identity.gallery import Company, Gallery
 from sidecar.analysis.identity.habits import FAMILIES, VIEWS, observe
 from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Sample
 from sidecar.analysis.identity.subject import Subject
+from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts, technique_of
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.family import Family
 from sidecar.messages import Candidate, Identity
@@ -85,6 +86,7 @@ class _Comparison:
     def _subject(self, member: Member) -> Subject:
         stay = member.stay.index
         latest = {view: seen.sketches[stay] for view, seen in self._seen.items() if stay in seen.sketches}
+        latest |= technique_of(technique_counts(self._lobby, stay))
         return Subject(member, self._gallery.profiles.get(member.player.id), latest)
 
     def _beside(self, at: int) -> list[Member]:
@@ -98,6 +100,7 @@ class _Comparison:
         for name, view in gallery.views.items():
             if likeness := view.compare([subject.evidence(name) for subject in self._subjects]):
                 log_odds += self._calibration.views[name].log_ratio(likeness)
+        log_odds += gallery.technique.log_ratio([subject.evidence(TECHNIQUE) for subject in self._subjects])
         for at, subject in enumerate(self._subjects):
             player = subject.member.player.id
             others = {player, *self._company.beside(player), *(m.player.id for m in self._beside(at))}
@@ -121,5 +124,6 @@ class _Comparison:
             observed_s=round(earlier_s + member.stay.played_s(lobby.now, lobby.started), 1),
             candidates=candidates,
             p_new=p_new,
-            basis=[view for view in VIEWS if any(subject.evidence(view))] + [*dict.fromkeys(extras)],
+            basis=[view for view in (*VIEWS, TECHNIQUE) if any(subject.evidence(view))]
+            + [*dict.fromkeys(extras)],
         )

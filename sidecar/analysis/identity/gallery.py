@@ -22,6 +22,7 @@ from sidecar.analysis.identity.profiles import (
     Sketch,
     pooled_weights,
 )
+from sidecar.analysis.identity.tracked_view import TechniqueView
 from sidecar.knowledge import Knowledge
 from sidecar.play.ledgers import ACCOUNTS
 
@@ -113,6 +114,7 @@ class Gallery:
         self._known: dict[str, Profile] = {}
         self._last_serials: dict[str, int] = {}
         self.views = {name: View(name) for name in VIEWS}
+        self.technique = TechniqueView()
         self.ids: list[str] = []
         """The candidates, in the order of the columns."""
         self.column: dict[str, int] = {}
@@ -167,6 +169,7 @@ class Gallery:
         before_serial = played if played < _EARLY_MATCHES else played - played % REFIT_EVERY
         for view in self.views.values():
             view.update(known, changed, before_serial)
+        self.technique.update(known, changed, before_serial)
 
 
 class Company:

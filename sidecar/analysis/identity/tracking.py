@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 
 from sidecar.analysis.protocol import Lobby
 from sidecar.features import aim, movement
+from sidecar.features.poise import Poise
+from sidecar.features.trigger import Trigger
 from sidecar.features.vitals import Vitals
 
-FAMILIES = (movement.Movement, aim.Aim, Vitals)
+FAMILIES = (movement.Movement, aim.Aim, Vitals, Trigger, Poise)
 _KEYED_GROUPS = movement.KEYED_GROUPS | aim.KEYED_GROUPS
 
 

@@ -1,0 +1,107 @@
+"""How someone uses their weapons: the rhythm of the fire button, and which weapon they choose over which."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf
+
+from sidecar.events import Event, Fire, Input, Kill, Pickup, Spawn, WeaponChange
+from sidecar.features.family import Listener, Party
+from sidecar.features.gauge import bands
+from sidecar.features.tally import Tally
+from sidecar.play.stay import Stay
+
+MAX_PAUSE_S = 2.2
+"""A longer one lies between two fights."""
+SWITCH_S = 0.7
+"""A shot this soon after a pickup is no choice yet."""
+_MAX_CARRIED = 16
+
+# Tenths of a second. The edges lie between them, so that a round time never falls on one.
+_EDGES_S = (0.075, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95, 1.05, 1.25, 1.6)
+_hold = bands("fire_hold", (*_EDGES_S, MAX_PAUSE_S))
+_pause_after = [
+    (under_s, bands(f"fire_pause/{burst}", _EDGES_S))
+    for under_s, burst in ((0.15, "tap"), (0.45, "short burst"), (1.05, "burst"), (inf, "long burst"))
+]
+
+
+@dataclass(slots=True)
+class _Life:
+    firing: bool = False
+    since: float | None = None
+    held_s: float = 0.0
+    carried: list[str] = field(default_factory=list)
+    picked_at: float = -inf
+    judged: str | None = None
+    """The weapon whose shots have nothing more to say, until they pick up another."""
+    chosen: set[tuple[str, str]] = field(default_factory=set)
+
+
+class Trigger(Tally):
+    """Only lives that began with a `spawn` count, as the dead press fire to respawn."""
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._lives: dict[int, _Life] = {}
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {
+            Input: self._on_input,
+            Fire: self._on_fire,
+            Pickup: self._on_pickup,
+            WeaponChange: self._on_weapon,
+            Spawn: self._on_spawn,
+            Kill: self._on_kill,
+        }
+
+    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+        life = self._lives.get(actor.index)
+        if life is None or life.firing == ("fire" in event.buttons or "attack" in event.buttons):
+            return
+        if life.since is not None:
+            counts, lasted = self._windows[actor.index].total, now - life.since
+            if life.firing:
+                counts[_hold(lasted)] += 1
+                life.held_s = lasted
+            elif lasted < MAX_PAUSE_S:
+                pause = next(pause for under_s, pause in _pause_after if life.held_s < under_s)
+                counts[pause(lasted)] += 1
+        life.firing, life.since = not life.firing, now
+
+    def _on_weapon(self, event: WeaponChange, actor: Stay, _: Party, __: float) -> None:
+        if (life := self._lives.get(actor.index)) and not life.carried:
+            life.carried.append(_label(event.weapon))
+
+    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
+        if event.kind == "weapon" and (life := self._lives.get(actor.index)):
+            weapon = _label(event.item)
+            if weapon not in life.carried and len(life.carried) < _MAX_CARRIED:
+                life.carried.append(weapon)
+            life.picked_at, life.judged = now, None
+
+    def _on_fire(self, event: Fire, actor: Stay, _: Party, now: float) -> None:
+        """Only a life's first choice between two weapons counts. A later one may be for want of ammunition."""
+        life = self._lives.get(actor.index)
+        if life is None or life.judged == event.weapon or now - life.picked_at <= SWITCH_S:
+            return
+        life.judged = event.weapon
+        # Games name the pickup more fully than the shot: `weapon_rocketlauncher` fires `rocket`.
+        fired = _label(event.weapon)
+        used = min((weapon for weapon in life.carried if fired and fired in weapon), key=len, default=None)
+        if used is None:
+            return
+        for other in life.carried:
+            pair = min(used, other), max(used, other)
+            if other != used and pair not in life.chosen:
+                life.chosen.add(pair)
+                self._windows[actor.index].total[f"choice/{pair[0]} or {pair[1]}:{used}"] += 1
+
+    def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
+        self._lives[actor.index] = _Life()
+
+    def _on_kill(self, _: Kill, __: Party, victim: Stay, ___: float) -> None:
+        self._lives.pop(victim.index, None)
+
+
+def _label(weapon: str) -> str:
+    return weapon.removeprefix("weapon_").replace(":", " ")
