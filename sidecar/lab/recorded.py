@@ -42,7 +42,10 @@ def seconds(event: Event) -> float:
 
 @dataclass(frozen=True, slots=True)
 class RecordedMatch:
-    """Only play that counted. A slot is an index into `people`, and `t` is seconds into the match."""
+    """Only play that counted. A slot is an index into `people`, and `t` is seconds into the match.
+
+    A second connection that fought its owner's first follows them in `people`, under the same id.
+    """
 
     header: MatchHeader
     people: tuple[Person, ...]
@@ -114,17 +117,37 @@ def play_again(
     knowledge: Knowledge | None = None,
     *,
     periodic: bool = False,
+    learn: bool = True,
+    enroll: bool = True,
 ) -> Iterator[tuple[RecordedMatch, list[Step]]]:
-    """Each match with the steps that the real pipeline makes of it. `knowledge` learns them as it goes."""
+    """Each match with the steps that the real pipeline makes of it, which `knowledge` may `learn`."""
     knowledge = knowledge or Knowledge()
-    pipeline = Pipeline(settings, knowledge, periodic=periodic)
+    pipeline = Pipeline(settings, knowledge, periodic=periodic, enroll=enroll)
     for match in matches:
         steps = []
         for part in (pipeline.feed(match.events()), pipeline.finish()):
             for step in part:
-                knowledge.learn(step.record, step.cases)
+                if learn:
+                    knowledge.learn(step.record, step.cases)
                 steps.append(step)
         yield match, steps
+
+
+def _seats(members: Sequence[Member], fought: Collection[tuple[int | None, int]]) -> list[list[Member]]:
+    """One player's stays share a slot, but for two that fought, whose kills would turn into suicides."""
+    busiest = max(members, key=lambda member: member.stay.actions)
+    apart = [
+        member
+        for member in members
+        if member is not busiest
+        and any(
+            (a.stay.index, b.stay.index) in fought
+            for other in members
+            if other is not member
+            for a, b in ((member, other), (other, member))
+        )
+    ]
+    return [[member for member in members if member not in apart], *([member] for member in apart)]
 
 
 class _Tape(Family):
@@ -177,10 +200,13 @@ class _Recorder:
                 by_id[member.player.id].append(member)
         # Slots and the order of joining follow people from match to match, so they are dealt afresh.
         ids = sorted(by_id, key=lambda player: digest(lobby.header.key, player))
-        slots = {member.stay.index: slot for slot, player in enumerate(ids) for member in by_id[player]}
+        taped = lobby.features(_Tape).events
+        fought = {(event.attacker, event.victim) for event in taped if isinstance(event, Fight)}
+        seats = [seat for player in ids for seat in _seats(by_id[player], fought)]
+        slots = {member.stay.index: slot for slot, seat in enumerate(seats) for member in seat}
         play = [
             renumbered(event, slots, seconds(event) - lobby.started)
-            for event in lobby.features(_Tape).events
+            for event in taped
             if not isinstance(event, PlayerEvent | TeamChange) or event.slot in slots
         ]
         own: defaultdict[int | None, list[Event]] = defaultdict(list)
@@ -191,8 +217,8 @@ class _Recorder:
             elif isinstance(event, PlayerEvent | TeamChange):
                 own[event.slot].append(event)
         people = tuple(
-            Person.of(by_id[player], slot, self._names.get(player), own[slot], lobby)
-            for slot, player in enumerate(ids)
+            Person.of(seat, slot, self._names.get(seat[0].player.id), own[slot], lobby)
+            for slot, seat in enumerate(seats)
         )
         returns, breaks = zip(*(p.breaks(slot, own[slot]) for slot, p in enumerate(people)), strict=True)
         whole = [*(e for each in returns for e in each), *play, *(e for each in breaks for e in each)]

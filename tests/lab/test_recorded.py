@@ -95,3 +95,11 @@ def test_the_damage_matrix_puts_the_worlds_damage_on_the_diagonal(record):
     [match] = record(brawls.match(brawls.joins(2), play))
     order = sorted(range(2), key=lambda slot: match.people[slot].name)
     assert damage_matrix(match)[np.ix_(order, order)].tolist() == [[9, 105], [0, 0]]
+
+
+def test_killing_ones_own_dead_connection_stays_a_kill(record):
+    seated = [Join(0.0, 0, "Twice"), Join(0.0, 1, "Twice"), Join(0.0, 2, "Other")]
+    events = brawls.match(seated, [Kill(5.0, 1, 0), Kill(6.0, 2, 0), Kill(7.0, 0, 2)])
+    [match] = record(events)
+    assert scores(summaries([match])) == scores(messages_of(events, MatchSummary))
+    assert match.people[match.slot_of(max(match.people, key=lambda person: person.kills).id)].remembered
