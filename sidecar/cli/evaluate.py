@@ -53,6 +53,40 @@ def collusion(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> 
         click.echo(_how_to_get_plots())
 
 
+@evaluate.command()
+@logs_argument
+@_out_option
+@config_option
+def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> None:
+    """Bring regulars back under new names, and count who is recognised.
+
+    Give the logs oldest first: the first 70% of matches are learned, and the rest are played in disguise.
+    The published method stands beside ours. The logs are not changed, and no state is read or kept.
+    """
+    from rich.console import Console
+
+    from sidecar.lab import identity_evaluation
+    from sidecar.lab.identity_evaluation_tables import report
+
+    settings = settings_from(config).analysis
+    matches = _read(logs, settings)
+    folder = _plot_folder(out)
+    with Console(stderr=True).status(f"Playing {len(matches)} matches again"):
+        games = list(identity_evaluation.evaluate(matches, settings))
+    console = Console(markup=False, highlight=False, emoji=False)
+    for game in games:
+        for part in (*report(game), ""):
+            console.print(part)
+    if folder:
+        from sidecar.lab.identity_evaluation_plots import draw
+
+        # By number, because a game's name comes from the log and is not fit for a path.
+        prefixes = [f"game-{n}-" for n in range(1, len(games) + 1)] if len(games) > 1 else [""]
+        _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])
+    else:
+        click.echo(_how_to_get_plots())
+
+
 def _read(logs: tuple[Path, ...], settings: "AnalysisSettings") -> "list[RecordedMatch]":
     from sidecar.cli.progress import ReadingProgress
     from sidecar.lab.recorded import read_matches

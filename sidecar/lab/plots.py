@@ -30,17 +30,20 @@ _STYLE = {
 
 
 @contextmanager
-def plot(path: Path, title: str, x_label: str, y_label: str, *, percent: bool = True) -> Iterator[Axes]:
+def plot(
+    path: Path, title: str, x_label: str, y_label: str, *, percent: bool = True, height: float = 4.6
+) -> Iterator[Axes]:
     """Axes to draw on. They are saved at `path`, with a legend of all that has a label."""
     with style.context(["default", _STYLE]):
-        figure = Figure(figsize=(7.5, 4.6), dpi=130, layout="constrained")
+        figure = Figure(figsize=(7.5, height), dpi=130, layout="constrained")
         axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
         axes.set_prop_cycle(color=COLOURS, marker=MARKERS)
         yield axes
         if percent:
             axes.set_ylim(-3, 103)
             axes.yaxis.set_major_formatter(PercentFormatter())
-        figure.legend(loc="outside lower center", ncols=2)
+        if axes.get_legend_handles_labels()[0]:
+            figure.legend(loc="outside lower center", ncols=2)
         try:
             figure.savefig(path)
         except OSError as error:
