@@ -8,9 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from sidecar.ids import digest
 
 ROOT = "sidecar"
+ERASED_NAME = "[erased]"
 
 Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
 CaseState: TypeAlias = Literal["open", "confirmed", "dismissed", "retracted"]
+
+SAME_PERSON_KINDS = frozenset({"alias", "watchlist"})
+"""The alerts that say that a new account and a known one, in that order, are one person."""
 
 
 class Player(BaseModel):
@@ -32,6 +36,18 @@ class Standing(Player):
     team: str | None
     kills: int
     deaths: int
+
+
+class AuditEntry(BaseModel):
+    """One decision or note. `at` is Unix time, and `by` is whatever the asker called themselves."""
+
+    number: int
+    at: float
+    action: str
+    case: str | None
+    players: list[str]
+    note: str
+    by: str
 
 
 class Message(BaseModel):

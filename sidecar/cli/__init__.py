@@ -8,7 +8,22 @@ import click
 
 from sidecar.errors import SidecarError
 
-_COMMANDS = ("demo", "run", "watch", "replay", "doctor", "tap", "convert", "train", "evaluate", "forget")
+_COMMANDS = (
+    "demo",
+    "run",
+    "watch",
+    "replay",
+    "doctor",
+    "players",
+    "alerts",
+    "audit",
+    "tap",
+    "convert",
+    "train",
+    "evaluate",
+    "export",
+    "forget",
+)
 _USAGE_EXIT = 2
 _INTERRUPT_EXIT = 130
 

@@ -10,30 +10,66 @@ from sidecar.errors import SidecarError
 
 @click.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@click.option("--even-watched", is_flag=True, help="Erase a banned or watched player too.")
+@click.option("--opt-out", is_flag=True, help="Also never analyse or store them again.")
+@click.option("--opt-in", is_flag=True, help="Erase nothing, and end their opt-out.")
 @state_option
 @config_option
-def forget(ids: tuple[str, ...], state: Path | None, config: Path | None) -> None:
+def forget(
+    ids: tuple[str, ...],
+    *,
+    even_watched: bool,
+    opt_out: bool,
+    opt_in: bool,
+    state: Path | None,
+    config: Path | None,
+) -> None:
     """Erase all that is stored about these players.
 
     An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
     """
+    from sidecar.admin.privacy import scrub_journals, warnings
     from sidecar.console.text import printable
     from sidecar.ids import player_id
     from sidecar.pipeline import LEDGERS
     from sidecar.play.ledgers import ACCOUNTS
-    from sidecar.settings import default_state_dir
     from sidecar.store import Store
+    from sidecar.store.erasure import StillWatched
+
+    if opt_in and (opt_out or even_watched):
+        raise SidecarError("--opt-in erases nothing, so it goes with neither --opt-out nor --even-watched")
+    folder = stored_in(state, config)
+    players = {player_id(given) for given in ids}
+    with Store(folder, LEDGERS) as store:
+        if opt_in:
+            click.echo(f"Ended the opt-out of {store.opt_in(players)} of {len(players)} players.")
+            return
+        try:
+            erasure = store.forget(players, even_watched=even_watched, opt_out=opt_out)
+        except StillWatched as error:
+            raise SidecarError(f"{error}: add --even-watched to erase that entry too") from error
+        left = warnings(erasure, scrub_journals(store, folder))
+        erased = erasure.found
+        accounts = store.load().book(ACCOUNTS).states if erased < len(players) else {}
+    unknown = f"; nothing was stored about {len(players) - erased}" if erased < len(players) else ""
+    click.echo(f"Erased {erased} of {len(players)} players{unknown}.")
+    if erasure.linked:
+        click.echo(f"With them went their other accounts and names: {' '.join(erasure.linked)}")
+    if opt_out:
+        click.echo("They will not be analysed or stored again, until you give --opt-in with the same ids.")
+    for warning in left:
+        click.echo(printable(warning))
+    for (player, _), account in sorted(accounts.items()):
+        for name in set(account.names).intersection(ids):
+            click.echo(f"{printable(name)} is a name, not an id. To erase that player, give {player}.")
+
+
+def stored_in(state: Path | None, config: Path | None) -> Path:
+    """The state folder, which must already have a store."""
+    from sidecar.settings import default_state_dir
     from sidecar.store.database import FILE_NAME
 
     folder = settings_from(config, state=state).state or default_state_dir()
     if not (folder / FILE_NAME).is_file():
         raise SidecarError(f"nothing is stored in {folder}: give the daemon's state folder with --state")
-    players = {player_id(given) for given in ids}
-    with Store(folder, LEDGERS) as store:
-        erased = store.forget(sorted(players))
-        accounts = store.load().book(ACCOUNTS).states if erased < len(players) else {}
-    unknown = f"; nothing was stored about {len(players) - erased}" if erased < len(players) else ""
-    click.echo(f"Erased {erased} of {len(players)} players{unknown}.")
-    for (player, _), account in sorted(accounts.items()):
-        for name in set(account.names).intersection(ids):
-            click.echo(f"{printable(name)} is a name, not an id. To erase that player, give {player}.")
+    return folder

@@ -52,7 +52,8 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, confi
         trained = skill_training.train(games, known)
         for each in trained:
             if each.model.parts:
-                store.put_model(model_name(each.game), each.model.encode())
+                taught_by = [player for game in games if game.name == each.game for player in game.names]
+                store.put_model(model_name(each.game), each.model.encode(), taught_by)
     for line in _report(games, trained, known or {}, folder):
         click.echo(printable(line))
 

@@ -8,21 +8,24 @@ from contextlib import AsyncExitStack, suppress
 import structlog
 
 from sidecar.bus import Address, Link, Requests, embedded_broker
+from sidecar.daemon.admin_verbs import register_admin_verbs
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.outbox import StoredOutbox
+from sidecar.daemon.privacy import PrivacyVerbs
 from sidecar.daemon.tracker import News, Tracker
 from sidecar.daemon.verbs import register_verbs
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge
 from sidecar.pipeline import LEDGERS
-from sidecar.settings import Settings, default_state_dir
+from sidecar.settings import RetentionSettings, Settings, default_state_dir
 from sidecar.store import Journal, Store
 
 IDLE_S = 0.05
 REFRESH_S = 1.0
 RETRY_S = 2.0
 DRAIN_S = 3.0
+EXPIRY_S = 3600.0
 
 
 async def serve(
@@ -51,14 +54,17 @@ async def serve(
             )
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
+        privacy = PrivacyVerbs(state, store, knowledge, trackers, worker)
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(settings.admin_token.get_secret_value() if settings.admin_token else None)
             register_verbs(requests, tracker.pipeline, worker)
+            register_admin_verbs(requests, server, store, knowledge, worker)
+            privacy.register(requests)
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
         if ready:
             ready(address)
-        await _run(_Rounds(trackers, store, knowledge), links, worker, stop)
+        await _run(_Rounds(trackers, store, knowledge, settings.retention), links, worker, stop)
 
 
 async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
@@ -81,7 +87,10 @@ async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: 
 class _Rounds:
     """Gives each log a turn. Trouble with one is said once, and retried without holding up the others."""
 
-    def __init__(self, trackers: list[Tracker], store: Store, knowledge: Knowledge) -> None:
+    def __init__(
+        self, trackers: list[Tracker], store: Store, knowledge: Knowledge, retention: RetentionSettings
+    ) -> None:
+        self._retention, self._expiry_due = retention, 0.0
         self._trackers, self._store, self._knowledge = trackers, store, knowledge
         self._refresh_due = 0.0
         self._troubles: dict[str, tuple[str, float]] = {}
@@ -92,6 +101,8 @@ class _Rounds:
 
     def poll(self) -> dict[str, News]:
         now = time.monotonic()
+        if now >= self._expiry_due:
+            self._expire()
         if now >= self._refresh_due:  # another process may have erased someone, or fitted a model
             self._refresh_due = now + REFRESH_S
             with suppress(SidecarError):  # the next commit meets the same trouble, and says so
@@ -111,3 +122,14 @@ class _Rounds:
                 if self._troubles.pop(tracker.server, None):
                     structlog.get_logger().info("working again", server=tracker.server)
         return everything
+
+    def _expire(self) -> None:
+        """One batch, so that the logs get their turn before the next."""
+        pause = EXPIRY_S
+        try:
+            if count := self._store.expire(self._retention, time.time()):
+                structlog.get_logger().info("removed players past the retention period", accounts=count)
+                pause, self._refresh_due = REFRESH_S, 0.0
+        except SidecarError as error:
+            structlog.get_logger().error(f"could not apply the retention period: {error}")
+        self._expiry_due = time.monotonic() + pause

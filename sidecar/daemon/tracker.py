@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sidecar.daemon.discretion import DiscreetJournal
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
 from sidecar.events import Event, MatchStart, MatchVoid, Quit
-from sidecar.knowledge import Knowledge
+from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.settings import AnalysisSettings
@@ -47,7 +48,9 @@ class Tracker:
         secret: bytes | None = None,
     ) -> None:
         self.server = server
-        self._log, self._knowledge, self._store, self._journal = log, knowledge, store, journal
+        self._log, self._knowledge, self._store = log, knowledge, store
+        self._journal = DiscreetJournal(journal, knowledge)
+        self._unheeded: set[str] = set()
         recovery = journal.recover()
         self.ended = False
         """The input has ended, and its last match is stored."""
@@ -73,6 +76,7 @@ class Tracker:
 
     def poll(self) -> News:
         """Reads and analyses one batch."""
+        self.heed_erasures()
         self._store_steps()
         if self._unjournalled is None:
             self._unjournalled = self._read()
@@ -87,6 +91,24 @@ class Tracker:
         self.ended = self._input_ended
         news, self._news = self._news, News()
         return news
+
+    def heed_erasures(self) -> None:
+        """Masks the newly erased in the journal, and takes back what was said of them in this match."""
+        self._unheeded |= self._journal.catch_up()
+        if not (erased := self._unheeded):
+            return
+
+        def is_clean(publication: Publication) -> bool:
+            return erased.isdisjoint(map(tombstone, publication.mentions))
+
+        self._held = {topic: each for topic, each in self._held.items() if is_clean(each)}
+        self._news.estimates = list(filter(is_clean, self._news.estimates))
+        # The erasure cleared their topics, but one of these ratings may have gone out after that.
+        rated = [player for player in self.pipeline.provisional_ratings() if tombstone(player) in erased]
+        self._store.note_scrubbed(self.server, self._knowledge, rated)
+        for player in rated:
+            self.pipeline.drop_rating(player)
+        self._unheeded, self._news.outbox = set(), True
 
     def close(self) -> None:
         self._source.close()
@@ -125,7 +147,12 @@ class Tracker:
     def _append(self, events: list[Event], cursor: bytes, *, in_backlog: bool) -> None:
         state = self._reader.state()
         self._journal.append(
-            events, source=str(self._log), cursor=cursor, reader=state, in_backlog=in_backlog
+            events,
+            source=str(self._log),
+            cursor=cursor,
+            reader=state,
+            in_backlog=in_backlog,
+            live=self._caught_up,
         )
         self._cursor = cursor
 

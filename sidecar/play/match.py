@@ -33,7 +33,7 @@ from sidecar.events import (
 )
 from sidecar.ids import is_default_name
 from sidecar.play.opening import Opening
-from sidecar.play.seats import SeatEvent, Seats, is_same_person
+from sidecar.play.seats import SeatEvent, Seats, comparable, is_same_person
 from sidecar.play.stay import Stay
 
 Listeners = Mapping[type[Event], Sequence[Callable[[Any, Any, Any, float], None]]]
@@ -201,5 +201,9 @@ class Match:
         """The stay that someone left earlier in this match, if it is surely theirs."""
         if join.account is None and is_default_name(join.name):
             return None
-        who = (join.name, join.account, join.bot)
-        return next((s for s in self.stays if not s.present and (s.name, s.account, s.bot) == who), None)
+        for stay in self.stays:
+            if not stay.present:
+                left, come = comparable(Join(None, join.slot, stay.name, stay.account), join)
+                if (left.name, left.account, stay.bot) == (come.name, come.account, come.bot):
+                    return stay
+        return None

@@ -1,12 +1,12 @@
 """Decides which account each stay belongs to."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
-from sidecar.ids import account_id, is_default_name, name_id, passing_id
+from sidecar.ids import account_id, is_default_name, is_masked, name_id, passing_id
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.messages import Player
+from sidecar.messages import ERASED_NAME, Player
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS, Fact
 from sidecar.play.stay import Stay
 from sidecar.records import MatchHeader, Row
@@ -22,6 +22,8 @@ class Member:
     """Gets identity and skill estimates. Not so for a bot, unless bots are let in."""
     remembered: bool
     """Can be known again, so may have rows and be named in an alert. Not so under a default name."""
+    merged_account: str | None = None
+    """The account that they came on, if an admin has merged it into `player`."""
 
 
 @dataclass(slots=True)
@@ -59,27 +61,49 @@ class Resolver:
         """`began` is the Unix time at which the match was seen to begin, or 0 if it is from an old log."""
         found = Resolution()
         shared = self._newly_shared(stays)
-        found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in sorted(shared)]
+        kept = sorted(account for account in shared if not self._erased(account, header, began))
+        found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in kept]
         ids = [self._verified_id(stay, shared) or self._named_id(stay) for stay in stays]
         self._undo_false_renames(stays, ids, found)
         claims: defaultdict[str | None, list[Stay]] = defaultdict(list)
         for stay in sorted(stays, key=lambda stay: -stay.actions):
             claims[ids[stay.index]].append(stay)
         for stay, known_as in zip(stays, ids, strict=True):
+            if self._is_hidden(stay, known_as, header, began):
+                nobody = Player(id=passing_id(header.match, stay.index), name=ERASED_NAME, verified=False)
+                found.members.append(Member(stay, nobody, analysed=False, remembered=False))
+                continue
             busiest = claims[known_as][0]
             # Two people under one name at once: neither can be told to be its owner.
             contested = any(a.acted_beside(b) for a, b in combinations(claims[known_as][:4], 2))
             lasting = known_as is not None and not contested
             player_id = known_as if known_as and lasting else passing_id(header.match, stay.index)
-            analysed = (
-                (self._include_bots or not stay.bot)
-                and (stay is busiest or not lasting)
-                and not self._erased(player_id, header, began)
-            )
+            analysed = (self._include_bots or not stay.bot) and (stay is busiest or not lasting)
             player = Player(id=player_id, name=stay.name, verified=player_id.startswith("a-"))
             found.members.append(Member(stay, player, analysed, analysed and lasting))
         found.rows += self._new_names(found.members)
+        if self._knowledge.merged:
+            found.members = self._as_people(found.members, header)
         return found
+
+    def _as_people(self, members: list[Member], header: MatchHeader) -> list[Member]:
+        """Merged accounts go by the person's id. If several are in one match, only the busiest counts."""
+        people, taken = list(members), set()
+        for at, member in sorted(enumerate(members), key=lambda each: -each[1].stay.actions):
+            account = member.player.id
+            person = self._knowledge.person(account)
+            if member.analysed and person in taken:
+                player = Player(
+                    id=passing_id(header.match, member.stay.index), name=member.player.name, verified=False
+                )
+                people[at] = replace(member, player=player, remembered=False)
+            elif person != account:
+                verified = member.player.verified and person.startswith("a-")
+                player = Player(id=person, name=member.player.name, verified=verified)
+                people[at] = replace(member, player=player, merged_account=account)
+            if member.analysed:
+                taken.add(person)
+        return people
 
     def _newly_shared(self, stays: list[Stay]) -> set[str]:
         holders: defaultdict[str, list[Stay]] = defaultdict(list)
@@ -109,7 +133,7 @@ class Resolver:
         return next(filter(None, map(self._known_as, claims)), claims[1])
 
     def _known_as(self, name: str) -> str | None:
-        return name if self._accounts.get(name) else self._renames.owner(name)
+        return name if self._accounts.get(self._knowledge.person(name)) else self._renames.owner(name)
 
     def _undo_false_renames(self, stays: list[Stay], ids: list[str | None], found: Resolution) -> None:
         """A name that plays beside its supposed owner belongs to someone else."""
@@ -138,6 +162,17 @@ class Resolver:
             and worn.count(name) == 1
             and not self._known_as(name)
         ]
+
+    def _is_hidden(self, stay: Stay, known_as: str | None, header: MatchHeader, began: float) -> bool:
+        """Whether the stay is an erased player's. Without a GUID, a new name does not bring them back."""
+        if not self._knowledge.tombstones:
+            return False
+        if is_masked(stay.account) or any(map(is_masked, stay.names)):
+            return True
+        ids = [known_as, stay.account and account_id(stay.account)]
+        if not (known_as and (known_as.startswith("a-") or self._known_as(known_as))):
+            ids += _chosen_names(stay)
+        return any(self._erased(player, header, began) for player in ids if player)
 
     def _erased(self, player: str, header: MatchHeader, began: float) -> bool:
         """An erased player is analysed again only in play that is known to be newer than the erasure."""

@@ -6,7 +6,7 @@ from msgspec.json import Encoder
 from msgspec.structs import astuple
 
 from sidecar.events import EVENT_TYPES, Event, Join
-from sidecar.play.veil import masked
+from sidecar.play.seats import masked
 
 KILLS_IN_KEY = 10
 UNSTAMPED_KILLS_IN_KEY = 30

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sidecar.events import Join, Quit, Rename, TeamChange
+from sidecar.ids import is_masked, mask
 
 MAX_SEATS = 1024
 
@@ -36,5 +37,15 @@ class Seats:
 
 def is_same_person(held: Join, join: Join) -> bool:
     """Whether a join only repeats who holds the slot. An account may be confirmed after the name."""
+    held, join = comparable(held, join)
     same_account = held.account is None or join.account is None or held.account == join.account
     return held.name == join.name and held.bot == join.bot and same_account
+
+
+def masked(join: Join) -> Join:
+    return replace(join, name=mask(join.name), account=join.account and mask(join.account))
+
+
+def comparable(held: Join, join: Join) -> tuple[Join, Join]:
+    """After a restart, the log may name again someone whom the journal had masked."""
+    return (masked(held), masked(join)) if is_masked(held.name) or is_masked(held.account) else (held, join)

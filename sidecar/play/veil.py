@@ -9,7 +9,7 @@ from sidecar.events import Event, Join, Quit, Rename, TeamChange
 from sidecar.ids import account_id, is_masked, mask, name_id
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.play.ledgers import ACCOUNTS, SHARED_ACCOUNTS
-from sidecar.play.seats import Seats, is_same_person
+from sidecar.play.seats import Seats, is_same_person, masked
 
 Hides: TypeAlias = Callable[[str, str | None], bool]
 """Whether to mask the player with this name and account."""
@@ -25,13 +25,10 @@ def erased_in(knowledge: Knowledge, played_at: float = 0.0) -> Hides:
         player = account_id(account) if account else None
         if player is None or shared.get(player):
             player = name_id(name)
-        return knowledge.tombstones.get(tombstone(player), -1.0) >= played_at and not accounts.get(player)
+        erased_at = knowledge.tombstones.get(tombstone(player), -1.0)
+        return erased_at >= played_at and not accounts.get(knowledge.person(player))
 
     return hides
-
-
-def masked(join: Join) -> Join:
-    return replace(join, name=mask(join.name), account=join.account and mask(join.account))
 
 
 def veil(seated: Sequence[Join], events: Sequence[Event], hides: Hides) -> tuple[list[Join], list[Event]]:
@@ -67,7 +64,7 @@ def _tenures(events: Sequence[Event]) -> list[dict[int, Join]]:
             continue
         slot = event.slot
         if isinstance(event, Quit) or (
-            isinstance(event, Join) and not is_same_person(masked(seats.holder(slot)), masked(event))
+            isinstance(event, Join) and not is_same_person(seats.holder(slot), event)
         ):
             current.pop(slot, None)
         seats.apply(event)

@@ -31,6 +31,13 @@ class AnalysisSettings(Section):
     enabled: tuple[AnalysisName, ...] = ("identity", "collusion", "skill")
 
 
+class RetentionSettings(Section):
+    """Days for which an absent player is kept. 0 sets no limit."""
+
+    days: int = Field(default=365, ge=0, le=36500)
+    visitor_days: int = Field(default=30, ge=0, le=36500)
+
+
 class Settings(Section):
     server: ServerName = "game"
     state: Path | None = None
@@ -41,3 +48,4 @@ class Settings(Section):
     feed_secret: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     analysis: AnalysisSettings = AnalysisSettings()
+    retention: RetentionSettings = RetentionSettings()

@@ -1,78 +1,160 @@
 """Erasing players, and keeping them erased."""
 
 import time
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Set
+from dataclasses import dataclass, replace
+from math import inf
 from typing import TYPE_CHECKING
 
 from msgspec.msgpack import decode
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
+from sidecar.errors import SidecarError
 from sidecar.knowledge import tombstone
-from sidecar.messages import Publication, Skill, topic_of
-from sidecar.play.ledgers import RENAMES, Fact
-from sidecar.store import outbox, schema
+from sidecar.messages import Alert, Publication, Skill, topic_of
+from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance, Fact
+from sidecar.records import Case
+from sidecar.store import decisions, merges, outbox, redaction, schema
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.folding import about
-from sidecar.store.schema import cases, join_mentions, retained, rows, servers, states, tombstones
+from sidecar.store.schema import cases, models, retained, rows, scrubs, servers, states, tombstones, watches
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
 
+IDS_PER_STATEMENT = 5000
+"""SQLite takes 32,766 parameters, and a statement may name each id twice."""
+OPTED_OUT = inf
+"""As the time of an erasure, no play is ever newer."""
+
 _ERASED_SINCE = select(tombstones.c.digest).where(tombstones.c.stamp > bindparam("seen"))
 
 
-def erase(connection: Connection, players: Collection[str]) -> int:
-    """Returns how many of them had anything stored."""
+class StillWatched(SidecarError):  # noqa: N818 (it names a state that passes)
+    """Nobody was erased, because the admin has banned or watches one of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    found: int = 0
+    """How many of the given players had anything stored."""
+    linked: tuple[str, ...] = ()
+    """The other ids that went with them: merged accounts, and later names."""
+    withdrawn: tuple[str, ...] = ()
+    """The fitted models that had learned from them."""
+
+
+def erase(connection: Connection, given: Set[str], *, even_watched: bool, opt_out: bool) -> Erasure:
+    players = merges.accounts_of(merges.merged(connection), given)
+    if not even_watched and (watched := players.intersection(connection.scalars(select(watches.c.player)))):
+        raise StillWatched(f"nobody was erased, because the watchlist has {', '.join(sorted(watched))}")
+    later_names = _later_names(connection, players)
+    names = _nicknames(connection, players)
+    found = remove(connection, players)
+    redaction.redact_notes(connection, players, names)
+    # An old log must not bring them back under a later name, unless that name is someone's own.
+    for batch in _batches(later_names):
+        later_names -= set(connection.scalars(select(states.c.player).where(states.c.player.in_(batch))))
+    digests = {tombstone(player) for player in players | later_names}
     (stamp,) = take_stamps(connection)
     note_removal(connection, stamp)
-    links = select(states.c.player, states.c.data).where(
-        states.c.ledger == RENAMES.name, states.c.other.in_(players)
-    )
-    later_names = {name for name, link in connection.execute(links) if decode(link, type=Fact).holds}
+    at = OPTED_OUT if opt_out else time.time()
+    graves = [(digest, stamp, at) for digest in sorted(digests)]
+    upsert(connection, tombstones, graves, where="excluded.erased_at >= tombstones.erased_at")
+    linked = tuple(sorted((players | later_names) - given))
+    return Erasure(len(found & given), linked, _withdraw_models(connection, digests))
 
+
+def remove(connection: Connection, players: Set[str]) -> set[str]:
+    """Deletes all that is about them, and returns those who had anything. Give every merged account."""
+    (stamp,) = take_stamps(connection)
+    note_removal(connection, stamp)
     found: set[str] = set()
-    for key in connection.execute(select(states.c.player, states.c.other).where(about(states, players))):
-        found.update(key)
-    for table in (states, rows):
-        connection.execute(delete(table).where(about(table, players)))
-    found.update(player for player in players if _erase_messages(connection, player))
-    _clear_skill_topics(connection, players)
-
-    # An old log must not bring them back under a later name, unless that name is someone's own.
-    later_names -= set(connection.scalars(select(states.c.player).where(states.c.player.in_(later_names))))
-    now = time.time()
-    upsert(connection, tombstones, [(tombstone(player), stamp, now) for player in {*players, *later_names}])
-    return len(found.intersection(players))
-
-
-def _erase_messages(connection: Connection, player: str) -> bool:
-    """Deletes what mentions the player, and has the broker delete its retained copies."""
-    mention = join_mentions([player])
-    topics = connection.execute(
-        select(retained.c.server, retained.c.topic).where(
-            retained.c.mentions.contains(mention, autoescape=True)
-        )
-    ).all()
-    deleted = sum(
-        connection.execute(delete(table).where(table.c.mentions.contains(mention, autoescape=True))).rowcount
-        for table in (cases, retained, schema.outbox)
-    )
-    for server, topic in topics:
-        outbox.enqueue(connection, server, [_clearing(topic)])
-    return deleted > 0
-
-
-def _clear_skill_topics(connection: Connection, players: Collection[str]) -> None:
-    """Estimates made during a match are retained by the broker without passing through the store."""
+    for batch in _batches(players):
+        for table in (states, rows):
+            keys = select(table.c.player, table.c.other).where(about(table, batch)).distinct()
+            found.update(player for key in connection.execute(keys) for player in key)
+            connection.execute(delete(table).where(about(table, batch)))
+        found |= decisions.erase(connection, batch)
+    found |= _erase_messages(connection, players)
+    redaction.redact_alerts(connection, players, stamp)
+    # Estimates made during a match are retained by the broker without passing through the store.
     for server in connection.scalars(select(servers.c.name)).all():
-        topics = [topic_of(server, f"{Skill.channel}/{player}") for player in players]
-        outbox.enqueue(connection, server, [_clearing(topic) for topic in topics])
+        outbox.enqueue(connection, server, [skill_clearing(server, player) for player in sorted(players)])
+    return found & set(players)
+
+
+def opt_in(connection: Connection, players: Set[str]) -> int:
+    """Turns opt-outs into plain erasures as of now, and returns how many there were."""
+    (stamp,) = take_stamps(connection)
+    note_removal(connection, stamp)
+    lift = update(tombstones).values(stamp=stamp, erased_at=time.time())
+    lift = lift.where(tombstones.c.erased_at == OPTED_OUT)
+    return sum(
+        connection.execute(lift.where(tombstones.c.digest.in_(batch))).rowcount
+        for batch in _batches({tombstone(player) for player in players})
+    )
+
+
+def is_scrubbed(connection: Connection, server: str) -> bool:
+    """Whether the server's daemon has masked everyone erased so far in its journal."""
+    done = connection.scalar(select(scrubs.c.stamp).where(scrubs.c.server == server))
+    return bool((done or 0) >= (connection.scalar(select(func.max(tombstones.c.stamp))) or 0))
+
+
+def skill_clearing(server: str, player: str) -> Publication:
+    return _clearing(topic_of(server, f"{Skill.channel}/{player}"))
 
 
 def _clearing(topic: str) -> Publication:
     return Publication(topic, "", retain=True, durable=True)
+
+
+def _batches(ids: Collection[str]) -> Iterator[list[str]]:
+    ordered = sorted(ids)
+    return (ordered[at : at + IDS_PER_STATEMENT] for at in range(0, len(ordered), IDS_PER_STATEMENT))
+
+
+def _later_names(connection: Connection, players: Set[str]) -> set[str]:
+    links = select(states.c.player, states.c.other, states.c.data).where(states.c.ledger == RENAMES.name)
+    return {
+        name
+        for name, owner, link in connection.execute(links)
+        if owner in players and decode(link, type=Fact).holds
+    }
+
+
+def _nicknames(connection: Connection, players: Set[str]) -> set[str]:
+    seen = select(rows.c.data).where(rows.c.ledger == ACCOUNTS.name)
+    return {
+        decode(data, type=Appearance).name
+        for batch in _batches(players)
+        for data in connection.scalars(seen.where(rows.c.player.in_(batch)))
+    }
+
+
+def _erase_messages(connection: Connection, players: Set[str]) -> set[str]:
+    """Deletes what mentions them, has the broker delete its retained copies, and returns who was in it."""
+    found: set[str] = set()
+    topics = connection.execute(select(retained.c.server, retained.c.topic, retained.c.mentions)).all()
+    for table in (cases, retained, schema.outbox):
+        everyone = connection.scalars(select(table.c.mentions).distinct())
+        naming = [mentions for mentions in everyone if not players.isdisjoint(mentions.split())]
+        found.update(player for mentions in naming for player in mentions.split())
+        for batch in _batches(naming):
+            connection.execute(delete(table).where(table.c.mentions.in_(batch)))
+    for server, topic, mentions in topics:
+        if not players.isdisjoint(mentions.split()):
+            outbox.enqueue(connection, server, [_clearing(topic)])
+    return found
+
+
+def _withdraw_models(connection: Connection, digests: Set[str]) -> tuple[str, ...]:
+    fitted = connection.execute(select(models.c.name, models.c.taught_by).order_by(models.c.name))
+    withdrawn = tuple(name for name, taught_by in fitted if not digests.isdisjoint(taught_by.split()))
+    connection.execute(delete(models).where(models.c.name.in_(withdrawn)))
+    return withdrawn
 
 
 def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
@@ -84,12 +166,22 @@ def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
     def allowed(players: Iterable[str]) -> bool:
         return erased.isdisjoint(map(tombstone, players))
 
+    def case_of(case: Case) -> Case:
+        if allowed([redaction.runner_up(case.alert)]):
+            return case
+        return replace(case, alert=redaction.without_runner_up(case.alert))
+
+    def publication_of(each: Publication) -> Publication:
+        if isinstance(each.message, Alert) and not allowed([redaction.runner_up(each.message)]):
+            return redaction.resealed(each, each.message)
+        return each
+
     record = step.record
     if record is not None:
         record = replace(record, rows=tuple(row for row in record.rows if allowed(row.key)))
     return replace(
         step,
         record=record,
-        cases=[case for case in step.cases if allowed(case.alert.mentions())],
-        publications=[each for each in step.publications if allowed(each.mentions)],
+        cases=[case_of(case) for case in step.cases if allowed(case.alert.mentions())],
+        publications=[publication_of(each) for each in step.publications if allowed(each.mentions)],
     )

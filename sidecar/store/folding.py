@@ -1,5 +1,6 @@
 """Matches, their rows, and the states that the rows fold into."""
 
+import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -44,7 +45,9 @@ class Ledgers:
     def fold(self, connection: Connection, record: MatchRecord, stamp: int) -> None:
         """Stores a match that is not yet learned, and folds its rows into the stored states."""
         header = record.header
-        upsert(connection, matches, [(header.key, stamp, header.server, header.date, pack(header))])
+        upsert(
+            connection, matches, [(header.key, stamp, header.server, header.date, pack(header), time.time())]
+        )
         if not record.rows:
             return
         merged = merges.merged(connection)

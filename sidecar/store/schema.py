@@ -36,6 +36,7 @@ matches = Table(
     Column("server", Text, nullable=False),
     Column("date", Double, nullable=False),
     Column("header", LargeBinary, nullable=False),
+    Column("learned_at", Double, nullable=False),
     Index("matches_by_stamp", "stamp", unique=True),
 )
 
@@ -85,11 +86,21 @@ tombstones = Table(
     Index("tombstones_by_stamp", "stamp"),
 )
 
+# How far each server's daemon had read the store when it last masked erased players in its journal.
+scrubs = Table(
+    "scrubs",
+    metadata,
+    Column("server", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+)
+
+# `taught_by` hashes, as a tombstone does, everyone from whom the model learned.
 models = Table(
     "models",
     metadata,
     Column("name", Text, primary_key=True),
     Column("stamp", BigInteger, nullable=False),
+    Column("taught_by", Text, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
 

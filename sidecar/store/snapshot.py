@@ -86,3 +86,5 @@ def _drop_removed(connection: Connection, knowledge: Knowledge) -> None:
             knowledge.books[name].put(key, None)
     for case in knowledge.cases.keys() - set(connection.scalars(select(schema.cases.c.id))):
         del knowledge.cases[case]
+    for model in knowledge.models.keys() - set(connection.scalars(select(models.c.name))):
+        del knowledge.models[model]

@@ -1,26 +1,28 @@
 """The store: what is known about players, and the messages that wait to go out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
+from sidecar.errors import SidecarError
 from sidecar.ids import player_id
-from sidecar.knowledge import Knowledge
+from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
 from sidecar.records import Ledger
-from sidecar.store import cases, erasure, outbox, snapshot
+from sidecar.settings import RetentionSettings
+from sidecar.store import cases, decisions, erasure, export, merges, outbox, retention, snapshot
 from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, note_removal, take_stamps
+from sidecar.store.desk import Desk
+from sidecar.store.erasure import IDS_PER_STATEMENT
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.folding import Ledgers, is_learned
-from sidecar.store.schema import models, servers
+from sidecar.store.schema import models, scrubs, servers
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
-
-IDS_PER_STATEMENT = 5000
-"""SQLite takes 32,766 parameters, and a statement may name each id twice."""
 
 
 class Store:
@@ -75,6 +77,7 @@ class Store:
                 connection.rollback()
                 return False
             step = erasure.without_erased(connection, step, seen)
+            step = decisions.without_overruled(connection, step, seen, merges.merged(connection))
             upsert(connection, servers, [(server,)])
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp)
@@ -84,6 +87,12 @@ class Store:
             if send:
                 outbox.enqueue(connection, server, durable)
         return True
+
+    @contextmanager
+    def desk(self, *, writing: bool = False) -> Iterator[Desk]:
+        """One transaction for an admin's question or decision. Call nothing else on the store within it."""
+        with self._database.writing() if writing else self._database.reading() as connection:
+            yield Desk(connection, self._ledgers)
 
     def pending(self, server: str, limit: int) -> list[tuple[int, Publication]]:
         """The oldest messages in the outbox, each with the id by which to acknowledge it."""
@@ -107,18 +116,52 @@ class Store:
         with self._database.reading() as connection:
             return outbox.latest_retained(connection, server, limit)
 
-    def put_model(self, name: str, data: bytes) -> None:
+    def put_model(self, name: str, data: bytes, taught_by: Iterable[str] = ()) -> None:
+        """Erasing one of the players in `taught_by` withdraws the model."""
         with self._database.writing() as connection:
             (stamp,) = take_stamps(connection)
-            upsert(connection, models, [(name, stamp, data)])
+            upsert(connection, models, [(name, stamp, " ".join(sorted(map(tombstone, taught_by))), data)])
 
-    def forget(self, ids: Iterable[str]) -> int:
-        """Erases players, given by id, GUID or SteamID. Returns how many had anything stored."""
-        batches = _player_batches(ids)
-        if not batches:
-            return 0
+    def export(self, player: str) -> dict[str, Any]:
+        if not (players := _players([player])):
+            raise SidecarError(f"{player!r} is no id, GUID or SteamID")
+        with self._database.reading() as connection:
+            return export.export(connection, players.pop())
+
+    def expire(self, settings: RetentionSettings, now: float) -> int:
+        """Removes some of the accounts that are past their time, and returns how many. Call until 0."""
+        with self._database.reading() as connection:
+            if not retention.overdue(connection, settings, now):
+                return 0
         with self._database.writing() as connection:
-            count = sum(erasure.erase(connection, players) for players in batches)
+            players = retention.overdue(connection, settings, now)
+            erasure.remove(connection, players)
+        self._database.empty_log()
+        return len(players)
+
+    def opt_in(self, ids: Iterable[str]) -> int:
+        """Returns how many of them had opted out."""
+        with self._database.writing() as connection:
+            return erasure.opt_in(connection, _players(ids))
+
+    def note_scrubbed(self, server: str, knowledge: Knowledge, rated: Iterable[str]) -> None:
+        """The server's journal heeds this knowledge. `rated` are erased players whose rating it had sent."""
+        with self._database.writing() as connection:
+            upsert(connection, scrubs, [(server, self._seen.get(knowledge, 0))])
+            outbox.enqueue(connection, server, [erasure.skill_clearing(server, each) for each in rated])
+
+    def is_scrubbed(self, server: str) -> bool:
+        with self._database.reading() as connection:
+            return erasure.is_scrubbed(connection, server)
+
+    def forget(
+        self, ids: Iterable[str], *, even_watched: bool = False, opt_out: bool = False
+    ) -> erasure.Erasure:
+        """Erases players, given by id, GUID or SteamID, with every account merged with theirs."""
+        if not (players := _players(ids)):
+            return erasure.Erasure()
+        with self._database.writing() as connection:
+            erased = erasure.erase(connection, players, even_watched=even_watched, opt_out=opt_out)
         try:
             self._database.rewrite()
             if not self._database.empty_log():
@@ -127,7 +170,7 @@ class Store:
             raise StoreUnavailable(
                 f"the players are deleted but not yet overwritten, so forget them again later: {error}"
             ) from error
-        return count
+        return erased
 
     def rebuild(self, players: Iterable[str]) -> None:
         """Folds every state that has one of these players in its key afresh from its rows."""
@@ -138,7 +181,11 @@ class Store:
                 self._ledgers.rebuild(connection, batch, stamp)
 
 
-def _player_batches(ids: Iterable[str]) -> list[list[str]]:
+def _players(ids: Iterable[str]) -> set[str]:
     """Drops what is no id: an empty string would match every key about one player, and `#` is no topic."""
-    players = sorted({player for player in map(player_id, ids) if player.replace("-", "").isalnum()})
+    return {player for player in map(player_id, ids) if player.replace("-", "").isalnum()}
+
+
+def _player_batches(ids: Iterable[str]) -> list[list[str]]:
+    players = sorted(_players(ids))
     return [players[at : at + IDS_PER_STATEMENT] for at in range(0, len(players), IDS_PER_STATEMENT)]

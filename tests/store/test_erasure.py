@@ -40,7 +40,7 @@ def test_a_running_daemon_loses_the_player_and_keeps_the_rest(store, other, eras
     changed = knowledge.book(ACCOUNTS).watch()
     changed.clear()
 
-    assert other.forget([erased.id]) == 1
+    assert other.forget([erased.id]).found == 1
     store.refresh(knowledge)
 
     assert players_in(knowledge) == {each.id for each in rest}
@@ -73,7 +73,7 @@ def test_no_byte_of_the_erased_is_left_in_the_files(state, store, other):
     before = bytes_in(state)
     assert all(each.name.encode() in before and each.id.encode() in before for each in erased)
 
-    assert other.forget(each.id for each in erased) == len(erased)
+    assert other.forget(each.id for each in erased).found == len(erased)
     after = bytes_in(state)
     assert [each.name for each in erased if each.name.encode() in after] == []
 
@@ -117,7 +117,7 @@ def test_later_names_are_erased_unless_they_are_someone_else(store):
     links = [("later", True), ("undone", False), ("regular", True)]
     rows = [RENAMES.row("", name_id(name), first.id, Fact(holds)) for name, holds in links]
     store.commit(Step(record=replace(match, rows=(*match.rows, *rows))), server="one", send=False)
-    assert store.forget([first.id]) == 1
+    assert store.forget([first.id]).found == 1
     knowledge = store.load()
     assert players_in(knowledge) == {regular.id}
     assert set(knowledge.tombstones) == {tombstone(first.id), tombstone(name_id("later"))}
@@ -126,7 +126,7 @@ def test_later_names_are_erased_unless_they_are_someone_else(store):
 def test_a_guid_will_do_and_so_will_a_store_without_the_ledgers(state, store):
     store.commit(match_step(1, EVERYONE), server="one", send=False)
     with Store(state, []) as bare:
-        assert bare.forget(["GUID0", ANN.id, player(99).id]) == 1
+        assert bare.forget(["GUID0", ANN.id, player(99).id]).found == 1
     assert players_in(store.load()) == {BOB.id, CAT.id}
 
 
@@ -135,7 +135,7 @@ def test_an_unknown_id_erases_nobody(store, given):
     step, expected = match_step(1, EVERYONE), Knowledge()
     store.commit(step, server="one", send=True)
     expected.learn(step.record, step.cases)
-    assert store.forget([given]) == 0
+    assert store.forget([given]).found == 0
     assert contents(store.load())[:3] == contents(expected)[:3]
     assert len([each for each in deliver(store, "one") if each.payload]) == len(step.publications)
 

@@ -33,6 +33,7 @@ def upgrade() -> None:
         *_texts("server"),
         Column("date", Double, nullable=False),
         _blob("header"),
+        Column("learned_at", Double, nullable=False),
     )
     op.create_table(
         "ledger_rows",
@@ -53,7 +54,8 @@ def upgrade() -> None:
         _blob("alert"),
     )
     op.create_table("tombstones", *_keys("digest"), _stamp(), Column("erased_at", Double, nullable=False))
-    op.create_table("models", *_keys("name"), _stamp(), _blob("data"))
+    op.create_table("models", *_keys("name"), _stamp(), *_texts("taught_by"), _blob("data"))
+    op.create_table("scrubs", *_keys("server"), _stamp())
     op.create_table("servers", *_keys("name"))
     op.create_table(
         "outbox",

@@ -1,0 +1,67 @@
+"""The requests that erase players, and that end an opt-out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import structlog
+from pydantic import BaseModel, ConfigDict, Field
+
+from sidecar.admin.privacy import scrub_journals, warnings
+from sidecar.bus import Requests
+from sidecar.daemon.tracker import Tracker
+from sidecar.daemon.verbs import checked
+from sidecar.daemon.worker import Worker
+from sidecar.errors import SidecarError
+from sidecar.knowledge import Knowledge
+from sidecar.store import Store
+from sidecar.store.erasure import StillWatched
+
+
+class Players(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")  # a misspelt `opt_out` must not pass unseen
+
+    ids: list[str] = Field(min_length=1, max_length=1000)
+
+
+class ForgetRequest(Players):
+    even_watched: bool = False
+    opt_out: bool = False
+
+
+class PrivacyVerbs:
+    """There is no `export`: every subscriber sees every response."""
+
+    def __init__(
+        self, state: Path, store: Store, knowledge: Knowledge, trackers: Sequence[Tracker], worker: Worker
+    ) -> None:
+        self._state, self._store, self._knowledge = state, store, knowledge
+        self._trackers, self._worker = trackers, worker
+
+    def register(self, requests: Requests) -> None:
+        async def forget(request: dict[str, Any]) -> dict[str, Any]:
+            arguments = checked(ForgetRequest, request)
+            return await self._worker.run(lambda: self._forget(arguments))
+
+        async def opt_in(request: dict[str, Any]) -> dict[str, Any]:
+            ids = checked(Players, request).ids
+            return {"opted_in": await self._worker.run(lambda: self._store.opt_in(ids))}
+
+        requests.register("forget", forget, changes_state=True)
+        requests.register("opt-in", opt_in, changes_state=True)
+
+    def _forget(self, request: ForgetRequest) -> dict[str, Any]:
+        try:
+            erasure = self._store.forget(
+                request.ids, even_watched=request.even_watched, opt_out=request.opt_out
+            )
+        except StillWatched as error:
+            raise SidecarError(f"{error}: set `even_watched` to erase that entry too") from error
+        self._store.refresh(self._knowledge)
+        for tracker in self._trackers:
+            tracker.heed_erasures()
+        ours = [tracker.server for tracker in self._trackers]
+        left = warnings(erasure, scrub_journals(self._store, self._state, skip=ours, wait_s=0))
+        for warning in left:
+            structlog.get_logger().warning(warning)
+        return {"erased": erasure.found, "linked": erasure.linked, "warnings": left}

@@ -1,0 +1,104 @@
+"""All that the store keeps about one person, as plain data."""
+
+import json
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec.msgpack import decode
+from sqlalchemy import Connection, Table, select
+
+from sidecar.knowledge import tombstone
+from sidecar.messages import Alert
+from sidecar.store import merges, redaction, schema
+from sidecar.store.erasure import OPTED_OUT
+from sidecar.store.folding import about
+from sidecar.store.schema import audit, cases, matches, models, rows, states, tombstones, watches
+
+FORMAT = 1
+_DATES = ("date", "first_seen", "last_seen")
+
+
+def export(connection: Connection, player: str) -> dict[str, Any]:
+    accounts = merges.accounts_of(merges.merged(connection), [player])
+    digests = set(map(tombstone, accounts))
+    erased_at = connection.scalar(
+        select(tombstones.c.erased_at).where(tombstones.c.digest == tombstone(player))
+    )
+    alerts = [Alert.model_validate(decode(data)) for data in connection.scalars(select(cases.c.alert))]
+    watched = select(watches.c.player, watches.c.reason, watches.c.note).where(watches.c.player.in_(accounts))
+    document = {
+        "format": FORMAT,
+        "player": player,
+        "accounts": sorted(accounts),
+        "opted_out": erased_at == OPTED_OUT,
+        "erased_at": None if erased_at in (None, OPTED_OUT) else _time(erased_at),
+        "totals": _totals(connection, accounts),
+        "matches": _matches(connection, accounts),
+        "alerts": [a.model_dump(by_alias=True) for a in alerts if accounts.intersection(a.mentions())],
+        "runner_up_in": [
+            {"case": alert.case, **alert.evidence["runner_up"]}
+            for alert in alerts
+            if redaction.runner_up(alert) in accounts
+        ],
+        "watchlist": [row._asdict() for row in connection.execute(watched)],
+        "decisions_and_notes": [
+            {"at": _time(e.at), "action": e.action, "case": e.case_id, "note": e.note, "author": e.author}
+            for e in _mentioning(connection, audit, accounts)
+        ],
+        "retained_messages": _messages(connection, schema.retained, accounts),
+        "waiting_messages": _messages(connection, schema.outbox, accounts),
+        "models_taught": [
+            name
+            for name, taught_by in connection.execute(select(models.c.name, models.c.taught_by))
+            if digests.intersection(taught_by.split())
+        ],
+    }
+    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(document))  # bytes become base64
+    return plain
+
+
+def _totals(connection: Connection, accounts: set[str]) -> dict[str, list[dict[str, Any]]]:
+    totals = defaultdict(list)
+    for state in connection.execute(select(states).where(about(states, accounts))):
+        totals[state.ledger].append(_entry(state))
+    return dict(sorted(totals.items()))
+
+
+def _matches(connection: Connection, accounts: set[str]) -> list[dict[str, Any]]:
+    history = select(rows, matches.c.header).join(matches, matches.c.stamp == rows.c.stamp)
+    played: dict[int, dict[str, Any]] = {}
+    for row in connection.execute(history.where(about(rows, accounts)).order_by(*rows.primary_key)):
+        if row.stamp not in played:
+            played[row.stamp] = _dated(decode(row.header)) | {"added": {}}
+        played[row.stamp]["added"].setdefault(row.ledger, []).append(_entry(row))
+    return list(played.values())
+
+
+def _entry(row: Any) -> dict[str, Any]:
+    place = {"player": row.player, "other": row.other, "scope": row.scope}
+    return {name: value for name, value in place.items() if value} | {"data": _dated(decode(row.data))}
+
+
+def _mentioning(connection: Connection, table: Table, accounts: set[str]) -> list[Any]:
+    found = connection.execute(select(table).order_by(table.c.stamp))
+    return [row for row in found if accounts.intersection(row.mentions.split())]
+
+
+def _messages(connection: Connection, table: Table, accounts: set[str]) -> list[dict[str, Any]]:
+    found = _mentioning(connection, table, accounts)
+    return [{"topic": row.topic, "payload": json.loads(row.payload or "null")} for row in found]
+
+
+def _dated(fields: Any) -> Any:
+    if not isinstance(fields, dict):
+        return fields
+    return fields | {name: _time(fields[name]) for name in _DATES if isinstance(fields.get(name), float)}
+
+
+def _time(unix: float) -> str:
+    try:
+        return datetime.fromtimestamp(unix, UTC).isoformat(timespec="seconds")
+    except (ValueError, OverflowError, OSError):  # a native log may claim any date
+        return str(unix)

@@ -1,0 +1,43 @@
+"""Who has stayed away for longer than they are kept."""
+
+from collections import Counter
+
+from sqlalchemy import Connection, func, select
+
+from sidecar.play.ledgers import ACCOUNTS
+from sidecar.settings import RetentionSettings
+from sidecar.store import merges
+from sidecar.store.schema import matches, rows, watches
+
+DAY_S = 86_400
+VISITOR_MATCHES = 3
+"""Someone seen in no more matches than this is a visitor."""
+PEOPLE_AT_ONCE = 500
+"""Bounds the time for which other writers wait."""
+
+# By when a match was learned, not played, so that an old log's players get their whole period.
+_PRESENCE = (
+    select(rows.c.player, func.count(), func.max(matches.c.learned_at))
+    .join(matches, matches.c.stamp == rows.c.stamp)
+    .where(rows.c.ledger == ACCOUNTS.name)
+    .group_by(rows.c.player)
+)
+
+
+def overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
+    """Every account of the longest absent. Merged accounts count as one, and the watched never expire."""
+    merged = merges.merged(connection)
+    seen_in: Counter[str] = Counter()
+    last_seen: dict[str, float] = {}
+    for player, count, at in connection.execute(_PRESENCE):
+        person = merged.get(player, player)
+        seen_in[person] += count
+        last_seen[person] = max(at, last_seen.get(person, at))
+    watched = {merged.get(player, player) for player in connection.scalars(select(watches.c.player))}
+
+    def is_overdue(person: str) -> bool:
+        periods = [settings.days, settings.visitor_days if seen_in[person] <= VISITOR_MATCHES else 0]
+        return any(days and now - last_seen[person] > days * DAY_S for days in periods)
+
+    people = sorted(filter(is_overdue, last_seen.keys() - watched), key=last_seen.__getitem__)
+    return merges.accounts_of(merged, people[:PEOPLE_AT_ONCE])
