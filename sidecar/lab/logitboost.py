@@ -12,6 +12,11 @@ from scipy.special import expit, log_expit, softmax
 Floats: TypeAlias = NDArray[np.float64]
 
 ROUNDS = 20
+MAX_STEP = 4.0
+"""A Newton step is unbounded where the model is sure and wrong.
+
+Clipping the working response instead would drive the odds of every small class towards zero.
+"""
 _MIN_WEIGHT = 1e-10
 
 
@@ -49,7 +54,6 @@ class LogitBoost:
         for _ in range(rounds):
             p = expit(log_odds)
             weights = np.maximum(p * (1 - p), _MIN_WEIGHT)
-            # Not clipped, as is often done: that drives the odds of every small class towards zero.
             response = (is_class - p) / weights
             fitted.append(_least_squares(axes, response, weights))
             log_odds += fitted[-1](samples)
@@ -91,6 +95,8 @@ def _least_squares(axes: list[_Axis], response: Floats, weights: Floats) -> _Stu
         at = split[better], classes[better]
         best_gain[better], best.below[better], best.above[better] = gains[at], below[at], above[at]
         best.feature[better], best.threshold[better] = axis.feature, axis.thresholds[split[better]]
+    for leaves in (best.below, best.above):
+        leaves.clip(-MAX_STEP, MAX_STEP, out=leaves)
     return best
 
 

@@ -68,7 +68,8 @@ def test_twenty_rounds_agree_with_boosting_scikit_learns_stumps():
             p = expit(2 * half_odds)
             weights = p * (1 - p)
             stump = DecisionTreeRegressor(max_depth=1, random_state=0)
-            half_odds += stump.fit(samples, ((labels == wanted) - p) / weights, weights).predict(samples) / 2
+            stump.fit(samples, ((labels == wanted) - p) / weights, weights)
+            half_odds += stump.predict(samples).clip(-4, 4) / 2
         assert found[:, wanted] == pytest.approx(2 * half_odds)
 
 
