@@ -42,7 +42,10 @@ class Guesses:
         odds = log((len(truth) - strangers + 1) / (strangers + 1))
         priors = [np.tile(trial.log_prior + odds, (len(trial.truth), 1)) for trial in found]
         cosine, trust = [t.likeness.cosine for t in found], [t.likeness.trust for t in found]
-        return cls(Likeness(stacked(cosine, 0), stacked(trust, 0)), stacked(priors, -np.inf), truth)
+        on_ground = stacked([trial.likeness.on_ground for trial in found], 0)
+        return cls(
+            Likeness(stacked(cosine, 0), stacked(trust, 0), on_ground), stacked(priors, -np.inf), truth
+        )
 
     def log_chances(self, scale: Scale) -> Floats:
         """The last column, which STRANGER indexes, is for being nobody known."""
@@ -67,8 +70,8 @@ def fit(logs: Sequence[Guesses]) -> Scale:
     def loss(numbers: Floats) -> float:
         return sum(guesses.loss(Scale(*numbers)) for guesses in logs)
 
-    slope, offset = minimize(loss, np.array([20.0, 2.0]), method="L-BFGS-B").x
-    return Scale(round(float(slope), 1), round(float(offset), 1))
+    fitted = minimize(loss, np.array([20.0, 2.0, 0.0]), method="L-BFGS-B").x
+    return Scale(*fitted.round(1).tolist())
 
 
 @click.command()

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sidecar.analysis.identity import IdentityAnalysis
 from sidecar.analysis.identity.gallery import Gallery, Likeness
+from sidecar.analysis.identity.grounds import by_ground
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended
 from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
@@ -80,11 +82,12 @@ def _return_in_disguise(
             seen = [player for player, sample in samples.items() if name in sample.views]
             pasts = [disguises[player].views.get(name) if player in disguises else None for player in seen]
             evidence = [(past, samples[player].views[name]) for past, player in zip(pasts, seen, strict=True)]
-            if seen and (likeness := view.compare(evidence)):
+            grounds = [by_ground(disguises.get(player), samples[player].grounds) for player in seen]
+            if seen and (likeness := view.compare(evidence, grounds)):
                 truth = np.array([gallery.column.get(player, STRANGER) for player in seen])
                 yield Trial(name, likeness, gallery.log_prior, truth)
         for player, sample in samples.items():
-            disguises[player] = extended(disguises.get(player), sample)
+            disguises[player] = extended(disguises.get(player), replace(sample, doubtful=False))
             if disguises[player].matches == _MATCHES_IN_DISGUISE[worn[player] % len(_MATCHES_IN_DISGUISE)]:
                 del disguises[player]
                 worn[player] += 1

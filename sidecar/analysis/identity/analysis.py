@@ -10,9 +10,11 @@ import numpy as np
 from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
 from sidecar.analysis.identity.calibration import Calibration, shipped_calibration
+from sidecar.analysis.identity.doubt import doubtful
 from sidecar.analysis.identity.gallery import Company, Gallery
-from sidecar.analysis.identity.habits import FAMILIES, VIEWS, observe
-from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Sample
+from sidecar.analysis.identity.grounds import by_ground
+from sidecar.analysis.identity.habits import FAMILIES, PLAY, VIEWS, observe
+from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Ground, Sample, ground_of
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts, technique_of
 from sidecar.analysis.protocol import Lobby, Outcome
@@ -23,8 +25,6 @@ from sidecar.play.members import Member
 from sidecar.records import Ledger, Row
 from sidecar.settings import AnalysisSettings
 
-RETURNING_SHARE = 0.5
-"""The share of unfamiliar accounts that are taken, before any evidence, to be someone known."""
 _CANDIDATES = 5
 
 
@@ -50,7 +50,8 @@ class _Comparison:
         self._lobby, self._calibration = lobby, calibration
         self._gallery = Gallery.of(lobby.knowledge, lobby.header.game)
         self._company = Company.of(lobby.knowledge)
-        self._seen = observe(lobby)
+        self._ground = ground_of(lobby.header)
+        self._seen = observe(lobby, self._gallery.yardstick(self._ground))
         self._subjects = [self._subject(m) for m in lobby.members if m.analysed and m.stay.actions]
         self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
 
@@ -71,12 +72,13 @@ class _Comparison:
 
     def rows(self) -> list[Row]:
         rows = []
+        doubts = doubtful(self._subjects, self._gallery, self._calibration)
         for at, subject in enumerate(self._subjects):
             if not subject.member.remembered:
                 continue
             player = subject.member.player.id
             if subject.latest:
-                sample = Sample(self._gallery.next_serial, subject.latest)
+                sample = Sample(self._gallery.next_serial, subject.latest, self._grounds(subject), doubts[at])
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}
             new = sorted(other for other in met - self._company.beside(player) if player < other)
@@ -89,16 +91,24 @@ class _Comparison:
         latest |= technique_of(technique_counts(self._lobby, stay))
         return Subject(member, self._gallery.profiles.get(member.player.id), latest)
 
+    def _grounds(self, subject: Subject) -> dict[str, Ground]:
+        if PLAY not in subject.latest:
+            return {}
+        return {
+            self._ground: Ground(subject.latest[PLAY], self._seen[PLAY].shares[subject.member.stay.index])
+        }
+
     def _beside(self, at: int) -> list[Member]:
         return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
 
     def _log_odds(self) -> Floats:
         """That each subject is each known player, against being none of them."""
         gallery = self._gallery
-        prior = gallery.log_prior + log(RETURNING_SHARE / (1 - RETURNING_SHARE))
+        prior = gallery.log_prior + log(gallery.returning_odds)
         log_odds = np.tile(prior, (len(self._subjects), 1))
+        grounds = [by_ground(subject.past, self._grounds(subject)) for subject in self._subjects]
         for name, view in gallery.views.items():
-            if likeness := view.compare([subject.evidence(name) for subject in self._subjects]):
+            if likeness := view.compare([subject.evidence(name) for subject in self._subjects], grounds):
                 log_odds += self._calibration.views[name].log_ratio(likeness)
         log_odds += gallery.technique.log_ratio([subject.evidence(TECHNIQUE) for subject in self._subjects])
         for at, subject in enumerate(self._subjects):

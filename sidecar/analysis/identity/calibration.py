@@ -10,7 +10,7 @@ from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.shipped import shipped_model
 from sidecar.errors import SidecarError
 
-ALIAS_P = 0.65
+ALIAS_P = 0.7
 ALIAS_P_MID_MATCH = 0.95
 """Higher, because a guess that is looked at every few seconds has many chances to be wrong."""
 
@@ -18,10 +18,12 @@ ALIAS_P_MID_MATCH = 0.95
 class Scale(msgspec.Struct, frozen=True):
     slope: float
     offset: float
+    ground_slope: float = 0.0
 
     def log_ratio(self, likeness: Likeness) -> Floats:
         """How much likelier this likeness is for one person than for two. With no trust it is 0."""
-        return likeness.trust * (self.slope * likeness.cosine - self.offset * likeness.trust)
+        alike = self.slope * likeness.cosine + self.ground_slope * likeness.on_ground
+        return likeness.trust * (alike - self.offset * likeness.trust)
 
 
 class Calibration(msgspec.Struct, frozen=True):

@@ -5,12 +5,13 @@ restarted daemon says the same as one that kept running.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from sidecar.analysis.identity.grounds import GroundShifts, yardstick
 from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
 from sidecar.analysis.identity.metric import Metric
 from sidecar.analysis.identity.profiles import (
@@ -35,6 +36,9 @@ _COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
 _RIDGES = {PLAY: 4.0, INPUT: 0.3}
 _ACTIVITY_POWER = 0.7
 _RECENT_MATCHES = 3
+_ONE_VISIT_MATCHES = 10
+_ASSUMED_ACCOUNTS = 20
+"""Of each kind, so that a young server starts from even odds."""
 
 Evidence: TypeAlias = tuple[Sketch | None, Sketch | None]
 """An account's stored mean and its sketch in this match."""
@@ -44,11 +48,13 @@ Evidence: TypeAlias = tuple[Sketch | None, Sketch | None]
 class Likeness:
     """With a row for each account asked about and a column for each known player.
 
-    `trust` runs from 0 to 1, with how much has been seen of both.
+    `trust` runs from 0 to 1, with how much has been seen of both. `on_ground` is what the cosine gains
+    from how the known player plays on the maps where the account was seen.
     """
 
     cosine: Floats
     trust: Floats
+    on_ground: Floats
 
 
 class View:
@@ -60,6 +66,7 @@ class View:
         self._placed: dict[str, Floats] = {}
         self._directions = np.zeros((0, 0))
         self._weights = np.zeros(0)
+        self._shifts: GroundShifts | None = None
         self.metric: Metric | None = None
 
     def update(self, known: dict[str, Profile], changed: set[str], before_serial: int) -> None:
@@ -76,21 +83,30 @@ class View:
         self._directions = np.array([self._placed[player] for player in known])
         self._placed = dict(zip(known, self._directions, strict=True))
         self._weights = np.array([sketch.weight if sketch else 0.0 for sketch in sketches.values()])
+        self._shifts = GroundShifts(self.metric, PLAY, known) if self._name == PLAY else None
 
-    def compare(self, accounts: Sequence[Evidence]) -> Likeness | None:
+    def compare(
+        self, accounts: Sequence[Evidence], by_ground: Sequence[Sequence[tuple[str, Sketch]]] = ()
+    ) -> Likeness | None:
+        """`by_ground` is the same accounts' `play`, split by map and mode."""
         if self.metric is None:
             return None
         deviations, weights = pooled(self.metric, accounts)
         trust = np.sqrt(np.outer(weights / (weights + 1), self._weights / (self._weights + 2)))
         # Among very few people, nothing shows what is unusual.
         trust *= 1 - 1 / self.metric.people
-        return Likeness(self.metric.directions(deviations) @ self._directions.T, trust)
+        cosine = self.metric.directions(deviations) @ self._directions.T
+        if not (self._shifts and by_ground):
+            return Likeness(cosine, trust, np.zeros_like(cosine))
+        lengths = np.maximum(np.linalg.norm(deviations @ self.metric.whitening, axis=1) * weights, 1e-9)
+        return Likeness(cosine, trust, self._shifts.agreement(by_ground, cosine * trust) / lengths[:, None])
 
     def _choose_cohort(self, profiles: list[Profile], before_serial: int) -> list[list[Sketch]]:
         """The recent matches of those with most, and of equals those who played last."""
         people = []
         for profile in profiles:
             samples = [s for s in profile.samples if s.serial < before_serial and self._name in s.views]
+            samples = [sample for sample in samples if not sample.doubtful]
             if samples:
                 people.append(samples[-_COHORT_SAMPLES:])
         people.sort(key=lambda samples: (-len(samples), -samples[-1].serial))
@@ -104,6 +120,22 @@ def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats
     sums = (parts.reshape(len(accounts), 2, len(metric.codes)) * weights[:, :, None]).sum(axis=1)
     totals = weights.sum(axis=1)
     return sums / np.maximum(totals, 1e-9)[:, None], totals
+
+
+def returning_odds(profiles: Iterable[Profile], next_serial: int) -> float:
+    """The odds that an unfamiliar account is someone known, before any of its play is seen.
+
+    Nobody labels aliases, so this goes by the kind of server: the accounts that came back against those
+    that left after one visit. It is never better than even.
+    """
+    came_back = left = _ASSUMED_ACCOUNTS
+    for profile in profiles:
+        last = profile.samples[-1].serial
+        if max(last - profile.first_serial, profile.matches) >= _ONE_VISIT_MATCHES:
+            came_back += 1
+        elif next_serial - last > _ONE_VISIT_MATCHES:
+            left += 1
+    return min(came_back / left, 1.0)
 
 
 class Gallery:
@@ -121,13 +153,20 @@ class Gallery:
         self.bots = np.zeros(0, dtype=bool)
         self.log_prior = np.zeros(0)
         """Who a returning player is likely to be. It sums to 1, so more candidates bring no more alerts."""
+        self.returning_odds = 1.0
         self.next_serial = 0
+        self._yardsticks: dict[str, dict[int, float]] = {}
 
     @classmethod
     def of(cls, knowledge: Knowledge, game: str) -> "Gallery":
         gallery = knowledge.derived((PROFILES.name, game), lambda: cls(knowledge, game))
         gallery._catch_up()
         return gallery
+
+    def yardstick(self, ground: str) -> dict[int, float]:
+        if ground not in self._yardsticks:
+            self._yardsticks[ground] = yardstick(map(self._known.__getitem__, self.ids), ground)
+        return self._yardsticks[ground]
 
     def _catch_up(self) -> None:
         touched = {player for keys in self._watched for player, _ in keys}
@@ -165,6 +204,8 @@ class Gallery:
         )
         shares = activity**_ACTIVITY_POWER
         self.log_prior = np.log(shares / shares.sum())
+        self.returning_odds = returning_odds(known.values(), played)
+        self._yardsticks.clear()
         # The metric's matches change only now and then, as a new metric moves every profile.
         before_serial = played if played < _EARLY_MATCHES else played - played % REFIT_EVERY
         for view in self.views.values():

@@ -15,7 +15,7 @@ import numpy as np
 from sidecar.analysis.identity import tracking
 from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, code_of
 from sidecar.analysis.protocol import Lobby
-from sidecar.features import combat, items
+from sidecar.features import combat, items, lives
 from sidecar.features.handling import Handling
 from sidecar.features.input import Inputs
 from sidecar.features.tactics import Tactics
@@ -23,15 +23,17 @@ from sidecar.play.members import Member
 
 PLAY, INPUT = "play", "input"
 VIEWS = (PLAY, INPUT)
-FAMILIES = (combat.Combat, items.Items, Tactics, Inputs, Handling, *tracking.FAMILIES)
+FAMILIES = (combat.Combat, items.Items, lives.Lives, Tactics, Inputs, Handling, *tracking.FAMILIES)
 
 _HALF_TRUSTED_COUNT = 4.0
 _HALF_WEIGHT_FIGHTS = 10.0
 _HALF_WEIGHT_INPUT_S = 30.0
 _MIN_INPUT_S = 3.0
+_YARDSTICK_PLAYERS = 5.0
+"""How many more players in the lobby the earlier matches on its map count as, at most."""
 _RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
 """Brings the logarithms of rates to about the spread of the roots of shares."""
-_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS
+_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
 
 
 @dataclass(slots=True)
@@ -42,9 +44,11 @@ class Observation:
     names: Sequence[str] = ()
     basis: dict[int, list[str]] = field(default_factory=dict)
     """By stay, the kinds of evidence that the view's own name does not cover."""
+    shares: dict[int, Sketch] = field(default_factory=dict)
+    """By stay, what it adds to the yardstick of this map and mode."""
 
 
-def observe(lobby: Lobby) -> dict[str, Observation]:
+def observe(lobby: Lobby, yardstick: Mapping[int, float]) -> dict[str, Observation]:
     """By view. One that the log does not supply is left out."""
     active = [member for member in lobby.members if member.stay.actions]
     tracks = {member.stay.index: tracking.tracked(lobby, member.stay.index) for member in active}
@@ -52,7 +56,7 @@ def observe(lobby: Lobby) -> dict[str, Observation]:
     if not keys.sketches:
         for track in tracks.values():
             track.play |= track.keyed
-    views = {PLAY: _play(lobby, active, tracks), INPUT: keys}
+    views = {PLAY: _play(lobby, active, tracks, yardstick), INPUT: keys}
     for seen in views.values():
         seen.basis = {stay: tracks[stay].basis for stay in seen.sketches}
     return {view: seen for view, seen in views.items() if seen.sketches}
@@ -83,14 +87,16 @@ class _Table:
         return totals
 
 
-def _play(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked]) -> Observation:
+def _play(
+    lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked], yardstick: Mapping[int, float]
+) -> Observation:
     fighters = [member for member in active if member.stay.kills or member.stay.deaths]
     analysed = [member for member in fighters if member.analysed]
     # Bots are a poor yardstick for people, so they serve only when there is no other.
     peers = analysed if len(analysed) > 1 else fighters
     if not analysed or len(peers) < 2:
         return Observation()
-    tallies = lobby.features(combat.Combat), lobby.features(items.Items), lobby.features(Tactics)
+    tallies = [lobby.features(family) for family in (combat.Combat, items.Items, lives.Lives, Tactics)]
     table = _Table(
         [
             tracks[m.stay.index].play
@@ -100,16 +106,19 @@ def _play(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Trac
     )
     played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
     rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
-    values = np.where(rate_scales > 0, rate_scales * _relative_rates(table, played), _relative_shares(table))
+    shares = _Shares(table)
+    values = np.where(
+        rate_scales > 0, rate_scales * _relative_rates(table, played), shares.relative(yardstick)
+    )
     if not lobby.clocked:
         values[:, [group in _TIMED_GROUPS for group in table.groups]] = 0.0
     seen = Observation(names=table.names)
-    for member, row in zip(peers, values, strict=True):
+    for at, member in enumerate(peers):
         if member.analysed:
             count = member.stay.kills + member.stay.deaths
-            seen.sketches[member.stay.index] = Sketch.of(
-                count / (count + _HALF_WEIGHT_FIGHTS), table.codes, row
-            )
+            weight = count / (count + _HALF_WEIGHT_FIGHTS)
+            seen.sketches[member.stay.index] = Sketch.of(weight, table.codes, values[at])
+            seen.shares[member.stay.index] = shares.sketch(at, weight)
     return seen
 
 
@@ -119,15 +128,34 @@ def _relative_rates(table: _Table, played: Floats) -> Floats:
     return np.log(ratios)
 
 
-def _relative_shares(table: _Table) -> Floats:
+class _Shares:
     """Roots even out the noise of common and rare things. A group with no counts differs from nobody."""
-    totals = table.group_totals()
-    trust = totals / (totals + _HALF_TRUSTED_COUNT)
-    roots = np.sqrt(table.counts / np.maximum(totals, 1.0))
-    others_trust = trust.sum(axis=0) - trust
-    others = ((trust * roots).sum(axis=0) - trust * roots) / np.maximum(others_trust, 1e-9)
-    differences: Floats = np.where(others_trust > 1e-9, (roots - others) * trust, 0.0)
-    return differences
+
+    def __init__(self, table: _Table) -> None:
+        totals = table.group_totals()
+        self._codes = table.codes
+        self._group_codes: Codes = np.array([code_of(group) for group in table.groups], dtype=np.uint32)
+        self._groups, self._group_columns = np.unique(self._group_codes, return_index=True)
+        self._trust = totals / (totals + _HALF_TRUSTED_COUNT)
+        self._roots = np.sqrt(table.counts / np.maximum(totals, 1.0))
+        self._trusted = self._trust * self._roots
+
+    def relative(self, yardstick: Mapping[int, float]) -> Floats:
+        """Against the others here, who in a small lobby are too few, and those who played here before."""
+        usual, usual_trust = (
+            np.array([yardstick.get(code, 0.0) for code in codes.tolist()])
+            for codes in (self._codes, self._group_codes)
+        )
+        worth = _YARDSTICK_PLAYERS / (usual_trust + _YARDSTICK_PLAYERS / 2) * (usual_trust > 0)
+        trust = self._trust.sum(axis=0) - self._trust + worth * usual_trust
+        others = (self._trusted.sum(axis=0) - self._trusted + worth * usual) / np.maximum(trust, 1e-9)
+        differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
+        return differences
+
+    def sketch(self, row: int, weight: float) -> Sketch:
+        """Each habit's root times its group's trust, and that trust under the group's own name."""
+        values = np.concatenate([self._trusted[row], self._trust[row, self._group_columns]])
+        return Sketch.of(weight, np.concatenate([self._codes, self._groups]), values)
 
 
 def _input(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked]) -> Observation:

@@ -39,7 +39,10 @@ class Metric:
         means = weights @ samples / evidence[:, None]
         trust = evidence / (evidence + 2)
         centre = trust @ means / trust.sum()
-        within, between = samples - means[owner], (means - centre) * trust[:, None]
+        # A short match is mostly noise, and says less about how one person varies.
+        length = weights.sum(axis=0)
+        within = (samples - means[owner]) * np.sqrt(length / length.mean())[:, None]
+        between = (means - centre) * trust[:, None]
         covariance = within.T @ within / max(len(samples) - len(people), 1)
         # Until someone has played twice, only the spread between people gives a scale.
         variance = covariance.diagonal() + samples.var(axis=0) / len(samples) + _TINY

@@ -7,6 +7,7 @@ from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sidecar.play.ledgers import Fact
@@ -15,8 +16,9 @@ from sidecar.records import Ledger, MatchHeader
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.uint32]
 
-HALF_LIFE_MATCHES = 40
+HALF_LIFE_MATCHES = 80
 KEPT_SAMPLES = 40
+KEPT_GROUNDS = 24
 MAX_HABITS = 512
 
 _FADE = 0.5 ** (1 / HALF_LIFE_MATCHES)
@@ -72,28 +74,52 @@ def _blend(past: Sketch | None, latest: Sketch) -> Sketch:
     return Sketch.of(weights.sum(), distinct, sums / weights.sum())
 
 
+class Ground(Struct, frozen=True):
+    """An account's play on one map in one mode: against the others there, and as plain shares."""
+
+    habits: Sketch
+    shares: Sketch
+
+
 class Sample(Struct, frozen=True):
-    """One account in one match, by view. `serial` numbers the matches, as many logs have no dates."""
+    """One account in one match, by view. `serial` numbers the matches, as many logs have no dates.
+
+    A `doubtful` match was unlike the account's own profile, and joins none of its means.
+    """
 
     serial: int
     views: dict[str, Sketch]
+    grounds: dict[str, Ground] = {}
+    doubtful: bool = False
 
 
 class Profile(Struct, frozen=True):
-    """`views` are fading means over all matches. `samples` are the last few, oldest first."""
+    """`views` are fading means over all matches. `samples` and `grounds` are the last few, oldest first."""
 
     views: dict[str, Sketch]
     samples: tuple[Sample, ...]
     first_serial: int
     matches: int
+    grounds: dict[str, Ground] = {}
+
+
+def ground_of(header: MatchHeader) -> str:
+    return f"{header.mode}/{header.map}"
 
 
 def extended(profile: Profile | None, sample: Sample) -> Profile:
+    kept = replace(sample, grounds={})
     if profile is None:
-        return Profile(sample.views, (sample,), sample.serial, 1)
+        return Profile(sample.views, (kept,), sample.serial, 1, sample.grounds)
+    profile = replace(profile, samples=(*profile.samples, kept)[-KEPT_SAMPLES:], matches=profile.matches + 1)
+    if sample.doubtful:
+        return profile
     blended = {view: _blend(profile.views.get(view), sketch) for view, sketch in sample.views.items()}
-    samples = (*profile.samples, sample)[-KEPT_SAMPLES:]
-    return Profile(profile.views | blended, samples, profile.first_serial, profile.matches + 1)
+    grounds = dict(profile.grounds)
+    for name, new in sample.grounds.items():
+        old = grounds.pop(name, None)
+        grounds[name] = Ground(_blend(old.habits, new.habits), _blend(old.shares, new.shares)) if old else new
+    return replace(profile, views=profile.views | blended, grounds=dict([*grounds.items()][-KEPT_GROUNDS:]))
 
 
 def _fold_sample(profile: Profile | None, sample: Sample, _: MatchHeader) -> Profile:

@@ -1,0 +1,67 @@
+"""How someone spends a life: what they gather on the way, what they then fight with, and how it ends."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sidecar.events import Event, Kill, Pickup
+from sidecar.features.family import Listener, Party
+from sidecar.features.tally import Tally, gap
+from sidecar.play.stay import Stay
+
+TIMED_GROUPS = frozenset({"item_run", "kill_after_weapon", "kill_after_pickup", "death_after_pickup", "life"})
+"""These mean nothing on a log with no clock."""
+RUN_S = 3.0
+"""Two things picked up this close together lie on one path."""
+_MAX_WEAPONS = 32
+
+
+@dataclass(slots=True)
+class _Life:
+    began: float | None = None
+    """Unknown for the first life."""
+    pickups: int = 0
+    last_item: tuple[str, float] | None = None
+    last_weapon: tuple[str, float] | None = None
+    weapons: set[str] = field(default_factory=set)
+
+
+class Lives(Tally):
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._lives: defaultdict[int, _Life] = defaultdict(_Life)
+        self._pickups_logged = False
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {Pickup: self._on_pickup, Kill: self._on_kill}
+
+    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
+        counts, life = self._windows[actor.index].total, self._lives[actor.index]
+        if life.last_item and now - life.last_item[1] <= RUN_S:
+            counts[f"item_run:{life.last_item[0]}, then {event.item}"] += 1
+        if event.kind == "weapon":
+            counts[f"rearming:{event.item} {'again' if event.item in life.weapons else 'anew'}"] += 1
+            life.last_weapon = event.item, now
+            if len(life.weapons) < _MAX_WEAPONS:
+                life.weapons.add(event.item)
+        life.last_item = event.item, now
+        life.pickups += 1
+        self._pickups_logged = True
+
+    def _on_kill(self, event: Kill, attacker: Party, victim: Stay, now: float) -> None:
+        if attacker is not None and attacker is not victim and self._pickups_logged:
+            counts, life = self._windows[attacker.index].total, self._lives[attacker.index]
+            newest = life.last_weapon[0] if life.last_weapon else "nothing"
+            counts[f"weapon_choice:{event.weapon} after taking {newest}"] += 1
+            if life.last_weapon:
+                counts[f"kill_after_weapon:{gap(now - life.last_weapon[1])}"] += 1
+            if life.last_item:
+                counts[f"kill_after_pickup:{gap(now - life.last_item[1])}"] += 1
+        counts, life = self._windows[victim.index].total, self._lives[victim.index]
+        if life.began is not None:
+            counts[f"life:{gap(now - life.began)}"] += 1
+        if life.last_item:
+            counts[f"death_after_pickup:{gap(now - life.last_item[1])}"] += 1
+        if self._pickups_logged:
+            counts[f"pickups_in_life:{gap(life.pickups)}"] += 1
+        self._lives[victim.index] = _Life(now)
