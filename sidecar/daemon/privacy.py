@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import structlog
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from sidecar.admin.arguments import Arguments, checked
 from sidecar.admin.privacy import scrub_journals, warnings
 from sidecar.bus import Requests
 from sidecar.daemon.tracker import Tracker
-from sidecar.daemon.verbs import checked
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge
@@ -18,9 +18,7 @@ from sidecar.store import Store
 from sidecar.store.erasure import StillWatched
 
 
-class Players(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid")  # a misspelt `opt_out` must not pass unseen
-
+class Players(Arguments):
     ids: list[str] = Field(min_length=1, max_length=1000)
 
 

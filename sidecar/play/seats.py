@@ -48,4 +48,5 @@ def masked(join: Join) -> Join:
 
 def comparable(held: Join, join: Join) -> tuple[Join, Join]:
     """After a restart, the log may name again someone whom the journal had masked."""
-    return (masked(held), masked(join)) if is_masked(held.name) or is_masked(held.account) else (held, join)
+    either = any(map(is_masked, (held.name, held.account, join.name, join.account)))
+    return (masked(held), masked(join)) if either else (held, join)

@@ -24,9 +24,11 @@ def runner_up(alert: Alert) -> str:
 
 
 def without_runner_up(alert: Alert) -> Alert:
-    name = alert.evidence["runner_up"]["name"]
-    before, found, after = alert.reason.rpartition(f"runner-up is {name}")
-    reason = f"{before}runner-up is {ERASED_NAME}{after}" if found else alert.reason
+    """A reason names the runner-up last. Their name may also be a word of it, or part of another name."""
+    name, reason = alert.evidence["runner_up"]["name"], alert.reason
+    everyone = _any_of([name, *(player.name for player in alert.players)])
+    if places := [found.span() for found in everyone.finditer(reason) if found[0] == name]:
+        reason = reason[: places[-1][0]] + ERASED_NAME + reason[places[-1][1] :]
     return alert.model_copy(update={"reason": reason, "evidence": alert.evidence | {"runner_up": None}})
 
 
@@ -55,11 +57,16 @@ def redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None
 
 def redact_notes(connection: Connection, players: Set[str], names: Collection[str]) -> None:
     """Wherever a note has one of their ids or GUIDs, or a nickname as a whole word."""
-    worn = sorted((name for name in names if len(name) >= SHORTEST_NAME), key=len, reverse=True)
-    nicknames = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, worn))})(?!\w)", re.IGNORECASE)
+    worn = [name for name in names if len(name) >= SHORTEST_NAME]
+    nicknames = _any_of(worn)
     for table in (audit, watches):
         for note in connection.scalars(select(table.c.note).where(table.c.note != "").distinct()).all():
             text = _ID_LIKE.sub(lambda word: ERASED_NAME if player_id(word[0]) in players else word[0], note)
             text = nicknames.sub(ERASED_NAME, text) if worn else text
             if text != note:
                 connection.execute(update(table).where(table.c.note == note).values(note=text))
+
+
+def _any_of(names: Collection[str]) -> re.Pattern[str]:
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)", re.IGNORECASE)

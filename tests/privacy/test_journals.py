@@ -52,12 +52,14 @@ def half_life(seed):
         return f"L 01/02/2020 - 1{seed}:{int(t) // 60:02}:{int(t) % 60:02}:"
 
     tokens = [f'"{name}<{slot + 2}><{STEAM_IDS[slot]}><>"' for slot, name in enumerate(NAMES)]
-    yield f'{at(0)} Loading map "crossfire"'
+    if seed == 1:
+        yield f'{at(0)} Loading map "crossfire"'
     yield f'{at(0)} Started map "crossfire" (CRC "1")'
     yield from (f"{at(0)} {token} entered the game" for token in tokens)
     for kill in kills(seed):
         yield f'{at(kill.t)} {tokens[kill.attacker]} killed {tokens[kill.victim]} with "crossbow"'
     yield f"{at(300)} Log file closed"
+    yield f'{at(301)} Loading map "crossfire"'
 
 
 def own_format(seed):
