@@ -25,6 +25,7 @@ log = structlog.get_logger()
 class _Verb(NamedTuple):
     handler: Handler
     changes_state: bool
+    remembers: bool
 
 
 class _Act(NamedTuple):
@@ -40,9 +41,14 @@ class Requests:
         self._verbs: dict[str, _Verb] = {}
         self._acts: dict[tuple[str, Transaction], _Act] = {}
 
-    def register(self, verb: str, handler: Handler, *, changes_state: bool = False) -> None:
-        """The handler returns the response's `data`, or raises `SidecarError` with its `error`."""
-        self._verbs[verb] = _Verb(handler, changes_state)
+    def register(
+        self, verb: str, handler: Handler, *, changes_state: bool = False, remembers: bool = False
+    ) -> None:
+        """The handler returns the response's `data`, or raises `SidecarError` with its `error`.
+
+        One that `remembers` its own transactions is given `transaction`, and is called for repeats too.
+        """
+        self._verbs[verb] = _Verb(handler, changes_state, remembers)
 
     async def answer(self, verb: str, payload: bytes) -> Response | None:
         """None for a verb that is too long to be repeated in a topic."""
@@ -58,6 +64,9 @@ class Requests:
             if not self._verbs[verb].changes_state:
                 return await self._call(verb, arguments, transaction)
             self._check(token)
+            if self._verbs[verb].remembers:
+                arguments["transaction"] = transaction
+                return await asyncio.shield(self._call(verb, arguments, transaction))
             return await self._act_once(verb, arguments, transaction)
         except SidecarError as error:
             return Response(verb=verb, status="error", error=str(error), transaction=transaction)

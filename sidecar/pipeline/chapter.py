@@ -17,6 +17,7 @@ from sidecar.messages import MatchSummary, Publication, seal, topic_of
 from sidecar.pipeline.allowed import is_allowed
 from sidecar.pipeline.announcer import Announcer
 from sidecar.pipeline.casebook import Casebook
+from sidecar.pipeline.dismissed import is_dismissed
 from sidecar.pipeline.ratings import settled_skill
 from sidecar.pipeline.step import Step
 from sidecar.play.clock import Clock
@@ -114,7 +115,7 @@ class Chapter:
         )
         publications = self.announcer.final(outcome.estimates, lobby, lasting)
         publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
-        return Step(publications, cases, MatchRecord(lobby.header, tuple(rows)))
+        return Step(publications, cases, MatchRecord(lobby.header, tuple(rows), _played_as(lobby)))
 
     def void(self) -> Step:
         """Teaches nothing, and takes back what was said."""
@@ -127,7 +128,7 @@ class Chapter:
         rows = tuple(row for row in self._appearances(lobby, played=False) if known.get(row.key[0]))
         publications = [*self._take_back_ratings(lobby), *self._alerts(cases)]
         header = replace(lobby.header, key=digest("void", lobby.header.key))  # so that it is not "learned"
-        return Step(publications, cases, MatchRecord(header, rows))
+        return Step(publications, cases, MatchRecord(header, rows, _played_as(lobby)))
 
     def _estimate(self, now: float) -> Step | None:
         lobby, _ = self._lobby(now)
@@ -223,6 +224,10 @@ class Chapter:
         return seal(summary, self._context.server, durable=durable)
 
 
+def _played_as(lobby: Lobby) -> dict[str, str]:
+    return {m.player.id: m.merged_account for m in lobby.members if m.remembered and m.merged_account}
+
+
 def _joined(outcomes: list[Outcome]) -> Outcome:
     return Outcome(
         [estimate for outcome in outcomes for estimate in outcome.estimates],
@@ -242,4 +247,5 @@ def _fit_to_raise(findings: list[Finding], lobby: Lobby, settings: AnalysisSetti
         for finding in findings
         if not any(player.id in barred for player in finding.players)
         and not is_allowed(finding, settings.allowed_pairs)
+        and not is_dismissed(finding, lobby.knowledge.cases.values(), lobby.knowledge.merged)
     ]

@@ -1,9 +1,9 @@
 """Brings a `Knowledge` up to date with the database."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, and_, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, select
 
 from sidecar.knowledge import Knowledge
 from sidecar.store import cases, decisions, merges, schema
@@ -63,7 +63,7 @@ def excerpt(connection: Connection, ledgers: Ledgers, players: Iterable[str]) ->
     return knowledge
 
 
-def _put(ledgers: Ledgers, knowledge: Knowledge, found: Iterable[Row[Any]]) -> None:
+def _put(ledgers: Ledgers, knowledge: Knowledge, found: Iterable[Sequence[Any]]) -> None:
     for name, scope, player, other, data in found:
         if ledger := ledgers.by_name.get(name):
             knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))

@@ -1,0 +1,84 @@
+"""The arguments of each question and decision."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from sidecar.analysis.skill import ModeKind
+from sidecar.errors import SidecarError
+from sidecar.messages import CaseState
+
+MAX_NOTE = 2000
+
+Note: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NOTE)]
+Id: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
+CaseId: TypeAlias = Annotated[
+    str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=4, max_length=64)
+]
+
+
+class Arguments(BaseModel):
+    """A misspelt field is refused: ignoring it would drop a note, or a filter, in silence."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class Page(Arguments):
+    limit: int = Field(default=100, ge=1, le=1000)
+    offset: int = Field(default=0, ge=0, le=10**9)
+
+
+class PlayersQuery(Page):
+    search: str = Field(default="", max_length=256)
+    watched: bool = False
+    sort: Literal["last_seen", "rating", "matches"] = "last_seen"
+    game: str | None = None
+    mode_kind: ModeKind | None = None
+
+
+class PlayerQuery(Arguments):
+    player: Id
+
+
+class AuditQuery(Page):
+    player: Id | None = None
+    case: CaseId | None = None
+
+
+class AlertsQuery(AuditQuery):
+    state: CaseState | None = None
+    kind: str | None = None
+
+
+class Decision(Arguments):
+    note: Note = ""
+    by: str = Field(default="", max_length=64)
+
+
+class OnPlayers(Decision):
+    ids: list[Id] = Field(min_length=1, max_length=1000)
+
+
+class Watching(OnPlayers):
+    reason: Literal["watched", "banned"] = "watched"
+
+
+class OnCase(Decision):
+    case: CaseId
+
+
+class Noting(Decision):
+    player: Id | None = None
+    case: CaseId | None = None
+
+
+ShapeT = TypeVar("ShapeT", bound=BaseModel)
+
+
+def checked(shape: type[ShapeT], given: Mapping[str, object]) -> ShapeT:
+    try:
+        return shape.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SidecarError(f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}") from error

@@ -1,0 +1,206 @@
+"""The questions, and the shapes of their answers."""
+
+from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel
+
+from sidecar.admin.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
+from sidecar.admin.naming import account_meant, is_known, spelled_id
+from sidecar.analysis.skill import Rating, mode_kind
+from sidecar.analysis.skill.rating import RATINGS, Showing, scope
+from sidecar.errors import SidecarError
+from sidecar.ids import player_id
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Alert, AuditEntry, Player, Tier
+from sidecar.play.ledgers import ACCOUNTS
+from sidecar.store.desk import Desk
+from sidecar.store.merges import accounts_of
+
+LATEST_SHOWN = 100
+
+
+class Rated(BaseModel):
+    game: str
+    mode_kind: str
+    rating: float
+    sigma: float
+    tier: Tier
+    matches: int
+
+
+class Watched(BaseModel):
+    reason: Literal["banned", "watched"]
+    note: str
+
+
+class Summary(Player):
+    """Someone who is watched but has never played here has no name and no dates."""
+
+    names: list[str]
+    accounts: list[str]
+    matches: int
+    played_s: float
+    first_seen: float | None
+    last_seen: float | None
+    ratings: list[Rated]
+    watch: Watched | None
+
+
+class Played(BaseModel):
+    """One match, and the rating after it."""
+
+    match: str
+    server: str
+    game: str
+    map: str
+    mode_kind: str
+    date: float
+    name: str
+    kills: int
+    deaths: int
+    rating: float | None
+    sigma: float | None
+
+
+class Dossier(Summary):
+    history: list[Played]
+    alerts: list[Alert]
+    notes: list[AuditEntry]
+
+
+class Listing(BaseModel):
+    total: int
+    players: list[Summary]
+
+
+def players(_: Desk, knowledge: Knowledge, asked: PlayersQuery) -> Listing:
+    accounts = knowledge.book(ACCOUNTS)
+    found = set(knowledge.watched)
+    if not asked.watched:
+        found.update(player for player, _ in accounts.states)
+    if text := asked.search.strip():
+        meant, part = knowledge.person(spelled_id(text) or player_id(text)), text.casefold()
+        found = {each for each in found if each == meant or _goes_by(knowledge, each, part)}
+    ratings = {each: _ratings(knowledge, each, asked) for each in found} if _by_rating(asked) else {}
+    if asked.game or asked.mode_kind:
+        found = {each for each in found if ratings[each]}
+
+    def rank(player: str) -> tuple[float, str]:
+        account = accounts.get(player)
+        if asked.sort == "rating":
+            return -ratings[player][0].rating if ratings[player] else float("inf"), player
+        return -getattr(account, asked.sort) if account else float("inf"), player
+
+    page = sorted(found, key=rank)[asked.offset : asked.offset + asked.limit]
+    return Listing(total=len(found), players=[_summary(knowledge, each, asked) for each in page])
+
+
+def player(desk: Desk, knowledge: Knowledge, asked: PlayerQuery) -> Dossier:
+    person = knowledge.person(account_meant(knowledge, asked.player, by_name=True))
+    if not is_known(knowledge, person):
+        raise SidecarError(f"{asked.player!r} has not played here, and is not watched")
+    summary = _summary(knowledge, person, PlayersQuery())
+    return Dossier(
+        **dict(summary),
+        history=_history(desk, summary.accounts),
+        alerts=list(islice(desk.alerts(players=summary.accounts), LATEST_SHOWN)),
+        notes=desk.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
+    )
+
+
+def alerts(desk: Desk, knowledge: Knowledge, asked: AlertsQuery, server: str | None = None) -> list[Alert]:
+    found = (
+        alert
+        for alert in desk.alerts(case=asked.case or "", players=_accounts(knowledge, asked.player))
+        if asked.state in (None, alert.state)
+        and asked.kind in (None, alert.kind)
+        and server in (None, alert.server)
+    )
+    return list(islice(found, asked.offset, asked.offset + asked.limit))
+
+
+def audit(desk: Desk, knowledge: Knowledge, asked: AuditQuery) -> list[AuditEntry]:
+    return desk.trail(
+        asked.limit, asked.offset, case=asked.case or "", players=_accounts(knowledge, asked.player)
+    )
+
+
+def _accounts(knowledge: Knowledge, given: str | None) -> set[str]:
+    return accounts_of(knowledge.merged, [account_meant(knowledge, given, by_name=True)] if given else [])
+
+
+def _by_rating(asked: PlayersQuery) -> bool:
+    return asked.sort == "rating" or bool(asked.game or asked.mode_kind)
+
+
+def _goes_by(knowledge: Knowledge, player: str, part: str) -> bool:
+    account = knowledge.book(ACCOUNTS).get(player)
+    is_start_of_id = part[1:2] == "-" and player.startswith(part)
+    return is_start_of_id or any(part in name.casefold() for name in (account.names if account else ()))
+
+
+def _ratings(knowledge: Knowledge, player: str, asked: PlayersQuery) -> list[Rated]:
+    """The most played first."""
+    found = []
+    for (ledger, place), book in knowledge.books.items():
+        if ledger == RATINGS.name and (showing := book.get(player)):
+            game, _, kind = place.rpartition("/")
+            if asked.game in (None, game) and asked.mode_kind in (None, kind):
+                now = Rating.of(showing)
+                found.append(
+                    Rated(
+                        game=game,
+                        mode_kind=kind,
+                        rating=now.rating,
+                        sigma=now.sigma,
+                        tier=now.tier,
+                        matches=now.matches,
+                    )
+                )
+    return sorted(found, key=lambda rated: (-rated.matches, rated.game, rated.mode_kind))
+
+
+def _summary(knowledge: Knowledge, person: str, asked: PlayersQuery) -> Summary:
+    account, watch = knowledge.book(ACCOUNTS).get(person), knowledge.watched.get(person)
+    return Summary(
+        id=person,
+        name=account.name if account else "",
+        verified=person.startswith("a-"),
+        names=list(reversed(account.names)) if account else [],
+        accounts=[person, *sorted(accounts_of(knowledge.merged, [person]) - {person})],
+        matches=account.matches if account else 0,
+        played_s=round(account.played_s, 1) if account else 0.0,
+        first_seen=account.first_seen if account else None,
+        last_seen=account.last_seen if account else None,
+        ratings=_ratings(knowledge, person, asked),
+        watch=Watched(reason=watch.reason, note=watch.note) if watch else None,
+    )
+
+
+def _history(desk: Desk, accounts: list[str]) -> list[Played]:
+    showings: dict[str, Showing] = {}
+    after: dict[tuple[str, str], Rating] = {}
+    for header, place, showing in desk.history(RATINGS, accounts):
+        showings[place] = RATINGS.fold(showings.get(place), showing, header)
+        after[header.key, place] = Rating.of(showings[place])
+    appearances = [(header, seen) for header, _, seen in desk.history(ACCOUNTS, accounts) if seen.played]
+    history = []
+    for header, seen in reversed(appearances[-LATEST_SHOWN:]):
+        rating = after.get((header.key, scope(header.game, mode_kind(header))))
+        history.append(
+            Played(
+                match=header.match,
+                server=header.server,
+                game=header.game,
+                map=header.map,
+                mode_kind=mode_kind(header),
+                date=header.date,
+                name=seen.name,
+                kills=seen.kills,
+                deaths=seen.deaths,
+                rating=rating.rating if rating else None,
+                sigma=rating.sigma if rating else None,
+            )
+        )
+    return history

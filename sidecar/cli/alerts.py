@@ -1,0 +1,69 @@
+"""`sidecar alerts`."""
+
+from typing import Any
+
+import click
+
+from sidecar.cli.desk import desk_options, limit_option, note_option, offset_option, player_option, run
+
+case_argument = click.argument("case")
+
+
+@click.group()
+def alerts() -> None:
+    """List alerts, and confirm or dismiss them.
+
+    A CASE is an alert's id, or its first few characters. A daemon may be running.
+    """
+
+
+@alerts.command("list")
+@click.option(
+    "--only",
+    type=click.Choice(["open", "confirmed", "dismissed", "retracted"]),
+    help="Only those in this state.",
+)
+@click.option("--kind", metavar="KIND", help="Only those of this kind, such as alias or pact.")
+@player_option
+@limit_option
+@offset_option
+@desk_options
+def list_alerts(only: str | None, **given: Any) -> None:
+    """List alerts, the last changed first."""
+    run("alerts", fields={"state": only}, **given)
+
+
+@alerts.command()
+@case_argument
+@note_option
+@desk_options
+def confirm(**given: Any) -> None:
+    """Say that an alert is true. For alias and watchlist, this merges the two accounts."""
+    run("confirm", **given)
+
+
+@alerts.command()
+@case_argument
+@note_option
+@desk_options
+def dismiss(**given: Any) -> None:
+    """Reject an alert, so that it is never raised again."""
+    run("dismiss", **given)
+
+
+@alerts.command()
+@case_argument
+@note_option
+@desk_options
+def undo(**given: Any) -> None:
+    """Open a confirmed or dismissed alert again, and part any accounts that it merged."""
+    run("undo", **given)
+
+
+@alerts.command()
+@case_argument
+@click.argument("note", metavar="TEXT")
+@desk_options
+def note(**given: Any) -> None:
+    """Add a note to an alert."""
+    run("note", **given)

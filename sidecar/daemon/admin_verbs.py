@@ -1,0 +1,49 @@
+"""The admin's questions and decisions, as requests."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sidecar.admin.arguments import checked
+from sidecar.admin.decisions import once
+from sidecar.admin.questions import alerts
+from sidecar.admin.verbs import DECISIONS, QUESTIONS
+from sidecar.bus import Requests
+from sidecar.bus.requests import Handler
+from sidecar.daemon.worker import Worker
+from sidecar.knowledge import Knowledge
+from sidecar.store import Store
+
+
+def register_admin_verbs(
+    requests: Requests, server: str, store: Store, knowledge: Knowledge, worker: Worker
+) -> None:
+    def answer(verb: str, request: dict[str, Any]) -> object:
+        shape, work = QUESTIONS[verb]
+        asked = checked(shape, request)
+        if verb == "alerts":  # players are shared by a store's servers, but each has its own inbox
+            work = partial(alerts, server=server)
+        store.refresh(knowledge)
+        with store.desk() as desk:
+            return work(desk, knowledge, asked)
+
+    def decide(verb: str, request: dict[str, Any]) -> object:
+        shape, work = DECISIONS[verb]
+        transaction = request.pop("transaction")
+        asked = checked(shape, request)
+        store.refresh(knowledge)
+        with store.desk(writing=True) as desk:
+            act = partial(work, desk, knowledge, asked)
+            done = (
+                act() if transaction is None else once(desk, f"{server}/{verb}/{transaction!r}", asked, act)
+            )
+        store.refresh(knowledge)
+        return done
+
+    def on_worker(work: Callable[[str, dict[str, Any]], object], verb: str) -> Handler:
+        return lambda request: worker.run(lambda: work(verb, request))
+
+    for verb in QUESTIONS:
+        requests.register(verb, on_worker(answer, verb))
+    for verb in DECISIONS:
+        requests.register(verb, on_worker(decide, verb), changes_state=True, remembers=True)

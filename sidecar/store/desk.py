@@ -1,0 +1,142 @@
+"""What an admin reads and changes, within one transaction."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from msgspec.msgpack import Decoder, decode
+from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
+
+from sidecar.knowledge import Knowledge, Watch
+from sidecar.messages import Alert, AuditEntry, Publication
+from sidecar.records import Case, Ledger, MatchHeader, RowT
+from sidecar.store import cases, merges, outbox, schema, snapshot
+from sidecar.store.bulk import upsert
+from sidecar.store.database import note_removal, take_stamps
+from sidecar.store.folding import Ledgers
+from sidecar.store.schema import audit, join_mentions, matches, rows, transactions, watches
+
+TRANSACTIONS_KEPT_S = 7 * 86_400
+
+
+class Desk:
+    def __init__(self, connection: Connection, ledgers: Ledgers) -> None:
+        self._connection, self._ledgers = connection, ledgers
+
+    def excerpt(self, players: Collection[str]) -> Knowledge:
+        return snapshot.excerpt(self._connection, self._ledgers, players)
+
+    def history(
+        self, ledger: Ledger[RowT, Any], players: Collection[str]
+    ) -> list[tuple[MatchHeader, str, RowT]]:
+        """Each row of these accounts with its match and scope, in the order in which they were learned."""
+        query = (
+            select(matches.c.header, rows.c.scope, rows.c.data)
+            .join(matches, matches.c.stamp == rows.c.stamp)
+            .where(rows.c.ledger == ledger.name, rows.c.player.in_(players))
+            .order_by(rows.c.stamp, rows.c.ordinal)
+        )
+        read_header, read_row = Decoder(MatchHeader).decode, Decoder(ledger.row_type).decode
+        found = self._connection.execute(query)
+        return [(read_header(header), scope, read_row(data)) for header, scope, data in found]
+
+    def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
+        """The last revised first. `case` is an id or its start."""
+        table = schema.cases
+        query = select(table.c.alert).where(table.c.id.startswith(case, autoescape=True))
+        if players:
+            query = query.where(_mentions(table, players))
+        for alert in self._connection.scalars(query.order_by(table.c.stamp.desc(), table.c.id)).all():
+            yield Alert.model_validate(decode(alert))
+
+    def revise(self, alert: Alert) -> None:
+        cases.save(self._connection, [Case(alert)], self._stamp())
+
+    def send(self, server: str, publications: Sequence[Publication]) -> None:
+        outbox.keep_retained(self._connection, server, publications)
+        outbox.enqueue(self._connection, server, publications)
+
+    def servers(self) -> list[str]:
+        return sorted(self._connection.scalars(select(schema.servers.c.name)))
+
+    def merged(self) -> dict[str, str]:
+        return merges.merged(self._connection)
+
+    def link(self, case: str, player: str, other: str) -> None:
+        upsert(self._connection, schema.merges, [(case, self._stamp(), player, other)])
+
+    def unlink(self, case: str) -> None:
+        self._connection.execute(delete(schema.merges).where(schema.merges.c.case_id == case))
+
+    def refold(self, players: Collection[str]) -> None:
+        stamp = self._stamp()
+        note_removal(self._connection, stamp)
+        self._ledgers.rebuild(self._connection, players, stamp)
+
+    def watches(self) -> dict[str, Watch]:
+        """By the account that was named."""
+        found = self._connection.execute(select(watches.c.player, watches.c.reason, watches.c.note))
+        return {player: Watch(reason, note) for player, reason, note in found}
+
+    def set_watch(self, player: str, watch: Watch | None) -> None:
+        if watch is None:
+            self._connection.execute(delete(watches).where(watches.c.player == player))
+        else:
+            upsert(self._connection, watches, [(player, self._stamp(), *watch)])
+
+    def record(self, action: str, players: Sequence[str], case: str | None, note: str, by: str) -> AuditEntry:
+        stamp, at = self._stamp(), round(time.time(), 3)
+        upsert(self._connection, audit, [(stamp, at, action, case, join_mentions(players), note, by)])
+        return AuditEntry(
+            number=stamp, at=at, action=action, case=case, players=list(players), note=note, by=by
+        )
+
+    def trail(
+        self,
+        limit: int,
+        offset: int = 0,
+        *,
+        case: str = "",
+        players: Collection[str] = (),
+        noted: bool = False,
+    ) -> list[AuditEntry]:
+        """Newest first. `noted` leaves out the entries that have no note."""
+        conditions = [audit.c.note != ""] if noted else []
+        if case:
+            conditions.append(audit.c.case_id.startswith(case, autoescape=True))
+        if players:
+            conditions.append(_mentions(audit, players))
+        return self._entries(
+            select(audit).where(*conditions).order_by(audit.c.stamp.desc()).limit(limit).offset(offset)
+        )
+
+    def recall(self, transaction: str) -> tuple[str, list[AuditEntry]] | None:
+        """The request that used this transaction, and what it did."""
+        expired = transactions.c.at < time.time() - TRANSACTIONS_KEPT_S
+        self._connection.execute(delete(transactions).where(expired))
+        found = self._connection.execute(
+            select(transactions).where(transactions.c.digest == transaction)
+        ).first()
+        if found is None:
+            return None
+        done = select(audit).where(audit.c.stamp.between(found.first_stamp, found.last_stamp))
+        return found.request, self._entries(done.order_by(audit.c.stamp))
+
+    def remember(self, transaction: str, request: str, done: Sequence[AuditEntry]) -> None:
+        span = (done[0].number, done[-1].number) if done else (0, 0)
+        upsert(self._connection, transactions, [(transaction, request, time.time(), *span)])
+
+    def _stamp(self) -> int:
+        return take_stamps(self._connection)[0]
+
+    def _entries(self, query: Executable) -> list[AuditEntry]:
+        return [
+            AuditEntry(
+                number=stamp, at=at, action=action, case=case, players=mentions.split(), note=note, by=by
+            )
+            for stamp, at, action, case, mentions, note, by in self._connection.execute(query)
+        ]
+
+
+def _mentions(table: Table, players: Collection[str]) -> ColumnElement[bool]:
+    return or_(*(table.c.mentions.contains(join_mentions([player]), autoescape=True) for player in players))
