@@ -47,6 +47,8 @@ class Finding:
     evidence: dict[str, Any]
     group: bool = False
     """The players' order means nothing, and a case that shares two of them is the same case."""
+    replaces: str | None = None
+    """A lesser kind, whose open case on the same players this one closes."""
 
 
 @dataclass(slots=True)

@@ -34,7 +34,7 @@ class Casebook:
             for case_id, finding in filed.items()
             if _is_news(finding, self._cases.get(case_id))
         ]
-        merged = self._merged(filed)
+        merged = self._merged(filed) | self._replaced(filed)
         unsupported = [
             case.alert
             for case in self._cases.values()
@@ -65,6 +65,15 @@ class Casebook:
                         self._retraction(alert, f"Merged into case {case_id}, on a larger group.")
                     )
         return dict(sorted(merged.items()))
+
+    def _replaced(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
+        replaced = {}
+        for case_id, finding in filed.items():
+            lesser = digest(finding.replaces or "", *(player.id for player in finding.players))
+            if (case := self._cases.get(lesser)) and case.alert.state == "open":
+                why = f"Replaced by the {finding.kind} case {case_id}."
+                replaced[lesser] = Case(self._retraction(case.alert, why))
+        return replaced
 
     def _filed(self, findings: Iterable[Finding]) -> dict[str, Finding]:
         filed: dict[str, Finding] = {}
@@ -113,6 +122,8 @@ def _nested(group: set[str], alert: Alert) -> bool:
     accused = set(alert.mentions())
     if alert.state in ("dismissed", "retracted"):
         return group == accused
+    if alert.state == "confirmed":  # the verdict was on these people, and must not spread to others
+        return group <= accused
     return group <= accused or accused <= group
 
 

@@ -1,19 +1,27 @@
-"""Decides which guesses are worth an admin's time."""
+"""Decides which guesses are worth an admin's time, and gives the grounds for each."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
+import numpy as np
+
+from sidecar.analysis.identity.alerts_sharing import MIN_EARLIER_MATCHES, Change, Histories
+from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P, WATCHLIST_P_MID_MATCH, watch_chances
 from sidecar.analysis.identity.calibration import ALIAS_P, ALIAS_P_MID_MATCH
 from sidecar.analysis.identity.gallery import Gallery
-from sidecar.analysis.identity.habits import Observation
+from sidecar.analysis.identity.habits import PLAY, Observation
 from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.identity.subject import Subject
-from sidecar.analysis.identity.wording import shared_habits
+from sidecar.analysis.identity.wording import Habit, changed_habits, shared_habits
 from sidecar.analysis.protocol import Finding, Lobby
-from sidecar.messages import Identity, Player
+from sidecar.messages import Candidate, Identity, Player
 
 NEW_FOR_MATCHES = 10
 MIN_KNOWN_FOR_ALERTS = 4
+SHARING_P = 0.6
 _HABITS_NAMED = 4
+_HABITS_COMPARED = 8
 
 
 class Alerts:
@@ -21,45 +29,151 @@ class Alerts:
         self, lobby: Lobby, gallery: Gallery, seen: Mapping[str, Observation], *, final: bool
     ) -> None:
         self._lobby, self._gallery, self._seen, self._final = lobby, gallery, seen, final
+        self._watched = lobby.knowledge.watched
 
     def about(self, subject: Subject, identity: Identity, chances: Floats) -> list[Finding]:
         """`chances` are the subject's for every column of the gallery, and 0 for whom they cannot be."""
-        alias_p = ALIAS_P if self._final else ALIAS_P_MID_MATCH
-        return [self._alias(subject, identity)] if self._is_alias(subject, identity, alias_p) else []
+        if not subject.member.remembered or len(self._gallery.ids) < MIN_KNOWN_FOR_ALERTS:
+            return []
+        found = [self._sharing(subject)] if self._final else []
+        if subject.matches <= NEW_FOR_MATCHES:
+            found.append(self._watchlist(subject, identity, chances) or self._alias(subject, identity))
+        return [finding for finding in found if finding]
 
-    def _is_alias(self, subject: Subject, identity: Identity, alias_p: float) -> bool:
-        if not (subject.member.remembered and identity.candidates and identity.candidates[0].p >= alias_p):
-            return False
-        known = self._gallery.profiles.get(identity.candidates[0].id)
-        if known is None or len(self._gallery.ids) < MIN_KNOWN_FOR_ALERTS:
-            return False
-        newer = subject.past is None or subject.past.first_serial > known.first_serial
-        return newer and subject.matches <= NEW_FOR_MATCHES
+    def _alias(self, subject: Subject, identity: Identity) -> Finding | None:
+        if not identity.candidates:
+            return None
+        best = identity.candidates[0]
+        if best.p < (ALIAS_P if self._final else ALIAS_P_MID_MATCH) or not self._may_link(subject, best.id):
+            return None
+        if self._has_watchlist_case(identity.player.id, best.id):
+            return None
+        # In mid-match the grounds may yet grow into a `watchlist` alert, which should then be the only one.
+        if best.id in self._watched and not self._final:
+            return None
+        return self._link("alias", subject, identity, identity.candidates)
 
-    def _alias(self, subject: Subject, identity: Identity) -> Finding:
-        best, *others = identity.candidates
-        habits = self._shared_habits(subject, best.id)
-        span = "1 match" if subject.matches == 1 else f"{subject.matches} matches"
-        reason = f"{identity.player.name} plays like {best.name} over {span}"
-        reason += (
-            f", and they have never played at the same time. Each {'; '.join(habits)}." if habits else "."
-        )
-        if others:
-            reason += f" The runner-up is {others[0].name} ({others[0].p:.0%})."
-        evidence = {
-            "habits": habits,
+    def _watchlist(self, subject: Subject, identity: Identity, chances: Floats) -> Finding | None:
+        if not self._watched:
+            return None
+        (alone,) = watch_chances(self._gallery, self._watched, [subject.evidence], identity.player.id)
+        column = int(alone.argmax())
+        known = self._gallery.ids[column]
+        threshold = WATCHLIST_P if self._final else WATCHLIST_P_MID_MATCH
+        if alone[column] < threshold or not chances[column] or known not in self._watched:
+            return None
+        if not self._may_link(subject, known):
+            return None
+        ranked = [at for at in np.argsort(-alone * (chances > 0))[:2].tolist() if chances[at]]
+        candidates = [
+            Candidate(**self._player(self._gallery.ids[at]).model_dump(), p=round(float(alone[at]), 4))
+            for at in ranked
+        ]
+        return self._link("watchlist", subject, identity, candidates)
+
+    def _may_link(self, subject: Subject, known: str) -> bool:
+        profile = self._gallery.profiles.get(known)
+        if profile is None or (subject.past and subject.past.first_serial <= profile.first_serial):
+            return False
+        return not self._rejected(subject.member.player.id, known)
+
+    def _link(self, kind: str, subject: Subject, identity: Identity, candidates: list[Candidate]) -> Finding:
+        best, *others = candidates
+        profile, habits = self._gallery.profiles.get(best.id), []
+        for view, seen in self._seen.items():
+            if profile and (metric := self._gallery.views[view].metric):
+                habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
+        evidence = _grounds(habits) | {
             "runner_up": others[0].model_dump() if others else None,
             "p_new": identity.p_new,
             "matches": subject.matches,
             "observed_s": identity.observed_s,
             "basis": identity.basis,
         }
-        known = Player(id=best.id, name=best.name, verified=best.verified)
-        return Finding("alias", [identity.player, known], best.p, reason, evidence)
+        whom = best.name
+        if watch := self._watched.get(best.id):
+            whom += f", who is {watch.reason},"
+            evidence["watch"] = watch.reason
+        span = "1 match" if subject.matches == 1 else f"{subject.matches} matches"
+        reason = f"{identity.player.name} plays like {whom} over {span}"
+        reason += ", and they have never played at the same time."
+        if evidence["habits"]:
+            reason += f" Each {'; '.join(evidence['habits'])}."
+        if others:
+            reason += f" The runner-up is {others[0].name} ({others[0].p:.0%})."
+        players = [identity.player, self._player(best.id)]
+        return Finding(
+            kind, players, best.p, reason, evidence, replaces="alias" if kind == "watchlist" else None
+        )
 
-    def _shared_habits(self, subject: Subject, known: str) -> list[str]:
-        profile, habits = self._gallery.profiles.get(known), []
-        for view, seen in self._seen.items():
-            if profile and (metric := self._gallery.views[view].metric):
-                habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
-        return [habit.phrase for habit in sorted(habits, reverse=True)[:_HABITS_NAMED]]
+    def _sharing(self, subject: Subject) -> Finding | None:
+        if PLAY not in subject.latest or subject.matches <= MIN_EARLIER_MATCHES or not self._histories:
+            return None
+        player = subject.member.player
+        change = self._histories.change_in(player.id)
+        if change is None or change.p < SHARING_P:
+            return None
+        if change.resembles and self._rejected(player.id, change.resembles[0][0]):
+            return None
+        return self._shared_account(player, change)
+
+    def _shared_account(self, player: Player, change: Change) -> Finding:
+        metric, names = self._gallery.views[PLAY].metric, self._seen[PLAY].names
+        alike = [
+            self._player(other).model_dump() | {"likeness": round(n, 3)} for other, n in change.resembles
+        ]
+        resembles, runner_up, *_ = [*alike, None, None]
+        evidence = _grounds(changed_habits(metric, names, change.recent, change.earlier) if metric else [])
+        evidence |= {
+            "resembles": resembles,
+            "runner_up": runner_up,
+            "exchanged": change.exchanged,
+            "matches": change.matches,
+        }
+        reason = f"{player.name} has not played like themselves in their last {change.matches} matches."
+        if evidence["habits"]:
+            reason += f" Unlike before, the account {'; '.join(evidence['habits'])}."
+        reason += f" It now resembles {resembles['name'] if resembles else 'no other regular'}"
+        reason += f", whose account now plays like {player.name}." if change.exchanged else "."
+        if runner_up:
+            reason += f" The runner-up is {runner_up['name']}."
+        return Finding("account-sharing", [player], change.p, reason, evidence)
+
+    @cached_property
+    def _histories(self) -> Histories | None:
+        metric, sketches = self._gallery.views[PLAY].metric, self._seen[PLAY].sketches
+        latest = {
+            member.player.id: sketches[member.stay.index]
+            for member in self._lobby.members
+            if member.remembered and member.stay.index in sketches
+        }
+        return Histories(self._gallery, metric, latest) if metric else None
+
+    def _player(self, known: str) -> Player:
+        account = self._gallery.accounts.get(known)
+        name, verified = (account.name, account.verified) if account else (known, False)
+        return Player(id=known, name=name, verified=verified)
+
+    def _rejected(self, one: str, other: str) -> bool:
+        return any(state == "dismissed" for _, state in self._cases_on(one, other))
+
+    def _has_watchlist_case(self, one: str, other: str) -> bool:
+        return any(kind == "watchlist" and state != "retracted" for kind, state in self._cases_on(one, other))
+
+    def _cases_on(self, one: str, other: str) -> list[tuple[str, str]]:
+        """The kind and state of each case that links two people, under any of their merged accounts."""
+        knowledge = self._lobby.knowledge
+        return [
+            (alert.kind, alert.state)
+            for alert in (case.alert for case in knowledge.cases.values())
+            if alert.kind in ("alias", "watchlist")
+            and {knowledge.merged.get(player.id, player.id) for player in alert.players} == {one, other}
+        ]
+
+
+def _grounds(habits: list[Habit]) -> dict[str, Any]:
+    best = sorted(habits, reverse=True)[:_HABITS_COMPARED]
+    return {
+        "habits": [habit.phrase for habit in best[:_HABITS_NAMED]],
+        "compared": [{"habit": h.label, "new": h.new, "known": h.known, "usual": h.usual} for h in best],
+    }

@@ -1,4 +1,4 @@
-"""Says in words which habits two accounts share. Each phrase follows the word "Each"."""
+"""Says in words which habits two accounts share, or one has changed. A phrase follows the word "Each"."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from sidecar.analysis.identity.gallery import Evidence, pooled
 from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import Sketch, code_of
+from sidecar.analysis.identity.profiles import Floats, Sketch, code_of
 
 
 class Habit(NamedTuple):
@@ -16,6 +16,11 @@ class Habit(NamedTuple):
     telling: bool
     strength: float
     phrase: str
+    label: str
+    """The phrase for more of it, which is the way that the three numbers run, in units of its spread."""
+    new: float
+    known: float
+    usual: float
 
 
 # Groups that only repeat another's things, or that nobody could check, are left out.
@@ -118,15 +123,29 @@ def shared_habits(
     """Of each group, the habit in which both stand out most the same way."""
     ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
     agreement = np.where(ours * theirs > 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
+    return _most_marked(metric, names, agreement * np.sign(ours), ours, theirs)
+
+
+def changed_habits(metric: Metric, names: Sequence[str], recent: Floats, earlier: Floats) -> list[Habit]:
+    """Of each group, the habit that has moved furthest from one side of the usual to the other."""
+    ours, theirs = recent / metric.spread, earlier / metric.spread
+    return _most_marked(metric, names, np.where(ours * theirs < 0, ours - theirs, 0.0), ours, theirs)
+
+
+def _most_marked(
+    metric: Metric, names: Sequence[str], marks: Floats, new: Floats, known: Floats
+) -> list[Habit]:
+    """A mark is positive for more of a habit, and negative for less."""
     name_of = {code_of(name): name for name in names}
-    marked = agreement.max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
+    marked = np.abs(marks).max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
+    usual = metric.centre / metric.spread
+    numbers = np.column_stack([new + usual, known + usual, usual]).round(2).tolist()
     best: dict[str, Habit] = {}
-    for code, strength, more in zip(
-        metric.codes.tolist(), agreement.tolist(), (ours > 0).tolist(), strict=True
-    ):
+    for code, mark, values in zip(metric.codes.tolist(), marks.tolist(), numbers, strict=True):
         name = name_of.get(code)
-        if name and strength > 0 and (phrase := phrase_of(name, more=more)):
+        if name and mark and (phrase := phrase_of(name, more=mark > 0)):
             group = name.partition(":")[0].partition("/")[0]
-            habit = Habit(bool(more and group in _TELLING and strength >= marked), strength, phrase)
+            telling = bool(group in _TELLING and mark >= marked)
+            habit = Habit(telling, abs(mark), phrase, phrase_of(name, more=True) or phrase, *values)
             best[group] = max(habit, best.get(group, habit))
     return list(best.values())

@@ -1,0 +1,87 @@
+"""Brings each person of a log back as a newcomer: once a stranger, and once on the watchlist."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from sidecar.analysis.identity.alerts import MIN_KNOWN_FOR_ALERTS, NEW_FOR_MATCHES
+from sidecar.analysis.identity.alerts_watchlist import watch_chances
+from sidecar.analysis.identity.gallery import Evidence, Gallery
+from sidecar.analysis.identity.profiles import PROFILES, Profile, Sample, extended
+from sidecar.knowledge import Knowledge
+from sidecar.records import MatchRecord
+
+WATCHED = 20
+_CUTS = (0.3, 0.45, 0.6, 0.8, 1.0)
+_NEW_ACCOUNT_EVERY = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Newcomer:
+    """The highest chances that one new account reached in all the matches for which it counts as new."""
+
+    person: str
+    watched: int
+    as_stranger: float
+    """Of being any watched player, when the person is unknown."""
+    as_watched: float | None
+    """Of being themselves, when they are watched. None if they were not known well enough to be."""
+
+
+def newcomers(records: Sequence[MatchRecord]) -> Iterator[Newcomer]:
+    """Profiles come from before a cut, and newcomers from between it and the next. Nobody has an alibi."""
+    for start, end in pairwise(int(len(records) * share) for share in _CUTS):
+        past, future = records[:start], [_samples(record) for record in records[start:]]
+        if not past:
+            continue
+        game = past[-1].header.game
+        played = Counter(player for record in past for player in _samples(record))
+        everyone = _gallery(past, game, without="")
+        all_watched = _most_regular(everyone, played)
+        for person in sorted({player for match in future[: end - start] for player in match}):
+            without = _gallery(past, game, without=person) if person in played else everyone
+            watched = _most_regular(without, played)
+            if len(without.ids) < MIN_KNOWN_FOR_ALERTS:
+                continue
+            own = [match[person] for match in future if person in match]
+            for first in range(
+                0, sum(person in match for match in future[: end - start]), _NEW_ACCOUNT_EVERY
+            ):
+                looks = [partial(_evidence, *look) for look in _looks(own[first:][:NEW_FOR_MATCHES])]
+                wrong = watch_chances(without, watched, looks)[:, [without.column[p] for p in watched]].max()
+                right = None
+                if person in all_watched:
+                    right = float(
+                        watch_chances(everyone, all_watched, looks)[:, everyone.column[person]].max()
+                    )
+                yield Newcomer(person, len(watched), float(wrong), right)
+
+
+def _looks(samples: Sequence[Sample]) -> Iterator[tuple[Profile | None, Sample]]:
+    profile = None
+    for sample in samples:
+        yield profile, sample
+        profile = extended(profile, sample)
+
+
+def _evidence(past: Profile | None, latest: Sample, view: str) -> Evidence:
+    return past.views.get(view) if past else None, latest.views.get(view)
+
+
+def _most_regular(gallery: Gallery, played: Counter[str]) -> list[str]:
+    return sorted(gallery.ids, key=lambda player: -played[player])[:WATCHED]
+
+
+def _samples(record: MatchRecord) -> dict[str, Sample]:
+    rows = (row for row in record.rows if row.ledger is PROFILES)
+    return {r.key[0]: r.data for r in rows if isinstance(r.data, Sample) and not r.key[0].startswith("x-")}
+
+
+def _gallery(records: Sequence[MatchRecord], game: str, without: str) -> Gallery:
+    knowledge = Knowledge()
+    for record in records:
+        rows = tuple(row for row in record.rows if not row.key[1] and row.key[0] != without)
+        knowledge.learn(MatchRecord(record.header, rows))
+    return Gallery.of(knowledge, game)
