@@ -65,6 +65,7 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
     """
     from rich.console import Console
 
+    from sidecar.console.text import printable
     from sidecar.lab import identity_evaluation
     from sidecar.lab.identity_evaluation_tables import report
 
@@ -72,7 +73,7 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
     matches = _read(logs, settings)
     folder = _plot_folder(out)
     with Console(stderr=True).status(f"Playing {len(matches)} matches again"):
-        games = list(identity_evaluation.evaluate(matches, settings))
+        games = [game.cleaned(printable) for game in identity_evaluation.evaluate(matches, settings)]
     console = Console(markup=False, highlight=False, emoji=False)
     for game in games:
         for part in (*report(game), ""):

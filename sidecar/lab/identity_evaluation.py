@@ -1,12 +1,12 @@
 """Learns the earlier matches, brings everyone back in disguise, and notes whom each method takes them for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import inf
+from typing import Self
 
-from sidecar.console.text import printable
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.lab.identity_evaluation_scores import Trial
 from sidecar.lab.identity_lives import Life, lives
@@ -42,8 +42,12 @@ class Evaluation:
     """The class of each life of a regular or a bot, and the paper's guess."""
 
     def name(self, player: str) -> str:
-        """Fit to print or draw."""
-        return printable(self.names.get(player, player))[:_NAME_LENGTH]
+        return self.names.get(player, player)[:_NAME_LENGTH]
+
+    def cleaned(self, clean: Callable[[str], str]) -> Self:
+        """With `clean` applied to all text that came from the log."""
+        names = {player: clean(name) for player, name in self.names.items()}
+        return replace(self, game=clean(self.game), names=names)
 
     def by_evidence(self) -> dict[str, list[Trial]]:
         timed = {f"{after_s:.0f} s": trials for after_s, trials in self.after_s.items()}

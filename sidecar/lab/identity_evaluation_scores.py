@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -47,7 +46,7 @@ class Bin(NamedTuple):
 
 def top(trials: Sequence[Trial], method: Method, guesses: int) -> Share:
     """Silence is a miss."""
-    return Share.of(trial.truth in islice(trial.chances[method], guesses) for trial in trials)
+    return Share.of(trial.truth in [*trial.chances[method]][:guesses] for trial in trials)
 
 
 def verification_auc(trials: Sequence[Trial], method: Method) -> float:

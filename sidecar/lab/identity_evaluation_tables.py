@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from sidecar.console.text import printable
 from sidecar.lab import identity_evaluation_scores as scores
 from sidecar.lab.identity_evaluation import MIN_REGULARS, REGULAR_MATCHES, Evaluation
 from sidecar.lab.identity_evaluation_scores import Method
@@ -18,7 +17,7 @@ _MIX_UPS = 5
 
 def report(evaluation: Evaluation) -> Iterator[Table | Text | str]:
     yield Text(
-        f"{printable(evaluation.game)}: {evaluation.learned} matches learned, {evaluation.tried} played in "
+        f"{evaluation.game}: {evaluation.learned} matches learned, {evaluation.tried} played in "
         f"disguise.\nKnown players: {evaluation.known}. Regulars: {evaluation.regulars}."
     )
     if evaluation.regulars < MIN_REGULARS:
