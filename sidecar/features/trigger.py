@@ -80,7 +80,7 @@ class Trigger(Tally):
             life.picked_at, life.judged = now, None
 
     def _on_fire(self, event: Fire, actor: Stay, _: Party, now: float) -> None:
-        """Only a life's first choice between two weapons counts. A later one may be for want of ammunition."""
+        """Only a life's first choice between two weapons counts. A later one may be for want of ammo."""
         life = self._lives.get(actor.index)
         if life is None or life.judged == event.weapon or now - life.picked_at <= SWITCH_S:
             return

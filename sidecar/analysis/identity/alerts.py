@@ -13,6 +13,8 @@ from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.habits import PLAY, Observation
 from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.identity.subject import Subject
+from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
+from sidecar.analysis.identity.tracked_wording import shared_technique
 from sidecar.analysis.identity.wording import Habit, changed_habits, shared_habits
 from sidecar.analysis.protocol import Finding, Lobby
 from sidecar.messages import Candidate, Identity, Player
@@ -83,6 +85,10 @@ class Alerts:
         for view, seen in self._seen.items():
             if profile and (metric := self._gallery.views[view].metric):
                 habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
+        if profile:
+            names = technique_counts(self._lobby, subject.member.stay.index)
+            ours, theirs = subject.evidence(TECHNIQUE), profile.views.get(TECHNIQUE)
+            habits += shared_technique(self._gallery.technique.model, names, ours, theirs)
         evidence = _grounds(habits) | {
             "runner_up": others[0].model_dump() if others else None,
             "p_new": identity.p_new,

@@ -10,7 +10,7 @@ import numpy as np
 from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
 from sidecar.analysis.identity.calibration import Calibration, shipped_calibration
-from sidecar.analysis.identity.doubt import doubtful
+from sidecar.analysis.identity.doubt import check_owners
 from sidecar.analysis.identity.gallery import Company, Gallery
 from sidecar.analysis.identity.grounds import by_ground
 from sidecar.analysis.identity.habits import FAMILIES, PLAY, VIEWS, observe
@@ -72,13 +72,13 @@ class _Comparison:
 
     def rows(self) -> list[Row]:
         rows = []
-        doubts = doubtful(self._subjects, self._gallery, self._calibration)
+        checks = check_owners(self._subjects, self._gallery, self._calibration)
         for at, subject in enumerate(self._subjects):
             if not subject.member.remembered:
                 continue
             player = subject.member.player.id
             if subject.latest:
-                sample = Sample(self._gallery.next_serial, subject.latest, self._grounds(subject), doubts[at])
+                sample = Sample(self._gallery.next_serial, subject.latest, self._grounds(subject), *checks[at])
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}
             new = sorted(other for other in met - self._company.beside(player) if player < other)
@@ -107,10 +107,12 @@ class _Comparison:
         prior = gallery.log_prior + log(gallery.returning_odds)
         log_odds = np.tile(prior, (len(self._subjects), 1))
         grounds = [by_ground(subject.past, self._grounds(subject)) for subject in self._subjects]
+        technique = [subject.evidence(TECHNIQUE) for subject in self._subjects]
+        say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():
             if likeness := view.compare([subject.evidence(name) for subject in self._subjects], grounds):
-                log_odds += self._calibration.views[name].log_ratio(likeness)
-        log_odds += gallery.technique.log_ratio([subject.evidence(TECHNIQUE) for subject in self._subjects])
+                log_odds += say * self._calibration.views[name].log_ratio(likeness)
+        log_odds += gallery.technique.log_ratio(technique)
         for at, subject in enumerate(self._subjects):
             player = subject.member.player.id
             others = {player, *self._company.beside(player), *(m.player.id for m in self._beside(at))}

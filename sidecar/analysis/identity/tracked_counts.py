@@ -22,13 +22,13 @@ KINDS = ("fire_hold", "fire_pause", "choice", "shake", "stance", "footwork")
 KIND_SHIFT, GROUP_SHIFT = 28, 12
 
 _MOST_A_MATCH = 60.0
-"""One match's counts share its map and opponents, so however many a group has, they are worth at most this."""
+"""One match's counts share its map and opponents, so a group's are worth at most this many."""
 _HALF_WEIGHT_COUNT = 60.0
 
 
 @lru_cache(maxsize=4096)
 def technique_code(habit: str) -> int:
-    """Of `kind/setting:thing`. Profiles keep no names, so the code itself says which habits are alternatives."""
+    """Of `kind/setting:thing`. Profiles keep no names, so the code says which habits are alternatives."""
     group, _, thing = habit.partition(":")
     kind = KINDS.index(group.partition("/")[0])
     of_group, of_thing = (crc32(part.encode("utf-8", "replace")) for part in (group, thing))

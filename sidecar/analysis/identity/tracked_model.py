@@ -22,8 +22,7 @@ _PRIOR_COUNTS = (1.0, 10.0)
 """Some habits show in one look and others need many, so each kind is tried with a weak and a strong prior."""
 _RIDGE = 2.0
 _OFFSET_RIDGE = 0.05
-_MOST_MATCHES = 2.0
-"""Likeness is fitted on single matches, so an account's many are worth at most this."""
+_HALF_WORTH_MATCHES = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +67,9 @@ class TechniqueModel:
         return scores
 
     def tempered(self, counts: Floats) -> Floats:
-        matches = np.maximum(counts.sum(axis=1, keepdims=True) / self.a_match, 1.0)
-        tempered: Floats = counts * _MOST_MATCHES / (matches + _MOST_MATCHES - 1)
+        """Later counts repeat earlier ones. A usual match is left as it is."""
+        matches = counts.sum(axis=1, keepdims=True) / self.a_match
+        tempered: Floats = counts * (1 + _HALF_WORTH_MATCHES) / (matches + _HALF_WORTH_MATCHES)
         return tempered
 
     def _gains(self, known: Floats, prior: float) -> Floats:

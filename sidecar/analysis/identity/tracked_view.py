@@ -1,4 +1,4 @@
-"""The known players in the `technique` view. Like the gallery, it is a function of the books as they stand."""
+"""The known players in the `technique` view. Like the gallery, it depends only on the books as they stand."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ from sidecar.analysis.identity.tracked_model import TechniqueModel
 
 _COHORT_PEOPLE = 64
 _COHORT_SAMPLES = 16
+_OVERLAP = 0.5
+"""The other views also see firing and crouching, so beside this one they lose this share of their say."""
 
 
 class TechniqueView:
@@ -31,6 +33,11 @@ class TechniqueView:
         self._scores = np.array([self._placed[player] for player in known])
         self._placed = dict(zip(known, self._scores, strict=True))
 
+    def say_of_others(self, accounts: Sequence[tuple[Sketch | None, Sketch | None]]) -> Floats:
+        """A column: what to multiply each account's log ratios in the other views by."""
+        useful = self.model is not None and self.model.worth.any()
+        return np.array([[1 - _OVERLAP if useful and any(account) else 1.0] for account in accounts])
+
     def log_ratio(self, accounts: Sequence[tuple[Sketch | None, Sketch | None]]) -> Floats | float:
         """For each account's past and latest sketch, and each known player: one person, against two."""
         if self.model is None:
@@ -44,7 +51,7 @@ def _cohort(profiles: list[Profile], before_serial: int) -> list[list[Sketch]]:
     people = []
     for profile in profiles:
         samples = [s for s in profile.samples if s.serial < before_serial and TECHNIQUE in s.views]
-        if samples:
+        if samples := [sample for sample in samples if not sample.doubtful]:
             people.append(samples[-_COHORT_SAMPLES:])
     people.sort(key=lambda samples: (-len(samples), -samples[-1].serial))
     return [[sample.views[TECHNIQUE] for sample in samples] for samples in people[:_COHORT_PEOPLE]]
