@@ -12,6 +12,7 @@ from sidecar.ids import account_id, name_id
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Alert, Player
 from sidecar.pipeline.allowed import is_allowed
+from sidecar.records import Case
 from sidecar.settings import AnalysisSettings
 from tests.collusion.test_pacts import PACT, accused, alerts_of, evening
 from tests.support.brawls import NAMES, joins, kills, match, sides, sparing
@@ -60,6 +61,16 @@ def test_the_cases_of_pairs_merge_when_they_become_a_clique():
     assert (group.state, names(group)) == ("open", NAMES[:3])
     assert merged.state == "retracted"
     assert merged.reason.startswith(f"Merged into case {group.case}")
+
+
+def test_a_verdict_on_a_pair_does_not_spread_to_a_third():
+    knowledge = Knowledge()
+    pair = alerts_of(evening(PACT, players=7), knowledge)[-1]
+    knowledge.cases[pair.case] = Case(pair.model_copy(update={"state": "confirmed"}))
+    alerts = alerts_of(evening(clique(3), players=7, first=6), knowledge)
+    assert {alert.state for alert in alerts if names(alert) == NAMES[:3]} == {"open"}
+    kept = knowledge.cases[pair.case].alert
+    assert (kept.state, names(kept)) == ("confirmed", NAMES[:2])
 
 
 def across_teams(a, b):
