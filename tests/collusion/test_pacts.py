@@ -62,9 +62,17 @@ def test_an_alert_can_come_in_mid_match_and_ticks_change_nothing_that_is_learned
     assert ticked.book(PAIRS, "arena").states == unticked.book(PAIRS, "arena").states
 
 
-@pytest.mark.parametrize("ratio", [0.0, 0.2])
-def test_among_four_the_other_two_are_not_blamed(ratio):
-    assert accused(evening(sparing((0, 1), ratio), matches=20, players=4)) == {("P00", "P01")}
+@pytest.mark.parametrize(("ratio", "first"), [(0.0, 0), (0.2, 0), (0.0, 40), (0.2, 40), (0.0, 80)])
+def test_among_four_the_other_two_are_not_blamed(ratio, first):
+    alerts = alerts_of(evening(sparing((0, 1), ratio), matches=20, players=4, first=first))
+    assert {(a.kind, *sorted(player.name for player in a.players)) for a in alerts} == {
+        ("pact", "P00", "P01")
+    }
+
+
+@pytest.mark.parametrize("teams", [3, 4])
+def test_hidden_teams_that_each_hunt_the_next_raise_no_alert(teams):
+    assert accused(evening(lambda a, b: 1.0 if (a + 1 - b) % teams == 0 else 0.1, players=2 * teams)) == set()
 
 
 @pytest.mark.parametrize(

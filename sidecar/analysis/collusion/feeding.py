@@ -1,9 +1,15 @@
 """`feeding` alerts: one player keeps handing another free kills."""
 
+from itertools import combinations
+
 import numpy as np
 
+from sidecar.analysis.collusion import belief
 from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
+from sidecar.analysis.collusion.ledger import PAIRS
 from sidecar.analysis.collusion.lineup import Lineup
+from sidecar.analysis.collusion.opponents import has_hidden_teams
+from sidecar.analysis.collusion.roster import Floats, Roster
 from sidecar.analysis.collusion.suspicion import (
     Excess,
     Grounds,
@@ -21,13 +27,17 @@ from sidecar.records import Ledger
 SHARE_OF_FALSE_ALERTS = 0.3
 MIN_PLAYERS = 3
 """In a duel, giving kills away cannot be told from losing."""
+LIKELY_PACT = 0.5
+"""It takes `MIN_PLAYERS` outside such a pact to show what is usual."""
 MIN_EXPECTED = 0.05
 """Below this, a pair hardly met as rivals, and the match says nothing of them."""
-MIN_SURPLUS = 10
+MIN_SURPLUS = 12
 """Nobody is accused over fewer extra kills than this."""
 MIN_RATIO = 1.6
 """Nor over less than this many times the usual, however long it lasts: some match-ups are just bad."""
 RIVALRY_RATIO = 1.5
+FEWEST_SUSPECTS = 30
+"""A small lobby says little of what is usual, so its few pairs do not get a lower bar for being few."""
 
 FED = Ledger("feeding", Excess, Suspicion, fold)
 """Keyed by the giver and then the taker, and scoped by game."""
@@ -36,10 +46,13 @@ FED = Ledger("feeding", Excess, Suspicion, fold)
 def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     outcome, game = Outcome(), lobby.header.game
     lineup = Lineup(lobby, lobby.features(Blows).kills)
-    if len(lineup.roster) < MIN_PLAYERS:
+    if len(lineup.roster) < MIN_PLAYERS or not len(lineup.times) or has_hidden_teams(lobby, lineup.roster):
+        return outcome
+    pacts = _known_pacts(lobby, lineup.roster)
+    if (pacts.max(axis=1) < LIKELY_PACT).sum() < MIN_PLAYERS:
         return outcome
     kills = lineup.counts(1.0 - lineup.friendly)
-    expected, shape, expected_back = expect_kills(kills, lineup.rival_shares())
+    expected, shape, expected_back = expect_kills(kills, lineup.rival_shares(), pacts)
     rivals = np.nonzero(expected >= MIN_EXPECTED)
     factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
     book = lobby.knowledge.book(FED, game)
@@ -55,7 +68,7 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
             expected=round(float(expected[row, column]), 3),
             out_of=int(kills[:, column].sum()),
             log_factor=round(factor, 3),
-            stake=1 / len(factors),
+            stake=1 / max(len(factors), FEWEST_SUSPECTS),
             look_at=spread(times) if lobby.clocked else (),
             returned=int(kills[column, row]),
             expected_returned=round(float(expected_back[row, column]), 3),
@@ -68,6 +81,16 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
             if grounds.seen >= enough and not _goes_both_ways(grounds):
                 outcome.findings.append(_finding(giver, taker, grounds))
     return outcome
+
+
+def _known_pacts(lobby: Lobby, roster: Roster) -> Floats:
+    """Each pair's chance of a pact before this match. The roster is in order of id, like the keys."""
+    book, chances = lobby.knowledge.book(PAIRS, lobby.header.game), np.zeros((len(roster), len(roster)))
+    for (row, one), (column, other) in combinations(enumerate(roster.players), 2):
+        if history := book.get(one.id, other.id):
+            now = belief.faded(np.array(history.belief), lobby.header.date - history.date, len(roster))
+            chances[row, column] = belief.pact_chance(now)
+    return chances + chances.T
 
 
 def _goes_both_ways(grounds: Grounds) -> bool:

@@ -29,16 +29,18 @@ _SWEEPS = 5
 _TINY = 1e-9
 
 
-def expect_kills(kills: Floats, shares: Floats) -> tuple[Floats, Floats, Floats]:
+def expect_kills(kills: Floats, shares: Floats, pacts: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean and shape of a negative binomial for each killer (row) and victim (column), and the
     kills expected the other way.
 
     It rests on how the killer does against everyone else, and everyone else against the victim.
+    `pacts` is the chance, from earlier matches, that each pair spare each other.
     """
     mean, _ = _from_the_rest(kills, shares, np.ones_like(shares))
     # A pair who spare each other would make all their other fights look too many.
     for_sparing = (kills + kills.T) * np.log(SPARING_RATIO) + (1 - SPARING_RATIO) * (mean + mean.T)
-    mean, doubt = _from_the_rest(kills, shares, expit(-for_sparing - np.log(SPARING_ODDS)))
+    trust = expit(-for_sparing - np.log(SPARING_ODDS)) * (1 - pacts)
+    mean, doubt = _from_the_rest(kills, shares, trust)
     met, doubt_of_meeting = _rate(kills.T, mean.T, RIVALRY_SHAPE)
     return mean * met + _TINY, 1 / (doubt + doubt_of_meeting), mean.T
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sidecar.analysis.collusion.roster import Flags, Roster
+from sidecar.analysis.collusion.sides import is_ring_game, is_team_game
 from sidecar.analysis.protocol import Lobby
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
@@ -31,3 +32,12 @@ def can_be_judged(opposed: Flags) -> Flags:
     enough = opposed.sum(axis=1) >= MIN_OPPONENTS
     judged: Flags = opposed & np.outer(enough, enough)
     return judged
+
+
+def has_hidden_teams(lobby: Lobby, roster: Roster) -> bool:
+    """A mod can have teams under a mode that says it has none."""
+    if lobby.header.has_teams:
+        return False
+    attacks = roster.matrix(lobby.features(Fights).engagements.total)
+    together_s = roster.together_s(lobby.started, lobby.now)
+    return is_team_game(attacks + attacks.T, together_s) or is_ring_game(attacks, together_s)

@@ -10,11 +10,10 @@ from sidecar.analysis.collusion.cliques import Link, find_cliques, when_closing
 from sidecar.analysis.collusion.expectation import expect_fights
 from sidecar.analysis.collusion.ledger import PAIRS, Meeting, PairHistory, fold
 from sidecar.analysis.collusion.moments import Moments
-from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents
+from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents, has_hidden_teams
 from sidecar.analysis.collusion.report import Grounds, grounds_of, pact_finding
 from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
 from sidecar.analysis.collusion.roster import Flags, Floats, Roster
-from sidecar.analysis.collusion.sides import is_team_game
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
@@ -25,7 +24,7 @@ ALERT_ODDS = 1.0
 """This and the next three cost at most one false alert in 100 matches."""
 EARLY_ALERT_ODDS = 4.0
 """In mid-match it takes more, since an alert that has to be retracted has already done its harm."""
-SIGHT_ALERT_ODDS = 2.3
+SIGHT_ALERT_ODDS = 0.35
 EARLY_SIGHT_ALERT_ODDS = 200.0
 """Held fire moves a belief fast, and an honest pair can have a quiet few minutes."""
 MIN_PLAYERS = 4
@@ -65,8 +64,9 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
         return outcome
     pairs = _weigh(lobby, roster, opposed)
     threshold = _threshold(false_alerts, final=final, by_sight=pairs.restraint is not None)
+    by_count = _threshold(false_alerts, final=final, by_sight=False)
     met = judged[pairs.first, pairs.second] & (pairs.expected >= MIN_EXPECTED_IN_MATCH)
-    if not (met & (final | (pairs.chance >= threshold))).any() or _has_hidden_teams(lobby, roster):
+    if not (met & (final | (pairs.chance >= threshold))).any() or has_hidden_teams(lobby, roster):
         return outcome
 
     book = lobby.knowledge.book(PAIRS, lobby.header.game)
@@ -82,7 +82,9 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
         if suspect:
             history = fold(book.get(one.id, other.id), meeting, lobby.header)
-            if grounds := grounds_of((one, other), chance, history.latest):
+            grounds = grounds_of((one, other), chance, history.latest)
+            # The bar for held fire is lower, and does not serve a case that rests on missing fights.
+            if grounds and (grounds.by_sight or pairs.restraint is None or chance >= by_count):
                 suspects[link] = grounds
     for group, p in find_cliques({link: grounds.p for link, grounds in suspects.items()}, threshold):
         players = [roster.players[place] for place in group]
@@ -136,11 +138,3 @@ def _beliefs(histories: list[PairHistory | None], date: float, players: int) -> 
         ages = date - np.array([history.date for history in known.values()])
         beliefs[list(known)] = belief.faded(stored, ages, players)
     return beliefs
-
-
-def _has_hidden_teams(lobby: Lobby, roster: Roster) -> bool:
-    """A mod can have teams under a mode that says it has none."""
-    if lobby.header.has_teams:
-        return False
-    engagements = roster.matrix(lobby.features(Fights).engagements.total)
-    return is_team_game(engagements + engagements.T, roster.together_s(lobby.started, lobby.now))

@@ -27,13 +27,13 @@ TRUCE_HOLDS = 1.6
 """How many times longer fire is held in a truce. An honest hold is mostly a glimpse that ends too soon."""
 PAIR_SIGMA = 0.4
 """How far honest pairs differ, in the log odds of firing."""
-HONEST_TRUCES = [(0.03, 10.0)]
-PACT_TRUCES = [(0.98, 20.0), (0.5, 15.0), (0.5, 60.0)]
+HONEST_TRUCES = [(0.015, 10.0)]
+PACT_TRUCES = [(0.98, 20.0), (0.5, 6.0), (0.5, 30.0)]
 """The share of the time in a truce, and for how many seconds its state is remembered."""
 MAX_CHANCES = 200
 """The latest of each pair."""
 
-_SHRINK = 4.0
+_SHRINK = 12.0
 _TYPICAL_HOLD_S = 0.5
 _LONGEST_HOLD_S = 3.0
 _MOST_TYPICAL_HOLDS = 4.0

@@ -29,6 +29,7 @@ CALIBRATION = 0.6
 
 _SEARCH_FRIENDLY_FIRE = 0.05
 _PEACE = 1 / 3
+_SURE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,12 @@ def is_team_game(fights: Floats, together_s: Floats) -> bool:
     seen, time = sides.T @ fights @ sides, sides.T @ together_s @ sides
     seen_across, time_across = seen.sum() - seen.trace(), time.sum() - time.trace()
     return bool((seen.diagonal() * time_across < _PEACE * seen_across * time.diagonal()).all())
+
+
+def is_ring_game(attacks: Floats, together_s: Floats) -> bool:
+    """Whether the lobby is surely in sides that each hunt the next."""
+    split = find_directed_sides(attacks, together_s)
+    return split.confidence > _SURE and not np.array_equal(split.hostility, split.hostility.T)
 
 
 def _best_split(attacks: Floats, together_s: Floats) -> Split:

@@ -25,7 +25,7 @@ CASES_PER_MATCH = 0.005
 MATCHES_SHOWN = 16
 TIMES_SHOWN = 5
 
-SLACK = 15.0
+SLACK = 25.0
 """The bound is loose: the likelihoods are cautious, and sums leap past a bar. Measured on honest play."""
 
 
