@@ -70,8 +70,6 @@ class Combat(Tally):
         fallen.killer = attacker.index
         suffered["rate:deaths"] += 1
         suffered["death:another player"] += 1
-        if event.weapon:
-            suffered[f"killed_by:{event.weapon}"] += 1
 
     def _strike(self, event: Fight, attacker: Stay, victim: Stay, now: float) -> None:
         dealt, suffered = self._windows[attacker.index].total, self._windows[victim.index].total

@@ -56,12 +56,14 @@ class Guesses:
     def loss(self, scale: Scale) -> float:
         return -float(self.log_chances(scale)[np.arange(len(self.truth)), self.truth].mean())
 
-    def describe(self, scale: Scale) -> str:
-        chances = np.exp(self.log_chances(scale)[:, :-1])
-        p, right = chances.max(axis=1), chances.argmax(axis=1) == self.truth
-        error = np.abs(np.bincount((p * _BINS).astype(int), p - right)).sum() / len(p)
-        top1 = right[self.truth != STRANGER].mean()
-        return f"{len(p)} guesses, top-1 {top1:.3f}, calibration error {error:.3f}"
+
+def describe(scored: Sequence[tuple[Guesses, Scale]]) -> str:
+    chances = [np.exp(guesses.log_chances(scale)[:, :-1]) for guesses, scale in scored]
+    truth = np.concatenate([guesses.truth for guesses, _ in scored])
+    p = np.concatenate([each.max(axis=1) for each in chances])
+    right = np.concatenate([each.argmax(axis=1) for each in chances]) == truth
+    error = np.abs(np.bincount((p * _BINS).astype(int), p - right)).sum() / len(p)
+    return f"{len(p)} guesses, top-1 {right[truth != STRANGER].mean():.3f}, calibration error {error:.3f}"
 
 
 def fit(logs: Sequence[Guesses]) -> Scale:
@@ -90,10 +92,13 @@ def main(logs: Sequence[Path], out: Path) -> None:
         if not guesses:
             raise click.UsageError(f"no log has players who come back often enough to fit the {view} view")
         scales[view] = fit(list(guesses.values()))
+        scored = []
         for path, own in guesses.items():
             others = [each for other, each in guesses.items() if other != path]
             scale, source = (fit(others), "the other logs") if others else (scales[view], "this log")
-            click.echo(f"{view}, {path}, fitted on {source}: {own.describe(scale)}")
+            click.echo(f"{view}, {path}, fitted on {source}: {describe([(own, scale)])}")
+            scored.append((own, scale))
+        click.echo(f"{view}, all of these together: {describe(scored)}")
     out.write_bytes(msgspec.json.format(msgspec.json.encode(Calibration(1, scales))) + b"\n")
 
 

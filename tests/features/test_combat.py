@@ -13,7 +13,6 @@ def test_a_blow_counts_for_the_attacker_and_a_wound_for_the_victim():
     assert group(combat.counts(0), "damage") == {"64": 1}
     assert group(combat.counts(0), "rate") == {"blows": 2, "kills": 1}
     assert group(combat.counts(0), "hits") == group(combat.counts(1), "wounds") == {"head": 1}
-    assert group(combat.counts(1), "killed_by") == {"m14": 1}
 
 
 def test_self_harm_and_the_world_are_not_blows():

@@ -78,7 +78,9 @@ class _Comparison:
                 continue
             player = subject.member.player.id
             if subject.latest:
-                sample = Sample(self._gallery.next_serial, subject.latest, self._grounds(subject), *checks[at])
+                sample = Sample(
+                    self._gallery.next_serial, subject.latest, self._grounds(subject), *checks[at]
+                )
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}
             new = sorted(other for other in met - self._company.beside(player) if player < other)
@@ -115,6 +117,9 @@ class _Comparison:
         log_odds += gallery.technique.log_ratio(technique)
         for at, subject in enumerate(self._subjects):
             player = subject.member.player.id
+            if player in gallery.column and len(gallery.ids) > 1:
+                # Their own profile is no candidate, and must not take prior from those that are.
+                log_odds[at] -= np.log1p(-np.exp(gallery.log_prior[gallery.column[player]]))
             others = {player, *self._company.beside(player), *(m.player.id for m in self._beside(at))}
             log_odds[at, [gallery.column[other] for other in others if other in gallery.column]] = -np.inf
         bots = np.array([[subject.member.stay.bot] for subject in self._subjects])

@@ -91,6 +91,8 @@ class Sample(Struct, frozen=True):
     views: dict[str, Sketch]
     grounds: dict[str, Ground] = {}
     doubtful: bool = False
+    own_fit: float | None = None
+    """The log ratio that it was played by the account's owner, if there was a profile to judge by."""
 
 
 class Profile(Struct, frozen=True):

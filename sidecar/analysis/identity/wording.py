@@ -42,7 +42,6 @@ _TELLING = {
 }
 _PHRASES = _TELLING | {
     "wounds": "is {often} hit in the {thing}",
-    "killed_by": "is {often} killed with {thing}",
     "item_order": "{often} picks up {thing}",
     "push": "{often} moves {thing}",
     "turn_step": "{often} turns in steps of about {thing} degrees",
