@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sidecar.knowledge import Knowledge
+from sidecar.lab.branching import branched
 from sidecar.lab.person import Person
 from sidecar.lab.recorded import RecordedMatch, play_again
 from sidecar.pipeline import Step
@@ -70,7 +71,7 @@ def _branch(
     known: Knowledge, future: Sequence[RecordedMatch], wears: Mapping[str, Person], accounts: Sequence[str]
 ) -> dict[str, str | None]:
     """Whom each of `accounts` is said to resemble, if it is flagged in its first matches in other hands."""
-    knowledge, caught = _copy(known), dict[str, str | None]()
+    knowledge, caught = branched(known), dict[str, str | None]()
     left = dict.fromkeys(accounts, WITHIN_MATCHES)
     altered = (
         replace(match, people=tuple(_dressed(p, wears.get(p.id)) for p in match.people)) for match in future
@@ -90,14 +91,6 @@ def _branch(
 
 def _dressed(person: Person, worn: Person | None) -> Person:
     return replace(person, id=worn.id, name=worn.name, account=worn.account) if worn else person
-
-
-def _copy(known: Knowledge) -> Knowledge:
-    knowledge = Knowledge()
-    for key, book in known.books.items():
-        knowledge.books[key] = type(book)()
-        knowledge.books[key].states.update(book.states)
-    return knowledge
 
 
 def _fighters(match: RecordedMatch) -> dict[str, Person]:

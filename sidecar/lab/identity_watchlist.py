@@ -11,11 +11,12 @@ from sidecar.analysis.identity.alerts_watchlist import watch_chances
 from sidecar.analysis.identity.gallery import Evidence, Gallery
 from sidecar.analysis.identity.profiles import PROFILES, Profile, Sample, extended
 from sidecar.knowledge import Knowledge
+from sidecar.lab.branching import branched
 from sidecar.records import MatchRecord
 
 WATCHED = 20
 _CUTS = (0.3, 0.45, 0.6, 0.8, 1.0)
-_NEW_ACCOUNT_EVERY = 3
+_NEW_ACCOUNT_EVERY = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +33,19 @@ class Newcomer:
 
 def newcomers(records: Sequence[MatchRecord]) -> Iterator[Newcomer]:
     """Profiles come from before a cut, and newcomers from between it and the next. Nobody has an alibi."""
+    knowledge = Knowledge()
     for start, end in pairwise(int(len(records) * share) for share in _CUTS):
         past, future = records[:start], [_samples(record) for record in records[start:]]
         if not past:
             continue
         game = past[-1].header.game
         played = Counter(player for record in past for player in _samples(record))
-        everyone = _gallery(past, game, without="")
+        for record in past:
+            knowledge.learn(record)
+        everyone = Gallery.of(knowledge, game)
         all_watched = _most_regular(everyone, played)
         for person in sorted({player for match in future[: end - start] for player in match}):
-            without = _gallery(past, game, without=person) if person in played else everyone
+            without = Gallery.of(branched(knowledge, person), game) if person in played else everyone
             watched = _most_regular(without, played)
             if len(without.ids) < MIN_KNOWN_FOR_ALERTS:
                 continue
@@ -77,11 +81,3 @@ def _most_regular(gallery: Gallery, played: Counter[str]) -> list[str]:
 def _samples(record: MatchRecord) -> dict[str, Sample]:
     rows = (row for row in record.rows if row.ledger is PROFILES)
     return {r.key[0]: r.data for r in rows if isinstance(r.data, Sample) and not r.key[0].startswith("x-")}
-
-
-def _gallery(records: Sequence[MatchRecord], game: str, without: str) -> Gallery:
-    knowledge = Knowledge()
-    for record in records:
-        rows = tuple(row for row in record.rows if not row.key[1] and row.key[0] != without)
-        knowledge.learn(MatchRecord(record.header, rows))
-    return Gallery.of(knowledge, game)

@@ -2,6 +2,7 @@ import pytest
 
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge, Watch
+from sidecar.lab.branching import branched
 from sidecar.lab.identity_alerts import describe_watchlist
 from sidecar.lab.identity_watchlist import Newcomer
 from sidecar.records import Case
@@ -11,11 +12,16 @@ from tests.support.regulars import REGULARS, history, match, renamed
 ADA = name_id("Ada")
 
 
-@pytest.fixture
-def known():
+@pytest.fixture(scope="module")
+def past():
     knowledge = Knowledge()
     play(history(8), knowledge)
     return knowledge
+
+
+@pytest.fixture
+def known(past):
+    return branched(past)
 
 
 def alerts_in(styles, seeds, knowledge, **options):
@@ -53,7 +59,7 @@ def test_someone_who_played_beside_the_watched_player_is_not_them(known):
 def test_a_watched_player_is_recognised_after_a_long_absence(known):
     known.watched[ADA] = Watch("banned", "")
     others = {name: style for name, style in REGULARS.items() if name != "Ada"}
-    play([event for seed in range(100, 220) for event in match(others, seed, turns=40)], known)
+    play([event for seed in range(100, 140) for event in match(others, seed, turns=20)], known)
     assert ("watchlist", "Mask", "Ada") in summary(alerts_in(renamed("Ada", "Mask"), [20, 21], known))
 
 

@@ -16,12 +16,12 @@ from sidecar.analysis.identity.metric import Metric
 from sidecar.analysis.identity.profiles import Floats, Sketch
 
 MIN_EARLIER_MATCHES = 5
-SPANS = (2, 3, 4, 6)
-"""How many of the latest matches are weighed together. One odd match accuses nobody."""
+SPANS = (2, 3)
+"""How many of the latest matches are weighed together. One odd match accuses nobody, nor does slow drift."""
 _OTHERS = 20
 _OWN_WEIGHT = 1.4
-_ALONE_SLOPE, _ALONE_EVEN = 28.0, 0.2
-_EXCHANGE_SLOPE, _EXCHANGE_EVEN = 20.0, 0.18
+_ALONE_SLOPE, _ALONE_EVEN = 28.0, 0.165
+_EXCHANGE_SLOPE, _EXCHANGE_EVEN = 20.0, 0.15
 
 
 @dataclass(frozen=True, slots=True)

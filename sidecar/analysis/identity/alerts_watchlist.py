@@ -25,10 +25,12 @@ def watch_chances(
     columns = [gallery.column[player] for player in watched if player in gallery.column]
     prior[columns] = np.maximum(prior[columns], -np.log(len(prior)))
     log_odds = np.tile(prior - np.logaddexp.reduce(prior), (len(accounts), 1))
+    technique = [evidence(TECHNIQUE) for evidence in accounts]
+    say = gallery.technique.say_of_others(technique)
     for name, view in gallery.views.items():
         if likeness := view.compare([evidence(name) for evidence in accounts]):
-            log_odds += shipped_calibration().views[name].log_ratio(likeness)
-    log_odds += gallery.technique.log_ratio([evidence(TECHNIQUE) for evidence in accounts])
+            log_odds += say * shipped_calibration().views[name].log_ratio(likeness)
+    log_odds += gallery.technique.log_ratio(technique)
     if own in gallery.column:
         log_odds[:, gallery.column[own]] = -np.inf
     chances: Floats = np.exp(log_odds - np.logaddexp(0, np.logaddexp.reduce(log_odds, axis=1, keepdims=True)))
