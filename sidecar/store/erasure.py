@@ -11,9 +11,8 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from sidecar.errors import SidecarError
 from sidecar.knowledge import tombstone
-from sidecar.messages import Alert, Publication, Skill, topic_of
+from sidecar.messages import Publication, Skill, topic_of
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance, Fact
-from sidecar.records import Case
 from sidecar.store import decisions, merges, outbox, redaction, schema
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
@@ -163,18 +162,11 @@ def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
     if not erased:
         return step
 
+    def is_erased(player: str) -> bool:
+        return tombstone(player) in erased
+
     def allowed(players: Iterable[str]) -> bool:
-        return erased.isdisjoint(map(tombstone, players))
-
-    def case_of(case: Case) -> Case:
-        if allowed([redaction.runner_up(case.alert)]):
-            return case
-        return replace(case, alert=redaction.without_runner_up(case.alert))
-
-    def publication_of(each: Publication) -> Publication:
-        if isinstance(each.message, Alert) and not allowed([redaction.runner_up(each.message)]):
-            return redaction.resealed(each, each.message)
-        return each
+        return not any(map(is_erased, players))
 
     record = step.record
     if record is not None:
@@ -182,6 +174,14 @@ def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
     return replace(
         step,
         record=record,
-        cases=[case_of(case) for case in step.cases if allowed(case.alert.mentions())],
-        publications=[publication_of(each) for each in step.publications if allowed(each.mentions)],
+        cases=[
+            replace(case, alert=redaction.redacted(case.alert, is_erased))
+            for case in step.cases
+            if allowed(case.alert.mentions())
+        ],
+        publications=[
+            redaction.redacted_publication(each, is_erased)
+            for each in step.publications
+            if allowed(each.mentions)
+        ],
     )

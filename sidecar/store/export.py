@@ -37,10 +37,11 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
         "totals": _totals(connection, accounts),
         "matches": _matches(connection, accounts),
         "alerts": [a.model_dump(by_alias=True) for a in alerts if accounts.intersection(a.mentions())],
-        "runner_up_in": [
-            {"case": alert.case, **alert.evidence["runner_up"]}
+        "named_in": [
+            {"case": alert.case, "as": field, **named}
             for alert in alerts
-            if redaction.runner_up(alert) in accounts
+            for field, named in redaction.bystanders(alert).items()
+            if named["id"] in accounts
         ],
         "watchlist": [row._asdict() for row in connection.execute(watched)],
         "decisions_and_notes": [
@@ -94,7 +95,9 @@ def _messages(connection: Connection, table: Table, accounts: set[str]) -> list[
 def _dated(fields: Any) -> Any:
     if not isinstance(fields, dict):
         return fields
-    return fields | {name: _time(fields[name]) for name in _DATES if isinstance(fields.get(name), float)}
+    return fields | {
+        name: _time(fields[name]) for name in _DATES if isinstance(fields.get(name), int | float)
+    }
 
 
 def _time(unix: float) -> str:

@@ -1,14 +1,15 @@
 """Takes erased players out of what is kept about other people: alerts, and the admins' notes."""
 
 import re
-from collections.abc import Collection, Set
+from collections.abc import Callable, Collection, Set
 from dataclasses import replace
+from typing import Any
 
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, select, update
 
 from sidecar.ids import digest, player_id
-from sidecar.messages import ERASED_NAME, Alert, Publication, seal
+from sidecar.messages import ERASED_NAME, Alert, Publication, seal, topic_of
 from sidecar.store.packing import pack
 from sidecar.store.schema import audit, cases, outbox, watches
 
@@ -17,40 +18,48 @@ SHORTEST_NAME = 3
 _ID_LIKE = re.compile(r"\[U:1:[0-9]+\]|\w[\w:-]*\w", re.IGNORECASE)
 
 
-def runner_up(alert: Alert) -> str:
-    """The id of the one player whom an alert names without being about them; empty if there is none."""
-    found = alert.evidence.get("runner_up")
-    return str(found["id"]) if found else ""
+def bystanders(alert: Alert) -> dict[str, dict[str, Any]]:
+    """Those whom an alert names without being about them, such as the runner-up, by field of the evidence."""
+    return {
+        field: value
+        for field, value in alert.evidence.items()
+        if isinstance(value, dict) and {"id", "name"} <= value.keys()
+    }
 
 
-def without_runner_up(alert: Alert) -> Alert:
-    """A reason names the runner-up last. Their name may also be a word of it, or part of another name."""
-    name, reason = alert.evidence["runner_up"]["name"], alert.reason
-    everyone = _any_of([name, *(player.name for player in alert.players)])
-    if places := [found.span() for found in everyone.finditer(reason) if found[0] == name]:
-        reason = reason[: places[-1][0]] + ERASED_NAME + reason[places[-1][1] :]
-    return alert.model_copy(update={"reason": reason, "evidence": alert.evidence | {"runner_up": None}})
+def redacted(alert: Alert, is_erased: Callable[[str], bool]) -> Alert:
+    """The same alert, if it names no erased bystander."""
+    gone = {field: each["name"] for field, each in bystanders(alert).items() if is_erased(each["id"])}
+    if not gone:
+        return alert
+    names = set(gone.values()) - {""}
+    # Their name may be part of another's, which has to stay whole.
+    everyone = _any_of([*names, *(player.name for player in alert.players)])
+    reason = everyone.sub(lambda found: ERASED_NAME if found[0] in names else found[0], alert.reason)
+    return alert.model_copy(update={"reason": reason, "evidence": alert.evidence | dict.fromkeys(gone)})
 
 
-def resealed(publication: Publication, alert: Alert) -> Publication:
-    sealed = seal(without_runner_up(alert), alert.server)
-    return replace(publication, payload=sealed.payload, message=sealed.message)
+def redacted_publication(publication: Publication, is_erased: Callable[[str], bool]) -> Publication:
+    alert = publication.message
+    if not isinstance(alert, Alert) or (clean := redacted(alert, is_erased)) is alert:
+        return publication
+    return replace(publication, payload=seal(clean, alert.server).payload, message=clean)
 
 
 def redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None:
     """The case stays, with any verdict on it."""
     for case, data in connection.execute(select(cases.c.id, cases.c.alert)).all():
         alert = Alert.model_validate(decode(data))
-        if runner_up(alert) in players:
-            redacted = pack(without_runner_up(alert).model_dump(by_alias=True))
-            connection.execute(update(cases).where(cases.c.id == case).values(stamp=stamp, alert=redacted))
+        if (clean := redacted(alert, players.__contains__)) is not alert:
+            change = update(cases).values(stamp=stamp, alert=pack(clean.model_dump(by_alias=True)))
+            connection.execute(change.where(cases.c.id == case))
     waiting = select(outbox.c.stamp, outbox.c.server, outbox.c.topic, outbox.c.payload).where(
-        outbox.c.topic.like(f"%/{Alert.channel}/%"), outbox.c.payload.contains('"runner_up":{')
+        outbox.c.topic.like(topic_of("%", f"{Alert.channel}/%"))
     )
     for place, server, topic, payload in connection.execute(waiting).all():
         alert = Alert.model_validate_json(payload)
-        if runner_up(alert) in players:
-            text = seal(without_runner_up(alert), server).payload
+        if (clean := redacted(alert, players.__contains__)) is not alert:
+            text = seal(clean, server).payload
             change = update(outbox).values(payload=text, digest=digest(server, topic, text))
             connection.execute(change.where(outbox.c.stamp == place))
 

@@ -1,0 +1,66 @@
+import time
+
+import pytest
+
+from sidecar.admin import decisions
+from sidecar.admin.arguments import Watching
+from sidecar.messages import Publication
+from sidecar.play.ledgers import ACCOUNTS
+from sidecar.settings import RetentionSettings
+from sidecar.store import Store, folding
+from sidecar.store.retention import DAY_S
+from tests.support.command import running
+from tests.support.stored import LEDGERS, match_step, player
+from tests.support.waiting import wait_until
+
+REGULAR, VISITOR, BANNED, SECOND_ACCOUNT = EVERYONE = [player(number) for number in range(4)]
+
+
+def fill(store):
+    """The matches are dated 1970."""
+    store.commit(match_step(0, [VISITOR, BANNED, SECOND_ACCOUNT]), server="one", send=False)
+    for number in range(1, 5):
+        store.commit(match_step(number, [REGULAR]), server="one", send=False)
+    knowledge = store.load()
+    with store.desk(writing=True) as desk:
+        decisions.watch(desk, knowledge, Watching(ids=[BANNED.id], reason="banned"))
+        desk.link("case", SECOND_ACCOUNT.id, REGULAR.id)
+
+
+def kept(store):
+    accounts = store.load().book(ACCOUNTS)
+    return [each for each in EVERYONE if accounts.get(each.id)]
+
+
+@pytest.mark.parametrize(
+    ("days_later", "settings", "expected"),
+    [
+        (29, {}, EVERYONE),
+        (31, {}, [REGULAR, BANNED, SECOND_ACCOUNT]),
+        (366, {}, [BANNED]),
+        (31, {"visitor_days": 0}, EVERYONE),
+        (8, {"days": 7}, [BANNED]),
+        (9999, {"days": 0}, [REGULAR, BANNED, SECOND_ACCOUNT]),
+        (9999, {"days": 0, "visitor_days": 0}, EVERYONE),
+    ],
+)
+def test_time_counts_from_learning_and_visitors_go_first(tmp_path, days_later, settings, expected):
+    with Store(tmp_path, LEDGERS) as store:
+        fill(store)
+        removed = store.expire(RetentionSettings(**settings), time.time() + days_later * DAY_S)
+        assert (kept(store), removed) == (expected, len(EVERYONE) - len(expected))
+        assert {each.mentions[0] for each in store.retained("one", 9)} == {each.id for each in expected}
+        assert not store.load().tombstones
+
+
+def test_the_daemon_removes_a_visitor_and_their_retained_topic(tmp_path, monkeypatch):
+    state, output, then = tmp_path / "state", tmp_path / "output", time.time() - 40 * DAY_S
+    with Store(state, LEDGERS) as store:
+        with monkeypatch.context() as past:
+            past.setattr(folding.time, "time", lambda: then)
+            fill(store)
+        with running("run", tmp_path / "games.log", "--state", state, "--embedded-port", 0, output=output):
+            wait_until(lambda: "past the retention period" in output.read_text())
+        assert kept(store) == [REGULAR, BANNED, SECOND_ACCOUNT]
+        clearing = Publication(f"sidecar/one/skill/{VISITOR.id}", "", retain=True, durable=True)
+        assert [each for _, each in store.pending("one", 9)] == [clearing]
