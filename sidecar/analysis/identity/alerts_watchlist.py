@@ -9,8 +9,8 @@ from sidecar.analysis.identity.gallery import Evidence, Gallery
 from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE
 
-WATCHLIST_P = 0.9
-WATCHLIST_P_MID_MATCH = 0.99
+WATCHLIST_P = 0.97
+WATCHLIST_P_MID_MATCH = 0.997
 
 
 def watch_chances(
