@@ -21,7 +21,7 @@ from sidecar.settings import AnalysisSettings
 
 SHARE_OF_FALSE_ALERTS = 0.5
 ALERT_ODDS = 1.0
-"""This and the next three cost at most one false alert in 100 matches."""
+"""This and the next three were chosen to cost one false alert in 100 matches."""
 EARLY_ALERT_ODDS = 4.0
 """In mid-match it takes more, since an alert that has to be retracted has already done its harm."""
 SIGHT_ALERT_ODDS = 0.35
