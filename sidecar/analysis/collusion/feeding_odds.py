@@ -80,7 +80,7 @@ def _rate(seen: Floats, expected: Floats, shape: float) -> tuple[Floats, Floats]
     parts = ((1 - unusual, shape), (unusual, UNUSUAL_SHAPE))
     mean = sum(weight * (a + seen) / (a + expected) for weight, a in parts)
     square = sum(weight * (a + seen) * (a + seen + 1) / (a + expected) ** 2 for weight, a in parts)
-    return mean, square / mean**2 - 1
+    return np.asarray(mean), np.asarray(square / mean**2 - 1)
 
 
 def log_factors(seen: Floats, expected: Floats, shape: Floats) -> Floats:
