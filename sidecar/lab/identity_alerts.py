@@ -55,7 +55,7 @@ def _share(outcomes: Sequence[bool]) -> str:
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--swaps", default=40, type=click.IntRange(min=1), help="About how many to try in each log.")
+@click.option("--swaps", default=25, type=click.IntRange(min=1), help="About how many to try in each log.")
 @click.option("--seed", default=0, help="Chooses who is swapped.")
 def main(logs: Sequence[Path], swaps: int, seed: int) -> None:
     """Measure the alerts on LOGS, one for each community."""

@@ -21,7 +21,7 @@ from sidecar.messages import Candidate, Identity, Player
 
 NEW_FOR_MATCHES = 10
 MIN_KNOWN_FOR_ALERTS = 4
-SHARING_P = 0.6
+SHARING_P = 0.65
 _HABITS_NAMED = 4
 _HABITS_COMPARED = 8
 
