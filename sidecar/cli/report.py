@@ -94,7 +94,7 @@ def _print_alerts(console: Console, findings: Findings) -> None:
     _print_heading(console, f"Alerts ({len(alerts)})")
     console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
     for alert in alerts:
-        names = (" plays like " if alert.kind == "alias" else ", ").join(
+        names = (" plays like " if alert.kind in ("alias", "watchlist") else ", ").join(
             printable(p.name) for p in alert.players
         )
         console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
