@@ -1,6 +1,6 @@
 """What is kept. A match ends in one record of rows, and all that is known of anyone is a fold of rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -90,3 +90,13 @@ class Case:
 
     alert: Alert
     provisional_in: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """A model, and the players it learned from. If it `inherits`, so it did from those of the one before."""
+
+    name: str
+    data: bytes
+    taught_by: Collection[str] = ()
+    inherits: bool = False

@@ -40,8 +40,8 @@ def warnings(erasure: Erasure, unscrubbed: Collection[str]) -> list[str]:
     """What the admin has yet to do, or to wait for."""
     return [
         *(
-            f"The model {name} had learned from them and is withdrawn. The shipped model serves until you"
-            " run `sidecar train skill` again."
+            f"The model {name} had learned from them and is withdrawn. The shipped model serves until a"
+            " refit without them beats it, or you run `sidecar train skill` again."
             for name in erasure.withdrawn
         ),
         *(

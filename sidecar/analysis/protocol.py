@@ -1,10 +1,12 @@
 """What an analysis is given, and what it gives back."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
-from sidecar.features.family import Family
+from sidecar.events import Event
+from sidecar.features.family import Family, Listener
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Identity, Player, Skill, Teams
 from sidecar.play.members import Member
@@ -31,6 +33,22 @@ class Lobby:
 
     def features(self, family: type[FamilyT]) -> FamilyT:
         return cast(FamilyT, self.families[family])
+
+
+class Observer(Family):
+    """A family that is shown the lobby at the first tick from `due`, even if no estimates are wanted."""
+
+    due = 0.0
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {}
+
+    def roll(self, now: float) -> None:
+        """It has no window."""
+
+    @abstractmethod
+    def observe(self, lobby: Lobby) -> None:
+        """Notes what it needs, and moves `due` on."""
 
 
 @dataclass(frozen=True, slots=True)

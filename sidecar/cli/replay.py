@@ -57,7 +57,7 @@ def replay(
             wall_clock=time.time,
         )
         progress = stack.enter_context(ReadingProgress(logs, bar=not (as_json and sys.stdout.isatty())))
-        steps = drive(logs, pipeline, store, progress.update)
+        steps = drive(logs, pipeline, store, progress.update, refit=True)
         if as_json:
             _print_messages(steps)
             return

@@ -47,9 +47,10 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, confi
     logs = tuple(expand_logs(logs))
     folder = settings.state or default_state_dir()
     with Store(folder, LEDGERS) as store:
+        knowledge = store.load()
         with ReadingProgress(logs) as progress:
-            games = collect(logs, settings.analysis, store.load(), progress.update)
-        trained = skill_training.train(games, known)
+            games = collect(logs, settings.analysis, knowledge, progress.update)
+        trained = skill_training.train(games, known, knowledge)
         for each in trained:
             if each.model.parts:
                 taught_by = [player for game in games if game.name == each.game for player in game.names]
@@ -65,6 +66,7 @@ def _report(
         for source, figures in each.figures.items():
             yield f"{each.game}, from {source}: {each.people[source]} people, each rated unseen"
             yield from map(str, figures)
+            yield f"  Over all samples: {each.contests[source]}."
             if source not in each.model.parts:
                 yield "  No better than chance, so it is not used."
         yield f"Saved in {folder}." if each.model.parts else "Nothing was saved."

@@ -13,6 +13,7 @@ from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
 from sidecar.pipeline import Pipeline, Step
+from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.feed import Feed
@@ -180,6 +181,7 @@ class Tracker:
                 self._store.commit(step, server=self.server, send=not backlog)
                 self._store.refresh(self._knowledge)
                 self._news.outbox = True
+            refit_after(step, self.pipeline, self._store)
             if step.boundary:
                 self._journal.trim(step.boundary)
             self._unstored = None

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from sidecar.analysis.skill.contest import left_out
 from sidecar.analysis.skill.fitting import deal, fit
 from sidecar.analysis.skill.model import Part, RapidModel
 from sidecar.errors import SidecarError
 from sidecar.lab.labels import read_labels
 from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_training import MIN_PEOPLE, figures, left_out, lessons
+from sidecar.lab.skill_training import MIN_PEOPLE, figures, lessons
 from sidecar.settings import AnalysisSettings
 
 PORTABLE_PLAY = ("kills", "deaths", "damage", "head_hits", "under_fire", "suicides", "item_variety")

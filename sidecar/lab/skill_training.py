@@ -1,19 +1,20 @@
 """Fits rapid skill models, and measures them on people that they were not fitted on."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import norm, rankdata, spearmanr
+from scipy.stats import norm, rankdata
 
+from sidecar.analysis.skill.contest import Contest, contest, left_out, spearman
 from sidecar.analysis.skill.fitting import Examples, deal, fit
-from sidecar.analysis.skill.model import Part, RapidModel
-from sidecar.analysis.skill.rating import Showing
-from sidecar.analysis.skill.readings import FEATURES, Array, Readings, Source
+from sidecar.analysis.skill.model import RapidModel, model_for
+from sidecar.analysis.skill.readings import FEATURES, Array, Source
 from sidecar.errors import SidecarError
+from sidecar.knowledge import Knowledge
 from sidecar.lab.skill_looks import REGULAR_MATCHES, Game
 
 MIN_PEOPLE = 6
@@ -61,13 +62,20 @@ class Trained:
     model: RapidModel
     people: Mapping[Source, int]
     figures: Mapping[Source, Sequence[Figure]]
+    contests: Mapping[Source, Contest]
 
 
-def train(games: Sequence[Game], labels: Mapping[str, float] | None) -> list[Trained]:
-    """A model for each game with enough people. Without `labels`, long-run ratings are the labels."""
+def train(
+    games: Sequence[Game], labels: Mapping[str, float] | None, knowledge: Knowledge | None = None
+) -> list[Trained]:
+    """A model for each game with enough people. Without `labels`, long-run ratings are the labels.
+
+    `knowledge` has the models in use, to compare with.
+    """
     trained, most = [], 0
     for game in games:
-        parts, people, reports = {}, {}, {}
+        parts, people, reports, contests = {}, {}, {}, {}
+        in_use = model_for(knowledge or Knowledge(), game.name)
         for source in FEATURES:
             taught = lessons([game], source, labels)
             most = max(most, taught.people if taught else 0)
@@ -76,11 +84,15 @@ def train(games: Sequence[Game], labels: Mapping[str, float] | None) -> list[Tra
             if np.ptp(taught.examples.skill) == 0:
                 raise SidecarError("everyone has the same skill label, so there is nothing to learn")
             people[source] = taught.people
-            reports[source] = list(figures(taught, *left_out(taught.examples, deal(taught.examples))))
+            unseen = left_out(taught.examples, deal(taught.examples))
+            reports[source] = list(figures(taught, *unseen))
+            contests[source] = contest(taught.examples, unseen, in_use.parts.get(source))
             if np.mean([figure.spearman for figure in reports[source]]) > 0:
                 parts[source] = fit(taught.examples)
         if reports:
-            trained.append(Trained(game.name, RapidModel(1, parts), people, reports))
+            trained.append(
+                Trained(game.name, RapidModel(1, parts, labelled=bool(labels)), people, reports, contests)
+            )
     if not trained:
         who = "labelled people" if labels else f"regulars with results in {REGULAR_MATCHES} matches"
         fix = "check the names' spelling" if labels else "give more logs, or --labels"
@@ -109,23 +121,6 @@ def lessons(games: Sequence[Game], source: Source, labels: Mapping[str, float] |
     return Lessons(Examples(source, *columns), mark_s, game_numbers)
 
 
-def left_out(
-    examples: Examples, folds: NDArray[np.int_], names: Collection[str] | None = None
-) -> tuple[Array, Array]:
-    """The mean and deviation believed of each row by a model that was fitted without its fold."""
-    believed = np.zeros((len(folds), 2))
-    for fold in np.unique(folds):
-        believed[folds == fold] = beliefs(
-            fit(examples.where(folds != fold), names), examples.where(folds == fold)
-        )
-    return believed[:, 0], believed[:, 1]
-
-
-def beliefs(part: Part, examples: Examples) -> list[tuple[float, float]]:
-    evidence = part.evidence(examples.source, Readings(examples.features, examples.amount))
-    return [Showing(each).belief() for each in evidence]
-
-
 def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> Iterator[Figure]:
     """One for each length of watching that showed something new."""
     watched = 0.0
@@ -133,10 +128,9 @@ def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> It
         rows = (taught.mark_s == mark_s) & (taught.game == game)
         if (amount := float(taught.examples.amount[rows].sum())) > watched:
             watched, skill = amount, taught.examples.skill[rows]
-            varies = np.ptp(mean[rows]) > 0 and np.ptp(skill) > 0
             yield Figure(
                 mark_s,
                 int(rows.sum()),
-                float(spearmanr(mean[rows], skill).statistic) if varies else 0.0,
+                spearman(mean[rows], skill),
                 float(np.mean(np.abs(skill - mean[rows]) <= _INTERVAL_80 * deviation[rows])),
             )

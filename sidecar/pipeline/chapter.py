@@ -7,7 +7,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from sidecar.analysis.protocol import Analysis, Finding, Lobby, Outcome
+from sidecar.analysis.protocol import Analysis, Finding, Lobby, Observer, Outcome
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import Event, MatchStart
 from sidecar.features.family import Listener
@@ -74,6 +74,7 @@ class Chapter:
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
         self._families = {kind: kind(self._periods) for kind in kinds}
+        self._observers = [family for family in self._families.values() if isinstance(family, Observer)]
         listeners: defaultdict[type[Event], list[Listener]] = defaultdict(list)
         for family in self._families.values():
             for event_type, listener in family.listeners().items():
@@ -89,6 +90,9 @@ class Chapter:
         so_far = opening.key or opening.so_far()
         if self.match.eventful:
             self.match_id = self.match_id or digest(self._context.previous_key, so_far)
+            for observer in self._observers:
+                if observer.due <= self.next_tick:
+                    observer.observe(self._lobby(self.next_tick)[0])
             if self._context.periodic and opening.key not in self._context.knowledge.learned:
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1

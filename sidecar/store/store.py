@@ -10,7 +10,7 @@ from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
-from sidecar.records import Ledger
+from sidecar.records import Fitted, Ledger
 from sidecar.settings import RetentionSettings
 from sidecar.store import cases, decisions, erasure, export, merges, outbox, retention, snapshot
 from sidecar.store.bulk import upsert
@@ -18,6 +18,7 @@ from sidecar.store.database import Database, note_removal, take_stamps
 from sidecar.store.desk import Desk
 from sidecar.store.erasure import IDS_PER_STATEMENT
 from sidecar.store.files import StoreUnavailable
+from sidecar.store.fitted import put_unless_outdated
 from sidecar.store.folding import Ledgers, is_learned
 from sidecar.store.schema import models, scrubs, servers
 
@@ -121,6 +122,11 @@ class Store:
         with self._database.writing() as connection:
             (stamp,) = take_stamps(connection)
             upsert(connection, models, [(name, stamp, " ".join(sorted(map(tombstone, taught_by))), data)])
+
+    def put_fitted(self, fitted: Sequence[Fitted], source: Knowledge) -> bool:
+        """Stores none, and returns False, if `source` has missed an erasure or a newer one of these."""
+        with self._database.writing() as connection:
+            return put_unless_outdated(connection, fitted, self._seen.get(source, 0))
 
     def export(self, player: str) -> dict[str, Any]:
         if not (players := _players([player])):

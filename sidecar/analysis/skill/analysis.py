@@ -5,10 +5,23 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sidecar.analysis.protocol import Lobby, Outcome
+from sidecar.analysis.skill.looks import LOOKS, EarlyLook
 from sidecar.analysis.skill.model import RapidModel, model_for
-from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, Evidence, Rating, Showing, mode_kind, scope
+from sidecar.analysis.skill.rating import (
+    NEWCOMER,
+    RATINGS,
+    Evidence,
+    Rating,
+    Showing,
+    mode_kind,
+    scope,
+    standing,
+)
 from sidecar.analysis.skill.readings import FAMILIES, LobbyReadings, Source, has_played, rated_members, read
 from sidecar.analysis.skill.results import Entrant, result_evidence
+from sidecar.analysis.skill.smurf import DEBUTS, debuts
+from sidecar.features.performance import Performance
+from sidecar.play.members import Member
 from sidecar.settings import AnalysisSettings
 
 
@@ -18,8 +31,8 @@ class SkillAnalysis:
     `model` replaces the server's own and the shipped one.
     """
 
-    families = FAMILIES
-    ledgers = (RATINGS,)
+    families = (*FAMILIES, EarlyLook)
+    ledgers = (RATINGS, LOOKS, DEBUTS)
 
     def __init__(self, settings: AnalysisSettings, model: RapidModel | None = None) -> None:
         self._model = model
@@ -29,21 +42,27 @@ class SkillAnalysis:
         if not members:
             return outcome
         kind = mode_kind(header)
-        book = lobby.knowledge.book(RATINGS, scope(header.game, kind))
-        pasts = [(book.get(member.player.id) or NEWCOMER).on(header.date) for member in members]
+        pasts = [standing(lobby.knowledge, m.player.id, header.game, kind, header.date) for m in members]
         readings = read(lobby, members, [past.belief()[0] for past in pasts])
         rapid = _rapid(self._model or model_for(lobby.knowledge, header.game), readings)
-        for member, past, showing in zip(members, pasts, _with_results(pasts, rapid, readings), strict=True):
+        showings = _with_results(lobby, members, pasts, rapid, readings)
+        for member, past, showing in zip(members, pasts, showings, strict=True):
             played = has_played(member)
+            # What a first match started from is stored with it, so that its rows alone rebuild a rating.
+            row = showing if past.matches else past.then(showing)
+            after = past.then(showing) if past.matches else row
             # Silence is a hint about a stranger, but no reason to touch a rating that was earned.
-            rating = Rating.of(past if past.matches and not played else past.then(showing))
+            rating = Rating.of(after if played or past is NEWCOMER else past)
             outcome.estimates.append(rating.message(member.player, header.game, kind))
             if member.remembered and played:
-                outcome.rows.append(RATINGS.row(scope(header.game, kind), member.player.id, "", showing))
+                outcome.rows.append(RATINGS.row(scope(header.game, kind), member.player.id, "", row))
         return outcome
 
     def conclude(self, lobby: Lobby) -> Outcome:
-        return self.estimate(lobby)
+        outcome = self.estimate(lobby)
+        new = debuts(lobby, outcome.estimates)
+        rows = [*outcome.rows, *new.rows, *lobby.features(EarlyLook).rows(lobby)]
+        return Outcome(outcome.estimates, new.findings, rows)
 
 
 def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
@@ -64,16 +83,29 @@ def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
 
 
 def _with_results(
-    pasts: Sequence[Showing], rapid: Sequence[Showing], readings: LobbyReadings
+    lobby: Lobby,
+    members: Sequence[Member],
+    pasts: Sequence[Showing],
+    rapid: Sequence[Showing],
+    readings: LobbyReadings,
 ) -> list[Showing]:
     """The rapid estimate is the prior that the finishing order updates."""
+    stayed = [member.stay.played_s(lobby.now) for member in members]
+    longest = max(*stayed, 1e-9)
     entrants = [
-        Entrant(*past.then(showing).belief(), kills, deaths)
-        for past, showing, kills, deaths in zip(pasts, rapid, readings.kills, readings.deaths, strict=True)
+        Entrant(
+            *pasts[n].then(rapid[n]).belief(),
+            readings.kills[n],
+            readings.deaths[n],
+            stayed[n] / longest,
+            member.stay.played_for,
+        )
+        for n, member in enumerate(members)
     ]
+    scores = lobby.features(Performance).team_scores if lobby.header.has_teams else {}
     return [
         replace(showing, results=results, basis=(*showing.basis, "results"))
         if results.weight > 0
         else showing
-        for showing, results in zip(rapid, result_evidence(entrants), strict=True)
+        for showing, results in zip(rapid, result_evidence(entrants, scores), strict=True)
     ]

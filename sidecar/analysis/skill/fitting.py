@@ -1,4 +1,4 @@
-"""Fits the rapid model. The daemon never imports this."""
+"""Fits the rapid model."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,10 +18,23 @@ _MIN_NOISE = 5.0
 """No example is as short as one kill or one second, so the fit must not be left to trust those."""
 _PLAY_RIDGE = 0.03
 _PLAY_RANGE = 2.0
-_INPUT_RIDGE = 1.0
-_INPUT_SCREENING = 4
 _INPUT_KNOTS = 33
-_MAX_INPUT_CURVES = 16
+_CLEARLY_BETTER = 0.8
+"""The broad fit must leave at most this share of the cautious one's error, so that luck never picks it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Caution:
+    """`screening` is how much harder a feature is penalised for saying little alone."""
+
+    ridge: float
+    screening: int
+    curves: int | None
+
+
+_CAUTIOUS = _Caution(ridge=1.0, screening=4, curves=16)
+_BROAD = _Caution(ridge=0.1, screening=0, curves=None)
+"""With many people, weak features earn their place: they tell a style apart from skill."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +56,26 @@ class Examples:
 def fit(examples: Examples, names: Collection[str] | None = None) -> Part:
     """`names` limits the features. How far to trust the model is learned from people that it has not seen."""
     names = FEATURES[examples.source] if names is None else names
+    caution, scores = _CAUTIOUS, _unseen_scores(examples, names, _CAUTIOUS)
+    if examples.source == "input":
+        broad = _unseen_scores(examples, names, _BROAD)
+        if _unexplained(examples, broad) < _CLEARLY_BETTER * _unexplained(examples, scores):
+            caution, scores = _BROAD, broad
+    return Part(_curves(examples, names, caution), _calibrate(examples, scores))
+
+
+def _unseen_scores(examples: Examples, names: Collection[str], caution: _Caution) -> Array:
     scores, folds = np.zeros(len(examples.skill)), deal(examples)
     for fold in np.unique(folds):
-        curves = _curves(examples.where(folds != fold), names)
+        curves = _curves(examples.where(folds != fold), names, caution)
         scores[folds == fold] = score(curves, examples.source, examples.features[folds == fold])
-    return Part(_curves(examples, names), _calibrate(examples, scores))
+    return scores
+
+
+def _unexplained(examples: Examples, scores: Array) -> float:
+    """The share of the variance in skill that the scores leave."""
+    (of_scores, shared), (_, of_skill) = np.cov(scores, examples.skill, aweights=examples.weight, ddof=0)
+    return float(1 - max(shared, 0.0) ** 2 / max(of_scores * of_skill, 1e-12))
 
 
 def deal(examples: Examples) -> NDArray[np.int_]:
@@ -57,7 +85,7 @@ def deal(examples: Examples) -> NDArray[np.int_]:
     return places[person] % FOLDS
 
 
-def _curves(examples: Examples, names: Collection[str]) -> tuple[Curve, ...]:
+def _curves(examples: Examples, names: Collection[str], caution: _Caution) -> tuple[Curve, ...]:
     columns = {
         name: column
         for name, column in zip(FEATURES[examples.source], examples.features.T, strict=True)
@@ -66,8 +94,9 @@ def _curves(examples: Examples, names: Collection[str]) -> tuple[Curve, ...]:
     if not columns:
         return ()
     weight = examples.weight / examples.weight.sum()
-    solve = _play_curves if examples.source == "play" else _input_curves
-    return solve(columns, examples.skill, weight)
+    if examples.source == "play":
+        return _play_curves(columns, examples.skill, weight)
+    return _input_curves(columns, examples.skill, weight, caution)
 
 
 def _play_curves(columns: dict[str, Array], skill: Array, weight: Array) -> tuple[Curve, ...]:
@@ -78,15 +107,17 @@ def _play_curves(columns: dict[str, Array], skill: Array, weight: Array) -> tupl
     return tuple(_curve(name, ends, slope * ends) for name, slope in zip(columns, slopes, strict=True))
 
 
-def _input_curves(columns: dict[str, Array], skill: Array, weight: Array) -> tuple[Curve, ...]:
-    """Ranks, because habits are skewed. With few people, what says little alone is penalised the most."""
+def _input_curves(
+    columns: dict[str, Array], skill: Array, weight: Array, caution: _Caution
+) -> tuple[Curve, ...]:
+    """Ranks, because habits are skewed."""
     shapes = [_ranks(column, weight) for column in columns.values()]
     ranked = [np.interp(column, *shape) for column, shape in zip(columns.values(), shapes, strict=True)]
     design, centred = np.nan_to_num(np.column_stack(ranked)), skill - weight @ skill
-    merit = np.abs(design.T @ (weight * centred)) ** _INPUT_SCREENING
-    kept = np.argsort(-merit, kind="stable")[:_MAX_INPUT_CURVES]
+    merit = np.abs(design.T @ (weight * centred)) ** caution.screening
+    kept = np.argsort(-merit, kind="stable")[: caution.curves]
     scale = merit[kept] / max(np.sqrt(np.mean(merit**2)), 1e-12)
-    slopes = scale * _ridge(design[:, kept] * scale, centred, weight, _INPUT_RIDGE)
+    slopes = scale * _ridge(design[:, kept] * scale, centred, weight, caution.ridge)
     names = list(columns)
     return tuple(
         _curve(names[n], shapes[n][0], slope * shapes[n][1]) for n, slope in zip(kept, slopes, strict=True)

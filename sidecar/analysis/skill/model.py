@@ -68,9 +68,11 @@ class Part(Struct, frozen=True):
         return {BASIS[feature] for feature in used if not missing[FEATURES[source].index(feature)]}
 
 
-class RapidModel(Struct, frozen=True):
+class RapidModel(Struct, frozen=True, omit_defaults=True):
     format: Literal[1]
     parts: dict[Source, Part]
+    labelled: bool = False
+    """It was fitted to an admin's labels, so no refit replaces it."""
 
     def __post_init__(self) -> None:
         for source, part in self.parts.items():

@@ -1,0 +1,129 @@
+"""Fits the server's own model again from what is stored. The result depends on the knowledge alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Literal, get_args
+
+import msgspec
+import numpy as np
+
+from sidecar.analysis.skill.looks import LOOKS, StoredLook
+from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name
+from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, scope
+from sidecar.analysis.skill.readings import FEATURES, Source
+from sidecar.knowledge import Knowledge
+
+MIN_REGULARS = 12
+"""Twice what `train` asks for, since nobody reads the figures before this model serves."""
+_MAX_REGULARS = 100
+"""Bounds the time for which the logs wait."""
+_REGULAR_MATCHES = 5
+_REGULAR_EVIDENCE = 1.0
+_LEAST_GAP, _MOST_GAP = 25, 500
+
+
+class _LastTry(msgspec.Struct, frozen=True):
+    """Stored beside the model. It outlives an erasure, and so tells that a model was withdrawn."""
+
+    format: Literal[1] = 1
+    matches: int = 0
+    had_model: bool = False
+
+
+@dataclass(slots=True)
+class Refit:
+    """`note` is always to be stored, and `model` if there is one. `verdicts` are for the log."""
+
+    note: bytes = b""
+    model: bytes | None = None
+    taught_by: set[str] = field(default_factory=set)
+    inherits: bool = False
+    """Part of the model before lives on in it, and with that part what its teachers taught."""
+    verdicts: dict[str, str] = field(default_factory=dict)
+
+
+def note_name(game: str) -> str:
+    return f"skill-refit/{game}"
+
+
+def refit(knowledge: Knowledge, game: str) -> Refit | None:
+    """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
+    if not _is_due(knowledge, game):
+        return None
+    own, found = _own_model(knowledge, game), Refit()
+    if own is None or not own.labelled:
+        kept = own.parts if own else {}
+        if won := _challenge(knowledge, game, found):
+            found.model, found.inherits = RapidModel(1, kept | won).encode(), bool(kept.keys() - won.keys())
+    found.note = msgspec.json.encode(_LastTry(1, len(knowledge.learned), bool(found.model or own)))
+    return found
+
+
+def _is_due(knowledge: Knowledge, game: str) -> bool:
+    try:
+        last = msgspec.json.decode(knowledge.models.get(note_name(game), b"{}"), type=_LastTry)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return True
+    withdrawn = last.had_model and model_name(game) not in knowledge.models
+    gap = min(max(last.matches // 2, _LEAST_GAP), _MOST_GAP)
+    return withdrawn or len(knowledge.learned) >= last.matches + gap
+
+
+def _own_model(knowledge: Knowledge, game: str) -> RapidModel | None:
+    try:
+        return msgspec.json.decode(knowledge.models.get(model_name(game), b""), type=RapidModel)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+def _challenge(knowledge: Knowledge, game: str, found: Refit) -> dict[Source, Part]:
+    """The parts that beat those in use. Notes the verdicts and the teachers in `found`."""
+    book, regulars, won = knowledge.book(LOOKS, game), _regulars(knowledge, game), {}
+    for source in FEATURES:
+        looks = {
+            player: own for player in regulars if (all_ := book.get(player)) and (own := all_.of(source))
+        }
+        looks = dict(list(looks.items())[:_MAX_REGULARS])
+        if len(looks) < MIN_REGULARS:
+            continue
+        part, verdict = _fit(source, looks, regulars, model_for(knowledge, game).parts.get(source))
+        found.verdicts[source] = f"{len(looks)} regulars, {verdict}"
+        if part:
+            won[source] = part
+            found.taught_by |= looks.keys()
+    # An account may be parted from its person, and erased alone.
+    found.taught_by |= {account for account, person in knowledge.merged.items() if person in found.taught_by}
+    return won
+
+
+def _regulars(knowledge: Knowledge, game: str) -> dict[str, float]:
+    """Ratings by results alone, so that no model learns its own opinions. The latest to play are first."""
+    books = [knowledge.book(RATINGS, scope(game, kind)) for kind in get_args(ModeKind)]
+    found = []
+    for player, _ in knowledge.book(LOOKS, game).states:
+        careers = [book.get(player) or NEWCOMER for book in books]
+        matches, weight = sum(c.matches for c in careers), sum(c.results.weight for c in careers)
+        if matches >= _REGULAR_MATCHES and weight >= _REGULAR_EVIDENCE:
+            rating = sum(c.results.values for c in careers) / weight
+            found.append((-max(c.date for c in careers), -matches, player, rating))
+    return {player: rating for *_, player, rating in sorted(found)}
+
+
+def _fit(
+    source: Source, looks: Mapping[str, list[StoredLook]], ratings: Mapping[str, float], in_use: Part | None
+) -> tuple[Part | None, str]:
+    # SciPy's optimiser and statistics are slow to load, and many runs never get here.
+    from sidecar.analysis.skill.contest import contest, left_out
+    from sidecar.analysis.skill.fitting import Examples, deal, fit
+
+    people = sorted(looks, key=lambda player: (ratings[player], player))
+    skills = [NormalDist().inv_cdf((place + 0.5) / len(people)) for place in range(len(people))]
+    rows = [
+        (look.features(), look.amount, skills[place], 1 / len(looks[player]), place)
+        for place, player in enumerate(people)
+        for look in looks[player]
+    ]
+    examples = Examples(source, *(np.array(column) for column in zip(*rows, strict=True)))
+    outcome = contest(examples, left_out(examples, deal(examples)), in_use)
+    return fit(examples) if outcome.won else None, str(outcome)

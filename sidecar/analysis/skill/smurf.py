@@ -1,0 +1,106 @@
+"""The `smurf` alert: a new account that plays far above this server's newcomers."""
+
+from collections.abc import Iterable
+from statistics import NormalDist, median
+
+from msgspec import Struct
+
+from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.messages import Skill
+from sidecar.play.ledgers import ACCOUNTS
+from sidecar.play.members import Member
+from sidecar.records import Ledger, MatchHeader
+
+NEW_FOR_MATCHES = 5
+MIN_FIGHTS = 20
+MIN_NEWCOMERS = 8
+MIN_KNOWN_OPPONENTS = 2
+"""Among strangers alone someone has to come first, and that says nothing about this server."""
+FAR_ABOVE = 25 / 3
+"""Rating points: one standard deviation among regulars."""
+MIN_P = 0.6
+
+
+class Debut(Struct, frozen=True):
+    """An account's first matches, and its rating after the last of them."""
+
+    matches: int = 0
+    kills: int = 0
+    deaths: int = 0
+    rating: float = 0.0
+
+    @property
+    def fights(self) -> int:
+        return self.kills + self.deaths
+
+    def then(self, match: "Debut") -> "Debut":
+        if self.matches >= NEW_FOR_MATCHES:  # a merged account's first matches are not the person's
+            return self
+        return Debut(self.matches + 1, self.kills + match.kills, self.deaths + match.deaths, match.rating)
+
+
+def _fold(past: Debut | None, match: Debut, _: MatchHeader) -> Debut:
+    return (past or Debut()).then(match)
+
+
+DEBUTS = Ledger("debuts", Debut, Debut, _fold)
+
+
+def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
+    """Rows for the new accounts of a finished match, and a finding for each that stands out."""
+    skills = {each.player.id: each for each in estimates if isinstance(each, Skill)}
+    accounts, book = lobby.knowledge.book(ACCOUNTS), lobby.knowledge.book(DEBUTS, lobby.header.game)
+    people = [m for m in lobby.members if m.remembered and m.stay.fought and not m.stay.bot]
+    new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
+    outcome = Outcome()
+    for member in new:
+        if (skill := skills.get(member.player.id)) is None:
+            continue
+        match = Debut(1, member.stay.kills, member.stay.deaths, skill.rating)
+        outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
+        debut = (book.get(member.player.id) or Debut()).then(match)
+        known = sum(other not in new and _opposed(lobby, member, other) for other in people)
+        if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
+            outcome.findings.append(finding)
+    return outcome
+
+
+def _opposed(lobby: Lobby, one: Member, other: Member) -> bool:
+    return not lobby.header.has_teams or one.stay.played_for != other.stay.played_for
+
+
+def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | None:
+    player, knowledge = skill.player, lobby.knowledge
+    if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths or player.id in knowledge.merged.values():
+        return None
+    others = [
+        each
+        for (other, _), each in knowledge.book(DEBUTS, lobby.header.game).states.items()
+        if other != player.id and each.fights >= MIN_FIGHTS
+    ]
+    if len(others) < MIN_NEWCOMERS:
+        return None
+    usual = median(each.rating for each in others)
+    p = 1 - NormalDist(skill.rating, skill.sigma).cdf(usual + FAR_ABOVE)
+    share, usual_share = debut.kills / debut.fights, median(each.kills / each.fights for each in others)
+    if p < MIN_P or share <= usual_share:
+        return None
+    span = "first match" if debut.matches == 1 else f"first {debut.matches} matches"
+    reason = (
+        f"{player.name} is new here, and has {debut.kills} kills to {debut.deaths} deaths in their {span}:"
+        f" {share:.0%} of fights won, where the typical one of {len(others)} other newcomers won"
+        f" {usual_share:.0%}. That rates {skill.rating:.0f} against {usual:.0f}."
+        " They may have played before, here or elsewhere."
+    )
+    evidence = {
+        "matches": debut.matches,
+        "kills": debut.kills,
+        "deaths": debut.deaths,
+        "rating": skill.rating,
+        "sigma": skill.sigma,
+        "known_opponents": known,
+        "newcomers": len(others),
+        "newcomer_rating": round(usual, 2),
+        "newcomer_share": round(usual_share, 3),
+    }
+    return Finding("smurf", [player], p, reason, evidence)

@@ -1,0 +1,35 @@
+"""Gives the skill model its refit between two matches, for the daemon and for a replay alike."""
+
+from typing import TYPE_CHECKING
+
+import structlog
+
+from sidecar.analysis.skill.model import model_name
+from sidecar.analysis.skill.refit import note_name, refit
+from sidecar.pipeline import Pipeline, Step
+from sidecar.records import Fitted
+
+if TYPE_CHECKING:
+    from sidecar.store import Store
+
+
+def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
+    """Call it once the step is learned, and before the next is made. Calling it twice does no harm."""
+    context = pipeline.context
+    knowledge, game = context.knowledge, context.game
+    # A crash after a commit brings the match back as a repeat, with its refit still to do.
+    if not (step.record or step.repeat) or "skill" not in context.settings.enabled:
+        return
+    if (found := refit(knowledge, game)) is None:
+        return
+    fitted = [Fitted(model_name(game), found.model, found.taught_by, found.inherits)] if found.model else []
+    changes = [Fitted(note_name(game), found.note), *fitted]
+    if store is None:
+        knowledge.models.update((each.name, each.data) for each in changes)
+    elif store.put_fitted(changes, knowledge):
+        store.refresh(knowledge)
+    else:  # it stays due, and the next match's end tries again
+        return
+    if found.verdicts:
+        event = "refitted the skill model" if fitted else "a refit was no better, so the skill model stays"
+        structlog.get_logger().info(event, game=game, matches=len(knowledge.learned), **found.verdicts)
