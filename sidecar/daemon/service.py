@@ -9,6 +9,7 @@ import structlog
 
 from sidecar.bus import Address, Link, Requests, embedded_broker
 from sidecar.daemon.admin_verbs import register_admin_verbs
+from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.outbox import StoredOutbox
 from sidecar.daemon.privacy import PrivacyVerbs
@@ -59,6 +60,7 @@ async def serve(
         for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(settings.admin_token.get_secret_value() if settings.admin_token else None)
             register_verbs(requests, tracker.pipeline, worker)
+            MatchmakingVerbs(tracker.pipeline, worker).register(requests)
             register_admin_verbs(requests, server, store, knowledge, worker)
             privacy.register(requests)
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)

@@ -9,6 +9,7 @@ from sidecar.analysis.skill import ModeKind
 from sidecar.bus import Requests
 from sidecar.daemon.worker import Worker
 from sidecar.ids import player_id
+from sidecar.messages import Skill
 from sidecar.pipeline import Pipeline
 from sidecar.pipeline.ratings import settled_skill
 
@@ -29,15 +30,21 @@ def register_verbs(requests: Requests, pipeline: Pipeline, worker: Worker) -> No
     requests.register("skill", handle)
 
 
-def _ratings(pipeline: Pipeline, request: SkillRequest) -> list[dict[str, Any]]:
+def current_skills(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:
+    """To be called on the worker."""
     context = pipeline.context
     game, kind = request.game or context.game, request.mode_kind or context.mode_kind
-    answers = []
+    skills = []
     for player in map(context.knowledge.person, map(player_id, request.ids)):
         skill = pipeline.provisional_ratings().get(player)
         if skill is None or (skill.game, skill.mode_kind) != (game, kind):
             skill = settled_skill(context.knowledge, player, game, kind)
-        answers.append(
-            skill.model_dump(mode="json", exclude={"id", "schema_version", "server", "match", "t"})
-        )
-    return answers
+        skills.append(skill)
+    return skills
+
+
+def _ratings(pipeline: Pipeline, request: SkillRequest) -> list[dict[str, Any]]:
+    return [
+        skill.model_dump(mode="json", exclude={"id", "schema_version", "server", "match", "t"})
+        for skill in current_skills(pipeline, request)
+    ]

@@ -1,7 +1,7 @@
 """The fairest two teams, found exactly.
 
-Ratings are counted in tenths, which makes this a subset sum. The sums that the first team can reach are the bits
-of an integer, one for each size of the team and number of players moved, and a party joins it by a shift.
+Ratings are counted in tenths, which makes this a subset sum. The sums that the first team can reach are
+the bits of an integer, one for each size of team and number of moves, and a party joins it by a shift.
 """
 
 from collections import defaultdict
