@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sidecar.lab.recorded import RecordedMatch
     from sidecar.settings import AnalysisSettings
 
+_NOBODY_PLAYS = "nobody plays in these logs; `sidecar doctor LOG` says what a log holds"
 _out_option = click.option("--out", type=PATH, metavar="DIR", help="Write plots into this folder.")
 
 
@@ -81,11 +82,74 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
     if folder:
         from sidecar.lab.identity_evaluation_plots import draw
 
-        # By number, because a game's name comes from the log and is not fit for a path.
-        prefixes = [f"game-{n}-" for n in range(1, len(games) + 1)] if len(games) > 1 else [""]
+        prefixes = _prefixes(len(games))
         _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])
     else:
         click.echo(_how_to_get_plots())
+
+
+@evaluate.command()
+@logs_argument
+@click.option("--labels", type=PATH, metavar="CSV", help="name,skill for each player; higher is better.")
+@_out_option
+@click.option("--groups-over-time", is_flag=True, help="Try each feature group at every time. Slower.")
+@click.option(
+    "--trees", type=click.IntRange(1, 5000), default=500, show_default=True, help="In the paper's forests."
+)
+@config_option
+def skill(
+    logs: tuple[Path, ...],
+    labels: Path | None,
+    out: Path | None,
+    groups_over_time: bool,
+    trees: int,
+    config: Path | None,
+) -> None:
+    """Rate everyone as a newcomer, and compare that with their long-run skill.
+
+    Without --labels, long-run skill is the mean score in a player's other matches. The score so far
+    stands beside ours, and so does the published method if the logs have input. The logs are not
+    changed, and no state is read or kept.
+    """
+    from rich.console import Console
+
+    from sidecar.cli.progress import ReadingProgress
+    from sidecar.console.text import printable
+    from sidecar.lab import skill_evaluation
+    from sidecar.lab.labels import read_labels
+    from sidecar.lab.skill_evaluation_samples import plan, watch
+    from sidecar.lab.skill_evaluation_tables import report
+    from sidecar.lab.skill_looks import collect
+    from sidecar.replay import expand_logs
+
+    settings = settings_from(config).analysis
+    known = read_labels(labels) if labels else None
+    files = list(expand_logs(logs))
+    folder = _plot_folder(out)
+    with ReadingProgress(files) as progress:
+        seen = collect(files, settings, progress=progress.update)
+    if not seen:
+        raise SidecarError(_NOBODY_PLAYS)
+    with Console(stderr=True).status("Fitting models and playing the matches again"):
+        plans = [plan(game, known) for game in seen]
+        samples = watch(files, settings, plans)
+        games = [skill_evaluation.evaluate(p, samples[p.game], trees, groups_over_time) for p in plans]
+    console = Console(markup=False, highlight=False, emoji=False)
+    for game in games:
+        for part in (*report(game), ""):
+            console.print(printable(part) if isinstance(part, str) else part)
+    if folder:
+        from sidecar.lab.skill_evaluation_plots import draw
+
+        prefixes = _prefixes(len(games))
+        _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])
+    else:
+        click.echo(_how_to_get_plots())
+
+
+def _prefixes(games: int) -> list[str]:
+    """By number, because a game's name comes from the log and is not fit for a path."""
+    return [f"game-{n}-" for n in range(1, games + 1)] if games > 1 else [""]
 
 
 def _read(logs: tuple[Path, ...], settings: "AnalysisSettings") -> "list[RecordedMatch]":
@@ -97,7 +161,7 @@ def _read(logs: tuple[Path, ...], settings: "AnalysisSettings") -> "list[Recorde
     with ReadingProgress(files) as progress:
         matches = list(read_matches(files, settings, progress.update))
     if not matches:
-        raise SidecarError("nobody plays in these logs; `sidecar doctor LOG` says what a log holds")
+        raise SidecarError(_NOBODY_PLAYS)
     return matches
 
 

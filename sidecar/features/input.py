@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from math import log1p, sqrt
 
 from sidecar.events import Event, Input
+from sidecar.features.chords import AHEAD, ASIDE, FIRE, FORWARD, KEYS, LEFT, MOVES, chord_of
 from sidecar.features.family import Family, Listener, Party
 from sidecar.features.window import Window
 from sidecar.play.stay import Stay
@@ -18,14 +19,7 @@ from sidecar.play.stay import Stay
 SLICE_S = 0.1
 MAX_HOLD_S = 10.0
 """After a longer silence the player is taken to have been away, not to have held the same keys."""
-_DEAD_ZONE = 0.2
 _STILL_DEG_S = 1.0
-
-_KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
-_FORWARD, _BACK, _RIGHT, _LEFT, _UP, _DOWN, _FIRE, _USE, _OTHER = (1 << n for n in range(len(_KEYS)))
-_AHEAD, _ASIDE = _FORWARD | _BACK, _RIGHT | _LEFT
-_MOVES = _AHEAD | _ASIDE
-_BUTTONS = {"fire": _FIRE, "attack": _FIRE, "use": _USE, "jump": _UP, "crouch": _DOWN, "duck": _DOWN}
 
 _HOLD_EDGES_S = (0.15, 0.4, 1.0)
 _HOLDS = ("hold_tap", "hold_short", "hold_medium", "hold_long")
@@ -35,10 +29,10 @@ _TIMED_KEYS = ("forward", "strafe", "fire", "use")
 
 # Each statistic is a sum divided by another sum.
 _RATIOS: dict[str, str] = {
-    **dict.fromkeys((f"held_{key}" for key in _KEYS), "seconds"),
+    **dict.fromkeys((f"held_{key}" for key in KEYS), "seconds"),
     **dict.fromkeys(("keys_held", "keys_0", "keys_1", "keys_2", "keys_3"), "seconds"),
     **dict.fromkeys(("moving", "strafing", "diagonal", "strafe_only", "full_diagonal"), "seconds"),
-    **dict.fromkeys((f"presses_{key}" for key in _KEYS), "seconds"),
+    **dict.fromkeys((f"presses_{key}" for key in KEYS), "seconds"),
     **dict.fromkeys(("presses", "changes"), "seconds"),
     "fire_moving": "held_fire",
     "fire_strafing": "held_fire",
@@ -56,30 +50,18 @@ STATISTICS = (*_RATIOS, "keys_held_sd")
 """Every name that `Inputs.describe` can give."""
 
 
-@lru_cache(maxsize=1024)
-def _chord(forward: float, right: float, up: float, buttons: tuple[str, ...]) -> int:
-    """The keys that are down, as bits."""
-    chord = 0
-    for axis, plus, minus in ((forward, _FORWARD, _BACK), (right, _RIGHT, _LEFT), (up, _UP, _DOWN)):
-        if abs(axis) > _DEAD_ZONE:
-            chord |= plus if axis > 0 else minus
-    for button in buttons:
-        chord |= _BUTTONS.get(button, _OTHER)
-    return chord
-
-
 @cache
 def _while_held(chord: int) -> tuple[tuple[str, float], ...]:
     """What one second of this chord adds to each sum."""
-    count, ahead, aside, fire = chord.bit_count(), chord & _AHEAD, chord & _ASIDE, chord & _FIRE
+    count, ahead, aside, fire = chord.bit_count(), chord & AHEAD, chord & ASIDE, chord & FIRE
     holds = {
-        **{f"held_{key}": chord >> n & 1 for n, key in enumerate(_KEYS)},
+        **{f"held_{key}": chord >> n & 1 for n, key in enumerate(KEYS)},
         "seconds": 1,
         f"keys_{min(count, 3)}": 1,
         "moving": ahead or aside,
         "strafing": aside,
         "diagonal": ahead and aside,
-        "diagonal_of_forward": chord & _FORWARD and aside,
+        "diagonal_of_forward": chord & FORWARD and aside,
         "strafe_only": aside and not ahead,
         "fire_moving": fire and (ahead or aside),
         "fire_strafing": fire and aside,
@@ -90,18 +72,18 @@ def _while_held(chord: int) -> tuple[tuple[str, float], ...]:
 @lru_cache(maxsize=4096)
 def _change(before: int, after: int) -> tuple[tuple[str, ...], tuple[int, ...], tuple[int, ...]]:
     """The counts that a change of chord adds to, and which keys it presses and releases."""
-    pressed = tuple(n for n in range(len(_KEYS)) if (after & ~before) >> n & 1)
-    released = tuple(n for n in range(len(_KEYS)) if (before & ~after) >> n & 1)
-    counts = ["changes", *(f"presses_{_KEYS[n]}" for n in pressed), *["presses"] * len(pressed)]
+    pressed = tuple(n for n in range(len(KEYS)) if (after & ~before) >> n & 1)
+    released = tuple(n for n in range(len(KEYS)) if (before & ~after) >> n & 1)
+    counts = ["changes", *(f"presses_{KEYS[n]}" for n in pressed), *["presses"] * len(pressed)]
     if len(pressed) + len(released) > 1:
         counts.append("chord_changes")
-    if before & ~after & _ASIDE:
-        counts += ["strafe_ends", "strafe_swaps"] if after & _ASIDE else ["strafe_ends"]
+    if before & ~after & ASIDE:
+        counts += ["strafe_ends", "strafe_swaps"] if after & ASIDE else ["strafe_ends"]
     return tuple(counts), pressed, released
 
 
 _RELEASES = {
-    _KEYS.index(key): (f"releases_{timed}", f"log_hold_{timed}")
+    KEYS.index(key): (f"releases_{timed}", f"log_hold_{timed}")
     for key, timed in {
         "forward": "forward",
         "left": "strafe",
@@ -133,14 +115,14 @@ class _Hands:
         self.window: Window[str] = Window(periods)
         self.last = now
         self.chord, self.chord_s, self.full_diagonal = 0, 0.0, False
-        self.down_at = [now] * len(_KEYS)
+        self.down_at = [now] * len(KEYS)
         self.slice_end = now + SLICE_S
         self.yaw = self.pitch = self.last_speed = self.last_direction = 0.0
 
     def command(self, event: Input, now: float) -> None:
         elapsed = now - self.last
         if not 0 <= elapsed <= MAX_HOLD_S:
-            elapsed, self.slice_end, self.down_at = 0.0, now + SLICE_S, [now] * len(_KEYS)
+            elapsed, self.slice_end, self.down_at = 0.0, now + SLICE_S, [now] * len(KEYS)
         self.last = now
         self.chord_s += elapsed
         if self.full_diagonal:
@@ -152,7 +134,7 @@ class _Hands:
             self._spread_turn(event, now, min(elapsed, SLICE_S))
         forward, right = event.forward, event.right
         self.full_diagonal = abs(forward * right) > 0.95
-        chord = _chord(forward, right, event.up, event.buttons)
+        chord = chord_of(forward, right, event.up, event.buttons)
         if chord != self.chord:
             self._change_chord(chord, now)
 
@@ -216,13 +198,13 @@ class _Hands:
             sums["turn_reversals"] += 1
         self.last_direction = velocity
         chord = self.chord
-        if chord & _MOVES:
+        if chord & MOVES:
             sums["turn_moving"] += SLICE_S
-        if chord & _FIRE:
+        if chord & FIRE:
             sums["turn_firing"] += SLICE_S
-        if chord & _ASIDE:
+        if chord & ASIDE:
             sums["turn_strafing"] += SLICE_S
-            if (velocity > 0) == bool(chord & _LEFT):
+            if (velocity > 0) == bool(chord & LEFT):
                 sums["turn_with_strafe"] += SLICE_S
 
 
