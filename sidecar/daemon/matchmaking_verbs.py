@@ -37,7 +37,7 @@ class _Players(_Rated):
 
 class _Balance(_Players):
     teams: list[list[Id]] = Field(default=[[], []], min_length=2, max_length=2)
-    tolerance: float = Field(default=0.05, ge=0, lt=0.5)
+    tolerance: float = Field(default=0.05, ge=0, le=0.49)
     size_gap: int = Field(default=1, ge=0, le=MAX_PLAYERS)
 
 
@@ -71,8 +71,7 @@ class MatchmakingVerbs:
         split = await asyncio.to_thread(
             balance, _strengths(skills), parties, sides, tolerance=asked.tolerance, size_gap=asked.size_gap
         )
-        fair = abs(split.p_win - 0.5) <= asked.tolerance
-        return {**_teams(split, skills), "fair": fair, "moves": _entries(split.moved, skills)}
+        return {**_teams(split, skills), "fair": split.fair, "moves": _entries(split.moved, skills)}
 
     async def _lobbies(self, request: Json) -> Json:
         asked = checked(_Lobbies, request)

@@ -26,6 +26,7 @@ class Split:
 
     teams: tuple[list[int], list[int]]
     p_win: float
+    fair: bool
     moved: list[int]
 
 
@@ -66,9 +67,9 @@ def balance(
             f"with these parties, the teams' sizes must differ by more than {size_gap}: "
             "split a party, or raise `size_gap`"
         )
+    fair_gap = NORMAL.inv_cdf(0.5 + tolerance) * doubt(players) * _STEPS
     if sides:
-        enough = max(best.gap, NORMAL.inv_cdf(0.5 + tolerance) * doubt(players) * _STEPS)
-        budget = 2
+        enough, budget = max(best.gap, fair_gap), 2
         while not (fair := [ending for ending in search.run(budget) if ending.gap <= enough]):
             budget *= 2
         best = min(fair, key=lambda ending: (ending.moves, ending.gap))
@@ -77,6 +78,7 @@ def balance(
     return Split(
         (first, second),
         win_chance([players[n] for n in first], [players[n] for n in second]),
+        best.gap <= fair_gap,
         sorted(n for n, side in sides.items() if side != (n not in chosen)),
     )
 

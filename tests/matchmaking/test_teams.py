@@ -65,7 +65,7 @@ def test_no_fair_split_moves_fewer(lobby, tolerance):
     moves, unfairness = min((len(moved(sides)), off) for sides, off in allowed.items() if off <= enough)
     split = balance(players, parties, present, tolerance=tolerance)
     assert split.moved == moved(sides_of(split))
-    assert len(split.moved) == moves
+    assert (len(split.moved), split.fair) == (moves, unfairness <= tolerance + 1e-14)
     assert allowed[sides_of(split)] == pytest.approx(unfairness)
 
 
