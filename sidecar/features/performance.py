@@ -18,6 +18,7 @@ from sidecar.events import (
     Kill,
     Pickup,
     ShotHit,
+    TeamScore,
 )
 from sidecar.features.family import Family, Listener, Party
 from sidecar.features.window import MAX_KEYS
@@ -58,7 +59,14 @@ class Performance(Family):
         self.shots: Counter[tuple[int, str]] = Counter()
         self.shots_hit: Counter[tuple[int, str]] = Counter()
         """Like `shots`, by stay and weapon. Empty if the log does not say which shots hit."""
+        self._scores: dict[str, float] = {}
+        self._captures: dict[str, float] = {}
         self._items: defaultdict[int, set[str]] = defaultdict(set)
+
+    @property
+    def team_scores(self) -> Mapping[str, float]:
+        """The latest that the log gave or, if it gave none, flags captured."""
+        return self._scores or self._captures
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {
@@ -70,8 +78,9 @@ class Performance(Family):
             Fire: self._on_shot,
             ShotHit: self._on_shot,
             Award: self._on_feat,
-            FlagCapture: self._on_feat,
+            FlagCapture: self._on_capture,
             FlagReturned: self._on_feat,
+            TeamScore: self._on_team_score,
         }
 
     def roll(self, now: float) -> None:
@@ -118,3 +127,12 @@ class Performance(Family):
     def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
         if actor is not None:
             self.feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
+
+    def _on_capture(self, event: FlagCapture, actor: Stay, _: Party, now: float) -> None:
+        self._on_feat(event, actor, None, now)
+        if actor.team is not None and (actor.team in self._captures or len(self._captures) < MAX_KEYS):
+            self._captures[actor.team] = self._captures.get(actor.team, 0.0) + 1
+
+    def _on_team_score(self, event: TeamScore, _: Party, __: Party, ___: float) -> None:
+        if event.team in self._scores or len(self._scores) < MAX_KEYS:
+            self._scores[event.team] = event.score

@@ -106,25 +106,44 @@ def _without_new(look):
     return replace(look, features=np.where(new, np.nan, look.features))
 
 
+def _skill_folds(taught, asked):
+    """Who teaches and who is rated, with no personality and no map on both sides."""
+    if asked is not taught:
+        yield taught, set(PERSONALITIES), asked
+        return
+    maps = sorted({match.truth.map for match in taught})
+    cast = sorted({player.personality for match in taught for player in match.truth.players})
+    for unseen in (maps[::2], maps[1::2]):
+        for strangers in (cast[::3], cast[1::3], cast[2::3]):
+            seen = [match for match in taught if match.truth.map not in unseen]
+            yield seen, set(strangers), [match for match in taught if match.truth.map in unseen]
+
+
 @main.command()
 @click.argument("name", default="skills-fit")
 def skill(name):
-    """Spearman between the rating after 30 s and the bots' skill setting."""
-    played = matches(name)
-    (game,) = collect([match.log for match in played], SETTINGS)
+    """Spearman between the rating after 30 s and the bots' skill setting. Models learn from skills-fit."""
+    taught = matches("skills-fit")
+    asked = taught if name == "skills-fit" else matches(name)
+    (game,) = collect([match.log for match in taught], SETTINGS)
     variants = {"without": replace(game, looks=[*map(_without_new, game.looks)]), "with": game}
+    openings = {match.log: opening(events_of(match), 30) for match in asked}
     rated = defaultdict(list)
-    maps = sorted({match.truth.map for match in played})
-    for unseen in (maps[::2], maps[1::2]):
-        labels = {p.name: p.skill for m in played if m.truth.map not in unseen for p in m.truth.players}
+    for seen, strangers, unseen in _skill_folds(taught, asked):
+        strangers &= {player.personality for match in unseen for player in match.truth.players}
+        labels = {p.name: p.skill for m in seen for p in m.truth.players if p.personality not in strangers}
         models = {"shipped": None} | {v: train([each], labels)[0].model for v, each in variants.items()}
-        for match in (match for match in played if match.truth.map in unseen):
-            events = opening(events_of(match), 30)
+        for match in unseen:
+            players = [p for p in match.truth.players if p.personality in strangers]
             for variant, model in models.items():
-                said = last_said(events, Skill, Knowledge(), SkillAnalysis(SETTINGS, model))
-                rated[variant] += [(said[p.name].rating, p.skill) for p in match.truth.players]
+                said = last_said(openings[match.log], Skill, Knowledge(), SkillAnalysis(SETTINGS, model))
+                rated[variant] += [(said[p.name].rating, p.skill) for p in players]
     for variant, pairs in rated.items():
-        click.echo(f"{variant}: Spearman {spearmanr(pairs).statistic:.3f} of {len(pairs)}")
+        draws = np.random.default_rng(0).choice(np.array(pairs), (500, len(pairs)))
+        low, high = np.quantile([spearmanr(draw).statistic for draw in draws], (0.025, 0.975))
+        click.echo(
+            f"{variant}: Spearman {spearmanr(pairs).statistic:.3f} ({low:.2f} to {high:.2f}) of {len(pairs)}"
+        )
 
 
 @main.command()

@@ -28,6 +28,8 @@ _DRIFT_PER_MATCH = 0.003
 _DRIFT_PER_DAY = 0.0005
 """Variance that skill gains, so that a rating can follow someone who improves or gets rusty."""
 _MAX_DAYS_AWAY = 365
+_OTHER_KIND_FLOOR = 0.5
+"""The variance between one person's skill with teams and without."""
 
 
 class Evidence(Struct, frozen=True):
@@ -50,7 +52,10 @@ class Evidence(Struct, frozen=True):
 
 
 class Showing(Struct, frozen=True):
-    """What one match, or all of someone's matches, showed. `date` is that of the last."""
+    """What one match, or all of someone's matches, showed. `date` is that of the last.
+
+    `carried` is what their first match of this kind of mode took over from the other kind.
+    """
 
     play: Evidence = Evidence()
     input: Evidence = Evidence()
@@ -59,11 +64,12 @@ class Showing(Struct, frozen=True):
     observed_s: float = 0.0
     matches: int = 0
     date: float = 0.0
+    carried: Evidence = Evidence()
 
     def belief(self) -> tuple[float, float]:
         """The mean and standard deviation of their skill."""
         precision, total = 1.0, 0.0
-        for evidence in (self.play, self.input, self.results):
+        for evidence in (self.play, self.input, self.results, self.carried):
             precision += evidence.weight / (1 + evidence.floors)
             total += evidence.values / (1 + evidence.floors)
         return max(-_LIMIT, min(_LIMIT, total / precision)), precision**-0.5
@@ -83,11 +89,13 @@ class Showing(Struct, frozen=True):
             past.observed_s + match.observed_s,
             past.matches + match.matches,
             past.date,
+            past.carried.plus(match.carried),
         )
 
     def _drifted(self, variance: float) -> "Showing":
-        play, keys, results = (e.drifted(variance) for e in (self.play, self.input, self.results))
-        return replace(self, play=play, input=keys, results=results)
+        sources = (self.play, self.input, self.results, self.carried)
+        play, keys, results, carried = (evidence.drifted(variance) for evidence in sources)
+        return replace(self, play=play, input=keys, results=results, carried=carried)
 
 
 NEWCOMER = Showing()
@@ -102,7 +110,7 @@ RATINGS = Ledger("ratings", Showing, Showing, _fold)
 
 @dataclass(frozen=True, slots=True)
 class Rating:
-    """On the published scale. `matches` is 0 for a newcomer."""
+    """On the published scale. `matches` is 0 for a newcomer to this kind of mode."""
 
     rating: float
     sigma: float
@@ -145,10 +153,29 @@ def scope(game: str, kind: ModeKind) -> str:
     return f"{game}/{kind}"
 
 
+def standing(
+    knowledge: Knowledge, player_id: str, game: str, kind: ModeKind, date: float | None = None
+) -> Showing:
+    """Their matches of this kind of mode or, before the first, what those of the other kind suggest."""
+    if own := _stored(knowledge, player_id, scope(game, kind), date):
+        return own
+    other = _stored(knowledge, player_id, scope(game, "ffa" if kind == "team" else "team"), date)
+    mean, deviation = (other or NEWCOMER).belief()
+    if (weight := deviation**-2 - 1) <= 0:
+        return NEWCOMER
+    return Showing(
+        carried=Evidence(weight, mean / deviation**2, weight * _OTHER_KIND_FLOOR), basis=("other_modes",)
+    )
+
+
+def _stored(knowledge: Knowledge, player_id: str, where: str, date: float | None) -> Showing | None:
+    book = knowledge.books.get((RATINGS.name, where))
+    showing: Showing | None = book.get(player_id) if book else None
+    return showing if showing is None or date is None else showing.on(date)
+
+
 def stored_rating(
     knowledge: Knowledge, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> Rating:
-    """The rating after their last finished match, or a newcomer's. With a `date`, time away counts."""
-    book = knowledge.books.get((RATINGS.name, scope(game, kind)))
-    showing: Showing = (book.get(player_id) if book else None) or NEWCOMER
-    return Rating.of(showing if date is None else showing.on(date))
+    """The rating that their next match would start from. With a `date`, time away counts."""
+    return Rating.of(standing(knowledge, player_id, game, kind, date))

@@ -1,7 +1,8 @@
-"""The OpenSkill update for a match's finishing order."""
+"""What a match's result adds to each belief: the scoreboard, the share of fights won, and who won."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import sqrt, tanh
 
 from openskill.models import BradleyTerryFull
 
@@ -9,7 +10,13 @@ from sidecar.analysis.skill.rating import Evidence
 
 MIN_FIGHTS = 4
 _HALF_WEIGHT_FIGHTS = 20.0
-_BETA = 0.5
+_BETA = 0.4
+_SCOREBOARD_WEIGHT, _SHARE_WEIGHT = 1.5, 0.5
+"""Their sum makes a result claim about the precision that its scatter from match to match shows."""
+_SCOREBOARD_PRESENCE = 0.6
+"""Whoever played less of the match than this is low on the scoreboard through no fault of theirs."""
+_TEAM_LUCK = 1.0
+"""The variance that each player adds to their team's showing."""
 
 
 def _pair_weight(players: int) -> float:
@@ -22,34 +29,80 @@ _OPENSKILL = BradleyTerryFull(beta=_BETA, tau=0.0, gamma=lambda _, players, *__:
 
 @dataclass(frozen=True, slots=True)
 class Entrant:
-    """`mean` and `deviation` are what is believed of them before the result."""
+    """`mean` and `deviation` are what is believed of them before the result.
+
+    `presence` is their time in the match over that of whoever played longest.
+    """
 
     mean: float
     deviation: float
     kills: float
     deaths: float
+    presence: float = 1.0
+    team: str | None = None
+
+    @property
+    def fights(self) -> float:
+        return self.kills + self.deaths
+
+    @property
+    def share(self) -> float:
+        return (self.kills + 1) / (self.fights + 2)
 
 
-def result_evidence(entrants: Sequence[Entrant]) -> list[Evidence]:
-    """What the order by share of fights won adds to each belief. A few fights add little."""
+def result_evidence(entrants: Sequence[Entrant], team_scores: Mapping[str, float]) -> list[Evidence]:
+    """One for each entrant. A few fights add little."""
+    fought = {n: entrant for n, entrant in enumerate(entrants) if entrant.fights >= MIN_FIGHTS}
+    stayed = {n: entrant for n, entrant in fought.items() if entrant.presence >= _SCOREBOARD_PRESENCE}
     found = [Evidence()] * len(entrants)
-    order = [n for n, entrant in enumerate(entrants) if entrant.kills + entrant.deaths >= MIN_FIGHTS]
-    if len(order) < 2:
-        return found
     # OpenSkill moves tied players equally, a veteran as far as a newcomer, so the favourite wins a tie.
-    order.sort(key=lambda n: (-_share(entrants[n]), -entrants[n].mean))
-    rated = _OPENSKILL.rate([[_OPENSKILL.rating(entrants[n].mean, entrants[n].deviation)] for n in order])
-    for n, (after,) in zip(order, rated, strict=True):
-        before = entrants[n]
-        mean = before.mean + _pair_weight(len(order)) * (after.mu - before.mean)
-        fights = before.kills + before.deaths
-        weight = fights**2 / (fights**2 + _HALF_WEIGHT_FIGHTS**2)
-        found[n] = Evidence(
-            weight * (after.sigma**-2 - before.deviation**-2),
-            weight * (mean / after.sigma**2 - before.mean / before.deviation**2),
-        )
+    for n, evidence in (
+        *_ordered(stayed, lambda e: (e.kills, e.share, e.mean), _SCOREBOARD_WEIGHT),
+        *_ordered(fought, lambda e: (e.share, e.mean), _SHARE_WEIGHT),
+        *_won(entrants, team_scores),
+    ):
+        found[n] = found[n].plus(evidence)
     return found
 
 
-def _share(entrant: Entrant) -> float:
-    return (entrant.kills + 1) / (entrant.kills + entrant.deaths + 2)
+def _substance(fights: float) -> float:
+    return fights**2 / (fights**2 + _HALF_WEIGHT_FIGHTS**2)
+
+
+def _ordered(
+    entrants: Mapping[int, Entrant], merit: Callable[[Entrant], tuple[float, ...]], worth: float
+) -> Iterator[tuple[int, Evidence]]:
+    if len(entrants) < 2:
+        return
+    order = sorted(entrants.items(), key=lambda item: merit(item[1]), reverse=True)
+    rated = _OPENSKILL.rate([[_OPENSKILL.rating(each.mean, each.deviation)] for _, each in order])
+    for (n, before), (after,) in zip(order, rated, strict=True):
+        mean = before.mean + _pair_weight(len(order)) * (after.mu - before.mean)
+        weight = worth * _substance(before.fights)
+        precision = after.sigma**-2 - before.deviation**-2
+        values = mean / after.sigma**2 - before.mean / before.deviation**2
+        yield n, Evidence(weight * precision, weight * values)
+
+
+def _won(entrants: Sequence[Entrant], scores: Mapping[str, float]) -> Iterator[tuple[int, Evidence]]:
+    """Bradley-Terry between two teams, with each player's part in proportion to their time."""
+    sided = {n: each for n, each in enumerate(entrants) if each.team is not None and each.presence > 0}
+    teams = sorted({each.team or "" for each in sided.values()})
+    if len(teams) != 2 or not any(scores.get(team) for team in teams):
+        return
+    first, second = (scores.get(team, 0.0) for team in teams)
+    parts = {n: each.presence * (1 if each.team == teams[0] else -1) for n, each in sided.items()}
+    present = sum(each.presence for each in sided.values())
+    level = sum(each.presence * each.mean for each in sided.values()) / present
+    spread = sqrt(
+        sum((each.presence * each.deviation) ** 2 for each in sided.values()) + _TEAM_LUCK * present
+    )
+    lead = sum(parts[n] * (each.mean - level) for n, each in sided.items())
+    expected = (1 + tanh(lead / spread / 2)) / 2
+    surprise = (first > second) + (first == second) / 2 - expected
+    # By the lobby's fights and not their own, or whoever goes for the objective would earn the least.
+    weight = _substance(sum(each.fights for each in sided.values()) / present)
+    for n, each in sided.items():
+        slope = parts[n] / spread
+        precision = expected * (1 - expected) * slope**2
+        yield n, Evidence(weight * precision, weight * (precision * each.mean + slope * surprise))
