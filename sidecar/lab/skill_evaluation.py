@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
+from sidecar.analysis.skill.contest import spearman
 from sidecar.analysis.skill.readings import Array
 from sidecar.features.dexterity import GROUPS
 from sidecar.lab import skill_paper
@@ -180,19 +180,12 @@ class _Truth:
     def _figures(
         self, skills: Array, tiers: NDArray[np.int_], novices: NDArray[np.bool_] | None, ratios: Array | None
     ) -> Figures:
-        resampled = [_spearman(skills[rows], self.skills[rows]) for rows in self._resamplings]
+        resampled = [spearman(skills[rows], self.skills[rows]) for rows in self._resamplings]
         low, high = np.quantile(resampled, (0.025, 0.975))
         return Figures(
-            _spearman(skills, self.skills),
+            spearman(skills, self.skills),
             (float(low), float(high)),
             float(np.mean(tiers == self.tiers)),
             None if novices is None else float(np.mean(novices == (self.tiers == 0))),
-            None if ratios is None or self.ratios is None else _spearman(ratios, self.ratios),
+            None if ratios is None or self.ratios is None else spearman(ratios, self.ratios),
         )
-
-
-def _spearman(said: Array, truth: Array) -> float:
-    """Zero where either never varies."""
-    return (
-        float(np.corrcoef(rankdata(said), rankdata(truth))[0, 1]) if np.ptp(said) and np.ptp(truth) else 0.0
-    )
