@@ -15,6 +15,7 @@ from sidecar.lab import skill_shipped
 from sidecar.lab.skill_looks import collect
 from sidecar.lab.skill_training import train
 from sidecar.settings import AnalysisSettings
+from sidecar.store import Store
 from tests.support import needs
 from tests.support.skilled import deathmatch, solo_run, write_log
 
@@ -42,6 +43,9 @@ def test_a_trained_model_replaces_the_shipped_one(tmp_path):
     done = sidecar("train", "skill", log, "--labels", labels, "--state", tmp_path / "state")
     assert done.returncode == 0, done.stderr
     assert "12 people" in done.stdout
+    assert "for the model in use, better" in done.stdout
+    with Store(tmp_path / "state", ()) as store:
+        assert msgspec.json.decode(store.load().models["skill/maze"], type=RapidModel).labelled
     assert "not in the logs (1): [2JGhost" in done.stdout
     new = write_log(tmp_path / "new.jsonl", [solo_run("Still", 0.1), solo_run("Weaver", 0.9)])
 

@@ -1,7 +1,8 @@
 """The `smurf` alert: a new account that plays far above this server's newcomers."""
 
 from collections.abc import Iterable
-from statistics import NormalDist, median
+from math import log, sqrt
+from statistics import NormalDist, median, quantiles
 
 from msgspec import Struct
 
@@ -17,8 +18,15 @@ MIN_NEWCOMERS = 8
 MIN_KNOWN_OPPONENTS = 2
 """Among strangers alone someone has to come first, and that says nothing about this server."""
 FAR_ABOVE = 25 / 3
-"""Rating points: one standard deviation among regulars."""
-MIN_P = 0.6
+"""A standard deviation among regulars above the median newcomer, and half that above the upper quartile.
+
+The second matters where strong visitors are common, as on a league's server.
+"""
+MIN_P = 0.7
+_ROUT = 2.0
+"""Times the kills per death of the upper quartile. A rating rises too slowly to show a rout."""
+_FORM = 0.2
+"""The variance, from match to match, of the logarithm of one person's kills per death."""
 
 
 class Debut(Struct, frozen=True):
@@ -32,6 +40,10 @@ class Debut(Struct, frozen=True):
     @property
     def fights(self) -> int:
         return self.kills + self.deaths
+
+    @property
+    def log_ratio(self) -> float:
+        return log((self.kills + 1) / (self.deaths + 1))
 
     def then(self, match: "Debut") -> "Debut":
         if self.matches >= NEW_FOR_MATCHES:  # a merged account's first matches are not the person's
@@ -69,6 +81,12 @@ def _opposed(lobby: Lobby, one: Member, other: Member) -> bool:
     return not lobby.header.has_teams or one.stay.played_for != other.stay.played_for
 
 
+def _chance_of_rout(debut: Debut, others: Iterable[Debut]) -> float:
+    luck = sqrt(1 / (debut.kills + 1) + 1 / (debut.deaths + 1) + _FORM / debut.matches)
+    strong = quantiles(each.log_ratio for each in others)[-1]
+    return 1 - NormalDist(debut.log_ratio, luck).cdf(strong + log(_ROUT))
+
+
 def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | None:
     player, knowledge = skill.player, lobby.knowledge
     if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths or player.id in knowledge.merged.values():
@@ -80,8 +98,10 @@ def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | 
     ]
     if len(others) < MIN_NEWCOMERS:
         return None
-    usual = median(each.rating for each in others)
-    p = 1 - NormalDist(skill.rating, skill.sigma).cdf(usual + FAR_ABOVE)
+    _, usual, strong = quantiles(each.rating for each in others)
+    p = 1 - NormalDist(skill.rating, skill.sigma).cdf(max(usual + FAR_ABOVE, strong + FAR_ABOVE / 2))
+    if skill.rating > strong:  # which kills of bots, or of the weakest, do not bring about
+        p = max(p, _chance_of_rout(debut, others))
     share, usual_share = debut.kills / debut.fights, median(each.kills / each.fights for each in others)
     if p < MIN_P or share <= usual_share:
         return None
