@@ -19,8 +19,8 @@ _MIN_NOISE = 5.0
 _PLAY_RIDGE = 0.03
 _PLAY_RANGE = 2.0
 _INPUT_KNOTS = 33
-_CLEARLY_BETTER = 0.8
-"""The broad fit must leave at most this share of the cautious one's error, so that luck never picks it."""
+_CLEARLY_BETTER = 0.9
+"""The broad fit must leave at most this share of the cautious one's error, or luck would pick it."""
 
 
 @dataclass(frozen=True, slots=True)
