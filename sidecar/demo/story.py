@@ -5,7 +5,7 @@ LEVELS = {"Sarge": 5, "Major": 4, "Kyonshi": 4, "Liz": 5, "Merman": 3, "Penguin"
 PACT = ("Kyonshi", "Major")
 
 # In the last match a regular comes back under a new name, beside someone who really is new.
-# The regular was picked after trying all six in this match: most of them would raise no alert.
+# The regular was picked after trying all six in this match, so the alert shows no hit rate.
 OLD_NAME = "Penguin"
 NEW_NAME = "Stranger"
 NEWCOMER = "Skelebot"

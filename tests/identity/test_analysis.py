@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.identity.gallery import Company
 from sidecar.analysis.identity.profiles import MAX_HABITS, PROFILES, Profile, unpack
 from sidecar.events import Input, Join, Kill, MatchEnd, MatchStart, Pickup
 from sidecar.ids import name_id
@@ -79,6 +80,17 @@ def test_parking_the_old_account_in_the_lobby_is_no_alibi(known):
     events = match(renamed("Ada", "Mask"), 10, extra=[Join(0, 9, "Ada")])
     events[200:200] = [Pickup(events[200].t, 9, "item1"), Kill(events[200].t, 9, 0, "gun1")]
     assert names(play(events, known)[0]["Mask"]) == ["Ada"]
+
+
+def test_someone_who_was_only_killed_gets_a_guess_that_proves_and_teaches_nothing(known):
+    events = match(REGULARS, 10, extra=[Join(0, 9, "Idle")])
+    events[200:200] = [Kill(events[200].t, 9, 0, "gun0")] * 20
+    guesses, alerts = play(events, known)
+    guess = guesses["Idle"]
+    assert (len(guess.candidates), guess.basis, alerts) == (5, [], [])
+    assert guess.p_new >= 0.5
+    assert known.book(PROFILES, "arena").get(name_id("Idle")) is None
+    assert not Company.of(known).beside(name_id("Idle"))
 
 
 def test_two_newcomers_cannot_both_be_one_regular(known):

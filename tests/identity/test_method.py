@@ -36,6 +36,14 @@ def test_a_small_lobby_of_strangers_misleads_less_on_a_known_map(known):
     assert at_home.p > away.p + 0.05
 
 
+def test_a_regular_among_strangers_grows_likelier_with_each_match(known):
+    lobbies = (match({"Mask": 0, "One": 6, "Two": 7}, seed) for seed in (10, 11, 12))
+    first, second, third = (play(lobby, known)[0]["Mask"].candidates[0] for lobby in lobbies)
+    assert {first.name, second.name, third.name} == {"Ada"}
+    assert first.p < second.p < third.p
+    assert third.p > 0.8
+
+
 def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
     knowledge, others = Knowledge(), {"Cy": 2, "Di": 3, "Ed": 4}
     habits = [("Ada", "yard", 0), ("Bo", "yard", 1), ("Ada", "dock", 1), ("Bo", "dock", 0)]

@@ -37,6 +37,8 @@ class Alerts:
         """`chances` are the subject's for every column of the gallery, and 0 for whom they cannot be."""
         if not subject.member.remembered or len(self._gallery.ids) < MIN_KNOWN_FOR_ALERTS:
             return []
+        if not (subject.matches and subject.member.stay.actions):
+            return []
         found = [self._sharing(subject)] if self._final else []
         if subject.matches <= NEW_FOR_MATCHES:
             found.append(self._watchlist(subject, identity, chances) or self._alias(subject, identity))

@@ -52,19 +52,21 @@ class _Comparison:
         self._company = Company.of(lobby.knowledge)
         self._ground = ground_of(lobby.header)
         self._seen = observe(lobby, self._gallery.yardstick(self._ground))
-        self._subjects = [self._subject(m) for m in lobby.members if m.analysed and m.stay.actions]
+        self._subjects = [
+            self._subject(m) for m in lobby.members if m.analysed and (m.stay.actions or m.stay.fought)
+        ]
         self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
 
     def outcome(self, *, final: bool) -> Outcome:
         outcome = Outcome()
-        if not any(subject.matches for subject in self._subjects):
+        if not any(subject.due_a_guess for subject in self._subjects):
             return outcome
         chances = assign(self._log_odds(), self._together)
         p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
         alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
         ranked = likeliest(chances, _CANDIDATES)
         for subject, row, best, new in zip(self._subjects, chances, ranked, p_new, strict=True):
-            if subject.matches:
+            if subject.due_a_guess:
                 identity = self._identity(subject, best, new)
                 outcome.estimates.append(identity)
                 outcome.findings += alerts.about(subject, identity, row)
@@ -88,10 +90,13 @@ class _Comparison:
         return rows
 
     def _subject(self, member: Member) -> Subject:
-        stay = member.stay.index
+        stay, past = member.stay.index, self._gallery.profiles.get(member.player.id)
+        if not member.stay.actions:
+            # What is done to a connection that may be idle says nothing of who owns it.
+            return Subject(member, past, {})
         latest = {view: seen.sketches[stay] for view, seen in self._seen.items() if stay in seen.sketches}
         latest |= technique_of(technique_counts(self._lobby, stay))
-        return Subject(member, self._gallery.profiles.get(member.player.id), latest)
+        return Subject(member, past, latest)
 
     def _grounds(self, subject: Subject) -> dict[str, Ground]:
         if PLAY not in subject.latest:

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sidecar.analysis.identity.cohort import Cohort, settled
 from sidecar.analysis.identity.grounds import GroundShifts, yardstick
 from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
 from sidecar.analysis.identity.metric import Metric
@@ -31,7 +32,7 @@ MIN_WEIGHT = 0.45
 """The least play that makes a candidate: nine kills and deaths, or 25 s of input."""
 REFIT_EVERY = 8
 _EARLY_MATCHES = 16
-_COHORT_PEOPLE = 64
+_PLAYERS_PER_SPARE_ROW = 32
 _COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
 _RIDGES = {PLAY: 4.0, INPUT: 0.3}
 _ACTIVITY_POWER = 0.7
@@ -63,26 +64,28 @@ class View:
     def __init__(self, name: str) -> None:
         self._name = name
         self._cohort: list[list[Sketch]] = []
-        self._placed: dict[str, Floats] = {}
+        self._chooser = Cohort(name, _COHORT_SAMPLES)
+        self._rows: dict[str, int] = {}
         self._directions = np.zeros((0, 0))
+        """A player keeps their row, so that a match moves only those who were in it."""
+        self._row_weights = np.zeros(0)
+        self._free: list[int] = []
+        self._columns = np.zeros(0, dtype=np.intp)
         self._weights = np.zeros(0)
         self._shifts: GroundShifts | None = None
         self.metric: Metric | None = None
 
     def update(self, known: dict[str, Profile], changed: set[str], before_serial: int) -> None:
-        sketches = {player: profile.views.get(self._name) for player, profile in known.items()}
-        cohort = self._choose_cohort([known[p] for p, sketch in sketches.items() if sketch], before_serial)
+        cohort = settled(self._chooser.choose(known, changed, before_serial))
         if cohort != self._cohort:
-            self._cohort, self._placed = cohort, {}
+            self._cohort, self._rows = cohort, {}
             self.metric = Metric.fit(cohort, _RIDGES[self._name]) if cohort else None
         if self.metric is None:
+            self._directions, self._shifts = np.zeros((0, 0)), None
             return
-        stale = [player for player in known if player in changed or player not in self._placed]
-        fresh = self.metric.directions(self.metric.deviations([sketches[player] for player in stale]))
-        self._placed.update(zip(stale, fresh, strict=True))
-        self._directions = np.array([self._placed[player] for player in known])
-        self._placed = dict(zip(known, self._directions, strict=True))
-        self._weights = np.array([sketch.weight if sketch else 0.0 for sketch in sketches.values()])
+        self._place(self.metric, known, changed)
+        self._columns = np.array([self._rows[player] for player in known], dtype=np.intp)
+        self._weights = self._row_weights[self._columns]
         self._shifts = GroundShifts(self.metric, PLAY, known) if self._name == PLAY else None
 
     def compare(
@@ -95,22 +98,29 @@ class View:
         trust = np.sqrt(np.outer(weights / (weights + 1), self._weights / (self._weights + 2)))
         # Among very few people, nothing shows what is unusual.
         trust *= 1 - 1 / self.metric.people
-        cosine = self.metric.directions(deviations) @ self._directions.T
+        cosine = (self.metric.directions(deviations) @ self._directions.T).take(self._columns, axis=1)
         if not (self._shifts and by_ground):
             return Likeness(cosine, trust, np.zeros_like(cosine))
         lengths = np.maximum(np.linalg.norm(deviations @ self.metric.whitening, axis=1) * weights, 1e-9)
         return Likeness(cosine, trust, self._shifts.agreement(by_ground, cosine * trust) / lengths[:, None])
 
-    def _choose_cohort(self, profiles: list[Profile], before_serial: int) -> list[list[Sketch]]:
-        """The recent matches of those with most, and of equals those who played last."""
-        people = []
-        for profile in profiles:
-            samples = [s for s in profile.samples if s.serial < before_serial and self._name in s.views]
-            samples = [sample for sample in samples if not sample.doubtful]
-            if samples:
-                people.append(samples[-_COHORT_SAMPLES:])
-        people.sort(key=lambda samples: (-len(samples), -samples[-1].serial))
-        return [[sample.views[self._name] for sample in samples] for samples in people[:_COHORT_PEOPLE]]
+    def _place(self, metric: Metric, known: dict[str, Profile], changed: set[str]) -> None:
+        """Starts afresh if the metric is new or the spare rows have run out."""
+        for gone in (changed - known.keys()) & self._rows.keys():
+            row = self._rows.pop(gone)
+            self._directions[row] = self._row_weights[row] = 0.0
+            self._free.append(row)
+        stale = sorted(changed & known.keys())
+        if not self._rows or len(known) > len(self._directions):
+            stale, self._rows = list(known), {}
+            size = len(known) + len(known) // _PLAYERS_PER_SPARE_ROW
+            self._directions, self._row_weights = np.zeros((size, len(metric.codes))), np.zeros(size)
+            self._free = list(reversed(range(size)))
+        self._rows.update([(player, self._free.pop()) for player in stale if player not in self._rows])
+        rows = [self._rows[player] for player in stale]
+        sketches = [known[player].views.get(self._name) for player in stale]
+        self._directions[rows] = metric.directions(metric.deviations(sketches))
+        self._row_weights[rows] = [sketch.weight if sketch else 0.0 for sketch in sketches]
 
 
 def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:
@@ -145,6 +155,8 @@ class Gallery:
         self._watched = (self.profiles.watch(), self.accounts.watch())
         self._known: dict[str, Profile] = {}
         self._last_serials: dict[str, int] = {}
+        self._serials: dict[str, bytes] = {}
+        self._bots: set[str] = set()
         self.views = {name: View(name) for name in VIEWS}
         self.technique = TechniqueView()
         self.ids: list[str] = []
@@ -187,21 +199,28 @@ class Gallery:
         else:
             self._last_serials[player] = profile.samples[-1].serial
         before = self._known.pop(player, None)
+        self._serials.pop(player, None)
+        self._bots.discard(player)
         enough = profile and any(sketch.weight >= MIN_WEIGHT for sketch in profile.views.values())
         if profile and enough and account and account.enrolled:
             self._known[player] = profile
+            self._serials[player] = np.array([s.serial for s in profile.samples], np.int64).tobytes()
+            if account.bot:
+                self._bots.add(player)
         return self._known.get(player) is not before
 
     def _rebuild(self, changed: set[str]) -> None:
-        self.ids = sorted(self._known)
+        # Nearly in order already, which makes the sort cheap.
+        staying = [player for player in self.ids if player not in changed]
+        self.ids = sorted([*staying, *(changed & self._known.keys())])
         known = {player: self._known[player] for player in self.ids}
         self.column = {player: at for at, player in enumerate(self.ids)}
-        accounts = map(self.accounts.get, self.ids)
-        self.bots = np.array([account is not None and account.bot for account in accounts], dtype=bool)
-        played = max((self._last_serials[player] for player in self.ids), default=-1) + 1
-        activity = np.array(
-            [sum(1 / (played - s.serial + _RECENT_MATCHES) for s in p.samples) for p in known.values()]
-        )
+        self.bots = np.array([player in self._bots for player in self.ids], dtype=bool)
+        packed = [self._serials[player] for player in self.ids]
+        serials = np.frombuffer(b"".join(packed), np.int64)
+        owners = np.repeat(np.arange(len(packed)), [len(each) // serials.itemsize for each in packed])
+        played = int(serials.max(initial=-1)) + 1
+        activity = np.bincount(owners, 1 / (played - serials + _RECENT_MATCHES), len(packed))
         shares = activity**_ACTIVITY_POWER
         self.log_prior = np.log(shares / shares.sum())
         self.returning_odds = returning_odds(known.values(), played)

@@ -21,3 +21,8 @@ class Subject:
     @property
     def matches(self) -> int:
         return (self.past.matches if self.past else 0) + bool(self.latest)
+
+    @property
+    def due_a_guess(self) -> bool:
+        """Anyone in a fight is, though with no evidence the guess is only who usually plays here."""
+        return bool(self.matches) or self.member.stay.fought

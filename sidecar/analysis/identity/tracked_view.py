@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sidecar.analysis.identity.cohort import Cohort
 from sidecar.analysis.identity.profiles import Floats, Profile, Sketch
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE
 from sidecar.analysis.identity.tracked_model import TechniqueModel
 
-_COHORT_PEOPLE = 64
 _COHORT_SAMPLES = 16
 _OVERLAP = 0.5
 """The other views also see firing and crouching, so beside this one they lose this share of their say."""
@@ -17,15 +17,17 @@ _OVERLAP = 0.5
 class TechniqueView:
     def __init__(self) -> None:
         self._cohort: list[list[Sketch]] = []
+        self._chooser = Cohort(TECHNIQUE, _COHORT_SAMPLES)
         self._placed: dict[str, Floats] = {}
         self._scores = np.zeros((0, 0))
         self.model: TechniqueModel | None = None
 
     def update(self, known: dict[str, Profile], changed: set[str], before_serial: int) -> None:
-        cohort = _cohort([profile for profile in known.values() if TECHNIQUE in profile.views], before_serial)
+        cohort = self._chooser.choose(known, changed, before_serial)
         if cohort != self._cohort:
             self._cohort, self._placed, self.model = cohort, {}, TechniqueModel.fit(cohort)
         if self.model is None:
+            self._scores = np.zeros((0, 0))
             return
         stale = [player for player in known if player in changed or player not in self._placed]
         fresh = self.model.scores(self.model.counts([known[player].views.get(TECHNIQUE) for player in stale]))
@@ -44,14 +46,3 @@ class TechniqueView:
             return 0.0
         past, latest = (self.model.counts([account[part] for account in accounts]) for part in (0, 1))
         return self.model.tempered(past + latest) @ self._scores.T
-
-
-def _cohort(profiles: list[Profile], before_serial: int) -> list[list[Sketch]]:
-    """The recent matches of those with most, and of equals those who played last."""
-    people = []
-    for profile in profiles:
-        samples = [s for s in profile.samples if s.serial < before_serial and TECHNIQUE in s.views]
-        if samples := [sample for sample in samples if not sample.doubtful]:
-            people.append(samples[-_COHORT_SAMPLES:])
-    people.sort(key=lambda samples: (-len(samples), -samples[-1].serial))
-    return [[sample.views[TECHNIQUE] for sample in samples] for samples in people[:_COHORT_PEOPLE]]
