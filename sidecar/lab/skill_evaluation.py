@@ -109,18 +109,19 @@ def _trials(plan: Plan, samples: Sequence[Sample]) -> list[_Trial]:
     known = [(s, person) for s, person in known if not plan.models or plan.fold_of[person] in s.fitted]
     if plan.labels:
         return [_Trial(sample, person, plan.labels[person], None) for sample, person in known]
-    careers: defaultdict[str, dict[int, Array]] = defaultdict(dict)
+    # The truth leaves out the match itself, or the score would be compared with itself. It leaves out
+    # a whole part of the career, or a player's best match would always meet their lowest truth.
+    part_of: defaultdict[str, dict[int, int]] = defaultdict(dict)
+    totals: defaultdict[str, Array] = defaultdict(lambda: np.zeros((MIN_MATCHES, 4)))
     for sample, person in known:
+        part = part_of[person].setdefault(sample.match, len(part_of[person]) % MIN_MATCHES)
         if sample.mark_s == inf:
-            careers[person][sample.match] = np.array(
-                [sample.score, sample.played_s, sample.kills, sample.deaths]
-            )
-    totals = {person: np.sum(list(career.values()), axis=0) for person, career in careers.items()}
+            totals[person][part] += sample.score, sample.played_s, sample.kills, sample.deaths
     trials = []
     for sample, person in known:
-        if len(careers[person]) >= MIN_MATCHES:
-            # Without the match itself, or the score would be compared with itself.
-            score, played_s, kills, deaths = totals[person] - careers[person].get(sample.match, 0)
+        if len(part_of[person]) >= MIN_MATCHES:
+            others = np.delete(totals[person], part_of[person][sample.match], axis=0)
+            score, played_s, kills, deaths = others.sum(axis=0)
             trials.append(_Trial(sample, person, score / max(played_s, 1.0), kills / max(deaths, 1.0)))
     return trials
 
