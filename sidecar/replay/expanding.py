@@ -21,12 +21,7 @@ def expand_logs(logs: Iterable[Path]) -> list[Path]:
         if str(log) == "-":
             files.append(STDIN)
         elif is_folder_or_glob(log):
-            found = [
-                entry.path for entry in list_logs(log, packed=True) if entry.size and _is_log(entry.path)
-            ]
-            if not found:
-                raise SidecarError(f"there is no log of a known dialect in {log}")
-            files += found
+            files += _logs_in(log)
         elif log.exists():
             files.append(log)
         else:
@@ -34,16 +29,27 @@ def expand_logs(logs: Iterable[Path]) -> list[Path]:
     return files
 
 
-def _is_log(path: Path) -> bool:
-    reader, reason = Reader(), "it is in no known dialect"
+def _logs_in(folder: Path) -> list[Path]:
+    faults = {entry.path: _fault(entry.path) for entry in list_logs(folder, packed=True) if entry.size}
+    found = [path for path, fault in faults.items() if fault is None]
+    if not found:
+        raise SidecarError(f"there is no log of a known dialect in {folder}")
+    for path, fault in faults.items():
+        if fault:
+            structlog.get_logger().warning("a file is left out", file=str(path), reason=fault)
+    return found
+
+
+def _fault(path: Path) -> str | None:
+    """Why the file is no log, if it is none."""
+    reader = Reader()
     try:
         with closing(read_finished(path)) as batches:
             for batch in batches:
                 for at in range(0, len(batch.lines), 64):
                     reader.feed(batch.lines[at : at + 64])
                     if reader.dialect:
-                        return True
+                        return None
     except SidecarError as error:
-        reason = str(error)
-    structlog.get_logger().warning("a file is left out", file=str(path), reason=reason)
-    return False
+        return str(error)
+    return "it is in no known dialect"

@@ -82,7 +82,7 @@ def test_an_erased_player_is_no_candidate(log, tmp_path):
     [
         (["replay", "absent.log"], "no log at absent.log"),
         (["replay", "web.log"], "no known dialect"),
-        (["replay", "."], "directory"),
+        (["replay", "."], "no log of a known dialect"),
         (["replay", "web.log", "--server", "a/b"], "server"),
         (["replay", "web.log", "--jsno"], "--json"),
         (["forget", "x", "--state", "nowhere"], "nothing is stored in"),
