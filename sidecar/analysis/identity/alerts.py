@@ -91,7 +91,7 @@ class Alerts:
             names = technique_counts(self._lobby, subject.member.stay.index)
             ours, theirs = subject.evidence(TECHNIQUE), profile.views.get(TECHNIQUE)
             habits += shared_technique(self._gallery.technique.model, names, ours, theirs)
-        evidence = _grounds(habits) | {
+        evidence: dict[str, Any] = _grounds(habits) | {
             "runner_up": others[0].model_dump() if others else None,
             "p_new": identity.p_new,
             "matches": subject.matches,

@@ -11,6 +11,7 @@ from functools import lru_cache
 from math import log, sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidecar.analysis.identity import tracking
 from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, code_of
@@ -107,9 +108,12 @@ def _play(
     played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
     rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
     shares = _Shares(table)
-    values = np.where(
-        rate_scales > 0, rate_scales * _relative_rates(table, played), shares.relative(yardstick)
-    )
+    # Which items are taken depends on who is here, so a small lobby is a poor guide to what is usual.
+    usual = table.counts.sum(axis=0)
+    pickups = np.array([group == "item_rate" for group in table.groups], dtype=bool)
+    usual[pickups] = shares.usual_counts(usual[pickups], pickups, yardstick)
+    rates = _relative_rates(table.counts, played * usual / played.sum())
+    values = np.where(rate_scales > 0, rate_scales * rates, shares.relative(yardstick))
     if not lobby.clocked:
         values[:, [group in _TIMED_GROUPS for group in table.groups]] = 0.0
     seen = Observation(names=table.names)
@@ -122,9 +126,8 @@ def _play(
     return seen
 
 
-def _relative_rates(table: _Table, played: Floats) -> Floats:
-    expected = played * table.counts.sum(axis=0) / played.sum()
-    ratios: Floats = (table.counts + _HALF_TRUSTED_COUNT) / (expected + _HALF_TRUSTED_COUNT)
+def _relative_rates(counts: Floats, expected: Floats) -> Floats:
+    ratios: Floats = (counts + _HALF_TRUSTED_COUNT) / (expected + _HALF_TRUSTED_COUNT)
     return np.log(ratios)
 
 
@@ -142,15 +145,32 @@ class _Shares:
 
     def relative(self, yardstick: Mapping[int, float]) -> Floats:
         """Against the others here, who in a small lobby are too few, and those who played here before."""
-        usual, usual_trust = (
+        usual, usual_trust = self._earlier(yardstick)
+        trust = self._trust.sum(axis=0) - self._trust + usual_trust
+        others = (self._trusted.sum(axis=0) - self._trusted + usual) / np.maximum(trust, 1e-9)
+        differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
+        return differences
+
+    def usual_counts(
+        self, counts: Floats, group: NDArray[np.bool_], yardstick: Mapping[int, float]
+    ) -> Floats:
+        """The lobby's `counts` in one group, shared out partly as by those who played here before."""
+        roots, earlier_trust = (each[group] for each in self._earlier(yardstick))
+        if not roots.any():
+            return counts
+        earlier = counts.sum() * roots**2 / (roots**2).sum()
+        trust = self._trust.sum(axis=0)[group]
+        blended: Floats = (trust * counts + earlier_trust * earlier) / (trust + earlier_trust)
+        return blended
+
+    def _earlier(self, yardstick: Mapping[int, float]) -> tuple[Floats, Floats]:
+        """The yardstick's trusted roots and its trust, scaled to the few players that it counts as."""
+        usual, trust = (
             np.array([yardstick.get(code, 0.0) for code in codes.tolist()])
             for codes in (self._codes, self._group_codes)
         )
-        worth = _YARDSTICK_PLAYERS / (usual_trust + _YARDSTICK_PLAYERS / 2) * (usual_trust > 0)
-        trust = self._trust.sum(axis=0) - self._trust + worth * usual_trust
-        others = (self._trusted.sum(axis=0) - self._trusted + worth * usual) / np.maximum(trust, 1e-9)
-        differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
-        return differences
+        worth = _YARDSTICK_PLAYERS / (trust + _YARDSTICK_PLAYERS / 2) * (trust > 0)
+        return worth * usual, worth * trust
 
     def sketch(self, row: int, weight: float) -> Sketch:
         """Each habit's root times its group's trust, and that trust under the group's own name."""
