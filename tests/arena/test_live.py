@@ -54,7 +54,9 @@ def test_a_subscriber_hears_every_kind_of_message_while_the_game_runs(tmp_path):
                 )
                 return found[0].payload
 
-            identity = of_open_match("identity/+", lambda payload: payload["player"]["name"] == "Stranger")
+            identity = of_open_match(
+                "identity/+", lambda payload: payload["player"]["name"] == "Stranger" and payload["basis"]
+            )
             teams = of_open_match("teams", lambda payload: sum(map(len, payload["groups"])) == len(BOTS))
             skill = of_open_match("skill/+")
             assert arena.running
