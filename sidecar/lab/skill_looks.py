@@ -9,7 +9,7 @@ from pathlib import Path
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.model import RapidModel
-from sidecar.analysis.skill.rating import RATINGS, Showing
+from sidecar.analysis.skill.rating import RATINGS, Showing, is_regular
 from sidecar.analysis.skill.readings import FAMILIES, Array, Source, age_s, has_played, rated_members, read
 from sidecar.features.performance import Performance
 from sidecar.ids import player_id
@@ -20,9 +20,6 @@ from sidecar.settings import AnalysisSettings
 
 MARKS_S = (10.0, 30.0, 60.0, 180.0, inf)
 """How far into each match a look is taken. A match that ends sooner is seen at its end."""
-REGULAR_MATCHES = 5
-_REGULAR_EVIDENCE = 1.0
-"""Results must say at least as much of a regular as the prior does."""
 _PERIOD_S = 5.0
 
 
@@ -138,6 +135,6 @@ def _regulars(knowledge: Knowledge, game: str) -> Iterator[tuple[str, float]]:
             for (player, _), showing in book.states.items():
                 careers[player] = careers[player].then(showing)
     for player, career in careers.items():
-        if career.matches >= REGULAR_MATCHES and career.results.weight >= _REGULAR_EVIDENCE:
+        if is_regular(career.matches, career.results.weight):
             # Without the prior, which would put those who play least in the middle.
             yield player, career.results.values / career.results.weight

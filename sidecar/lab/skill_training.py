@@ -12,10 +12,11 @@ from scipy.stats import norm, rankdata
 from sidecar.analysis.skill.contest import Contest, contest, left_out, spearman
 from sidecar.analysis.skill.fitting import Examples, deal, fit
 from sidecar.analysis.skill.model import RapidModel, model_for
+from sidecar.analysis.skill.rating import REGULAR_MATCHES
 from sidecar.analysis.skill.readings import FEATURES, Array, Source
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge
-from sidecar.lab.skill_looks import REGULAR_MATCHES, Game
+from sidecar.lab.skill_looks import Game
 
 MIN_PEOPLE = 6
 _REPORTED_S = (30.0, 60.0, 180.0, inf)

@@ -31,6 +31,10 @@ _MAX_DAYS_AWAY = 365
 _OTHER_KIND_FLOOR = 0.5
 """The variance between one person's skill with teams and without."""
 
+REGULAR_MATCHES = 5
+_REGULAR_EVIDENCE = 1.0
+"""Results must say at least as much of a regular as the prior does."""
+
 
 class Evidence(Struct, frozen=True):
     """Measurements of skill, as sums weighted by their precision.
@@ -143,6 +147,11 @@ class Rating:
             game=game,
             mode_kind=kind,
         )
+
+
+def is_regular(matches: int, results_weight: float) -> bool:
+    """Whether their results say enough for a model to learn from."""
+    return matches >= REGULAR_MATCHES and results_weight >= _REGULAR_EVIDENCE
 
 
 def mode_kind(header: MatchHeader) -> ModeKind:

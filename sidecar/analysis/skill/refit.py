@@ -10,7 +10,7 @@ import numpy as np
 
 from sidecar.analysis.skill.looks import LOOKS, StoredLook
 from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name
-from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, scope
+from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, is_regular, scope
 from sidecar.analysis.skill.readings import FEATURES, Source
 from sidecar.knowledge import Knowledge
 
@@ -18,8 +18,6 @@ MIN_REGULARS = 12
 """Twice what `train` asks for, since nobody reads the figures before this model serves."""
 _MAX_REGULARS = 100
 """Bounds the time for which the logs wait."""
-_REGULAR_MATCHES = 5
-_REGULAR_EVIDENCE = 1.0
 _LEAST_GAP, _MOST_GAP = 25, 500
 
 
@@ -104,7 +102,7 @@ def _regulars(knowledge: Knowledge, game: str) -> dict[str, float]:
     for player, _ in knowledge.book(LOOKS, game).states:
         careers = [book.get(player) or NEWCOMER for book in books]
         matches, weight = sum(c.matches for c in careers), sum(c.results.weight for c in careers)
-        if matches >= _REGULAR_MATCHES and weight >= _REGULAR_EVIDENCE:
+        if is_regular(matches, weight):
             rating = sum(c.results.values for c in careers) / weight
             found.append((-max(c.date for c in careers), -matches, player, rating))
     return {player: rating for *_, player, rating in sorted(found)}
