@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from sidecar.events import Kill
+from sidecar.events import Join, Kill
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge
 from sidecar.lab.branching import branched
@@ -14,8 +14,9 @@ REGULARS = {f"Regular{n}": n / 10 for n in range(10)}
 FEW = dict(list(REGULARS.items())[:4])
 
 
-def alerts(knowledge, matches):
-    pipeline = Pipeline(AnalysisSettings(enabled=("skill",), include_bots=True), knowledge, periodic=False)
+def alerts(knowledge, matches, include_bots=True):
+    settings = AnalysisSettings(enabled=("skill",), include_bots=include_bots)
+    pipeline = Pipeline(settings, knowledge, periodic=False)
     for step in pipeline.feed(event for match in matches for event in match):
         knowledge.learn(step.record, step.cases)
     return [case.alert for case in knowledge.cases.values()]
@@ -44,6 +45,15 @@ def test_a_newcomer_far_above_the_others_is_named_with_figures_from_the_scoreboa
 
 def test_an_ordinary_newcomer_is_not():
     assert alerts(branched(history()), visits(0.5)) == []
+
+
+@pytest.mark.parametrize(("skill", "attacker", "victim", "count"), [(0.5, 4, 9, 0), (4, 9, 4, 1)])
+def test_fights_with_an_unrated_bot_neither_bring_an_alert_nor_hide_one(skill, attacker, victim, count):
+    farm = [Kill(299, victim=victim, attacker=attacker)] * 60
+    matches = [
+        [start, Join(0, 9, "Dummy", bot=True), *play, *farm, end] for start, *play, end in visits(skill)
+    ]
+    assert len(alerts(branched(history()), matches, include_bots=False)) == count
 
 
 def test_nobody_is_on_a_server_where_everyone_is_new():

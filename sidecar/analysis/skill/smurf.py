@@ -7,6 +7,7 @@ from statistics import NormalDist, median, quantiles
 from msgspec import Struct
 
 from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.features.performance import Performance
 from sidecar.messages import Skill
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.play.members import Member
@@ -68,13 +69,25 @@ def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
             continue
-        match = Debut(1, member.stay.kills, member.stay.deaths, skill.rating)
+        match = Debut(1, *_score(lobby, member), skill.rating)
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
         debut = (book.get(member.player.id) or Debut()).then(match)
         known = sum(other not in new and _opposed(lobby, member, other) for other in people)
         if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
             outcome.findings.append(finding)
     return outcome
+
+
+def _score(lobby: Lobby, member: Member) -> tuple[int, int]:
+    """Kills and deaths, less those against bots that are not rated: anyone can rout an easy bot."""
+    bots = {other.stay.index for other in lobby.members if other.stay.bot and not other.analysed}
+    own, kills, deaths = member.stay.index, member.stay.kills, member.stay.deaths
+    for (attacker, victim, _), harm in lobby.features(Performance).harm.items():
+        if attacker == own and victim in bots:
+            kills -= harm.kills
+        elif victim == own and attacker in bots:
+            deaths -= harm.kills
+    return kills, deaths
 
 
 def _opposed(lobby: Lobby, one: Member, other: Member) -> bool:
