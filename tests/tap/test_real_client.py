@@ -24,6 +24,7 @@ BINDS = {
     "e": "+button2",
     "MOUSE1": "+attack",
     "t": f"say {WORDS}",
+    "q": "disconnect",
 }
 REST = (0, 0, 0, ())
 HOLD_S = 0.4
@@ -87,7 +88,8 @@ def log(tmp_path_factory):
             for turn in TURNS:
                 client.xdotool(*turning(*turn))
                 say(client, arena)
-        arena.wait_for("ClientDisconnect")
+            client.xdotool("key", "q")  # a client that is stopped by a signal does not always say goodbye
+            arena.wait_for("ClientDisconnect")
     return path.read_bytes()
 
 
