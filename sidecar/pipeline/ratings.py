@@ -10,18 +10,7 @@ from sidecar.play.ledgers import ACCOUNTS
 def settled_skill(knowledge: Knowledge, player_id: str, game: str, kind: ModeKind) -> Skill:
     """As it stood after their last finished match. Someone unknown has no name, and a newcomer's rating."""
     account = knowledge.book(ACCOUNTS).get(player_id)
-    rating = stored_rating(knowledge, player_id, game, kind)
-    return Skill(
-        player=Player(
-            id=player_id, name=account.name if account else "", verified=player_id.startswith("a-")
-        ),
-        observed_s=rating.observed_s,
-        rating=rating.rating,
-        sigma=rating.sigma,
-        tier=rating.tier,
-        basis=list(rating.basis),
-        game=game,
-        mode_kind=kind,
-        revision=(account.revision if account else 0) * REVISIONS_PER_MATCH,
-        final=True,
-    )
+    player = Player(id=player_id, name=account.name if account else "", verified=player_id.startswith("a-"))
+    skill = stored_rating(knowledge, player_id, game, kind).message(player, game, kind)
+    skill.revision, skill.final = (account.revision if account else 0) * REVISIONS_PER_MATCH, True
+    return skill
