@@ -84,6 +84,25 @@ class Status(Message):
     state: Literal["online", "offline"]
 
 
+class Health(Message):
+    """How the daemon is doing with one server's log. It names nobody.
+
+    `behind_s` is how long the oldest unread line has waited. Servers with one `store` share players and cases.
+    """
+
+    channel = "health"
+
+    state: Literal["live", "catching_up", "trouble"]
+    trouble: str | None = None
+    behind_bytes: int = 0
+    behind_s: float = 0.0
+    game: str = ""
+    map: str = ""
+    mode: str = ""
+    players: int = 0
+    store: str = ""
+
+
 class Identity(MatchMessage):
     """`candidates` are other known players, best first. `p_new` is the chance that it is none known."""
 
@@ -187,7 +206,7 @@ class Response(Message):
 
 
 MESSAGE_TYPES: dict[str, type[Message]] = {
-    kind.channel: kind for kind in (Status, Identity, Teams, Skill, Alert, MatchSummary, Response)
+    kind.channel: kind for kind in (Status, Health, Identity, Teams, Skill, Alert, MatchSummary, Response)
 }
 
 

@@ -1,77 +1,21 @@
-"""The questions, and the shapes of their answers."""
+"""The questions that an admin asks of the store."""
 
 from itertools import islice
-from typing import Literal
-
-from pydantic import BaseModel
 
 from sidecar.admin.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
 from sidecar.admin.naming import account_meant, is_known, spelled_id
 from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, Showing, scope
+from sidecar.answers import Dossier, Listing, Played, Rated, Summary, Watched
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
-from sidecar.messages import Alert, AuditEntry, Player, Tier
+from sidecar.messages import Alert, AuditEntry
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.store.desk import Desk
 from sidecar.store.merges import accounts_of
 
 LATEST_SHOWN = 100
-
-
-class Rated(BaseModel):
-    game: str
-    mode_kind: str
-    rating: float
-    sigma: float
-    tier: Tier
-    matches: int
-
-
-class Watched(BaseModel):
-    reason: Literal["banned", "watched"]
-    note: str
-
-
-class Summary(Player):
-    """Someone who is watched but has never played here has no name and no dates."""
-
-    names: list[str]
-    accounts: list[str]
-    matches: int
-    played_s: float
-    first_seen: float | None
-    last_seen: float | None
-    ratings: list[Rated]
-    watch: Watched | None
-
-
-class Played(BaseModel):
-    """One match, and the rating after it."""
-
-    match: str
-    server: str
-    game: str
-    map: str
-    mode_kind: str
-    date: float
-    name: str
-    kills: int
-    deaths: int
-    rating: float | None
-    sigma: float | None
-
-
-class Dossier(Summary):
-    history: list[Played]
-    alerts: list[Alert]
-    notes: list[AuditEntry]
-
-
-class Listing(BaseModel):
-    total: int
-    players: list[Summary]
 
 
 def players(_: Desk, knowledge: Knowledge, asked: PlayersQuery) -> Listing:

@@ -20,6 +20,7 @@ _WAITING_MESSAGES = 20_000
 # thousands of retained ratings cannot crowd the rest out of the broker's queue.
 _FILTERS = {
     "status": 1,
+    "health": 1,
     "response/+": 1,
     "alerts/+": 1,
     "match": 1,

@@ -9,7 +9,7 @@ import click
 from pydantic_core import to_jsonable_python
 from rich.cells import cell_len
 
-from sidecar.admin.questions import Dossier, Listing, Played, Rated, Summary
+from sidecar.answers import Dossier, Listing, Played, Rated, Summary
 from sidecar.console.text import printable
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Alert, AuditEntry

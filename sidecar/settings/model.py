@@ -1,12 +1,16 @@
 """What can be set."""
 
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints
 
 ServerName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
+AlertKind: TypeAlias = Literal[
+    "pact", "feeding", "team-betrayal", "alias", "watchlist", "account-sharing", "smurf"
+]
+WebAddress: TypeAlias = Annotated[str, Field(pattern=r"^https?://[^/\s?#@]+/?$")]
 PlayerName: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -38,6 +42,24 @@ class RetentionSettings(Section):
     visitor_days: int = Field(default=30, ge=0, le=36500)
 
 
+class ConsoleSettings(Section):
+    enabled: bool = True
+    """Whether `sidecar run` starts it."""
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int | None = Field(default=None, ge=0, le=65535)
+    url: WebAddress | None = None
+    """Where people reach it, if not at `host` and `port`."""
+    read_token: SecretStr | None = None
+
+
+class HookSettings(Section):
+    """Where alerts are announced. The URL is a secret, since whoever has it can post."""
+
+    url: SecretStr | None = None
+    kinds: tuple[AlertKind, ...] = get_args(AlertKind)
+    min_p: float = Field(default=0.0, ge=0, le=1)
+
+
 class Settings(Section):
     server: ServerName = "game"
     state: Path | None = None
@@ -49,3 +71,6 @@ class Settings(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     analysis: AnalysisSettings = AnalysisSettings()
     retention: RetentionSettings = RetentionSettings()
+    console: ConsoleSettings = ConsoleSettings()
+    discord: HookSettings = HookSettings()
+    webhook: HookSettings = HookSettings()

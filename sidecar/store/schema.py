@@ -21,11 +21,13 @@ metadata = MetaData()
 
 # One row. Each write takes a stamp from it and marks what it changes, so readers can ask what is new.
 # `last_removal` is the stamp of the last erasure or rebuild, after which readers check all that they hold.
+# `store_id` is random, and lets a console tell which servers share a store.
 counter = Table(
     "counter",
     metadata,
     Column("stamp", BigInteger, nullable=False),
     Column("last_removal", BigInteger, nullable=False),
+    Column("store_id", Text, nullable=False),
 )
 
 matches = Table(
@@ -149,6 +151,15 @@ merges = Table(
     Column("stamp", BigInteger, nullable=False),
     Column("player", Text, nullable=False),
     Column("other", Text, nullable=False),
+)
+
+# Pairs of accounts, the lower id first, whom an admin has allowed to go easy on each other.
+allowances = Table(
+    "allowances",
+    metadata,
+    Column("player", Text, primary_key=True),
+    Column("other", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
 )
 
 # Every decision and note. `mentions` has the one player, or all those of the case.

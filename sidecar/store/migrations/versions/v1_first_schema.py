@@ -1,5 +1,7 @@
 """The first schema."""
 
+import secrets
+
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text
 
@@ -24,8 +26,10 @@ def _blob(name: str) -> Column[bytes]:
 
 
 def upgrade() -> None:
-    counter = op.create_table("counter", _stamp(), Column("last_removal", BigInteger, nullable=False))
-    op.bulk_insert(counter, [{"stamp": 0, "last_removal": 0}])
+    counter = op.create_table(
+        "counter", _stamp(), Column("last_removal", BigInteger, nullable=False), *_texts("store_id")
+    )
+    op.bulk_insert(counter, [{"stamp": 0, "last_removal": 0, "store_id": secrets.token_hex(8)}])
     op.create_table(
         "matches",
         *_keys("key"),
@@ -67,6 +71,7 @@ def upgrade() -> None:
     op.create_table("retained", *_keys("server", "topic"), _stamp(), *_texts("mentions", "payload"))
     op.create_table("watches", *_keys("player"), _stamp(), *_texts("reason", "note"))
     op.create_table("merges", *_keys("case_id"), _stamp(), *_texts("player", "other"))
+    op.create_table("allowances", *_keys("player", "other"), _stamp())
     op.create_table(
         "audit",
         Column("stamp", BigInteger, primary_key=True, autoincrement=False),

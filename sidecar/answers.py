@@ -1,0 +1,105 @@
+"""The shapes of the answers to requests."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from sidecar.messages import Alert, AuditEntry, Identity, Player, Skill, Standing, Teams, Tier
+
+
+class Rated(BaseModel):
+    game: str
+    mode_kind: str
+    rating: float
+    sigma: float
+    tier: Tier
+    matches: int
+
+
+class Watched(BaseModel):
+    reason: Literal["banned", "watched"]
+    note: str
+
+
+class Summary(Player):
+    """Someone who is watched but has never played here has no name and no dates."""
+
+    names: list[str]
+    accounts: list[str]
+    matches: int
+    played_s: float
+    first_seen: float | None
+    last_seen: float | None
+    ratings: list[Rated]
+    watch: Watched | None
+
+
+class Played(BaseModel):
+    """One match, and the rating after it."""
+
+    match: str
+    server: str
+    game: str
+    map: str
+    mode_kind: str
+    date: float
+    name: str
+    kills: int
+    deaths: int
+    rating: float | None
+    sigma: float | None
+
+
+class Habit(BaseModel):
+    """Something in which a player stands out. The numbers rise with `habit`, in units of its spread."""
+
+    game: str
+    habit: str
+    phrase: str
+    value: float
+    usual: float
+
+
+class Dossier(Summary):
+    """`allowed` are those with whom an admin has let them go easy."""
+
+    history: list[Played]
+    alerts: list[Alert]
+    notes: list[AuditEntry]
+    habits: list[Habit] = []
+    allowed: list[Player] = []
+
+
+class Listing(BaseModel):
+    total: int
+    players: list[Summary]
+
+
+class Seat(Standing):
+    """Someone in the match under way. An estimate is None until there is one."""
+
+    skill: Skill | None
+    identity: Identity | None
+
+
+class Fights(BaseModel):
+    """How often two players have fought, and how often two who are that active would by chance."""
+
+    one: str
+    other: str
+    seen: float
+    expected: float
+
+
+class Lobby(BaseModel):
+    """The match under way. Between matches, `match` is empty and nobody is seated."""
+
+    match: str
+    t: float
+    game: str
+    map: str
+    mode: str
+    has_teams: bool
+    players: list[Seat]
+    teams: Teams | None
+    fights: list[Fights]

@@ -1,0 +1,1 @@
+"""Announces new alerts on Discord and to webhooks."""
