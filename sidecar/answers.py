@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sidecar.messages import Alert, AuditEntry, Identity, Player, Skill, Standing, Teams, Tier
 
@@ -66,8 +66,8 @@ class Dossier(Summary):
     history: list[Played]
     alerts: list[Alert]
     notes: list[AuditEntry]
-    habits: list[Habit] = []
-    allowed: list[Player] = []
+    habits: list[Habit] = Field(default_factory=list)
+    allowed: list[Player] = Field(default_factory=list)
 
 
 class Listing(BaseModel):

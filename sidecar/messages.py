@@ -87,7 +87,7 @@ class Status(Message):
 class Health(Message):
     """How the daemon is doing with one server's log. It names nobody.
 
-    `behind_s` is how long the oldest unread line has waited. Servers with one `store` share players and cases.
+    `behind_s` is how long the oldest unread line has waited. Servers with one `store` share players.
     """
 
     channel = "health"
