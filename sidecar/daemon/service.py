@@ -35,8 +35,12 @@ async def serve(
     *,
     stop: asyncio.Event,
     ready: Callable[[Address], None] | None = None,
+    console_url: str | None = None,
 ) -> None:
-    """Follows the logs and publishes until `stop` is set. `ready` is told where the broker is."""
+    """Follows the logs and publishes until `stop` is set. `ready` is told where the broker is.
+
+    Notifications link to the console at `console_url`, unless the settings name another address.
+    """
     servers = name_servers(logs, settings.server)
     state = settings.state or default_state_dir()
     async with AsyncExitStack() as stack:
