@@ -1,0 +1,177 @@
+"""The console's one link to the daemons: what it has heard from them, and what it can ask."""
+
+import asyncio
+import json
+from collections import deque
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any, NamedTuple
+
+from aiohttp import web
+
+from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
+from sidecar.bus.subscriber import News
+from sidecar.errors import SidecarError
+from sidecar.messages import Alert, Health, MatchSummary, Skill, Status
+
+_FRESH_S = 1.0
+_PATIENCE_S = 5.0
+_DECISION_PATIENCE_S = 60.0  # forgetting someone rewrites the database
+_MOST_QUESTIONS = 64
+_MOST_SERVERS = 20_000
+_MOST_TRAILS = 128
+_TRAIL_POINTS = 120
+
+
+class Point(NamedTuple):
+    t: float
+    rating: float
+    sigma: float
+
+
+@dataclass(slots=True)
+class Server:
+    """`trails` has each player's estimates in `match`, as far as this console has heard them."""
+
+    name: str
+    online: bool = False
+    health: Health | None = None
+    last_match: MatchSummary | None = None
+    match: str = ""
+    trails: dict[str, deque[Point]] = field(default_factory=dict)
+
+    @property
+    def store(self) -> str:
+        return self.health.store if self.health and self.health.store else self.name
+
+    def trace(self, skill: Skill) -> None:
+        if skill.match != self.match:
+            self.match, self.trails = skill.match, {}
+        if skill.player.id not in self.trails and len(self.trails) >= _MOST_TRAILS:
+            del self.trails[next(iter(self.trails))]
+        trail = self.trails.setdefault(skill.player.id, deque())
+        if len(trail) >= _TRAIL_POINTS:  # thinned, so that the wide start stays in view
+            self.trails[skill.player.id] = trail = deque(list(trail)[::2])
+        trail.append(Point(skill.t, skill.rating, skill.sigma))
+
+
+class _Question(NamedTuple):
+    asked_at: float
+    answer: asyncio.Task[Any]
+
+
+class Gateway:
+    """Holds nothing for any one browser. `problem` says why there is no connection, once that is known."""
+
+    def __init__(self, address: Address, server: str | None, admin_token: str | None) -> None:
+        self.address = address
+        self.only_server = server
+        self.connected = False
+        self.problem: str | None = None
+        self.servers: dict[str, Server] = {}
+        self._token = admin_token
+        self._subscriber = Subscriber(address, server, self.hear)
+        self._questions: dict[tuple[str, str, str], _Question] = {}
+
+    async def run(self) -> None:
+        """Reconnects until it is cancelled."""
+        await self._subscriber.run()
+
+    def spokesmen(self) -> list[Server]:
+        """One online server for each store. It answers for all that share the store."""
+        chosen: dict[str, Server] = {}
+        for _, server in sorted(self.servers.items()):
+            if server.online:
+                chosen.setdefault(server.store, server)
+        return list(chosen.values())
+
+    def speaker_for(self, name: str) -> str:
+        """That server, or while it is offline another that shares its store."""
+        if (server := self.servers.get(name)) is None or server.online:
+            return name
+        return next((each.name for each in self.spokesmen() if each.store == server.store), name)
+
+    async def ask(self, server: str, verb: str, **arguments: object) -> Any:
+        """A question's `data`, which is shared with other askers. Raises `SidecarError` if there is none."""
+        self._expect_online(server)
+        now = monotonic()
+        self._questions = {
+            key: each
+            for key, each in self._questions.items()
+            if not each.answer.done() or now - each.asked_at < _FRESH_S
+        }
+        key = (server, verb, json.dumps(arguments, sort_keys=True))
+        if key not in self._questions:
+            if len(self._questions) >= _MOST_QUESTIONS:
+                self._make_room()
+            answer = asyncio.create_task(
+                self._subscriber.request(server, verb, arguments, timeout=_PATIENCE_S)
+            )
+            answer.add_done_callback(
+                lambda done: done.cancelled() or done.exception()
+            )  # its askers may leave
+            self._questions[key] = _Question(now, answer)
+        return await asyncio.shield(self._questions[key].answer)
+
+    async def decide(self, server: str, verb: str, **arguments: object) -> Any:
+        """Acts with the admin's token: the caller has checked that its visitor may."""
+        self._expect_online(server)
+        try:
+            request = {**arguments, "token": self._token}
+            return await self._subscriber.request(server, verb, request, timeout=_DECISION_PATIENCE_S)
+        finally:
+            self._questions.clear()
+
+    def hear(self, news: News) -> None:
+        if isinstance(news, Delivery):
+            self._take(news)
+            return
+        self.connected = isinstance(news, Connected)
+        self.problem = news.cause if isinstance(news, Disconnected) else None
+        for server in self.servers.values():
+            server.online = False
+
+    def _take(self, delivery: Delivery) -> None:
+        message, server = delivery.message, self.servers.get(delivery.server)
+        if server is None:
+            if not isinstance(message, Status | Health) or len(self.servers) >= _MOST_SERVERS:
+                return
+            server = self.servers[delivery.server] = Server(delivery.server)
+        match message:
+            case Status():
+                server.online = message.state == "online"
+            case Health():
+                server.health = message
+            case MatchSummary():
+                server.last_match = message
+            case Skill(final=False) if not delivery.retained:
+                server.trace(message)
+            case Alert():
+                self._questions = {key: each for key, each in self._questions.items() if key[1] != "alerts"}
+            case None if delivery.subtopic == "status":
+                del self.servers[server.name]
+            case None if delivery.subtopic.startswith("skill/"):
+                self._drop(server, delivery.subtopic.removeprefix("skill/"))
+
+    def _drop(self, server: Server, player: str) -> None:
+        """The player may have been erased."""
+        server.trails.pop(player, None)
+        if server.last_match and player in server.last_match.mentions():
+            server.last_match = None
+
+    def _expect_online(self, name: str) -> None:
+        if not self.connected:
+            raise SidecarError(f"the console has no connection to the broker at {self.address}")
+        if name not in self.servers:
+            raise SidecarError(f"no server named {name} has published on {self.address}")
+        if not self.servers[name].online:
+            raise SidecarError(f"server {name} is offline: start its `sidecar run` again")
+
+    def _make_room(self) -> None:
+        answered = next((key for key, each in self._questions.items() if each.answer.done()), None)
+        if answered is None:
+            raise SidecarError("too many questions are waiting for an answer: try again in a moment")
+        del self._questions[answered]
+
+
+GATEWAY = web.AppKey("gateway", Gateway)

@@ -1,0 +1,5 @@
+"""The inbox, and one alert."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

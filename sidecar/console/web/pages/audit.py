@@ -1,0 +1,5 @@
+"""The audit trail."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

@@ -1,0 +1,5 @@
+"""The match under way on one server."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

@@ -1,0 +1,5 @@
+"""The list of servers."""
+
+from aiohttp import web
+
+routes = web.RouteTableDef()

@@ -1,0 +1,110 @@
+// Keeps the page current by asking for it again. The next question waits for the last answer, so a slow
+// browser asks less often and nothing queues for it. Only the parts marked `data-live` are replaced.
+"use strict";
+
+const PAUSE_MS = 2000;
+const PATIENCE_MS = 15000;
+const drawn = new Map(liveParts(document).map((part) => [part.id, part.innerHTML]));
+const address = document.querySelector("[data-address]")?.dataset.address ?? location.href;
+let version = null;
+
+function liveParts(page) {
+  return [...page.querySelectorAll("[data-live]")];
+}
+
+function isInUse(part) {
+  const selection = getSelection();
+  const edited = [...part.querySelectorAll("textarea, input[type=text]")].some(
+    (field) => field.value !== field.defaultValue,
+  );
+  return edited || (!selection.isCollapsed && part.contains(selection.anchorNode));
+}
+
+function controls(part) {
+  return [...part.querySelectorAll("a[href], button, input, select, textarea, summary, [tabindex]")];
+}
+
+function likeness(control) {
+  return [control.tagName, control.id, control.getAttribute("href"), control.name, control.value].join();
+}
+
+function replace(part, fresh) {
+  const focused = part.contains(document.activeElement) ? likeness(document.activeElement) : null;
+  const alike = () => controls(part).filter((control) => likeness(control) === focused);
+  const place = alike().indexOf(document.activeElement);
+  const scrolled = [...part.querySelectorAll(".scrolls")].map((box) => box.scrollLeft);
+  const opened = [...part.querySelectorAll("details")].map((details) => details.open);
+  drawn.set(part.id, fresh.innerHTML);
+  part.replaceChildren(...fresh.childNodes);
+  part.querySelectorAll(".scrolls").forEach((box, at) => (box.scrollLeft = scrolled[at] ?? 0));
+  part.querySelectorAll("details").forEach((details, at) => (details.open = opened[at] ?? details.open));
+  if (focused) (alike()[place] ?? alike()[0])?.focus({ preventScroll: true });
+}
+
+// Returns whether the page now says all that the fresh one does.
+function show(fresh) {
+  const names = (page) => liveParts(page).map((part) => part.id).join();
+  if (names(fresh) !== names(document)) {
+    if (isInUse(document.body)) return showParts(fresh) && false;
+    location.replace(address.split("#")[0]);
+    return true;
+  }
+  document.title = fresh.title;
+  return showParts(fresh);
+}
+
+function showParts(fresh) {
+  let whole = true;
+  for (const part of liveParts(document)) {
+    const other = fresh.getElementById(part.id);
+    if (!other || other.innerHTML === drawn.get(part.id)) continue;
+    if (isInUse(part)) whole = false;
+    else replace(part, other);
+  }
+  return whole;
+}
+
+async function refresh() {
+  let lost = false;
+  try {
+    const answer = await fetch(address, {
+      cache: "no-store",
+      headers: version ? { "If-None-Match": version } : {},
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    if (answer.status !== 304) {
+      const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+      lost = !fresh.getElementById("page"); // a proxy's own error page
+      if (!lost) version = show(fresh) ? answer.headers.get("ETag") : null;
+    }
+  } catch {
+    lost = true;
+  }
+  document.getElementById("lost").hidden = !lost;
+}
+
+async function keepCurrent() {
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, PAUSE_MS));
+    if (!document.hidden) await refresh();
+  }
+}
+
+// A form marked `data-instant` is a filter: choosing in it is enough.
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("form[data-instant] :is(select, [type=checkbox])")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", ({ target, submitter }) => {
+  if (target.method === "post") submitter?.setAttribute("aria-busy", "true");
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+if (!document.querySelector("[data-still]")) keepCurrent();
