@@ -13,7 +13,7 @@ from sidecar.errors import SidecarError
 from sidecar.knowledge import tombstone
 from sidecar.messages import Publication, Skill, topic_of
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance, Fact
-from sidecar.store import decisions, merges, outbox, redaction, schema
+from sidecar.store import decisions, merges, notices, outbox, redaction, schema
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.folding import about
@@ -77,6 +77,7 @@ def remove(connection: Connection, players: Set[str]) -> set[str]:
             connection.execute(delete(table).where(about(table, batch)))
         found |= decisions.erase(connection, batch)
     found |= _erase_messages(connection, players)
+    notices.erase_orphans(connection)
     redaction.redact_alerts(connection, players, stamp)
     # Estimates made during a match are retained by the broker without passing through the store.
     for server in connection.scalars(select(servers.c.name)).all():

@@ -186,6 +186,18 @@ transactions = Table(
     Column("last_stamp", BigInteger, nullable=False),
 )
 
+# What each hook has been told of a case. `stamp` is the case's when that was last looked at.
+notices = Table(
+    "notices",
+    metadata,
+    Column("hook", Text, primary_key=True),
+    Column("case_id", Text, primary_key=True),
+    Column("server", Text, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
+    Column("progress", Text, nullable=False),
+    Column("queued_at", Double, nullable=False),
+)
+
 
 def join_mentions(players: Iterable[str]) -> str:
     """Puts a space on both sides of each id, so that a search finds only whole ones."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import select
+
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge, tombstone
@@ -20,7 +22,8 @@ from sidecar.store.erasure import IDS_PER_STATEMENT
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.fitted import put_unless_outdated
 from sidecar.store.folding import Ledgers, is_learned
-from sidecar.store.schema import models, scrubs, servers
+from sidecar.store.notices import Notices
+from sidecar.store.schema import counter, models, scrubs, servers
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
@@ -32,6 +35,7 @@ class Store:
     def __init__(self, state: Path, ledgers: Iterable[Ledger[Any, Any]]) -> None:
         self._ledgers = Ledgers(ledgers)
         self._database = Database(state)
+        self.notices = Notices(self._database)
         self._seen: WeakKeyDictionary[Knowledge, int] = WeakKeyDictionary()
         self._last_refresh = 0
         self._first_tried: dict[str, int] = {}
@@ -45,6 +49,11 @@ class Store:
 
     def close(self) -> None:
         self._database.close()
+
+    def id(self) -> str:
+        """Random, and the same for as long as the store lasts."""
+        with self._database.reading() as connection:
+            return str(connection.scalar(select(counter.c.store_id)))
 
     def load(self) -> Knowledge:
         knowledge = Knowledge()
@@ -87,6 +96,7 @@ class Store:
             outbox.keep_retained(connection, server, durable)
             if send:
                 outbox.enqueue(connection, server, durable)
+                self.notices.queue(connection, server, step.cases, stamp)
         return True
 
     @contextmanager

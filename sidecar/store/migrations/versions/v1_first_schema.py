@@ -88,6 +88,14 @@ def upgrade() -> None:
         Column("first_stamp", BigInteger, nullable=False),
         Column("last_stamp", BigInteger, nullable=False),
     )
+    op.create_table(
+        "notices",
+        *_keys("hook", "case_id"),
+        *_texts("server"),
+        _stamp(),
+        *_texts("progress"),
+        Column("queued_at", Double, nullable=False),
+    )
     op.create_index("matches_by_stamp", "matches", ["stamp"], unique=True)
     op.create_index("cases_by_stamp", "cases", ["stamp"])
     op.create_index("tombstones_by_stamp", "tombstones", ["stamp"])
