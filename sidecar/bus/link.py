@@ -40,6 +40,8 @@ class Link:
         self._requests = requests
         self._sender = Sender(outbox)
         self._news = asyncio.Event()
+        self._health: Publication | None = None
+        self._health_changed = asyncio.Event()
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._outage: str | None = None
@@ -49,6 +51,11 @@ class Link:
         """Queues the estimates among these. Offer them before later messages are written to the outbox."""
         self._sender.offer(each for each in publications if not each.durable)
         self._news.set()
+
+    def set_health(self, health: Publication) -> None:
+        """It goes out now and on each new connection, and waits for nothing in the outbox."""
+        self._health = health
+        self._health_changed.set()
 
     def wake(self) -> None:
         """The outbox has news."""
@@ -105,7 +112,9 @@ class Link:
             queue_type=_RequestQueue,
         ) as connection:
             try:
-                await connection.until_lost(self._publish(connection), self._answer(connection))
+                await connection.until_lost(
+                    self._publish(connection), self._answer(connection), self._tell_health(connection)
+                )
             finally:
                 self.online.clear()
 
@@ -137,6 +146,14 @@ class Link:
                 return
             await _wait(self._news, _POLL_S)
 
+    async def _tell_health(self, connection: Connection) -> None:
+        await self.online.wait()
+        while True:
+            self._health_changed.clear()
+            if self._health:
+                await _send(connection, self._health)
+            await self._health_changed.wait()
+
     async def _answer(self, connection: Connection) -> None:
         async for request in connection.messages:
             if request.retain:
@@ -144,6 +161,7 @@ class Link:
             response = await self._requests.answer(request.topic.value.rpartition("/")[2], request.payload)
             if response is not None:
                 await _send(connection, seal(response, self._server))
+                self.wake()  # a decision leaves its news in the outbox
 
     def _status(self, state: Literal["online", "offline"]) -> Publication:
         return seal(Status(state=state), self._server, retain=True)

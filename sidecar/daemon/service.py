@@ -9,6 +9,7 @@ import structlog
 
 from sidecar.bus import Address, Link, Requests, embedded_broker
 from sidecar.daemon.admin_verbs import register_admin_verbs
+from sidecar.daemon.health import HealthChecks
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.outbox import StoredOutbox
@@ -79,7 +80,10 @@ async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: 
         while not stop.is_set() and not rounds.ended:
             everything = await worker.run(rounds.poll)
             for server, news in everything.items():
-                links[server].offer(news.estimates)
+                if news.estimates:
+                    links[server].offer(news.estimates)
+                if news.health:
+                    links[server].set_health(news.health)
                 if news.outbox:
                     links[server].wake()
             if not any(news.busy for news in everything.values()):
@@ -99,6 +103,7 @@ class _Rounds:
         self._retention, self._expiry_due = retention, 0.0
         self._trackers, self._store, self._knowledge = trackers, store, knowledge
         self._refresh_due = 0.0
+        self._health = HealthChecks(trackers, store.id())
         self._troubles: dict[str, tuple[str, float]] = {}
 
     @property
@@ -127,6 +132,9 @@ class _Rounds:
             else:
                 if self._troubles.pop(tracker.server, None):
                     structlog.get_logger().info("working again", server=tracker.server)
+        troubles = {server: cause for server, (cause, _) in self._troubles.items()}
+        for server, health in self._health.changes(time.monotonic(), troubles).items():
+            everything.setdefault(server, News()).health = health
         return everything
 
     def _expire(self) -> None:

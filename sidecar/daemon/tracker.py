@@ -2,21 +2,26 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from os.path import exists
 from pathlib import Path
 
 from sidecar.daemon.discretion import DiscreetJournal
+from sidecar.daemon.lag import Lag
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
+from sidecar.errors import SidecarError
 from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.messages import Publication
+from sidecar.messages import Health, Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.feed import Feed
+from sidecar.sources.folder import is_folder_or_glob
 from sidecar.sources.opening import open_source
 from sidecar.sources.stdin import StdinSource
 from sidecar.store import Journal, Store
@@ -29,6 +34,7 @@ class News:
     """Something was added to the outbox."""
     busy: bool = False
     """There may be more to read at once."""
+    health: Publication | None = None
 
 
 class Tracker:
@@ -73,6 +79,8 @@ class Tracker:
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
         self._news = News()
+        self._lag = Lag()
+        self._ever_read = False
         self._narrator = Narrator(server, log, resumed=seen_before)
 
     def poll(self) -> News:
@@ -92,6 +100,23 @@ class Tracker:
         self.ended = self._input_ended
         news, self._news = self._news, News()
         return news
+
+    def health(self, now: float, trouble: str | None) -> Health:
+        """`trouble` is why `poll` fails, if it does. `now` is on any steady clock."""
+        unread = self._unjournalled[0].size if self._unjournalled else 0
+        with suppress(OSError, SidecarError):  # `poll` meets the same trouble, and names it
+            unread += self._source.unread_bytes()
+        waited_s = self._lag.waited_s(unread, now)
+        trouble = trouble or self._why_silent()
+        health = Health(state="live", trouble=trouble and _one_line(trouble))
+        # Lines that came in since the last poll are no delay, and would make every check a change.
+        if health.trouble or waited_s or not self._caught_up:
+            health.state = "trouble" if health.trouble else "catching_up"
+            health.behind_bytes, health.behind_s = unread, round(waited_s, 1)
+        if match := self.pipeline.under_way():
+            health.game, health.map, health.mode = match.start.game, match.start.map, match.start.mode
+            health.players = sum(stay.playing for stay in match.stays)
+        return health
 
     def heed_erasures(self) -> None:
         """Masks the newly erased in the journal, and takes back what was said of them in this match."""
@@ -113,6 +138,14 @@ class Tracker:
 
     def close(self) -> None:
         self._source.close()
+
+    def _why_silent(self) -> str | None:
+        log = self._log
+        if self._reader.dialect is None and self._reader.unknown:
+            return "the log is in no known dialect so far"
+        if self._ever_read or not isinstance(log, Path) or is_folder_or_glob(log):
+            return None
+        return None if exists(log) else f"waiting for {log} to appear"  # noqa: PTH110 - this one never raises
 
     def _is_behind(self) -> bool:
         if self._unjournalled:
@@ -136,7 +169,8 @@ class Tracker:
 
     def _analyse(self, batch: Batch, events: list[Event]) -> None:
         self._append(events, batch.cursor, in_backlog=self._in_backlog)
-        self._unjournalled = None
+        self._unjournalled, self._ever_read = None, True
+        self._lag.read(batch)
         if isinstance(self._source, Feed):
             self._source.confirm()
         self._set_mode(backlog=self._in_backlog)
@@ -196,3 +230,8 @@ class Tracker:
             self._held.clear()
         else:
             self._held.update((each.topic, each) for each in estimates)
+
+
+def _one_line(text: str) -> str:
+    """A path may hold line breaks, and bytes that are no text and so cannot go into JSON."""
+    return " ".join(text.encode(errors="replace").decode().split())

@@ -1,11 +1,12 @@
-"""The request for ratings, which also draws on the match under way."""
+"""The requests that draw on the match under way."""
 
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sidecar.admin.arguments import checked
+from sidecar.admin.arguments import Arguments, checked
 from sidecar.analysis.skill import ModeKind
+from sidecar.answers import Lobby
 from sidecar.bus import Requests
 from sidecar.daemon.worker import Worker
 from sidecar.ids import player_id
@@ -23,11 +24,16 @@ class SkillRequest(BaseModel):
 
 
 def register_verbs(requests: Requests, pipeline: Pipeline, worker: Worker) -> None:
-    async def handle(request: dict[str, Any]) -> list[dict[str, Any]]:
+    async def skill(request: dict[str, Any]) -> list[dict[str, Any]]:
         asked = checked(SkillRequest, request)
         return await worker.run(lambda: _ratings(pipeline, asked))
 
-    requests.register("skill", handle)
+    async def lobby(request: dict[str, Any]) -> Lobby:
+        checked(Arguments, request)
+        return await worker.run(pipeline.lobby)
+
+    requests.register("skill", skill)
+    requests.register("lobby", lobby)
 
 
 def current_skills(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:

@@ -17,6 +17,8 @@ class Announcer:
     def __init__(self, server: str) -> None:
         self._server = server
         self._said: dict[str, object] = {}
+        self.latest: dict[str, Estimate] = {}
+        """The last estimate published in mid-match, by subtopic."""
         self.provisional: dict[str, Skill] = {}
         """Retained ratings that rest on the unfinished match, by player."""
 
@@ -27,7 +29,7 @@ class Announcer:
             subtopic, gist = estimate.subtopic(), _gist(estimate)
             if self._said.get(subtopic) == gist:
                 continue
-            self._said[subtopic] = gist
+            self._said[subtopic], self.latest[subtopic] = gist, estimate
             retain = False
             if isinstance(estimate, Skill):
                 estimate.revision = _revision(estimate, lobby) + min(tick, REVISIONS_PER_MATCH - 1)

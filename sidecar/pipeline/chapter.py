@@ -7,6 +7,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from sidecar import answers
 from sidecar.analysis.protocol import Analysis, Finding, Lobby, Observer, Outcome
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import Event, MatchStart
@@ -18,6 +19,7 @@ from sidecar.pipeline.allowed import is_allowed
 from sidecar.pipeline.announcer import Announcer
 from sidecar.pipeline.casebook import Casebook
 from sidecar.pipeline.dismissed import is_dismissed
+from sidecar.pipeline.lobby import describe
 from sidecar.pipeline.ratings import settled_skill
 from sidecar.pipeline.step import Step
 from sidecar.play.clock import Clock
@@ -134,6 +136,9 @@ class Chapter:
         header = replace(lobby.header, key=digest("void", lobby.header.key))  # so that it is not "learned"
         return Step(publications, cases, MatchRecord(header, rows, _played_as(lobby)))
 
+    def describe(self) -> answers.Lobby:
+        return describe(self._look(self._clock.now)[0], self.announcer.latest)
+
     def _estimate(self, now: float) -> Step | None:
         lobby, _ = self._lobby(now)
         outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
@@ -152,6 +157,11 @@ class Chapter:
         return self._lobby(self._clock.now)
 
     def _lobby(self, now: float) -> tuple[Lobby, list[Row]]:
+        lobby, rows = self._look(now)
+        self._context.game, self._context.mode_kind = lobby.header.game, mode_kind(lobby.header)
+        return lobby, rows
+
+    def _look(self, now: float) -> tuple[Lobby, list[Row]]:
         context, match, start = self._context, self.match, self.match.start
         header = MatchHeader(
             key=match.opening.key or "",
@@ -165,7 +175,6 @@ class Chapter:
             dated=start.date is not None,
             duration_s=now - match.started,
         )
-        context.game, context.mode_kind = header.game, mode_kind(header)
         resolution = self._resolver.resolve(match.stays, header, began=self._began)
         window_start = max(match.started, self.next_tick - self._periods * self._period)
         clocked = self._clock.stamp is not None

@@ -7,6 +7,7 @@ import msgspec
 
 from sidecar.analysis.protocol import Analysis
 from sidecar.analysis.skill import ModeKind
+from sidecar.answers import Lobby
 from sidecar.errors import SidecarError
 from sidecar.events import (
     Event,
@@ -25,9 +26,10 @@ from sidecar.knowledge import Knowledge
 from sidecar.messages import Skill
 from sidecar.pipeline.analyses import enabled_analyses
 from sidecar.pipeline.chapter import Chapter, Context
+from sidecar.pipeline.lobby import no_match
 from sidecar.pipeline.step import Boundary, Step
 from sidecar.play.clock import Clock
-from sidecar.play.match import MAX_PLAYERS
+from sidecar.play.match import MAX_PLAYERS, Match
 from sidecar.play.seats import Seats
 from sidecar.settings import AnalysisSettings
 
@@ -124,6 +126,15 @@ class Pipeline:
 
     def taken_slots(self) -> list[int]:
         return list(self._seats.joins)
+
+    def under_way(self) -> Match | None:
+        """None between matches, and in a log that has shown nothing of one yet."""
+        match = self._chapter.match if self._chapter else None
+        return match if match and (match.stays or match.start != MatchStart(None)) else None
+
+    def lobby(self) -> Lobby:
+        """Asking changes nothing that is published later."""
+        return self._chapter.describe() if self._chapter and self.under_way() else no_match()
 
     def provisional_ratings(self) -> Mapping[str, Skill]:
         """The latest ratings from the unfinished match, by player."""

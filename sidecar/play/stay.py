@@ -74,6 +74,10 @@ class Stay:
         self._spell_start: float | None = None
         self._closed_spells: list[Spell] = []
 
+    @property
+    def playing(self) -> bool:
+        return self.present and self.team != SPECTATOR
+
     def stir(self, now: float) -> None:
         """They are in the game: they did something, or something was done to them."""
         if self.present and (now - self.last_seen > IDLE_S or self._spell_start is None):

@@ -20,9 +20,16 @@ class Batch:
     skipped: int = 0
     """How many over-long lines were left out."""
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.lines)) + len(self.lines)
+
 
 class Source(Protocol):
     def read(self) -> Batch | None:
         """About `CHUNK_BYTES` at most, or None if there is nothing new now."""
+
+    def unread_bytes(self) -> int:
+        """How much is known to be waiting. It is cheap, and may raise `OSError`."""
 
     def close(self) -> None: ...

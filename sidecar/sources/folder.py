@@ -91,6 +91,10 @@ class FolderFollower:
         except OSError as error:
             raise cannot_read(Path(error.filename or self._pattern), error) from None
 
+    def unread_bytes(self) -> int:
+        left = self._file.left_after(self._trail.offset) if self._file else 0
+        return left + sum(entry.size for entry in self._queue)
+
     def close(self) -> None:
         if self._file:
             self._file.close()

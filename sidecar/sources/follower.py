@@ -62,6 +62,12 @@ class FileFollower:
             raise cannot_read(self._path, error) from None
         return outcome
 
+    def unread_bytes(self) -> int:
+        if self._file:
+            return self._file.left_after(self._trail.offset) + self._bytes_ahead
+        live = stat_live(self._path)
+        return live.st_size if live else 0
+
     def close(self) -> None:
         if self._file:
             self._file.close()

@@ -54,6 +54,9 @@ class HttpFeed(Feed):
             return Batch(lines, msgspec.json.encode(self._place), skipped=skipped)
         return None
 
+    def unread_bytes(self) -> int:
+        return sum(len(post.body) for post, _ in self._queue.copy())
+
     def confirm(self) -> None:
         if self._unconfirmed:
             self._unconfirmed.set_result(200)

@@ -76,6 +76,10 @@ class LogFile:
         """How far into the file on disk a reader is who has just reached `offset`."""
         return self._raw.tell() if self.is_compressed and self._raw.seekable() else offset
 
+    def left_after(self, offset: int) -> int:
+        """The bytes on disk beyond a reader who has just reached `offset`."""
+        return max(0, self.stat().st_size - self.on_disk(offset))
+
     def read(self, size: int) -> bytes:
         """The next bytes. Works on pipes too."""
         if not self.is_compressed:

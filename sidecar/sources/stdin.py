@@ -56,6 +56,10 @@ class StdinSource:
         except OSError as error:
             raise cannot_read(_NAME, error) from None
 
+    def unread_bytes(self) -> int:
+        """A pipe does not say how much its writer has left."""
+        return max(0, (self._size or 0) - self._trail.offset)
+
     def close(self) -> None:
         if self._spool:
             self._spool.close()

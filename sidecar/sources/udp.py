@@ -67,6 +67,10 @@ class UdpFeed(Feed):
             size += len(line) + 1
         return Batch(lines, self._last_read) if lines else None
 
+    def unread_bytes(self) -> int:
+        with self._queue.mutex:
+            return sum(len(line) + 1 for _, line in self._queue.queue)
+
     def close(self) -> None:
         self._closed = True
         self._thread.join()

@@ -17,6 +17,7 @@ from sidecar.analysis.collusion.roster import Flags, Floats, Roster
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
+from sidecar.play.members import Member
 from sidecar.settings import AnalysisSettings
 
 SHARE_OF_FALSE_ALERTS = 0.5
@@ -51,8 +52,7 @@ class _Pairs:
 def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FALSE_ALERTS) -> Outcome:
     """Only opponents are judged, and only against their other opponents. `false_alerts` is the setting."""
     outcome = Outcome()
-    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements.total}
-    members = sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
+    members = _attackers(lobby)
     roster = Roster(members)
     if len(roster) < MIN_PLAYERS:
         return outcome
@@ -90,6 +90,25 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
         players = [roster.players[place] for place in group]
         outcome.findings.append(pact_finding(players, p, [suspects[link] for link in combinations(group, 2)]))
     return outcome
+
+
+def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
+    """What pacts are judged against, by the ids of two opponents who have both attacked someone."""
+    roster = Roster(_attackers(lobby))
+    if len(roster) < 2:
+        return {}
+    opposed = find_opponents(lobby, roster)
+    pairs, players = _weigh(lobby, roster, opposed), roster.players
+    return {
+        (players[one].id, players[other].id): expected
+        for one, other, expected in zip(pairs.first, pairs.second, pairs.expected.tolist(), strict=True)
+        if opposed[one, other]
+    }
+
+
+def _attackers(lobby: Lobby) -> list[Member]:
+    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements.total}
+    return sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
 
 
 def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:

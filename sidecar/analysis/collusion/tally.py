@@ -1,0 +1,16 @@
+"""The fights seen and expected so far, for people to look at."""
+
+from collections import Counter
+
+from sidecar.analysis.collusion.pacts import expected_fights
+from sidecar.analysis.protocol import Lobby
+from sidecar.features.fights import Fights
+
+
+def tally_fights(lobby: Lobby) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
+    """Seen, then expected. Both are by the two ids, the lower first."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for stays, count in lobby.features(Fights).openings.total.items():
+        one, other = sorted(lobby.members[stay].player.id for stay in stays)
+        seen[one, other] += round(count)
+    return seen, expected_fights(lobby)

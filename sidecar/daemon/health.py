@@ -1,0 +1,30 @@
+"""Decides when a server's health is worth publishing."""
+
+from collections.abc import Mapping, Sequence
+
+from sidecar.daemon.tracker import Tracker
+from sidecar.messages import Health, Publication, seal
+
+CHECK_EVERY_S = 1.0
+
+
+class HealthChecks:
+    def __init__(self, trackers: Sequence[Tracker], store_id: str) -> None:
+        self._trackers, self._store_id = trackers, store_id
+        self._said: dict[str, Health] = {}
+        self._due = 0.0
+
+    def changes(self, now: float, troubles: Mapping[str, str]) -> dict[str, Publication]:
+        """By server. It looks once a second, however often it is called."""
+        if now < self._due:
+            return {}
+        self._due = now + CHECK_EVERY_S
+        changed = {}
+        for tracker in self._trackers:
+            server = tracker.server
+            health = tracker.health(now, troubles.get(server))
+            if health != self._said.get(server):
+                self._said[server] = health
+                message = health.model_copy(update={"store": self._store_id})
+                changed[server] = seal(message, server, retain=True)
+        return changed

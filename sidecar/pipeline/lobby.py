@@ -1,0 +1,62 @@
+"""Describes the match under way, and changes nothing."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+from sidecar import answers
+from sidecar.analysis.collusion.tally import tally_fights
+from sidecar.analysis.protocol import Lobby
+from sidecar.features.fights import Fights
+from sidecar.messages import Identity, Skill, Teams
+from sidecar.pipeline.announcer import Estimate
+from sidecar.play.ledgers import ACCOUNTS
+from sidecar.play.scoreboard import seated
+
+
+def no_match() -> answers.Lobby:
+    return answers.Lobby(
+        match="", t=0.0, game="", map="", mode="", has_teams=False, players=[], teams=None, fights=[]
+    )
+
+
+def describe(lobby: Lobby, latest: Mapping[str, Estimate]) -> answers.Lobby:
+    """`latest` is by subtopic. It may name people who have been erased since, and they are left out."""
+    header, standings = lobby.header, seated(lobby.members, has_teams=lobby.header.has_teams)
+    analysed = {member.player.id for member in lobby.members if member.analysed}
+    own = [each for each in latest.values() if not isinstance(each, Teams) and each.player.id in analysed]
+    skills = {each.player.id: each for each in own if isinstance(each, Skill)}
+    identities = {each.player.id: _still_known(each, lobby) for each in own if isinstance(each, Identity)}
+    teams = latest.get(Teams.channel)
+    return answers.Lobby(
+        match=header.match,
+        t=round(lobby.now, 3),
+        game=header.game,
+        map=header.map,
+        mode=header.mode,
+        has_teams=header.has_teams,
+        players=[
+            answers.Seat(**dict(each), skill=skills.get(each.id), identity=identities.get(each.id))
+            for each in standings
+        ],
+        teams=_as_named_now(teams, lobby) if isinstance(teams, Teams) else None,
+        fights=_fights(lobby, sorted(each.id for each in standings)) if Fights in lobby.families else [],
+    )
+
+
+def _still_known(identity: Identity, lobby: Lobby) -> Identity:
+    accounts = lobby.knowledge.book(ACCOUNTS)
+    return identity.model_copy(update={"candidates": [c for c in identity.candidates if accounts.get(c.id)]})
+
+
+def _as_named_now(teams: Teams, lobby: Lobby) -> Teams:
+    players = {member.player.id: member.player for member in lobby.members}
+    groups = [[players[each.id] for each in group if each.id in players] for group in teams.groups]
+    return teams.model_copy(update={"groups": [group for group in groups if group]})
+
+
+def _fights(lobby: Lobby, present: list[str]) -> list[answers.Fights]:
+    seen, expected = tally_fights(lobby)
+    return [
+        answers.Fights(one=pair[0], other=pair[1], seen=seen[pair], expected=round(expected.get(pair, 0), 2))
+        for pair in combinations(present, 2)
+    ]
