@@ -55,6 +55,8 @@ class Knowledge:
         """By the id that the player counts as. It may hold ids that have never played here."""
         self.merged: dict[str, str] = {}
         """For each account merged into another, the id that it counts as, which is never itself a key."""
+        self.allowed: set[frozenset[str]] = set()
+        """Pairs who may go easy on each other, by the ids that they count as."""
         self._derived: dict[Hashable, object] = {}
 
     def person(self, player: str) -> str:

@@ -10,6 +10,7 @@ from sidecar.errors import SidecarError
 from sidecar.messages import CaseState
 
 MAX_NOTE = 2000
+MAX_GROUP = 64
 
 Note: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NOTE)]
 Id: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
@@ -49,6 +50,7 @@ class AuditQuery(Page):
 class AlertsQuery(AuditQuery):
     state: CaseState | None = None
     kind: str | None = None
+    all_servers: bool = False
 
 
 class Decision(Arguments):
@@ -66,6 +68,11 @@ class Watching(OnPlayers):
 
 class OnCase(Decision):
     case: CaseId
+
+
+class OnGroup(Decision):
+    ids: list[Id] = Field(default=[], max_length=MAX_GROUP)
+    case: CaseId | None = None
 
 
 class Noting(Decision):

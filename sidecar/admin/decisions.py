@@ -1,14 +1,16 @@
 """The decisions. Each returns what it added to the audit trail: nothing, if all was so already."""
 
 from collections.abc import Callable, Mapping
+from itertools import combinations
 
-from sidecar.admin.arguments import Decision, Noting, OnCase, OnPlayers, Watching
+from sidecar.admin.arguments import Decision, Noting, OnCase, OnGroup, OnPlayers, Watching
 from sidecar.admin.naming import account_meant, case_meant, is_known
 from sidecar.admin.ratings import restate_ratings
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge, Watch
 from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, CaseState, seal
+from sidecar.pipeline.allowed import PAIR_KINDS
 from sidecar.store.desk import Desk
 from sidecar.store.merges import accounts_of
 
@@ -65,6 +67,26 @@ def undo(desk: Desk, _: Knowledge, asked: OnCase) -> list[AuditEntry]:
     return _decide(desk, asked, "undo", "open")
 
 
+def allow(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> list[AuditEntry]:
+    accounts, case = _group(desk, knowledge, asked)
+    done = []
+    if new := set(combinations(accounts, 2)) - desk.allowances():
+        desk.allow(new)
+        done.append(desk.record("allow", accounts, case, asked.note, asked.by))
+    if case:
+        done += dismiss(desk, knowledge, OnCase(case=case, note="" if done else asked.note, by=asked.by))
+    return done
+
+
+def disallow(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> list[AuditEntry]:
+    named, case = _group(desk, knowledge, asked)
+    accounts = accounts_of(desk.merged(), named)
+    if ended := [pair for pair in desk.allowances() if accounts.issuperset(pair)]:
+        desk.disallow(ended)
+        return [desk.record("disallow", named, case, asked.note, asked.by)]
+    return []
+
+
 def once(
     desk: Desk, transaction: str, asked: Decision, act: Callable[[], list[AuditEntry]]
 ) -> list[AuditEntry]:
@@ -77,6 +99,24 @@ def once(
     done = act()
     desk.remember(key, request, done)
     return done
+
+
+def _group(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> tuple[list[str], str | None]:
+    """The accounts in order, and the whole id of any case."""
+    if bool(asked.ids) == bool(asked.case):
+        raise SidecarError("give either the `ids` of two or more players, or a `case`")
+    accounts, case = {account_meant(knowledge, given) for given in asked.ids}, None
+    if asked.case:
+        alert = case_meant(desk, asked.case)
+        if alert.kind not in PAIR_KINDS:
+            raise SidecarError(
+                f"case {alert.case} is of the kind {alert.kind}, and only pact and feeding can be allowed: "
+                "dismiss it instead"
+            )
+        accounts, case = set(alert.mentions()), alert.case
+    if len(set(map(knowledge.person, accounts))) < 2:
+        raise SidecarError("that is one player, and it takes two or more to go easy on each other")
+    return sorted(accounts), case
 
 
 def _decide(desk: Desk, asked: OnCase, action: str, state: CaseState) -> list[AuditEntry]:

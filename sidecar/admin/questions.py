@@ -4,13 +4,14 @@ from itertools import islice
 
 from sidecar.admin.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
 from sidecar.admin.naming import account_meant, is_known, spelled_id
+from sidecar.analysis.identity.portrait import standing_out
 from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, Showing, scope
-from sidecar.answers import Dossier, Listing, Played, Rated, Summary, Watched
+from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
-from sidecar.messages import Alert, AuditEntry
+from sidecar.messages import Alert, AuditEntry, Player
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.store.desk import Desk
 from sidecar.store.merges import accounts_of
@@ -50,6 +51,12 @@ def player(desk: Desk, knowledge: Knowledge, asked: PlayerQuery) -> Dossier:
         history=_history(desk, summary.accounts),
         alerts=list(islice(desk.alerts(players=summary.accounts), LATEST_SHOWN)),
         notes=desk.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
+        habits=[
+            Habit(game=game, habit=habit.label, phrase=habit.phrase, value=habit.known, usual=habit.usual)
+            for game, habits in standing_out(knowledge, person).items()
+            for habit in habits
+        ],
+        allowed=[_named(knowledge, other) for other in _allowed_with(knowledge, person)],
     )
 
 
@@ -59,7 +66,7 @@ def alerts(desk: Desk, knowledge: Knowledge, asked: AlertsQuery, server: str | N
         for alert in desk.alerts(case=asked.case or "", players=_accounts(knowledge, asked.player))
         if asked.state in (None, alert.state)
         and asked.kind in (None, alert.kind)
-        and server in (None, alert.server)
+        and (asked.all_servers or server in (None, alert.server))
     )
     return list(islice(found, asked.offset, asked.offset + asked.limit))
 
@@ -105,12 +112,19 @@ def _ratings(knowledge: Knowledge, player: str, asked: PlayersQuery) -> list[Rat
     return sorted(found, key=lambda rated: (-rated.matches, rated.game, rated.mode_kind))
 
 
+def _allowed_with(knowledge: Knowledge, person: str) -> list[str]:
+    return sorted(other for pair in knowledge.allowed if person in pair for other in pair - {person})
+
+
+def _named(knowledge: Knowledge, person: str) -> Player:
+    account = knowledge.book(ACCOUNTS).get(person)
+    return Player(id=person, name=account.name if account else "", verified=person.startswith("a-"))
+
+
 def _summary(knowledge: Knowledge, person: str, asked: PlayersQuery) -> Summary:
     account, watch = knowledge.book(ACCOUNTS).get(person), knowledge.watched.get(person)
     return Summary(
-        id=person,
-        name=account.name if account else "",
-        verified=person.startswith("a-"),
+        **dict(_named(knowledge, person)),
         names=list(reversed(account.names)) if account else [],
         accounts=[person, *sorted(accounts_of(knowledge.merged, [person]) - {person})],
         matches=account.matches if account else 0,

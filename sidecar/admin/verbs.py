@@ -21,5 +21,7 @@ DECISIONS: dict[str, Verb] = {
     "confirm": (arguments.OnCase, decisions.confirm),
     "dismiss": (arguments.OnCase, decisions.dismiss),
     "undo": (arguments.OnCase, decisions.undo),
+    "allow": (arguments.OnGroup, decisions.allow),
+    "disallow": (arguments.OnGroup, decisions.disallow),
     "note": (arguments.Noting, decisions.note),
 }

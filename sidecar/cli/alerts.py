@@ -62,6 +62,24 @@ def undo(**given: Any) -> None:
 
 @alerts.command()
 @case_argument
+@note_option
+@desk_options
+def allow(**given: Any) -> None:
+    """Dismiss a pact or feeding alert, and let its players go easy on each other."""
+    run("allow", **given)
+
+
+@alerts.command()
+@case_argument
+@note_option
+@desk_options
+def disallow(**given: Any) -> None:
+    """End what `allow` permitted. The alert stays dismissed until you `undo` it."""
+    run("disallow", **given)
+
+
+@alerts.command()
+@case_argument
 @click.argument("note", metavar="TEXT")
 @desk_options
 def note(**given: Any) -> None:

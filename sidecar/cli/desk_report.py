@@ -79,6 +79,7 @@ def _dossier(player: Dossier, knowledge: Knowledge) -> list[str]:
         ("Seen", f"{_date(player.first_seen)} to {_date(player.last_seen)}" if player.last_seen else ""),
         *(("Rating", f"{_rating(r)}, {r.tier} ({r.game}, {r.mode_kind})") for r in player.ratings),
         ("Watch", ": ".join(filter(None, (player.watch.reason, player.watch.note))) if player.watch else ""),
+        *(("Allowed with", f"{other.id}  {other.name or '(not seen yet)'}") for other in player.allowed),
     ]
     matches = [
         (_date(each.date), each.map, f"{each.kills} kills", f"{each.deaths} deaths", _rating(each), each.name)
@@ -86,6 +87,7 @@ def _dossier(player: Dossier, knowledge: Knowledge) -> list[str]:
     ]
     lines = _columns(fact for fact in facts if fact[1])
     sections = {
+        "Habits": _columns((habit.game, habit.phrase) for habit in player.habits),
         "Latest matches": _columns(matches),
         "Alerts": _alerts(player.alerts),
         "Notes": _trail(player.notes, knowledge),

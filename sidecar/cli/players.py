@@ -13,7 +13,7 @@ ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 
 @click.group()
 def players() -> None:
-    """List, show and watch players, and import bans.
+    """List, show, watch and allow players, and import bans.
 
     An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
     """
@@ -58,6 +58,24 @@ def watch(ids: tuple[str, ...], banned: bool, **given: Any) -> None:
 def unwatch(ids: tuple[str, ...], **given: Any) -> None:
     """Take players off the watchlist, banned or not."""
     run("unwatch", ids=list(ids), **given)
+
+
+@players.command()
+@ids_argument
+@note_option
+@desk_options
+def allow(ids: tuple[str, ...], **given: Any) -> None:
+    """Let two or more players go easy on each other, with no pact or feeding alert."""
+    run("allow", ids=list(ids), **given)
+
+
+@players.command()
+@ids_argument
+@note_option
+@desk_options
+def disallow(ids: tuple[str, ...], **given: Any) -> None:
+    """End what `allow` permitted among these players."""
+    run("disallow", ids=list(ids), **given)
 
 
 @players.command()

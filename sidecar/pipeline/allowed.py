@@ -1,21 +1,22 @@
 """Drops the findings on pairs whom the admin has allowed to go easy on each other."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import combinations
 
 from sidecar.analysis.protocol import Finding
 from sidecar.ids import name_id, player_id
 from sidecar.messages import Player
 
-_PAIR_KINDS = frozenset({"pact", "feeding"})
+PAIR_KINDS = frozenset({"pact", "feeding"})
 _ID_LIKE = re.compile(r"([anbx]-)?[0-9a-f]{16,}|steam_[0-9:]+|\[?u:1:[0-9:]+\]?", re.IGNORECASE)
 
 
-def is_allowed(finding: Finding, allowed: Sequence[tuple[str, str]]) -> bool:
-    """A group is allowed only if each of its pairs is."""
-    return finding.kind in _PAIR_KINDS and all(
-        any(
+def is_allowed(finding: Finding, allowed: Sequence[tuple[str, str]], stored: Set[frozenset[str]]) -> bool:
+    """A group is allowed only if each of its pairs is, by the setting or by a decision."""
+    return finding.kind in PAIR_KINDS and all(
+        frozenset((a.id, b.id)) in stored
+        or any(
             (_means(one, a) and _means(other, b)) or (_means(one, b) and _means(other, a))
             for one, other in allowed
         )

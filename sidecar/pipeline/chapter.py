@@ -259,6 +259,6 @@ def _fit_to_raise(findings: list[Finding], lobby: Lobby, settings: AnalysisSetti
         finding
         for finding in findings
         if not any(player.id in barred for player in finding.players)
-        and not is_allowed(finding, settings.allowed_pairs)
+        and not is_allowed(finding, settings.allowed_pairs, lobby.knowledge.allowed)
         and not is_dismissed(finding, lobby.knowledge.cases.values(), lobby.knowledge.merged)
     ]

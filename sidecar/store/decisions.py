@@ -1,4 +1,4 @@
-"""What admins have decided: the watchlist and the audit trail, and their hold over later steps."""
+"""What admins have decided: watches, allowances and the audit trail, and their hold over later steps."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -9,12 +9,13 @@ from sqlalchemy import Connection, bindparam, delete, select
 from sidecar.knowledge import Watch
 from sidecar.messages import Alert, Publication, Skill
 from sidecar.store.folding import about
-from sidecar.store.schema import audit, join_mentions, merges, watches
+from sidecar.store.schema import allowances, audit, join_mentions, merges, watches
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
 
 _WATCHES = select(watches.c.player, watches.c.reason, watches.c.note).order_by(watches.c.stamp)
+ALLOWANCES = select(allowances.c.player, allowances.c.other)
 _SINCE = select(audit.c.action, audit.c.case_id).where(audit.c.stamp > bindparam("seen"))
 
 
@@ -26,6 +27,12 @@ def watched(connection: Connection, merged: Mapping[str, str]) -> dict[str, Watc
     """By person. Among their accounts a ban outranks a watch, and then the latest counts."""
     found = sorted(connection.execute(_WATCHES), key=lambda row: row.reason == "banned")
     return {merged.get(player, player): Watch(reason, note) for player, reason, note in found}
+
+
+def allowed(connection: Connection, merged: Mapping[str, str]) -> set[frozenset[str]]:
+    """By person. Two accounts that are now one person are no pair."""
+    pairs = (frozenset(merged.get(each, each) for each in pair) for pair in connection.execute(ALLOWANCES))
+    return {pair for pair in pairs if len(pair) == 2}
 
 
 def without_overruled(connection: Connection, step: "Step", seen: int, merged: Mapping[str, str]) -> "Step":
@@ -48,13 +55,16 @@ def without_overruled(connection: Connection, step: "Step", seen: int, merged: M
 
 
 def erase(connection: Connection, players: Collection[str]) -> set[str]:
-    """Deletes their watches, merges, notes and audit entries, and returns those who had any.
+    """Deletes their watches, merges, allowances, notes and audit entries, and returns those who had any.
 
     Give every account of a person (`merges.accounts_of`), since their states are folded together.
     """
     found = set(connection.scalars(select(watches.c.player).where(watches.c.player.in_(players))))
     connection.execute(delete(watches).where(watches.c.player.in_(players)))
     connection.execute(delete(merges).where(about(merges, players)))
+    theirs = about(allowances, players)
+    found.update(player for pair in connection.execute(ALLOWANCES.where(theirs)) for player in pair)
+    connection.execute(delete(allowances).where(theirs))
     for player in players:
         mentioned = audit.c.mentions.contains(join_mentions([player]), autoescape=True)
         if connection.execute(delete(audit).where(mentioned)).rowcount:

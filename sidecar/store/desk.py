@@ -10,11 +10,11 @@ from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_
 from sidecar.knowledge import Knowledge, Watch
 from sidecar.messages import Alert, AuditEntry, Publication
 from sidecar.records import Case, Ledger, MatchHeader, RowT
-from sidecar.store import cases, merges, outbox, schema, snapshot
+from sidecar.store import cases, decisions, merges, outbox, schema, snapshot
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.folding import Ledgers
-from sidecar.store.schema import audit, join_mentions, matches, rows, transactions, watches
+from sidecar.store.schema import allowances, audit, join_mentions, matches, rows, transactions, watches
 
 TRANSACTIONS_KEPT_S = 7 * 86_400
 
@@ -83,6 +83,18 @@ class Desk:
             self._connection.execute(delete(watches).where(watches.c.player == player))
         else:
             upsert(self._connection, watches, [(player, self._stamp(), *watch)])
+
+    def allowances(self) -> set[tuple[str, str]]:
+        """By the accounts that were named, the lower id first."""
+        return {(player, other) for player, other in self._connection.execute(decisions.ALLOWANCES)}
+
+    def allow(self, pairs: Collection[tuple[str, str]]) -> None:
+        stamp = self._stamp()
+        upsert(self._connection, allowances, [(*pair, stamp) for pair in pairs])
+
+    def disallow(self, pairs: Collection[tuple[str, str]]) -> None:
+        for player, other in pairs:
+            self._connection.execute(delete(allowances).filter_by(player=player, other=other))
 
     def record(self, action: str, players: Sequence[str], case: str | None, note: str, by: str) -> AuditEntry:
         stamp, at = self._stamp(), round(time.time(), 3)

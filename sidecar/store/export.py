@@ -11,10 +11,10 @@ from sqlalchemy import Connection, Table, select
 
 from sidecar.knowledge import tombstone
 from sidecar.messages import Alert
-from sidecar.store import merges, redaction, schema
+from sidecar.store import decisions, merges, redaction, schema
 from sidecar.store.erasure import OPTED_OUT
 from sidecar.store.folding import about
-from sidecar.store.schema import audit, cases, matches, models, rows, states, tombstones, watches
+from sidecar.store.schema import allowances, audit, cases, matches, models, rows, states, tombstones, watches
 
 FORMAT = 1
 _DATES = ("date", "first_seen", "last_seen")
@@ -28,6 +28,7 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
     )
     alerts = [Alert.model_validate(decode(data)) for data in connection.scalars(select(cases.c.alert))]
     watched = select(watches.c.player, watches.c.reason, watches.c.note).where(watches.c.player.in_(accounts))
+    allowed = decisions.ALLOWANCES.where(about(allowances, accounts))
     document = {
         "format": FORMAT,
         "player": player,
@@ -44,6 +45,7 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
             if named["id"] in accounts
         ],
         "watchlist": [row._asdict() for row in connection.execute(watched)],
+        "allowed": sorted(map(list, connection.execute(allowed))),
         "decisions_and_notes": [
             {"at": _time(e.at), "action": e.action, "case": e.case_id, "note": e.note, "author": e.author}
             for e in _mentioning(connection, audit, accounts)

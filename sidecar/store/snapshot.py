@@ -43,6 +43,7 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
     if last_removal > seen or decisions.any_since(connection, seen):
         knowledge.merged = merges.merged(connection)
         knowledge.watched = decisions.watched(connection, knowledge.merged)
+        knowledge.allowed = decisions.allowed(connection, knowledge.merged)
     changed = _STATES_OF_NEW_ROWS if seen and last_removal <= seen else _STATES
     for batch in connection.execute(changed, since).partitions(1000):
         _put(ledgers, knowledge, batch)

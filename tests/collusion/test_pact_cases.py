@@ -145,4 +145,4 @@ def test_an_allowed_pair_raises_nothing(given, allowed):
 )
 def test_allowing_a_pair_excuses_nothing_else(kind, players, allowed):
     named = [Player(id=name_id(name), name=name, verified=False) for name in players]
-    assert is_allowed(Finding(kind, named, 1.0, "", {}), [("Ada", "Bo"), ("Ada", STEAM)]) == allowed
+    assert is_allowed(Finding(kind, named, 1.0, "", {}), [("Ada", "Bo"), ("Ada", STEAM)], set()) == allowed

@@ -17,6 +17,7 @@ from sidecar.analysis.identity.habits import FAMILIES, PLAY, VIEWS, observe
 from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Ground, Sample, ground_of
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts, technique_of
+from sidecar.analysis.identity.vocabulary import HABIT_NAMES, Vocabulary
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.family import Family
 from sidecar.messages import Candidate, Identity
@@ -30,7 +31,7 @@ _CANDIDATES = 5
 
 class IdentityAnalysis:
     families: Sequence[type[Family]] = FAMILIES
-    ledgers: Sequence[Ledger[Any, Any]] = (PROFILES, COMPANY)
+    ledgers: Sequence[Ledger[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
 
     def __init__(self, settings: AnalysisSettings) -> None:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
@@ -87,7 +88,14 @@ class _Comparison:
             met = {other.player.id for other in self._beside(at) if other.remembered}
             new = sorted(other for other in met - self._company.beside(player) if player < other)
             rows += [COMPANY.row("", player, other, Fact()) for other in new]
-        return rows
+        return rows + self._new_habit_names()
+
+    def _new_habit_names(self) -> list[Row]:
+        kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
+        names = {name for seen in self._seen.values() for name in seen.names}
+        names.update(*(technique_counts(self._lobby, member.stay.index) for member in kept))
+        vocabulary = Vocabulary.of(self._lobby.knowledge, self._lobby.header.game)
+        return vocabulary.rows(names, (member.player.id for member in kept))
 
     def _subject(self, member: Member) -> Subject:
         stay, past = member.stay.index, self._gallery.profiles.get(member.player.id)

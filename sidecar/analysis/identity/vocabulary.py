@@ -1,0 +1,48 @@
+"""The names of a game's habits. Profiles hold only checksums, so nothing else can put one into words."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from sidecar.knowledge import Knowledge
+from sidecar.records import Ledger, MatchHeader, Row
+
+MAX_NAMES = 2048
+"""For one player, as a log can invent weapons without end."""
+
+
+class Names(Struct, frozen=True):
+    names: tuple[str, ...]
+
+
+def _fold(known: Names | None, new: Names, _: MatchHeader) -> Names:
+    return Names(tuple(sorted({*(known.names if known else ()), *new.names})[:MAX_NAMES]))
+
+
+HABIT_NAMES = Ledger("identity-habit-names", Names, Names, _fold)
+"""Scoped by game. A name is kept with the players of the first match that had it, not with everyone.
+
+Once they are all gone, the next match that has it brings it back.
+"""
+
+
+class Vocabulary:
+    def __init__(self, knowledge: Knowledge, game: str) -> None:
+        self._game, self._book = game, knowledge.book(HABIT_NAMES, game)
+        self._changed = self._book.watch()
+        self._names: set[str] = set()
+
+    @classmethod
+    def of(cls, knowledge: Knowledge, game: str) -> "Vocabulary":
+        return knowledge.derived((HABIT_NAMES.name, game), lambda: cls(knowledge, game))
+
+    def names(self) -> set[str]:
+        if self._changed:
+            self._changed.clear()
+            self._names = {name for state in self._book.states.values() for name in state.names}
+        return self._names
+
+    def rows(self, seen: set[str], players: Iterable[str]) -> list[Row]:
+        """What a match adds, which is mostly nothing."""
+        new = Names(tuple(sorted(seen - self.names())[:MAX_NAMES]))
+        return [HABIT_NAMES.row(self._game, player, "", new) for player in players] if new.names else []
