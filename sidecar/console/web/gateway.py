@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections import deque
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, NamedTuple
@@ -11,6 +10,8 @@ from aiohttp import web
 
 from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
 from sidecar.bus.subscriber import News
+from sidecar.console.web.lineup import Lineup
+from sidecar.console.web.trails import Point, extend
 from sidecar.errors import SidecarError
 from sidecar.messages import Alert, Health, MatchSummary, Skill, Status
 
@@ -20,13 +21,15 @@ _DECISION_PATIENCE_S = 60.0  # forgetting someone rewrites the database
 _MOST_QUESTIONS = 64
 _MOST_SERVERS = 20_000
 _MOST_TRAILS = 128
-_TRAIL_POINTS = 120
 
 
-class Point(NamedTuple):
-    t: float
-    rating: float
-    sigma: float
+class Inbox(NamedTuple):
+    """A store's open alerts, without their evidence. `changes` is the gateway's count when it asked."""
+
+    alerts: list[Alert]
+    whole: bool
+    asked_at: float
+    changes: int
 
 
 @dataclass(slots=True)
@@ -38,7 +41,9 @@ class Server:
     health: Health | None = None
     last_match: MatchSummary | None = None
     match: str = ""
-    trails: dict[str, deque[Point]] = field(default_factory=dict)
+    trails: dict[str, list[Point]] = field(default_factory=dict)
+    lineup: Lineup | None = None
+    inbox: Inbox | None = None
 
     @property
     def store(self) -> str:
@@ -47,12 +52,10 @@ class Server:
     def trace(self, skill: Skill) -> None:
         if skill.match != self.match:
             self.match, self.trails = skill.match, {}
-        if skill.player.id not in self.trails and len(self.trails) >= _MOST_TRAILS:
-            del self.trails[next(iter(self.trails))]
-        trail = self.trails.setdefault(skill.player.id, deque())
-        if len(trail) >= _TRAIL_POINTS:  # thinned, so that the wide start stays in view
-            self.trails[skill.player.id] = trail = deque(list(trail)[::2])
-        trail.append(Point(skill.t, skill.rating, skill.sigma))
+        trail = self.trails[skill.player.id] = self.trails.pop(skill.player.id, [])
+        extend(trail, Point(skill.t, skill.rating, skill.sigma))
+        if len(self.trails) > _MOST_TRAILS:
+            del self.trails[next(iter(self.trails))]  # whoever was heard of longest ago
 
 
 class _Question(NamedTuple):
@@ -61,13 +64,17 @@ class _Question(NamedTuple):
 
 
 class Gateway:
-    """Holds nothing for any one browser. `problem` says why there is no connection, once that is known."""
+    """Holds nothing for any one browser. `problem` says why there is no connection, once that is known.
+
+    `changes` rises whenever what was said of the alerts may have gone out of date.
+    """
 
     def __init__(self, address: Address, server: str | None, admin_token: str | None) -> None:
         self.address = address
         self.only_server = server
         self.connected = False
         self.problem: str | None = None
+        self.changes = 0
         self.servers: dict[str, Server] = {}
         self._token = admin_token
         self._subscriber = Subscriber(address, server, self.hear)
@@ -107,9 +114,8 @@ class Gateway:
             answer = asyncio.create_task(
                 self._subscriber.request(server, verb, arguments, timeout=_PATIENCE_S)
             )
-            answer.add_done_callback(
-                lambda done: done.cancelled() or done.exception()
-            )  # its askers may leave
+            # Its askers may all have left by the time it fails.
+            answer.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._questions[key] = _Question(now, answer)
         return await asyncio.shield(self._questions[key].answer)
 
@@ -120,12 +126,14 @@ class Gateway:
             request = {**arguments, "token": self._token}
             return await self._subscriber.request(server, verb, request, timeout=_DECISION_PATIENCE_S)
         finally:
+            self.changes += 1
             self._questions.clear()
 
     def hear(self, news: News) -> None:
         if isinstance(news, Delivery):
             self._take(news)
             return
+        self.changes += 1
         self.connected = isinstance(news, Connected)
         self.problem = news.cause if isinstance(news, Disconnected) else None
         for server in self.servers.values():
@@ -147,6 +155,7 @@ class Gateway:
             case Skill(final=False) if not delivery.retained:
                 server.trace(message)
             case Alert():
+                self.changes += 1
                 self._questions = {key: each for key, each in self._questions.items() if key[1] != "alerts"}
             case None if delivery.subtopic == "status":
                 del self.servers[server.name]
@@ -155,6 +164,7 @@ class Gateway:
 
     def _drop(self, server: Server, player: str) -> None:
         """The player may have been erased."""
+        self.changes += 1
         server.trails.pop(player, None)
         if server.last_match and player in server.last_match.mentions():
             server.last_match = None

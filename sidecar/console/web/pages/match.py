@@ -1,5 +1,102 @@
 """The match under way on one server."""
 
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+from string import ascii_uppercase
+from time import monotonic
+
 from aiohttp import web
 
+from sidecar.answers import Lobby
+from sidecar.console.board import sides
+from sidecar.console.web import heat, trails
+from sidecar.console.web.condition import condition_of
+from sidecar.console.web.gateway import GATEWAY, Gateway, Server
+from sidecar.console.web.lineup import Lineup, suggest
+from sidecar.console.web.open_alerts import inbox_of
+from sidecar.console.web.rendering import page, problem
+from sidecar.errors import SidecarError
+from sidecar.messages import Alert, Candidate
+
+_WORTH_A_GUESS = 0.3
+
 routes = web.RouteTableDef()
+
+
+@dataclass(slots=True)
+class Play:
+    """All that is drawn of a match with players in it. `alerts` is None if they are not known."""
+
+    lobby: Lobby
+    side_of: dict[str, str]
+    guesses: dict[str, list[Candidate]]
+    chart: trails.Chart | None
+    grid: heat.Grid | None
+    alerts: list[Alert] | None = None
+    lineup: Lineup | None = None
+    why_no_lineup: str = ""
+
+
+@routes.get("/servers/{server}")
+async def match(request: web.Request) -> web.Response:
+    gateway, name = request.app[GATEWAY], request.match_info["server"]
+    if (server := gateway.servers.get(name)) is None:
+        advice = "Check the link, or start its daemon. This page opens by itself when the server appears."
+        return problem(request, 404, f"No server named {name} has been heard of", advice)
+    lobby, play, silence = None, None, None
+    if server.online:
+        try:
+            lobby = Lobby.model_validate(await gateway.ask(name, "lobby"))
+        except SidecarError as error:
+            silence = str(error)
+    if lobby and lobby.players:
+        play = _play(server, lobby)
+        await asyncio.gather(_add_alerts(gateway, server, play), _add_lineup(gateway, server, play))
+    condition = condition_of(server, connected=gateway.connected)
+    return page(
+        request, "match.html", server=server, condition=condition, lobby=lobby, play=play, silence=silence
+    )
+
+
+def _play(server: Server, lobby: Lobby) -> Play:
+    side_of = {
+        player.id: letter
+        for letter, group in zip(ascii_uppercase, sides(lobby.teams), strict=False)
+        for player in group
+    }
+    guesses = {
+        seat.id: [each for each in seat.identity.candidates if each.p >= _WORTH_A_GUESS]
+        for seat in lobby.players
+        if seat.identity
+    }
+    return Play(lobby, side_of, guesses, _chart(server, lobby), heat.grid(lobby, side_of))
+
+
+def _chart(server: Server, lobby: Lobby) -> trails.Chart | None:
+    """Each trail ends in the estimate that is printed beside it."""
+    heard = server.trails if server.match == lobby.match else {}
+    drawn = {}
+    for seat in lobby.players:
+        if skill := seat.skill:
+            drawn[seat.id] = list(heard.get(seat.id, ()))
+            trails.extend(drawn[seat.id], trails.Point(skill.t, skill.rating, skill.sigma))
+    return trails.chart(drawn, lobby.t)
+
+
+async def _add_alerts(gateway: Gateway, server: Server, play: Play) -> None:
+    if inbox := await inbox_of(gateway, server):
+        present = {seat.id for seat in play.lobby.players}
+        play.alerts = [alert for alert in inbox.alerts if not present.isdisjoint(alert.mentions())]
+
+
+async def _add_lineup(gateway: Gateway, server: Server, play: Play) -> None:
+    seats = [seat for seat in play.lobby.players if seat.skill or not seat.bot]
+    if len(seats) < 2 or not any(seat.skill for seat in seats):
+        play.why_no_lineup = "Teams are suggested once two people are playing and there is a rating to go by."
+        return
+    try:
+        balance = partial(gateway.ask, server.name, "balance")
+        play.lineup = server.lineup = await suggest(balance, seats, server.lineup, monotonic())
+    except SidecarError as error:
+        play.why_no_lineup = f"No suggestion: {error}."

@@ -1,5 +1,5 @@
 // Keeps the page current by asking for it again. The next question waits for the last answer, so a slow
-// browser asks less often and nothing queues for it. Only the parts marked `data-live` are replaced.
+// browser asks less often and nothing queues for it. Only the parts marked `data-live` are changed.
 "use strict";
 
 const PAUSE_MS = 2000;
@@ -14,7 +14,7 @@ function liveParts(page) {
 
 function isInUse(part) {
   const selection = getSelection();
-  const edited = [...part.querySelectorAll("textarea, input[type=text]")].some(
+  const edited = [...part.querySelectorAll("textarea, input:is([type=text], [type=search])")].some(
     (field) => field.value !== field.defaultValue,
   );
   return edited || (!selection.isCollapsed && part.contains(selection.anchorNode));
@@ -28,6 +28,31 @@ function likeness(control) {
   return [control.tagName, control.id, control.getAttribute("href"), control.name, control.value].join();
 }
 
+// A link or a form is never turned into another under the reader's finger: it is the same, or it is new.
+function canBecome(old, fresh) {
+  if (old.nodeName !== fresh.nodeName) return false;
+  if (!(old instanceof Element)) return true;
+  if (old.matches("form, button, input, select, textarea")) return old.isEqualNode(fresh);
+  return old.id === fresh.id && old.getAttribute("href") === fresh.getAttribute("href");
+}
+
+// Changes only what differs, so that a click, a scroll or a screen reader's place survives.
+function patch(parent, freshParent) {
+  const [olds, freshes] = [[...parent.childNodes], [...freshParent.childNodes]];
+  olds.slice(freshes.length).forEach((old) => old.remove());
+  freshes.forEach((fresh, at) => {
+    const old = olds[at];
+    if (!old) parent.append(fresh);
+    else if (!canBecome(old, fresh)) old.replaceWith(fresh);
+    else if (old.isEqualNode(fresh)) return;
+    else if (old instanceof Element) {
+      for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+      for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+      patch(old, fresh);
+    } else old.nodeValue = fresh.nodeValue;
+  });
+}
+
 function replace(part, fresh) {
   const focused = part.contains(document.activeElement) ? likeness(document.activeElement) : null;
   const alike = () => controls(part).filter((control) => likeness(control) === focused);
@@ -35,8 +60,10 @@ function replace(part, fresh) {
   const scrolled = [...part.querySelectorAll(".scrolls")].map((box) => box.scrollLeft);
   const opened = [...part.querySelectorAll("details")].map((details) => details.open);
   drawn.set(part.id, fresh.innerHTML);
-  part.replaceChildren(...fresh.childNodes);
-  part.querySelectorAll(".scrolls").forEach((box, at) => (box.scrollLeft = scrolled[at] ?? 0));
+  patch(part, fresh);
+  part.querySelectorAll(".scrolls").forEach((box, at) => {
+    if (box.scrollLeft !== scrolled[at]) box.scrollLeft = scrolled[at] ?? 0;
+  });
   part.querySelectorAll("details").forEach((details, at) => (details.open = opened[at] ?? details.open));
   if (focused) (alike()[place] ?? alike()[0])?.focus({ preventScroll: true });
 }
@@ -99,9 +126,15 @@ document.addEventListener("submit", ({ target, submitter }) => {
   if (target.method === "post") submitter?.setAttribute("aria-busy", "true");
 });
 
+// The back button brings a page back as it was left.
+addEventListener("pageshow", () => {
+  document.querySelectorAll("[aria-busy]").forEach((button) => button.removeAttribute("aria-busy"));
+});
+
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
-  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+  const plain = !event.ctrlKey && !event.metaKey;
+  if (event.key === "/" && plain && search && !event.target.matches("input, textarea, select")) {
     event.preventDefault();
     search.focus();
   }

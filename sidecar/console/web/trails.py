@@ -1,0 +1,76 @@
+"""Each player's rating through a match: what is kept of it, and its picture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+from typing import NamedTuple
+
+MOST_POINTS = 120
+WIDTH, HEIGHT = 200, 44
+NEWCOMER = 25.0
+_SCALE_STEP = 5  # so that the scale seldom moves
+_SHORTEST = 6  # a lone estimate is still a visible mark
+
+
+class Point(NamedTuple):
+    t: float
+    rating: float
+    sigma: float
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """`area` and `line` are SVG points."""
+
+    area: str
+    line: str
+    first: Point
+    last: Point
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """All bands share both axes, so they can be compared."""
+
+    bands: dict[str, Band]
+    start: float
+    low: float
+    high: float
+    newcomer_y: float
+    width: int = WIDTH
+    height: int = HEIGHT
+
+
+def extend(trail: list[Point], point: Point) -> None:
+    """A full trail loses a point where they are closest, so it keeps its shape from end to end."""
+    while trail and trail[-1].t >= point.t:  # a restarted daemon goes over the match again
+        trail.pop()
+    trail.append(point)
+    if len(trail) > MOST_POINTS:
+        del trail[min(range(1, len(trail) - 1), key=lambda at: trail[at + 1].t - trail[at - 1].t)]
+
+
+def chart(trails: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
+    """No trail may be empty. Each is carried on to `now`, since an estimate stands until the next."""
+    points = [point for trail in trails.values() for point in trail]
+    if not points:
+        return None
+    low = _SCALE_STEP * floor(min(NEWCOMER - 1, *(each.rating - each.sigma for each in points)) / _SCALE_STEP)
+    high = _SCALE_STEP * ceil(max(NEWCOMER + 1, *(each.rating + each.sigma for each in points)) / _SCALE_STEP)
+    start, end = min(each.t for each in points), max(now, *(each.t for each in points))
+
+    def x_of(t: float) -> float:
+        return (WIDTH - _SHORTEST) * ((t - start) / (end - start) if end > start else 1)
+
+    def y_of(rating: float) -> float:
+        return round(HEIGHT * (high - rating) / (high - low), 1)
+
+    def band(trail: Sequence[Point]) -> Band:
+        placed = [*((x_of(each.t), each) for each in trail), (WIDTH, trail[-1])]
+        above, line, below = (
+            [f"{x:.1f},{y_of(each.rating + sigmas * each.sigma)}" for x, each in placed]
+            for sigmas in (1, 0, -1)
+        )
+        return Band(" ".join(above + below[::-1]), " ".join(line), trail[0], trail[-1])
+
+    return Chart({player: band(trail) for player, trail in trails.items()}, start, low, high, y_of(NEWCOMER))
