@@ -1,5 +1,38 @@
 """The audit trail."""
 
+from functools import partial
+
 from aiohttp import web
 
+from sidecar.console.web.gateway import GATEWAY
+from sidecar.console.web.pages import queries
+from sidecar.console.web.pages.asking import ask_each, chosen_server, dossier_of, is_player_id, stores, trail
+from sidecar.console.web.rendering import page
+
+PAGE_SIZE = 25
+_NAMED_PER_ENTRY = 4
+
 routes = web.RouteTableDef()
+
+
+@routes.get("/audit")
+async def audit(request: web.Request) -> web.Response:
+    gateway, server, paging = request.app[GATEWAY], chosen_server(request), queries.paging(request, PAGE_SIZE)
+    player = given if is_player_id(given := queries.text(request, "player")) else None
+    entries, people = [], {}
+    if server:
+        entries = await trail(gateway, server, player=player, limit=paging.size + 1, offset=paging.offset)
+        named = {each for entry in entries for each in entry.players[:_NAMED_PER_ENTRY]}
+        people, _ = await ask_each(named, partial(dossier_of, gateway, server))
+    return page(
+        request,
+        "audit.html",
+        server=server,
+        stores=stores(gateway),
+        player=player,
+        entries=entries[: paging.size],
+        people=people,
+        named_per_entry=_NAMED_PER_ENTRY,
+        more=len(entries) > paging.size,
+        paging=paging,
+    )

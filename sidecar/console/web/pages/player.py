@@ -1,0 +1,117 @@
+"""One player, the decisions on them, and their erasure."""
+
+from urllib.parse import quote, urlencode
+
+from aiohttp import web
+
+from sidecar.answers import Dossier
+from sidecar.console.kinds import kind_of
+from sidecar.console.web import pictures
+from sidecar.console.web.gateway import GATEWAY
+from sidecar.console.web.pages.alerts import filed
+from sidecar.console.web.pages.asking import dossier_of
+from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
+from sidecar.console.web.rendering import page, problem
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/players/{server}/{id}")
+async def player(request: web.Request) -> web.Response:
+    return await _draw(request) or _nobody(request)
+
+
+@routes.post("/players/{server}/{id}")
+async def decide(request: web.Request) -> web.Response:
+    return await submit(request, _act, _draw)
+
+
+@routes.get("/players/{server}/{id}/forget")
+async def ask_to_forget(request: web.Request) -> web.Response:
+    return await _draw_question(request) or _nobody(request)
+
+
+@routes.post("/players/{server}/{id}/forget")
+async def forget(request: web.Request) -> web.Response:
+    return await submit(request, _erase, _draw_question)
+
+
+async def _act(form: Form) -> web.Response:
+    action, dossier = form.action("watch", "ban", "unwatch", "disallow", "note"), await _subject(form)
+    match action:
+        case "note":
+            await form.decide("note", player=dossier.id)
+        case "watch" if dossier.watch and dossier.watch.reason == "banned":
+            raise RefusalError("they have been marked as banned: unwatch them first to lift that", 409)
+        case "watch" | "ban":
+            await form.decide("watch", ids=[dossier.id], reason="banned" if action == "ban" else "watched")
+        case "unwatch":
+            await form.decide("unwatch", ids=[dossier.id])
+        case "disallow":
+            if (other := form.fields.get("other")) not in [each.id for each in dossier.allowed]:
+                raise RefusalError("these two are not an allowed pair", 409)
+            await form.decide("disallow", ids=[dossier.id, other])
+    return back_to(f"/players/{quote(form.request.match_info['server'], safe='')}/{dossier.id}")
+
+
+async def _erase(form: Form) -> web.Response:
+    form.action("forget")
+    dossier, even_watched = await _subject(form), "even_watched" in form.fields
+    if form.fields.get("about") != " ".join(dossier.accounts):
+        raise RefusalError("their accounts are not the ones that you were shown: look again", 409)
+    if dossier.watch and not even_watched:
+        raise RefusalError(f"they are {dossier.watch.reason}: tick the box to erase that too", 409)
+    gateway, server = form.request.app[GATEWAY], form.request.match_info["server"]
+    erasure = await gateway.decide(
+        gateway.speaker_for(server),
+        "forget",
+        ids=[dossier.id],
+        even_watched=even_watched,
+        opt_out="opt_out" in form.fields,
+    )
+    if erasure["warnings"]:  # said only once, so a redirect would lose them
+        return page(form.request, "forgotten.html", server=server, warnings=erasure["warnings"])
+    return back_to(f"/players?{urlencode({'server': server, 'forgotten': 1})}")
+
+
+async def _draw(request: web.Request, failure: Failure | None = None) -> web.Response | None:
+    if (dossier := await _find(request)) is None:
+        return None
+    gateway, server = request.app[GATEWAY], request.match_info["server"]
+    return page(
+        request,
+        "player.html",
+        status=failure.status if failure else 200,
+        failure=failure,
+        server=server,
+        player=dossier,
+        alerts=[filed(gateway, server, each) for each in dossier.alerts],
+        kind_of=kind_of,
+        history_picture=pictures.rating_history(dossier.history),
+        habits_picture=pictures.habits(dossier.habits),
+    )
+
+
+async def _draw_question(request: web.Request, failure: Failure | None = None) -> web.Response | None:
+    if (dossier := await _find(request)) is None:
+        return None
+    status, server = failure.status if failure else 200, request.match_info["server"]
+    return page(request, "forget.html", status=status, failure=failure, server=server, player=dossier)
+
+
+async def _find(request: web.Request) -> Dossier | None:
+    gateway, server = request.app[GATEWAY], request.match_info["server"]
+    if gateway.servers and server not in gateway.servers:
+        return None
+    return await dossier_of(gateway, server, request.match_info["id"])
+
+
+async def _subject(form: Form) -> Dossier:
+    if (dossier := await _find(form.request)) is None:
+        raise RefusalError("there is no such player", 404)
+    return dossier
+
+
+def _nobody(request: web.Request) -> web.Response:
+    advice = "A newcomer has a page once their first match ends. Others may have expired, or been forgotten."
+    return problem(request, 404, "There is no such player", advice)
