@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.cli.options import config_option, logs_argument, server_option, settings_from, state_option
+from sidecar.cli.options import PATH, config_option, logs_argument, server_option, settings_from, state_option
 
 if TYPE_CHECKING:
     from sidecar.pipeline import Step
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @logs_argument
 @click.option("--json", "as_json", is_flag=True, help="Print every message as a line of JSON, not a report.")
+@click.option("--html", type=PATH, metavar="FILE", help="Also write the report as one page, with pictures.")
 @click.option("--no-enroll", is_flag=True, help="Never offer players first seen in this run as candidates.")
 @state_option
 @server_option
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 def replay(
     logs: tuple[Path, ...],
     as_json: bool,
+    html: Path | None,
     no_enroll: bool,
     state: Path | None,
     server: str | None,
@@ -34,13 +36,18 @@ def replay(
 
     Nothing is published, and without --state nothing is kept.
     """
+    if as_json and html:
+        raise click.UsageError("--json and --html cannot be combined: run replay once for each")
     from sidecar.cli.progress import ReadingProgress
+    from sidecar.cli.report_file import check_writable, write_page
     from sidecar.knowledge import Knowledge
     from sidecar.pipeline import LEDGERS, Pipeline
     from sidecar.replay import drive, expand_logs
 
     settings = settings_from(config, server=server)
     logs = tuple(expand_logs(logs))
+    if html:
+        check_writable(html, logs)
     with ExitStack() as stack:
         store = None
         if state:  # the flag alone: a daemon's settings file must not make a trial replay write to its state
@@ -61,12 +68,28 @@ def replay(
         if as_json:
             _print_messages(steps)
             return
+        from sidecar.replay.chronicle import Chronicle
         from sidecar.replay.findings import Findings
 
-        findings = Findings.of(steps)
+        chronicle = Chronicle()
+        findings = Findings.of(chronicle.watch(steps) if html else steps)
     from sidecar.cli.report import print_report
 
-    print_report(findings, list(progress.readings.values()), kept_in=state)
+    readings = list(progress.readings.values())
+    try:
+        print_report(findings, readings, kept_in=state)
+    finally:  # the page is wanted even if nobody reads the text, as after `| head`
+        if html:
+            from sidecar.cli.report_page import report_of
+            from sidecar.console.web.report import render
+
+            write_page(
+                html, render(report_of(findings, chronicle, readings, settings.analysis, kept=bool(state)))
+            )
+    if html:
+        click.echo(f"Wrote {click.format_filename(html)}: open it in a browser.")
+    elif findings.modes:
+        click.echo("--html report.html writes this as a page, with pictures of the evidence.")
 
 
 def _print_messages(steps: "Iterable[Step]") -> None:

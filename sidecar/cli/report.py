@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sidecar.console.text import printable
+from sidecar.messages import SAME_PERSON_KINDS
 from sidecar.replay import Reading
 from sidecar.replay.findings import Findings
 
@@ -21,7 +22,9 @@ def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: Pa
     for reading in readings:
         console.print(_about_log(reading))
     if findings.repeats:
-        console.print(f"{_count(findings.repeats, 'match')} had been learned before, and taught nothing new.")
+        console.print(
+            f"{counted(findings.repeats, 'match')} had been learned before, and taught nothing new."
+        )
     if not findings.modes:
         if not findings.repeats:
             console.print("No match in which anybody fought was found.")
@@ -36,25 +39,25 @@ def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: Pa
     )
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _about_log(reading: Reading) -> str:
     name = printable(reading.path.name)
-    skipped = f"{_count(reading.skipped, 'line')} skipped as too long" if reading.skipped else ""
+    skipped = f"{counted(reading.skipped, 'line')} skipped as too long" if reading.skipped else ""
     if not reading.lines:
         return f"{name}: {skipped or 'empty'}."
-    read = f"{name}: {reading.dialect}, {_count(reading.lines, 'line')}, {reading.unknown:,} not understood"
+    read = f"{name}: {reading.dialect}, {counted(reading.lines, 'line')}, {reading.unknown:,} not understood"
     return f"{read}, {skipped}." if skipped else f"{read}."
 
 
 def _about_matches(findings: Findings) -> str:
-    games = ", ".join(dict.fromkeys(printable(game) for game, _ in findings.modes))
+    games = printable(", ".join(findings.games()))
     modes = ", ".join(f"{n} {printable(mode) or 'unknown'}" for (_, mode), n in findings.modes.most_common(6))
     minutes = findings.played_s / 60
-    length = f"{minutes / 60:.1f} hours" if minutes >= 120 else _count(round(minutes), "minute")
-    return f"{_count(findings.modes.total(), 'match')} of {games} ({modes}), {length} in all."
+    length = f"{minutes / 60:.1f} hours" if minutes >= 120 else counted(round(minutes), "minute")
+    return f"{counted(findings.modes.total(), 'match')} of {games} ({modes}), {length} in all."
 
 
 def _print_players(console: Console, findings: Findings) -> None:
@@ -78,7 +81,7 @@ def _print_players(console: Console, findings: Findings) -> None:
     if shown:
         console.print(table)
     if bots:
-        console.print(f"{_count(bots, 'bot')} left out: the setting analysis.include_bots lets them in.")
+        console.print(f"{counted(bots, 'bot')} left out: the setting analysis.include_bots lets them in.")
 
 
 def _print_sides(console: Console, findings: Findings) -> None:
@@ -86,7 +89,7 @@ def _print_sides(console: Console, findings: Findings) -> None:
     for has_teams, kind in ((True, "team match"), (False, "free-for-all match")):
         if findings.matches[has_teams]:
             found = findings.with_sides[has_teams]
-            console.print(f"Clear sides in {found:,} of {_count(findings.matches[has_teams], kind)}.")
+            console.print(f"Clear sides in {found:,} of {counted(findings.matches[has_teams], kind)}.")
 
 
 def _print_alerts(console: Console, findings: Findings) -> None:
@@ -94,7 +97,7 @@ def _print_alerts(console: Console, findings: Findings) -> None:
     _print_heading(console, f"Alerts ({len(alerts)})")
     console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
     for alert in alerts:
-        names = (" plays like " if alert.kind in ("alias", "watchlist") else ", ").join(
+        names = (" plays like " if alert.kind in SAME_PERSON_KINDS else ", ").join(
             printable(p.name) for p in alert.players
         )
         console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))

@@ -15,6 +15,7 @@ SURE_OF_SIDES = 0.9
 class Career:
     name: str
     bot: bool
+    verified: bool
     matches: int = 0
     kills: int = 0
     deaths: int = 0
@@ -41,6 +42,9 @@ class Findings:
             findings._add(step)
         return findings
 
+    def games(self) -> list[str]:
+        return list(dict.fromkeys(game for game, _ in self.modes))
+
     def open_alerts(self) -> list[Alert]:
         return sorted((a for a in self.alerts.values() if a.state == "open"), key=lambda a: (-a.p, a.case))
 
@@ -62,7 +66,7 @@ class Findings:
     def _add_match(self, summary: MatchSummary) -> None:
         self.modes[summary.game, summary.mode] += 1
         for line in summary.players:
-            career = self.careers.setdefault(line.id, Career(line.name, line.bot))
+            career = self.careers.setdefault(line.id, Career(line.name, line.bot, line.verified))
             career.name = line.name
             career.matches += 1
             career.kills += line.kills

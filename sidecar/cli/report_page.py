@@ -1,0 +1,135 @@
+"""Turns what a replay found into the plain data of the HTML report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from importlib.metadata import version
+
+from sidecar.cli.report import counted
+from sidecar.console.web.pictures.ratings import Estimate
+from sidecar.console.web.report import Board, Log, Place, Ranked, Report
+from sidecar.replay import Reading
+from sidecar.replay.chronicle import Chronicle, Occasion, Run
+from sidecar.replay.findings import Findings
+from sidecar.settings import AnalysisSettings
+
+BOARDS_SHOWN = 6
+PLAYERS_SHOWN = 20
+ENOUGH_MATCHES = 7
+"""The fewest of one account in which every kind of alert can be raised: `account-sharing` needs most."""
+ENOUGH_PLAYERS = 4
+_ANALYSES = {
+    "identity": "aliases and shared accounts",
+    "collusion": "pacts, feeding and sides",
+    "skill": "ratings",
+}
+
+
+def report_of(
+    findings: Findings,
+    chronicle: Chronicle,
+    readings: Sequence[Reading],
+    settings: AnalysisSettings,
+    *,
+    kept: bool,
+) -> Report:
+    judged = [career for career in findings.careers.values() if settings.include_bots or not career.bot]
+    thin = sum(career.matches >= ENOUGH_MATCHES for career in judged) < ENOUGH_PLAYERS
+    modes: Counter[str] = Counter()
+    for (_, mode), matches in findings.modes.items():
+        modes[mode] += matches
+    pools = nlargest(BOARDS_SHOWN, chronicle.runs.items(), key=lambda pool: _appearances(pool[1]))
+    raised = {case: _place(occasion) for case, occasion in chronicle.raised.items()}
+    limits = list(_limits(findings, chronicle, readings, settings, thin=thin))
+    if len(chronicle.runs) > len(pools):
+        limits.append(("Many games", f"Only the {BOARDS_SHOWN} most played have a leaderboard here."))
+    return Report(
+        logs=[Log(r.path.name, r.dialect, r.lines, r.unknown, r.skipped) for r in readings],
+        games=findings.games(),
+        dates=chronicle.dates,
+        played_s=findings.played_s,
+        repeats=findings.repeats,
+        judged=len(judged),
+        thin=thin,
+        analyses=[name for name in _ANALYSES if name in settings.enabled],
+        alerts=[(alert, raised.get(alert.case)) for alert in findings.open_alerts()],
+        boards=[_board(game, kind, runs) for (game, kind), runs in pools],
+        maps=chronicle.maps,
+        modes=modes,
+        matches=findings.matches,
+        with_sides=findings.with_sides,
+        hidden_sides=[(_place(occasion), teams) for occasion, teams in chronicle.hidden_sides],
+        limits=limits,
+        kept=kept,
+        version=version("game-sidecar"),
+    )
+
+
+def _appearances(runs: dict[str, Run]) -> int:
+    return sum(len(run.ratings) for run in runs.values())
+
+
+def _place(occasion: Occasion) -> Place:
+    header = occasion.header
+    return Place(occasion.number, header.map, header.date if header.dated else None)
+
+
+def _board(game: str, mode_kind: str, runs: dict[str, Run]) -> Board:
+    best = nlargest(PLAYERS_SHOWN, runs.values(), key=lambda run: run.latest.rating - run.latest.sigma)
+    return Board(game, mode_kind, len(runs), [_ranked(run) for run in best])
+
+
+def _ranked(run: Run) -> Ranked:
+    history = [*map(Estimate, run.ratings[:-1], run.sigmas), Estimate(run.latest.rating, run.latest.sigma)]
+    return Ranked(run.latest.player, run.latest.tier, run.kills, run.deaths, history)
+
+
+def _limits(
+    findings: Findings,
+    chronicle: Chronicle,
+    readings: Sequence[Reading],
+    settings: AnalysisSettings,
+    *,
+    thin: bool,
+) -> Iterator[tuple[str, str]]:
+    """What these logs cannot show, each as a heading and what follows from it."""
+    if lost := sum(reading.unknown + reading.skipped for reading in readings):
+        yield (
+            f"{counted(lost, 'line')} not understood",
+            "Whatever happened in them is missing from this page.",
+        )
+    if findings.repeats:
+        yield (
+            f"{counted(findings.repeats, 'match')} learned before",
+            "A match counts once, so these are not on this page.",
+        )
+    for name, gives in _ANALYSES.items():
+        if name not in settings.enabled:
+            yield f"No {gives}", f"The setting analysis.enabled leaves out {name}."
+    people = [career for career in findings.careers.values() if not career.bot]
+    if bots := len(findings.careers) - len(people):
+        if settings.include_bots:
+            yield f"{counted(bots, 'bot')} judged as people", "The setting analysis.include_bots is on."
+        else:
+            yield f"{counted(bots, 'bot')} left out", "The setting analysis.include_bots lets them in."
+    if not chronicle.runs:
+        return
+    if thin:
+        yield (
+            "Few matches a player",
+            "Evidence adds up from match to match, so most alerts need more than this.",
+        )
+    if by_name := sum(not career.verified for career in people):
+        yield (
+            f"{by_name:,} of {counted(len(people), 'player')} known by name alone",
+            "Anyone can take a name, and someone who changes theirs counts as a new player.",
+        )
+    if "hits" not in chronicle.basis:
+        yield (
+            "Kills, but no hits",
+            "There are several hits to a kill, so everything takes more matches to show.",
+        )
+    if not chronicle.clocked:
+        yield "No time stamps", "Lengths of play are estimates, and an alert cannot say when to look."
+    if not chronicle.dates:
+        yield "No dates", "Matches are taken in the order read, and old evidence does not fade with time."
