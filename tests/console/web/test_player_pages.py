@@ -1,0 +1,195 @@
+"""The players, the leaderboard and the audit trail. Each test that decides has players of its own."""
+
+import csv
+import io
+import re
+
+import pytest
+from aiohttp import ClientPayloadError
+
+from sidecar.answers import Rated, Summary
+from sidecar.console.web.pages import leaderboard, players
+from sidecar.console.web.spreadsheet import inert
+from sidecar.errors import SidecarError
+from tests.admin.parts import OTHERS, id_of, match
+from tests.console.web import desk_parts
+from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, words
+
+FORMULA = '=HYPERLINK("x")'
+PACT = alert("pact", "Pelko", "Rusvik")
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    state = tmp_path_factory.mktemp("players") / "state"
+    desk_parts.fill(state, [match(1, HOSTILE, FORMULA), match(2, "Leaver", "Cheat"), match(3)], [PACT])
+    with desk_parts.daemon(state, "east") as url:
+        yield url
+
+
+@pytest.fixture
+async def client(broker):
+    async with console(broker, "east") as client:
+        yield client
+
+
+def path(name):
+    return f"/players/east/{id_of(name)}"
+
+
+def listed(html):
+    return re.findall(r'href="/players/east/([^"/]+)"', html)
+
+
+async def table(client, query=""):
+    body = await (await client.get(f"/players.csv?{query}")).read()
+    assert body.startswith(b"\xef\xbb\xbf")
+    return list(csv.DictReader(io.StringIO(body.decode("utf-8-sig"))))
+
+
+async def test_players_are_searched_sorted_and_paged(client, monkeypatch):
+    html = await get(client, "/players?search=<IMG")
+    assert listed(html) == [id_of(HOSTILE)]
+    assert "<img src=x" not in html
+    assert "Nobody fits" in await get(client, "/players?search=nobody")
+    everyone = listed(await get(client, "/players?sort=matches"))
+    assert set(everyone[:4]) == set(map(id_of, OTHERS))
+    monkeypatch.setattr(players, "PAGE_SIZE", 3)
+    assert listed(await get(client, "/players?sort=matches&page=2")) == everyone[3:6]
+
+
+@pytest.mark.parametrize("page", ["players", "players.csv", "leaderboard", "audit"])
+async def test_a_senseless_query_gives_the_default(client, page):
+    query = "sort=x&page=0&watched=x&server=x&game=%ff&mode_kind=x&player=x&search=%00"
+    assert words(await get(client, f"/{page}?{query}")) == words(await get(client, f"/{page}"))
+
+
+async def test_the_file_holds_every_batch_and_honours_the_filters(client, monkeypatch):
+    monkeypatch.setattr(players, "BATCH", 3)
+    rows = await table(client, "sort=matches")
+    assert [row["id"] for row in rows] == listed(await get(client, "/players?sort=matches"))
+    assert [row["name"] for row in await table(client, "search=hyperlink")] == [f"'{FORMULA}"]
+
+
+async def test_a_file_that_breaks_off_fails_to_download(client, monkeypatch):
+    ask = gateway_of(client).ask
+
+    async def only_once(server, verb, **arguments):
+        if arguments["offset"]:
+            raise SidecarError("gone")
+        return await ask(server, verb, **arguments)
+
+    monkeypatch.setattr(players, "BATCH", 3)
+    monkeypatch.setattr(gateway_of(client), "ask", only_once)
+    with pytest.raises(ClientPayloadError):
+        await table(client)
+
+
+@pytest.mark.parametrize("lead", ["", " ", "\t", "\r\n", "\u3000", "\u200b", "\ufeff ", '"'])
+@pytest.mark.parametrize("sign", "=+-@\uff1d\uff0b\uff0d\uff20")
+def test_no_cell_starts_a_formula(lead, sign):
+    assert inert(f"{lead}{sign}1").startswith("'")
+    assert inert(f"a;{lead}{sign}1").startswith("a;'")
+
+
+def test_other_names_are_written_as_they_are():
+    assert [inert(name) for name in ("a=b", "x; y", "שלום", "")] == ["a=b", "x; y", "שלום", ""]
+
+
+async def test_the_leaderboard_ranks_only_those_with_enough_matches(client):
+    ranked, _, unranked = (await get(client, "/leaderboard")).partition("Not ranked yet")
+    assert set(listed(ranked)) == set(map(id_of, OTHERS))
+    assert id_of(HOSTILE) in listed(unranked)
+
+
+async def test_the_leaderboard_reads_on_until_nobody_could_overtake(monkeypatch):
+    def summary(player, rating, sigma, matches):
+        rated = Rated(game="g", mode_kind="ffa", rating=rating, sigma=sigma, tier="expert", matches=matches)
+        blank = {"name": "", "verified": True, "names": [], "accounts": [], "matches": matches, "played_s": 0}
+        return Summary(id=player, ratings=[rated], first_seen=0, last_seen=0, watch=None, **blank)
+
+    by_rating = [("b-bot", 70, 1, 50), ("lucky", 60, 5, 1), ("unsure", 40, 6, 3), ("good", 39, 2, 9)]
+    by_rating += [("steady", 38, 1, 40), ("weak", 20, 1, 40), ("unread", 10, 1, 40)]
+    offsets = []
+
+    class Daemon:
+        async def ask(self, _server, _verb, *, offset, limit, **_):
+            offsets.append(offset)
+            return {"total": 7, "players": [summary(*each) for each in by_rating[offset : offset + limit]]}
+
+    monkeypatch.setattr(leaderboard, "BATCH", 2)
+    monkeypatch.setattr(leaderboard, "PLACES", 2)
+    places = await leaderboard.best(Daemon(), "east", leaderboard.Board("g", "ffa"))
+    assert [each.player.id for each in places] == ["steady", "good"]
+    assert offsets == [0, 2, 4]
+
+
+async def test_a_players_page_has_their_names_matches_and_alerts(client):
+    html = await get(client, path("Pelko"))
+    assert "Rating in invented, free for all" in html
+    assert f"/alerts/east/{PACT.case}" in html
+    assert html.count('<bdi class="nick">arena</bdi>') == 3
+    assert "<img src=x" not in await get(client, path(HOSTILE))
+
+
+@pytest.mark.parametrize("address", [path("Nobody"), "/players/east/Pelko", f"/players/no/{id_of('Pelko')}"])
+async def test_an_unknown_player_is_said_to_be_so(client, address):
+    assert "no such player" in await get(client, address, 404)
+    assert "no such player" in await get(client, f"{address}/forget", 404)
+    assert "no such player" in await post(client, address, 404, action="watch")
+
+
+async def test_watching_banning_and_notes_reach_the_audit_trail(client):
+    await post(client, path("Oduya"), action="watch", note="Odd aim")
+    assert listed(await get(client, "/players?watched=1")) == [id_of("Oduya")]
+    assert [row["watch_note"] for row in await table(client, "watched=1")] == ["Odd aim"]
+    assert buttons(await post(client, path("Oduya"), action="ban")) == ["Unwatch", "Add note"]
+    await post(client, path("Oduya"), 409, action="watch")
+    await post(client, path("Oduya"), action="unwatch")
+    assert "It was lag" in await post(client, path("Oduya"), action="note", note="It was lag")
+    trail = words(await get(client, f"/audit?player={id_of('Oduya')}"))
+    assert re.findall(r"UTC ([\w ]+?) Oduya", trail) == ["Noted", "Unwatched", "Marked as banned", "Watched"]
+    assert trail.count("by Ada") == 4
+
+
+async def test_only_an_allowed_pair_can_be_disallowed(client):
+    await post(client, f"/alerts/east/{PACT.case}", action="allow")
+    await post(client, path("Pelko"), 409, action="disallow", other=id_of("Oduya"))
+    assert "Disallow" in buttons(await get(client, path("Pelko")))
+    assert "Disallow" not in buttons(
+        await post(client, path("Pelko"), action="disallow", other=id_of("Rusvik"))
+    )
+
+
+async def test_forgetting_asks_first(client):
+    forget = f"{path('Leaver')}/forget"
+    assert "cannot be undone" in await get(client, forget)
+    await post(client, forget, 409, action="forget")
+    html = await post(client, forget, action="forget", about=id_of("Leaver"))
+    assert "is erased" in html
+    assert "Leaver" not in html
+    await get(client, path("Leaver"), 404)
+
+
+async def test_forgetting_someone_banned_takes_a_tick_and_shows_the_warnings(client, monkeypatch):
+    forget, fields = f"{path('Cheat')}/forget", {"action": "forget", "about": id_of("Cheat")}
+    await post(client, path("Cheat"), action="ban")
+    assert "tick the box" in await post(client, forget, 409, **fields)
+    decide = gateway_of(client).decide
+
+    async def warning(*verb, **arguments):
+        return await decide(*verb, **arguments) | {"warnings": ["A model is withdrawn."]}
+
+    monkeypatch.setattr(gateway_of(client), "decide", warning)
+    assert "A model is withdrawn." in await post(client, forget, 200, even_watched="on", **fields)
+    await get(client, path("Cheat"), 404)
+
+
+async def test_a_moderator_reads_and_cannot_decide(broker):
+    async with console(broker, "east", visitor=desk_parts.MODERATOR) as client:
+        html = await get(client, path("Kovaru"))
+        assert desk_parts.MODERATOR.why_not in html
+        assert not buttons(html)
+        await post(client, path("Kovaru"), 403, action="ban")
+        await post(client, f"{path('Kovaru')}/forget", 403, action="forget", about=id_of("Kovaru"))
+        assert await get(client, path("Kovaru")) == html
