@@ -11,12 +11,14 @@ from sidecar.errors import SidecarError
 _COMMANDS = (
     "demo",
     "run",
+    "console",
     "watch",
     "replay",
     "doctor",
     "players",
     "alerts",
     "audit",
+    "notify-test",
     "tap",
     "convert",
     "train",
@@ -35,7 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"sidecar.cli.{cmd_name}"), cmd_name)
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"sidecar.cli.{name}"), name)
         return command
 
 

@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sidecar.errors import SidecarError
+
 if TYPE_CHECKING:
+    from sidecar.bus import Address
     from sidecar.settings import Settings
 
 PATH = click.Path(path_type=Path)
+PORT = click.IntRange(0, 65535)
+CONSOLE_PORT_HELP = "The web console's port. By default 8470, or a free one if that is taken."
 
 logs_argument = click.argument("logs", nargs=-1, required=True, type=PATH, metavar="LOG...")
 config_option = click.option("--config", type=PATH, metavar="FILE", help="Settings, in TOML.")
@@ -20,6 +25,8 @@ broker_option = click.option("--broker", metavar="URL", help="The MQTT broker, a
 embedded_port_option = click.option(
     "--embedded-port", type=int, metavar="PORT", help="The embedded broker's port; 0 picks a free one."
 )
+console_port_option = click.option("--console-port", type=PORT, metavar="PORT", help=CONSOLE_PORT_HELP)
+no_console_option = click.option("--no-console", is_flag=True, help="Do not start the web console.")
 
 
 def settings_from(config: Path | None, **flags: object) -> "Settings":
@@ -30,3 +37,16 @@ def settings_from(config: Path | None, **flags: object) -> "Settings":
     settings = load_settings(config, flags)
     configure_logging(settings.log_level)
     return settings
+
+
+def broker_address(settings: "Settings") -> "Address":
+    """The broker that is set, or else the one that `sidecar run` starts on this machine."""
+    from sidecar.bus import Address
+
+    if settings.broker:
+        return Address.parse(settings.broker.get_secret_value())
+    if not settings.embedded_port:
+        raise SidecarError(
+            "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
+        )
+    return Address(port=settings.embedded_port)

@@ -8,7 +8,10 @@ import click
 from sidecar.cli import options
 
 if TYPE_CHECKING:
+    import asyncio
+
     from sidecar.bus import Address
+    from sidecar.settings import Settings
 
 
 @click.command()
@@ -16,22 +19,54 @@ if TYPE_CHECKING:
 @options.server_option
 @options.broker_option
 @options.embedded_port_option
+@options.console_port_option
+@options.no_console_option
 @options.state_option
 @options.config_option
-def run(logs: tuple[str, ...], config: Path | None, **flags: object) -> None:
-    """Follow live logs and publish over MQTT.
+def run(
+    logs: tuple[str, ...], config: Path | None, console_port: int | None, no_console: bool, **flags: object
+) -> None:
+    """Follow live logs, publish over MQTT, and serve the web console.
 
     LOG is a file, a folder, a quoted glob, - for stdin, udp://HOST:PORT or http://HOST:PORT.
 
     Without --broker, an embedded one starts on loopback. Each of several logs is a server of its own.
     """
-    settings = options.settings_from(config, **flags)
+    console = {"port": console_port, "enabled": False if no_console else None}
+    settings = options.settings_from(config, console=console, **flags)
 
     from sidecar.cli.loop import run_until_signalled
-    from sidecar.daemon import serve
 
-    ready = None if settings.broker else _say_how_to_subscribe
-    run_until_signalled(lambda stop: serve(logs, settings, stop=stop, ready=ready))
+    run_until_signalled(lambda stop: _serve(logs, settings, stop))
+
+
+async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Event") -> None:
+    import asyncio
+    from contextlib import nullcontext
+
+    from sidecar.console.web.site import Site
+    from sidecar.daemon import serve
+    from sidecar.daemon.names import name_servers
+
+    first, *others = name_servers(logs, settings.server)
+    site = Site(settings, own_daemon=True) if settings.console.enabled else None
+    broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
+
+    def ready(address: "Address") -> None:
+        broker.set_result(address)
+        if site:
+            click.echo(site.announcement)
+        if not settings.broker:
+            _say_how_to_subscribe(address)
+
+    async with site.beside_daemon(broker, None if others else first) if site else nullcontext():
+        await serve(
+            logs,
+            site.settings if site else settings,
+            stop=stop,
+            ready=ready,
+            console_url=site.address if site else None,
+        )
 
 
 def _say_how_to_subscribe(address: "Address") -> None:

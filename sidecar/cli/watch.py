@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from sidecar.cli.options import broker_option, config_option, settings_from
-from sidecar.errors import SidecarError
+from sidecar.cli.options import broker_address, broker_option, config_option, settings_from
 
 
 @click.command()
@@ -22,18 +21,9 @@ def watch(broker: str | None, server: str | None, config: Path | None) -> None:
     """
     import asyncio
 
-    from sidecar.bus import Address
     from sidecar.console import terminal
 
-    settings = settings_from(config, broker=broker, server=server)
-    if settings.broker:
-        address = Address.parse(settings.broker.get_secret_value())
-    elif settings.embedded_port:
-        address = Address(port=settings.embedded_port)
-    else:
-        raise SidecarError(
-            "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
-        )
+    address = broker_address(settings_from(config, broker=broker, server=server))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a nickname may be outside the terminal's encoding
     with suppress(KeyboardInterrupt):

@@ -4,8 +4,9 @@ import asyncio
 from contextlib import suppress
 
 from pydantic import ValidationError
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.text import Text
 
 from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
 from sidecar.console import wording
@@ -19,13 +20,16 @@ _FRAME_S = 0.25
 _INBOX_LIMIT = 50
 
 
-async def watch(address: Address, server: str | None, *, console: Console | None = None) -> None:
+async def watch(
+    address: Address, server: str | None, *, console: Console | None = None, footer: str | None = None
+) -> None:
     """Shows one server, or all, until it is cancelled: a live table on a terminal, plain lines elsewhere."""
-    await _Watch(address, server, console or Console()).run()
+    await _Watch(address, server, console or Console(), footer).run()
 
 
 class _Watch:
-    def __init__(self, address: Address, server: str | None, console: Console) -> None:
+    def __init__(self, address: Address, server: str | None, console: Console, footer: str | None) -> None:
+        self._footer = footer
         self._address, self._server, self._console = address, server, console
         self._plain = not console.is_terminal or console.is_dumb_terminal
         self._board = Board()
@@ -90,7 +94,10 @@ class _Watch:
 
     def _picture(self) -> RenderableType:
         advice = wording.advice(self._board, self._address, self._server)
-        return draw(self._board, advice, *self._console.size)
+        width, height = self._console.size
+        if self._footer is None:
+            return draw(self._board, advice, width, height)
+        return Group(draw(self._board, advice, width, height - 1), Text(self._footer, style="bold"))
 
 
 def _alerts_in(inbox: object) -> list[Alert]:
