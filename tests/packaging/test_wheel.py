@@ -69,6 +69,17 @@ def test_replay_into_a_new_database(installed, tmp_path):
     assert (tmp_path / "state" / "sidecar.db").is_file()
 
 
+def test_every_template_and_style_is_installed_and_makes_a_report(installed, tmp_path):
+    def assets(web):
+        folders = (web / "templates", web / "static")
+        return {path.relative_to(web) for folder in folders for path in folder.rglob("[!.]*.*")}
+
+    [packaged] = installed.parent.glob("lib/*/site-packages/sidecar/console/web")
+    assert assets(packaged) == assets(needs.CHECKOUT / "sidecar/console/web") != set()
+    run(installed / "sidecar", "replay", "games.log", "--html", "report.html")
+    assert ">Sarge</bdi>" in (tmp_path / "report.html").read_text()
+
+
 def test_run(installed):
     port = needs.free_port()
     command = [installed / "sidecar", "run", "games.log", "--state", "state", "--embedded-port", str(port)]
