@@ -1,7 +1,7 @@
 """The names of the settings, read off the model, and how people misspell them."""
 
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import TypeAlias, get_args, get_origin
 
 from pydantic import BaseModel
@@ -23,6 +23,8 @@ def _walk(model: type[BaseModel], prefix: Key) -> Iterator[tuple[Key, FieldInfo]
 
 FIELDS: dict[Key, FieldInfo] = dict(_walk(Settings, ()))
 SECTIONS: set[Key] = {key[:depth] for key in FIELDS for depth in range(1, len(key))}
+_FULL_NAMES = {"_".join(key): key for key in FIELDS}
+_DISTINCTIVE_NAMES = {key[-1]: key for key in FIELDS if key[-1] not in ("host", "port", "url")}
 
 
 def normalised(name: str) -> str:
@@ -35,17 +37,25 @@ def holds(key: Key, kind: type) -> bool:
 
 
 def resembles_a_setting(unknown: Key) -> bool:
-    return _nearest(unknown, cutoff=0.8) is not None
+    """A bare `port`, `host` or `url` is anyone's, so those count only with their section."""
+    names = _FULL_NAMES | _DISTINCTIVE_NAMES
+    return any(_nearest(spelling, 0.8, names) for spelling in (unknown, ("_".join(unknown),)))
 
 
 def suggestion(unknown: Key, spell: Callable[[Key], str]) -> str:
-    if nearest := _nearest(unknown, cutoff=0.65):
+    """Looks in its own section first, then everywhere, so that a key in the wrong section finds its place."""
+    siblings = {key[-1]: key for key in FIELDS if key[:-1] == unknown[:-1]} if unknown[:-1] else {}
+    if nearest := _nearest(unknown, 0.65, siblings) or _nearest(unknown, 0.65, _names_for(unknown)):
         return f"did you mean {spell(nearest)}?"
     return "the settings are " + ", ".join(map(spell, FIELDS))
 
 
-def _nearest(unknown: Key, cutoff: float) -> Key | None:
-    """Compares bare names first, so that a key in the wrong section finds its place."""
-    names = {key[-1]: key for key in FIELDS} | {"_".join(key): key for key in FIELDS}
+def _names_for(unknown: Key) -> dict[str, Key]:
+    """A name that several sections have stands for the one most like the section that was written."""
+    likeness = {key: SequenceMatcher(None, unknown[0], key[0]).ratio() for key in reversed(FIELDS)}
+    return {key[-1]: key for key in sorted(likeness, key=likeness.__getitem__)} | _FULL_NAMES
+
+
+def _nearest(unknown: Key, cutoff: float, names: dict[str, Key]) -> Key | None:
     close = get_close_matches(unknown[-1], names, n=1, cutoff=cutoff)
     return names[close[0]] if close else None

@@ -74,7 +74,7 @@ class Layer(PydanticBaseSettingsSource):
                 raise SidecarError(f"{origin} holds a control character; {_BACKSLASH_ADVICE}")
             path = Path(os.path.expanduser(value))  # noqa: PTH111 - Path's own raises on an unknown user
             return self._folder / path if self._folder else path
-        if isinstance(value, str) and not holds(key, SecretStr):
+        if isinstance(value, str) and (key[-1] == "url" or not holds(key, SecretStr)):
             return value.strip().lower() if key == ("log_level",) else value.strip()
         return value
 
@@ -94,8 +94,9 @@ def from_environment() -> Layer:
         if not name.startswith(_PREFIX) or name == CONFIG_VARIABLE or not value:
             continue
         key = tuple(name.removeprefix(_PREFIX).lower().split("__"))
-        # Others use the prefix too: Kubernetes sets SIDECAR_PORT for a service named "sidecar".
-        if key in FIELDS or key[:1] in SECTIONS or resembles_a_setting(key):
+        # Others use the prefix too: Kubernetes sets SIDECAR_CONSOLE_PORT=tcp://... for such a service.
+        misspelt = resembles_a_setting(key) and not value.startswith("tcp://")
+        if key in FIELDS or key[:1] in SECTIONS or misspelt:
             layer.add(key, value)
     return layer
 

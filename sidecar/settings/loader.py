@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from sidecar.errors import SidecarError
 from sidecar.settings.keys import Key
 from sidecar.settings.layers import CONFIG_VARIABLE, Given, Layer, from_environment, from_file, from_flags
-from sidecar.settings.mistakes import broker_mistake, shown, what_is_allowed
+from sidecar.settings.mistakes import broker_mistake, discord_mistake, shown, webhook_mistake, what_is_allowed
 from sidecar.settings.model import Settings
 
 
@@ -28,6 +28,7 @@ def load_settings(config: Path | None, flags: Mapping[str, object]) -> Settings:
     except ValidationError as error:
         raise _explained(error, given) from None  # pydantic's own text quotes the input
     _check_broker(settings, given)
+    _check_hooks(settings, given)
     _check_period(settings, given)
     return settings
 
@@ -69,6 +70,15 @@ def _check_broker(settings: Settings, given: Mapping[Key, Given]) -> None:
     if settings.broker and (mistake := broker_mistake(settings.broker.get_secret_value())):
         origin = given["broker",].origin
         raise SidecarError(f"{origin} is not valid: {mistake}; use mqtt://[user:password@]HOST[:PORT]")
+
+
+def _check_hooks(settings: Settings, given: Mapping[Key, Given]) -> None:
+    for section, url, check in (
+        ("discord", settings.discord.url, discord_mistake),
+        ("webhook", settings.webhook.url, webhook_mistake),
+    ):
+        if url and (mistake := check(url.get_secret_value())):
+            raise SidecarError(f"{given[section, 'url'].origin} is not valid: {mistake}")
 
 
 def _check_period(settings: Settings, given: Mapping[Key, Given]) -> None:

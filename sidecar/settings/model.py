@@ -10,7 +10,7 @@ AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
 AlertKind: TypeAlias = Literal[
     "pact", "feeding", "team-betrayal", "alias", "watchlist", "account-sharing", "smurf"
 ]
-WebAddress: TypeAlias = Annotated[str, Field(pattern=r"^https?://[^/\s?#@]+/?$")]
+WebAddress: TypeAlias = Annotated[str, Field(pattern=r"^https?://[^/\s?#@]+/?$", max_length=300)]
 PlayerName: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
