@@ -12,6 +12,7 @@ from sidecar.daemon.admin_verbs import register_admin_verbs
 from sidecar.daemon.health import HealthChecks
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
 from sidecar.daemon.names import name_servers
+from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
 from sidecar.daemon.privacy import PrivacyVerbs
 from sidecar.daemon.tracker import News, Tracker
@@ -60,6 +61,7 @@ async def serve(
             )
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
+        await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
         privacy = PrivacyVerbs(state, store, knowledge, trackers, worker)
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):

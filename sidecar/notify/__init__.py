@@ -1,1 +1,15 @@
 """Announces new alerts on Discord and to webhooks."""
+
+from sidecar.notify.courier import Courier, Queue
+from sidecar.notify.discord import Discord
+from sidecar.notify.hook import Announcement, Hook, Outcome, open_session
+from sidecar.notify.webhook import Webhook
+from sidecar.settings import Settings
+
+__all__ = ["Announcement", "Courier", "Hook", "Outcome", "Queue", "hooks_in", "open_session"]
+
+
+def hooks_in(settings: Settings) -> list[Hook]:
+    """Those that have a URL."""
+    sections = ((Discord, settings.discord), (Webhook, settings.webhook))
+    return [kind(section.url, section) for kind, section in sections if section.url]
