@@ -1,5 +1,6 @@
 """The templates, and the words and numbers in them. Everything is escaped, and made printable."""
 
+import re
 from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -7,6 +8,7 @@ from markupsafe import Markup
 
 from sidecar.console import wording
 from sidecar.console.text import printable
+from sidecar.messages import Alert
 
 
 def _day(unix_time: float | None) -> str:
@@ -25,6 +27,12 @@ def _span(seconds: float) -> str:
 
 def _counted(count: float, one: str, many: str | None = None) -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
+
+
+def _around_names(alert: Alert) -> list[str]:
+    """Its reason in pieces, of which every second is a nickname that is not plain ASCII."""
+    names = sorted({each.name for each in alert.players if not each.name.isascii()}, key=len, reverse=True)
+    return re.split(f"({'|'.join(map(re.escape, names))})", alert.reason) if names else [alert.reason]
 
 
 def _finalize(value: object) -> object:
@@ -48,4 +56,5 @@ templates.filters.update(
     moment=_moment,
     span=_span,
     counted=_counted,
+    around_names=_around_names,
 )
