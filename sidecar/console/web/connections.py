@@ -70,7 +70,13 @@ class _Connection(web.RequestHandler):
 
     def __init__(self, server: web.Server, connections: Connections) -> None:
         loop = asyncio.get_running_loop()
-        super().__init__(server, loop=loop, access_log=None, keepalive_timeout=_IDLE_S, auto_decompress=False)
+        super().__init__(
+            server,
+            loop=loop,
+            access_log=None,  # type: ignore[arg-type]  # the documented way to have none
+            keepalive_timeout=_IDLE_S,
+            auto_decompress=False,
+        )
         self._all = connections
         self._wire: asyncio.Transport | None = None
         self._deadline: asyncio.TimerHandle | None = None

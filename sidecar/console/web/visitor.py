@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-_KEY = "visitor"
-
 
 @dataclass(frozen=True, slots=True)
 class Visitor:
@@ -18,9 +16,11 @@ class Visitor:
     signed_in: bool = False
 
 
+_KEY = web.RequestKey("visitor", Visitor)
+
+
 def visitor_of(request: web.Request) -> Visitor:
-    visitor: Visitor = request.get(_KEY, Visitor())
-    return visitor
+    return request.get(_KEY, Visitor())
 
 
 def admit(request: web.Request, visitor: Visitor) -> None:
