@@ -9,7 +9,8 @@ from math import sqrt
 from sidecar.answers import Fights, Lobby, Seat
 
 MOST_PLAYERS = 40
-_SURPRISES = (1.5, 2.25, 3.0)  # standard deviations of a count
+_SURPRISES = (1.65, 2.5, 3.3)  # standard deviations of a count
+_FEWEST = 4
 _RATIOS = (1.3, 1.7, 2.5)
 
 
@@ -33,7 +34,9 @@ class Grid:
 
 def shade(seen: float, expected: float) -> int:
     """Deep only if the gap is both large and more than small counts give by chance."""
-    surprise = 2 * abs(sqrt(seen + 3 / 8) - sqrt(expected + 3 / 8))  # Anscombe's transform
+    if max(seen, expected) < _FEWEST:
+        return 0
+    surprise = 2 * abs(sqrt(seen + 1) - sqrt(expected + 1))  # a count's root has a spread of about 1/2
     ratio = (max(seen, expected) + 1) / (min(seen, expected) + 1)
     depth = min(bisect_right(_SURPRISES, surprise), bisect_right(_RATIOS, ratio))
     return depth if seen > expected else -depth

@@ -1,0 +1,121 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from sidecar.bus import Connected, Delivery, Disconnected
+from sidecar.console.web import gateway as bounds
+from sidecar.console.web.trails import MOST_POINTS
+from sidecar.errors import SidecarError
+from tests.console.samples import alert, player, skill, summary
+from tests.console.web.staged import Stage
+
+
+@pytest.fixture
+def stage(monkeypatch):
+    stage = Stage(monkeypatch)
+    stage.start()
+    monkeypatch.setattr(bounds, "monotonic", lambda: 0.0)
+    return stage
+
+
+async def echo(**arguments):
+    return arguments
+
+
+async def test_many_browsers_share_one_question_while_it_is_fresh(stage, monkeypatch):
+    await asyncio.gather(*(stage.gateway.ask("s", "lobby") for _ in range(200)))
+    await stage.gateway.ask("s", "lobby")
+    assert stage.asked["lobby"] == 1
+    monkeypatch.setattr(bounds, "monotonic", lambda: bounds._FRESH_S)
+    await stage.gateway.ask("s", "lobby")
+    assert stage.asked["lobby"] == 2
+
+
+async def test_waiting_questions_are_bounded_and_outlive_an_asker_who_leaves(stage):
+    release = asyncio.Event()
+
+    async def slow(server, n):
+        await release.wait()
+        return n
+
+    stage.answers["slow"] = slow
+    asking = [asyncio.create_task(stage.gateway.ask("s", "slow", n=n)) for n in range(bounds._MOST_QUESTIONS)]
+    leaver = asyncio.create_task(stage.gateway.ask("s", "slow", n=0))
+    await asyncio.sleep(0)
+    leaver.cancel()
+    with pytest.raises(SidecarError, match="too many questions"):
+        await stage.gateway.ask("s", "slow", n=-1)
+    release.set()
+    assert await asyncio.gather(*asking) == list(range(bounds._MOST_QUESTIONS))
+    assert await stage.gateway.ask("s", "slow", n=-1) == -1
+    assert len(stage.gateway._questions) == bounds._MOST_QUESTIONS
+
+
+async def test_only_a_decision_carries_the_token_and_news_outdates_answers(stage):
+    stage.answers |= {"alerts": echo, "confirm": echo}
+    assert "token" not in await stage.gateway.ask("s", "alerts")
+    assert (await stage.gateway.decide("s", "confirm", token="theirs"))["token"] == "secret"
+    await stage.gateway.ask("s", "alerts")
+    stage.publish("s", alert("c1", "Ann"))
+    await stage.gateway.ask("s", "alerts")
+    assert stage.asked["alerts"] == 3
+
+
+async def test_it_says_why_it_cannot_ask(stage):
+    with pytest.raises(SidecarError, match="no server named t"):
+        await stage.gateway.ask("t", "lobby")
+    stage.gateway.hear(Disconnected("refused"))
+    with pytest.raises(SidecarError, match="no connection"):
+        await stage.gateway.ask("s", "lobby")
+    stage.gateway.hear(Connected())
+    with pytest.raises(SidecarError, match="offline"):
+        await stage.gateway.ask("s", "lobby")
+    assert not stage.asked
+
+
+def test_one_online_server_speaks_for_each_store(stage):
+    stage.start("a", online=False)
+    stage.start("t")
+    stage.start("u", store="two")
+    stage.start("v", store="three", online=False)
+    assert [each.name for each in stage.gateway.spokesmen()] == ["s", "u"]
+    assert [stage.gateway.speaker_for(name) for name in "atv"] == ["s", "t", "v"]
+
+
+def test_servers_are_bounded_and_leave_with_their_status(stage, monkeypatch):
+    monkeypatch.setattr(bounds, "_MOST_SERVERS", 3)
+    stage.publish("stray", skill("Ann"))
+    for name in "abcd":
+        stage.start(name)
+    stage.gateway.hear(Delivery("s", "status", None))
+    assert list(stage.gateway.servers) == ["a", "b"]
+
+
+def test_a_long_trail_is_bounded_and_evenly_thinned(stage):
+    stage.publish("s", *(skill("Ann", t=t) for t in range(2000)))
+    [trail] = stage.gateway.servers["s"].trails.values()
+    assert (len(trail), trail[0].t, trail[-1].t) == (MOST_POINTS, 0, 1999)
+    assert max(after.t - before.t for before, after in pairwise(trail)) < 3 * 2000 / MOST_POINTS
+
+
+def test_passers_by_do_not_push_out_someone_who_stays(stage):
+    for t in range(2 * bounds._MOST_TRAILS):
+        stage.publish("s", skill("Ann", t=t), skill(f"Guest{t}", t=t))
+    trails = stage.gateway.servers["s"].trails
+    assert (len(trails), trails[player("Ann").id][0].t) == (bounds._MOST_TRAILS, 0)
+
+
+def test_trails_hold_only_the_live_match_and_never_run_backwards(stage):
+    stage.publish("s", skill("Gone", match="m0"), *(skill("Ann", t=t) for t in (10, 20, 30, 20)))
+    stage.publish("s", skill("Settled", match="m0", final=True))
+    stage.publish("s", skill("Old", match="m0"), retained=True)
+    [trail] = stage.gateway.servers["s"].trails.values()
+    assert [point.t for point in trail] == [10, 20]
+
+
+def test_an_erased_player_is_dropped(stage):
+    stage.publish("s", skill("Ann"), summary("Ann", "Bob"))
+    stage.gateway.hear(Delivery("s", f"skill/{player('Ann').id}", None))
+    server = stage.gateway.servers["s"]
+    assert (server.trails, server.last_match) == ({}, None)
