@@ -1,0 +1,63 @@
+import unicodedata
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from sidecar.messages import Player
+from sidecar.notify import Announcement, hooks_in
+from sidecar.notify.quoting import quoted
+from sidecar.settings import Settings
+from tests.support.stored import case
+
+URL = "http://127.0.0.1/api/webhooks/1/token"
+(DISCORD,) = hooks_in(Settings(discord={"url": f"{URL}?thread_id=7&wait=false"}))
+
+
+def embed_for(names, event="alert", link=None):
+    alert = case("c" * 16, [Player(id="n-1", name=name, verified=False) for name in names]).alert
+    alert.server = "s" * 64
+    body = DISCORD.body(Announcement(event, alert, link))
+    assert (set(body), body["allowed_mentions"]) == ({"embeds", "allowed_mentions"}, {"parse": []})
+    return body["embeds"][0]
+
+
+def units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+@settings(deadline=None)
+@given(st.lists(st.text(), min_size=1, max_size=4))
+@example(["```\n@everyone [a](https://example.org)", "`\u200b``<t:1:R>", "\u202e:smile:\ud800\u2028# big"])
+def test_nothing_that_a_player_writes_leaves_its_code_block(names):
+    embed, plain = embed_for(names), embed_for(["a"])
+    for text in (embed.pop("description"), embed["fields"].pop(0)["value"]):
+        assert (text[:4], text[-4:], text.count("`")) == ("```\n", "\n```", 6)
+        hidden = {c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp")}
+        assert hidden <= {"\n", "\u200e"}
+    del plain["description"], plain["fields"][0]
+    assert embed == plain
+
+
+def test_the_largest_message_is_within_the_limits():
+    embed = embed_for(["\U0001f600" * 200] * 64, link="https://" + "h" * 400)
+    values = [field["value"] for field in embed["fields"]]
+    rest = [embed["title"], embed["footer"]["text"], *(field["name"] for field in embed["fields"])]
+    assert units(embed["description"]) <= 4096
+    assert max(map(units, values)) <= 1024
+    assert units("".join([embed["description"], *values, *rest])) <= 6000
+
+
+def test_names_stay_readable_and_leave_their_neighbours_alone():
+    assert quoted(["[x]_Ünï_*", "a\nb", "\u200b"], 99) == "```\n[x]_Ünï_*\na b\n(blank)\n```"
+    assert quoted(["e" + "\u0301" * 50], 99).count("\u0301") == 3
+    assert "שלום \u200e3 of 40" in quoted(["שלום 3 of 40"], 99)
+
+
+def test_a_retraction_says_so_and_claims_no_confidence():
+    embed = embed_for(["a"], "retraction")
+    assert embed["title"] == "Retracted: possible pact"
+    assert [field["name"] for field in embed["fields"]] == ["Players"]
+
+
+def test_it_waits_for_confirmation_and_keeps_the_thread():
+    assert DISCORD.address() == f"{URL}?thread_id=7&wait=true"
