@@ -9,8 +9,8 @@ from sidecar.cli.report import counted
 from sidecar.console.web.pictures.ratings import Estimate
 from sidecar.console.web.report import Board, Log, Place, Ranked, Report
 from sidecar.replay import Reading
-from sidecar.replay.chronicle import Chronicle, Occasion, Run
-from sidecar.replay.findings import Findings
+from sidecar.replay.chronicle import Chronicle, Occasion, Run, is_passing
+from sidecar.replay.findings import Career, Findings
 from sidecar.settings import AnalysisSettings
 
 BOARDS_SHOWN = 6
@@ -19,9 +19,9 @@ ENOUGH_MATCHES = 7
 """The fewest of one account in which every kind of alert can be raised: `account-sharing` needs most."""
 ENOUGH_PLAYERS = 4
 _ANALYSES = {
-    "identity": "aliases and shared accounts",
-    "collusion": "pacts, feeding and sides",
-    "skill": "ratings",
+    "identity": "aliases or shared accounts",
+    "collusion": "pacts, feeding or sides",
+    "skill": "ratings or smurfs",
 }
 
 
@@ -33,14 +33,17 @@ def report_of(
     *,
     kept: bool,
 ) -> Report:
-    judged = [career for career in findings.careers.values() if settings.include_bots or not career.bot]
+    lasting = [career for key, career in findings.careers.items() if not is_passing(key)]
+    judged = [career for career in lasting if settings.include_bots or not career.bot]
     thin = sum(career.matches >= ENOUGH_MATCHES for career in judged) < ENOUGH_PLAYERS
     modes: Counter[str] = Counter()
     for (_, mode), matches in findings.modes.items():
         modes[mode] += matches
     pools = nlargest(BOARDS_SHOWN, chronicle.runs.items(), key=lambda pool: _appearances(pool[1]))
     raised = {case: _place(occasion) for case, occasion in chronicle.raised.items()}
-    limits = list(_limits(findings, chronicle, readings, settings, thin=thin))
+    limits = list(_left_out(findings, readings, settings))
+    if judged:
+        limits += _weaknesses(judged, chronicle, thin=thin)
     if len(chronicle.runs) > len(pools):
         limits.append(("Many games", f"Only the {BOARDS_SHOWN} most played have a leaderboard here."))
     return Report(
@@ -75,7 +78,7 @@ def _place(occasion: Occasion) -> Place:
 
 
 def _board(game: str, mode_kind: str, runs: dict[str, Run]) -> Board:
-    best = nlargest(PLAYERS_SHOWN, runs.values(), key=lambda run: run.latest.rating - run.latest.sigma)
+    best = nlargest(PLAYERS_SHOWN, runs.values(), key=lambda run: run.latest.rating - 2 * run.latest.sigma)
     return Board(game, mode_kind, len(runs), [_ranked(run) for run in best])
 
 
@@ -84,52 +87,40 @@ def _ranked(run: Run) -> Ranked:
     return Ranked(run.latest.player, run.latest.tier, run.kills, run.deaths, history)
 
 
-def _limits(
-    findings: Findings,
-    chronicle: Chronicle,
-    readings: Sequence[Reading],
-    settings: AnalysisSettings,
-    *,
-    thin: bool,
+def _left_out(
+    findings: Findings, readings: Sequence[Reading], settings: AnalysisSettings
 ) -> Iterator[tuple[str, str]]:
-    """What these logs cannot show, each as a heading and what follows from it."""
+    """Each is a heading, and what follows from it."""
     if lost := sum(reading.unknown + reading.skipped for reading in readings):
-        yield (
-            f"{counted(lost, 'line')} not understood",
-            "Whatever happened in them is missing from this page.",
-        )
+        yield f"{counted(lost, 'line')} not understood", "Whatever happened there is missing from this page."
     if findings.repeats:
-        yield (
-            f"{counted(findings.repeats, 'match')} learned before",
-            "A match counts once, so these are not on this page.",
-        )
+        yield f"{counted(findings.repeats, 'match')} learned before", "Each counts once, so not on this page."
     for name, gives in _ANALYSES.items():
         if name not in settings.enabled:
             yield f"No {gives}", f"The setting analysis.enabled leaves out {name}."
-    people = [career for career in findings.careers.values() if not career.bot]
-    if bots := len(findings.careers) - len(people):
+    if bots := sum(career.bot for career in findings.careers.values()):
         if settings.include_bots:
             yield f"{counted(bots, 'bot')} judged as people", "The setting analysis.include_bots is on."
         else:
             yield f"{counted(bots, 'bot')} left out", "The setting analysis.include_bots lets them in."
-    if not chronicle.runs:
-        return
+    if nameless := sum(is_passing(key) and not career.bot for key, career in findings.careers.items()):
+        yield (
+            f"{counted(nameless, 'visit')} without a name of their own",
+            "These players cannot be told apart from one match to the next, and are left out.",
+        )
+
+
+def _weaknesses(judged: Sequence[Career], chronicle: Chronicle, *, thin: bool) -> Iterator[tuple[str, str]]:
     if thin:
+        yield "Few matches per player", "Evidence adds up from match to match, and most alerts need several."
+    if by_name := sum(not career.verified and not career.bot for career in judged):
         yield (
-            "Few matches a player",
-            "Evidence adds up from match to match, so most alerts need more than this.",
+            f"{by_name:,} of {counted(len(judged), 'player')} known by name alone",
+            "Anyone can take a name, and someone who changes theirs may count as a new player.",
         )
-    if by_name := sum(not career.verified for career in people):
-        yield (
-            f"{by_name:,} of {counted(len(people), 'player')} known by name alone",
-            "Anyone can take a name, and someone who changes theirs counts as a new player.",
-        )
-    if "hits" not in chronicle.basis:
-        yield (
-            "Kills, but no hits",
-            "There are several hits to a kill, so everything takes more matches to show.",
-        )
-    if not chronicle.clocked:
+    if chronicle.runs and "hits" not in chronicle.basis:
+        yield "No hits in the log", "There are several to each kill, so everything takes longer to show."
+    if chronicle.runs and not chronicle.clocked:
         yield "No time stamps", "Lengths of play are estimates, and an alert cannot say when to look."
     if not chronicle.dates:
-        yield "No dates", "Matches are taken in the order read, and old evidence does not fade with time."
+        yield "No dates", "Matches are taken in the order read, however far apart they were played."

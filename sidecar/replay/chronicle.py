@@ -13,6 +13,11 @@ from sidecar.replay.findings import SURE_OF_SIDES
 SIDES_KEPT = 5
 
 
+def is_passing(player_id: str) -> bool:
+    """Whether the id lasts for one match only, as that of a player under a default name does."""
+    return player_id.startswith("x-")
+
+
 @dataclass(slots=True)
 class Run:
     """One player's matches in one game and kind of mode."""
@@ -73,6 +78,8 @@ class Chronicle:
     def _add_rating(self, skill: Skill, kills: int, deaths: int) -> None:
         self.basis.update(skill.basis)
         self.clocked |= skill.observed_s > 0
+        if is_passing(skill.player.id):
+            return
         run = self.runs[skill.game, skill.mode_kind].setdefault(skill.player.id, Run(skill))
         run.latest = skill
         run.kills += kills

@@ -1,5 +1,6 @@
 """The page that `replay --html` writes: one file, which runs nothing and fetches nothing."""
 
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
@@ -7,9 +8,10 @@ from dataclasses import dataclass
 from hashlib import sha256
 from importlib.resources import files
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from sidecar.console.kinds import kind_of
+from sidecar.console.text import printable
 from sidecar.console.web.pictures import evidence
 from sidecar.console.web.pictures.ratings import NEWCOMER, Estimate, curve, scale_for
 from sidecar.console.web.templating import templates
@@ -63,7 +65,7 @@ class Board:
 class Report:
     """`alerts` are the open ones, likeliest first. `matches` and `with_sides` are by whether there are teams.
 
-    `judged` counts the players who were analysed, and `thin` says that they had too few matches for most alerts.
+    `judged` counts the players who were analysed. `thin` says that they had too few matches to say much.
     """
 
     logs: Sequence[Log]
@@ -95,16 +97,25 @@ def render(report: Report) -> str:
         styles=Markup(styles),
         styles_hash=b64encode(sha256(styles.encode()).digest()).decode(),
         icon=f"data:image/svg+xml;base64,{b64encode((static / 'icon.svg').read_bytes()).decode()}",
-        kinds=Counter(alert.kind for alert, _ in report.alerts),
         drawn=drawn,
         listed=others[:ALERTS_LISTED],
         same_person_kinds=SAME_PERSON_KINDS,
         newcomer=NEWCOMER,
         kind_of=kind_of,
         evidence=evidence,
+        reason=_reason,
         curve=curve,
         scale_for=scale_for,
     )
+
+
+def _reason(alert: Alert) -> Markup:
+    """Each name is set apart, or a right-to-left one would swap places with the count after it."""
+    names = sorted({printable(player.name) for player in alert.players} - {""}, key=len, reverse=True)
+    text = printable(alert.reason)
+    pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+    apart = Markup("<bdi>{}</bdi>")
+    return Markup().join(apart.format(piece) if at % 2 else escape(piece) for at, piece in enumerate(pieces))
 
 
 def _choose(

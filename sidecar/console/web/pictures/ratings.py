@@ -28,9 +28,10 @@ class Curve:
     band: str
 
 
-def scale_for(estimates: Sequence[Estimate]) -> Scale:
+def scale_for(estimates: Sequence[Estimate], most_steps: int = 6) -> Scale:
     """It holds a newcomer's rating too, so that a small change looks small."""
-    return Scale.around(NEWCOMER, *(rating + way * sigma for rating, sigma in estimates for way in (-1, 1)))
+    ends = (rating + way * sigma for rating, sigma in estimates for way in (-1, 1))
+    return Scale.around(NEWCOMER, *ends, most_steps=most_steps)
 
 
 def curve(estimates: Sequence[Estimate], scale: Scale, most_points: int = POINTS_DRAWN) -> Curve:

@@ -1,0 +1,158 @@
+import os
+import re
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from sidecar.cli import report_file
+from sidecar.cli.replay import replay
+from sidecar.cli.report_page import report_of
+from sidecar.console.kinds import KINDS
+from sidecar.console.web.report import render
+from sidecar.errors import SidecarError
+from sidecar.replay.chronicle import Chronicle
+from sidecar.replay.findings import Findings
+from sidecar.settings import AnalysisSettings
+from tests.support.browser import PHONE, chromium, scrolls_sideways, tab
+from tests.support.command import native, sidecar
+from tests.support.evidence import AWKWARD_NAMES, alert_of
+from tests.support.invented import NAMES, free_for_all
+
+
+def matches(count, names=NAMES, **options):
+    return native([event for seed in range(count) for event in free_for_all(seed, names, **options)])
+
+
+def run(*args):
+    done = CliRunner().invoke(replay, list(map(str, args)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sidecar.cli.logs.configure_logging", lambda level: None)
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    def page_of(log, *flags):
+        (tmp_path / "games.log").write_bytes(log)
+        run("games.log", "--html", "report.html", *flags)
+        return (tmp_path / "report.html").read_text()
+
+    return page_of
+
+
+@pytest.fixture(scope="module")
+def pact(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    (folder / "games.jsonl").write_bytes(matches(8, AWKWARD_NAMES, pact=(0, 1)) + b"gibberish\n")
+    done = sidecar("replay", "games.jsonl", "--html", "report.html", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert "8 matches of invented" in done.stdout
+    assert done.stdout.endswith("Wrote report.html: open it in a browser.\n")
+    assert sorted(path.name for path in folder.iterdir()) == ["games.jsonl", "report.html"]
+    return folder / "report.html"
+
+
+def test_the_page_draws_the_pact_and_owns_up_to_its_limits(pact):
+    page = pact.read_text()
+    for said in (
+        "<h1>1 thing worth a closer look",
+        "Match by match",
+        KINDS["pact"].innocent,
+        "As of match 8 of 8",
+        "invented, free-for-all",
+        "0 of 8 free-for-all matches",
+        "1 line not understood",
+        "6 of 6 players known by name alone",
+        "No hits in the log",
+    ):
+        assert said in page
+
+
+@pytest.mark.browser
+def test_the_page_makes_no_request_and_runs_no_nickname(pact):
+    with chromium() as browser, tab(browser, pact.as_uri(), width=PHONE) as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(pact.as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [pact.as_uri()]
+        assert page.locator("script, main img, [style], [onerror]").count() == 0
+        assert {AWKWARD_NAMES[0], AWKWARD_NAMES[4]} <= set(page.locator(".board .nick").all_inner_texts())
+        assert page.evaluate("getComputedStyle(document.querySelector('.case')).display") == "grid"
+        assert not scrolls_sideways(page)
+
+
+@pytest.mark.parametrize(
+    ("count", "headline"),
+    [(0, "No match was found"), (1, "Nothing suspicious so far"), (8, "Nothing suspicious")],
+)
+def test_a_quiet_log_reassures_only_as_far_as_it_can(page_of, count, headline):
+    assert f"<h1>{headline}</h1>" in page_of(matches(count, seconds=100))
+
+
+def test_an_analysis_that_is_off_is_not_said_to_have_found_nothing(page_of, monkeypatch):
+    monkeypatch.setenv("SIDECAR_ANALYSIS__ENABLED", '["skill"]')
+    page = page_of(matches(1))
+    assert page.count("none found") == 1
+    assert "leaves out collusion" in page
+
+
+def test_matches_learned_before_are_not_called_quiet(page_of):
+    page_of(matches(1), "--state", "state")
+    assert "<h1>Nothing new in these logs" in page_of(matches(1), "--state", "state")
+
+
+def test_many_alerts_leave_the_page_small_and_hide_no_kind():
+    alerts = [(alert_of("alias"), None)] * 5000 + [(alert_of("smurf"), None)]
+    empty = report_of(Findings(), Chronicle(), [], AnalysisSettings(), kept=False)
+    page = render(replace(empty, alerts=alerts))
+    assert len(page) < 200_000
+    assert "Rating against other newcomers" in page
+    assert "Another 4,881 are left out" in page
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("games.log", "is one of the logs"),
+        ("link.html", "is one of the logs"),
+        ("older.log", "is not an HTML page"),
+        (".", "is a folder"),
+        ("pipe", "is not a plain file"),
+        ("missing/report.html", "there is no folder missing"),
+        ("older.log/report.html", "Not a directory"),
+        ("-", "needs the name of a file"),
+    ],
+)
+def test_a_bad_path_fails_before_the_logs_are_read_and_harms_nothing(tmp_path, target, cause):
+    for name in ("games.log", "older.log"):
+        (tmp_path / name).write_text("in no known dialect\n")
+    (tmp_path / "link.html").symlink_to("games.log")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(SidecarError, match=re.escape(cause)):
+        run("games.log", "--html", target)
+    assert {path.read_text() for path in tmp_path.glob("*.log")} == {"in no known dialect\n"}
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_an_earlier_page_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    page = tmp_path / "report.html"
+    page.touch(mode=0o600)
+    report_file.write_page(page, "first")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(SidecarError, match="No space left"):
+        report_file.write_page(page, "second")
+    assert (page.read_text(), page.stat().st_mode & 0o777) == ("first", 0o600)
+    assert list(tmp_path.iterdir()) == [page]
+
+
+def test_json_and_html_are_refused_together():
+    done = CliRunner().invoke(replay, ["games.log", "--json", "--html", "report.html"])
+    assert (done.exit_code, "cannot be combined" in done.output) == (2, True)
