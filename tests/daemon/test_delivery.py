@@ -138,9 +138,7 @@ def test_the_daemon_publishes_from_a_pipe_that_is_never_quiet(tmp_path, port):
                 daemon.stdin.write(b"\n")
                 time.sleep(0.02)
             daemon.stdin.write(native(free_for_all(1, seconds=100)))
-            assert seen.wait("sidecar/game/#", lambda body: bool(body) and "map" in body)[0].payload[
-                "players"
-            ]
+            assert seen.wait("sidecar/game/match")[0].payload["players"]
 
 
 def test_a_folder_of_very_many_deleted_and_compressed_files(tmp_path):
@@ -171,9 +169,7 @@ def test_a_folder_through_the_daemon(tmp_path, port):
             for number in (1, 2):
                 (logs / f"L{number}.log").write_bytes(native(free_for_all(number, seconds=100)))
                 wait_until(lambda ended=number: output.read_text().count("match ended") == ended)
-            assert seen.wait("sidecar/game/#", lambda body: bool(body) and "map" in body)[0].payload[
-                "players"
-            ]
+            assert seen.wait("sidecar/game/match")[0].payload["players"]
 
 
 def test_the_report_counts_skipped_lines(tmp_path):
