@@ -46,8 +46,7 @@ def test_file_udp_and_http_give_one_summary(tmp_path):
             assert post(http, "/", 0, half, server="b") == 409
             assert post(http, "/", 0, LOG) == 200
             first, *others = (
-                seen.wait(f"sidecar/game-{name}/#", lambda body: bool(body) and "map" in body)[0].payload
-                for name in ("file", udp, http)
+                seen.wait(f"sidecar/game-{name}/match")[0].payload for name in ("file", udp, http)
             )
     assert first["players"]
     assert [each["players"] for each in others] == [first["players"]] * 2
@@ -69,7 +68,7 @@ def test_a_match_carries_on_after_a_kill_and_the_secret_is_never_logged(tmp_path
         with Collector(broker) as seen:
             assert post(port, "/?token=sesame", 0, LOG[:cut]) == 200
             assert post(port, "/?token=sesame", cut, LOG[cut:]) == 200
-            summary = seen.wait("sidecar/game/#", lambda body: bool(body) and "map" in body)[0].payload
+            summary = seen.wait("sidecar/game/match")[0].payload
     (tmp_path / "log").write_bytes(LOG)
     whole = next(body for _, body in replayed(tmp_path / "log") if body and "map" in body)
     assert summary["players"] == whole["players"]
