@@ -10,7 +10,7 @@ from sidecar.answers import Fights, Lobby, Seat
 
 MOST_PLAYERS = 40
 _SURPRISES = (1.65, 2.5, 3.3)  # standard deviations of a count
-_FEWEST = 4
+_FEWEST = 3
 _RATIOS = (1.3, 1.7, 2.5)
 
 

@@ -30,7 +30,9 @@ async def test_every_state_says_what_is_going_on_in_the_same_live_parts(stage):
 
     await says("Waiting for a match")
     stage.publish("s", summary("Ann", "Bob"))
+    stage.answers["alerts"] = [alert("c1", "Ann", server="s").model_dump()]
     await says("Last match")
+    await says('"/alerts/s/c1"')
     stage.start(state="catching_up", behind_bytes=5_000_000)
     await says("5.0 MB behind")
     stage.start(state="trouble", trouble="the log is in no known dialect so far")
@@ -95,7 +97,7 @@ def test_bands_share_their_scales():
 
 @pytest.mark.parametrize(
     ("seen", "expected", "shade"),
-    [(0, 3, 0), (3, 0.2, 0), (9, 12, 0), (1000, 1200, 0), (0, 4, -1), (1, 20, -3), (40, 10, 3)],
+    [(0, 2.9, 0), (2, 0.1, 0), (9, 12, 0), (1000, 1200, 0), (0, 4, -1), (1, 20, -3), (40, 10, 3)],
 )
 def test_a_cell_is_deep_only_for_a_large_gap_with_evidence(seen, expected, shade):
     assert heat.shade(seen, expected) == shade

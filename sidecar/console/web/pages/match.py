@@ -1,6 +1,7 @@
 """The match under way on one server."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from string import ascii_uppercase
@@ -10,6 +11,7 @@ from aiohttp import web
 
 from sidecar.answers import Lobby
 from sidecar.console.board import sides
+from sidecar.console.kinds import kind_of
 from sidecar.console.web import heat, trails
 from sidecar.console.web.condition import condition_of
 from sidecar.console.web.gateway import GATEWAY, Gateway, Server
@@ -17,7 +19,7 @@ from sidecar.console.web.lineup import Lineup, suggest
 from sidecar.console.web.open_alerts import inbox_of
 from sidecar.console.web.rendering import page, problem
 from sidecar.errors import SidecarError
-from sidecar.messages import Alert, Candidate
+from sidecar.messages import Alert, Candidate, Player
 
 _WORTH_A_GUESS = 0.3
 
@@ -26,14 +28,13 @@ routes = web.RouteTableDef()
 
 @dataclass(slots=True)
 class Play:
-    """All that is drawn of a match with players in it. `alerts` is None if they are not known."""
+    """All that is drawn of a match with players in it."""
 
     lobby: Lobby
     side_of: dict[str, str]
     guesses: dict[str, list[Candidate]]
     chart: trails.Chart | None
     grid: heat.Grid | None
-    alerts: list[Alert] | None = None
     lineup: Lineup | None = None
     why_no_lineup: str = ""
 
@@ -50,12 +51,23 @@ async def match(request: web.Request) -> web.Response:
             lobby = Lobby.model_validate(await gateway.ask(name, "lobby"))
         except SidecarError as error:
             silence = str(error)
+    alerts: list[Alert] | None = []
     if lobby and lobby.players:
         play = _play(server, lobby)
-        await asyncio.gather(_add_alerts(gateway, server, play), _add_lineup(gateway, server, play))
-    condition = condition_of(server, connected=gateway.connected)
+        alerts, _ = await asyncio.gather(
+            _alerts_on(gateway, server, lobby.players), _add_lineup(gateway, server, play)
+        )
+    elif lobby and server.last_match:  # most alerts are raised as a match ends
+        alerts = await _alerts_on(gateway, server, server.last_match.players)
     return page(
-        request, "match.html", server=server, condition=condition, lobby=lobby, play=play, silence=silence
+        request,
+        "match.html",
+        server=server,
+        condition=condition_of(server, connected=gateway.connected),
+        lobby=lobby,
+        play=play,
+        silence=silence,
+        alerts=alerts and [(kind_of(alert.kind), alert) for alert in alerts],
     )
 
 
@@ -84,10 +96,12 @@ def _chart(server: Server, lobby: Lobby) -> trails.Chart | None:
     return trails.chart(drawn, lobby.t)
 
 
-async def _add_alerts(gateway: Gateway, server: Server, play: Play) -> None:
-    if inbox := await inbox_of(gateway, server):
-        present = {seat.id for seat in play.lobby.players}
-        play.alerts = [alert for alert in inbox.alerts if not present.isdisjoint(alert.mentions())]
+async def _alerts_on(gateway: Gateway, server: Server, players: Sequence[Player]) -> list[Alert] | None:
+    """None if the daemon does not say."""
+    if (inbox := await inbox_of(gateway, server)) is None:
+        return None
+    ids = {player.id for player in players}
+    return [alert for alert in inbox.alerts if not ids.isdisjoint(alert.mentions())]
 
 
 async def _add_lineup(gateway: Gateway, server: Server, play: Play) -> None:
