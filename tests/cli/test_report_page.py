@@ -106,6 +106,15 @@ def test_matches_learned_before_are_not_called_quiet(page_of):
     assert "<h1>Nothing new in these logs" in page_of(matches(1), "--state", "state")
 
 
+def test_namesakes_are_told_apart_and_a_right_to_left_name_keeps_its_place():
+    alerts = [(alert_of("alias", ("שלום", "שלום", "Cy")), None)]
+    page = render(
+        replace(report_of(Findings(), Chronicle(), [], AnalysisSettings(), kept=False), alerts=alerts)
+    )
+    assert "(different accounts)" in page
+    assert "met <bdi>שלום</bdi> 24 times" in page
+
+
 def test_many_alerts_leave_the_page_small_and_hide_no_kind():
     alerts = [(alert_of("alias"), None)] * 5000 + [(alert_of("smurf"), None)]
     empty = report_of(Findings(), Chronicle(), [], AnalysisSettings(), kept=False)

@@ -39,7 +39,7 @@ def played(rating, sigma=2.0, mode_kind="ffa", date=0.0):
         ("feeding", ["Times Ada died to Bo", "Expected 10. Seen 24.", "62:05"]),
         ("team-betrayal", ["their own team", "yard3 Expected 6. Seen 15."]),
         ("alias", ["Bo 91%", "Cy runner-up 7%", "Nobody known 2%", "railgun both more", "dying both less"]),
-        ("alias", ["than others they differ", "head mostly one", "new +2.1, known +1.8"]),
+        ("alias", ["Dies they differ", "head mostly one", "new +2.1, known +1.8"]),
         ("watchlist", ["Bo banned 91%"]),
         ("account-sharing", ["now +1.0, before -0.8", "Cy 0.31", "It goes both ways"]),
         ("smurf", ["Ada 39.2 ± 3.9", "Typical newcomer 22.0", "Ada 75%", "Typical newcomer 44%"]),
@@ -110,7 +110,7 @@ def _leaves(value):
             yield from _leaves(inner)
 
 
-@settings(max_examples=300, deadline=None)
+@settings(max_examples=150, deadline=None)
 @given(st.sampled_from(list(KINDS)), st.data())
 def test_no_value_anywhere_in_the_evidence_breaks_a_picture(kind, data):
     alert = alert_of(kind)

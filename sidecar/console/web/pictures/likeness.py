@@ -1,5 +1,6 @@
 """Habits against the usual player's: of two accounts, of one account then and now, or of one player."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -14,6 +15,7 @@ HABITS_SHOWN = 12
 _LEAST_REACH = 1.0
 """One spread between matches. A tighter scale would make faint habits look marked."""
 _MUCH_FURTHER = 3.0
+_HOW_MUCH = re.compile(r"\b(?:more|often|than others)\b")
 
 
 class _Compared(BaseModel):
@@ -21,6 +23,12 @@ class _Compared(BaseModel):
     new: Number
     known: Number
     usual: Number
+
+    @property
+    def label(self) -> str:
+        """The habit without its "more" or "often", which would contradict a line that points to less."""
+        words = " ".join(_HOW_MUCH.sub("", self.habit).split())
+        return words[:1].upper() + words[1:]
 
     @property
     def leans(self) -> tuple[float, float]:
