@@ -16,7 +16,7 @@ READ = alert("pact", HOSTILE, "Oduya", backlog=True)
 CONFIRMED = alert("alias", "Newcomer", "Kovaru")
 ALLOWED = alert("pact", "Pelko", "Rusvik")
 WATCHED = alert("watchlist", "Fresh", "Cheat")
-RETIRED = alert("smurf", "Pelko", server="old-log")
+RETIRED = alert("smurf", "שלום 7", server="old-log")
 CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(40)]
 
 
@@ -90,7 +90,7 @@ async def test_an_unknown_alert_is_said_to_be_so(client, address):
 
 
 async def test_an_alert_of_a_server_that_is_gone_opens_through_its_store(client):
-    assert RETIRED.reason in await get(client, path(RETIRED))
+    assert "It is about <bdi>שלום 7</bdi>." in await get(client, path(RETIRED))
     gateway = gateway_of(client)
     gateway.servers["old-log"] = Server("old-log", health=gateway.servers["east"].health)
     assert cases(await get(client, "/alerts?server=old-log")) == [RETIRED.case]

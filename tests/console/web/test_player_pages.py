@@ -126,17 +126,21 @@ async def test_the_leaderboard_reads_on_until_nobody_could_overtake(monkeypatch)
 
 async def test_a_players_page_has_their_names_matches_and_alerts(client):
     html = await get(client, path("Pelko"))
-    assert "Rating in invented, free for all" in html
+    assert "Rating in invented, free-for-all" in html
     assert f"/alerts/east/{PACT.case}" in html
     assert html.count('<bdi class="nick">arena</bdi>') == 3
     assert "<img src=x" not in await get(client, path(HOSTILE))
 
 
-@pytest.mark.parametrize("address", [path("Nobody"), "/players/east/Pelko", f"/players/no/{id_of('Pelko')}"])
+@pytest.mark.parametrize("address", [path("Nobody"), "/players/east/Pelko", f"/players/no/{id_of('Nobody')}"])
 async def test_an_unknown_player_is_said_to_be_so(client, address):
     assert "no such player" in await get(client, address, 404)
     assert "no such player" in await get(client, f"{address}/forget", 404)
     assert "no such player" in await post(client, address, 404, action="watch")
+
+
+async def test_a_link_that_names_a_retired_server_finds_the_player(client):
+    assert await get(client, f"/players/retired/{id_of('Pelko')}") == await get(client, path("Pelko"))
 
 
 async def test_watching_banning_and_notes_reach_the_audit_trail(client):
@@ -148,7 +152,12 @@ async def test_watching_banning_and_notes_reach_the_audit_trail(client):
     await post(client, path("Oduya"), action="unwatch")
     assert "It was lag" in await post(client, path("Oduya"), action="note", note="It was lag")
     trail = words(await get(client, f"/audit?player={id_of('Oduya')}"))
-    assert re.findall(r"UTC ([\w ]+?) Oduya", trail) == ["Noted", "Unwatched", "Marked as banned", "Watched"]
+    assert re.findall(r"UTC ([\w ]+?) Oduya", trail) == [
+        "Note on",
+        "Unwatched",
+        "Marked as banned",
+        "Watched",
+    ]
     assert trail.count("by Ada") == 4
 
 

@@ -78,7 +78,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         merges=alert.kind in SAME_PERSON_KINDS,
         allowed=_was_allowed(entries) and any(each and each.allowed for each in people.values()),
         entries=entries,
-        following=await _next_open(gateway, server, alert),
+        following=None if alert.state == "open" else await _next_open(gateway, server, alert),
     )
 
 

@@ -9,7 +9,7 @@ from sidecar.console.kinds import kind_of
 from sidecar.console.web import pictures
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
-from sidecar.console.web.pages.asking import dossier_of
+from sidecar.console.web.pages.asking import ask_each, dossier_of
 from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
 from sidecar.console.web.rendering import page, problem
 
@@ -18,6 +18,12 @@ routes = web.RouteTableDef()
 
 @routes.get("/players/{server}/{id}")
 async def player(request: web.Request) -> web.Response:
+    gateway, given = request.app[GATEWAY], request.match_info["id"]
+    if request.match_info["server"] not in gateway.servers:  # it may be retired, while its store lives on
+        speakers = [each.name for each in gateway.spokesmen()]
+        known, _ = await ask_each(speakers, lambda speaker: dossier_of(gateway, speaker, given))
+        if home := next(filter(known.get, speakers), None):
+            raise web.HTTPFound(_path(home, given))
     return await _draw(request) or _nobody(request)
 
 
@@ -51,7 +57,7 @@ async def _act(form: Form) -> web.Response:
             if (other := form.fields.get("other")) not in [each.id for each in dossier.allowed]:
                 raise RefusalError("these two are not an allowed pair", 409)
             await form.decide("disallow", ids=[dossier.id, other])
-    return back_to(f"/players/{quote(form.request.match_info['server'], safe='')}/{dossier.id}")
+    return back_to(_path(form.request.match_info["server"], dossier.id))
 
 
 async def _erase(form: Form) -> web.Response:
@@ -110,6 +116,10 @@ async def _subject(form: Form) -> Dossier:
     if (dossier := await _find(form.request)) is None:
         raise RefusalError("there is no such player", 404)
     return dossier
+
+
+def _path(server: str, player: str) -> str:
+    return f"/players/{quote(server, safe='')}/{quote(player, safe='')}"
 
 
 def _nobody(request: web.Request) -> web.Response:
