@@ -4,10 +4,12 @@ from functools import partial
 
 from aiohttp import web
 
+from sidecar.answers import Dossier
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages import queries
 from sidecar.console.web.pages.asking import ask_each, chosen_server, dossier_of, is_player_id, stores, trail
 from sidecar.console.web.rendering import page
+from sidecar.messages import AuditEntry
 
 PAGE_SIZE = 25
 _NAMED_PER_ENTRY = 4
@@ -19,7 +21,8 @@ routes = web.RouteTableDef()
 async def audit(request: web.Request) -> web.Response:
     gateway, server, paging = request.app[GATEWAY], chosen_server(request), queries.paging(request, PAGE_SIZE)
     player = given if is_player_id(given := queries.text(request, "player")) else None
-    entries, people = [], {}
+    entries: list[AuditEntry] = []
+    people: dict[str, Dossier | None] = {}
     if server:
         entries = await trail(gateway, server, player=player, limit=paging.size + 1, offset=paging.offset)
         named = {each for entry in entries for each in entry.players[:_NAMED_PER_ENTRY]}

@@ -119,7 +119,9 @@ async function keepCurrent() {
 
 // A form marked `data-instant` is a filter: choosing in it is enough.
 document.addEventListener("change", ({ target }) => {
-  if (target.matches("form[data-instant] :is(select, [type=checkbox])")) target.form.requestSubmit();
+  if (!target.matches("form[data-instant] :is(select, [type=checkbox])")) return;
+  if (target.id) target.form.action = `#${target.id}`; // so that the keyboard keeps its place
+  target.form.requestSubmit();
 });
 
 document.addEventListener("submit", ({ target, submitter }) => {
