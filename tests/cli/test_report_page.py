@@ -1,3 +1,4 @@
+import lzma
 import os
 import re
 from dataclasses import replace
@@ -11,6 +12,7 @@ from sidecar.cli.report_page import report_of
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
+from sidecar.events import Kill
 from sidecar.replay.chronicle import Chronicle
 from sidecar.replay.findings import Findings
 from sidecar.settings import AnalysisSettings
@@ -18,6 +20,7 @@ from tests.support.browser import PHONE, chromium, scrolls_sideways, tab
 from tests.support.command import native, sidecar
 from tests.support.evidence import AWKWARD_NAMES, alert_of
 from tests.support.invented import NAMES, free_for_all
+from tests.support.needs import BOT_GAMES
 
 
 def matches(count, names=NAMES, **options):
@@ -92,6 +95,24 @@ def test_the_page_makes_no_request_and_runs_no_nickname(pact):
 )
 def test_a_quiet_log_reassures_only_as_far_as_it_can(page_of, count, headline):
     assert f"<h1>{headline}</h1>" in page_of(matches(count, seconds=100))
+
+
+def test_sides_in_a_free_for_all_are_shown_and_not_called_quiet(page_of):
+    events = free_for_all(1, seconds=600)
+    across = [e for e in events if not isinstance(e, Kill) or (e.attacker < 3) != (e.victim < 3)]
+    page = page_of(native(across))
+    assert "<h1>No alerts, but some matches had sides" in page
+    sides = re.search('<p class="split">.*?<br>(.*?)</p>', page, re.S)[1].split("against")
+    assert {frozenset(re.findall('"nick">(.*?)<', side)) for side in sides} == {
+        frozenset(NAMES[:3]),
+        frozenset(NAMES[3:]),
+    }
+
+
+def test_a_log_of_bots_is_not_called_quiet(page_of):
+    page = page_of(b"".join(lzma.decompress(BOT_GAMES.read_bytes()).splitlines(keepends=True)[:300]))
+    assert "<h1>Nobody could be judged" in page
+    assert "none found" not in page
 
 
 def test_an_analysis_that_is_off_is_not_said_to_have_found_nothing(page_of, monkeypatch):
