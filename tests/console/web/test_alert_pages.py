@@ -7,6 +7,7 @@ import pytest
 from sidecar.bus import Delivery
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.gateway import Server
+from sidecar.errors import SidecarError
 from sidecar.messages import Status
 from tests.admin.parts import id_of, match
 from tests.console.web import desk_parts
@@ -142,6 +143,19 @@ async def test_a_refused_form_says_why_and_keeps_the_note(client, case, fields, 
     assert cause in html
     assert typed(html) == fields["note"].strip()
     assert "Confirm" in buttons(html)
+
+
+async def test_an_alert_opens_even_if_its_players_records_do_not(client, monkeypatch):
+    ask = gateway_of(client).ask
+
+    async def failing(server, verb, **arguments):
+        if verb == "player":
+            raise SidecarError("it broke")
+        return await ask(server, verb, **arguments)
+
+    monkeypatch.setattr(gateway_of(client), "ask", failing)
+    assert "could not be read: it broke" in await get(client, path(READ))
+    assert "It broke." in await post(client, path(READ), 503, action="watch")
 
 
 async def test_a_body_that_is_no_form_is_refused(client):

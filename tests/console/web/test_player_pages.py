@@ -108,7 +108,7 @@ async def test_the_leaderboard_reads_on_until_nobody_could_overtake(monkeypatch)
         blank = {"name": "", "verified": True, "names": [], "accounts": [], "matches": matches, "played_s": 0}
         return Summary(id=player, ratings=[rated], first_seen=0, last_seen=0, watch=None, **blank)
 
-    by_rating = [("b-bot", 70, 1, 50), ("lucky", 60, 5, 1), ("unsure", 40, 6, 3), ("good", 39, 2, 9)]
+    by_rating = [("new", 70, 4, 2), ("lucky", 60, 5, 1), ("unsure", 40, 6, 3), ("good", 39, 2, 9)]
     by_rating += [("steady", 38, 1, 40), ("weak", 20, 1, 40), ("unread", 10, 1, 40)]
     offsets = []
 

@@ -14,6 +14,7 @@ from sidecar.console.web.pages.alerts import Filed, filed
 from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id, trail
 from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
 from sidecar.console.web.rendering import page, problem
+from sidecar.errors import SidecarError
 from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry
 
 _CASE = re.compile(r"[0-9a-z]{4,64}", re.IGNORECASE)
@@ -50,7 +51,7 @@ async def _act(form: Form) -> web.Response:
         await form.decide("disallow", case=alert.case, note="")
     if action != "watch":
         await form.decide(action, case=alert.case)
-    elif unwatched := _unwatched(await _people(gateway, server, alert)):
+    elif unwatched := await _to_watch(gateway, server, alert):
         await form.decide("watch", ids=unwatched)
     else:
         raise RefusalError("nobody in this alert is left to watch", 409)
@@ -61,7 +62,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     if (alert := await _find(request, server)) is None:
         return None
-    people = await _people(gateway, server, alert)
+    people, unanswered = await _people(gateway, server, alert)
     entries = await trail(gateway, server, case=alert.case)
     return page(
         request,
@@ -73,6 +74,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         kind=kind_of(alert.kind),
         picture=pictures.evidence(alert),
         people=people,
+        unanswered=unanswered,
         unwatched=_unwatched(people),
         allowable=alert.kind in _ALLOWABLE_KINDS,
         merges=alert.kind in SAME_PERSON_KINDS,
@@ -98,13 +100,18 @@ async def _find_anywhere(request: web.Request) -> Filed | None:
     return next((Filed(name, each) for name, each in answers.items() if each and each.server == named), None)
 
 
-async def _people(gateway: Gateway, server: str, alert: Alert) -> dict[str, Dossier | None]:
+async def _people(
+    gateway: Gateway, server: str, alert: Alert
+) -> tuple[dict[str, Dossier | None], dict[str, SidecarError]]:
     """None for someone in their first match, who is not on record until it ends."""
-    ids = filter(is_player_id, alert.mentions())
-    people, failures = await ask_each(ids, partial(dossier_of, gateway, server))
-    for error in failures.values():
-        raise error
-    return people
+    return await ask_each(filter(is_player_id, alert.mentions()), partial(dossier_of, gateway, server))
+
+
+async def _to_watch(gateway: Gateway, server: str, alert: Alert) -> list[str]:
+    people, unanswered = await _people(gateway, server, alert)
+    if unanswered:
+        raise next(iter(unanswered.values()))
+    return _unwatched(people)
 
 
 def _unwatched(people: dict[str, Dossier | None]) -> list[str]:

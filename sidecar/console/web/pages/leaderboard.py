@@ -57,7 +57,7 @@ async def leaderboard(request: web.Request) -> web.Response:
 
 
 async def best(gateway: Gateway, server: str, board: Board) -> list[Place]:
-    """By what each is nearly sure to be worth. Those with too few matches follow, and bots are left out."""
+    """By what each is nearly sure to be worth. Those with too few matches follow."""
     places: list[Place] = []
     for offset in count(0, BATCH):
         found = await gateway.ask(
@@ -65,8 +65,7 @@ async def best(gateway: Gateway, server: str, board: Board) -> list[Place]:
         )
         listing = Listing.model_validate(found)
         batch = [Place(each, each.ratings[0]) for each in listing.players]
-        places += [each for each in batch if not each.player.id.startswith("b-")]
-        places = sorted(places, key=lambda each: (not each.ranked, -each.at_least))[:PLACES]
+        places = sorted(places + batch, key=lambda each: (not each.ranked, -each.at_least))[:PLACES]
         if not batch or offset + BATCH >= listing.total:
             break
         if len(places) == PLACES and places[-1].ranked and batch[-1].rated.rating <= places[-1].at_least:
