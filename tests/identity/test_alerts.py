@@ -45,6 +45,15 @@ def test_a_banned_player_raises_a_watchlist_alert_and_no_alias(known, periodic):
     assert min(gun["new"], gun["known"]) > gun["usual"]
 
 
+def test_a_link_also_shows_the_habits_that_speak_against_it(known):
+    evidence = alerts_in(renamed("Ada", "Mask"), [20, 21], known)[-1].evidence
+    opposed = [
+        (row["new"] - row["usual"]) * (row["known"] - row["usual"]) < 0 for row in evidence["compared"]
+    ]
+    assert opposed == sorted(opposed)
+    assert 1 <= sum(opposed) <= 3
+
+
 def test_a_stranger_is_not_taken_for_a_watched_player(known):
     known.watched[ADA] = Watch("watched", "")
     assert not alerts_in(renamed("Ada", "Mask", style=7), [20, 21, 22], known)

@@ -1,6 +1,6 @@
 """Decides which guesses are worth an admin's time, and gives the grounds for each."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
 from sidecar.analysis.identity.tracked_wording import shared_technique
-from sidecar.analysis.identity.wording import Habit, changed_habits, shared_habits
+from sidecar.analysis.identity.wording import Habit, changed_habits, differing_habits, shared_habits
 from sidecar.analysis.protocol import Finding, Lobby
 from sidecar.messages import Candidate, Identity, Player
 
@@ -24,6 +24,7 @@ MIN_KNOWN_FOR_ALERTS = 4
 SHARING_P = 0.65
 _HABITS_NAMED = 4
 _HABITS_COMPARED = 8
+_DIFFERENCES_COMPARED = 3
 
 
 class Alerts:
@@ -83,15 +84,17 @@ class Alerts:
 
     def _link(self, kind: str, subject: Subject, identity: Identity, candidates: list[Candidate]) -> Finding:
         best, *others = candidates
-        profile, habits = self._gallery.profiles.get(best.id), []
+        profile, habits, differences = self._gallery.profiles.get(best.id), [], []
         for view, seen in self._seen.items():
             if profile and (metric := self._gallery.views[view].metric):
-                habits += shared_habits(metric, seen.names, subject.evidence(view), profile.views.get(view))
+                both = (metric, seen.names, subject.evidence(view), profile.views.get(view))
+                habits += shared_habits(*both)
+                differences += differing_habits(*both)
         if profile:
             names = technique_counts(self._lobby, subject.member.stay.index)
             ours, theirs = subject.evidence(TECHNIQUE), profile.views.get(TECHNIQUE)
             habits += shared_technique(self._gallery.technique.model, names, ours, theirs)
-        evidence: dict[str, Any] = _grounds(habits) | {
+        evidence: dict[str, Any] = _grounds(habits, differences) | {
             "runner_up": others[0].model_dump() if others else None,
             "p_new": identity.p_new,
             "matches": subject.matches,
@@ -179,9 +182,11 @@ class Alerts:
         ]
 
 
-def _grounds(habits: list[Habit]) -> dict[str, Any]:
+def _grounds(habits: list[Habit], against: Sequence[Habit] = ()) -> dict[str, Any]:
+    """What speaks `against` the alert is drawn too, since any two players share some habits."""
     best = sorted(habits, reverse=True)[:_HABITS_COMPARED]
+    drawn = best + sorted(against, key=lambda habit: -habit.strength)[:_DIFFERENCES_COMPARED]
     return {
         "habits": [habit.phrase for habit in best[:_HABITS_NAMED]],
-        "compared": [{"habit": h.label, "new": h.new, "known": h.known, "usual": h.usual} for h in best],
+        "compared": [{"habit": h.label, "new": h.new, "known": h.known, "usual": h.usual} for h in drawn],
     }

@@ -125,6 +125,15 @@ def shared_habits(
     return _most_marked(metric, names, agreement * np.sign(ours), ours, theirs)
 
 
+def differing_habits(
+    metric: Metric, names: Sequence[str], account: Evidence, known: Sketch | None
+) -> list[Habit]:
+    """Of each group, the habit in which the two stand out most in opposite ways."""
+    ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
+    conflict = np.where(ours * theirs < 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
+    return _most_marked(metric, names, conflict * np.sign(ours), ours, theirs)
+
+
 def changed_habits(metric: Metric, names: Sequence[str], recent: Floats, earlier: Floats) -> list[Habit]:
     """Of each group, the habit that has moved furthest from one side of the usual to the other."""
     ours, theirs = recent / metric.spread, earlier / metric.spread
