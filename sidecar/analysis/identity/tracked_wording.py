@@ -34,7 +34,7 @@ def shared_technique(
         each / np.maximum(np.bincount(model.group, each), 1e-9)[model.group] for each in (ours, theirs)
     )
     marked = np.flatnonzero((added > 0) & (np.minimum(new, old) > model.usual))
-    name_of = {technique_code(name): name for name in names}
+    name_of = {technique_code(name): name for name in names if name.split(":")[0].split("/")[0] in _PHRASES}
     best: dict[str, Habit] = {}
     for at in marked.tolist():
         if name := name_of.get(int(model.codes[at])):
