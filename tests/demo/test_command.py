@@ -1,11 +1,13 @@
 """`sidecar demo`, as a newcomer runs it."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import contextmanager
+from urllib.request import urlopen
 
 import pytest
 
@@ -92,6 +94,28 @@ def test_ends_quietly_and_cleans_up_when_asked(tmp_path, ending):
 
     assert (process.returncode, complaints) == (0, "")
     assert "Try next" in shown
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_its_console_takes_decisions_and_stays_for_a_visitor(tmp_path):
+    def said(pattern):
+        return next(found for line in process.stdout if (found := re.search(pattern, line)))
+
+    def get(path, form=None):
+        with urlopen(address + path, form, timeout=60) as response:
+            return response.read().decode()
+
+    with demo(tmp_path, "--speed", 1000, "--console-port", 0) as process:
+        address = said(r"http://\S+")[0]
+        get("/")
+        said("stays while you look")
+        alert = re.search(r"/alerts/demo/\w+", get("/alerts"))[0]
+        about = re.search(r'name="about" value="(.*?)"', get(alert))[1]
+        assert "This alert is dismissed" in get(alert, f"action=dismiss&about={about}".encode())
+        process.terminate()
+        _, complaints = process.communicate(timeout=30)
+
+    assert (process.returncode, complaints) == (0, "")
     assert list(tmp_path.iterdir()) == []
 
 
