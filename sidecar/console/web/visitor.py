@@ -20,7 +20,8 @@ _KEY = web.RequestKey("visitor", Visitor)
 
 
 def visitor_of(request: web.Request) -> Visitor:
-    return request.get(_KEY, Visitor())
+    visitor: Visitor = request.get(_KEY, Visitor())
+    return visitor
 
 
 def admit(request: web.Request, visitor: Visitor) -> None:
