@@ -1,9 +1,12 @@
 """Bounds what browsers can make the process hold: so many connections, so many requests, for so long."""
 
 import asyncio
+import logging
+from contextvars import ContextVar, copy_context
 from typing import cast
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from sidecar.console.web.headers import PROTECTIONS
@@ -15,6 +18,16 @@ PATIENCE_S = 30.0
 _IDLE_S = 10.0
 _WORK_S = 90.0  # longer than a decision may take
 _FORM = "application/x-www-form-urlencoded"
+_UNREADABLE = "\r\n".join(
+    [
+        "HTTP/1.0 400 Bad Request",
+        "Content-Type: text/plain",
+        *(f"{name}: {value}" for name, value in PROTECTIONS.items()),
+        "",
+        "The request could not be read.",
+    ]
+).encode()
+_CURRENT: ContextVar["_Connection"] = ContextVar("connection")
 
 
 class Connections:
@@ -23,7 +36,7 @@ class Connections:
         self._working: set[_Connection] = set()
 
     def new(self, server: web.Server) -> asyncio.Protocol:
-        return _Connection(server, self)
+        return _Connection(server(), self)
 
     def drop_all(self) -> None:
         for connection in list(self._open):
@@ -40,7 +53,9 @@ class Connections:
 
     @web.middleware
     async def limit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        connection = cast(_Connection, request.protocol)
+        if request.transport is None:
+            raise ConnectionResetError("the browser has left")
+        connection = cast(_Connection, request.transport.get_protocol())
         if request.body_exists:
             await _read_form(request)
         if len(self._working) >= MOST_REQUESTS:
@@ -65,19 +80,11 @@ async def _read_form(request: web.Request) -> None:
         raise web.HTTPBadRequest(text="The form is not in UTF-8.") from None
 
 
-class _Connection(web.RequestHandler):
-    """aiohttp alone waits for ever on a browser that stops reading, or stops halfway through a form."""
+class _Connection(asyncio.Protocol):
+    """Stands before aiohttp, which alone waits for ever on a browser that stops reading or sending."""
 
-    def __init__(self, server: web.Server, connections: Connections) -> None:
-        loop = asyncio.get_running_loop()
-        super().__init__(
-            server,
-            loop=loop,
-            access_log=None,  # type: ignore[arg-type]  # the documented way to have none
-            keepalive_timeout=_IDLE_S,
-            auto_decompress=False,
-        )
-        self._all = connections
+    def __init__(self, http: asyncio.Protocol, connections: Connections) -> None:
+        self._http, self._all = http, connections
         self._wire: asyncio.Transport | None = None
         self._deadline: asyncio.TimerHandle | None = None
 
@@ -92,29 +99,56 @@ class _Connection(web.RequestHandler):
         if self._wire:
             self._wire.abort()
 
+    def refuse(self) -> None:
+        if self._wire and not self._wire.is_closing():
+            self._wire.write(_UNREADABLE)
+            self._wire.close()
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._wire = cast(asyncio.Transport, transport)
         self._all.opened(self)
         self.allow(PATIENCE_S)
-        super().connection_made(transport)
+        context = copy_context()  # which the tasks that serve this connection inherit
+        context.run(_CURRENT.set, self)
+        context.run(self._http.connection_made, transport)
 
-    def connection_lost(self, exc: BaseException | None) -> None:
+    def connection_lost(self, exc: Exception | None) -> None:
         self._all.closed(self)
         self._wire = None
         if self._deadline:
             self._deadline.cancel()
-        super().connection_lost(exc)
+        self._http.connection_lost(exc)
 
-    def handle_error(
-        self,
-        request: web.BaseRequest,
-        status: int = 500,
-        exc: BaseException | None = None,
-        message: str | None = None,
-    ) -> web.StreamResponse:
-        """aiohttp would log and echo the line that it could not parse, which may hold a token."""
-        if request.writer.output_size:
-            raise ConnectionError("the response is already under way")
-        response = web.Response(status=status, text="The request could not be read.", headers=PROTECTIONS)
-        response.force_close()
-        return response
+    def data_received(self, data: bytes) -> None:
+        self._http.data_received(data)
+
+    def eof_received(self) -> bool | None:
+        return self._http.eof_received()
+
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+
+class _Discreet(logging.Handler):
+    """aiohttp would log and then echo the line that it could not parse, which may hold a token."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        if isinstance(error, HttpProcessingError) and (connection := _CURRENT.get(None)):
+            connection.refuse()
+
+
+def runner_for(app: web.Application, shutdown_timeout: float) -> web.AppRunner:
+    logger = logging.Logger(__name__, logging.DEBUG)  # one without a parent to pass records to
+    logger.addHandler(_Discreet())
+    return web.AppRunner(
+        app,
+        shutdown_timeout=shutdown_timeout,
+        logger=logger,
+        access_log=None,
+        keepalive_timeout=_IDLE_S,
+        auto_decompress=False,
+    )

@@ -26,6 +26,8 @@ class Guesses:
         self._paid_at[account] = max(now, self._paid_at.get(account, now)) + PAUSE_S
 
     def _account(self, client: str, now: float) -> str:
+        if "." in client:  # a dual-stack proxy writes IPv4 as IPv6, and all of those are in one /64
+            client = client.lower().removeprefix("::ffff:")
         try:
             account = str(ip_network(f"{client}/64", strict=False) if ":" in client else ip_network(client))
         except ValueError:

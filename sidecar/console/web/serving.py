@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from sidecar.console.web import sign_in
 from sidecar.console.web.access import ACCESS, Access, check_site, check_visitor
 from sidecar.console.web.app import build_app
-from sidecar.console.web.connections import Connections
+from sidecar.console.web.connections import Connections, runner_for
 from sidecar.console.web.gateway import Gateway
 from sidecar.console.web.headers import protect
 from sidecar.console.web.policy import Policy
@@ -40,7 +40,7 @@ async def serving(
     app[ACCESS] = Access(policy)
     app.add_routes(sign_in.routes)
     app.on_response_prepare.append(protect)
-    runner = web.AppRunner(app, shutdown_timeout=_FAREWELL_S)
+    runner = runner_for(app, shutdown_timeout=_FAREWELL_S)
     await runner.setup()
     handlers = runner.server
     assert handlers is not None
