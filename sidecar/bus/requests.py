@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import structlog
 from pydantic_core import from_json, to_jsonable_python
 
+from sidecar.bus.signing import signature
 from sidecar.errors import SidecarError
 from sidecar.messages import Response
 
@@ -36,8 +37,8 @@ class _Act(NamedTuple):
 class Requests:
     """One game server's verbs. A handler gets the request without its `token` and `transaction`."""
 
-    def __init__(self, admin_token: str | None = None) -> None:
-        self._token = admin_token
+    def __init__(self, admin_token: str | None = None, server: str = "") -> None:
+        self._token, self._server = admin_token, server
         self._verbs: dict[str, _Verb] = {}
         self._acts: dict[tuple[str, Transaction], _Act] = {}
 
@@ -63,7 +64,7 @@ class Requests:
                 raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._verbs))}")
             if not self._verbs[verb].changes_state:
                 return await self._call(verb, arguments, transaction)
-            self._check(token)
+            self._check(token, verb, {**arguments, "transaction": transaction})
             if self._verbs[verb].remembers:
                 arguments["transaction"] = transaction
                 return await asyncio.shield(self._call(verb, arguments, transaction))
@@ -71,11 +72,12 @@ class Requests:
         except SidecarError as error:
             return Response(verb=verb, status="error", error=str(error), transaction=transaction)
 
-    def _check(self, token: object) -> None:
+    def _check(self, token: object, verb: str, request: dict[str, Any]) -> None:
         if not self._token:
             raise SidecarError("this verb changes state, and the daemon has no admin_token set")
-        expected = self._token.encode(errors="surrogateescape")
-        if not isinstance(token, str) or not hmac.compare_digest(token.encode(), expected):
+        given = token.encode() if isinstance(token, str) else b""
+        proofs = self._token, signature(self._token, self._server, verb, request)
+        if not any(hmac.compare_digest(given, each.encode(errors="surrogateescape")) for each in proofs):
             raise SidecarError("this verb changes state: give the daemon's admin_token as `token`")
 
     async def _act_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:

@@ -117,7 +117,7 @@ def _trail(entries: Sequence[AuditEntry], knowledge: Knowledge) -> list[str]:
         case = f"case {entry.case}: " if entry.case else ""
         by = f"  by {entry.by}" if entry.by else ""
         when = _date(entry.at, "%Y-%m-%d %H:%M UTC")
-        lines.append(f"{when}  {entry.action}{by}  {case}{', '.join(map(named, entry.players))}")
+        lines.append(f"{when}  {entry.action}{by}  {case}{', '.join(map(named, entry.players))}".rstrip())
         if entry.note:
             lines.append(f"    {entry.note}")
     return lines

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from sidecar.cli.desk import author
 from sidecar.cli.options import config_option, settings_from, state_option
 from sidecar.errors import SidecarError
 
@@ -45,7 +46,7 @@ def forget(
             click.echo(f"Ended the opt-out of {store.opt_in(players)} of {len(players)} players.")
             return
         try:
-            erasure = store.forget(players, even_watched=even_watched, opt_out=opt_out)
+            erasure = store.forget(players, even_watched=even_watched, opt_out=opt_out, by=author())
         except StillWatched as error:
             raise SidecarError(f"{error}: add --even-watched to erase that entry too") from error
         left = warnings(erasure, scrub_journals(store, folder))

@@ -48,7 +48,7 @@ async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Eve
     from sidecar.daemon import serve
     from sidecar.daemon.names import name_servers
 
-    first, *others = name_servers(logs, settings.server)
+    servers = name_servers(logs, settings.server)
     site = Site(settings, own_daemon=True) if settings.console.enabled else None
     broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
 
@@ -59,7 +59,7 @@ async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Eve
         if not settings.broker:
             _say_how_to_subscribe(address)
 
-    async with site.beside_daemon(broker, None if others else first) if site else nullcontext():
+    async with site.beside_daemon(broker, *servers) if site else nullcontext():
         await serve(
             logs,
             site.settings if site else settings,

@@ -25,6 +25,7 @@ class Players(Arguments):
 class ForgetRequest(Players):
     even_watched: bool = False
     opt_out: bool = False
+    by: str = Field(default="", max_length=64)
 
 
 class PrivacyVerbs:
@@ -51,7 +52,7 @@ class PrivacyVerbs:
     def _forget(self, request: ForgetRequest) -> dict[str, Any]:
         try:
             erasure = self._store.forget(
-                request.ids, even_watched=request.even_watched, opt_out=request.opt_out
+                request.ids, even_watched=request.even_watched, opt_out=request.opt_out, by=request.by
             )
         except StillWatched as error:
             raise SidecarError(f"{error}: set `even_watched` to erase that entry too") from error

@@ -63,9 +63,10 @@ async def serve(
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
         privacy = PrivacyVerbs(state, store, knowledge, trackers, worker)
+        token = settings.admin_token.get_secret_value() if settings.admin_token else None
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
-            requests = Requests(settings.admin_token.get_secret_value() if settings.admin_token else None)
+            requests = Requests(token, server)
             register_verbs(requests, tracker.pipeline, worker)
             MatchmakingVerbs(tracker.pipeline, worker).register(requests)
             register_admin_verbs(requests, server, store, knowledge, worker)

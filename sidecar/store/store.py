@@ -171,13 +171,15 @@ class Store:
             return erasure.is_scrubbed(connection, server)
 
     def forget(
-        self, ids: Iterable[str], *, even_watched: bool = False, opt_out: bool = False
+        self, ids: Iterable[str], *, even_watched: bool = False, opt_out: bool = False, by: str = ""
     ) -> erasure.Erasure:
         """Erases players, given by id, GUID or SteamID, with every account merged with theirs."""
         if not (players := _players(ids)):
             return erasure.Erasure()
         with self._database.writing() as connection:
             erased = erasure.erase(connection, players, even_watched=even_watched, opt_out=opt_out)
+            if erased.found or opt_out:
+                Desk(connection, self._ledgers).record("forget", [], None, "", by)
         try:
             self._database.rewrite()
             if not self._database.empty_log():

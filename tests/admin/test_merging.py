@@ -169,5 +169,8 @@ def test_forgetting_either_account_erases_the_person_and_the_notes(store, knowle
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"), note="owned up in chat")
     ask(store, "note", player=ADA, note="plays on Sundays")
     store.forget([BO])
-    assert (matches(store), store.load().merged, ask(store, "audit")) == ([None, None, 1], {}, [])
+    assert (matches(store), store.load().merged) == ([None, None, 1], {})
+    store.forget([BO])  # which finds nothing, and so records nothing
+    [entry] = ask(store, "audit")
+    assert (entry.action, entry.players, entry.case, entry.note) == ("forget", [], None, "")
     assert not [text for text in (b"owned up", b"Sundays") if text in bytes_in(tmp_path)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 
 from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
+from sidecar.bus.signing import signed
 from sidecar.bus.subscriber import News
 from sidecar.console.web.lineup import Lineup
 from sidecar.console.web.trails import Point, extend
@@ -66,10 +68,13 @@ class _Question(NamedTuple):
 class Gateway:
     """Holds nothing for any one browser. `problem` says why there is no connection, once that is known.
 
-    `changes` rises whenever what was said of the alerts may have gone out of date.
+    `changes` rises whenever what was said of the alerts may have gone out of date. Given `among`, it
+    hears of those servers alone.
     """
 
-    def __init__(self, address: Address, server: str | None, admin_token: str | None) -> None:
+    def __init__(
+        self, address: Address, server: str | None, admin_token: str | None, among: Collection[str] = ()
+    ) -> None:
         self.address = address
         self.only_server = server
         self.connected = False
@@ -77,6 +82,7 @@ class Gateway:
         self.changes = 0
         self.servers: dict[str, Server] = {}
         self._token = admin_token
+        self._among = frozenset(among)
         self._subscriber = Subscriber(address, server, self.hear)
         self._questions: dict[tuple[str, str, str], _Question] = {}
 
@@ -120,10 +126,10 @@ class Gateway:
         return await asyncio.shield(self._questions[key].answer)
 
     async def decide(self, server: str, verb: str, **arguments: object) -> Any:
-        """Acts with the admin's token: the caller has checked that its visitor may."""
+        """Signs with the admin's token: the caller has checked that its visitor may."""
         self._expect_online(server)
         try:
-            request = {**arguments, "token": self._token}
+            request = signed(self._token, server, verb, arguments) if self._token else arguments
             return await self._subscriber.request(server, verb, request, timeout=_DECISION_PATIENCE_S)
         finally:
             self.changes += 1
@@ -138,10 +144,14 @@ class Gateway:
         self.problem = news.cause if isinstance(news, Disconnected) else None
         for server in self.servers.values():
             server.online = False
+            if self.connected:  # an erasure may have passed unheard
+                server.last_match = server.lineup = server.inbox = None
 
     def _take(self, delivery: Delivery) -> None:
         message, server = delivery.message, self.servers.get(delivery.server)
         if server is None:
+            if self._among and delivery.server not in self._among:
+                return
             if not isinstance(message, Status | Health) or len(self.servers) >= _MOST_SERVERS:
                 return
             server = self.servers[delivery.server] = Server(delivery.server)
@@ -165,7 +175,11 @@ class Gateway:
     def _drop(self, server: Server, player: str) -> None:
         """The player may have been erased."""
         self.changes += 1
+        self._questions.clear()
+        server.inbox = None
         server.trails.pop(player, None)
+        if server.lineup and player in server.lineup.roster:
+            server.lineup = None
         if server.last_match and player in server.last_match.mentions():
             server.last_match = None
 

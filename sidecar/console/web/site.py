@@ -4,7 +4,7 @@ import asyncio
 import errno
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import asynccontextmanager
 from importlib import import_module
 from time import monotonic
@@ -47,19 +47,21 @@ class Site:
         self._socket.close()
 
     @asynccontextmanager
-    async def serving(self, broker: Address, server: str | None) -> AsyncIterator[None]:
+    async def serving(
+        self, broker: Address, server: str | None, among: Collection[str] = ()
+    ) -> AsyncIterator[None]:
         from sidecar.console.web.gateway import Gateway
         from sidecar.console.web.serving import serving
 
         token = self.settings.admin_token
-        gateway = Gateway(broker, server, token.get_secret_value() if token else None)
+        gateway = Gateway(broker, server, token.get_secret_value() if token else None, among)
         async with serving(self._socket, gateway, self._policy, self._note_visit):
             yield
 
     @asynccontextmanager
-    async def beside_daemon(self, broker: Awaitable[Address], server: str | None) -> AsyncIterator[None]:
-        """Serves in the background, once the daemon has a broker. A failure is logged, and no more."""
-        task = asyncio.create_task(self._accompany(broker, server))
+    async def beside_daemon(self, broker: Awaitable[Address], *servers: str) -> AsyncIterator[None]:
+        """Serves the daemon's own servers, once it has a broker. A failure is logged, and no more."""
+        task = asyncio.create_task(self._accompany(broker, servers))
         try:
             yield
         finally:
@@ -67,12 +69,12 @@ class Site:
             await asyncio.wait([task])
             self.close()
 
-    async def _accompany(self, broker: Awaitable[Address], server: str | None) -> None:
+    async def _accompany(self, broker: Awaitable[Address], servers: tuple[str, ...]) -> None:
         try:
             address = await asyncio.shield(broker)  # the daemon may yet set it after a cancellation
             await asyncio.sleep(_HEAD_START_S)  # an import would compete with the daemon's going online
             await asyncio.to_thread(import_module, "sidecar.console.web.serving")
-            async with self.serving(address, server):
+            async with self.serving(address, servers[0] if len(servers) == 1 else None, servers):
                 await asyncio.Event().wait()
         except Exception:
             structlog.get_logger().exception("the console has stopped; the daemon carries on")

@@ -238,6 +238,13 @@ def test_the_table_of_guessers_is_bounded_and_forgives():
     assert table.wait_s("192.0.2.1", guesses.PAUSE_S + 1) == 0
 
 
+def test_addresses_from_a_dual_stack_proxy_are_told_apart():
+    table = guesses.Guesses()
+    for _ in range(guesses.FREE_GUESSES):
+        table.missed("::ffff:192.0.2.1", 0)
+    assert table.wait_s("192.0.2.1", 0) > 0 == table.wait_s("::ffff:192.0.2.2", 0)
+
+
 async def test_it_answers_through_a_tunnel_and_to_no_other_name(start):
     console = await start()
     for host in ("localhost:9000", "127.0.0.1:9000", "[::1]:9000"):
@@ -369,7 +376,7 @@ async def test_a_console_that_fails_leaves_its_daemon_running(monkeypatch):
     monkeypatch.setattr(serving.Gateway, "run", fail)
     place, broker = site.Site(settings(), own_daemon=True), asyncio.Future()
     broker.set_result(Address(port=urlsplit(place.address).port))
-    async with place.beside_daemon(broker, None):
+    async with place.beside_daemon(broker, "s"):
         await failed.wait()
         await asyncio.sleep(0.1)
         assert not asyncio.current_task().cancelling()

@@ -3,10 +3,11 @@ from itertools import pairwise
 
 import pytest
 
-from sidecar.bus import Connected, Delivery, Disconnected
+from sidecar.bus import Address, Connected, Delivery, Disconnected
 from sidecar.console.web import gateway as bounds
 from sidecar.console.web.trails import MOST_POINTS
 from sidecar.errors import SidecarError
+from sidecar.messages import Status
 from tests.console.samples import alert, player, skill, summary
 from tests.console.web.staged import Stage
 
@@ -52,10 +53,10 @@ async def test_waiting_questions_are_bounded_and_outlive_an_asker_who_leaves(sta
     assert len(stage.gateway._questions) == bounds._MOST_QUESTIONS
 
 
-async def test_only_a_decision_carries_the_token_and_news_outdates_answers(stage):
+async def test_only_a_decision_is_signed_and_news_outdates_answers(stage):
     stage.answers |= {"alerts": echo, "confirm": echo}
     assert "token" not in await stage.gateway.ask("s", "alerts")
-    assert (await stage.gateway.decide("s", "confirm", token="theirs"))["token"] == "secret"
+    assert (await stage.gateway.decide("s", "confirm", token="theirs"))["token"].startswith("signed-1.")
     await stage.gateway.ask("s", "alerts")
     stage.publish("s", alert("c1", "Ann"))
     await stage.gateway.ask("s", "alerts")
@@ -119,3 +120,31 @@ def test_an_erased_player_is_dropped(stage):
     stage.gateway.hear(Delivery("s", f"skill/{player('Ann').id}", None))
     server = stage.gateway.servers["s"]
     assert (server.trails, server.last_match) == ({}, None)
+
+
+async def test_an_erasure_made_elsewhere_outdates_all_that_is_held(stage):
+    stage.answers["player"] = echo
+    server, ann = stage.gateway.servers["s"], player("Ann").id
+    server.inbox = bounds.Inbox([alert("c1", "Ann")], True, 0.0, 0)
+    server.lineup = bounds.Lineup(0.0, {ann: None}, [], [])
+    await stage.gateway.ask("s", "player", player=ann)
+    stage.gateway.hear(Delivery("s", f"skill/{ann}", None))
+    await stage.gateway.ask("s", "player", player=ann)
+    assert (server.inbox, server.lineup, stage.asked["player"]) == (None, None, 2)
+
+
+def test_names_do_not_outlast_an_outage_in_which_they_may_have_been_erased(stage):
+    stage.publish("s", summary("Ann", "Bob"))
+    stage.gateway.hear(Disconnected("refused"))
+    stage.gateway.hear(Connected())
+    assert stage.gateway.servers["s"].last_match is None
+
+
+async def test_a_daemons_own_console_leaves_the_brokers_other_servers_alone():
+    gateway = bounds.Gateway(Address(), None, "secret", ["a", "b"])
+    gateway.hear(Connected())
+    for name in "abc":
+        gateway.hear(Delivery(name, "status", Status(state="online")))
+    assert list(gateway.servers) == ["a", "b"]
+    with pytest.raises(SidecarError, match="no server named c"):
+        await gateway.decide("c", "confirm")
