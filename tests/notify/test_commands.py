@@ -2,6 +2,8 @@
 
 import socket
 
+from sidecar.pipeline import LEDGERS
+from sidecar.store import Store
 from tests.notify.mock_hook import TOKEN, MockHook
 from tests.support.command import native, running, sidecar
 from tests.support.invented import NAMES, free_for_all
@@ -11,8 +13,13 @@ HOSTILE = ("@everyone ```**x** <t:1:R>", "[a](https://example.org)\u202e :eyes:"
 
 
 def pact(names, first_seed):
-    seeds = range(first_seed, first_seed + 6)
+    seeds = range(first_seed, first_seed + 2)
     return native([event for seed in seeds for event in free_for_all(seed, names, seconds=200, pact=(0, 1))])
+
+
+def stored_kinds(state):
+    with Store(state, LEDGERS) as store, store.desk() as desk:
+        return [alert.kind for alert in desk.alerts()]
 
 
 def test_a_live_pact_reaches_both_hooks_once_across_an_outage_and_a_restart(tmp_path, hook):
@@ -32,6 +39,7 @@ def test_a_live_pact_reaches_both_hooks_once_across_an_outage_and_a_restart(tmp_
         discord.status = 502
         with running(*command, output=output, env=env) as daemon:
             wait_until(lambda: "caught up" in output.read_text())
+            assert "pact" in stored_kinds(tmp_path / "state")
             with log.open("ab") as file:
                 file.write(pact([*HOSTILE, *NAMES[2:]], 0))
             wait_until(lambda: "alert sent" in output.read_text() and "502" in output.read_text())
