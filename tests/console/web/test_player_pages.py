@@ -178,6 +178,10 @@ async def test_forgetting_asks_first(client):
     assert "is erased" in html
     assert "Leaver" not in html
     await get(client, path("Leaver"), 404)
+    [entry] = await gateway_of(client).ask("east", "audit", limit=1)
+    assert (entry["action"], entry["players"], entry["note"]) == ("forget", [], "")
+    assert entry["by"] == desk_parts.ADMIN.name
+    assert "Erased a player" in await get(client, "/audit?server=east")
 
 
 async def test_forgetting_someone_banned_takes_a_tick_and_shows_the_warnings(client, monkeypatch):

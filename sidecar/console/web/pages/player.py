@@ -12,6 +12,7 @@ from sidecar.console.web.pages.alerts import filed
 from sidecar.console.web.pages.asking import ask_each, dossier_of
 from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
 from sidecar.console.web.rendering import page, problem
+from sidecar.console.web.visitor import visitor_of
 
 routes = web.RouteTableDef()
 
@@ -74,6 +75,7 @@ async def _erase(form: Form) -> web.Response:
         ids=[dossier.id],
         even_watched=even_watched,
         opt_out="opt_out" in form.fields,
+        by=visitor_of(form.request).name,
     )
     if erasure["warnings"]:  # said only once, so a redirect would lose them
         return page(form.request, "forgotten.html", server=server, warnings=erasure["warnings"])
