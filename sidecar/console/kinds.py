@@ -9,16 +9,19 @@ _LONGEST_TITLE = 40
 
 @dataclass(frozen=True, slots=True)
 class Kind:
+    """`figure` says what the alert's `p` is. For most kinds it ranks, and is no exact chance."""
+
     title: str
     meaning: str
     innocent: str
+    figure: str = "strength of evidence"
 
 
 KINDS = {
     "pact": Kind(
         "Secret pact",
         "Opponents spare each other, going by how they fight everyone else.",
-        "Two who keep to different parts of the map, or guard their own bases, can look the same.",
+        "Friends who go easy on each other look the same, and so can two who keep to their own corners.",
     ),
     "feeding": Kind(
         "Feeding",
@@ -34,11 +37,13 @@ KINDS = {
         "Possible alias",
         "A new account plays like a known one, and the two have never played at the same time.",
         "Friends who copy each other's loadout can look like one person, and so can strangers by chance.",
+        "likely the same person",
     ),
     "watchlist": Kind(
         "Watchlist match",
         "A new account plays like someone you banned or watch.",
         "A friend who copied their loadout can look like them, and so can a stranger by chance.",
+        "likely the same person",
     ),
     "account-sharing": Kind(
         "Shared account",
@@ -49,6 +54,7 @@ KINDS = {
         "Possible smurf",
         "A new account plays far above this server's other newcomers.",
         "A strong player who is really new here looks the same.",
+        "sure they are this good",
     ),
 }
 

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages import alerts, audit, case, leaderboard, match, player, players, servers
+from sidecar.console.web.pages.deciding import sentence
 from sidecar.console.web.rendering import problem
 from sidecar.errors import SidecarError
 
@@ -32,5 +33,6 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
     except web.HTTPNotFound:
         return problem(request, 404, "There is no such page", "Check the link, or start from the servers.")
     except SidecarError as error:
-        cause = str(error)
-        return problem(request, 503, "No answer from the daemon", f"{cause[:1].upper()}{cause[1:]}.")
+        return problem(
+            request, 503, "No answer from the daemon", f"{sentence(error)} This page keeps asking."
+        )

@@ -1,6 +1,5 @@
 """The page that `replay --html` writes: one file, which runs nothing and fetches nothing."""
 
-import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
@@ -8,10 +7,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from importlib.resources import files
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from sidecar.console.kinds import kind_of
-from sidecar.console.text import printable
 from sidecar.console.web.pictures import evidence
 from sidecar.console.web.pictures.ratings import NEWCOMER, Estimate, curve, scale_for
 from sidecar.console.web.templating import templates
@@ -103,19 +101,9 @@ def render(report: Report) -> str:
         newcomer=NEWCOMER,
         kind_of=kind_of,
         evidence=evidence,
-        reason=_reason,
         curve=curve,
         scale_for=scale_for,
     )
-
-
-def _reason(alert: Alert) -> Markup:
-    """Each name is set apart, or a right-to-left one would swap places with the count after it."""
-    names = sorted({printable(player.name) for player in alert.players} - {""}, key=len, reverse=True)
-    text = printable(alert.reason)
-    pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
-    apart = Markup("<bdi>{}</bdi>")
-    return Markup().join(apart.format(piece) if at % 2 else escape(piece) for at, piece in enumerate(pieces))
 
 
 def _choose(

@@ -29,10 +29,16 @@ def _counted(count: float, one: str, many: str | None = None) -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
 
 
-def _around_names(alert: Alert) -> list[str]:
-    """Its reason in pieces, of which every second is a nickname that is not plain ASCII."""
-    names = sorted({each.name for each in alert.players if not each.name.isascii()}, key=len, reverse=True)
-    return re.split(f"({'|'.join(map(re.escape, names))})", alert.reason) if names else [alert.reason]
+def _reason(alert: Alert) -> Markup:
+    """Its nicknames are isolated, or right-to-left ones would change places with what is next to them."""
+    others = (alert.evidence.get(key) for key in ("runner_up", "resembles"))
+    named = [each.name for each in alert.players]
+    named += [str(each.get("name")) for each in others if isinstance(each, dict)]
+    names = sorted({name for name in map(printable, named) if not name.isascii()}, key=len, reverse=True)
+    text = printable(alert.reason)
+    pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+    apart = Markup("<bdi>{}</bdi>")
+    return Markup().join(apart.format(piece) if at % 2 else piece for at, piece in enumerate(pieces))
 
 
 def _finalize(value: object) -> object:
@@ -56,5 +62,5 @@ templates.filters.update(
     moment=_moment,
     span=_span,
     counted=_counted,
-    around_names=_around_names,
+    reason=_reason,
 )

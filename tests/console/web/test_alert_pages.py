@@ -12,6 +12,7 @@ from sidecar.messages import Status
 from tests.admin.parts import id_of, match
 from tests.console.web import desk_parts
 from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, typed, words
+from tests.console.web.staged import Stage
 
 READ = alert("pact", HOSTILE, "Oduya", backlog=True)
 CONFIRMED = alert("alias", "Newcomer", "Kovaru")
@@ -107,6 +108,8 @@ async def test_confirming_an_alias_merges_until_it_is_undone(client):
     assert buttons(html) == ["Undo", "Watch", "Add note"]
     assert CONFIRMED.case not in cases(await get(client, "/alerts?server=east"))
     assert "Merged with" in await get(client, newcomer)
+    ledger = words(await get(client, "/audit?server=east"))
+    assert re.search(r"Confirmed an alert about (Newcomer, Kovaru|Kovaru, Newcomer)", ledger)
     assert "Dismiss" in buttons(await post(client, path(CONFIRMED), action="undo"))
     assert "Merged with" not in await get(client, newcomer)
 
@@ -122,7 +125,9 @@ async def test_allowing_takes_its_players_from_the_case_and_undo_ends_it(client)
 async def test_watching_does_not_lift_a_ban(client):
     cheat = f"/players/east/{id_of('Cheat')}"
     await post(client, cheat, action="ban")
-    assert "Watch" not in buttons(await post(client, path(WATCHED), action="watch"))
+    html = await post(client, path(WATCHED), action="watch", note="Same voice")
+    assert "Watch" not in buttons(html)
+    assert "Same voice" in html
     assert "They are marked as banned" in await get(client, cheat)
     assert "They are watched" in await get(client, f"/players/east/{id_of('Fresh')}")
 
@@ -198,3 +203,26 @@ async def test_a_moderator_reads_and_cannot_decide(broker):
         for action in ("confirm", "dismiss", "undo", "allow", "watch", "note"):
             await post(client, path(READ), 403, action=action, note="Mine")
         assert await get(client, path(READ)) == html
+
+
+async def test_the_figure_is_called_a_chance_only_where_it_is_one(client):
+    assert "90%strength of evidence" in words(await get(client, path(READ)))
+    assert "90%likely the same person" in words(await get(client, path(WATCHED)))
+
+
+async def test_servers_that_have_not_named_their_store_yet_list_an_alert_once(monkeypatch):
+    stage = Stage(monkeypatch)
+    stage.answers["alerts"] = [READ.model_dump()]
+    for server in ("east", "west"):
+        stage.publish(server, Status(state="online"))
+    assert cases(await stage.page("/alerts")) == [READ.case]
+
+
+async def test_a_busy_daemon_is_not_called_offline(monkeypatch):
+    stage = Stage(monkeypatch)
+    stage.start()
+    del stage.answers["alerts"]
+    html = await stage.page("/alerts")
+    assert "keeps asking" in html
+    assert "No daemon is online" not in html
+    assert "keeps asking" in await stage.page("/players", 503)

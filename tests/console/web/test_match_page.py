@@ -143,3 +143,11 @@ async def test_declared_teams_get_the_fewest_moves(stage):
     assert page.count("moves here") == 2
     stage.play([seat("Ann", team="red"), seat("Bob", team="blue")])
     assert "even as they are" in await stage.page(PAGE)
+
+
+async def test_right_to_left_names_in_a_reason_keep_their_places(stage):
+    told = {"reason": "שלום 7 times <b>, then سلام (3%).", "evidence": {"runner_up": {"name": "سلام"}}}
+    stage.answers["alerts"] = [alert("c", "שלום").model_dump() | told]
+    stage.play([seat("שלום")])
+    assert "<bdi>שלום</bdi> 7 times &lt;b&gt;" in await stage.page(PAGE)
+    assert "<bdi>שלום</bdi> 7 times &lt;b&gt;, then <bdi>سلام</bdi> (3%)." in await stage.page("/alerts")

@@ -49,10 +49,12 @@ async def inbox(request: web.Request) -> web.Response:
 
     shares, failures = await ask_each(speakers, share)
     mixed = chain.from_iterable(zip_longest(*(each[: paging.size] for each in shares.values())))
+    # Until their first health message, servers that share a store each answer for all of it.
+    once = {(each.alert.server, each.alert.case): each for each in mixed if each}
     return page(
         request,
         "alerts.html",
-        alerts=[each for each in mixed if each],
+        alerts=list(once.values()),
         answered=bool(shares),
         failures=[sentence(each) for each in failures.values()],
         more=any(len(each) > paging.size for each in shares.values()),
