@@ -5,6 +5,7 @@ from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
 from sidecar.errors import SidecarError
+from sidecar.settings import Settings
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883
@@ -18,6 +19,17 @@ class Address:
     port: int = DEFAULT_PORT
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The broker that is set, or else the one that `sidecar run` starts on this machine."""
+        if settings.broker:
+            return cls.parse(settings.broker.get_secret_value())
+        if not settings.embedded_port:
+            raise SidecarError(
+                "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
+            )
+        return cls(port=settings.embedded_port)
 
     @classmethod
     def parse(cls, url: str) -> Self:

@@ -29,10 +29,11 @@ def console(
         config, broker=broker, server=server, console={"host": host, "port": port}
     )
 
+    from sidecar.bus import Address
     from sidecar.cli.loop import run_until_signalled
     from sidecar.console.web.site import Site
 
-    address = options.broker_address(settings)
+    address = Address.of(settings)
 
     async def serve(stop: "asyncio.Event") -> None:
         with closing(Site(settings, own_daemon=False)) as site:

@@ -5,10 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.errors import SidecarError
-
 if TYPE_CHECKING:
-    from sidecar.bus import Address
     from sidecar.settings import Settings
 
 PATH = click.Path(path_type=Path)
@@ -37,16 +34,3 @@ def settings_from(config: Path | None, **flags: object) -> "Settings":
     settings = load_settings(config, flags)
     configure_logging(settings.log_level)
     return settings
-
-
-def broker_address(settings: "Settings") -> "Address":
-    """The broker that is set, or else the one that `sidecar run` starts on this machine."""
-    from sidecar.bus import Address
-
-    if settings.broker:
-        return Address.parse(settings.broker.get_secret_value())
-    if not settings.embedded_port:
-        raise SidecarError(
-            "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
-        )
-    return Address(port=settings.embedded_port)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sidecar.cli.options import broker_address, broker_option, config_option, settings_from
+from sidecar.cli.options import broker_option, config_option, settings_from
 
 
 @click.command()
@@ -21,9 +21,10 @@ def watch(broker: str | None, server: str | None, config: Path | None) -> None:
     """
     import asyncio
 
+    from sidecar.bus import Address
     from sidecar.console import terminal
 
-    address = broker_address(settings_from(config, broker=broker, server=server))
+    address = Address.of(settings_from(config, broker=broker, server=server))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a nickname may be outside the terminal's encoding
     with suppress(KeyboardInterrupt):

@@ -1,34 +1,23 @@
 """The daemon's life: start, follow, drain."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
-
-import structlog
+from contextlib import AsyncExitStack
 
 from sidecar.bus import Address, Link, Requests, embedded_broker
 from sidecar.daemon.admin_verbs import register_admin_verbs
-from sidecar.daemon.health import HealthChecks
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
 from sidecar.daemon.privacy import PrivacyVerbs
-from sidecar.daemon.tracker import News, Tracker
+from sidecar.daemon.rounds import Rounds, follow
+from sidecar.daemon.tracker import Tracker
 from sidecar.daemon.verbs import register_verbs
 from sidecar.daemon.worker import Worker
-from sidecar.errors import SidecarError
-from sidecar.knowledge import Knowledge
 from sidecar.pipeline import LEDGERS
-from sidecar.settings import RetentionSettings, Settings, default_state_dir
+from sidecar.settings import Settings, local_folder, state_of
 from sidecar.store import Journal, Store
-
-IDLE_S = 0.05
-REFRESH_S = 1.0
-RETRY_S = 2.0
-DRAIN_S = 3.0
-EXPIRY_S = 3600.0
 
 
 async def serve(
@@ -44,12 +33,12 @@ async def serve(
     Notifications link to the console at `console_url`, unless the settings name another address.
     """
     servers = name_servers(logs, settings.server)
-    state = settings.state or default_state_dir()
+    folder = local_folder(settings)
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(Store(state, LEDGERS))
-        journals = {server: stack.enter_context(Journal(state, server)) for server in servers}
+        store = stack.enter_context(Store(state_of(settings), LEDGERS))
+        journals = {server: stack.enter_context(Journal(folder, server)) for server in servers}
         if settings.broker:
-            address = Address.parse(settings.broker.get_secret_value())
+            address = Address.of(settings)
         else:
             address = await stack.enter_async_context(embedded_broker(settings.embedded_port))
         knowledge = store.load()
@@ -62,7 +51,7 @@ async def serve(
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
-        privacy = PrivacyVerbs(state, store, knowledge, trackers, worker)
+        privacy = PrivacyVerbs(folder, store, knowledge, trackers, worker)
         token = settings.admin_token.get_secret_value() if settings.admin_token else None
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
@@ -74,79 +63,4 @@ async def serve(
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
         if ready:
             ready(address)
-        await _run(_Rounds(trackers, store, knowledge, settings.retention), links, worker, stop)
-
-
-async def _run(rounds: "_Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
-    async with asyncio.TaskGroup() as group:
-        connections = [group.create_task(link.run()) for link in links.values()]
-        while not stop.is_set() and not rounds.ended:
-            everything = await worker.run(rounds.poll)
-            for server, news in everything.items():
-                if news.estimates:
-                    links[server].offer(news.estimates)
-                if news.health:
-                    links[server].set_health(news.health)
-                if news.outbox:
-                    links[server].wake()
-            if not any(news.busy for news in everything.values()):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), IDLE_S)
-        await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
-        for connection in connections:
-            connection.cancel()
-
-
-class _Rounds:
-    """Gives each log a turn. Trouble with one is said once, and retried without holding up the others."""
-
-    def __init__(
-        self, trackers: list[Tracker], store: Store, knowledge: Knowledge, retention: RetentionSettings
-    ) -> None:
-        self._retention, self._expiry_due = retention, 0.0
-        self._trackers, self._store, self._knowledge = trackers, store, knowledge
-        self._refresh_due = 0.0
-        self._health = HealthChecks(trackers, store.id())
-        self._troubles: dict[str, tuple[str, float]] = {}
-
-    @property
-    def ended(self) -> bool:
-        return all(tracker.ended for tracker in self._trackers)
-
-    def poll(self) -> dict[str, News]:
-        now = time.monotonic()
-        if now >= self._expiry_due:
-            self._expire()
-        if now >= self._refresh_due:  # another process may have erased someone, or fitted a model
-            self._refresh_due = now + REFRESH_S
-            with suppress(SidecarError):  # the next commit meets the same trouble, and says so
-                self._store.refresh(self._knowledge)
-        everything = {}
-        for tracker in self._trackers:
-            cause, retry_at = self._troubles.get(tracker.server, ("", 0.0))
-            if now < retry_at:
-                continue
-            try:
-                everything[tracker.server] = tracker.poll()
-            except SidecarError as error:
-                if str(error) != cause:
-                    structlog.get_logger().error(f"{error}; will keep trying", server=tracker.server)
-                self._troubles[tracker.server] = str(error), time.monotonic() + RETRY_S
-            else:
-                if self._troubles.pop(tracker.server, None):
-                    structlog.get_logger().info("working again", server=tracker.server)
-        troubles = {server: cause for server, (cause, _) in self._troubles.items()}
-        for server, health in self._health.changes(time.monotonic(), troubles).items():
-            everything.setdefault(server, News()).health = health
-        return everything
-
-    def _expire(self) -> None:
-        """One batch, so that the logs get their turn before the next."""
-        pause = EXPIRY_S
-        try:
-            if count := self._store.expire(self._retention, time.time()):
-                structlog.get_logger().info("removed players past the retention period", accounts=count)
-                pause, self._refresh_due = REFRESH_S, 0.0
-        except SidecarError as error:
-            structlog.get_logger().error(f"could not apply the retention period: {error}")
-        self._expiry_due = time.monotonic() + pause
+        await follow(Rounds(trackers, store, knowledge, settings.retention), links, worker, stop)

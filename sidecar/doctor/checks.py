@@ -26,7 +26,7 @@ class Check:
 def check_broker(settings: Settings) -> Check:
     if settings.broker is None:
         return _check_port(settings.embedded_port)
-    address = Address.parse(settings.broker.get_secret_value())
+    address = Address.of(settings)
     try:
         asyncio.run(_visit(address))
     except BrokerAwayError as error:

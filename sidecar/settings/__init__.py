@@ -8,13 +8,18 @@ from sidecar.settings.model import (
     RetentionSettings,
     Settings,
 )
+from sidecar.settings.places import DatabaseUrl, State, local_folder, state_of
 
 __all__ = [
     "AnalysisSettings",
     "ConsoleSettings",
+    "DatabaseUrl",
     "HookSettings",
     "RetentionSettings",
     "Settings",
+    "State",
     "default_state_dir",
     "load_settings",
+    "local_folder",
+    "state_of",
 ]
