@@ -5,8 +5,10 @@ from sidecar.settings.model import (
     AnalysisSettings,
     ConsoleSettings,
     HookSettings,
+    MetricsSettings,
     RetentionSettings,
     Settings,
+    TlsSettings,
 )
 from sidecar.settings.places import DatabaseUrl, State, local_folder, state_of
 
@@ -15,9 +17,11 @@ __all__ = [
     "ConsoleSettings",
     "DatabaseUrl",
     "HookSettings",
+    "MetricsSettings",
     "RetentionSettings",
     "Settings",
     "State",
+    "TlsSettings",
     "default_state_dir",
     "load_settings",
     "local_folder",

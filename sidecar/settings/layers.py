@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,18 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 
 from sidecar.errors import SidecarError
-from sidecar.settings.keys import FIELDS, SECTIONS, Key, holds, normalised, resembles_a_setting, suggestion
+from sidecar.settings.database_url import is_url
+from sidecar.settings.keys import (
+    FIELDS,
+    SECRET_FILES,
+    SECTIONS,
+    Key,
+    holds,
+    normalised,
+    resembles_a_setting,
+    suggestion,
+)
+from sidecar.settings.secret_files import read_secret
 from sidecar.settings.typed_files import read_typed_text
 
 CONFIG_VARIABLE = "SIDECAR_CONFIG"
@@ -27,6 +38,8 @@ class Given:
     value: object
     origin: str
     """The key as it is spelt there, and the place: `SIDECAR_SERVER in the environment`."""
+    secret_file: Path | None = None
+    """Where the value is to be read."""
 
 
 class Layer(PydanticBaseSettingsSource):
@@ -42,11 +55,27 @@ class Layer(PydanticBaseSettingsSource):
         if key in SECTIONS:
             example = next(known for known in FIELDS if known[: len(key)] == key)
             raise SidecarError(f"{origin} is a section; set one of its keys, such as {self._spell(example)}")
-        if key not in FIELDS:
+        if key not in FIELDS and key not in SECRET_FILES:
             raise SidecarError(f"{origin} is not a setting; {suggestion(key, self._spell)}")
-        if key in self.given:
-            raise SidecarError(f"{origin} is set twice, in different spellings; remove one")
-        self.given[key] = Given(self._tidied(key, value, origin), origin)
+        if key not in SECRET_FILES:
+            given = Given(self._tidied(key, value, origin), origin)
+        elif isinstance(value, str | Path) and str(value).strip():
+            key, given = SECRET_FILES[key], Given(None, origin, self._path(value, origin))
+        else:
+            raise SidecarError(f"{origin} is not valid; use a path in quotes")
+        if earlier := self.given.get(key):
+            if earlier.origin == origin:
+                raise SidecarError(f"{origin} is set twice, in different spellings; remove one")
+            raise SidecarError(f"{earlier.origin} and {origin} are both set; remove one")
+        self.given[key] = given
+
+    def read_secrets(self, overridden: Container[Key]) -> None:
+        for key, given in self.given.items():
+            if given.secret_file and key not in overridden:
+                secret = read_secret(given.secret_file, given.origin)
+                if key == ("state",) and not is_url(secret):
+                    raise SidecarError(f"{given.origin} must name a file that holds a postgresql:// URL")
+                self.given[key] = Given(secret, given.origin, given.secret_file)
 
     def __call__(self) -> dict[str, Any]:
         tree: dict[str, Any] = {}
@@ -70,13 +99,19 @@ class Layer(PydanticBaseSettingsSource):
         if isinstance(value, str) and not value.strip() and FIELDS[key].default is None:
             return None
         if holds(key, Path) and isinstance(value, str | Path):
-            if any(letter < " " for letter in str(value)):  # "C:\temp" holds a tab
-                raise SidecarError(f"{origin} holds a control character; {_BACKSLASH_ADVICE}")
-            path = Path(os.path.expanduser(value))  # noqa: PTH111 - Path's own raises on an unknown user
-            return self._folder / path if self._folder else path
+            if not is_url(str(value)):
+                return self._path(value, origin)
+            if key != ("state",):
+                raise SidecarError(f"{origin} cannot be a URL; use a path")
         if isinstance(value, str) and (key[-1] == "url" or not holds(key, SecretStr)):
             return value.strip().lower() if key == ("log_level",) else value.strip()
         return value
+
+    def _path(self, value: str | Path, origin: str) -> Path:
+        if any(letter < " " for letter in str(value)):  # "C:\temp" holds a tab
+            raise SidecarError(f"{origin} holds a control character; {_BACKSLASH_ADVICE}")
+        path = Path(os.path.expanduser(value))  # noqa: PTH111 - Path's own raises on an unknown user
+        return self._folder / path if self._folder else path
 
 
 def from_flags(flags: Mapping[str, object]) -> Layer:
@@ -96,7 +131,7 @@ def from_environment() -> Layer:
         key = tuple(name.removeprefix(_PREFIX).lower().split("__"))
         # Others use the prefix too: Kubernetes sets SIDECAR_CONSOLE_PORT=tcp://... for such a service.
         misspelt = resembles_a_setting(key) and not value.startswith("tcp://")
-        if key in FIELDS or key[:1] in SECTIONS or misspelt:
+        if key in FIELDS or key in SECRET_FILES or key[:1] in SECTIONS or misspelt:
             layer.add(key, value)
     return layer
 

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from sidecar.errors import SidecarError
+from sidecar.settings.database_url import DatabaseUrl, database_mistake
 from sidecar.settings.keys import Key
 from sidecar.settings.layers import CONFIG_VARIABLE, Given, Layer, from_environment, from_file, from_flags
 from sidecar.settings.mistakes import broker_mistake, discord_mistake, shown, webhook_mistake, what_is_allowed
@@ -22,12 +24,17 @@ def default_state_dir() -> Path:
 def load_settings(config: Path | None, flags: Mapping[str, object]) -> Settings:
     """A flag that is None is unset. One in a section is `analysis.period_s`, or a nested mapping."""
     layers = [from_flags(flags), from_environment(), *_file_layer(config)]
-    given = {key: value for layer in reversed(layers) for key, value in layer.given.items()}
+    given: dict[Key, Given] = {}
+    for layer in layers:
+        layer.read_secrets(overridden=given)
+        given = layer.given | given
     try:
         settings = _merged(layers)
     except ValidationError as error:
         raise _explained(error, given) from None  # pydantic's own text quotes the input
+    _check_state(settings, given)
     _check_broker(settings, given)
+    _check_tls(settings, given)
     _check_hooks(settings, given)
     _check_period(settings, given)
     return settings
@@ -66,10 +73,36 @@ def _explained(error: ValidationError, given: Mapping[Key, Given]) -> SidecarErr
     return SidecarError(f"{given[key].origin} {wrong}; use {what_is_allowed(key)}")
 
 
+def _check_state(settings: Settings, given: Mapping[Key, Given]) -> None:
+    state = settings.state
+    if isinstance(state, DatabaseUrl) and (mistake := database_mistake(state.get_secret_value())):
+        raise SidecarError(
+            f"{given['state',].origin} is not valid: {mistake}; "
+            "use a folder, or postgresql://[user[:password]@]HOST[:PORT]/DATABASE"
+        )
+
+
 def _check_broker(settings: Settings, given: Mapping[Key, Given]) -> None:
     if settings.broker and (mistake := broker_mistake(settings.broker.get_secret_value())):
         origin = given["broker",].origin
-        raise SidecarError(f"{origin} is not valid: {mistake}; use mqtt://[user:password@]HOST[:PORT]")
+        raise SidecarError(f"{origin} is not valid: {mistake}; use mqtt[s]://[user[:password]@]HOST[:PORT]")
+    if settings.broker_password:
+        origin = given["broker_password",].origin
+        parts = urlsplit(settings.broker.get_secret_value() if settings.broker else "")
+        if not parts.username:
+            raise SidecarError(f"{origin} needs a user; set broker to mqtt[s]://USER@HOST[:PORT]")
+        if parts.password:
+            raise SidecarError(f"{origin} is set, and {given['broker',].origin} has a password; remove one")
+
+
+def _check_tls(settings: Settings, given: Mapping[Key, Given]) -> None:
+    """Whoever sets these expects TLS, and must not get plain text in silence."""
+    origins = [given["tls", name].origin for name, value in settings.tls if value]
+    if origins and not (settings.broker and settings.broker.get_secret_value().lower().startswith("mqtts:")):
+        raise SidecarError(f"{origins[0]} has no effect without TLS; set broker to mqtts://HOST[:PORT]")
+    for name in ("key_file", "key_password"):
+        if getattr(settings.tls, name) and not settings.tls.cert_file:
+            raise SidecarError(f"{given['tls', name].origin} needs its certificate; set tls.cert_file")
 
 
 def _check_hooks(settings: Settings, given: Mapping[Key, Given]) -> None:

@@ -26,7 +26,7 @@ def what_is_allowed(key: Key) -> str:
         return 'a list of pairs of names or ids, such as [["Ada", "Bo"], ["Cy", "STEAM_0:1:1234"]]'
     if key == ("console", "url"):
         return "http[s]://HOST[:PORT], with no path"
-    if key == ("console", "host"):
+    if key[-1] == "host":
         return 'an address of this machine in quotes, such as "127.0.0.1"'
     if holds(key, bool):
         return "true or false"
@@ -51,8 +51,8 @@ def shown(key: Key, value: object) -> str | None:
 def broker_mistake(url: str) -> str | None:
     """Quotes no part of the URL: in a malformed one, any part may be the password."""
     escape = "in a password, write / ? # [ ] and space as %2F %3F %23 %5B %5D and %20"
-    if not url.lower().startswith("mqtt://"):
-        return "it must start with mqtt://"
+    if not url.lower().startswith(("mqtt://", "mqtts://")):
+        return "it must start with mqtt:// or mqtts://"
     if any(letter.isspace() or not letter.isprintable() for letter in url):
         return f"it holds a space or a control character ({escape})"
     try:

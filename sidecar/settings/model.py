@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, TypeAlias, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints, field_validator
+
+from sidecar.settings.database_url import DatabaseUrl, is_url
 
 ServerName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
@@ -52,6 +54,21 @@ class ConsoleSettings(Section):
     read_token: SecretStr | None = None
 
 
+class MetricsSettings(Section):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int | None = Field(default=None, ge=0, le=65535)
+    """Unset, nothing is served."""
+
+
+class TlsSettings(Section):
+    """For a broker at `mqtts://`."""
+
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    key_password: SecretStr | None = None
+
+
 class HookSettings(Section):
     """Where alerts are announced. The URL is a secret, since whoever has it can post."""
 
@@ -62,9 +79,12 @@ class HookSettings(Section):
 
 class Settings(Section):
     server: ServerName = "game"
-    state: Path | None = None
+    state: Path | DatabaseUrl | None = None
+    journals: Path | None = None
+    """The folder that holds `journals/`, if not the state folder."""
     broker: SecretStr | None = None
-    """`mqtt://HOST:PORT`. A secret, because the URL may hold a password."""
+    """`mqtt[s]://HOST:PORT`. A secret, because the URL may hold a password."""
+    broker_password: SecretStr | None = None
     embedded_port: int = Field(default=1883, ge=0, le=65535)
     admin_token: SecretStr | None = None
     feed_secret: SecretStr | None = None
@@ -72,5 +92,14 @@ class Settings(Section):
     analysis: AnalysisSettings = AnalysisSettings()
     retention: RetentionSettings = RetentionSettings()
     console: ConsoleSettings = ConsoleSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    tls: TlsSettings = TlsSettings()
     discord: HookSettings = HookSettings()
     webhook: HookSettings = HookSettings()
+
+    @field_validator("state", mode="before")
+    @classmethod
+    def _folder_or_database(cls, state: object) -> object:
+        if isinstance(state, str | Path):
+            return DatabaseUrl(str(state).strip()) if is_url(str(state)) else Path(state)
+        return state

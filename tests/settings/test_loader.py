@@ -166,7 +166,7 @@ def test_good_broker_urls(load, url):
     ("url", "cause"),
     [
         ("u:hunter2@h:1883", "start with mqtt://"),
-        ("mqtts://u:hunter2@h", "start with mqtt://"),
+        ("wss://u:hunter2@h", "start with mqtt://"),
         ("mqtt://u:hunter2@", "no host"),
         ("mqtt://u:hunter2", "port"),
         ("mqtt://u:hunter2@h:0", "port"),
