@@ -1,14 +1,16 @@
 """Where a broker is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
+from sidecar.bus.tls import context_for
 from sidecar.errors import SidecarError
-from sidecar.settings import Settings
+from sidecar.settings import Settings, TlsSettings
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883
+DEFAULT_TLS_PORT = 8883
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +21,20 @@ class Address:
     port: int = DEFAULT_PORT
     username: str | None = None
     password: str | None = field(default=None, repr=False)
+    tls: TlsSettings | None = None
+    """None for plain MQTT."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         """The broker that is set, or else the one that `sidecar run` starts on this machine."""
         if settings.broker:
-            return cls.parse(settings.broker.get_secret_value())
+            address = cls.parse(settings.broker.get_secret_value())
+            if settings.broker_password:
+                address = replace(address, password=settings.broker_password.get_secret_value())
+            if address.tls:
+                context_for(settings.tls)  # a wrong file stops the command now, and is no outage
+                address = replace(address, tls=settings.tls)
+            return address
         if not settings.embedded_port:
             raise SidecarError(
                 "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
@@ -37,10 +47,8 @@ class Address:
             parts = urlsplit(url.strip())
         except ValueError:
             raise _wrong("is not a URL") from None
-        if parts.scheme in {"mqtts", "ssl", "tls", "wss"}:
-            raise _wrong("asks for TLS, which is not supported (bridge through a local Mosquitto)")
-        if parts.scheme != "mqtt":
-            raise _wrong("must start with mqtt://")
+        if parts.scheme not in {"mqtt", "mqtts"}:
+            raise _wrong("must start with mqtt://, or with mqtts:// for TLS")
         if parts.path not in {"", "/"} or parts.query or parts.fragment:
             raise _wrong("has something after the port (in a password, / ? # are %2F %3F %23)")
         if not parts.hostname or not _is_host(parts.hostname):
@@ -53,17 +61,19 @@ class Address:
             raise _wrong("needs a port from 1 to 65535")
         if parts.password and not parts.username:
             raise _wrong("has a password but no user")
+        secure = parts.scheme == "mqtts"
         return cls(
             parts.hostname,
-            port or DEFAULT_PORT,
+            port or (DEFAULT_TLS_PORT if secure else DEFAULT_PORT),
             unquote(parts.username) if parts.username else None,
             unquote(parts.password) if parts.password else None,
+            TlsSettings() if secure else None,
         )
 
     def __str__(self) -> str:
         user = f"{quote(self.username, safe='')}@" if self.username else ""
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"mqtt://{user}{host}:{self.port}"
+        return f"{'mqtts' if self.tls else 'mqtt'}://{user}{host}:{self.port}"
 
 
 def _is_host(host: str) -> bool:
@@ -76,4 +86,4 @@ def _is_host(host: str) -> bool:
 
 def _wrong(problem: str) -> SidecarError:
     """Never quotes the URL: in a malformed one the password could be anywhere."""
-    return SidecarError(f"the broker's address {problem}; write mqtt://[USER:PASSWORD@]HOST[:PORT]")
+    return SidecarError(f"the broker's address {problem}; write mqtt[s]://[USER:PASSWORD@]HOST[:PORT]")

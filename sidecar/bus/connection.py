@@ -5,6 +5,7 @@ import logging
 import math
 import random
 import socket
+import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -12,7 +13,9 @@ from typing import Any
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
 
+from sidecar.bus import tls
 from sidecar.bus.address import Address
+from sidecar.errors import SidecarError
 
 WINDOW = 64
 """How many messages may await the broker's acknowledgement at once."""
@@ -34,6 +37,8 @@ class Connection(aiomqtt.Client):
     """An aiomqtt client that can be dropped at any moment without leaving anything behind."""
 
     _dropped = False
+    tls_failure: OSError | None = None
+    """Both libraries keep only the text of an error, or nothing."""
 
     async def until_lost(self, *jobs: Coroutine[Any, Any, None]) -> None:
         """Runs jobs until one ends or the broker goes. Left alone, a publish would not notice the latter."""
@@ -61,16 +66,51 @@ class Connection(aiomqtt.Client):
                 outcome.exception()  # or asyncio logs that nobody looked
 
     def _client_connect(self) -> None:
-        super()._client_connect()
+        try:
+            super()._client_connect()
+        except (ssl.SSLError, ConnectionResetError) as error:
+            self.tls_failure = error
+            raise
         if self._dropped:  # while this thread was connecting
             self._client._sock_close()
 
     def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
+        if isinstance(sock, ssl.SSLSocket):
+            self._note_alerts()
+
+        def read() -> None:
+            client.loop_read()
+            # The loop does not see what has been decrypted and not yet taken.
+            while isinstance(sock, ssl.SSLSocket) and client.socket() is sock and sock.pending():
+                client.loop_read()
+
         def start() -> None:
-            self._loop.add_reader(sock.fileno(), self._step, client.loop_read)
+            self._loop.add_reader(sock.fileno(), self._step, read)
             self._misc_task = self._loop.create_task(self._misc_loop())
 
         self._while_open(sock, start)
+
+    def _note_alerts(self) -> None:
+        """In TLS 1.3 a broker refuses a client's certificate after the handshake seems to have succeeded."""
+        receive, send = self._client._sock_recv, self._client._sock_send
+
+        def noting_receive(bufsize: int) -> bytes:
+            try:
+                return receive(bufsize)
+            except ssl.SSLError as error:
+                self.tls_failure = self.tls_failure or error
+                raise
+
+        def noting_send(buf: bytes | bytearray) -> int:
+            try:
+                return send(buf)
+            except (ssl.SSLError, ConnectionError):
+                with suppress(OSError):
+                    noting_receive(1)  # it has hung up, and its reason is still unread
+                raise
+
+        self._client._sock_recv = noting_receive  # type: ignore[method-assign]
+        self._client._sock_send = noting_send  # type: ignore[method-assign]
 
     def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
         self._while_open(sock, lambda: self._loop.add_writer(sock.fileno(), self._step, client.loop_write))
@@ -107,6 +147,10 @@ async def connect(
     will: aiomqtt.Will | None = None,
 ) -> AsyncIterator[Connection]:
     """Says goodbye only if the block ends normally. Every failure of the network is a `BrokerAwayError`."""
+    try:
+        context = tls.context_for(address.tls) if address.tls else None
+    except SidecarError as error:  # as in the midst of a renewal
+        raise BrokerAwayError(str(error)) from None
     connection = Connection(
         address.host,
         address.port,
@@ -114,6 +158,7 @@ async def connect(
         password=address.password,
         identifier=identifier,
         will=will,
+        tls_context=context,
         logger=_QUIET,
         keepalive=_KEEPALIVE_S,
         timeout=math.inf,  # its own timeouts use `wait_for`, which swallows cancellations on Python 3.11
@@ -146,12 +191,17 @@ async def _open(connection: Connection, address: Address) -> None:
             raise BrokerAwayError(f"it refused the connection: {error.rc}") from error
         if address.username:
             raise BrokerAwayError("it refused the user name or password") from error
-        raise BrokerAwayError("it wants a user name and password: mqtt://USER:PASSWORD@HOST") from error
+        login = f"{'mqtts' if address.tls else 'mqtt'}://USER:PASSWORD@HOST"
+        raise BrokerAwayError(f"it wants a user name and password: {login}") from error
     except TimeoutError as error:
         raise BrokerAwayError("it does not answer") from error
     except aiomqtt.MqttError as error:
+        if address.tls and (connection.tls_failure or str(error) == "closed"):
+            raise BrokerAwayError(tls.explain(connection.tls_failure, address.tls, address.host)) from error
         if str(error) == "closed":
-            raise BrokerAwayError("it hung up; is that a plain MQTT port?") from error
+            raise BrokerAwayError("it hung up; is that a plain MQTT port? For TLS, write mqtts://") from error
+        if "handshake operation timed out" in str(error):
+            raise BrokerAwayError("it does not answer the TLS handshake") from error
         raise BrokerAwayError(str(error).rpartition("] ")[2].lower()) from error  # without "[Errno 111] "
 
 

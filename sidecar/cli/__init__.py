@@ -25,6 +25,7 @@ _COMMANDS = (
     "evaluate",
     "export",
     "forget",
+    "asyncapi",
 )
 _USAGE_EXIT = 2
 _INTERRUPT_EXIT = 130

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sidecar.bus import Address
 from sidecar.errors import SidecarError
+from sidecar.settings import TlsSettings
 
 
 @pytest.mark.parametrize(
@@ -13,6 +14,7 @@ from sidecar.errors import SidecarError
     [
         ("mqtt://host", Address("host", 1883), "mqtt://host:1883"),
         (" MQTT://Host:99/\n", Address("host", 99), "mqtt://host:99"),
+        ("mqtts://host", Address("host", 8883, tls=TlsSettings()), "mqtts://host:8883"),
         ("mqtt://[::1]:7", Address("::1", 7), "mqtt://[::1]:7"),
         ("mqtt://ann:se@cret@host", Address("host", 1883, "ann", "se@cret"), "mqtt://ann@host:1883"),
     ],
@@ -27,7 +29,7 @@ def test_addresses(url, address, shown):
     ("url", "cause"),
     [
         ("ann:secret@host:1883", "must start with"),
-        ("mqtts://ann:secret@host", "TLS"),
+        ("ssl://ann:secret@host", "mqtts:// for TLS"),
         ("mqtt://ann:secret/@host", "%2F"),
         ("mqtt://ann:secret", "port"),
         ("mqtt://host:65536", "port"),

@@ -21,9 +21,12 @@ from tests.support import needs
 
 
 class Mosquitto:
-    """Keeps its port, and nothing else, from `stop` to `start`. `users` maps names to passwords."""
+    """Keeps its port, and nothing else, from `stop` to `start`. `users` maps names to passwords.
 
-    def __init__(self, folder, *, users=None):
+    `config` is more lines for its listener.
+    """
+
+    def __init__(self, folder, *, users=None, config=()):
         self._program = needs.program("mosquitto")
         self.port = needs.free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
@@ -36,6 +39,7 @@ class Mosquitto:
             f"allow_anonymous {'false' if users else 'true'}",
             "max_queued_messages 100000",
             "set_tcp_nodelay true",
+            *config,
         ]
         if users:
             passwords = self._config.with_suffix(".passwords")
