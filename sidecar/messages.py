@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sidecar.ids import digest
 
 ROOT = "sidecar"
+FLEET = "_fleet"
+"""Stands in a topic for every server at once. No server's name can begin like it."""
 ERASED_NAME = "[erased]"
 
 Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
@@ -203,6 +205,12 @@ class Response(Message):
 
     def subtopic(self) -> str:
         return f"response/{self.verb}"
+
+
+class FleetResponse(Response):
+    """`store` is the id of the store whose daemons answered."""
+
+    store: str
 
 
 MESSAGE_TYPES: dict[str, type[Message]] = {

@@ -1,7 +1,8 @@
-"""MQTT: the daemon's link, requests, a subscriber, and the embedded broker."""
+"""MQTT: the daemon's links, requests, a subscriber, and the embedded broker."""
 
 from sidecar.bus.address import Address
 from sidecar.bus.embedded import embedded_broker
+from sidecar.bus.fleet_link import FleetLink
 from sidecar.bus.link import Link
 from sidecar.bus.requests import Requests
 from sidecar.bus.sender import Outbox
@@ -12,6 +13,7 @@ __all__ = [
     "Connected",
     "Delivery",
     "Disconnected",
+    "FleetLink",
     "Link",
     "Outbox",
     "Requests",

@@ -10,6 +10,7 @@ from amqtt.errors import BrokerError
 from sidecar.bus.address import LOOPBACK
 
 _LINGER_S = 1.0
+_SHARED = "$share/"
 
 
 class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
@@ -59,6 +60,23 @@ class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
         finally:
             self._clients.pop(writer, None)
             writer.close()
+
+    async def _broadcast_message(
+        self, session: Any, topic: str, data: bytes, force_qos: int | None = None
+    ) -> None:
+        """amqtt has no shared subscriptions. The members of `$share/GROUP/FILTER` take turns."""
+        await super()._broadcast_message(session, topic, data, force_qos)
+        for shared, members in self._subscriptions.items():
+            if shared.startswith(_SHARED) and self._matches(topic, shared[len(_SHARED) :].partition("/")[2]):
+                self._send_to_next(members, topic, data)
+
+    def _send_to_next(self, members: list[tuple[Any, int]], topic: str, data: bytes) -> None:
+        for at, (member, qos) in enumerate(members):
+            if member.transitions.state == "connected" and (handler := self._get_handler(member)):
+                members.append(members.pop(at))
+                sending = handler.mqtt_publish(topic, data, qos, retain=False)
+                self._tasks_queue.append(asyncio.ensure_future(sending))
+                return
 
     async def _publish_retained_messages_for_subscription(
         self, subscription: tuple[str, int], session: Any

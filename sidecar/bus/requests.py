@@ -5,6 +5,7 @@ import hmac
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import aiomqtt
 import structlog
 from pydantic_core import from_json, to_jsonable_python
 
@@ -34,11 +35,22 @@ class _Act(NamedTuple):
     outcome: asyncio.Task[Response]
 
 
-class Requests:
-    """One game server's verbs. A handler gets the request without its `token` and `transaction`."""
+class RequestQueue(asyncio.Queue[aiomqtt.Message]):
+    """Keeps only as much of a request as shows that it is too long."""
 
-    def __init__(self, admin_token: str | None = None, server: str = "") -> None:
-        self._token, self._server = admin_token, server
+    def put_nowait(self, item: aiomqtt.Message) -> None:
+        item.payload = item.payload[: MAX_BYTES + 1]
+        super().put_nowait(item)
+
+
+class Requests:
+    """A game server's verbs, or the fleet's. A handler gets the request without `token` and `transaction`.
+
+    The fleet's are given the id of their `store`, which a request may name.
+    """
+
+    def __init__(self, admin_token: str | None = None, server: str = "", store: str | None = None) -> None:
+        self._token, self._server, self._store = admin_token, server, store
         self._verbs: dict[str, _Verb] = {}
         self._acts: dict[tuple[str, Transaction], _Act] = {}
 
@@ -52,7 +64,7 @@ class Requests:
         self._verbs[verb] = _Verb(handler, changes_state, remembers)
 
     async def answer(self, verb: str, payload: bytes) -> Response | None:
-        """None for a verb that is too long to be repeated in a topic."""
+        """None for a verb that is too long to be repeated in a topic, and for a request to another store."""
         if len(verb) > _MAX_VERB:
             return None
         transaction: Transaction = None
@@ -60,11 +72,14 @@ class Requests:
             arguments = _read(payload)
             transaction = _take_transaction(arguments)
             token = arguments.pop("token", None)
+            signed = {**arguments, "transaction": transaction}
+            if self._store and _take_store(arguments) not in (None, self._store):
+                return None
             if verb not in self._verbs:
                 raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._verbs))}")
             if not self._verbs[verb].changes_state:
                 return await self._call(verb, arguments, transaction)
-            self._check(token, verb, {**arguments, "transaction": transaction})
+            self._check(token, verb, signed)
             if self._verbs[verb].remembers:
                 arguments["transaction"] = transaction
                 return await asyncio.shield(self._call(verb, arguments, transaction))
@@ -114,6 +129,13 @@ def _read(payload: bytes) -> dict[str, Any]:
     if not isinstance(request, dict):
         raise SidecarError("the request must be a JSON object")
     return request
+
+
+def _take_store(request: dict[str, Any]) -> str | None:
+    store = request.pop("store", None)
+    if store is None or isinstance(store, str):
+        return store
+    raise SidecarError("`store` must be text: the id of a store, as in `health`")
 
 
 def _take_transaction(request: dict[str, Any]) -> Transaction:

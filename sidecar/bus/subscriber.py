@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from sidecar.bus.address import Address
 from sidecar.bus.connection import Backoff, BrokerAwayError, Connection, connect
 from sidecar.errors import SidecarError
-from sidecar.messages import MESSAGE_TYPES, Message, Response, topic_of
+from sidecar.messages import FLEET, MESSAGE_TYPES, Message, Response, topic_of
 
 _WAITING_MESSAGES = 20_000
 # Never `request/#`, which carries tokens. Skill is last and at QoS 0, so that
@@ -131,5 +131,7 @@ def _decode(received: aiomqtt.Message) -> Delivery | None:
     except (KeyError, ValidationError, ValueError):
         return None
     if message is not None and message.subtopic() != subtopic:
+        return None
+    if server == FLEET and not isinstance(message, Response):  # it answers, but is no server
         return None
     return Delivery(server, subtopic, message, bool(received.retain))

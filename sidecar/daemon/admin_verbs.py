@@ -12,6 +12,7 @@ from sidecar.bus import Requests
 from sidecar.bus.requests import Handler
 from sidecar.daemon.worker import Worker
 from sidecar.knowledge import Knowledge
+from sidecar.messages import FLEET
 from sidecar.store import Store
 
 
@@ -21,7 +22,7 @@ def register_admin_verbs(
     def answer(verb: str, request: dict[str, Any]) -> object:
         shape, work = QUESTIONS[verb]
         asked = checked(shape, request)
-        if verb == "alerts":  # players are shared by a store's servers, but each has its own inbox
+        if verb == "alerts" and server != FLEET:  # servers share their players, but each has its own inbox
             work = partial(alerts, server=server)
         store.refresh(knowledge)
         with store.desk() as desk:

@@ -10,13 +10,12 @@ from pydantic import Field
 from sidecar.admin.arguments import Arguments, Id, checked
 from sidecar.analysis.skill import ModeKind
 from sidecar.bus import Requests
-from sidecar.daemon.verbs import SkillRequest, current_skills
+from sidecar.daemon.ratings import Ratings, SkillRequest
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.matchmaking import MAX_PLAYERS, Split, Strength, balance, difficulty, ranked_levels, split_queue
 from sidecar.messages import Skill
-from sidecar.pipeline import Pipeline
 
 Json: TypeAlias = dict[str, Any]
 
@@ -35,18 +34,18 @@ class _Players(_Rated):
     parties: list[list[Id]] = Field(default=[])
 
 
-class _Balance(_Players):
+class BalanceRequest(_Players):
     teams: list[list[Id]] = Field(default=[[], []], min_length=2, max_length=2)
     tolerance: float = Field(default=0.05, ge=0, le=0.49)
     size_gap: int = Field(default=1, ge=0, le=MAX_PLAYERS)
 
 
-class _Lobbies(_Players):
+class LobbiesRequest(_Players):
     size: int
     balance: bool = False
 
 
-class _Difficulty(_Rated):
+class DifficultyRequest(_Rated):
     player: Id
     levels: int | None = Field(default=None, ge=2, le=_MAX_LEVELS)
     bots: list[Id] = Field(default=[], min_length=2, max_length=_MAX_LEVELS)
@@ -56,8 +55,8 @@ class _Difficulty(_Rated):
 class MatchmakingVerbs:
     """Only the ratings are read on the worker, so that a long queue does not hold up the logs."""
 
-    def __init__(self, pipeline: Pipeline, worker: Worker) -> None:
-        self._pipeline, self._worker = pipeline, worker
+    def __init__(self, ratings: Ratings, worker: Worker) -> None:
+        self._ratings, self._worker = ratings, worker
 
     def register(self, requests: Requests) -> None:
         requests.register("balance", self._balance)
@@ -65,7 +64,7 @@ class MatchmakingVerbs:
         requests.register("difficulty", self._difficulty)
 
     async def _balance(self, request: Json) -> Json:
-        asked = checked(_Balance, request)
+        asked = checked(BalanceRequest, request)
         parties, sides = _places(asked.ids, asked.parties, "parties"), _sides(asked)
         skills = await self._skills(asked.ids, asked)
         split = await asyncio.to_thread(
@@ -74,7 +73,7 @@ class MatchmakingVerbs:
         return {**_teams(split, skills), "fair": split.fair, "moves": _entries(split.moved, skills)}
 
     async def _lobbies(self, request: Json) -> Json:
-        asked = checked(_Lobbies, request)
+        asked = checked(LobbiesRequest, request)
         parties = _places(asked.ids, asked.parties, "parties")
         skills = await self._skills(asked.ids, asked)
         lobbies, waiting = await asyncio.to_thread(
@@ -89,7 +88,7 @@ class MatchmakingVerbs:
         }
 
     async def _difficulty(self, request: Json) -> Json:
-        asked = checked(_Difficulty, request)
+        asked = checked(DifficultyRequest, request)
         if asked.bots and asked.levels:
             raise SidecarError("give `levels` or `bots`, not both")
         skills = await self._skills([asked.player, *asked.bots], asked)
@@ -106,7 +105,7 @@ class MatchmakingVerbs:
 
     async def _skills(self, ids: list[str], asked: _Rated) -> list[Skill]:
         request = SkillRequest(ids=ids, game=asked.game, mode_kind=asked.mode_kind)
-        return await self._worker.run(lambda: current_skills(self._pipeline, request))
+        return await self._worker.run(lambda: self._ratings(request))
 
 
 def _places(ids: Sequence[str], groups: Sequence[Sequence[str]], field: str) -> list[list[int]]:
@@ -122,7 +121,7 @@ def _places(ids: Sequence[str], groups: Sequence[Sequence[str]], field: str) -> 
     return [[places[player_id(given)] for given in group] for group in groups]
 
 
-def _sides(asked: _Balance) -> dict[int, int]:
+def _sides(asked: BalanceRequest) -> dict[int, int]:
     sides: dict[int, int] = {}
     for side, team in enumerate(_places(asked.ids, asked.teams, "teams")):
         for at, place in enumerate(team):

@@ -67,12 +67,9 @@ class _StoredQueue:
 
     async def _insist(self, work: Callable[[], T]) -> T:
         """Outlasts a locked or full store: giving up on a mark would send its notice again."""
-        said = False
         while True:
             try:
                 return await self._worker.run(work)
-            except SidecarError as error:
-                if not said:
-                    structlog.get_logger().error(f"{error}; will keep trying", hook=self._hook)
-                said = True
+            except SidecarError as error:  # the rounds meet the same trouble, and say it once
+                structlog.get_logger().debug(f"{error}; will keep trying", hook=self._hook)
             await asyncio.sleep(RETRY_S)

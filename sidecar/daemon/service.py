@@ -3,17 +3,19 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 
 from sidecar.bus import Address, Link, Requests, embedded_broker
 from sidecar.daemon.admin_verbs import register_admin_verbs
-from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
+from sidecar.daemon.fleet import fleet_link
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
 from sidecar.daemon.privacy import PrivacyVerbs
+from sidecar.daemon.ratings import server_ratings
 from sidecar.daemon.rounds import Rounds, follow
 from sidecar.daemon.tracker import Tracker
-from sidecar.daemon.verbs import register_verbs
+from sidecar.daemon.verbs import register_lobby_verb, register_rating_verbs
 from sidecar.daemon.worker import Worker
 from sidecar.pipeline import LEDGERS
 from sidecar.settings import Settings, local_folder, state_of
@@ -56,11 +58,15 @@ async def serve(
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(token, server)
-            register_verbs(requests, tracker.pipeline, worker)
-            MatchmakingVerbs(tracker.pipeline, worker).register(requests)
+            register_rating_verbs(requests, partial(server_ratings, tracker.pipeline), worker)
+            register_lobby_verb(requests, tracker.pipeline, worker)
             register_admin_verbs(requests, server, store, knowledge, worker)
             privacy.register(requests)
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
+        rounds = Rounds(trackers, store, knowledge, settings.retention)
+        await stack.enter_async_context(
+            fleet_link(address, token, store, knowledge, worker, links).serving(stop)
+        )
         if ready:
             ready(address)
-        await follow(Rounds(trackers, store, knowledge, settings.retention), links, worker, stop)
+        await follow(rounds, links, worker, stop)

@@ -1,56 +1,32 @@
-"""The requests that draw on the match under way."""
+"""The requests for ratings, and for the match under way."""
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
-
 from sidecar.admin.arguments import Arguments, checked
-from sidecar.analysis.skill import ModeKind
 from sidecar.answers import Lobby
 from sidecar.bus import Requests
+from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
+from sidecar.daemon.ratings import Ratings, SkillRequest
 from sidecar.daemon.worker import Worker
-from sidecar.ids import player_id
-from sidecar.messages import Skill
 from sidecar.pipeline import Pipeline
-from sidecar.pipeline.ratings import settled_skill
+
+_ENVELOPE = {"id", "schema_version", "server", "match", "t"}
 
 
-class SkillRequest(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-    ids: list[str] = Field(max_length=1000)
-    game: str | None = None
-    mode_kind: ModeKind | None = None
-
-
-def register_verbs(requests: Requests, pipeline: Pipeline, worker: Worker) -> None:
+def register_rating_verbs(requests: Requests, ratings: Ratings, worker: Worker) -> None:
     async def skill(request: dict[str, Any]) -> list[dict[str, Any]]:
         asked = checked(SkillRequest, request)
-        return await worker.run(lambda: _ratings(pipeline, asked))
+        return await worker.run(
+            lambda: [each.model_dump(mode="json", exclude=_ENVELOPE) for each in ratings(asked)]
+        )
 
+    requests.register("skill", skill)
+    MatchmakingVerbs(ratings, worker).register(requests)
+
+
+def register_lobby_verb(requests: Requests, pipeline: Pipeline, worker: Worker) -> None:
     async def lobby(request: dict[str, Any]) -> Lobby:
         checked(Arguments, request)
         return await worker.run(pipeline.lobby)
 
-    requests.register("skill", skill)
     requests.register("lobby", lobby)
-
-
-def current_skills(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:
-    """To be called on the worker."""
-    context = pipeline.context
-    game, kind = request.game or context.game, request.mode_kind or context.mode_kind
-    skills = []
-    for player in map(context.knowledge.person, map(player_id, request.ids)):
-        skill = pipeline.provisional_ratings().get(player)
-        if skill is None or (skill.game, skill.mode_kind) != (game, kind):
-            skill = settled_skill(context.knowledge, player, game, kind)
-        skills.append(skill)
-    return skills
-
-
-def _ratings(pipeline: Pipeline, request: SkillRequest) -> list[dict[str, Any]]:
-    return [
-        skill.model_dump(mode="json", exclude={"id", "schema_version", "server", "match", "t"})
-        for skill in current_skills(pipeline, request)
-    ]

@@ -1,0 +1,38 @@
+"""The requests that any daemon of a store may answer, because they draw on the store alone."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from sidecar.admin.verbs import DECISIONS, QUESTIONS
+from sidecar.bus import Address, FleetLink, Link, Requests
+from sidecar.daemon.admin_verbs import register_admin_verbs
+from sidecar.daemon.ratings import fleet_ratings
+from sidecar.daemon.verbs import register_rating_verbs
+from sidecar.daemon.worker import Worker
+from sidecar.knowledge import Knowledge
+from sidecar.messages import FLEET
+from sidecar.store import Store
+
+FLEET_VERBS = ("skill", "balance", "lobbies", "difficulty", *QUESTIONS, *DECISIONS)
+
+
+def fleet_link(
+    address: Address,
+    token: str | None,
+    store: Store,
+    knowledge: Knowledge,
+    worker: Worker,
+    links: Mapping[str, Link],
+) -> FleetLink:
+    """There is no `forget`: only the process that ran it remembers its transaction."""
+    store_id = store.id()
+    requests = Requests(token, FLEET, store_id)
+    register_rating_verbs(requests, partial(fleet_ratings, store, knowledge), worker)
+    register_admin_verbs(requests, FLEET, store, knowledge, worker)
+
+    def answered(verb: str) -> None:
+        if verb in DECISIONS:  # its news is in the outbox of whichever server the case came from
+            for link in links.values():
+                link.wake()
+
+    return FleetLink(address, store_id, min(links), requests, answered)
