@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sidecar.cli.options import config_option, settings_from, state_option
-from sidecar.errors import SidecarError
+from sidecar.cli.options import config_option, existing_state, settings_from, state_option
 
 if TYPE_CHECKING:
     from sidecar.knowledge import Knowledge
@@ -30,17 +29,12 @@ def desk_options(command: CommandT) -> CommandT:
 
 @contextmanager
 def opened(
-    state: Path | None, config: Path | None, *, writing: bool = False
+    state: str | None, config: Path | None, *, writing: bool = False
 ) -> Iterator[tuple["Desk", "Knowledge"]]:
     from sidecar.pipeline import LEDGERS
-    from sidecar.settings import default_state_dir
     from sidecar.store import Store
-    from sidecar.store.database import FILE_NAME
 
-    folder = settings_from(config, state=state).state or default_state_dir()
-    if not (folder / FILE_NAME).is_file():
-        raise SidecarError(f"nothing is stored in {folder}: give the daemon's state folder with --state")
-    with Store(folder, LEDGERS) as store:
+    with Store(existing_state(settings_from(config, state=state)), LEDGERS) as store:
         knowledge = store.load()
         with store.desk(writing=writing) as desk:
             yield desk, knowledge
@@ -49,7 +43,7 @@ def opened(
 def run(
     verb: str,
     *,
-    state: Path | None,
+    state: str | None,
     config: Path | None,
     as_json: bool,
     fields: dict[str, Any] | None = None,

@@ -1,5 +1,6 @@
 """`sidecar doctor`."""
 
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -16,7 +17,7 @@ from sidecar.cli import options
 @options.state_option
 @options.config_option
 def doctor(
-    log: Path, broker: str | None, embedded_port: int | None, state: Path | None, config: Path | None
+    log: Path, broker: str | None, embedded_port: int | None, state: str | None, config: Path | None
 ) -> None:
     """Check a log, the broker and the state, and say what would give more.
 
@@ -26,11 +27,11 @@ def doctor(
     from sidecar.console.text import printable
     from sidecar.doctor import check_broker, check_state, describe, survey_log
     from sidecar.replay import expand_logs
-    from sidecar.settings import default_state_dir
+    from sidecar.settings import DatabaseUrl, state_of
 
     settings = options.settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
     survey = survey_log(expand_logs([log]))
-    checks = {"Broker": check_broker(settings), "State": check_state(settings.state or default_state_dir())}
+    checks = {"Broker": check_broker(settings), "State": check_state(state_of(settings))}
     rows = list(describe(survey, settings.analysis))
     rows += [(name, check.text if check.ok else f"PROBLEM: {check.text}") for name, check in checks.items()]
     for heading, text in rows:
@@ -39,6 +40,9 @@ def doctor(
     if broker:
         address = Address.parse(broker)
         broker = str(address).replace("@", ":PASSWORD@") if address.password else str(address)
+    if state and isinstance(settings.state, DatabaseUrl):
+        state = re.sub(r"(://[^:/@]*:)[^/]*(?=@)", r"\1PASSWORD", state)
+        state = re.sub(r"([?&])([^=&]*)=[^&]*", _without_password, state)
     flags = {"--broker": broker, "--embedded-port": embedded_port, "--state": state, "--config": config}
     given = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
     if not all(check.ok for check in checks.values()):
@@ -50,3 +54,10 @@ def doctor(
     click.echo(f"\n{lead}: sidecar {printable(shlex.join(words))}")
     if words[0] == "doctor":
         sys.exit(1)
+
+
+def _without_password(parameter: re.Match[str]) -> str:
+    from urllib.parse import unquote
+
+    is_secret = re.search("password|secret|_key$", unquote(parameter[2]), re.IGNORECASE)
+    return f"{parameter[1]}{parameter[2]}=PASSWORD" if is_secret else parameter[0]

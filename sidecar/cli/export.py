@@ -4,15 +4,14 @@ from pathlib import Path
 
 import click
 
-from sidecar.cli.forget import stored_in
-from sidecar.cli.options import config_option, state_option
+from sidecar.cli.options import config_option, existing_state, settings_from, state_option
 
 
 @click.command()
 @click.argument("player", metavar="ID")
 @state_option
 @config_option
-def export(player: str, state: Path | None, config: Path | None) -> None:
+def export(player: str, state: str | None, config: Path | None) -> None:
     """Print all that is stored about a player, as JSON.
 
     An ID is a player's id, or their GUID or SteamID in any spelling.
@@ -22,7 +21,7 @@ def export(player: str, state: Path | None, config: Path | None) -> None:
     from sidecar.errors import SidecarError
     from sidecar.store import Store
 
-    with Store(stored_in(state, config), []) as store:
+    with Store(existing_state(settings_from(config, state=state)), []) as store:
         document = store.export(player)
     if len(document["accounts"]) == 1 and not any(
         value for name, value in document.items() if name not in ("format", "player", "accounts")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sidecar.cli.desk import author
-from sidecar.cli.options import config_option, settings_from, state_option
+from sidecar.cli.options import config_option, existing_state, settings_from, state_option
 from sidecar.errors import SidecarError
 
 
@@ -22,7 +22,7 @@ def forget(
     even_watched: bool,
     opt_out: bool,
     opt_in: bool,
-    state: Path | None,
+    state: str | None,
     config: Path | None,
 ) -> None:
     """Erase all that is stored about these players.
@@ -34,14 +34,15 @@ def forget(
     from sidecar.ids import player_id
     from sidecar.pipeline import LEDGERS
     from sidecar.play.ledgers import ACCOUNTS
+    from sidecar.settings import local_folder
     from sidecar.store import Store
     from sidecar.store.erasure import StillWatched
 
     if opt_in and (opt_out or even_watched):
         raise SidecarError("--opt-in erases nothing, so it goes with neither --opt-out nor --even-watched")
-    folder = stored_in(state, config)
+    settings = settings_from(config, state=state)
     players = {player_id(given) for given in ids}
-    with Store(folder, LEDGERS) as store:
+    with Store(existing_state(settings), LEDGERS) as store:
         if opt_in:
             click.echo(f"Ended the opt-out of {store.opt_in(players)} of {len(players)} players.")
             return
@@ -49,7 +50,7 @@ def forget(
             erasure = store.forget(players, even_watched=even_watched, opt_out=opt_out, by=author())
         except StillWatched as error:
             raise SidecarError(f"{error}: add --even-watched to erase that entry too") from error
-        left = warnings(erasure, scrub_journals(store, folder))
+        left = warnings(erasure, scrub_journals(store, local_folder(settings)))
         erased = erasure.found
         accounts = store.load().book(ACCOUNTS).states if erased < len(players) else {}
     unknown = f"; nothing was stored about {len(players) - erased}" if erased < len(players) else ""
@@ -63,14 +64,3 @@ def forget(
     for (player, _), account in sorted(accounts.items()):
         for name in set(account.names).intersection(ids):
             click.echo(f"{printable(name)} is a name, not an id. To erase that player, give {player}.")
-
-
-def stored_in(state: Path | None, config: Path | None) -> Path:
-    """The state folder, which must already have a store."""
-    from sidecar.settings import default_state_dir
-    from sidecar.store.database import FILE_NAME
-
-    folder = settings_from(config, state=state).state or default_state_dir()
-    if not (folder / FILE_NAME).is_file():
-        raise SidecarError(f"nothing is stored in {folder}: give the daemon's state folder with --state")
-    return folder

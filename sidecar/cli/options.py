@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sidecar.errors import SidecarError
+
 if TYPE_CHECKING:
-    from sidecar.settings import Settings
+    from sidecar.settings import Settings, State
 
 PATH = click.Path(path_type=Path)
 PORT = click.IntRange(0, 65535)
@@ -15,10 +17,12 @@ CONSOLE_PORT_HELP = "The web console's port. By default 8470, or a free one if t
 logs_argument = click.argument("logs", nargs=-1, required=True, type=PATH, metavar="LOG...")
 config_option = click.option("--config", type=PATH, metavar="FILE", help="Settings, in TOML.")
 state_option = click.option(
-    "--state", type=PATH, metavar="DIR", help="The folder that keeps what is learned."
+    "--state",
+    metavar="DIR|URL",
+    help="What keeps all that is learned: a folder, or postgresql://HOST/DATABASE.",
 )
 server_option = click.option("--server", metavar="NAME", help="The game server's name in topics.")
-broker_option = click.option("--broker", metavar="URL", help="The MQTT broker, as mqtt://HOST:PORT.")
+broker_option = click.option("--broker", metavar="URL", help="The MQTT broker, as mqtt[s]://HOST:PORT.")
 embedded_port_option = click.option(
     "--embedded-port", type=int, metavar="PORT", help="The embedded broker's port; 0 picks a free one."
 )
@@ -34,3 +38,15 @@ def settings_from(config: Path | None, **flags: object) -> "Settings":
     settings = load_settings(config, flags)
     configure_logging(settings.log_level)
     return settings
+
+
+def existing_state(settings: "Settings") -> "State":
+    """For a command that must not make an empty store where the admin expects a full one."""
+    from sidecar.settings import state_of
+    from sidecar.store.database import has_store
+
+    state = state_of(settings)
+    if not has_store(state):
+        place = "state folder" if isinstance(state, Path) else "database"
+        raise SidecarError(f"nothing is stored in {state}: give the daemon's {place} with --state")
+    return state

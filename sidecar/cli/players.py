@@ -91,7 +91,7 @@ def note(**given: Any) -> None:
 @click.argument("file", type=PATH)
 @state_option
 @config_option
-def import_bans(file: Path, state: Path | None, config: Path | None) -> None:
+def import_bans(file: Path, state: str | None, config: Path | None) -> None:
     """Watch everyone in a list of banned ids: one on each line, or a table with a guid or steamid column."""
     from sidecar.admin.ban_lists import read_bans
     from sidecar.admin.decisions import watch_each

@@ -28,7 +28,7 @@ def replay(
     as_json: bool,
     html: Path | None,
     no_enroll: bool,
-    state: Path | None,
+    state: str | None,
     server: str | None,
     config: Path | None,
 ) -> None:
@@ -44,16 +44,18 @@ def replay(
     from sidecar.pipeline import LEDGERS, Pipeline
     from sidecar.replay import drive, expand_logs
 
-    settings = settings_from(config, server=server)
+    settings = settings_from(config, server=server, state=state)
+    # The flag alone: a daemon's settings file must not make a trial replay write to its state.
+    kept_in = settings.state if state else None
     logs = tuple(expand_logs(logs))
     if html:
         check_writable(html, logs)
     with ExitStack() as stack:
         store = None
-        if state:  # the flag alone: a daemon's settings file must not make a trial replay write to its state
+        if kept_in:
             from sidecar.store import Store
 
-            store = stack.enter_context(Store(state, LEDGERS))
+            store = stack.enter_context(Store(kept_in, LEDGERS))
         knowledge = store.load() if store else Knowledge()
         pipeline = Pipeline(
             settings.analysis,
@@ -77,7 +79,7 @@ def replay(
 
     readings = list(progress.readings.values())
     try:
-        print_report(findings, readings, kept_in=state)
+        print_report(findings, readings, kept_in=kept_in)
     finally:  # the page is wanted even if nobody reads the text, as after `| head`
         if html:
             from sidecar.cli.report_page import report_of

@@ -25,7 +25,7 @@ def train() -> None:
 @click.option("--labels", type=PATH, metavar="CSV", help="name,skill for each player; higher is better.")
 @state_option
 @config_option
-def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, config: Path | None) -> None:
+def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config: Path | None) -> None:
     """Fit the model that rates a player in their first minutes.
 
     Without --labels it learns from the long-run ratings of the regulars in these logs.
@@ -39,14 +39,13 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, confi
     from sidecar.lab.skill_looks import collect
     from sidecar.pipeline import LEDGERS
     from sidecar.replay import expand_logs
-    from sidecar.settings import default_state_dir
+    from sidecar.settings import state_of
     from sidecar.store import Store
 
     settings = settings_from(config, state=state)
     known = read_labels(labels) if labels else None
     logs = tuple(expand_logs(logs))
-    folder = settings.state or default_state_dir()
-    with Store(folder, LEDGERS) as store:
+    with Store(state_of(settings), LEDGERS) as store:
         knowledge = store.load()
         with ReadingProgress(logs) as progress:
             games = collect(logs, settings.analysis, knowledge, progress.update)
@@ -55,12 +54,12 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: Path | None, confi
             if each.model.parts:
                 taught_by = [player for game in games if game.name == each.game for player in game.names]
                 store.put_model(model_name(each.game), each.model.encode(), taught_by)
-    for line in _report(games, trained, known or {}, folder):
+    for line in _report(games, trained, known or {}, str(state_of(settings))):
         click.echo(printable(line))
 
 
 def _report(
-    games: Sequence["Game"], trained: Sequence["Trained"], labels: Mapping[str, float], folder: Path
+    games: Sequence["Game"], trained: Sequence["Trained"], labels: Mapping[str, float], state: str
 ) -> Iterator[str]:
     for each in trained:
         for source, figures in each.figures.items():
@@ -69,7 +68,7 @@ def _report(
             yield f"  Over all samples: {each.contests[source]}."
             if source not in each.model.parts:
                 yield "  No better than chance, so it is not used."
-        yield f"Saved in {folder}." if each.model.parts else "Nothing was saved."
+        yield f"Saved in {state}." if each.model.parts else "Nothing was saved."
     for name in sorted({game.name for game in games} - {each.game for each in trained}):
         yield f"{name}: too few people to learn from."
     if unseen := sorted(

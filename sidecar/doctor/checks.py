@@ -9,12 +9,22 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy import text
+
 from sidecar.bus.address import LOOPBACK, Address
 from sidecar.bus.connection import BrokerAwayError, connect
-from sidecar.settings import Settings
+from sidecar.errors import SidecarError
+from sidecar.settings import DatabaseUrl, Settings, State
 from sidecar.store import files
-from sidecar.store.database import FILE_NAME
+from sidecar.store.database import FILE_NAME, Database
 from sidecar.store.schema import REVISION
+
+# By the store's table if there is one, else by its schema if there is one, else by the database.
+_MAY_WRITE = text(
+    "SELECT NOT pg_is_in_recovery() AND coalesce(has_table_privilege(to_regclass('counter'), 'UPDATE'),"
+    " has_schema_privilege(to_regnamespace('sidecar'), 'CREATE'),"
+    " has_database_privilege(current_database(), 'CREATE'))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +60,38 @@ def _check_port(port: int) -> Check:
     return Check(True, f"embedded; port {port} is free" if port else "embedded, on any free port")
 
 
-def check_state(state: Path) -> Check:
+def check_state(state: State) -> Check:
+    try:
+        return _check_folder(state) if isinstance(state, Path) else _check_postgresql(state)
+    except SidecarError as error:
+        return Check(False, str(error))
+
+
+def _check_postgresql(url: DatabaseUrl) -> Check:
+    with closing(Database(url, migrate=False)) as database:
+        version = database.revision()
+        with database.reading() as connection:
+            if not connection.scalar(_MAY_WRITE):
+                return Check(
+                    False, f"this user cannot write in {url}: give the primary, and own the database"
+                )
+            if version is None:
+                return Check(True, f"nothing in {url} yet; it can be written")
+            if version != REVISION:
+                return _check_other_version(str(url), version)
+            waiting = connection.scalar(text("SELECT count(*) FROM outbox"))
+    return Check(True, f"{url}: version {version}, writable, {waiting:,} in the outbox")
+
+
+def _check_other_version(name: str, version: str) -> Check:
+    from sidecar.store import migrations
+
+    if version not in migrations.revisions():
+        return Check(False, str(files.too_new(name)))
+    return Check(True, f"{name}: version {version}, to be upgraded on the next run")
+
+
+def _check_folder(state: Path) -> Check:
     path = state / FILE_NAME
     try:
         nearest = next(place for place in (state, *state.absolute().parents) if place.exists())
@@ -75,10 +116,6 @@ def _check_database(path: Path) -> Check:
             return Check(False, f"{path} is another program's database: give another --state")
         (version,) = database.execute("SELECT max(version_num) FROM alembic_version").fetchone()
         if version != REVISION:
-            from sidecar.store import migrations
-
-            if version not in migrations.revisions():
-                return Check(False, str(files.too_new(path)))
-            return Check(True, f"{path}: version {version}, to be upgraded on the next run")
+            return _check_other_version(str(path), version)
         (waiting,) = database.execute("SELECT count(*) FROM outbox").fetchone()
     return Check(True, f"{path}: version {version}, writable, {waiting:,} in the outbox")

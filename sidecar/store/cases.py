@@ -19,7 +19,7 @@ _FORWARD = (
 _SINCE = (
     select(cases.c.alert, cases.c.provisional_in)
     .where(cases.c.stamp > bindparam("seen"))
-    .order_by(cases.c.stamp)
+    .order_by(cases.c.stamp, cases.c.id)
 )
 
 

@@ -1,36 +1,34 @@
-"""Transactions on the store's database. All that is particular to SQLite stays here and in `files`."""
+"""Transactions on the store's database, whichever it is."""
 
-import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import msgspec
 from pydantic import ValidationError
-from sqlalchemy import Connection, bindparam, create_engine, inspect, select, text, update
+from sqlalchemy import Connection, bindparam, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.pool import NullPool
 
 from sidecar.errors import SidecarError
+from sidecar.settings import State
 from sidecar.store import files
+from sidecar.store.backend import Backend, T
 from sidecar.store.schema import REVISION, counter
+from sidecar.store.sqlite import Sqlite
 
 FILE_NAME = "sidecar.db"
 LOCK_WAIT_S = 5.0
 
-# A longer write-ahead log copies a busy page to the database less often.
-_PRAGMAS = ("wal_autocheckpoint = 4000", "cache_size = -8000")
-
-_ADVANCE = update(counter).values(stamp=counter.c.stamp + bindparam("count"))
 _LAST = select(counter.c.stamp)
+_ADVANCE = update(counter).values(stamp=bindparam("last"))
 
 
 def take_stamps(connection: Connection, count: int = 1) -> range:
-    """A change begins with this: the lock on the counter's row puts stamps in the order of commits."""
-    connection.execute(_ADVANCE, {"count": count})
-    last = connection.execute(_LAST).scalar_one()
-    return range(last - count + 1, last + 1)
+    """Only within `writing`. Writers take turns, so stamps are in the order of commits."""
+    last = connection.info.get("last_stamp") or connection.execute(_LAST).scalar_one()
+    connection.info["last_stamp"] = last + count
+    return range(last + 1, last + count + 1)
 
 
 def note_removal(connection: Connection, stamp: int) -> None:
@@ -40,69 +38,123 @@ def note_removal(connection: Connection, stamp: int) -> None:
 class Database:
     """One connection, which threads take in turn."""
 
-    def __init__(self, state: Path) -> None:
-        self.path = state / FILE_NAME
+    def __init__(self, state: State, *, migrate: bool = True) -> None:
+        """Without `migrate` it makes no tables, and upgrades none."""
         self._lock = threading.Lock()
-        with self._guarded():
-            driver = files.connect(state, self.path, wait_s=LOCK_WAIT_S, pragmas=_PRAGMAS)
-            self._connection = create_engine(
-                "sqlite://", creator=lambda: driver, poolclass=NullPool
-            ).connect()
+        self._in_a_hurry = self._found_locked = False
+        self._backend = _backend(state)
+        self.name = self._backend.name
         try:
-            self._migrate()
+            if migrate:
+                self._migrate()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         with self._lock:
-            self._connection.close()
+            self._backend.close()
 
     def reading(self) -> AbstractContextManager[Connection]:
         """Sees one moment throughout, and blocks no other process."""
-        return self._transaction("BEGIN")
-
-    def writing(self) -> AbstractContextManager[Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
-
-    def rewrite(self) -> None:
-        """Copies the database afresh. `secure_delete` misses what rows left when they changed page."""
-        with self._guarded(), self._connection.begin():
-            self._connection.exec_driver_sql("VACUUM")
-
-    def empty_log(self) -> bool:
-        """Drops the old pages in the write-ahead log. False if another program is still reading them."""
-        with self._guarded(), self._connection.begin():
-            busy, _, _ = self._connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()
-        return not busy
+        return self._transaction(self._backend.begin_reading)
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
-        with self._guarded(), self._connection.begin():
-            self._connection.exec_driver_sql(begin)
-            yield self._connection
+    def writing(self) -> Iterator[Connection]:
+        """No other process writes meanwhile, so what it reads stays true until it commits."""
+        try:
+            with self._transaction(self._begin_writing) as connection:
+                yield connection
+        except files.StoreLocked:
+            self._found_locked = True
+            raise
+
+    def stop_waiting_for_locks(self) -> None:
+        """From now on a write waits briefly, and hardly at all while the last one has found it locked."""
+        self._in_a_hurry = True
+
+    def ask(self, query: Callable[[Connection], T]) -> T:
+        """Cheaper than `reading`, for what takes a single statement."""
+
+        def answer(connection: Connection) -> T:
+            with connection.begin():
+                return query(connection)
+
+        with self._guarded():
+            return self._backend.attempt(answer)
+
+    def claim(self, servers: Collection[str]) -> None:
+        with self._guarded():
+            self._backend.claim(servers)
+
+    def is_claimed(self) -> bool:
+        """Whether a daemon, on any machine, has claimed a server. On SQLite, ask the journals."""
+        with self._guarded():
+            return self._backend.is_claimed()
+
+    def rewrite(self) -> None:
+        with self._guarded():
+            self._backend.rewrite()
+
+    def empty_log(self) -> bool:
+        with self._guarded():
+            return self._backend.empty_log()
+
+    def revision(self) -> str | None:
+        """That of the schema, or None if there is none yet."""
+        with self.reading() as connection:
+            return self._revision(connection)
+
+    def _begin_writing(self, connection: Connection) -> None:
+        if self._in_a_hurry:
+            self._backend.wait_for_locks(0 if self._found_locked else self._backend.brief_wait_s)
+        try:
+            self._backend.begin_writing(connection)
+        finally:
+            self._backend.wait_for_locks(LOCK_WAIT_S)
+        self._found_locked = False
+
+    @contextmanager
+    def _transaction(self, begin: Callable[[Connection], None]) -> Iterator[Connection]:
+        def begun(connection: Connection) -> Connection:
+            connection.info.pop("last_stamp", None)
+            try:
+                begin(connection)
+            except BaseException:
+                connection.rollback()
+                raise
+            return connection
+
+        with self._guarded():
+            connection = self._backend.attempt(begun)
+            with connection.get_transaction() or connection.begin():
+                yield connection
+                if connection.in_transaction() and (last := connection.info.get("last_stamp")):
+                    connection.execute(_ADVANCE, {"last": last})
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         with self._lock:
             try:
                 yield
-            except DBAPIError as error:
-                raise files.explain(error.orig or error, self.path) from error
-            except (sqlite3.Error, OSError) as error:
-                raise files.explain(error, self.path) from error
             except (msgspec.DecodeError, ValidationError) as error:
-                raise files.damaged(self.path, error) from error
+                raise files.damaged(self.name, error) from error
+            except UnicodeEncodeError as error:
+                raise SidecarError("nothing was stored, because a text is not valid Unicode") from error
+            except Exception as error:
+                cause = (error.orig or error) if isinstance(error, DBAPIError) else error
+                if explained := self._backend.explain(cause):
+                    raise explained from error
+                raise
 
     def _migrate(self) -> None:
-        with self.reading() as connection:
-            if self._revision(connection) == REVISION:
-                return
+        if self.revision() == REVISION:
+            return
         from sidecar.store import migrations
 
-        with self.writing() as connection:
+        with self._transaction(self._backend.begin_migrating) as connection:
             if self._revision(connection) not in (None, *migrations.revisions()):
-                raise files.too_new(self.path)
+                raise files.too_new(self.name)
             migrations.upgrade(connection)
 
     def _revision(self, connection: Connection) -> str | None:
@@ -110,5 +162,30 @@ class Database:
         if not tables:
             return None
         if "alembic_version" not in tables:
-            raise SidecarError(f"{self.path} is another program's database: give another --state")
+            raise SidecarError(f"{self.name} is another program's database: give another --state")
         return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+
+
+def has_store(state: State) -> bool:
+    """Creates nothing."""
+    if isinstance(state, Path):
+        return (state / FILE_NAME).is_file()
+    database = Database(state, migrate=False)
+    try:
+        return database.revision() is not None
+    finally:
+        database.close()
+
+
+def _backend(state: State) -> Backend:
+    if isinstance(state, Path):
+        return Sqlite(state / FILE_NAME, LOCK_WAIT_S)
+    try:
+        import psycopg  # noqa: F401
+    except ImportError:
+        raise SidecarError(
+            "a state in PostgreSQL needs its driver: pip install 'game-sidecar[postgresql]'"
+        ) from None
+    from sidecar.store.postgresql import Postgresql
+
+    return Postgresql(state, LOCK_WAIT_S)

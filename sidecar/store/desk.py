@@ -43,7 +43,7 @@ class Desk:
     def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
         """The last revised first. `case` is an id or its start."""
         table = schema.cases
-        query = select(table.c.alert).where(table.c.id.startswith(case, autoescape=True))
+        query = select(table.c.alert).where(table.c.id.istartswith(case, autoescape=True))
         if players:
             query = query.where(_mentions(table, players))
         for alert in self._connection.scalars(query.order_by(table.c.stamp.desc(), table.c.id)).all():
@@ -75,7 +75,9 @@ class Desk:
 
     def watches(self) -> dict[str, Watch]:
         """By the account that was named."""
-        found = self._connection.execute(select(watches.c.player, watches.c.reason, watches.c.note))
+        found = self._connection.execute(
+            select(watches.c.player, watches.c.reason, watches.c.note).order_by(watches.c.stamp)
+        )
         return {player: Watch(reason, note) for player, reason, note in found}
 
     def set_watch(self, player: str, watch: Watch | None) -> None:
@@ -115,7 +117,7 @@ class Desk:
         """Newest first. `noted` leaves out the entries that have no note."""
         conditions = [audit.c.note != ""] if noted else []
         if case:
-            conditions.append(audit.c.case_id.startswith(case, autoescape=True))
+            conditions.append(audit.c.case_id.istartswith(case, autoescape=True))
         if players:
             conditions.append(_mentions(audit, players))
         return self._entries(

@@ -80,7 +80,7 @@ def remove(connection: Connection, players: Set[str]) -> set[str]:
     notices.erase_orphans(connection)
     redaction.redact_alerts(connection, players, stamp)
     # Estimates made during a match are retained by the broker without passing through the store.
-    for server in connection.scalars(select(servers.c.name)).all():
+    for server in connection.scalars(select(servers.c.name).order_by(servers.c.name)).all():
         outbox.enqueue(connection, server, [skill_clearing(server, player) for player in sorted(players)])
     return found & set(players)
 
@@ -137,7 +137,9 @@ def _nicknames(connection: Connection, players: Set[str]) -> set[str]:
 def _erase_messages(connection: Connection, players: Set[str]) -> set[str]:
     """Deletes what mentions them, has the broker delete its retained copies, and returns who was in it."""
     found: set[str] = set()
-    topics = connection.execute(select(retained.c.server, retained.c.topic, retained.c.mentions)).all()
+    topics = connection.execute(
+        select(retained.c.server, retained.c.topic, retained.c.mentions).order_by(retained.c.stamp)
+    ).all()
     for table in (cases, retained, schema.outbox):
         everyone = connection.scalars(select(table.c.mentions).distinct())
         naming = [mentions for mentions in everyone if not players.isdisjoint(mentions.split())]

@@ -26,7 +26,10 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
     erased_at = connection.scalar(
         select(tombstones.c.erased_at).where(tombstones.c.digest == tombstone(player))
     )
-    alerts = [Alert.model_validate(decode(data)) for data in connection.scalars(select(cases.c.alert))]
+    alerts = [
+        Alert.model_validate(decode(data))
+        for data in connection.scalars(select(cases.c.alert).order_by(cases.c.stamp, cases.c.id))
+    ]
     watched = select(watches.c.player, watches.c.reason, watches.c.note).where(watches.c.player.in_(accounts))
     allowed = decisions.ALLOWANCES.where(about(allowances, accounts))
     document = {
@@ -44,7 +47,7 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
             for field, named in redaction.bystanders(alert).items()
             if named["id"] in accounts
         ],
-        "watchlist": [row._asdict() for row in connection.execute(watched)],
+        "watchlist": [row._asdict() for row in connection.execute(watched.order_by(watches.c.player))],
         "allowed": sorted(map(list, connection.execute(allowed))),
         "decisions_and_notes": [
             {"at": _time(e.at), "action": e.action, "case": e.case_id, "note": e.note, "author": e.author}
@@ -54,7 +57,9 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
         "waiting_messages": _messages(connection, schema.outbox, accounts),
         "models_taught": [
             name
-            for name, taught_by in connection.execute(select(models.c.name, models.c.taught_by))
+            for name, taught_by in connection.execute(
+                select(models.c.name, models.c.taught_by).order_by(models.c.name)
+            )
             if digests.intersection(taught_by.split())
         ],
     }
@@ -64,7 +69,9 @@ def export(connection: Connection, player: str) -> dict[str, Any]:
 
 def _totals(connection: Connection, accounts: set[str]) -> dict[str, list[dict[str, Any]]]:
     totals = defaultdict(list)
-    for state in connection.execute(select(states).where(about(states, accounts))):
+    for state in connection.execute(
+        select(states).where(about(states, accounts)).order_by(*states.primary_key)
+    ):
         totals[state.ledger].append(_entry(state))
     return dict(sorted(totals.items()))
 

@@ -13,6 +13,10 @@ class StoreUnavailable(SidecarError):  # noqa: N818 (it names a state that passe
     """Nothing was lost, and the same call may succeed later."""
 
 
+class StoreLocked(StoreUnavailable):
+    """Another program is writing."""
+
+
 def connect(state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] = ()) -> sqlite3.Connection:
     """Opens a file that only its owner can read. The caller begins each transaction itself."""
     for folder in (state, path.parent):
@@ -57,7 +61,7 @@ def explain(error: BaseException, path: Path) -> SidecarError:
     """Puts a failure of SQLite or of the file system in an admin's words."""
     code = _code(error)
     if is_locked(error):
-        return StoreUnavailable(f"{path} is locked by another program: close that program, or try again")
+        return StoreLocked(f"{path} is locked by another program: close that program, or try again")
     if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return StoreUnavailable(f"cannot write {path}: the disk is full")
     if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL):
@@ -72,10 +76,10 @@ def explain(error: BaseException, path: Path) -> SidecarError:
     return damaged(path, error)
 
 
-def damaged(path: Path, cause: object) -> SidecarError:
+def damaged(path: Path | str, cause: object) -> SidecarError:
     detail = str(cause).partition("\n")[0]
     return SidecarError(f"{path} is damaged ({detail}): restore a backup, or move it away to start afresh")
 
 
-def too_new(path: Path) -> SidecarError:
+def too_new(path: Path | str) -> SidecarError:
     return SidecarError(f"{path} was written by a newer game-sidecar: upgrade, or give another --state")

@@ -153,7 +153,9 @@ def _trim(connection: Connection, hook: str, server: str) -> None:
         notices.c.server == server,
         notices.c.progress == Progress.WAITING.value,
     )
-    newest_first = select(notices.c.case_id).where(*waiting).order_by(notices.c.stamp.desc())
+    newest_first = (
+        select(notices.c.case_id).where(*waiting).order_by(notices.c.stamp.desc(), notices.c.case_id)
+    )
     if excess := connection.scalars(newest_first.offset(MOST_WAITING)).all():
         connection.execute(delete(notices).where(*waiting, notices.c.case_id.in_(excess)))
         structlog.get_logger().warning(

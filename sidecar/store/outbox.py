@@ -1,6 +1,6 @@
 """Messages that wait for the broker, and the last word on each retained topic."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, func, select
 
@@ -25,6 +25,11 @@ _PENDING = (
     .limit(bindparam("limit"))
 )
 _DEPTH = select(func.count()).select_from(outbox).where(outbox.c.server == bindparam("server"))
+_DEPTHS = (
+    select(outbox.c.server, func.count())
+    .where(outbox.c.server.in_(bindparam("servers", expanding=True)))
+    .group_by(outbox.c.server)
+)
 
 
 def _content(publication: Publication) -> tuple[str, str]:
@@ -92,6 +97,11 @@ def acknowledge(connection: Connection, ids: Sequence[int]) -> bool:
 
 def depth(connection: Connection, server: str) -> int:
     return connection.execute(_DEPTH, {"server": server}).scalar_one()
+
+
+def depths(connection: Connection, servers: Collection[str]) -> dict[str, int]:
+    found = connection.execute(_DEPTHS, {"servers": list(servers)})
+    return {server: int(count) for server, count in found}
 
 
 def latest_retained(connection: Connection, server: str, limit: int) -> list[Publication]:

@@ -106,7 +106,13 @@ models = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
-servers = Table("servers", metadata, Column("name", Text, primary_key=True))
+# `stamp` is that of the server's last commit, so a commit that was never acknowledged can be looked up.
+servers = Table(
+    "servers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+)
 
 # A message's stamp is its place in the queue, and is never used again.
 outbox = Table(

@@ -30,6 +30,10 @@ _TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
 )
 
 
+def newest_stamp(connection: Connection) -> int:
+    return int(connection.execute(_COUNTER).one().stamp)
+
+
 def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, seen: int) -> int:
     """Applies every change stamped after `seen`, and returns the newest stamp."""
     stamp, last_removal = map(int, connection.execute(_COUNTER).one())

@@ -1,20 +1,19 @@
 """The store: what is known about players, and the messages that wait to go out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
 from sidecar.records import Fitted, Ledger
-from sidecar.settings import RetentionSettings
-from sidecar.store import cases, decisions, erasure, export, merges, outbox, retention, snapshot
+from sidecar.settings import RetentionSettings, State
+from sidecar.store import cases, decisions, erasure, export, merges, outbox, rebasing, retention, snapshot
 from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, note_removal, take_stamps
 from sidecar.store.desk import Desk
@@ -30,9 +29,9 @@ if TYPE_CHECKING:  # importing the pipeline would load every analysis
 
 
 class Store:
-    """Each method is one transaction. Several threads may share a store, and several processes its folder."""
+    """Each method is one transaction. Several threads may share a store, and several processes its state."""
 
-    def __init__(self, state: Path, ledgers: Iterable[Ledger[Any, Any]]) -> None:
+    def __init__(self, state: State, ledgers: Iterable[Ledger[Any, Any]]) -> None:
         self._ledgers = Ledgers(ledgers)
         self._database = Database(state)
         self.notices = Notices(self._database)
@@ -40,6 +39,8 @@ class Store:
         self._last_refresh = 0
         self._first_tried: dict[str, int] = {}
         """For each server whose commit has failed, the refresh that its step was made from."""
+        self._in_doubt: dict[str, tuple[Step, int]] = {}
+        """For each server whose commit failed at its very end, the step and its stamp."""
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +56,14 @@ class Store:
         with self._database.reading() as connection:
             return str(connection.scalar(select(counter.c.store_id)))
 
+    def claim(self, servers: Collection[str]) -> None:
+        """Keeps every other daemon from claiming these servers until this store closes. Raises if one has."""
+        self._database.claim(servers)
+
+    def stop_waiting_for_locks(self) -> None:
+        """For a daemon, which has other work and tries again: a write soon gives up on a locked database."""
+        self._database.stop_waiting_for_locks()
+
     def load(self) -> Knowledge:
         knowledge = Knowledge()
         self.refresh(knowledge)
@@ -62,6 +71,9 @@ class Store:
 
     def refresh(self, knowledge: Knowledge) -> None:
         """Brings in what any process has changed. No other thread may read the knowledge meanwhile."""
+        if (seen := self._database.ask(snapshot.newest_stamp)) == self._seen.get(knowledge):
+            self._last_refresh = seen
+            return
         with self._database.reading() as connection:
             seen = snapshot.catch_up(connection, self._ledgers, knowledge, self._seen.get(knowledge, 0))
             self._seen[knowledge] = self._last_refresh = seen
@@ -70,7 +82,7 @@ class Store:
         """Stores a step whole. If its match is already learned, stores nothing and returns False.
 
         Anyone erased since the last refresh is left out, so do not refresh between making a step and the
-        first try at this. Between retries it is safe.
+        first try at this. Between retries it is safe. A retry with the same step stores it only once.
         """
         if step.record is None and not step.cases and not any(each.durable for each in step.publications):
             return True
@@ -78,26 +90,37 @@ class Store:
             step, server, send, seen=self._first_tried.setdefault(server, self._last_refresh)
         )
         self._first_tried.pop(server, None)
+        self._in_doubt.pop(server, None)
         return stored
 
     def _commit(self, step: "Step", server: str, send: bool, *, seen: int) -> bool:
         with self._database.writing() as connection:
-            (stamp,) = take_stamps(connection)
+            if self._went_through(connection, step, server):
+                return True
+            given, (stamp,) = step, take_stamps(connection)
             if step.record is not None and is_learned(connection, step.record):
                 connection.rollback()
                 return False
             step = erasure.without_erased(connection, step, seen)
             step = decisions.without_overruled(connection, step, seen, merges.merged(connection))
-            upsert(connection, servers, [(server,)])
+            upsert(connection, servers, [(server, stamp)])
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp)
+            step = rebasing.rebased(connection, self._ledgers, step, seen, stamp)
             cases.save(connection, step.cases, stamp)
             durable = [each for each in step.publications if each.durable]
             outbox.keep_retained(connection, server, durable)
             if send:
                 outbox.enqueue(connection, server, durable)
                 self.notices.queue(connection, server, step.cases, stamp)
+            self._in_doubt[server] = given, stamp
         return True
+
+    def _went_through(self, connection: Connection, step: "Step", server: str) -> bool:
+        """Whether an earlier try was committed, and only the database's answer was lost."""
+        tried, stamp = self._in_doubt.get(server, (None, 0))
+        last = select(servers.c.stamp).where(servers.c.name == server)
+        return tried is step and connection.scalar(last) == stamp
 
     @contextmanager
     def desk(self, *, writing: bool = False) -> Iterator[Desk]:
@@ -107,8 +130,7 @@ class Store:
 
     def pending(self, server: str, limit: int) -> list[tuple[int, Publication]]:
         """The oldest messages in the outbox, each with the id by which to acknowledge it."""
-        with self._database.reading() as connection:
-            return outbox.pending(connection, server, limit)
+        return self._database.ask(lambda connection: outbox.pending(connection, server, limit))
 
     def acknowledge(self, ids: Sequence[int]) -> None:
         if not ids:
@@ -119,8 +141,11 @@ class Store:
             self._database.empty_log()  # the topic may be the last trace of an erased player's id
 
     def outbox_depth(self, server: str) -> int:
-        with self._database.reading() as connection:
-            return outbox.depth(connection, server)
+        return self._database.ask(lambda connection: outbox.depth(connection, server))
+
+    def outbox_depths(self, servers: Collection[str]) -> dict[str, int]:
+        """How many messages wait, for those of the servers that have any. It takes one query."""
+        return self._database.ask(lambda connection: outbox.depths(connection, servers))
 
     def retained(self, server: str, limit: int) -> list[Publication]:
         """The most recently updated retained messages, oldest first."""
@@ -183,7 +208,7 @@ class Store:
         try:
             self._database.rewrite()
             if not self._database.empty_log():
-                raise StoreUnavailable(f"another program is reading {self._database.path}")
+                raise StoreUnavailable(f"another program is reading {self._database.name}")
         except StoreUnavailable as error:
             raise StoreUnavailable(
                 f"the players are deleted but not yet overwritten, so forget them again later: {error}"

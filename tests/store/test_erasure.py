@@ -12,7 +12,7 @@ from sidecar.messages import Player, Publication
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Fact
 from sidecar.store import Store, StoreUnavailable, database
-from tests.support.stored import LEDGERS, bytes_in, contents, match_step, player, record
+from tests.support.stored import LEDGERS, bytes_in, contents, locked, match_step, on_sqlite, player, record
 
 ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 
@@ -64,6 +64,7 @@ def test_retained_topics_are_cleared_on_every_server(store):
     assert deliver(store, "two") == [clearing(roll.topic), clearing(f"sidecar/two/skill/{ANN.id}")]
 
 
+@on_sqlite
 def test_no_byte_of_the_erased_is_left_in_the_files(state, store, other):
     """With enough play for rows to have moved between pages, which leaves stray copies."""
     chance, people = random.Random(1), [player(number) for number in range(200)]
@@ -101,10 +102,8 @@ def test_nor_does_a_step_that_is_retried_after_a_refresh(state, other, monkeypat
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
     with Store(state, LEDGERS) as store:
         knowledge, step = store.load(), match_step(1, EVERYONE)
-        with closing(sqlite3.connect(state / "sidecar.db")) as holder:
-            holder.execute("BEGIN IMMEDIATE")
-            with pytest.raises(StoreUnavailable):
-                store.commit(step, server="one", send=True)
+        with locked(state), pytest.raises(StoreUnavailable):
+            store.commit(step, server="one", send=True)
         other.forget([ANN.id])
         store.refresh(knowledge)
         assert store.commit(step, server="one", send=True)

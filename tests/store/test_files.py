@@ -6,14 +6,13 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine, inspect
+from sqlalchemy import inspect
 from sqlalchemy.dialects import postgresql
-from sqlalchemy.pool import NullPool
 from sqlalchemy.schema import CreateTable
 
 from sidecar.errors import SidecarError
 from sidecar.store import Journal, Store, StoreUnavailable, database, migrations, schema
-from tests.support.stored import LEDGERS, match_step, player
+from tests.support.stored import LEDGERS, locked, match_step, on_both, on_sqlite, other_program, player
 
 STEP = match_step(1, [player(number) for number in range(30)])
 
@@ -32,9 +31,9 @@ def run_sql(path, statement):
         connection.execute(statement)
 
 
-def test_the_migrations_lead_to_the_schema(state, store):
+def test_the_migrations_lead_to_the_schema(store):
     assert migrations.revisions()[0] == schema.REVISION
-    with create_engine(f"sqlite:///{state / 'sidecar.db'}", poolclass=NullPool).connect() as connection:
+    with store._database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
         for name, table in schema.metadata.tables.items():
             key = inspect(connection).get_pk_constraint(name)["constrained_columns"]
@@ -46,6 +45,7 @@ def test_no_key_would_count_by_itself_in_postgresql():
         assert "SERIAL" not in str(CreateTable(table).compile(dialect=postgresql.dialect()))
 
 
+@on_sqlite
 def test_a_current_state_opens_without_alembic(state, store):
     script = (
         "import sys, pathlib; from sidecar.store import Store;"
@@ -89,10 +89,11 @@ def test_a_damaged_file_is_named_and_left_alone(state, name, open_it, spoil):
     assert (state / name).read_bytes() == spoiled
 
 
-@pytest.mark.parametrize("change", ["ledger_states SET data = x'c1'", "cases SET alert = x'80'"])
+@pytest.mark.parametrize("change", ["ledger_states SET data", "cases SET alert"])
 def test_a_damaged_value_gives_one_line(state, store, change):
     store.commit(STEP, server="one", send=False)
-    run_sql(state / "sidecar.db", f"UPDATE {change}")
+    with other_program(state) as connection:
+        connection.execute(f"UPDATE {change} = (SELECT header FROM matches)")
     with pytest.raises(SidecarError, match=r"\A.* is damaged .*\Z"):
         store.load()
 
@@ -111,17 +112,18 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path, name, open_it, state_na
         open_it(tmp_path / state_name)
 
 
+@on_both
 def test_a_locked_database_can_be_read_and_retried(state, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
-    with Store(state, LEDGERS) as store, closing(sqlite3.connect(state / "sidecar.db")) as holder:
-        holder.execute("BEGIN IMMEDIATE")
-        with pytest.raises(StoreUnavailable, match="locked"):
-            store.commit(STEP, server="one", send=True)
-        assert not store.load().learned
-        holder.rollback()
+    with Store(state, LEDGERS) as store:
+        with locked(state):
+            with pytest.raises(StoreUnavailable, match="locked"):
+                store.commit(STEP, server="one", send=True)
+            assert not store.load().learned
         assert store.commit(STEP, server="one", send=True)
 
 
+@on_sqlite
 def test_a_full_database_can_be_retried(store):
     def limit_pages(count):
         with store._database.reading() as connection:

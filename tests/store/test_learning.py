@@ -1,9 +1,7 @@
-import sqlite3
+import shutil
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +14,19 @@ from sidecar.knowledge import Knowledge
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS, Appearance
 from sidecar.store import Store
-from tests.support.stored import LEDGERS, RIVALRIES, Duel, case, contents, match_step, player, record
+from tests.support.stored import (
+    LEDGERS,
+    RIVALRIES,
+    Duel,
+    case,
+    contents,
+    match_step,
+    on_both,
+    other_program,
+    player,
+    record,
+    spelled,
+)
 
 ANN, BOB, CAT, DAN = EVERYONE = [player(number) for number in range(4)]
 
@@ -25,14 +35,24 @@ def learn(store, *records):
     return [store.commit(Step(record=each), server="one", send=False) for each in records]
 
 
+def emptied(state):
+    if isinstance(state, Path):
+        shutil.rmtree(state, ignore_errors=True)
+    else:
+        with other_program(state) as connection:
+            connection.execute("DROP SCHEMA IF EXISTS sidecar CASCADE")
+    return state
+
+
+@on_both
 @settings(max_examples=25)
 @given(
     st.lists(
         st.tuples(st.integers(0, 9), st.sets(st.sampled_from(range(4))), st.sampled_from("ab"), st.booleans())
     )
 )
-def test_the_store_learns_what_memory_learns(matches):
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder), LEDGERS) as store:
+def test_the_store_learns_what_memory_learns(state, matches):
+    with Store(emptied(state), LEDGERS) as store:
         expected, followed = Knowledge(), store.load()
         for number, players, game, refresh in matches:
             match = record(number, [player(each) for each in players], game)
@@ -50,8 +70,8 @@ def test_the_store_learns_what_memory_learns(matches):
 def test_rebuild_restores_states_from_rows(state, store):
     learn(store, record(2, EVERYONE), record(1, EVERYONE))
     before = contents(store.load())
-    with closing(sqlite3.connect(state / "sidecar.db")) as connection, connection:
-        connection.execute("DELETE FROM ledger_states WHERE ? IN (player, other)", (BOB.id,))
+    with other_program(state) as connection:
+        connection.execute(f"DELETE FROM ledger_states WHERE '{BOB.id}' IN (player, other)")
     assert contents(store.load()) != before
     store.rebuild([BOB.id, *(f"a-{number:016x}" for number in range(6000))])
     assert contents(store.load()) == before
@@ -131,13 +151,13 @@ def test_threads_share_a_store(store):
 
 WRITER = """
 import sys
-from pathlib import Path
+from sidecar.settings import Settings
 from sidecar.store import Store
 from tests.support.stored import LEDGERS, match_step, player
 
 print("ready", flush=True)
 sys.stdin.readline()
-with Store(Path(sys.argv[1]), LEDGERS) as store:
+with Store(Settings(state=sys.argv[1]).state, LEDGERS) as store:
     for number in range(int(sys.argv[2]), int(sys.argv[3])):
         print(store.commit(match_step(number, [player(0), player(1)]), server="one", send=True), flush=True)
 """
@@ -146,7 +166,7 @@ with Store(Path(sys.argv[1]), LEDGERS) as store:
 def start_writers(state, *spans):
     writers = [
         subprocess.Popen(
-            [sys.executable, "-c", WRITER, state, *map(str, span)],
+            [sys.executable, "-c", WRITER, spelled(state), *map(str, span)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -160,6 +180,7 @@ def start_writers(state, *spans):
     return writers
 
 
+@on_both
 def test_processes_that_start_together_on_a_new_state_count_each_match_once(state):
     writers = start_writers(state, (0, 60), (30, 90), (60, 120))
     said = "".join(writer.communicate()[0] for writer in writers)

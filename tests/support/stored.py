@@ -1,8 +1,12 @@
 """Made-up matches, cases and messages for the store."""
 
 import random
+import sqlite3
+from contextlib import closing, contextmanager
 from itertools import combinations
+from pathlib import Path
 
+import pytest
 from msgspec import Struct
 
 from sidecar.ids import account_id
@@ -10,6 +14,12 @@ from sidecar.messages import Alert, Player, Skill, seal
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance
 from sidecar.records import Case, Ledger, MatchHeader, MatchRecord
+from tests.support.postgresql import session
+
+POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.postgresql)
+on_sqlite = pytest.mark.parametrize("state", ["sqlite"], indirect=True)
+on_postgresql = pytest.mark.parametrize("state", [POSTGRESQL], indirect=True)
+on_both = pytest.mark.parametrize("state", ["sqlite", POSTGRESQL], indirect=True)
 
 
 class Duel(Struct, frozen=True):
@@ -90,6 +100,27 @@ def match_step(number, players, server="one"):
 def contents(knowledge):
     books = {name: book.states for name, book in knowledge.books.items() if book.states}
     return books, knowledge.cases, knowledge.learned, knowledge.tombstones, knowledge.models
+
+
+def spelled(state):
+    """As `--state` takes it."""
+    return str(state) if isinstance(state, Path) else state.get_secret_value()
+
+
+def other_program(state):
+    """A connection of its own, on which each statement commits."""
+    if isinstance(state, Path):
+        return closing(sqlite3.connect(state / "sidecar.db", isolation_level=None))
+    return closing(session(state))
+
+
+@contextmanager
+def locked(state):
+    with other_program(state) as holder:
+        holder.execute("BEGIN")
+        holder.execute("UPDATE counter SET stamp = stamp")
+        yield
+        holder.execute("ROLLBACK")
 
 
 def bytes_in(folder):

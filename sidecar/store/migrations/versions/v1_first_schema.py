@@ -8,13 +8,16 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary
 revision = "1"
 down_revision = None
 
+# Sorts by bytes, as SQLite does, whatever the locale of the database.
+_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
+
 
 def _keys(*names: str) -> list[Column[str]]:
-    return [Column(name, Text, primary_key=True) for name in names]
+    return [Column(name, _TEXT, primary_key=True) for name in names]
 
 
 def _texts(*names: str) -> list[Column[str]]:
-    return [Column(name, Text, nullable=False) for name in names]
+    return [Column(name, _TEXT, nullable=False) for name in names]
 
 
 def _stamp() -> Column[int]:
@@ -53,14 +56,14 @@ def upgrade() -> None:
         *_keys("id"),
         _stamp(),
         Column("revision", Integer, nullable=False),
-        Column("provisional_in", Text),
+        Column("provisional_in", _TEXT),
         *_texts("mentions"),
         _blob("alert"),
     )
     op.create_table("tombstones", *_keys("digest"), _stamp(), Column("erased_at", Double, nullable=False))
     op.create_table("models", *_keys("name"), _stamp(), *_texts("taught_by"), _blob("data"))
     op.create_table("scrubs", *_keys("server"), _stamp())
-    op.create_table("servers", *_keys("name"))
+    op.create_table("servers", *_keys("name"), _stamp())
     op.create_table(
         "outbox",
         Column("stamp", BigInteger, primary_key=True, autoincrement=False),
@@ -77,7 +80,7 @@ def upgrade() -> None:
         Column("stamp", BigInteger, primary_key=True, autoincrement=False),
         Column("at", Double, nullable=False),
         *_texts("action"),
-        Column("case_id", Text),
+        Column("case_id", _TEXT),
         *_texts("mentions", "note", "author"),
     )
     op.create_table(

@@ -1,0 +1,47 @@
+"""What `Database` needs of SQLite and of PostgreSQL."""
+
+from collections.abc import Callable, Collection
+from typing import Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+from sidecar.errors import SidecarError
+
+T = TypeVar("T")
+
+
+class Backend(Protocol):
+    name: str
+    """For messages. It holds no password."""
+    brief_wait_s: float
+    """Long enough for a write to get its turn among the daemons that share the database."""
+
+    def attempt(self, work: Callable[[Connection], T]) -> T:
+        """Runs work that may be repeated, on a connection that is opened if need be."""
+
+    def begin_reading(self, connection: Connection) -> None: ...
+
+    def begin_writing(self, connection: Connection) -> None:
+        """Waits until no other process is writing."""
+
+    def begin_migrating(self, connection: Connection) -> None:
+        """The same, where there may be no tables yet."""
+
+    def explain(self, error: BaseException) -> SidecarError | None:
+        """Puts a failure in an admin's words. None if it is not the database's."""
+
+    def wait_for_locks(self, seconds: float) -> None:
+        """How long the next writes wait."""
+
+    def claim(self, servers: Collection[str]) -> None: ...
+
+    def is_claimed(self) -> bool:
+        """Whether another process has claimed a server."""
+
+    def rewrite(self) -> None:
+        """Gets rid of what deleted rows have left behind, as far as the database can."""
+
+    def empty_log(self) -> bool:
+        """Drops the old pages in the write-ahead log. False if another program is still reading them."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,177 @@
+"""Transactions on PostgreSQL, over a session that is opened again whenever it is lost."""
+
+import time
+from collections.abc import Callable, Collection
+from typing import Any, cast
+
+import psycopg
+from psycopg.errors import ReadOnlySqlTransaction
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.pool import NullPool
+
+from sidecar.errors import SidecarError
+from sidecar.settings import DatabaseUrl
+from sidecar.store.backend import T
+from sidecar.store.files import StoreUnavailable
+from sidecar.store.postgresql import claims, failures, session
+from sidecar.store.postgresql.session import Session
+from sidecar.store.schema import metadata
+
+SCHEMA = "sidecar"
+OLDEST_VERSION = 14
+
+# The keepalives end the session of a machine that has vanished, which frees its claims.
+_SETTINGS = (
+    f"SET search_path = {SCHEMA}; SET jit = off; SET extra_float_digits = 3; SET tcp_keepalives_idle = 10;"
+    " SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000"
+)
+_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# Each statement after the lock has to see what the last writer committed, hence READ COMMITTED.
+# A writer that freezes is thrown out, or it would hold up the whole fleet.
+_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+_IDENTITY = "SELECT pid, extract(epoch FROM backend_start) FROM pg_stat_activity WHERE pid = pg_backend_pid()"
+_END_SESSION = (
+    "SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity"
+    " WHERE pid = %s AND extract(epoch FROM backend_start) = %s"
+)
+
+
+class Postgresql:
+    brief_wait_s = 2.0
+
+    def __init__(self, url: DatabaseUrl, lock_wait_s: float) -> None:
+        self.name, self._url, self._lock_wait_s = str(url), url, lock_wait_s
+        self._write_wait_s = lock_wait_s
+        self._claimed: set[str] = set()
+        self._identity: tuple[Any, ...] | None = None
+        self._failure, self._retry_at = "", 0.0
+        self._began = time.monotonic()
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: self._session,
+            poolclass=NullPool,
+            pool_reset_on_return=None,
+            use_native_hstore=False,
+            hide_parameters=True,
+        )
+        self._connect()
+
+    def attempt(self, work: Callable[[Connection], T]) -> T:
+        self._began = time.monotonic()
+        if not self._session.closed:
+            try:
+                return work(self._connection)
+            except (DBAPIError, psycopg.Error):
+                # A session that ended while it lay idle, as in a restart, is no trouble worth a word.
+                if not self._session.closed or time.monotonic() - self._began > session.SILENCE_S:
+                    raise
+        self._reconnect()
+        return work(self._connection)
+
+    def begin_reading(self, connection: Connection) -> None:
+        self._session.execute(_READ, prepare=False)
+
+    def begin_writing(self, connection: Connection) -> None:
+        """Every writer locks this one row before any other, so none can deadlock."""
+        connection.begin()
+        wait = _lock_timeout(self._write_wait_s)
+        self._session.execute(f"{_WRITE}; SET LOCAL {wait}; SELECT FROM counter FOR UPDATE", prepare=False)
+
+    def begin_migrating(self, connection: Connection) -> None:
+        connection.begin()
+        self._session.execute(f"{_WRITE}; SELECT pg_advisory_xact_lock({claims.lock_key('schema')})")
+        # IF NOT EXISTS would ask for the right to create schemas, even of a user who was given this one.
+        if not self._session.execute("SELECT FROM pg_namespace WHERE nspname = %s", [SCHEMA]).rowcount:
+            self._session.execute(f"CREATE SCHEMA {SCHEMA}")
+
+    def explain(self, error: BaseException) -> SidecarError | None:
+        if not isinstance(error, psycopg.Error):
+            return None
+        if self._session.closed:
+            return self._rest(failures.unreachable(self.name))
+        if isinstance(error, ReadOnlySqlTransaction):  # after a failover, a new session finds the primary
+            self._session.close()
+        return failures.explain(error, self.name)
+
+    def wait_for_locks(self, seconds: float) -> None:
+        self._write_wait_s = seconds
+
+    def claim(self, servers: Collection[str]) -> None:
+        if taken := self.attempt(lambda _: claims.take(self._session, servers)):
+            raise self._taken(taken)
+        self._claimed.update(servers)
+
+    def is_claimed(self) -> bool:
+        return self.attempt(lambda _: claims.any_elsewhere(self._session))
+
+    def rewrite(self) -> None:
+        """FULL would stop the fleet while it ran. ANALYZE, because the planner's statistics quote ids."""
+        tables = ", ".join(metadata.tables)
+        self.attempt(lambda _: self._session.execute(f"VACUUM (ANALYZE, TRUNCATE false) {tables}"))
+
+    def empty_log(self) -> bool:
+        """The server recycles its log in its own time."""
+        return True
+
+    def close(self) -> None:
+        self._connection.invalidate()
+        self._connection.close()
+        self._session.close()
+
+    def _connect(self) -> None:
+        self._session: Session = session.open_session(self._url)
+        try:
+            self._prepare()
+            self._connection: Connection = self._engine.connect()
+        except BaseException as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            explained = self.explain(cast(BaseException, cause))
+            self._session.close()
+            if explained:
+                raise explained from error
+            raise
+
+    def _prepare(self) -> None:
+        server = self._session.info
+        if server.server_version < OLDEST_VERSION * 10_000:
+            raise SidecarError(f"{self.name} is too old: PostgreSQL {OLDEST_VERSION} or newer is needed")
+        if (encoding := server.parameter_status("server_encoding")) != "UTF8":
+            raise SidecarError(
+                f"{self.name} is encoded in {encoding}, which cannot hold every nickname:"
+                " create one with `createdb --encoding UTF8 --template template0`"
+            )
+        self._session.execute(f"{_SETTINGS}; SET {_lock_timeout(self._lock_wait_s)}")
+        if self._identity:  # the server may not know that our last session is lost, and keep its locks
+            self._session.execute(_END_SESSION, self._identity)
+        self._identity = self._session.execute(_IDENTITY).fetchone()
+        if self._claimed and (taken := claims.take(self._session, self._claimed)):
+            raise self._taken(taken)
+
+    def _reconnect(self) -> None:
+        if time.monotonic() < self._retry_at:
+            raise StoreUnavailable(self._failure)
+        if not self._connection.closed:
+            self.close()
+        try:
+            self._connect()
+        except SidecarError as error:
+            raise self._rest(error) from None
+
+    def _rest(self, failure: SidecarError) -> StoreUnavailable:
+        """Fails at once for as long as this failure took, so that a hundred logs do not each wait it out."""
+        now = time.monotonic()
+        took = now - self._began
+        self._failure, self._retry_at = str(failure), now + (min(took, 5.0) if took > 0.9 else 0.0)
+        return StoreUnavailable(self._failure)
+
+    def _taken(self, servers: list[str]) -> SidecarError:
+        return SidecarError(
+            f"another daemon on {self.name} already serves {', '.join(servers)}:"
+            " stop it, or give this one another --server"
+        )
+
+
+def _lock_timeout(seconds: float) -> str:
+    """0 would wait for ever, and the least must still outlast another daemon's commit."""
+    return f"lock_timeout = {max(50, round(seconds * 1000))}"
