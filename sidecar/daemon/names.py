@@ -48,7 +48,8 @@ def _derive(logs: Sequence[Path | str], server: str) -> list[str]:
         return [server] * len(logs)
     levels = list(zip_longest(*map(_parts, logs), fillvalue=""))
     choices = [[level] for level in levels if all(level)]
-    choices.append([level for level in reversed(levels) if len(set(level)) > 1])
+    if differing := [level for level in reversed(levels) if len(set(level)) > 1]:
+        choices.append(differing)
     for chosen in choices:
         names = [
             _UNFIT_FOR_A_TOPIC.sub("-", "-".join([server, *filter(None, parts)]))[:_LONGEST]
