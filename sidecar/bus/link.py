@@ -11,7 +11,8 @@ import structlog
 
 from sidecar.bus.address import Address
 from sidecar.bus.connection import Backoff, BrokerAwayError, Connection, connect
-from sidecar.bus.requests import MAX_BYTES, Requests
+from sidecar.bus.outages import BROKER, STATE, Outages
+from sidecar.bus.requests import RequestQueue, Requests
 from sidecar.bus.sender import Outbox, OutboxError, Sender
 from sidecar.messages import Publication, Status, seal, topic_of
 
@@ -22,19 +23,13 @@ _WAITING_REQUESTS = 256
 log = structlog.get_logger()
 
 
-class _RequestQueue(asyncio.Queue[aiomqtt.Message]):
-    """Keeps only as much of a request as shows that it is too long."""
-
-    def put_nowait(self, item: aiomqtt.Message) -> None:
-        item.payload = item.payload[: MAX_BYTES + 1]
-        super().put_nowait(item)
-
-
 class Link:
     """Publishes a server's messages and answers its requests. Call it from the loop's thread only."""
 
     def __init__(self, address: Address, server: str, outbox: Outbox, requests: Requests) -> None:
         self.online = asyncio.Event()
+        self.outages = Outages()
+        """The links of one process share this, so that an outage is logged by one of them."""
         self._address = address
         self._server = server
         self._requests = requests
@@ -44,7 +39,7 @@ class Link:
         self._health_changed = asyncio.Event()
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self._outage: str | None = None
+        self._suffered: set[str] = set()
         self._online_since: float | None = None
 
     def offer(self, publications: Iterable[Publication]) -> None:
@@ -109,7 +104,7 @@ class Link:
             identifier=f"sidecar-{self._server}",
             will=aiomqtt.Will(offline.topic, offline.payload, qos=1, retain=True),
             queue=_WAITING_REQUESTS,
-            queue_type=_RequestQueue,
+            queue_type=RequestQueue,
         ) as connection:
             try:
                 await connection.until_lost(
@@ -124,24 +119,25 @@ class Link:
         self._sender.reconnected()
         self._online_since = monotonic()
         self.online.set()
-        if self._outage is not None:
-            log.info("the broker is back", broker=str(self._address), server=self._server)
-            self._outage = None
+        ended = [outage for outage in self._suffered if self.outages.leave(outage, self)]
+        self._suffered.clear()
+        if BROKER in ended:
+            log.info("the broker is back", broker=str(self._address))
         await self._flush_until_closed(connection)
         await _send(connection, self._status("offline"))
 
     async def _flush_until_closed(self, connection: Connection) -> None:
-        failing = False
         while True:
             last = self._closing.is_set()
             self._news.clear()
             try:
                 await self._sender.flush(connection)
-                failing = False
             except OutboxError as error:
-                if not failing:
-                    log.error("cannot use the outbox; retrying", server=self._server, cause=str(error))
-                failing = True
+                if self.outages.join(STATE, self):
+                    log.error(f"{error}; will keep trying")
+            else:
+                if self.outages.leave(STATE, self):
+                    log.info("working again")
             if last:
                 return
             await _wait(self._news, _POLL_S)
@@ -167,17 +163,14 @@ class Link:
         return seal(Status(state=state), self._server, retain=True)
 
     def _report(self, cause: str) -> None:
-        """Once an outage, and again only if it turns out to be the password, which waiting will not mend."""
-        if self._outage is None or ("password" in cause and cause != self._outage):
-            if self._online_since is not None and monotonic() - self._online_since < _STEADY_S:
-                cause += "; if this repeats, another daemon may have the same --server name"
-            log.warning(
-                "no broker; results are kept until it is back",
-                broker=str(self._address),
-                server=self._server,
-                cause=cause,
-            )
-            self._outage = cause
+        """Once an outage, and again only if it turns out to be the login, which waiting will not mend."""
+        outages = {BROKER, cause} if "password" in cause or "certificate" in cause else {BROKER}
+        self._suffered |= outages
+        if not [outage for outage in outages if self.outages.join(outage, self)]:
+            return
+        if self._online_since is not None and monotonic() - self._online_since < _STEADY_S:
+            cause += "; if this repeats, another daemon may have the same --server name"
+        log.warning("no broker; results are kept until it is back", broker=str(self._address), cause=cause)
 
 
 async def _send(connection: Connection, publication: Publication) -> None:

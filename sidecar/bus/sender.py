@@ -38,6 +38,7 @@ class Sender:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         self._estimates: list[Publication] = []
+        self._delivered: list[int] = []  # the broker has these, but the outbox does not know yet
         self._newer: dict[str, Publication] = {}  # retained estimates sent since the topic's durable message
         self._fresh: set[str] | None = None  # retained topics sent on this connection; None once restored
 
@@ -64,6 +65,7 @@ class Sender:
     async def _drain(self, connection: Connection) -> bool:
         """One batch. A batch that is cut short is sent again whole, which readers see as repeats."""
         try:
+            await self._acknowledge()
             batch = await _from_outbox(self._outbox.pending(_BATCH))
         except OutboxError:
             await self._send_estimates(connection)
@@ -80,8 +82,13 @@ class Sender:
         topics = dict.fromkeys(publication.topic for publication in publications)
         publications += [self._newer[topic] for topic in topics if topic in self._newer]
         await _publish(connection, publications, qos=1)
-        await _from_outbox(self._outbox.acknowledge([number for number, _ in batch]))
+        self._delivered = [number for number, _ in batch]
         return True
+
+    async def _acknowledge(self) -> None:
+        if self._delivered:
+            await _from_outbox(self._outbox.acknowledge(self._delivered))
+            self._delivered = []
 
     async def _send_estimates(self, connection: Connection) -> None:
         estimates, self._estimates = self._estimates, []

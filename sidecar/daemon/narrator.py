@@ -19,7 +19,7 @@ SKIPS_EVERY_S = 600.0
 
 
 class Narrator:
-    def __init__(self, server: str, log: Path | str, *, resumed: bool) -> None:
+    def __init__(self, server: str, log: Path | str) -> None:
         self._log = structlog.get_logger().bind(server=server)
         self._path = log
         self._progress_due = time.monotonic() + PROGRESS_EVERY_S
@@ -28,6 +28,19 @@ class Narrator:
         self._said_unknown = self._said_dialect = False
         self._skips: Counter[str] = Counter()
         self._skips_due: dict[str, float] = {}
+
+    def store_replaced(self) -> None:
+        self._log.info("the store was restored or replaced")
+
+    def opened(self, *, log_before: str | None) -> None:
+        """`log_before` is the one that the server's checkpoint is for."""
+        log, resumed = self._path, log_before == str(self._path)
+        if log_before and not resumed:
+            self._log.warning(
+                "this server name last followed another log, whose place is now given up;"
+                " if they are two game servers, give each its own --server",
+                before=log_before,
+            )
         if isinstance(log, str):
             self._log.info("listening", log=log)
         elif not log.exists() and not is_folder_or_glob(log):

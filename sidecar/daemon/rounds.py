@@ -2,30 +2,37 @@
 
 import asyncio
 import time
+from collections import deque
 from contextlib import suppress
 
 import structlog
 
 from sidecar.bus import Link
+from sidecar.bus.outages import Outages
 from sidecar.daemon.health import HealthChecks
-from sidecar.daemon.tracker import News, Tracker
+from sidecar.daemon.tracker import TURN_S, News, Tracker
+from sidecar.daemon.troubles import Troubles
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge
 from sidecar.settings import RetentionSettings
-from sidecar.store import Store
+from sidecar.store import Store, StoreUnavailable
 
 IDLE_S = 0.05
 REFRESH_S = 1.0
-RETRY_S = 2.0
-DRAIN_S = 3.0
+DRAIN_S = 2.0
 EXPIRY_S = 3600.0
+EXPIRY_RETRY_S = 60.0
 
 
 async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
+    for link in links.values():
+        link.outages = rounds.outages
     async with asyncio.TaskGroup() as group:
         connections = [group.create_task(link.run()) for link in links.values()]
-        while not stop.is_set() and not rounds.ended:
+        last = False
+        while not last and not rounds.ended:
+            last = stop.is_set()  # one more round, for what a feed has received
             everything = await worker.run(rounds.poll)
             for server, news in everything.items():
                 if news.estimates:
@@ -34,7 +41,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                     links[server].set_health(news.health)
                 if news.outbox:
                     links[server].wake()
-            if not any(news.busy for news in everything.values()):
+            if not rounds.busy:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), IDLE_S)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
@@ -43,20 +50,36 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
 
 
 class Rounds:
-    """Gives each log a turn. Trouble with one is said once, and retried without holding up the others."""
+    """Each round, every log that keeps up has a turn, and those that are behind share one more.
+
+    So a round is short however many are behind, and requests, which wait for its end, are answered soon.
+    Trouble with one log is retried without holding up the others.
+    """
 
     def __init__(
         self, trackers: list[Tracker], store: Store, knowledge: Knowledge, retention: RetentionSettings
     ) -> None:
+        """Raises if none of the logs can be opened."""
+        unopened = [tracker.unopened for tracker in trackers if tracker.unopened]
+        if unopened and len(unopened) == len(trackers):
+            raise unopened[0]
+        self.outages = Outages()
         self._retention, self._expiry_due = retention, 0.0
         self._trackers, self._store, self._knowledge = trackers, store, knowledge
+        self._keeping_up: list[Tracker] = []
+        self._behind = deque(trackers)
         self._refresh_due = 0.0
         self._health = HealthChecks(trackers, store.id())
-        self._troubles: dict[str, tuple[str, float]] = {}
+        self._troubles = Troubles(self.outages)
 
     @property
     def ended(self) -> bool:
         return all(tracker.ended for tracker in self._trackers)
+
+    @property
+    def busy(self) -> bool:
+        """The next round has work waiting."""
+        return bool(self._behind)
 
     def poll(self) -> dict[str, News]:
         now = time.monotonic()
@@ -66,24 +89,36 @@ class Rounds:
             self._refresh_due = now + REFRESH_S
             with suppress(SidecarError):  # the next commit meets the same trouble, and says so
                 self._store.refresh(self._knowledge)
-        everything = {}
-        for tracker in self._trackers:
-            cause, retry_at = self._troubles.get(tracker.server, ("", 0.0))
-            if now < retry_at:
-                continue
-            try:
-                everything[tracker.server] = tracker.poll()
-            except SidecarError as error:
-                if str(error) != cause:
-                    structlog.get_logger().error(f"{error}; will keep trying", server=tracker.server)
-                self._troubles[tracker.server] = str(error), time.monotonic() + RETRY_S
-            else:
-                if self._troubles.pop(tracker.server, None):
-                    structlog.get_logger().info("working again", server=tracker.server)
-        troubles = {server: cause for server, (cause, _) in self._troubles.items()}
-        for server, health in self._health.changes(time.monotonic(), troubles).items():
+        everything = self._take_turns()
+        for server, health in self._health.changes(time.monotonic(), self._troubles.causes()).items():
             everything.setdefault(server, News()).health = health
         return everything
+
+    def _take_turns(self) -> dict[str, News]:
+        everything = {tracker.server: self._turn(tracker) for tracker in self._keeping_up}
+        fell_behind = [tracker for tracker in self._keeping_up if everything[tracker.server].busy]
+        self._keeping_up = [tracker for tracker in self._keeping_up if not everything[tracker.server].busy]
+        deadline = time.monotonic() + TURN_S
+        for _ in range(len(self._behind)):
+            tracker = self._behind.popleft()
+            everything[tracker.server] = news = self._turn(tracker)
+            (self._behind if news.busy else self._keeping_up).append(tracker)
+            if time.monotonic() >= deadline:
+                break
+        self._behind.extendleft(fell_behind)  # most need only a moment more, for the end of a match
+        return everything
+
+    def _turn(self, tracker: Tracker) -> News:
+        now = time.monotonic()
+        if self._troubles.is_resting(tracker.server, now):
+            return News()
+        try:
+            news = tracker.poll()
+        except Exception as error:
+            self._troubles.failed(tracker.server, error, time.monotonic())
+            return News()
+        self._troubles.worked(tracker.server, now)
+        return news
 
     def _expire(self) -> None:
         """One batch, so that the logs get their turn before the next."""
@@ -92,6 +127,8 @@ class Rounds:
             if count := self._store.expire(self._retention, time.time()):
                 structlog.get_logger().info("removed players past the retention period", accounts=count)
                 pause, self._refresh_due = REFRESH_S, 0.0
+        except StoreUnavailable:  # it passes, and whoever it holds up says so
+            pause = EXPIRY_RETRY_S
         except SidecarError as error:
             structlog.get_logger().error(f"could not apply the retention period: {error}")
         self._expiry_due = time.monotonic() + pause

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from os.path import exists
 from pathlib import Path
 
+from sidecar.daemon.counts import Counts
 from sidecar.daemon.discretion import DiscreetJournal
+from sidecar.daemon.faults import Faults
 from sidecar.daemon.lag import Lag
 from sidecar.daemon.narrator import Narrator
 from sidecar.daemon.outbox import RETAINED_PLAYERS
@@ -20,11 +22,18 @@ from sidecar.pipeline import Pipeline, Step
 from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
+from sidecar.sources.batch import Source
 from sidecar.sources.feed import Feed
 from sidecar.sources.folder import is_folder_or_glob
 from sidecar.sources.opening import open_source
 from sidecar.sources.stdin import StdinSource
 from sidecar.store import Journal, Store
+from sidecar.store.journal import Recovery
+
+TURN_S = 0.02
+STALE_S = 30.0
+"""After a standstill this long, what has piled up is old, and only its last estimates go out."""
+TRIES_TO_STORE = 3
 
 
 @dataclass(slots=True)
@@ -33,7 +42,7 @@ class News:
     outbox: bool = False
     """Something was added to the outbox."""
     busy: bool = False
-    """There may be more to read at once."""
+    """The turn ran out before the work did."""
     health: Publication | None = None
 
 
@@ -55,57 +64,73 @@ class Tracker:
         secret: bytes | None = None,
     ) -> None:
         self.server = server
-        self._log, self._knowledge, self._store = log, knowledge, store
+        self.counts = Counts()
+        self._log, self._secret, self._knowledge, self._store = log, secret, knowledge, store
+        self._faults = Faults(server)
         self._journal = DiscreetJournal(journal, knowledge)
         self._unheeded: set[str] = set()
+        self._narrator = Narrator(server, log)
+        if journal.bind(store.id(), start_over=isinstance(log, Path)):
+            self._narrator.store_replaced()
         recovery = journal.recover()
         self.ended = False
         """The input has ended, and its last match is stored."""
         self._input_ended = False
         seen_before = recovery.source == str(log)
         self._cursor = recovery.cursor if seen_before else None
-        self._source = open_source(log, self._cursor, secret)
+        self._source: Source | None = None
+        self.unopened: SidecarError | None = None
+        """Why the log could not be opened at the start. Each `poll` tries again."""
+        try:
+            self._open()
+        except SidecarError as error:
+            self.unopened = error
         self._reader = Reader(recovery.reader if seen_before else None)
+        self._reader_at_cursor = self._reader.state()
         self._in_backlog = recovery.in_backlog or not seen_before
         self._caught_up = False
         self.pipeline = Pipeline(
             settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume
         )
-        self._set_mode(backlog=recovery.in_backlog)
         # Another log will not finish the open match, and the same one moved has that match whole.
         self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not seen_before else []
-        self._steps: Iterator[Step] = self.pipeline.feed(recovery.events)
+        self._steps: Iterator[Step] = self._replay(recovery)
         self._unstored: Step | None = None
+        self._failed_tries = 0
+        self._stalled, self._last_turn = False, time.monotonic()
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
         self._news = News()
         self._lag = Lag()
         self._ever_read = False
-        self._narrator = Narrator(server, log, resumed=seen_before)
+        if self._source:
+            self._narrator.opened(log_before=recovery.source)
 
     def poll(self) -> News:
-        """Reads and analyses one batch."""
+        """One turn: works until there is nothing left, or for about `TURN_S`."""
+        began = now = time.monotonic()
+        if self._caught_up and began - self._last_turn > STALE_S:
+            self._caught_up, self._stalled = False, True
         self.heed_erasures()
-        self._store_steps()
-        if self._unjournalled is None:
-            self._unjournalled = self._read()
-        if not self._caught_up and not self._is_behind():
-            self._catch_up()
-        if self._unjournalled:
-            self._analyse(*self._unjournalled)
-        else:
-            self._narrator.idle(self._reader)
+        worked = busy = False
+        while not busy and self._advance():
+            now, worked = time.monotonic(), True
+            busy = now - began >= TURN_S
+        if worked:
+            self.counts.busy_turns += 1
+            self.counts.busy_seconds += now - began
         if isinstance(self._source, Feed):
             self._narrator.skipped(self._source.skips.take())
-        self.ended = self._input_ended
+        self.ended, self._last_turn = self._input_ended and not busy, now
         news, self._news = self._news, News()
+        news.busy = busy
         return news
 
     def health(self, now: float, trouble: str | None) -> Health:
         """`trouble` is why `poll` fails, if it does. `now` is on any steady clock."""
         unread = self._unjournalled[0].size if self._unjournalled else 0
-        with suppress(OSError, SidecarError):  # `poll` meets the same trouble, and names it
-            unread += self._source.unread_bytes()
+        with suppress(Exception):  # `poll` meets the same trouble, and names it
+            unread += self._source.unread_bytes() if self._source else 0
         waited_s = self._lag.waited_s(unread, now)
         trouble = trouble or self._why_silent()
         health = Health(state="live", trouble=trouble and _one_line(trouble))
@@ -137,7 +162,12 @@ class Tracker:
         self._unheeded, self._news.outbox = set(), True
 
     def close(self) -> None:
-        self._source.close()
+        if self._source:
+            self._source.close()
+
+    def _open(self) -> Source:
+        self._source = self._source or open_source(self._log, self._cursor, self._secret)
+        return self._source
 
     def _why_silent(self) -> str | None:
         log = self._log
@@ -149,77 +179,145 @@ class Tracker:
 
     def _is_behind(self) -> bool:
         if self._unjournalled:
-            return self._unjournalled[0].old
+            return self._unjournalled[0].old or self._stalled
         return isinstance(self._source, StdinSource) and self._source.awaits_history
 
     def _read(self) -> tuple[Batch, list[Event]] | None:
-        source = self._source
+        source = self._open()
         if batch := source.read():
             events, self._abandoned = self._abandoned, []
             if isinstance(source, Feed) and source.new_stream:
                 self._reader = Reader(None)
+                self._reader_at_cursor = self._reader.state()
                 # Seats outlive a match, but another server's slots hold other people.
                 events += [MatchStart(None), *(Quit(None, slot) for slot in self.pipeline.taken_slots())]
-            return batch, events + self._reader.feed(batch.lines)
+            return batch, events + self._parse(batch.lines)
         if isinstance(source, StdinSource) and source.ended and not self._input_ended:
             self._input_ended = True
             # A start concludes the open match, and unlike `Pipeline.finish` it survives in the journal.
             return Batch([], self._cursor or b""), [*self._abandoned, MatchStart(None)]
         return None
 
-    def _analyse(self, batch: Batch, events: list[Event]) -> None:
-        self._append(events, batch.cursor, in_backlog=self._in_backlog)
+    def _parse(self, lines: list[bytes]) -> list[Event]:
+        lines_before, unknown_before = self._reader.lines, self._reader.unknown
+        try:
+            events = self._reader.feed(lines)
+        except Exception:
+            self._reader = Reader(self._reader_at_cursor)
+            events = self._faults.events_singly(self._reader, lines)
+        unknown = self._reader.unknown - unknown_before
+        self.counts.lines_understood += self._reader.lines - lines_before - unknown
+        self.counts.lines_not_understood += unknown
+        return events
+
+    def _advance(self) -> bool:
+        """Stores one step, or else journals one batch. False if there is neither."""
+        if step := self._unstored or next(self._steps, None):
+            self._unstored = step
+            self._store_step(step)
+            self._unstored = None
+            return True
+        if self._unjournalled is None:
+            self._unjournalled = self._read()
+        if not self._caught_up and not self._is_behind():
+            self._catch_up()
+        if self._unjournalled is None:
+            self._narrator.idle(self._reader)
+            return False
+        self._take_in(*self._unjournalled)
+        return True
+
+    def _replay(self, recovery: Recovery) -> Iterator[Step]:
+        """The journalled events, each in the mode in which it was first analysed."""
+        old, new = recovery.events[: recovery.backlog_events], recovery.events[recovery.backlog_events :]
+        first = True
+        for events, backlog in ((old, True), (new, False)):
+            self._set_mode(backlog=backlog)
+            for step in self._faults.steps(self.pipeline, events):
+                if first and step.repeat:  # stored just before the crash, with all that it had to say
+                    step.publications.clear()
+                first = first and not step.boundary
+                yield step
+
+    def _take_in(self, batch: Batch, events: list[Event]) -> None:
+        if self._in_backlog and batch.recent:
+            self._end_backlog()
+        self._append(events, batch.cursor, self._reader.state(), in_backlog=self._in_backlog)
         self._unjournalled, self._ever_read = None, True
         self._lag.read(batch)
         if isinstance(self._source, Feed):
             self._source.confirm()
         self._set_mode(backlog=self._in_backlog)
-        self._steps = self.pipeline.feed(events)
-        self._news.busy = True
-        self._store_steps()
+        self._steps = self._faults.steps(self.pipeline, events)
         self._narrator.read(batch, self._reader)
 
-    def _append(self, events: list[Event], cursor: bytes, *, in_backlog: bool) -> None:
-        state = self._reader.state()
+    def _append(self, events: list[Event], cursor: bytes, reader: bytes, *, in_backlog: bool) -> None:
         self._journal.append(
             events,
             source=str(self._log),
             cursor=cursor,
-            reader=state,
+            reader=reader,
             in_backlog=in_backlog,
             live=self._caught_up,
         )
-        self._cursor = cursor
+        self._cursor, self._reader_at_cursor = cursor, reader
 
     def _set_mode(self, *, backlog: bool) -> None:
         context = self.pipeline.context
         context.backlog, context.periodic, context.live = backlog, not backlog, self._caught_up
 
+    def _end_backlog(self) -> None:
+        ratings = self._store.retained(self.server, RETAINED_PLAYERS)
+        if self._cursor is not None:
+            self._append([], self._cursor, self._reader_at_cursor, in_backlog=False)
+        elif isinstance(self._log, Path) and exists(self._log) and not self._abandoned:  # noqa: PTH110
+            # An empty log has been seen too: what it gets while the daemon is down is no backlog.
+            self._append([], b"", self._reader_at_cursor, in_backlog=False)
+        self._news.estimates += [replace(rating, durable=False) for rating in ratings]
+        self._in_backlog = False
+
     def _catch_up(self) -> None:
         """The old part of the log has been read: publish where things stand now."""
         if self._in_backlog:
-            ratings = self._store.retained(self.server, RETAINED_PLAYERS)
-            if self._cursor is not None:
-                self._append([], self._cursor, in_backlog=False)
-            self._news.estimates += [replace(rating, durable=False) for rating in ratings]
+            self._end_backlog()
         self._news.estimates += self._held.values()
         self._held.clear()
         self._narrator.caught_up(self._reader)
-        self._caught_up, self._in_backlog = True, False
+        self._caught_up, self._stalled = True, False
 
-    def _store_steps(self) -> None:
-        while step := self._unstored or next(self._steps, None):
-            self._unstored = step
-            backlog = self.pipeline.context.backlog
-            if step.record or step.cases or any(each.durable for each in step.publications):
-                self._store.commit(step, server=self.server, send=not backlog)
-                self._store.refresh(self._knowledge)
-                self._news.outbox = True
+    def _store_step(self, step: Step) -> None:
+        backlog = self.pipeline.context.backlog
+        if step.record or step.cases or any(each.durable for each in step.publications):
+            if not self._commit(step, send=not backlog):
+                step = Step(boundary=step.boundary)
+            self._store.refresh(self._knowledge)
+            self._news.outbox = True
+        try:
             refit_after(step, self.pipeline, self._store)
-            if step.boundary:
-                self._journal.trim(step.boundary)
-            self._unstored = None
-            self._pass_on(step, backlog=backlog)
+        except SidecarError:
+            raise
+        except Exception as error:
+            self._faults.report("did not refit the skill model", error)
+        if step.boundary:
+            self._journal.trim(step.boundary)
+        self._pass_on(step, backlog=backlog)
+
+    def _commit(self, step: Step, *, send: bool) -> bool:
+        """False if the step is given up. The store's own troubles are waited out, however long they last."""
+        try:
+            if self._store.commit(step, server=self.server, send=send) and step.record:
+                self.counts.matches_stored += 1
+        except SidecarError:
+            raise
+        except Exception as error:
+            self._failed_tries += 1
+            if self._failed_tries < TRIES_TO_STORE:
+                raise
+            self._failed_tries = 0
+            self._faults.report("did not store a result", error)
+            return False
+        self._failed_tries = 0
+        return True
 
     def _pass_on(self, step: Step, *, backlog: bool) -> None:
         self._narrator.step(step, backlog=backlog)

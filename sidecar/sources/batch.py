@@ -19,6 +19,8 @@ class Batch:
     """`done` of `total` bytes on disk have been read."""
     skipped: int = 0
     """How many over-long lines were left out."""
+    recent: bool = False
+    """Known to be written after the log was first opened, in this run or an earlier one."""
 
     @property
     def size(self) -> int:

@@ -43,6 +43,8 @@ class Lineage(msgspec.Struct, frozen=True, array_like=True):
     """Of the live file, as last read. The folder is the real one, behind any symlink."""
     past: tuple[Place, ...] = ()
     """The ends of the latest generations that are not to be read (again)."""
+    first_size: int | None = None
+    """Of the log when it was first opened, if known; 0 once that file is past."""
 
 
 def encode_cursor(place: Place, lineage: Lineage) -> bytes:

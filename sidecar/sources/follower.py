@@ -84,7 +84,8 @@ class FileFollower:
             past = (newest.end(),) if newest else ()
             self._backlog = Backlog([survey.live] if survey.live else [])
             since = min(file.stat.st_mtime_ns for file in (newest, survey.live) if file) if newest else 0
-            self._lineage = Lineage(inode=stat.st_ino if stat else 0, modified_ns=since, past=past)
+            size = survey.live.stat.st_size if survey.live and not survey.live.is_compressed else None
+            self._lineage = Lineage(stat.st_ino if stat else 0, modified_ns=since, past=past, first_size=size)
             self._cursor = encode_cursor(self._place, self._lineage)
             return
         found = survey.find(self._place) if self._place.offset else None
@@ -112,8 +113,8 @@ class FileFollower:
     def _next_chunk(self, file: LogFile) -> bytes | None:
         """None if the file no longer holds what was read from it."""
         trail = self._trail
-        old_left = self._backlog.end - trail.offset
-        chunk = file.read_at(trail.offset, int(min(old_left, CHUNK_BYTES)) if old_left > 0 else CHUNK_BYTES)
+        ends = (trail.offset + CHUNK_BYTES, self._backlog.end, self._lineage.first_size or 0)
+        chunk = file.read_at(trail.offset, int(min(end for end in ends if end > trail.offset)) - trail.offset)
         # Checked after the read, so that a truncation between the two cannot pass unseen.
         intact = file.is_compressed or (
             file.read_at(trail.offset - len(trail.tail), len(trail.tail)) == trail.tail
@@ -142,7 +143,9 @@ class FileFollower:
             size = int(min(size, self._backlog.end))
         done = self._bytes_behind + file.on_disk(self._trail.offset)
         total = max(done, self._bytes_behind + size + self._bytes_ahead)
-        return Batch(lines, self._cursor, old, done, total, skipped)
+        first_size = self._lineage.first_size
+        recent = first_size is not None and self._trail.offset > first_size
+        return Batch(lines, self._cursor, old, done, total, skipped, recent)
 
     def _find_place(self) -> bool:
         survey, place = self._look(), self._place
@@ -203,7 +206,10 @@ class FileFollower:
         return True
 
     def _begin(self, survey: Survey, generation: Generation, leaving: Place | None) -> None:
+        has_read = self._trail.offset or self._place.offset
         self._hold(survey, generation, Trail().place())
+        if has_read:
+            self._lineage = replace(self._lineage, first_size=0)
         self._backlog.enter(generation)
         if leaving:
             self._lineage = replace(self._lineage, past=(*self._lineage.past, leaving)[-_PAST_KEPT:])

@@ -5,6 +5,7 @@ import queue
 import socket
 import threading
 import time
+from contextlib import suppress
 
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, SILENCE_S, WRONG_SECRET, Feed, listen
@@ -73,6 +74,8 @@ class UdpFeed(Feed):
 
     def close(self) -> None:
         self._closed = True
+        with suppress(OSError):  # Linux objects, but wakes the thread all the same
+            self._socket.shutdown(socket.SHUT_RD)
         self._thread.join()
         self._socket.close()
 
@@ -83,6 +86,8 @@ class UdpFeed(Feed):
                 data, address = self._socket.recvfrom(65536)
             except (TimeoutError, ConnectionError):
                 continue
+            if self._closed:
+                return
             line, now = parse_datagram(data, self._secret), time.monotonic()
             sender = f"1 {address[0]} {address[1]}".encode()  # the cursor, in format 1
             if int(now) != second:

@@ -22,14 +22,21 @@ if TYPE_CHECKING:  # importing the pipeline would load every analysis
 VERSION = 1
 LOCK_WAIT_S = 0.5
 
+_FIRST_ROWS = (
+    "INSERT INTO progress VALUES (NULL, NULL, NULL, 0, 0, 0)",
+    "INSERT INTO boundary VALUES (0, NULL)",
+)
 # `kept_from` and `appended` are positions: the first event kept, and the next to come.
+# `backlog_until` is the position after the last event that was appended as backlog.
 # `resume` has a table to itself so that an append does not write it again.
 _SCHEMA = (
-    "CREATE TABLE progress (source BLOB, cursor BLOB, reader BLOB, in_backlog INTEGER, appended INTEGER)",
+    "CREATE TABLE progress"
+    " (source BLOB, cursor BLOB, reader BLOB, in_backlog INTEGER, appended INTEGER, backlog_until INTEGER)",
     "CREATE TABLE boundary (kept_from INTEGER, resume BLOB)",
     "CREATE TABLE batches (position INTEGER PRIMARY KEY, count INTEGER, events BLOB)",
-    "INSERT INTO progress VALUES (NULL, NULL, NULL, 0, 0)",
-    "INSERT INTO boundary VALUES (0, NULL)",
+    "CREATE TABLE owner (store_id TEXT)",
+    "INSERT INTO owner VALUES (NULL)",
+    *_FIRST_ROWS,
     f"PRAGMA user_version = {VERSION}",
 )
 _EVENT_TYPES = {kind.__struct_config__.tag: kind for kind in EVENT_TYPES}
@@ -45,6 +52,8 @@ class Recovery:
     resume: bytes | None
     events: list[Event]
     in_backlog: bool
+    backlog_events: int = 0
+    """How many of the first `events` were read as backlog."""
 
 
 class JournalInUse(SidecarError):  # noqa: N818 (it names a state that passes)
@@ -81,10 +90,25 @@ class Journal:
         with self._lock:
             self._connection.close()
 
+    def bind(self, store_id: str, *, start_over: bool) -> bool:
+        """Notes which store the journal feeds. True if it was another; `start_over` then empties it."""
+        with self._transaction() as connection:
+            (before,) = connection.execute("SELECT store_id FROM owner").fetchone()
+            if before == store_id:
+                return False
+            connection.execute("UPDATE owner SET store_id = ?", (store_id,))
+            if before is not None and start_over:
+                for table in ("batches", "progress", "boundary"):
+                    connection.execute(f"DELETE FROM {table}")
+                for statement in _FIRST_ROWS:
+                    connection.execute(statement)
+            return before is not None
+
     def recover(self) -> Recovery:
         with self._transaction() as connection:
-            source, cursor, reader, in_backlog, resume = connection.execute(
-                "SELECT source, cursor, reader, in_backlog, resume FROM progress, boundary"
+            source, cursor, reader, in_backlog, resume, backlog_events = connection.execute(
+                "SELECT source, cursor, reader, in_backlog, resume, max(0, backlog_until - kept_from)"
+                " FROM progress, boundary"
             ).fetchone()
             batches = connection.execute("SELECT events FROM batches ORDER BY position").fetchall()
         try:
@@ -92,7 +116,7 @@ class Journal:
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise files.damaged(self._path, error) from error
         path = None if source is None else source.decode(errors="surrogatepass")
-        return Recovery(path, cursor, reader, resume, events, bool(in_backlog))
+        return Recovery(path, cursor, reader, resume, events, bool(in_backlog), backlog_events)
 
     def append(
         self, events: list[Event], *, source: str, cursor: bytes, reader: bytes, in_backlog: bool
@@ -104,9 +128,16 @@ class Journal:
                     "INSERT INTO batches SELECT appended, ?, ? FROM progress", (len(events), pack(events))
                 )
             connection.execute(
-                "UPDATE progress SET source = ?, cursor = ?, reader = ?, in_backlog = ?,"
-                " appended = appended + ?",
-                (source.encode(errors="surrogatepass"), cursor, reader, in_backlog, len(events)),
+                "UPDATE progress SET source = :source, cursor = :cursor, reader = :reader,"
+                " in_backlog = :in_backlog, appended = appended + :count,"
+                " backlog_until = CASE WHEN :in_backlog THEN appended + :count ELSE backlog_until END",
+                {
+                    "source": source.encode(errors="surrogatepass"),
+                    "cursor": cursor,
+                    "reader": reader,
+                    "in_backlog": in_backlog,
+                    "count": len(events),
+                },
             )
 
     def trim(self, boundary: "Boundary") -> None:

@@ -202,7 +202,7 @@ async def test_a_failing_outbox_is_reported_once_and_tried_again(mosquitto):
     with capture_logs() as logs:
         async with linked(mosquitto.url, outbox, wait=False) as link:
             await eventually(lambda: not outbox.rows)
-    assert [line["cause"] for line in logs] == ["database is locked"]
+    assert [line["event"] for line in logs] == ["database is locked; will keep trying", "working again"]
 
 
 def test_uvloop_has_nothing_to_say_when_the_broker_dies_under_load(mosquitto, caplog):

@@ -41,7 +41,7 @@ def test_everything_comes_back_after_a_restart(state):
         append(journal, events)
         append(journal, [], source="caf\udce9.log", cursor=b"later", reader=b"", in_backlog=True)
     with Journal(state, "one") as journal:
-        assert journal.recover() == Recovery("caf\udce9.log", b"later", b"", None, events, True)
+        assert journal.recover() == Recovery("caf\udce9.log", b"later", b"", None, events, True, len(events))
 
 
 @settings(max_examples=40)
