@@ -33,6 +33,7 @@ def _slot(fields: list[bytes]) -> int | None:
 class CallOfDuty(IdTech):
     name = "cod"
     _CHAT_ECHO = b"^7: "
+    _MARK = b";"
     _memory: _Memory
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
@@ -166,14 +167,28 @@ class CallOfDuty(IdTech):
     def _fight(self, kind: type[events.Fight], t: Time, rest: bytes) -> bool:
         """GUID, slot, team and name of the victim, the same of the attacker, and then the blow."""
         fields = rest.split(b";", 8)
-        blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
-        extras = None
-        if blow is None:
+        if len(fields) != 9 or len(rest) > MAX_RAW_NAME or (blow := terms.blow(fields[8])) is None:
             fields = self._regroup(rest.split(b";", _MAX_FIELDS))
-            if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
-                return False
-            fields, extras = fields[:9], fields[12:]
+            blow = terms.blow(b";".join(fields[8:12]))
+            return blow is not None and self._seat_and_fight(kind, t, fields[:8], blow, fields[12:])
         guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
+        victim, attacker = SLOTS.get(number, -1), SLOTS.get(by_number, -1)
+        one, two = self._seats.get(victim), self._seats.get(attacker)
+        if (
+            (one and one.joined and one.raw == raw and one.guid == guid and one.side == side)
+            and (two and two.joined and two.raw == by_raw and two.guid == by_guid and two.side == by_side)
+            and self._memory.phase != "over"
+        ):
+            weapon, means, location, damage = blow
+            self._emit(kind(t, victim, attacker, weapon, means, location, damage))
+            return True
+        return self._seat_and_fight(kind, t, fields[:8], blow, [])
+
+    def _seat_and_fight(
+        self, kind: type[events.Fight], t: Time, players: list[bytes], blow: terms.Blow, extras: list[bytes]
+    ) -> bool:
+        """A fight that may bring news of its players."""
+        guid, number, side, raw, by_guid, by_number, by_side, by_raw = players
         victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
             return victim is None and _SLOT.fullmatch(number) is not None  # a vehicle or a crate
@@ -188,7 +203,7 @@ class CallOfDuty(IdTech):
             self._identify(t, attacker, by_guid, by_raw, by_side)
         weapon, means, location, damage = blow
         fight = kind(t, victim, attacker, weapon, means, location, damage)
-        if extras and len(extras) >= 2:
+        if len(extras) >= 2:
             fight.victim_position = text.position(extras[0], b",")
             fight.attacker_position = None if attacker is None else text.position(extras[1], b",")
         self._emit(fight)
@@ -223,9 +238,13 @@ class CallOfDuty(IdTech):
         if len(fields) != 3 or (slot := _slot(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
             return False
         guid, _, raw = fields
-        if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):
+        if not (weapon := terms.weapon(raw_weapon)):
             return False
-        self._identify(t, slot, guid, raw)
+        seat = self._seats.get(slot)
+        if not (seat and seat.joined and seat.raw == raw and seat.guid == guid):
+            if self._garbled(slot, raw):
+                return False
+            self._identify(t, slot, guid, raw)
         self._emit(events.Pickup(t, slot, weapon, "weapon"))
         return True
 

@@ -38,6 +38,7 @@ _COLOUR = re.compile(rb"\^[0-9]")
 _NOT_ALPHANUMERIC = re.compile(rb"[^a-z0-9]")
 
 
+@lru_cache(maxsize=512)
 def player_name(raw: bytes) -> str:
     # The game strips codes once, so players double them (^^11) to keep a colour.
     return text.player_name(_COLOUR.sub(b"", _COLOUR.sub(b"", raw)))
@@ -72,14 +73,22 @@ def weapon(raw: bytes) -> str:
 @lru_cache(maxsize=8192)
 def blow(fields: bytes) -> Blow | None:
     """Read `weapon;damage;means;body part`. Where there is no weapon, as in a fall, the cause stands in."""
-    parts = fields.split(b";")
-    if len(parts) != 4 or not parts[2].startswith(b"MOD_"):
+    parts = fields.split(b";", 2)
+    if len(parts) != 3 or (how := _cause_and_place(parts[2])) is None:
         return None
+    cause, means, location = how
     used, damage = weapon(parts[0]), text.number(parts[1])
-    cause, location = text.label(parts[2]).removeprefix("mod_"), text.label(parts[3])
     if damage is not None and (damage < 0 or cause == "suicide"):
         damage = None  # a suicide's 100000 is a token
-    location = "" if location == "none" else location
-    if used in ("none", ""):
-        return cause, "", location, damage
-    return used, "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause), location, damage
+    return (cause, "", location, damage) if used in ("none", "") else (used, means, location, damage)
+
+
+@lru_cache(maxsize=512)
+def _cause_and_place(fields: bytes) -> tuple[str, str, str] | None:
+    """The cause, the means that it stands for, and the body part."""
+    parts = fields.split(b";")
+    if len(parts) != 2 or not parts[0].startswith(b"MOD_"):
+        return None
+    cause, location = text.label(parts[0]).removeprefix("mod_"), text.label(parts[1])
+    means = "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause)
+    return cause, means, "" if location == "none" else location

@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import ClassVar
 
 from sidecar.events import Event
@@ -45,6 +46,10 @@ class Dialect(ABC):
     @abstractmethod
     def read(self, line: bytes) -> bool:
         """Append the line's events, and say whether it was understood."""
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        """`read` up to the first line that is not understood, and return it. Override this for speed alone."""
+        return next(filterfalse(self.read, lines), None)
 
     @abstractmethod
     def close(self) -> None:

@@ -15,7 +15,7 @@ import msgspec
 from sidecar import events
 from sidecar.dialects import halflife_terms as terms
 from sidecar.dialects.dialect import Dialect
-from sidecar.dialects.halflife_deeds import MAX_DEED, Deed, deed
+from sidecar.dialects.halflife_deeds import MAX_DEED, Deed, deed, plain_deed
 from sidecar.dialects.halflife_match import Level, Referee
 from sidecar.dialects.halflife_seats import Roll, Seats, is_tricky
 from sidecar.dialects.halflife_terms import HEAD, MAX_RAW_NAME, MAX_TOKEN, STAMP, Token
@@ -24,9 +24,9 @@ SLEEP_S = 7200
 """After a longer gap it is another match. A change of summer time is shorter."""
 _NEW_FILE_S = 60
 _LONGEST_NAME = 32
+_SPACE = ord(" ")
 
 _TOKEN_END = b'>" '
-_CONNECTED = b'>" connected, address "'
 _ARRIVAL = re.compile(rb'connected, address "[^"]{0,64}" *|entered the game *')
 _TYPED = re.compile(rb'(say|say_team|changed name to) "|disconnected')
 _NEW_TEAM = re.compile(rb'joined team "([^"]{0,32})" *|switched from team <\w*> to <(\w{0,32})> *')
@@ -49,7 +49,7 @@ class HalfLife(Dialect):
         self._level = self._memory.level
         self._seats = Seats(out, self._memory.roll, self._level)
         self._referee = Referee(out, self._level, self._seats.clear)
-        self._head = b"\n"  # of the last line, since most lines share it
+        self._head = b""  # of the last line, since most lines share it
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
@@ -79,32 +79,43 @@ class HalfLife(Dialect):
         self._referee.unload()
 
     def read(self, line: bytes) -> bool:
-        if line.startswith(self._head):
-            body = line[len(self._head) :]
-        elif head := HEAD.match(line):
-            body = line[head.end() :]
-            self._set_clock(head)
-        else:
-            return line.startswith(_UNSTAMPED)
-        seats = self._seats
-        written, _, rest = body.partition(_TOKEN_END)
-        slot = seats.slots.get(written[1:]) if written[:1] == b'"' else None
-        usual = slot is not None and not seats.tricky and len(rest) <= MAX_DEED and _CONNECTED not in rest
-        if slot is not None and usual and (done := deed(rest)) and self._sound(done):
-            self._perform(slot, done)
-        elif not self._read_body(body) and not self._read_merged(body):
-            return False
-        if seats.leaving:
-            seats.see_off()
-        return True
+        return self.read_on(iter((line,))) is None
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        seats, slots = self._seats, self._seats.slots
+        for line in lines:
+            body = line.removeprefix(self._head)
+            if len(body) == len(line):
+                if not (head := HEAD.match(line)):
+                    if line.startswith(_UNSTAMPED):
+                        continue
+                    return line
+                body = line[head.end() :]
+                self._set_clock(head)
+            opening, _, rest = body.partition(_TOKEN_END)
+            slot = slots.get(opening[1:]) if opening[:1] == b'"' else None
+            if (
+                slot is not None
+                and not seats.tricky
+                and len(rest) <= MAX_DEED
+                and (done := plain_deed(rest))
+                and (done.victim is None or done.victim in slots or self._sound(done))
+            ):
+                if done.kind:
+                    self._perform(slot, done)
+            elif not self._read_body(body) and not self._read_merged(body):
+                return line
+            if seats.leaving:
+                seats.see_off()
+        return None
 
     def _set_clock(self, head: re.Match[bytes]) -> None:
         level = self._level
-        minute = terms.minute(head[1])
-        self._head = head[0] if head[0].endswith(b" ") else b"\n"
-        if minute is None:
+        whole, date, second = head.group(0, 1, 2)
+        self._head = whole if whole[-1] == _SPACE else b""
+        if (minute := terms.minute(date)) is None:
             return
-        t = minute + float(head[2])
+        t = minute + float(second)
         if level.t is not None and (gap := abs(t - level.t)) > _NEW_FILE_S:
             if level.phase != "idle" and head.string.startswith(_OPENERS, head.end()):
                 self._referee.unload()
@@ -123,7 +134,7 @@ class HalfLife(Dialect):
         return self._read_body(body[head.end() :])
 
     def _read_body(self, body: bytes) -> bool:
-        if not body.startswith(b'"') or _TOKEN_END not in body:
+        if not body.startswith(b'"') or body.find(_TOKEN_END) < 0:
             return self._referee.read(body)
         return any(self._read_player(*reading) for reading in self._readings(body))
 
@@ -139,7 +150,7 @@ class HalfLife(Dialect):
             return
         for start in seats.tricky:
             if body.startswith(start):
-                yield from (split for split in splits if b'"%b<%d><' % split[0][:2] == start)
+                yield from (split for split in splits if b'"%b<%d><' % (split[0].raw, split[0].user) == start)
                 return
         # In a log that began in mid-level, someone not yet seated may be typing what looks like an arrival.
         stranger = typed is not None and not self._level.seen_loading and _could_type(splits[typed][0])
@@ -176,7 +187,7 @@ class HalfLife(Dialect):
         if typed := _TYPED.match(rest):
             self._read_typed(who, written, typed[1], rest[typed.end() :])
         elif not who.is_player:
-            return STAMP.search(rest) is None
+            return not terms.has_stamp(rest)
         elif _ARRIVAL.fullmatch(rest):
             seats.connect(who)
             self._identify(who, written)
@@ -205,9 +216,8 @@ class HalfLife(Dialect):
                 self._emit(events.Chat(self._level.t, who.user, "all" if verb == b"say" else "team"))
 
     def _perform(self, slot: int, done: Deed) -> None:
-        kind, fields, written, sign = done
-        if kind is None:
-            return
+        kind, fields, written = done.kind, done.fields, done.victim
+        assert kind is not None
         level, seats = self._level, self._seats
         other = slot if written is None else seats.slots.get(written)
         if other is None:
@@ -215,8 +225,8 @@ class HalfLife(Dialect):
             who = terms.token(written)
             assert who is not None
             other = self._identify(who, written)
-        if sign and not level.game:
-            self._guess_game(sign, slot, written or b"")
+        if not level.game and done.sign:
+            self._guess_game(done.sign, slot, written or b"")
         if kind is events.Hurt or kind is events.Kill:
             self._emit(kind(level.t, other, slot, *fields))
         elif kind is events.Spawn or kind is events.ClassChange:

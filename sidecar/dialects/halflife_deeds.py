@@ -3,18 +3,20 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from sidecar import events
 from sidecar.dialects import text
-from sidecar.dialects.halflife_terms import STAMP
+from sidecar.dialects.halflife_terms import has_stamp
 
 MAX_DEED = 1024
 MAX_DAMAGE = 10_000
 """A backstab is six times its victim's health. Beyond this, a number has overflowed."""
 
 
-class Deed(NamedTuple):
+class Deed(msgspec.Struct, frozen=True, gc=False):
     """An event less its time and players. With no `kind`, it is understood and of no use.
 
     `victim` is the token of a fight's other player. `sign` is the game that writes a line in this way.
@@ -27,6 +29,7 @@ class Deed(NamedTuple):
 
 
 _NOTHING = Deed()
+_CONNECTED = b'>" connected, address "'
 _PLACE = rb"(?:\[(-?\d{1,7}) (-?\d{1,7}) (-?\d{1,7})\] )?"
 _NOTES = rb'((?: ?\([\w -]{1,64}+(?:"[^"]{0,64}")?\))*+) *'
 _VERB = re.compile(_PLACE + rb'(triggered "[^"]{0,64}"|[A-Za-z_-]{1,32}) ?')
@@ -81,7 +84,7 @@ def _target(rest: bytes, lead: bytes) -> tuple[bytes, bytes]:
 
 
 def _chatter(rest: bytes, _: _Place) -> Deed | None:
-    return None if STAMP.search(rest) else _NOTHING
+    return None if has_stamp(rest) else _NOTHING
 
 
 def _killed(rest: bytes, here: _Place) -> Deed | None:
@@ -178,7 +181,7 @@ def _named(kind: type[events.PlayerEvent]) -> Callable[[bytes, _Place], Deed | N
 
 def _plain(kind: type[events.PlayerEvent], *fields: str) -> Callable[[bytes, _Place], Deed | None]:
     deed = Deed(kind, fields)
-    return lambda rest, _: None if STAMP.search(rest) else deed
+    return lambda rest, _: None if has_stamp(rest) else deed
 
 
 def _picked(rest: bytes, _: _Place) -> Deed | None:
@@ -235,7 +238,6 @@ _VERBS: dict[bytes, Callable[[bytes, _Place], Deed | None]] = {
 }
 
 
-@lru_cache(maxsize=8192)
 def deed(written: bytes) -> Deed | None:
     """None for what is unknown or not whole. The caller keeps `written` within `MAX_DEED`."""
     if not (found := _VERB.match(written)):
@@ -243,3 +245,9 @@ def deed(written: bytes) -> Deed | None:
     x, y, z, verb = found.groups()
     read = _VERBS.get(verb) or (_chatter if verb.startswith((b'triggered "', b"sv_throw_")) else None)
     return read(written[found.end() :], _place(x, y, z)) if read else None
+
+
+@lru_cache(maxsize=8192)
+def plain_deed(written: bytes) -> Deed | None:
+    """The same, but None also for what could be the end of a newcomer's name and their arrival."""
+    return deed(written) if written.find(_CONNECTED) < 0 else None

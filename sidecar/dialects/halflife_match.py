@@ -22,6 +22,9 @@ _CHATTER = re.compile(
     rb"|JSON_BEGIN|\}|Molotov proj|Start(?:ing|ed:)|Log file|Tournament mode|Your server|eBot |Kick|Ban|Addip"
     rb"|Vote |ACCOLADE|(?:Red|Blue) Team:|\s*\Z"
 )
+_NEWS = re.compile(
+    b"|".join(each.pattern for each in (_WORLD, _TEAM_SCORE, _RULE, _MAP, _NEW_FILE, _GAME_OVER))
+)
 _TEAM_GAMES = frozenset({"tf2", "tfc", "cstrike", "czero", "css", "csgo", "cs2", "dod", "dods"})
 _DEATHMATCH_GAMES = frozenset({"hldm", "hl2dm", "dmc", "gearbox"})
 _RESTARTS = (b"Match_Start", b"Restart_Round", b"Match_Begins_Now")
@@ -52,6 +55,8 @@ class Referee:
         self._clear_seats = clear_seats
 
     def read(self, body: bytes) -> bool:
+        if not _NEWS.match(body):
+            return _CHATTER.match(body) is not None
         level = self._level
         if found := _WORLD.match(body):
             self._triggered(found[1], found[2])
@@ -76,8 +81,6 @@ class Referee:
             level.mode, level.map = text.label(found[1]), level.map or text.label(found[2])
             self._amend()
             self._end()
-        else:
-            return _CHATTER.match(body) is not None
         return True
 
     def begin(self) -> None:

@@ -32,7 +32,7 @@ class Roll(msgspec.Struct):
 
 def is_tricky(raw: bytes) -> bool:
     """Whether a name holds what looks like the end of a player's token."""
-    return b'>"' in raw
+    return raw.find(b'>"') >= 0
 
 
 class Seats:
@@ -99,19 +99,19 @@ class Seats:
         seat = self.held[slot]
         if raw != seat.raw:
             seat.raw = raw
-            self._changed()
+            self._changed(slot)
             self._emit(events.Rename(self._level.t, slot, text.player_name(raw)))
 
     def change_team(self, slot: int, side: bytes) -> None:
         seat, team = self.held[slot], terms.team(side)
         if team != seat.team:
             seat.team = team
-            self.slots.clear()
+            self._forget_tokens(slot)
             self._emit(events.TeamChange(self._level.t, slot, team))
 
     def quit(self, slot: int) -> None:
         if self.held.pop(slot, None):
-            self._changed()
+            self._changed(slot)
             self._emit(events.Quit(self._level.t, slot))
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
@@ -132,12 +132,22 @@ class Seats:
         self._changed()
 
     def _announce(self, slot: int, seat: Seat) -> None:
-        self._changed()
+        self._changed(slot)
         name = text.player_name(seat.raw)
         self._emit(events.Join(self._level.t, slot, name, seat.account, seat.team, seat.bot))
 
-    def _changed(self) -> None:
-        self.slots.clear()
+    def _forget_tokens(self, slot: int) -> None:
+        for written in [written for written, holder in self.slots.items() if holder == slot]:
+            del self.slots[written]
+
+    def _changed(self, slot: int | None = None) -> None:
+        """One seat has changed, or any."""
+        if slot is None:
+            self.slots.clear()
+        else:
+            self._forget_tokens(slot)
+            if not self.tricky and not (slot in self.held and is_tricky(self.held[slot].raw)):
+                return
         starts = (b'"%b<%d><' % (seat.raw, slot) for slot, seat in self.held.items() if is_tricky(seat.raw))
         self.tricky = sorted(starts, key=len, reverse=True)
 

@@ -3,7 +3,8 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from sidecar.dialects import text
 from sidecar.events import SPECTATOR
@@ -24,9 +25,10 @@ _TEAMS = {"spectator": SPECTATOR, "spectators": SPECTATOR, "spec": SPECTATOR, "u
 _GAMES = {"tf": "tf2", "valve": "hldm", "hl2mp": "hl2dm"}
 _SOURCE_GAMES = {"cstrike": "css", "dod": "dods"}
 _FIRST_CS2_BUILD = 9000
+_SLASH = ord("/")
 
 
-class Token(NamedTuple):
+class Token(msgspec.Struct, frozen=True, gc=False):
     """`Name<user id><SteamID><team>`. `side` is empty where the line does not say."""
 
     raw: bytes
@@ -44,9 +46,19 @@ class Token(NamedTuple):
         return self.user >= 0 and self.steam != b"Console"
 
 
+def has_stamp(words: bytes) -> bool:
+    """Whether another line ran into these words."""
+    return _SLASH in words and STAMP.search(words) is not None
+
+
 def token(written: bytes) -> Token | None:
     """Read a token, less its last `>`. It is read from the right, where the server has the last word."""
-    found = _SUFFIX.search(written) if len(written) <= MAX_TOKEN else None
+    return _token(written) if len(written) <= MAX_TOKEN else None
+
+
+@lru_cache(maxsize=2048)
+def _token(written: bytes) -> Token | None:
+    found = _SUFFIX.search(written)
     if found is None or found.start() > MAX_RAW_NAME:
         return None
     user, steam, side = found.groups()
@@ -67,6 +79,7 @@ def minute(stamp: bytes) -> float | None:
     return moment if 0 <= moment <= 1e10 else None
 
 
+@lru_cache(maxsize=64)
 def team(side: bytes) -> str | None:
     """Without teams, GoldSrc repeats the user id in the team's place."""
     name = text.label(side)

@@ -2,13 +2,21 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import ClassVar, Literal, TypeAlias
 
 import msgspec
 
 from sidecar.dialects.dialect import Dialect
-from sidecar.dialects.stamps import ANY_HEAD, EPOCH_FROM, PLAIN_HEAD, calendar, seconds
+from sidecar.dialects.stamps import (
+    ANY_HEAD,
+    EPOCH_FROM,
+    MAX_PLAIN,
+    PLAIN_BYTES,
+    PLAIN_HEAD,
+    calendar,
+    seconds,
+)
 from sidecar.events import Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
 from sidecar.ids import mask
 
@@ -58,8 +66,8 @@ class Memory(msgspec.Struct):
 
 def info(text: bytes) -> dict[bytes, bytes]:
     """The keys and values of a backslash-separated info string."""
-    parts = text.removeprefix(b"\\").split(b"\\")
-    return dict(zip(parts[::2], parts[1::2], strict=False))
+    parts = iter(text.removeprefix(b"\\").split(b"\\"))
+    return dict(zip(parts, parts, strict=False))
 
 
 def server_settings(text: bytes) -> dict[bytes, bytes]:
@@ -98,12 +106,15 @@ class IdTech(Dialect):
 
     _CHAT_ECHO: ClassVar[bytes]
     """What stands between name and text where the console repeats a chat line."""
+    _MARK: ClassVar[bytes]
+    """What ends most keywords."""
 
     def __init__(self, out: list[Event], memory: Memory, handlers: dict[bytes, Handler]) -> None:
         self._emit = out.append
         self._memory = memory
         self._seats = memory.seats
         self._handlers = handlers
+        self._by_word = {key[:-1]: handler for key, handler in handlers.items() if key.endswith(self._MARK)}
 
     @classmethod
     def shape(cls, line: bytes) -> str:
@@ -123,6 +134,25 @@ class IdTech(Dialect):
             if hides(slot, seat.name, seat.account):
                 seat.raw = seat.guid = b""
                 seat.name, seat.account = mask(seat.name), seat.account and mask(seat.account)
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        """Takes the usual line apart without a pattern, and leaves any other to `read`."""
+        memory, handlers, mark = self._memory, self._by_word, self._MARK
+        last_stamp, t = b"", None
+        for line in lines:
+            body = line.lstrip(PLAIN_BYTES)
+            word, _, rest = body.partition(mark)
+            handler, stamp = handlers.get(word), line.removesuffix(body)
+            if handler is None or not rest or memory.echo_due or len(stamp) > MAX_PLAIN:
+                if self.read(line):
+                    continue
+                return line
+            if stamp != last_stamp:
+                last_stamp, t = stamp, seconds(stamp)
+            if not handler(t, rest.removeprefix(b" ")):
+                return line
+            memory.t = t
+        return None
 
     def read(self, line: bytes) -> bool:
         memory = self._memory

@@ -1,6 +1,7 @@
 """Quake III, ioquake3, OpenArena and Urban Terror: games.log, or the server's console."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -16,7 +17,7 @@ _CLAIM = re.compile(
     rb"|Client(?:Connect|Begin|Spawn|Disconnect):\d+$|(?:PlayerScore|Award|Challenge|CTF):\d+ -?\d+[: ]"
 )
 _KILL = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4}: ")
-_HIT = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4} (\d{1,4}): ")
+_HIT = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4} (\d{1,4}): (.*)", re.DOTALL)
 # Mods add a weapon number, or both players' positions.
 _CAUSE = re.compile(rb"([A-Za-z_][A-Za-z0-9_]{0,63})(?: \d{1,4})?(?:\|(\S{1,80}) (\S{1,80}))? ?")
 _FINAL_SCORE = re.compile(rb"(-?\d{1,9}) +ping: -?\d+ +client: (\d+) ")
@@ -37,6 +38,7 @@ _TELLS_OF_GAME = {
 class Quake(QuakeSeats):
     name = "quake3"
     _CHAT_ECHO = b"\x19: "
+    _MARK = b":"
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
         handlers: dict[bytes, Handler] = {
@@ -79,6 +81,14 @@ class Quake(QuakeSeats):
     @classmethod
     def claims(cls, line: bytes) -> bool:
         return _CLAIM.match(b"".join(idtech.keyword_and_rest(line))) is not None
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        memory = self._memory
+        while not memory.game and not memory.hinted_game:
+            line = next(lines, None)
+            if line is None or not self.read(line):
+                return line
+        return super().read_on(lines)
 
     def read(self, line: bytes) -> bool:
         memory = self._memory
@@ -182,13 +192,14 @@ class Quake(QuakeSeats):
     def _hit(self, t: Time, rest: bytes) -> bool:
         if not (head := _HIT.match(rest)):
             return False
-        victim, attacker = SLOTS.get(head[1]), SLOTS.get(head[2])
-        names, _, part = rest[head.end() :].rpartition(b" in the ")
+        number, by_number, weapon_number, words = head.groups()
+        victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
+        names, _, part = words.rpartition(b" in the ")
         if victim is None or len(part) > text.MAX_LABEL or not (location := terms.body_part(part)):
             return False
         if not self._name_both(t, attacker, b" hit ", victim, names):
             return False
-        weapon = terms.hit_weapon(self._memory.release, head[3])
+        weapon = terms.hit_weapon(self._memory.release, weapon_number)
         self._emit(events.Hurt(t, victim, attacker, weapon, "", location))
         return True
 
@@ -205,9 +216,10 @@ class Quake(QuakeSeats):
             return False
         if (slot := self._present(t, number)) is None:
             return number in SLOTS
-        self._emit(events.Pickup(t, slot, *item))
+        name, kind, value = item
+        self._emit(events.Pickup(t, slot, name, kind, value))
         # OpenArena reports the theft on a line of its own.
-        if raw in terms.FLAGS and self._guess_game() != terms.OPENARENA:
+        if kind == "objective" and raw in terms.FLAGS and self._guess_game() != terms.OPENARENA:
             team = self._seats[slot].team
             if team in terms.FLAGS.values() and team != terms.FLAGS[raw]:
                 self._emit(events.FlagSteal(t, slot))

@@ -79,6 +79,7 @@ _BODY_PART = re.compile(rb"[A-Za-z ]+")
 _COLOUR = re.compile(rb"\^(?:[xX][0-9A-Fa-f]{6}|[0-9A-Za-z])")
 
 
+@lru_cache(maxsize=512)
 def player_name(raw: bytes) -> str:
     return text.player_name(_COLOUR.sub(b"", raw))
 

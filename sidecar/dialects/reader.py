@@ -55,11 +55,9 @@ class Reader:
     def feed(self, lines: list[bytes]) -> list[Event]:
         """The events of these lines, which come without line ends or NUL bytes."""
         self.lines += len(lines)
-        current = self._current
-        for line in lines:
-            if current is None or not current.read(line):
-                self._not_understood(line)
-                current = self._current
+        unread = iter(lines)
+        while (line := self._current.read_on(unread) if self._current else next(unread, None)) is not None:
+            self._not_understood(line)
         events = self._out.copy()
         self._out.clear()
         return events

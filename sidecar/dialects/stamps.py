@@ -9,7 +9,10 @@ _KEYWORD = rb"([A-Za-z_]{0,32}+[:;]?) ?"
 # Leading bytes that are no part of the line: a byte order mark, or the console rubbing out its prompt.
 _LITTER = rb"(?:\xef\xbb\xbf|(?:\]?\x08 \x08){1,8}\]?)?"
 
-PLAIN_HEAD = re.compile(rb"([ 0-9:.|]{0,40}+)" + _KEYWORD)
+PLAIN_BYTES = b" 0123456789:.|"
+MAX_PLAIN = 40
+
+PLAIN_HEAD = re.compile(b"([%b]{0,%d}+)" % (PLAIN_BYTES, MAX_PLAIN) + _KEYWORD)
 """Matches every line. The groups are the stamp, and the keyword with its colon or semicolon."""
 ANY_HEAD = re.compile(_LITTER + rb"(\[?" + _DATE + rb"[.\d]{0,10}Z?\]? ?|[ \d:.|]{0,40})" + _KEYWORD)
 """The same, but slower, and it also gets past litter and calendar dates."""
@@ -18,6 +21,7 @@ EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
 _CALENDAR = re.compile(_DATE)
 _CLOCK = re.compile(rb"(?:(\d{1,4}):(?=\d\d:))?(\d{1,7}):(\d\d)")
 _SECONDS = re.compile(rb"\d{1,10}(?:\.\d{1,9})?")
+_PAST_THE_MINUTE = {b":%02d " % second: second for second in range(60)}
 
 
 def calendar(raw: bytes) -> float | None:
@@ -32,11 +36,18 @@ def calendar(raw: bytes) -> float | None:
 
 
 @lru_cache(maxsize=256)
+def _minutes(raw: bytes) -> float | None:
+    digits = raw.lstrip()
+    return int(digits) * 60.0 if len(digits) <= 7 and digits.isdigit() else None
+
+
 def seconds(stamp: bytes) -> float | None:
     """A crash can leave half a stamp before a whole one, so the last one counts."""
-    minutes, _, rest = stamp.strip().partition(b":")
-    if len(rest) == 2 and len(minutes) <= 7 and minutes.isdigit() and rest.isdigit():
-        return int(minutes) * 60.0 + int(rest)
+    past = _PAST_THE_MINUTE.get(stamp[-4:])
+    if past is not None and (minutes := _minutes(stamp[:-4])) is not None:
+        return minutes + past
+    if (digits := stamp.strip(b" |")).isdigit():
+        return float(digits[-10:])
     if b"-" in stamp:
         return calendar(stamp)
     words = stamp.replace(b"|", b" ").split()

@@ -9,6 +9,7 @@ from sidecar.ids import canonical_account
 
 MAX_NAME = 128
 MAX_LABEL = 64
+_LARGEST = 1e9
 _CYRILLIC_RUN = re.compile(rb"[\xc0-\xff]{3}")
 _LATIN_LETTER = re.compile(rb"[A-Za-z]")
 _NOT_LABEL = re.compile(rb"[^a-z0-9_.+-]+")
@@ -32,11 +33,18 @@ def _decode(raw: bytes) -> str:
 def player_name(raw: bytes) -> str:
     """A name as people read it. Colour codes are the dialect's business, and are gone already."""
     name = _decode(raw[: 4 * MAX_NAME])
-    return "".join(filter(str.isprintable, name)).strip()[:MAX_NAME]
+    if not name.isprintable():
+        name = "".join(filter(str.isprintable, name))
+    return name.strip()[:MAX_NAME]
+
+
+@lru_cache(maxsize=1024)
+def _label(raw: bytes) -> str:
+    return _NOT_LABEL.sub(b"_", raw.strip().lower()).decode("ascii")
 
 
 def label(raw: bytes) -> str:
-    return _NOT_LABEL.sub(b"_", raw[:MAX_LABEL].strip().lower()).decode("ascii")
+    return _label(raw[:MAX_LABEL])
 
 
 @lru_cache(maxsize=1024)
@@ -53,12 +61,12 @@ def number(raw: bytes) -> float | None:
         value = float(raw)
     except ValueError:
         return None
-    return value if -1e9 <= value <= 1e9 else None
+    return value if abs(value) <= _LARGEST else None
 
 
 def position(raw: bytes, separator: bytes) -> Vector | None:
-    parts = raw.split(separator, 3)
-    if len(parts) != 3:
+    try:
+        x, y, z = map(float, raw.split(separator, 3))
+    except ValueError:
         return None
-    x, y, z = map(number, parts)
-    return None if x is None or y is None or z is None else (x, y, z)
+    return (x, y, z) if abs(x) <= _LARGEST and abs(y) <= _LARGEST and abs(z) <= _LARGEST else None
