@@ -1,12 +1,18 @@
 """The in-memory snapshot of what is stored. The pipeline only reads it; its owner refreshes it."""
 
-from collections.abc import Callable, Hashable, Iterable
+import re
+from array import array
+from bisect import bisect_left, insort
+from collections import UserDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from sidecar.ids import digest
 from sidecar.records import Case, Key, Ledger, MatchRecord, StateT
 
 T = TypeVar("T")
+
+_DIGEST = re.compile(r"[0-9a-f]{16}")
 
 
 class Book(Generic[StateT]):
@@ -34,6 +40,75 @@ class Book(Generic[StateT]):
         return self._watchers[-1]
 
 
+class Cases(UserDict[str, Case]):
+    """By id. Its look-ups cost the same however many cases there are on other people."""
+
+    def __init__(self) -> None:
+        self._by_player: defaultdict[str, set[str]] = defaultdict(set)
+        self._provisional: set[str] = set()
+        super().__init__()
+
+    def __setitem__(self, case_id: str, case: Case) -> None:
+        self.pop(case_id, None)
+        self.data[case_id] = case
+        for player in case.alert.mentions():
+            self._by_player[player].add(case_id)
+        if case.provisional_in:
+            self._provisional.add(case_id)
+
+    def __delitem__(self, case_id: str) -> None:
+        for player in set(self.data.pop(case_id).alert.mentions()):
+            self._by_player[player].discard(case_id)
+            if not self._by_player[player]:
+                del self._by_player[player]
+        self._provisional.discard(case_id)
+
+    def naming(self, players: Iterable[str]) -> list[Case]:
+        """Those that name any of the players, in order of id."""
+        ids = {case_id for player in players for case_id in self._by_player.get(player, ())}
+        return [self.data[case_id] for case_id in sorted(ids)]
+
+    def provisional_in(self, match: str) -> list[Case]:
+        """In order of id."""
+        return [
+            case for each in sorted(self._provisional) if (case := self.data[each]).provisional_in == match
+        ]
+
+
+class MatchKeys(Set[str]):
+    """Holds a digest in 8 bytes, where a plain set takes about 100. A fleet learns millions in a year."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        # By first byte, so that an insertion moves few.
+        self._digests: defaultdict[str, array[int]] = defaultdict(lambda: array("Q"))
+        self._others: set[str] = set()
+        self.update(keys)
+
+    def __contains__(self, key: object) -> bool:
+        if not (isinstance(key, str) and _DIGEST.fullmatch(key)):
+            return key in self._others
+        ordered, number = self._digests.get(key[:2], ()), int(key, 16)
+        at = bisect_left(ordered, number)
+        return at < len(ordered) and ordered[at] == number
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._others
+        yield from (f"{number:016x}" for ordered in self._digests.values() for number in ordered)
+
+    def __len__(self) -> int:
+        return len(self._others) + sum(map(len, self._digests.values()))
+
+    def add(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.add(key)
+        elif key not in self:
+            insort(self._digests[key[:2]], int(key, 16))
+
+    def update(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.add(key)
+
+
 class Watch(NamedTuple):
     """Why an admin wants to hear of anyone who plays like this player."""
 
@@ -44,8 +119,8 @@ class Watch(NamedTuple):
 class Knowledge:
     def __init__(self) -> None:
         self.books: dict[tuple[str, str], Book[Any]] = {}
-        self.cases: dict[str, Case] = {}
-        self.learned: set[str] = set()
+        self.cases = Cases()
+        self.learned = MatchKeys()
         """The key of every match that has been folded in."""
         self.tombstones: dict[str, float] = {}
         """When each erased player was erased, by `tombstone` of their id."""
@@ -63,6 +138,11 @@ class Knowledge:
         """The id under which this account's play is kept."""
         return self.merged.get(player, player)
 
+    def cases_on(self, player: str) -> list[Case]:
+        """Those that name this person under any of their accounts."""
+        person = self.person(player)
+        return self.cases.naming([person, *(each for each, into in self.merged.items() if into == person)])
+
     def book(self, ledger: Ledger[Any, StateT], scope: str = "") -> Book[StateT]:
         book = self.books.get((ledger.name, scope))
         if book is None:
@@ -77,7 +157,8 @@ class Knowledge:
 
     def learn(self, record: MatchRecord | None, cases: Iterable[Case] = ()) -> None:
         """Does in memory what the store does on disk, for runs that keep nothing."""
-        self.cases.update((case.alert.case, case) for case in cases)
+        for case in cases:
+            self.cases[case.alert.case] = case
         if record is None or record.header.key in self.learned:
             return
         self.learned.add(record.header.key)

@@ -38,6 +38,7 @@ class Lobby:
 class Observer(Family):
     """A family that is shown the lobby at the first tick from `due`, even if no estimates are wanted."""
 
+    windowed = False
     due = 0.0
 
     def listeners(self) -> Mapping[type[Event], Listener]:

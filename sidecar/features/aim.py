@@ -64,6 +64,8 @@ class _Aimer:
 class Aim(Gauge):
     """Angles are degrees. Error is to the nearest opponent in view, so leading a rocket adds to it."""
 
+    windowed = True  # a roll also settles the time watched
+
     RATIOS: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("view_speed", "sweeps", "flicks"), "watched_s"),
         **dict.fromkeys(("log_sweep_size", "log_sweep_peak"), "sweeps"),
@@ -91,7 +93,8 @@ class Aim(Gauge):
     def roll(self, now: float) -> None:
         for aimer in self._aimers.values():
             self._settle(aimer)
-        super().roll(now)
+        if self._windows or self._sums:
+            super().roll(now)
 
     def _aimer(self, slot: int, stay: Stay) -> _Aimer:
         aimer = self._aimers.get(slot)
@@ -102,7 +105,9 @@ class Aim(Gauge):
     def _on_move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
-        aimer = self._aimer(event.slot, actor)
+        aimer = self._aimers.get(event.slot)
+        if aimer is None or aimer.stay is not actor:
+            aimer = self._aimer(event.slot, actor)
         before, elapsed = aimer.move, now - aimer.moved_at
         aimer.move, aimer.moved_at = event, now
         if before is None or before.yaw is None or event.yaw is None or not 0 < elapsed <= MAX_STEP_S:
@@ -111,7 +116,7 @@ class Aim(Gauge):
         if hypot(here[0] - there[0], here[1] - there[1]) > TELEPORT_UNITS:
             return  # a teleporter turns the view
         aimer.watched_s += elapsed
-        turn = (event.yaw - before.yaw + 180) % 360 - 180
+        turn = (event.yaw - before.yaw + 180.0) % 360.0 - 180.0
         speed = abs(turn) / elapsed
         if aimer.swept and (speed < STILL_DEG_S or turn * aimer.swept < 0):
             self._end_sweep(aimer, now - elapsed)
@@ -126,9 +131,9 @@ class Aim(Gauge):
         counts, sums = self._windows[aimer.stay.index].total, self._sums[aimer.stay.index].total
         size, peak = abs(aimer.swept), aimer.peak
         self._settle(aimer)
-        counts[_size(size)] += 1
-        counts[_peak(peak)] += 1
-        sums["sweeps"] += 1
+        counts[_size(size)] += 1.0
+        counts[_peak(peak)] += 1.0
+        sums["sweeps"] += 1.0
         sums["view_speed"] += size
         sums["log_sweep_size"] += log(size)
         sums["log_sweep_peak"] += log(peak)
@@ -136,10 +141,10 @@ class Aim(Gauge):
             soon = aimer.sweep_began - aimer.flick_ended <= CORRECTION_S
             if soon and size < CORRECTION_SHARE * abs(aimer.flick):
                 end = "overshoots" if aimer.swept * aimer.flick < 0 else "undershoots"
-                sums[end] += 1
+                sums[end] += 1.0
             else:
                 end = "needs no correction"
-            counts[f"flick_end:{end}"] += 1
+            counts[f"flick_end:{end}"] += 1.0
         is_flick = size >= FLICK_DEG and peak >= FLICK_DEG_S
         sums["flicks"] += is_flick
         aimer.flick, aimer.flick_ended = aimer.swept * is_flick, ended
@@ -166,9 +171,9 @@ class Aim(Gauge):
             self._judge_shots()
         aimer = self._aimer(event.slot, actor)
         if aimer.spotted_at is not None and 0 <= (delay := now - aimer.spotted_at) <= MAX_REACTION_S:
-            self._windows[actor.index].total[_reaction(delay)] += 1
+            self._windows[actor.index].total[_reaction(delay)] += 1.0
             sums = self._sums[actor.index].total
-            sums["reactions"] += 1
+            sums["reactions"] += 1.0
             sums["reaction_s"] += delay
         aimer.spotted_at, aimer.fired_at = None, now
         if aimer.sees and len(self._shots) < _MAX_WAITING_SHOTS:
@@ -200,10 +205,10 @@ class Aim(Gauge):
     def _count_shot(self, stay_index: int, error: float, across: float, upward: float, reach: float) -> None:
         counts, sums = self._windows[stay_index].total, self._sums[stay_index].total
         units_a_degree = reach / degrees(1)
-        counts[_error(error)] += 1
-        counts[_height(upward * units_a_degree)] += 1
-        counts[_range(reach)] += 1
-        sums["aimed_shots"] += 1
+        counts[_error(error)] += 1.0
+        counts[_height(upward * units_a_degree)] += 1.0
+        counts[_range(reach)] += 1.0
+        sums["aimed_shots"] += 1.0
         sums["log_aim_error"] += log1p(error)
         sums["log_yaw_error"] += log1p(abs(across))
         sums["log_pitch_error"] += log1p(abs(upward))

@@ -8,7 +8,6 @@ from math import log, log2, nan
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import pdist
 
 _TEMPLATE = 2
 _TOLERANCE_SD = 0.2
@@ -49,6 +48,8 @@ def shannon_entropy(text: bytes) -> float:
 
 def sample_entropy(series: NDArray[np.float64]) -> float:
     """Richman and Moorman's, with m = 2 and r = 0.2 standard deviations. NaN if no three samples recur."""
+    from scipy.spatial.distance import pdist  # slow to import, and only a log with input needs it
+
     if len(series) < _TEMPLATE + 2:
         return nan
     runs = np.lib.stride_tricks.sliding_window_view(series, _TEMPLATE + 1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from sidecar.events import Event
 from sidecar.play.stay import Stay
@@ -19,6 +19,10 @@ Party: TypeAlias = Stay | None
 
 class Family(ABC):
     """Made afresh for each match, and told only of events that count. It is never saved."""
+
+    windowed: ClassVar[bool] = True
+    """False if the analyses read only whole stays. The pipeline then makes it with no periods, so that
+    `recent` fails, and rolls it only once a window, to bound its memory."""
 
     def __init__(self, periods: int) -> None:
         self.periods = periods

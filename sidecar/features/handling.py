@@ -67,15 +67,15 @@ class Handling(Tally):
         counts, dyaw = self._windows[actor.index].total, event.dyaw
         heading, push = _movement(event.forward, event.right)
         if heading != "still":
-            counts[push] += 1
+            counts[push] += 1.0
         if dyaw:
-            counts[_turn_step(abs(dyaw))] += 1
+            counts[_turn_step(abs(dyaw))] += 1.0
         if dyaw or hands.dyaw:
-            counts[_turn_change(hands.dyaw, dyaw)] += 1
+            counts[_turn_change(hands.dyaw, dyaw)] += 1.0
             hands.dyaw = dyaw
         if heading != hands.heading:
             held = _HOLDS_MS[min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)]
             either_side = hands.heading.replace("left", "sideways").replace("right", "sideways")
-            counts[f"key_hold:{either_side} for about {held} ms"] += 1
-            counts[f"key_order:{hands.heading} to {heading}"] += 1
+            counts[f"key_hold:{either_side} for about {held} ms"] += 1.0
+            counts[f"key_order:{hands.heading} to {heading}"] += 1.0
             hands.heading, hands.heading_since = heading, now

@@ -152,13 +152,13 @@ class _Hands:
         sums = self.window.total
         counts, pressed, released = _change(self.chord, chord)
         for name in counts:
-            sums[name] += 1
+            sums[name] += 1.0
         for key in released:
             held_s = now - self.down_at[key]
-            sums["releases"] += 1
-            sums[_HOLDS[bisect_right(_HOLD_EDGES_S, held_s)]] += 1
+            sums["releases"] += 1.0
+            sums[_HOLDS[bisect_right(_HOLD_EDGES_S, held_s)]] += 1.0
             if names := _RELEASES.get(key):
-                sums[names[0]] += 1
+                sums[names[0]] += 1.0
                 sums[names[1]] += log1p(held_s / SLICE_S)
         for key in pressed:
             self.down_at[key] = now
@@ -195,7 +195,7 @@ class _Hands:
         if velocity > 0:
             sums["turn_left"] += SLICE_S
         if velocity * self.last_direction < 0:
-            sums["turn_reversals"] += 1
+            sums["turn_reversals"] += 1.0
         self.last_direction = velocity
         chord = self.chord
         if chord & MOVES:

@@ -7,11 +7,15 @@ from functools import lru_cache
 
 from sidecar.events import Event, Kill, Pickup
 from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally, gap
+from sidecar.features.tally import Tally, gaps
 from sidecar.play.stay import Stay
 
 TIMED_GROUPS = frozenset({"pickup_gap", "pickup_after_death", "pickup_after_kill"})
 """These mean nothing on a log with no clock."""
+
+_pickup_gap = gaps("pickup_gap")
+_pickup_after_death = gaps("pickup_after_death")
+_pickup_after_kill = gaps("pickup_after_kill")
 
 
 @dataclass(slots=True)
@@ -43,16 +47,16 @@ class Items(Tally):
     def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
         counts, collector = self._windows[actor.index].total, self._collectors[actor.index]
         for name in _pickup(event.item, event.kind):
-            counts[name] += 1
+            counts[name] += 1.0
         if last := collector.last:
-            counts[f"pickup_gap:{gap(now - collector.last_at)}"] += 1
+            counts[_pickup_gap(now - collector.last_at)] += 1.0
             then = "the same again" if event.item == last.item else event.kind
-            counts[f"item_order:{last.kind}, then {then}"] += 1
+            counts[f"item_order:{last.kind}, then {then}"] += 1.0
         if collector.died_at is not None:
-            counts[f"first_item:{event.item}"] += 1
-            counts[f"pickup_after_death:{gap(now - collector.died_at)}"] += 1
+            counts[f"first_item:{event.item}"] += 1.0
+            counts[_pickup_after_death(now - collector.died_at)] += 1.0
         if collector.killed_at is not None:
-            counts[f"pickup_after_kill:{gap(now - collector.killed_at)}"] += 1
+            counts[_pickup_after_kill(now - collector.killed_at)] += 1.0
         collector.last, collector.last_at = event, now
         collector.died_at = collector.killed_at = None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sidecar.events import Event, Kill, Pickup
 from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally, gap
+from sidecar.features.tally import Tally, gaps
 from sidecar.play.stay import Stay
 
 TIMED_GROUPS = frozenset({"item_run", "kill_after_weapon", "kill_after_pickup", "death_after_pickup", "life"})
@@ -14,6 +14,12 @@ TIMED_GROUPS = frozenset({"item_run", "kill_after_weapon", "kill_after_pickup", 
 RUN_S = 3.0
 """Two things picked up this close together lie on one path."""
 _MAX_WEAPONS = 32
+
+_kill_after_weapon = gaps("kill_after_weapon")
+_kill_after_pickup = gaps("kill_after_pickup")
+_life = gaps("life")
+_death_after_pickup = gaps("death_after_pickup")
+_pickups_in_life = gaps("pickups_in_life")
 
 
 @dataclass(slots=True)
@@ -38,9 +44,9 @@ class Lives(Tally):
     def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
         counts, life = self._windows[actor.index].total, self._lives[actor.index]
         if life.last_item and now - life.last_item[1] <= RUN_S:
-            counts[f"item_run:{life.last_item[0]}, then {event.item}"] += 1
+            counts[f"item_run:{life.last_item[0]}, then {event.item}"] += 1.0
         if event.kind == "weapon":
-            counts[f"rearming:{event.item} {'again' if event.item in life.weapons else 'anew'}"] += 1
+            counts[f"rearming:{event.item} {'again' if event.item in life.weapons else 'anew'}"] += 1.0
             life.last_weapon = event.item, now
             if len(life.weapons) < _MAX_WEAPONS:
                 life.weapons.add(event.item)
@@ -52,16 +58,16 @@ class Lives(Tally):
         if attacker is not None and attacker is not victim and self._pickups_logged:
             counts, life = self._windows[attacker.index].total, self._lives[attacker.index]
             newest = life.last_weapon[0] if life.last_weapon else "nothing"
-            counts[f"weapon_choice:{event.weapon} after taking {newest}"] += 1
+            counts[f"weapon_choice:{event.weapon} after taking {newest}"] += 1.0
             if life.last_weapon:
-                counts[f"kill_after_weapon:{gap(now - life.last_weapon[1])}"] += 1
+                counts[_kill_after_weapon(now - life.last_weapon[1])] += 1.0
             if life.last_item:
-                counts[f"kill_after_pickup:{gap(now - life.last_item[1])}"] += 1
+                counts[_kill_after_pickup(now - life.last_item[1])] += 1.0
         counts, life = self._windows[victim.index].total, self._lives[victim.index]
         if life.began is not None:
-            counts[f"life:{gap(now - life.began)}"] += 1
+            counts[_life(now - life.began)] += 1.0
         if life.last_item:
-            counts[f"death_after_pickup:{gap(now - life.last_item[1])}"] += 1
+            counts[_death_after_pickup(now - life.last_item[1])] += 1.0
         if self._pickups_logged:
-            counts[f"pickups_in_life:{gap(life.pickups)}"] += 1
+            counts[_pickups_in_life(life.pickups)] += 1.0
         self._lives[victim.index] = _Life(now)

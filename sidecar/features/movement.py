@@ -127,9 +127,9 @@ class Movement(Gauge):
     def _on_jump(self, _: Jump, actor: Stay, __: Party, now: float) -> None:
         life = self._lives[actor.index]
         if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
-            self._windows[actor.index].total[_jump_gap(pause)] += 1
+            self._windows[actor.index].total[_jump_gap(pause)] += 1.0
             sums = self._sums[actor.index].total
-            sums["jump_gaps"] += 1
+            sums["jump_gaps"] += 1.0
             sums["hops"] += pause < HOP_S
             sums["log_jump_gap"] += log(pause)
         life.jumped_at = now
@@ -139,17 +139,19 @@ class Movement(Gauge):
         rooms, counts, sums = life.rooms, self._windows[actor.index].total, self._sums[actor.index].total
         if rooms and rooms[-1] == room:
             return
-        counts[f"room:{room}"] += 1
+        counts[f"room:{room}"] += 1.0
         if rooms:
-            counts[f"passage:{rooms[-1]} to {room}"] += 1
+            counts[f"passage:{rooms[-1]} to {room}"] += 1.0
             if (stayed := now - life.entered_at) > 0:
-                counts[_room_stay(stayed)] += 1
-                sums["room_stays"] += 1
+                counts[_room_stay(stayed)] += 1.0
+                sums["room_stays"] += 1.0
                 sums["log_room_stay"] += log(stayed)
         if len(rooms) > 1:
             back = rooms[-2] == room
-            counts["route:doubles back" if back else "route:circles" if room in rooms else "route:roams"] += 1
-            sums["routes"] += 1
+            counts["route:doubles back" if back else "route:circles" if room in rooms else "route:roams"] += (
+                1.0
+            )
+            sums["routes"] += 1.0
             sums["backtracks"] += back
         rooms.append(room)
         life.entered_at = now

@@ -67,14 +67,14 @@ class Poise(Tally):
         if not life.sees or (elapsed := now - life.sampled_at) < STEP_S or not life.fighting(now):
             return
         counts = self._windows[actor.index].total
-        counts["stance:crouched" if life.crouched else "stance:upright"] += 1
+        counts["stance:crouched" if life.crouched else "stance:upright"] += 1.0
         before, life.nod, life.sampled_at = life.nod, None, now
         if event.pitch is None:
             return
         if elapsed <= MAX_STEP_S:
             life.nod = nod = event.pitch - life.pitch
             if before is not None:
-                counts[_shake(life.weapon)(min(abs(nod), abs(before)) if nod * before < 0 else 0.0)] += 1
+                counts[_shake(life.weapon)(min(abs(nod), abs(before)) if nod * before < 0 else 0.0)] += 1.0
         life.pitch = event.pitch
 
     def _on_sight(self, event: Sight, actor: Stay, _: Party, __: float) -> None:
@@ -86,12 +86,12 @@ class Poise(Tally):
 
     def _on_jump(self, _: Jump, actor: Stay, __: Party, now: float) -> None:
         where = "in a fight" if self._lives[actor.index].fighting(now) else "between fights"
-        self._windows[actor.index].total[f"footwork:jumps {where}"] += 1
+        self._windows[actor.index].total[f"footwork:jumps {where}"] += 1.0
 
     def _on_duck(self, event: DuckBegin | DuckEnd, actor: Stay, _: Party, __: float) -> None:
         crouched = self._lives[actor.index].crouched = isinstance(event, DuckBegin)
         if crouched:
-            self._windows[actor.index].total["footwork:ducks"] += 1
+            self._windows[actor.index].total["footwork:ducks"] += 1.0
 
     def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
         self._lives.pop(actor.index, None)

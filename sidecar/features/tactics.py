@@ -56,29 +56,29 @@ class Tactics(Tally):
 
     def _on_purchase(self, event: Purchase, actor: Stay, _: Party, now: float) -> None:
         counts, last = self._windows[actor.index].total, self._bought.get(actor.index)
-        counts[f"buys:{event.item}"] += 1
+        counts[f"buys:{event.item}"] += 1.0
         if last is None or now - last[1] > SHOPPING_S:
-            counts[f"first_buy:{event.item}"] += 1
+            counts[f"first_buy:{event.item}"] += 1.0
         else:
-            counts[f"buy_order:{event.item} right after {last[0]}"] += 1
+            counts[f"buy_order:{event.item} right after {last[0]}"] += 1.0
         self._bought[actor.index] = event.item, now
 
     def _on_throw(self, event: Throw, actor: Stay, _: Party, __: float) -> None:
         counts = self._windows[actor.index].total
-        counts[f"throws:{event.item}"] += 1
-        counts["rate:throws"] += 1
+        counts[f"throws:{event.item}"] += 1.0
+        counts["rate:throws"] += 1.0
 
     def _on_shot(self, event: Fire | ShotHit, actor: Stay, _: Party, __: float) -> None:
         landed = type(event) is ShotHit
         self._hits_logged |= landed
         weapon = event.weapon.replace(":", " ")
-        self._windows[actor.index].total[f"{'landed' if landed else 'fired'}:{weapon}"] += 1
+        self._windows[actor.index].total[f"{'landed' if landed else 'fired'}:{weapon}"] += 1.0
 
     def _on_heal(self, _: Heal, actor: Stay, __: Party, ___: float) -> None:
-        self._windows[actor.index].total["rate:heals"] += 1
+        self._windows[actor.index].total["rate:heals"] += 1.0
 
     def _on_assist(self, _: Assist, actor: Stay, __: Party, ___: float) -> None:
-        self._windows[actor.index].total["rate:assists"] += 1
+        self._windows[actor.index].total["rate:assists"] += 1.0
         self._count_role(actor)
 
     def _on_fight(self, event: Fight, attacker: Party, victim: Stay, _: float) -> None:
@@ -89,8 +89,8 @@ class Tactics(Tally):
             self._count_role(victim)
         if event.attacker_position and event.victim_position:
             reach = _RANGES[bisect(_RANGE_EDGES, dist(event.attacker_position, event.victim_position))]
-            self._windows[attacker.index].total[f"range:{reach}"] += 1
+            self._windows[attacker.index].total[f"range:{reach}"] += 1.0
 
     def _count_role(self, stay: Stay) -> None:
         if role := self._roles.get(stay.index):
-            self._windows[stay.index].total[f"class:{role}"] += 1
+            self._windows[stay.index].total[f"class:{role}"] += 1.0

@@ -1,6 +1,7 @@
 """What the families that only count things have in common."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from math import floor
 
 from sidecar.features.family import Family
 from sidecar.features.window import StayWindows
@@ -8,13 +9,17 @@ from sidecar.features.window import StayWindows
 _GAPS = ("0", "1", "2", "4", "8", "16", "32", "64")
 
 
-def gap(seconds: float) -> str:
-    """The lower edge of the span that a time falls in. Each is twice as long as the one before."""
-    return _GAPS[int(seconds).bit_length()] if 0 <= seconds < 64 else _GAPS[-1]
+def gaps(group: str) -> Callable[[float], str]:
+    """Gives the count that a time falls under, by its span's lower edge. Each is twice the one before."""
+    names = [f"{group}:{edge}" for edge in _GAPS]
+    by_second = [names[second.bit_length()] for second in range(64)]
+    return lambda seconds: by_second[floor(seconds)] if 0.0 <= seconds < 64.0 else names[-1]
 
 
 class Tally(Family):
     """Counts for each stay, named `group:thing`. The things of one group are alternatives."""
+
+    windowed = False
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)

@@ -61,11 +61,11 @@ class Trigger(Tally):
         if life.since is not None:
             counts, lasted = self._windows[actor.index].total, now - life.since
             if life.firing:
-                counts[_hold(lasted)] += 1
+                counts[_hold(lasted)] += 1.0
                 life.held_s = lasted
             elif lasted < MAX_PAUSE_S:
                 pause = next(pause for under_s, pause in _pause_after if life.held_s < under_s)
-                counts[pause(lasted)] += 1
+                counts[pause(lasted)] += 1.0
         life.firing, life.since = not life.firing, now
 
     def _on_weapon(self, event: WeaponChange, actor: Stay, _: Party, __: float) -> None:
@@ -94,7 +94,7 @@ class Trigger(Tally):
             pair = min(used, other), max(used, other)
             if other != used and pair not in life.chosen:
                 life.chosen.add(pair)
-                self._windows[actor.index].total[f"choice/{pair[0]} or {pair[1]}:{used}"] += 1
+                self._windows[actor.index].total[f"choice/{pair[0]} or {pair[1]}:{used}"] += 1.0
 
     def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
         self._lives[actor.index] = _Life()

@@ -49,6 +49,8 @@ class _Body:
 class Vitals(Family):
     """Damage is health and armour together, and includes what players do to themselves."""
 
+    windowed = False
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._windows = StayWindows(periods)
@@ -112,9 +114,11 @@ class Vitals(Family):
     def _on_kill(self, _: Kill, attacker: Party, victim: Stay, now: float) -> None:
         self._logged.add(Kill)
         sums, body = self._windows[victim.index].total, self._bodies[victim.index]
-        sums["deaths_by_" + ("world" if attacker is None else "self" if attacker is victim else "enemy")] += 1
+        sums["deaths_by_" + ("world" if attacker is None else "self" if attacker is victim else "enemy")] += (
+            1.0
+        )
         if body.spawned_at is not None:
-            sums["lives"] += 1
+            sums["lives"] += 1.0
             sums["lifespan_s"] += now - body.spawned_at
         body.spawned_at = None
         self._stand(victim, now)
@@ -127,9 +131,9 @@ class Vitals(Family):
 
     def _on_fire(self, event: Fire, actor: Stay, _: Party, __: float) -> None:
         sums = self._windows[actor.index].total
-        sums["shots"] += 1
+        sums["shots"] += 1.0
         sums["shot_multiplier"] += event.multiplier
-        sums["fired:" + event.weapon] += 1
+        sums["fired:" + event.weapon] += 1.0
 
     def _on_hurt(self, event: Hurt, attacker: Party, victim: Stay, now: float) -> None:
         self._logged.add(Hurt)
@@ -140,7 +144,7 @@ class Vitals(Family):
         body.hurt_at = now
         suffered["damage_taken"] += damage
         # A maximum cannot be subtracted from a total, so each amount is counted under its own name.
-        suffered[f"frame_damage:{round(body.hurt_by)}"] += 1
+        suffered[f"frame_damage:{round(body.hurt_by)}"] += 1.0
         if attacker is None:
             return
         dealt, shooter = self._windows[attacker.index].total, self._bodies[attacker.index]
@@ -150,11 +154,11 @@ class Vitals(Family):
             dealt["splash"] += damage
         if attacker is not victim and shooter.landed != (now, event.weapon):
             shooter.landed = now, event.weapon
-            dealt["landed:" + event.weapon] += 1
+            dealt["landed:" + event.weapon] += 1.0
 
     def _on_counted(self, event: RoomChange | Jump, actor: Stay, _: Party, __: float) -> None:
         self._logged.add(type(event))
-        self._windows[actor.index].total[_TOTALS[type(event)][0]] += 1
+        self._windows[actor.index].total[_TOTALS[type(event)][0]] += 1.0
 
     def _on_duck(self, event: DuckBegin | DuckEnd, actor: Stay, _: Party, now: float) -> None:
         self._stand(actor, now)
@@ -172,9 +176,9 @@ class Vitals(Family):
         self._logged.add(Pickup)
         sums = self._windows[actor.index].total
         if total := _ITEMS.get(event.kind):
-            sums[total] += 1
+            sums[total] += 1.0
         if total == "healing_items" and event.value is not None:
-            sums[f"{event.kind}_valued"] += 1
+            sums[f"{event.kind}_valued"] += 1.0
             sums[f"{event.kind}_value"] += event.value
 
 

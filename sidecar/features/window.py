@@ -23,7 +23,7 @@ class Window(Generic[K]):
         """Starts the next period, and lets the oldest fall out of the window."""
         while len(self.total) > MAX_KEYS:  # keys come from the log, which can invent them without end
             self.total.popitem()
-        self._marks.append(dict(self.total))
+        self._marks.append(dict(self.total) if self._marks.maxlen else {})
 
     def recent(self) -> Mapping[K, float]:
         """The sums over the period under way and those before it, `periods` in all."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from sidecar.analysis.protocol import Finding
 from sidecar.ids import digest
+from sidecar.knowledge import Cases
 from sidecar.messages import Alert, CaseState
 from sidecar.records import Case
 
@@ -11,7 +12,7 @@ from sidecar.records import Case
 class Casebook:
     """Decides on revisions at one moment of one match. It changes nothing: the store does."""
 
-    def __init__(self, cases: Mapping[str, Case], match: str, t: float, *, backlog: bool) -> None:
+    def __init__(self, cases: Cases, match: str, t: float, *, backlog: bool) -> None:
         self._cases = cases
         self._match = match
         self._t = t
@@ -37,13 +38,9 @@ class Casebook:
         merged = self._merged(filed) | self._replaced(filed)
         unsupported = [
             case.alert
-            for case in self._cases.values()
-            if case.provisional_in == self._match
-            and case.alert.state == "open"
-            and case.alert.case not in filed
-            and case.alert.case not in merged
+            for case in self._cases.provisional_in(self._match)
+            if case.alert.state == "open" and case.alert.case not in filed and case.alert.case not in merged
         ]
-        unsupported.sort(key=lambda alert: alert.case)
         return settled + [*merged.values()] + [Case(self._retraction(a, why_retracted)) for a in unsupported]
 
     def _merged(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
@@ -54,8 +51,8 @@ class Casebook:
             if not finding.group or (known and known.alert.state == "dismissed"):
                 continue
             group = {player.id for player in finding.players}
-            for part, case in self._cases.items():
-                alert = case.alert
+            for case in self._cases.naming(group):
+                alert, part = case.alert, case.alert.case
                 if (
                     (alert.kind, alert.state) == (finding.kind, "open")
                     and part not in filed
@@ -89,7 +86,7 @@ class Casebook:
         group = set(ids)
         nested = [
             case.alert
-            for case in self._cases.values()
+            for case in self._cases.naming(group)
             if case.alert.kind == finding.kind and _nested(group, case.alert)
         ]
         return min(nested, key=lambda alert: (-len(alert.players), alert.case)).case if nested else own

@@ -75,7 +75,9 @@ class Chapter:
         self._began = context.wall_clock() if context.live else 0.0
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
-        self._families = {kind: kind(self._periods) for kind in kinds}
+        self._families = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
+        self._windowed = [family for family in self._families.values() if family.windowed]
+        self._whole = [family for family in self._families.values() if not family.windowed]
         self._observers = [family for family in self._families.values() if isinstance(family, Observer)]
         listeners: defaultdict[type[Event], list[Listener]] = defaultdict(list)
         for family in self._families.values():
@@ -99,8 +101,12 @@ class Chapter:
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
         for at in range(min(passed, self._periods)):
-            for family in self._families.values():
-                family.roll(self.next_tick + at * self._period)
+            ended = self.next_tick + at * self._period
+            for family in self._windowed:
+                family.roll(ended)
+        if self._ticks % self._periods + passed >= self._periods:
+            for family in self._whole:
+                family.roll(self.next_tick)
         self._ticks += passed
         self.next_tick = self.match.started + (self._ticks + 1) * self._period
         return step
@@ -260,5 +266,5 @@ def _fit_to_raise(findings: list[Finding], lobby: Lobby, settings: AnalysisSetti
         for finding in findings
         if not any(player.id in barred for player in finding.players)
         and not is_allowed(finding, settings.allowed_pairs, lobby.knowledge.allowed)
-        and not is_dismissed(finding, lobby.knowledge.cases.values(), lobby.knowledge.merged)
+        and not is_dismissed(finding, lobby.knowledge.cases_on(finding.players[0].id), lobby.knowledge.merged)
     ]

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from sidecar.events import (
+    EVENT_TYPES,
     SPECTATOR,
     Award,
     Event,
@@ -44,6 +45,8 @@ MAX_STAYS = 256
 IN_FLIGHT_S = 5.0
 
 _MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
+_PLAYER_EVENTS = frozenset(kind for kind in EVENT_TYPES if issubclass(kind, PlayerEvent))
+_FIGHTS = frozenset(kind for kind in EVENT_TYPES if issubclass(kind, Fight))
 _OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture, Purchase, Throw})
 _SIGNS_OF_LIFE = frozenset({Spawn, Move, Heal, ShotHit})
 
@@ -113,41 +116,43 @@ class Match:
             self._seat(slot, now)
 
     def play(self, event: Event, now: float) -> None:
-        """An event that counts."""
+        """An event that counts. What a spectator does is not play."""
         if len(self._by_slot) >= MAX_PLAYERS - 1 and not self._admits(now, *_slots_of(event)):
             return
         if self.opening.key is None:
             self.opening.events.append(event)
+        kind = type(event)
+        played: Any = event  # `kind` says which it is, at a fraction of the cost of `isinstance`
         actor: Stay | None = None
         victim: Stay | None = None
-        if isinstance(event, PlayerEvent):
-            actor = self._by_slot.get(event.slot) or self._seat(event.slot, self.started)
-            if not self._note_activity(event, actor, now):
+        if kind in _PLAYER_EVENTS:
+            actor = self._by_slot.get(played.slot) or self._seat(played.slot, self.started)
+            if actor.team == SPECTATOR:
                 return
-        elif isinstance(event, Fight):
-            victim = self._by_slot.get(event.victim) or self._absentee(event.victim, now)
-            if event.attacker is not None:
-                actor = self._by_slot.get(event.attacker) or self._absentee(event.attacker, now)
-            self._note_fight(event, actor, victim, now)
-        elif isinstance(event, FlagReturned) and event.slot is not None:
-            actor = self._by_slot.get(event.slot)
-        for listener in self._listeners.get(type(event), ()):
+            if kind is Input:
+                if (
+                    played.dyaw
+                    or played.forward
+                    or played.right
+                    or played.buttons
+                    or played.dpitch
+                    or played.up
+                ):
+                    self.eventful = True
+                    actor.act(now)
+            elif kind in _SIGNS_OF_LIFE:
+                actor.stir(now)
+            elif kind in _OWN_ACTIONS:
+                actor.act(now, deliberate=kind is not Pickup)
+        elif kind in _FIGHTS:
+            victim = self._by_slot.get(played.victim) or self._absentee(played.victim, now)
+            if played.attacker is not None:
+                actor = self._by_slot.get(played.attacker) or self._absentee(played.attacker, now)
+            self._note_fight(played, actor, victim, now)
+        elif kind is FlagReturned and played.slot is not None:
+            actor = self._by_slot.get(played.slot)
+        for listener in self._listeners.get(kind, ()):
             listener(event, actor, victim, now)
-
-    def _note_activity(self, event: PlayerEvent, actor: Stay, now: float) -> bool:
-        """False for what a spectator does, which is not play."""
-        if actor.team == SPECTATOR:
-            return False
-        kind = type(event)
-        if kind in _OWN_ACTIONS:
-            actor.act(now, deliberate=kind is not Pickup)
-        elif isinstance(event, Input):
-            if event.forward or event.right or event.dyaw or event.buttons or event.dpitch or event.up:
-                self.eventful = True
-                actor.act(now)
-        elif kind in _SIGNS_OF_LIFE:
-            actor.stir(now)
-        return True
 
     def _note_fight(self, event: Fight, attacker: Stay | None, victim: Stay, now: float) -> None:
         self.eventful = True
@@ -160,7 +165,8 @@ class Match:
             attacker.kills += fatal
         if fatal:
             victim.deaths += 1
-            self.opening.count_kill(stamped=event.t is not None)
+            if self.opening.key is None:
+                self.opening.count_kill(stamped=event.t is not None)
 
     def _admits(self, now: float, *slots: int) -> bool:
         """Makes room at the cost of the idle, since some logs never say that anyone left."""

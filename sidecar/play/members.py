@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import combinations
 
 from sidecar.ids import account_id, is_default_name, is_masked, name_id, passing_id
@@ -73,14 +74,13 @@ class Resolver:
                 nobody = Player(id=passing_id(header.match, stay.index), name=ERASED_NAME, verified=False)
                 found.members.append(Member(stay, nobody, analysed=False, remembered=False))
                 continue
-            busiest = claims[known_as][0]
+            busiest, *rivals = claimants = claims[known_as][:4]
             # Two people under one name at once: neither can be told to be its owner.
-            contested = any(a.acted_beside(b) for a, b in combinations(claims[known_as][:4], 2))
+            contested = bool(rivals) and any(a.acted_beside(b) for a, b in combinations(claimants, 2))
             lasting = known_as is not None and not contested
             player_id = known_as if known_as and lasting else passing_id(header.match, stay.index)
             analysed = (self._include_bots or not stay.bot) and (stay is busiest or not lasting)
-            player = Player(id=player_id, name=stay.name, verified=player_id.startswith("a-"))
-            found.members.append(Member(stay, player, analysed, analysed and lasting))
+            found.members.append(Member(stay, _player(player_id, stay.name), analysed, analysed and lasting))
         found.rows += self._new_names(found.members)
         if self._knowledge.merged:
             found.members = self._as_people(found.members, header)
@@ -124,6 +124,9 @@ class Resolver:
 
     def _named_id(self, stay: Stay) -> str | None:
         """A known name that they played under first or most, or joined with: a rename keeps the evidence."""
+        if len(stay.names) == 1:
+            only = None if is_default_name(stay.name) else name_id(stay.name, bot=stay.bot)
+            return only and (self._known_as(only) or only)
         worn = {name: actions for name, actions in stay.names.items() if not is_default_name(name)}
         if not worn:
             return None
@@ -179,6 +182,11 @@ class Resolver:
         tombstones = self._knowledge.tombstones
         erased_at = tombstones.get(tombstone(player)) if tombstones else None
         return erased_at is not None and (began or (header.date if header.dated else 0.0)) <= erased_at
+
+
+@lru_cache(maxsize=4096)
+def _player(player_id: str, name: str) -> Player:
+    return Player(id=player_id, name=name, verified=player_id.startswith("a-"))
 
 
 def _chosen_names(stay: Stay) -> list[str]:

@@ -24,8 +24,9 @@ class Seats:
         held = self.holder(event.slot)
         self.joins.pop(event.slot, None)
         if isinstance(event, Join):
-            team = held.team if event.team is None and is_same_person(held, event) else event.team
-            account = event.account or (held.account if is_same_person(held, event) else None)
+            same = is_same_person(held, event)
+            team = held.team if event.team is None and same else event.team
+            account = event.account or (held.account if same else None)
             self.joins[event.slot] = replace(event, team=team, account=account)
         elif isinstance(event, Rename):
             self.joins[event.slot] = replace(held, name=event.name)

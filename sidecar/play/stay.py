@@ -90,7 +90,9 @@ class Stay:
         self.stir(now)
         if deliberate:
             seating = self._seatings[-1]
-            seating.first_deed, seating.last_deed = min(seating.first_deed, now), now
+            if now < seating.first_deed:
+                seating.first_deed = now
+            seating.last_deed = now
         if not self.actions:
             self.first_action = now
         self.actions += 1
@@ -134,7 +136,11 @@ class Stay:
         return [*self._closed_spells, (self._spell_start, min(now, self.last_seen + GRACE_S))]
 
     def played_s(self, now: float, since: float = -inf) -> float:
-        return sum(max(0.0, end - max(start, since)) for start, end in self.spells(now))
+        played = 0.0
+        for start, end in self.spells(now):
+            if end > start and end > since:
+                played += end - (start if start > since else since)
+        return played
 
     def together_s(self, other: "Stay", now: float, since: float = -inf) -> float:
         """Seconds for which both were playing."""

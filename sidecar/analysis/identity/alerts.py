@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.analysis.identity.alerts_sharing import MIN_EARLIER_MATCHES, Change, Histories
+from sidecar.analysis.identity.alerts_sharing import Change, Histories
 from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P, WATCHLIST_P_MID_MATCH, watch_chances
 from sidecar.analysis.identity.calibration import ALIAS_P, ALIAS_P_MID_MATCH
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.habits import PLAY, Observation
+from sidecar.analysis.identity.pasts import MIN_EARLIER_MATCHES
 from sidecar.analysis.identity.profiles import Floats
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
@@ -121,8 +122,8 @@ class Alerts:
         if PLAY not in subject.latest or subject.matches <= MIN_EARLIER_MATCHES or not self._histories:
             return None
         player = subject.member.player
-        change = self._histories.change_in(player.id)
-        if change is None or change.p < SHARING_P:
+        change = self._histories.change_in(player.id, SHARING_P)
+        if change is None:
             return None
         if change.resembles and self._rejected(player.id, change.resembles[0][0]):
             return None
@@ -176,7 +177,7 @@ class Alerts:
         knowledge = self._lobby.knowledge
         return [
             (alert.kind, alert.state)
-            for alert in (case.alert for case in knowledge.cases.values())
+            for alert in (case.alert for case in knowledge.cases_on(one))
             if alert.kind in ("alias", "watchlist")
             and {knowledge.merged.get(player.id, player.id) for player in alert.players} == {one, other}
         ]

@@ -5,23 +5,23 @@ Only `play` habits count, as new hardware changes `input` without any change of 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from heapq import nlargest
+from functools import cached_property
+from math import inf, tanh
 
 import numpy as np
-from scipy.special import expit
 
 from sidecar.analysis.identity.gallery import Gallery
-from sidecar.analysis.identity.habits import PLAY
-from sidecar.analysis.identity.metric import Metric
+from sidecar.analysis.identity.metric import Metric, lengths
+from sidecar.analysis.identity.pasts import MIN_EARLIER_MATCHES, earlier_sums
 from sidecar.analysis.identity.profiles import Floats, Sketch
 
-MIN_EARLIER_MATCHES = 5
 SPANS = (2, 3)
 """How many of the latest matches are weighed together. One odd match accuses nobody, nor does slow drift."""
 _OTHERS = 20
 _OWN_WEIGHT = 1.4
 _ALONE_SLOPE, _ALONE_EVEN = 28.0, 0.165
 _EXCHANGE_SLOPE, _EXCHANGE_EVEN = 20.0, 0.15
+_TINY = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,81 +42,87 @@ class Histories:
     """The kept matches of a lobby's regulars, this one included, and of those who played last."""
 
     def __init__(self, gallery: Gallery, metric: Metric, latest: Mapping[str, Sketch]) -> None:
-        profiles = {
-            player: profile
-            for player in gallery.ids
-            if (profile := gallery.profiles.get(player)) and profile.matches >= MIN_EARLIER_MATCHES
-        }
-        absent = (player for player in profiles if player not in latest)
-        others = nlargest(_OTHERS, absent, key=lambda player: profiles[player].samples[-1].serial)
-        self._ids = sorted({*others, *(player for player in latest if player in profiles)})
-        self._metric = metric
-        self._bots = gallery.bots[[gallery.column[player] for player in self._ids]]
-        played = [
-            (at, sample.serial, sample.views[PLAY])
-            for at, player in enumerate(self._ids)
-            for sample in profiles[player].samples
-            if PLAY in sample.views
-        ]
-        played += [(at, gallery.next_serial, latest[p]) for at, p in enumerate(self._ids) if p in latest]
-        self._owners = np.array([owner for owner, _, _ in played], dtype=np.intp)
-        self._serials = np.array([serial for _, serial, _ in played])
-        self._weights = np.eye(len(self._ids))[:, self._owners] * [sketch.weight for _, _, sketch in played]
-        self._deviations = metric.deviations([sketch for _, _, sketch in played])
+        absent = [p for p in gallery.pasts.played_last(_OTHERS + len(latest)) if p not in latest]
+        self._ids = sorted({*absent[:_OTHERS], *(player for player in latest if player in gallery.pasts)})
+        self._metric, self._serial = metric, gallery.next_serial
+        self._bots = gallery.bots[[gallery.column[player] for player in self._ids]].tolist()
+        self._pasts = gallery.pasts.of(self._ids, metric)
+        self._latest = [latest.get(player) for player in self._ids]
         self._splits: dict[int, _Split] = {}
 
-    def change_in(self, player: str) -> Change | None:
-        """The likeliest change of hands. None if too little is known of the account."""
+    def change_in(self, player: str, at_least: float) -> Change | None:
+        """The likeliest change of hands. None if it is less likely, or too little is known of the account."""
         if player not in self._ids:
             return None
         at = self._ids.index(player)
-        serials = self._serials[self._owners == at].tolist()
+        serials = self._pasts[at].serials + [self._serial] * bool(self._latest[at])
         spans = (span for span in SPANS if len(serials) - span >= MIN_EARLIER_MATCHES)
-        return max((self._weigh(at, span, serials[-span]) for span in spans), key=lambda c: c.p, default=None)
+        changes = (self._weigh(at, span, serials[-span], at_least) for span in spans)
+        return max(filter(None, changes), key=lambda change: change.p, default=None)
 
-    def _weigh(self, at: int, span: int, since: int) -> Change:
+    def _weigh(self, at: int, span: int, since: int, at_least: float) -> Change | None:
         split = self._split(since)
-        like, own = split.likeness[at], split.likeness[at, at]
-        others = self._bots == self._bots[at]
-        others[at] = False
+        likeness = split.likeness
+        like, own = likeness[at], likeness[at][at]
+        others = [other for other, bot in enumerate(self._bots) if bot == self._bots[at] and other != at]
         # A thin profile is expected to fit badly.
         doubt = split.recent_trust[at] * (1 - split.earlier_trust[at])
-        alone = _ALONE_SLOPE * (like[others].max(initial=0.0) - _OWN_WEIGHT * own - doubt - _ALONE_EVEN)
+        nearest = max([0.0, *(like[other] for other in others)])
+        alone = _ALONE_SLOPE * (nearest - _OWN_WEIGHT * own - doubt - _ALONE_EVEN)
         # Two people at each other's keyboards leave evidence on both accounts.
-        theirs = split.likeness[:, at] - split.likeness.diagonal()
-        mutual = np.where(others & (like > own) & (theirs > 0), like - own + theirs, -np.inf)
-        exchange = _EXCHANGE_SLOPE * (mutual.max() - _EXCHANGE_EVEN)
-        ranked = [
-            other for other in np.argsort(-like).tolist() if others[other] and like[other] > max(own, 0)
-        ]
-        exchanged = bool(exchange > max(alone, 0) or (exchange > 0 and ranked[0] == mutual.argmax()))
+        mutual = {
+            other: like[other] - own + theirs
+            for other in others
+            if like[other] > own and (theirs := likeness[other][at] - likeness[other][other]) > 0
+        }
+        exchange = _EXCHANGE_SLOPE * (max(mutual.values(), default=-inf) - _EXCHANGE_EVEN)
+        p = (1 + tanh(max(alone, exchange) / 2)) / 2
+        if p < at_least:
+            return None
+        ranked = sorted((other for other in others if like[other] > max(own, 0)), key=lambda o: -like[o])
+        partner = max(mutual, key=mutual.__getitem__, default=None)
+        exchanged = exchange > max(alone, 0) or (exchange > 0 and ranked[:1] == [partner])
         if exchanged:
-            ranked.sort(key=lambda other: other != mutual.argmax())
-        resembles = [(self._ids[other], float(like[other])) for other in ranked[:2]]
-        p = float(expit(max(alone, exchange)))
-        return Change(p, span, resembles, exchanged, split.recent[at], split.earlier[at])
+            ranked.sort(key=lambda other: other != partner)
+        resembles = [(self._ids[other], like[other]) for other in ranked[:2]]
+        return Change(p, span, resembles, exchanged, *self._means(at, since))
 
     def _split(self, since: int) -> "_Split":
         if since not in self._splits:
-            recent, recent_trust = self._means(self._weights * (self._serials >= since))
-            earlier, earlier_trust = self._means(self._weights * (self._serials < since))
-            earlier_trust = np.sqrt(earlier_trust)
-            cosine = self._metric.directions(recent) @ self._metric.directions(earlier).T
-            likeness = cosine * np.outer(recent_trust, earlier_trust)
-            self._splits[since] = _Split(recent, earlier, recent_trust, earlier_trust, likeness)
+            cuts = [(past, past.cut(since)) for past in self._pasts]
+            earlier = earlier_sums(self._metric, cuts)
+            earlier_weights = np.array([past.evidence[cut] for past, cut in cuts])
+            sums, weights = self._totals
+            recent, recent_weights = sums - earlier, weights - earlier_weights
+            recent_trust = recent_weights / (recent_weights + 2)
+            earlier_trust = np.sqrt(earlier_weights / (earlier_weights + 2))
+            likeness = recent @ earlier.T
+            likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, None]
+            likeness *= earlier_trust / np.maximum(lengths(earlier), _TINY)
+            self._splits[since] = _Split(recent_trust.tolist(), earlier_trust.tolist(), likeness.tolist())
         return self._splits[since]
 
-    def _means(self, weights: Floats) -> tuple[Floats, Floats]:
-        totals = weights.sum(axis=1)
-        return weights @ self._deviations / np.maximum(totals, 1e-9)[:, None], totals / (totals + 2)
+    @cached_property
+    def _totals(self) -> tuple[Floats, Floats]:
+        """Each account's whitened sum over all its matches, and their weight."""
+        weights = np.array([sketch.weight if sketch else 0.0 for sketch in self._latest])
+        sums = earlier_sums(self._metric, [(past, len(past.serials)) for past in self._pasts])
+        sums += self._metric.placed(self._latest) * weights[:, None]
+        return sums, weights + [past.evidence[-1] for past in self._pasts]
+
+    def _means(self, at: int, since: int) -> tuple[Floats, Floats]:
+        """An account's mean deviation since a match, and before it."""
+        past, latest = self._pasts[at], self._latest[at]
+        cut, weight = past.cut(since), latest.weight if latest else 0.0
+        recent = past.sum_of(slice(cut, None)) + weight * self._metric.deviations([latest])[0]
+        recent_weight = past.evidence[-1] - past.evidence[cut] + weight
+        return recent / max(recent_weight, _TINY), past.sum_of(slice(cut)) / max(past.evidence[cut], _TINY)
 
 
 @dataclass(frozen=True, slots=True)
 class _Split:
     """Every account before and since one match. `likeness` has recent play in rows, pasts in columns."""
 
-    recent: Floats
-    earlier: Floats
-    recent_trust: Floats
-    earlier_trust: Floats
-    likeness: Floats
+    recent_trust: list[float]
+    earlier_trust: list[float]
+    likeness: list[list[float]]

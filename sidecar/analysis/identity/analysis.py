@@ -75,15 +75,16 @@ class _Comparison:
 
     def rows(self) -> list[Row]:
         rows = []
+        shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
         checks = check_owners(self._subjects, self._gallery, self._calibration)
         for at, subject in enumerate(self._subjects):
             if not subject.member.remembered:
                 continue
             player = subject.member.player.id
             if subject.latest:
-                sample = Sample(
-                    self._gallery.next_serial, subject.latest, self._grounds(subject), *checks[at]
-                )
+                play = subject.latest.get(PLAY)
+                grounds = {self._ground: Ground(play, shares[subject.member.stay.index])} if play else {}
+                sample = Sample(self._gallery.next_serial, subject.latest, grounds, *checks[at])
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}
             new = sorted(other for other in met - self._company.beside(player) if player < other)
@@ -106,13 +107,6 @@ class _Comparison:
         latest |= technique_of(technique_counts(self._lobby, stay))
         return Subject(member, past, latest)
 
-    def _grounds(self, subject: Subject) -> dict[str, Ground]:
-        if PLAY not in subject.latest:
-            return {}
-        return {
-            self._ground: Ground(subject.latest[PLAY], self._seen[PLAY].shares[subject.member.stay.index])
-        }
-
     def _beside(self, at: int) -> list[Member]:
         return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
 
@@ -120,21 +114,28 @@ class _Comparison:
         """That each subject is each known player, against being none of them."""
         gallery = self._gallery
         prior = gallery.log_prior + log(gallery.returning_odds)
-        log_odds = np.tile(prior, (len(self._subjects), 1))
-        grounds = [by_ground(subject.past, self._grounds(subject)) for subject in self._subjects]
+        columns = np.array([gallery.column.get(subject.member.player.id, -1) for subject in self._subjects])
+        known = columns >= 0
+        own_shares = np.zeros(len(columns))
+        if len(gallery.ids) > 1:
+            own_shares[known] = np.exp(gallery.log_prior[columns[known]])
+        # Their own profile is no candidate, and must not take prior from those that are.
+        log_odds: Floats = prior - np.log1p(-own_shares)[:, None]
+        grounds = [by_ground(each.past, self._ground, each.latest.get(PLAY)) for each in self._subjects]
         technique = [subject.evidence(TECHNIQUE) for subject in self._subjects]
         say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():
             if likeness := view.compare([subject.evidence(name) for subject in self._subjects], grounds):
                 log_odds += say * self._calibration.views[name].log_ratio(likeness)
-        log_odds += gallery.technique.log_ratio(technique)
+        if gallery.technique.model:
+            log_odds += gallery.technique.log_ratio(technique)
         for at, subject in enumerate(self._subjects):
             player = subject.member.player.id
-            if player in gallery.column and len(gallery.ids) > 1:
-                # Their own profile is no candidate, and must not take prior from those that are.
-                log_odds[at] -= np.log1p(-np.exp(gallery.log_prior[gallery.column[player]]))
-            others = {player, *self._company.beside(player), *(m.player.id for m in self._beside(at))}
-            log_odds[at, [gallery.column[other] for other in others if other in gallery.column]] = -np.inf
+            met = [gallery.column[other] for other in self._company.beside(player) if other in gallery.column]
+            log_odds[at, met] = -np.inf
+        # Nobody is themselves, or anyone who is playing beside them.
+        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & known).nonzero()
+        log_odds[rows, columns[others]] = -np.inf
         bots = np.array([[subject.member.stay.bot] for subject in self._subjects])
         log_odds[bots != gallery.bots] = -np.inf
         return log_odds

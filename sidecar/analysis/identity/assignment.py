@@ -38,9 +38,16 @@ def assign(log_odds: Floats, rivals: NDArray[np.bool_]) -> Floats:
     odds = np.exp(np.minimum(log_odds, _MAX_LOG_ODDS))
     rivalry = rivals.astype(np.float64)
     contested = odds
-    for _ in range(_ROUNDS if rivals.any() else 0):
-        claims = odds / (1 + np.maximum(contested.sum(axis=1, keepdims=True) - contested, 0.0))
-        contested = odds / (1 + rivalry @ claims)
+    if rivals.any():
+        # In place, as with thousands of columns each fresh array costs as much as the sums in it.
+        contested, claims = odds.copy(), np.empty_like(odds)
+        for _ in range(_ROUNDS):
+            np.subtract(contested.sum(axis=1, keepdims=True), contested, out=claims)
+            claims += 1.0
+            np.divide(odds, claims, out=claims)
+            np.matmul(rivalry, claims, out=contested)
+            contested += 1.0
+            np.divide(odds, contested, out=contested)
     chances: Floats = contested / (1 + contested.sum(axis=1, keepdims=True))
     return chances
 

@@ -5,7 +5,7 @@ restarted daemon says the same as one that kept running.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,7 +14,8 @@ import numpy as np
 from sidecar.analysis.identity.cohort import Cohort, settled
 from sidecar.analysis.identity.grounds import GroundShifts, yardstick
 from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
-from sidecar.analysis.identity.metric import Metric
+from sidecar.analysis.identity.metric import Metric, lengths, units
+from sidecar.analysis.identity.pasts import Pasts
 from sidecar.analysis.identity.profiles import (
     COMPANY,
     KEPT_SAMPLES,
@@ -33,6 +34,8 @@ MIN_WEIGHT = 0.45
 REFIT_EVERY = 8
 _EARLY_MATCHES = 16
 _PLAYERS_PER_SPARE_ROW = 32
+_PLACED_AT_ONCE = 256
+"""More than this would not stay in the processor's cache, and are not worth remembering."""
 _COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
 _RIDGES = {PLAY: 4.0, INPUT: 0.3}
 _ACTIVITY_POWER = 0.7
@@ -71,7 +74,7 @@ class View:
         self._row_weights = np.zeros(0)
         self._free: list[int] = []
         self._columns = np.zeros(0, dtype=np.intp)
-        self._weights = np.zeros(0)
+        self._trust = np.zeros(0)
         self._shifts: GroundShifts | None = None
         self.metric: Metric | None = None
 
@@ -85,7 +88,8 @@ class View:
             return
         self._place(self.metric, known, changed)
         self._columns = np.array([self._rows[player] for player in known], dtype=np.intp)
-        self._weights = self._row_weights[self._columns]
+        weights = self._row_weights[self._columns]
+        self._trust = np.sqrt(weights / (weights + 2))
         self._shifts = GroundShifts(self.metric, PLAY, known) if self._name == PLAY else None
 
     def compare(
@@ -94,15 +98,15 @@ class View:
         """`by_ground` is the same accounts' `play`, split by map and mode."""
         if self.metric is None:
             return None
-        deviations, weights = pooled(self.metric, accounts)
-        trust = np.sqrt(np.outer(weights / (weights + 1), self._weights / (self._weights + 2)))
+        placed, weights = _mean_of(self.metric.placed, accounts)
         # Among very few people, nothing shows what is unusual.
-        trust *= 1 - 1 / self.metric.people
-        cosine = (self.metric.directions(deviations) @ self._directions.T).take(self._columns, axis=1)
+        trust = (np.sqrt(weights / (weights + 1)) * (1 - 1 / self.metric.people))[:, None] * self._trust
+        cosine = (units(placed) @ self._directions.T).take(self._columns, axis=1)
         if not (self._shifts and by_ground):
-            return Likeness(cosine, trust, np.zeros_like(cosine))
-        lengths = np.maximum(np.linalg.norm(deviations @ self.metric.whitening, axis=1) * weights, 1e-9)
-        return Likeness(cosine, trust, self._shifts.agreement(by_ground, cosine * trust) / lengths[:, None])
+            return Likeness(cosine, trust, np.zeros(cosine.shape))
+        on_ground = self._shifts.agreement(by_ground, cosine * trust)
+        on_ground /= np.maximum(lengths(placed) * weights, 1e-9)[:, None]
+        return Likeness(cosine, trust, on_ground)
 
     def _place(self, metric: Metric, known: dict[str, Profile], changed: set[str]) -> None:
         """Starts afresh if the metric is new or the spare rows have run out."""
@@ -119,15 +123,26 @@ class View:
         self._rows.update([(player, self._free.pop()) for player in stale if player not in self._rows])
         rows = [self._rows[player] for player in stale]
         sketches = [known[player].views.get(self._name) for player in stale]
-        self._directions[rows] = metric.directions(metric.deviations(sketches))
+        if len(rows) <= _PLACED_AT_ONCE:
+            self._directions[rows] = units(metric.placed(sketches))
+        else:
+            for at in range(0, len(rows), _PLACED_AT_ONCE):
+                some = slice(at, at + _PLACED_AT_ONCE)
+                self._directions[rows[some]] = metric.directions(metric.deviations(sketches[some]))
         self._row_weights[rows] = [sketch.weight if sketch else 0.0 for sketch in sketches]
 
 
 def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:
     """Each account's mean deviation over its past and this match, and the weight of that mean."""
+    return _mean_of(metric.deviations, accounts)
+
+
+def _mean_of(
+    rows_of: Callable[[Sequence[Sketch | None]], Floats], accounts: Sequence[Evidence]
+) -> tuple[Floats, Floats]:
     weights = np.array([pooled_weights(*account) for account in accounts])
-    parts = metric.deviations([sketch for account in accounts for sketch in account])
-    sums = (parts.reshape(len(accounts), 2, len(metric.codes)) * weights[:, :, None]).sum(axis=1)
+    parts = rows_of([sketch for account in accounts for sketch in account])
+    sums = parts[::2] * weights[:, :1] + parts[1::2] * weights[:, 1:]
     totals = weights.sum(axis=1)
     return sums / np.maximum(totals, 1e-9)[:, None], totals
 
@@ -159,6 +174,7 @@ class Gallery:
         self._bots: set[str] = set()
         self.views = {name: View(name) for name in VIEWS}
         self.technique = TechniqueView()
+        self.pasts = Pasts()
         self.ids: list[str] = []
         """The candidates, in the order of the columns."""
         self.column: dict[str, int] = {}
@@ -225,6 +241,7 @@ class Gallery:
         self.log_prior = np.log(shares / shares.sum())
         self.returning_odds = returning_odds(known.values(), played)
         self._yardsticks.clear()
+        self.pasts.update(self._known, changed)
         # The metric's matches change only now and then, as a new metric moves every profile.
         before_serial = played if played < _EARLY_MATCHES else played - played % REFIT_EVERY
         for view in self.views.values():

@@ -1,16 +1,18 @@
 """What a map and mode do to everyone's habits, and to each player's."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import Floats, Ground, Profile, Sketch, unpack
+from sidecar.analysis.identity.columns import distinct
+from sidecar.analysis.identity.metric import Metric, lengths
+from sidecar.analysis.identity.profiles import Floats, Profile, Sketch, unpack
 
 _RECENT_GROUNDS = 6
 _SHORTLIST = 16
 _HALF_TRUSTED_WEIGHT = 2.0
-_MAX_CACHED = 8192
+_MAX_CACHED = 4096
 _YARDSTICK_PEOPLE = 32
 _YARDSTICK_MAX_WEIGHT = 2.0
 _TINY = 1e-9
@@ -23,14 +25,15 @@ def yardstick(profiles: Iterable[Profile], ground: str) -> dict[int, float]:
     sketches = [profile.grounds[ground].shares for profile in there[:_YARDSTICK_PEOPLE]]
     places, codes, values = unpack(sketches)
     weights = np.minimum([sketch.weight for sketch in sketches], _YARDSTICK_MAX_WEIGHT)
-    distinct, column = np.unique(codes, return_inverse=True)
-    return dict(zip(distinct.tolist(), np.bincount(column, values * weights[places]).tolist(), strict=True))
+    every = distinct(codes)
+    sums = np.bincount(every.searchsorted(codes), values * weights[places])
+    return dict(zip(every.tolist(), sums.tolist(), strict=True))
 
 
-def by_ground(past: Profile | None, latest: Mapping[str, Ground]) -> list[tuple[str, Sketch]]:
+def by_ground(past: Profile | None, ground: str, latest: Sketch | None) -> list[tuple[str, Sketch]]:
     """An account's play on its last few grounds, and in this match."""
     earlier = [*past.grounds.items()][-_RECENT_GROUNDS:] if past else []
-    return [(name, ground.habits) for name, ground in (*earlier, *latest.items())]
+    return [(name, each.habits) for name, each in earlier] + ([(ground, latest)] if latest else [])
 
 
 class GroundShifts:
@@ -46,33 +49,44 @@ class GroundShifts:
         It averages 0 and seldom lifts a poor candidate far, so only each row's best `likeness` get one.
         """
         most = min(_SHORTLIST, likeness.shape[1])
-        shortlists = np.argpartition(-likeness, most - 1, axis=1)[:, :most].tolist()
-        played = [(row, ground, sketch) for row, each in enumerate(accounts) for ground, sketch in each]
-        cells = [
-            (at, row, column, ground)
-            for at, (row, ground, _) in enumerate(played)
-            for column in shortlists[row]
-            if ground in self._profiles[column].grounds
-        ]
-        self._place({(column, ground) for _, _, column, ground in cells})
-        placed = list(self._metric.deviations([sketch for *_, sketch in played]) @ self._metric.whitening)
-        found = np.zeros_like(likeness)
-        for at, row, column, ground in cells:
-            found[row, column] += played[at][2].weight * placed[at].dot(self._shifts[column, ground])
+        shortlists = (-likeness).argpartition(most - 1, axis=1)[:, :most]
+        columns = sorted(set(shortlists.ravel().tolist()))
+        played: defaultdict[str, list[tuple[int, Sketch]]] = defaultdict(list)
+        for row, each in enumerate(accounts):
+            for ground, sketch in each:
+                played[ground].append((row, sketch))
+        listed = [(at, self._profiles[column].grounds) for at, column in enumerate(columns)]
+        there = {ground: [at for at, grounds in listed if ground in grounds] for ground in played}
+        shifts = self._shifted([(columns[at], ground) for ground in played for at in there[ground]])
+        entries = [entry for each in played.values() for entry in each]
+        placed = self._metric.placed([sketch for _, sketch in entries])
+        products = np.zeros((len(entries), len(columns)))
+        first_entry = first_shift = 0
+        for ground, on_it in played.items():
+            ours = slice(first_entry, first_entry + len(on_it))
+            theirs = slice(first_shift, first_shift + len(there[ground]))
+            products[ours, there[ground]] = placed[ours] @ shifts[theirs].T
+            first_entry, first_shift = ours.stop, theirs.stop
+        weights = np.zeros((len(accounts), len(entries)))
+        for at, (row, sketch) in enumerate(entries):
+            weights[row, at] = sketch.weight
+        found, rows = np.zeros(likeness.shape), np.arange(len(accounts))[:, None]
+        found[rows, shortlists] = (weights @ products)[rows, np.searchsorted(columns, shortlists)]
         return found
 
-    def _place(self, wanted: set[tuple[int, str]]) -> None:
+    def _shifted(self, wanted: list[tuple[int, str]]) -> Floats:
+        """A row for each column and ground."""
         if len(self._shifts) > _MAX_CACHED:
             self._shifts.clear()
-        missing = sorted(key for key in wanted if key not in self._shifts)
-        if not missing:
-            return
-        metric = self._metric
-        sketches = [self._profiles[column].grounds[ground].habits for column, ground in missing]
-        columns, owner = np.unique([column for column, _ in missing], return_inverse=True)
-        overall = [self._profiles[column].views.get(self._view) for column in columns.tolist()]
-        means = (metric.deviations(overall) @ metric.whitening)[owner]
-        weights = np.array([sketch.weight for sketch in sketches])
-        scale = weights / (weights + _HALF_TRUSTED_WEIGHT) / np.maximum(np.linalg.norm(means, axis=1), _TINY)
-        shifts = (metric.deviations(sketches) @ metric.whitening - means) * scale[:, None]
-        self._shifts.update(zip(missing, shifts, strict=True))
+        if missing := [key for key in wanted if key not in self._shifts]:
+            sketches = [self._profiles[column].grounds[ground].habits for column, ground in missing]
+            means = self._metric.placed([self._profiles[at].views.get(self._view) for at, _ in missing])
+            weights = np.array([sketch.weight for sketch in sketches])
+            scale = weights / (weights + _HALF_TRUSTED_WEIGHT) / np.maximum(lengths(means), _TINY)
+            shifts = self._metric.placed(sketches)
+            shifts -= means
+            shifts *= scale[:, None]
+            self._shifts.update(zip(missing, shifts, strict=True))
+            if len(missing) == len(wanted):
+                return shifts
+        return np.array([self._shifts[key] for key in wanted]).reshape(len(wanted), len(self._metric.centre))

@@ -5,16 +5,17 @@ what the map and the mode dictate. `input` is keys and turns, which depend littl
 Movement and aim, where the log has them, are shared out between the two.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, repeat
 from math import log, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.identity import tracking
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, code_of
+from sidecar.analysis.identity.profiles import MAX_HABITS, Codes, Floats, Sketch, code_of
 from sidecar.analysis.protocol import Lobby
 from sidecar.features import combat, items, lives
 from sidecar.features.handling import Handling
@@ -45,8 +46,8 @@ class Observation:
     names: Sequence[str] = ()
     basis: dict[int, list[str]] = field(default_factory=dict)
     """By stay, the kinds of evidence that the view's own name does not cover."""
-    shares: dict[int, Sketch] = field(default_factory=dict)
-    """By stay, what it adds to the yardstick of this map and mode."""
+    shares: Callable[[], dict[int, Sketch]] = dict
+    """Gives what each stay adds to the yardstick of this map and mode, which only a match's end needs."""
 
 
 def observe(lobby: Lobby, yardstick: Mapping[int, float]) -> dict[str, Observation]:
@@ -68,24 +69,48 @@ def group_of(habit: str) -> str:
     return habit.partition(":")[0]
 
 
+class _Layout:
+    """The columns of a table of habits. From tick to tick a lobby mostly has the same."""
+
+    def __init__(self, habits: frozenset[str]) -> None:
+        self.names = sorted(habits)
+        self.column = {name: at for at, name in enumerate(self.names)}
+        groups = [group_of(name) for name in self.names]
+        numbers = {group: at for at, group in enumerate(dict.fromkeys(groups))}
+        self.group = np.array([numbers[group] for group in groups], dtype=np.intp)
+        self.codes: Codes = np.array([code_of(name) for name in self.names], dtype=np.uint32)
+        self.group_codes: Codes = np.array([code_of(group) for group in numbers], dtype=np.uint32)
+        self.rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in numbers])[self.group]
+        self.pickups = self.group == numbers.get("item_rate", -1)
+        self.timed = np.array([group in _TIMED_GROUPS for group in numbers], dtype=bool)[self.group]
+
+
+_layout_of = lru_cache(maxsize=256)(_Layout)
+
+
 class _Table:
     """Counts with a row for each stay and a column for each habit."""
 
     def __init__(self, rows: Sequence[Mapping[str, float]]) -> None:
-        self.names = sorted(set().union(*rows))
-        self.codes: Codes = np.array([code_of(name) for name in self.names], dtype=np.uint32)
-        self.groups = [group_of(name) for name in self.names]
-        column = {name: at for at, name in enumerate(self.names)}
+        names = [*chain.from_iterable(rows)]
+        habits = frozenset(names)
+        self.layout = _layout_of(habits) if len(habits) <= MAX_HABITS else _Layout(habits)
+        self.names, self.codes = self.layout.names, self.layout.codes
+        self._rows = np.arange(len(rows)).repeat([len(row) for row in rows])
+        self._columns = np.fromiter(map(self.layout.column.__getitem__, names), np.intp, len(names))
+        self._values = np.fromiter(chain.from_iterable(row.values() for row in rows), float, len(names))
         self.counts = np.zeros((len(rows), len(self.names)))
-        for counts, row in zip(self.counts, rows, strict=True):
-            counts[[column[name] for name in row]] = list(row.values())
+        self.counts[self._rows, self._columns] = self._values
 
     def group_totals(self) -> Floats:
-        """In each cell, the row's total over that column's group."""
-        numbers = {group: at for at, group in enumerate(dict.fromkeys(self.groups))}
-        group = np.array([numbers[name] for name in self.groups], dtype=np.intp)
-        totals: Floats = (self.counts @ np.eye(len(numbers))[group])[:, group]
-        return totals
+        """With a row for each stay and a column for each group."""
+        rows, groups = len(self.counts), len(self.layout.group_codes)
+        cells = self._rows * groups + self.layout.group[self._columns]
+        return np.asarray(np.bincount(cells, self._values, rows * groups), dtype=float).reshape(rows, groups)
+
+    def shares(self, group_totals: Floats) -> Floats:
+        """Each count as a share of its group."""
+        return self.counts / np.maximum(group_totals, 1.0).take(self.layout.group, axis=1)
 
 
 def _play(
@@ -98,32 +123,29 @@ def _play(
     if not analysed or len(peers) < 2:
         return Observation()
     tallies = [lobby.features(family) for family in (combat.Combat, items.Items, lives.Lives, Tactics)]
-    table = _Table(
-        [
-            tracks[m.stay.index].play
-            | {k: n for tally in tallies for k, n in tally.counts(m.stay.index).items()}
-            for m in peers
-        ]
-    )
-    played = np.array([[max(m.stay.played_s(lobby.now, lobby.started), 1.0)] for m in peers])
-    rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in table.groups])
-    shares = _Shares(table)
+    rows = [dict(tracks[member.stay.index].play) for member in peers]
+    for row, member in zip(rows, peers, strict=True):
+        for tally in tallies:
+            row.update(tally.counts(member.stay.index))
+    table = _Table(rows)
+    layout, shares = table.layout, _Shares(table, yardstick)
+    played = np.array([max(m.stay.played_s(lobby.now, lobby.started), 1.0) for m in peers])[:, None]
     # Which items are taken depends on who is here, so a small lobby is a poor guide to what is usual.
     usual = table.counts.sum(axis=0)
-    pickups = np.array([group == "item_rate" for group in table.groups], dtype=bool)
-    usual[pickups] = shares.usual_counts(usual[pickups], pickups, yardstick)
+    if layout.pickups.any():
+        usual[layout.pickups] = shares.usual_counts(usual[layout.pickups], layout.pickups)
     rates = _relative_rates(table.counts, played * usual / played.sum())
-    values = np.where(rate_scales > 0, rate_scales * rates, shares.relative(yardstick))
+    values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
     if not lobby.clocked:
-        values[:, [group in _TIMED_GROUPS for group in table.groups]] = 0.0
-    seen = Observation(names=table.names)
-    for at, member in enumerate(peers):
-        if member.analysed:
-            count = member.stay.kills + member.stay.deaths
-            weight = count / (count + _HALF_WEIGHT_FIGHTS)
-            seen.sketches[member.stay.index] = Sketch.of(weight, table.codes, values[at])
-            seen.shares[member.stay.index] = shares.sketch(at, weight)
-    return seen
+        values[:, layout.timed] = 0.0
+    fights = [member.stay.kills + member.stay.deaths for member in peers]
+    weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in fights]
+
+    def by_stay(sketches: list[Sketch]) -> dict[int, Sketch]:
+        return {m.stay.index: sketch for m, sketch in zip(peers, sketches, strict=True) if m.analysed}
+
+    sketches = by_stay(Sketch.of_rows(weights, table.codes, values))
+    return Observation(sketches, table.names, shares=lambda: by_stay(shares.sketches(weights)))
 
 
 def _relative_rates(counts: Floats, expected: Floats) -> Floats:
@@ -134,28 +156,24 @@ def _relative_rates(counts: Floats, expected: Floats) -> Floats:
 class _Shares:
     """Roots even out the noise of common and rare things. A group with no counts differs from nobody."""
 
-    def __init__(self, table: _Table) -> None:
-        totals = table.group_totals()
-        self._codes = table.codes
-        self._group_codes: Codes = np.array([code_of(group) for group in table.groups], dtype=np.uint32)
-        self._groups, self._group_columns = np.unique(self._group_codes, return_index=True)
-        self._trust = totals / (totals + _HALF_TRUSTED_COUNT)
-        self._roots = np.sqrt(table.counts / np.maximum(totals, 1.0))
+    def __init__(self, table: _Table, yardstick: Mapping[int, float]) -> None:
+        self._layout, totals = table.layout, table.group_totals()
+        self._group_trust = totals / (totals + _HALF_TRUSTED_COUNT)
+        self._trust = self._group_trust.take(table.layout.group, axis=1)
+        self._roots = np.sqrt(table.shares(totals))
         self._trusted = self._trust * self._roots
+        self._usual, self._usual_trust = self._earlier(yardstick)
 
-    def relative(self, yardstick: Mapping[int, float]) -> Floats:
+    def relative(self) -> Floats:
         """Against the others here, who in a small lobby are too few, and those who played here before."""
-        usual, usual_trust = self._earlier(yardstick)
-        trust = self._trust.sum(axis=0) - self._trust + usual_trust
-        others = (self._trusted.sum(axis=0) - self._trusted + usual) / np.maximum(trust, 1e-9)
+        trust = self._trust.sum(axis=0) - self._trust + self._usual_trust
+        others = (self._trusted.sum(axis=0) - self._trusted + self._usual) / np.maximum(trust, 1e-9)
         differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
         return differences
 
-    def usual_counts(
-        self, counts: Floats, group: NDArray[np.bool_], yardstick: Mapping[int, float]
-    ) -> Floats:
+    def usual_counts(self, counts: Floats, group: NDArray[np.bool_]) -> Floats:
         """The lobby's `counts` in one group, shared out partly as by those who played here before."""
-        roots, earlier_trust = (each[group] for each in self._earlier(yardstick))
+        roots, earlier_trust = self._usual[group], self._usual_trust[group]
         if not roots.any():
             return counts
         earlier = counts.sum() * roots**2 / (roots**2).sum()
@@ -166,16 +184,18 @@ class _Shares:
     def _earlier(self, yardstick: Mapping[int, float]) -> tuple[Floats, Floats]:
         """The yardstick's trusted roots and its trust, scaled to the few players that it counts as."""
         usual, trust = (
-            np.array([yardstick.get(code, 0.0) for code in codes.tolist()])
-            for codes in (self._codes, self._group_codes)
+            np.fromiter(map(yardstick.get, codes.tolist(), repeat(0.0)), float, len(codes))
+            for codes in (self._layout.codes, self._layout.group_codes)
         )
+        trust = trust[self._layout.group]
         worth = _YARDSTICK_PLAYERS / (trust + _YARDSTICK_PLAYERS / 2) * (trust > 0)
         return worth * usual, worth * trust
 
-    def sketch(self, row: int, weight: float) -> Sketch:
+    def sketches(self, weights: Sequence[float]) -> list[Sketch]:
         """Each habit's root times its group's trust, and that trust under the group's own name."""
-        values = np.concatenate([self._trusted[row], self._trust[row, self._group_columns]])
-        return Sketch.of(weight, np.concatenate([self._codes, self._groups]), values)
+        order = self._layout.group_codes.argsort()
+        codes = np.concatenate([self._layout.codes, self._layout.group_codes[order]])
+        return Sketch.of_rows(weights, codes, np.hstack([self._trusted, self._group_trust[:, order]]))
 
 
 def _input(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tracked]) -> Observation:
@@ -189,11 +209,9 @@ def _input(lobby: Lobby, active: list[Member], tracks: Mapping[int, tracking.Tra
         [{f"input:{name}": _tamed(v) for name, v in (inputs.describe(stay) or {}).items()} for stay in stays]
     )
     codes = np.concatenate([grain.codes, statistics.codes])
-    values = np.hstack([np.sqrt(grain.counts / np.maximum(grain.group_totals(), 1.0)), statistics.counts])
-    sketches = {
-        stay: Sketch.of(seconds[stay] / (seconds[stay] + _HALF_WEIGHT_INPUT_S), codes, row)
-        for stay, row in zip(stays, values, strict=True)
-    }
+    values = np.hstack([np.sqrt(grain.shares(grain.group_totals())), statistics.counts])
+    weights = [seconds[stay] / (seconds[stay] + _HALF_WEIGHT_INPUT_S) for stay in stays]
+    sketches = dict(zip(stays, Sketch.of_rows(weights, codes, values), strict=True))
     return Observation(sketches, [*grain.names, *statistics.names])
 
 

@@ -1,38 +1,43 @@
 """Learns from a server's regulars which differences between two sketches matter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, unpack
+from sidecar.analysis.identity.columns import Columns, distinct
+from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, codes_in, unpack
 
 MAX_DIMENSIONS = 320
 _COMMON_STYLE = 0.5
 """How far to discount what many players differ in. Being a sniper does not make one a particular sniper."""
 _SPREAD_FLOOR = 0.05
 _TINY = 1e-9
+_MAX_PLACED = 4096
+_INVERTED_WHOLE = 32
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
     """A space in which one person's matches scatter about equally in every direction."""
 
-    codes: Codes
+    columns: Columns
     centre: Floats
     spread: Floats
     whitening: Floats
     people: int
+    _placed: dict[Sketch | None, Floats] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def codes(self) -> Codes:
+        return self.columns.codes
 
     @classmethod
     def fit(cls, people: Sequence[Sequence[Sketch]], ridge: float) -> "Metric":
         """From the sketches of each person's matches. `ridge` is the distrust of their covariance."""
         sketches = [sketch for person in people for sketch in person]
-        _, every_code, values = unpack(sketches)
-        codes, column = np.unique(every_code, return_inverse=True)
-        energy = np.bincount(column, values**2, len(codes))
-        codes = codes[np.sort(np.argsort(-energy, kind="stable")[:MAX_DIMENSIONS])]
-        samples = _dense(sketches, codes)
+        columns = _most_marked(sketches)
+        samples = columns.table(sketches)
         owner = np.repeat(np.arange(len(people)), [len(person) for person in people])
         weights = np.eye(len(people))[:, owner] * [sketch.weight for sketch in sketches]
         evidence = weights.sum(axis=1)
@@ -41,36 +46,73 @@ class Metric:
         centre = trust @ means / trust.sum()
         # A short match is mostly noise, and says less about how one person varies.
         length = weights.sum(axis=0)
-        within = (samples - means[owner]) * np.sqrt(length / length.mean())[:, None]
+        within = means[owner]
+        np.subtract(samples, within, out=within)
+        within *= np.sqrt(length / length.mean())[:, None]
         between = (means - centre) * trust[:, None]
         covariance = within.T @ within / max(len(samples) - len(people), 1)
         # Until someone has played twice, only the spread between people gives a scale.
-        variance = covariance.diagonal() + samples.var(axis=0) / len(samples) + _TINY
+        variance = covariance.diagonal() + _variance(samples) / len(samples) + _TINY
         typical = (variance**2).sum() / max(variance.sum(), _TINY)
         padding = ridge * np.sqrt(typical * (variance + _SPREAD_FLOOR * typical))
         covariance += _COMMON_STYLE * between.T @ between / len(people) + np.diag(padding)
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
-        return cls(codes, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
+        whitening = _inverse_of_lower(np.linalg.cholesky(covariance)).T
+        return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
     def deviations(self, sketches: Sequence[Sketch | None]) -> Floats:
         """Each sketch less the usual player. A missing one deviates in nothing."""
-        present = [at for at, sketch in enumerate(sketches) if sketch]
-        found = np.zeros((len(sketches), len(self.codes)))
-        found[present] = _dense([sketch for sketch in sketches if sketch], self.codes) - self.centre
+        present = [sketch for sketch in sketches if sketch]
+        deviations = self.columns.table(present) - self.centre
+        if len(present) == len(sketches):
+            return deviations
+        found = np.zeros((len(sketches), len(self.centre)))
+        found[[at for at, sketch in enumerate(sketches) if sketch]] = deviations
         return found
+
+    def placed(self, sketches: Sequence[Sketch | None]) -> Floats:
+        """The whitened deviations. They are remembered, as a lobby asks for the same ones at every tick."""
+        placed = self._placed
+        if len(placed) > _MAX_PLACED:
+            placed.clear()
+        if missing := [*{sketch: None for sketch in sketches if sketch not in placed}]:
+            placed.update(zip(missing, self.deviations(missing) @ self.whitening, strict=True))
+        return np.array([placed[sketch] for sketch in sketches]).reshape(len(sketches), len(self.centre))
 
     def directions(self, deviations: Floats) -> Floats:
         """Unit vectors, whose products say how alike two players are."""
-        placed = deviations @ self.whitening
-        units: Floats = placed / np.maximum(np.linalg.norm(placed, axis=1, keepdims=True), _TINY)
-        return units
+        return units(deviations @ self.whitening)
 
 
-def _dense(sketches: Sequence[Sketch], codes: Codes) -> Floats:
-    table = np.zeros((len(sketches), len(codes)))
-    if sketches and len(codes):
-        rows, found, values = unpack(sketches)
-        columns = np.minimum(np.searchsorted(codes, found), len(codes) - 1)
-        known = codes[columns] == found
-        table[rows[known], columns[known]] = values[known]
-    return table
+def lengths(rows: Floats) -> Floats:
+    found: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return found
+
+
+def units(rows: Floats) -> Floats:
+    return rows / np.maximum(lengths(rows), _TINY)[:, None]
+
+
+def _variance(samples: Floats) -> Floats:
+    """Of each column, without the copies that `var` makes."""
+    variance: Floats = np.einsum("ij,ij->j", samples, samples) / len(samples) - samples.mean(axis=0) ** 2
+    return np.maximum(variance, 0.0)
+
+
+def _most_marked(sketches: Sequence[Sketch]) -> Columns:
+    every = Columns(distinct(codes_in(sketches)))
+    if len(every.codes) <= MAX_DIMENSIONS:
+        return every
+    _, found, values = unpack(sketches)
+    energy = np.bincount(every.of(found), values**2, len(every.codes))
+    return Columns(every.codes[np.sort(np.argsort(-energy, kind="stable")[:MAX_DIMENSIONS])])
+
+
+def _inverse_of_lower(triangle: Floats) -> Floats:
+    """By halves, which takes a quarter of the work of a general inverse."""
+    if len(triangle) <= _INVERTED_WHOLE:
+        return np.asarray(np.linalg.inv(triangle), dtype=np.float64)
+    half, inverse = len(triangle) // 2, np.zeros_like(triangle)
+    top = inverse[:half, :half] = _inverse_of_lower(triangle[:half, :half])
+    bottom = inverse[half:, half:] = _inverse_of_lower(triangle[half:, half:])
+    inverse[half:, :half] = -bottom @ triangle[half:, :half] @ top
+    return inverse

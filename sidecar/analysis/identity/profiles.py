@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import TypeAlias
 from zlib import crc32
 
@@ -23,6 +24,10 @@ MAX_HABITS = 512
 
 _FADE = 0.5 ** (1 / HALF_LIFE_MATCHES)
 _CODE, _VALUE = np.dtype("<u4"), np.dtype("<f2")
+_VALUE_BITS = np.dtype("<u2")
+with np.errstate(invalid="ignore"):
+    _HALF_FLOATS = np.arange(1 << 16, dtype=_VALUE_BITS).view(_VALUE).astype(np.float64)
+    """Every value that can be stored, by its bits. Looking one up is faster than converting it."""
 
 
 @lru_cache(maxsize=16_384)
@@ -41,20 +46,39 @@ class Sketch(Struct, frozen=True):
     @classmethod
     def of(cls, weight: float, codes: Codes, values: Floats) -> "Sketch":
         """Only the most marked habits are kept, as a log can invent weapons without end."""
-        kept = np.flatnonzero(values)
+        kept = values.nonzero()[0]
         if len(kept) > MAX_HABITS:
             kept = np.sort(np.argsort(-np.abs(values), kind="stable")[:MAX_HABITS])
         return cls(float(weight), codes[kept].astype(_CODE).tobytes(), values[kept].astype(_VALUE).tobytes())
 
+    @classmethod
+    def of_rows(cls, weights: Sequence[float], codes: Codes, table: Floats) -> list["Sketch"]:
+        """`of` for each row, in a few NumPy calls."""
+        if len(codes) > MAX_HABITS:
+            return [cls.of(weight, codes, row) for weight, row in zip(weights, table, strict=True)]
+        kept = table != 0
+        packed_codes = codes.astype(_CODE)[kept.nonzero()[1]].tobytes()
+        packed_values = table[kept].astype(_VALUE).tobytes()
+        spans = pairwise([0, *kept.sum(axis=1).cumsum().tolist()])
+        wide, narrow = _CODE.itemsize, _VALUE.itemsize
+        return [
+            cls(weight, packed_codes[start * wide : end * wide], packed_values[start * narrow : end * narrow])
+            for weight, (start, end) in zip(weights, spans, strict=True)
+        ]
+
+
+def codes_in(sketches: Sequence[Sketch]) -> Codes:
+    return np.frombuffer(b"".join([sketch.codes for sketch in sketches]), _CODE)
+
+
+def _values_in(sketches: Sequence[Sketch]) -> Floats:
+    return _HALF_FLOATS.take(np.frombuffer(b"".join([sketch.values for sketch in sketches]), _VALUE_BITS))
+
 
 def unpack(sketches: Sequence[Sketch]) -> tuple[NDArray[np.intp], Codes, Floats]:
     """For every habit of every sketch: the sketch's place, the code and the value."""
-    sizes = [len(sketch.codes) // _CODE.itemsize for sketch in sketches]
-    return (
-        np.repeat(np.arange(len(sketches)), sizes),
-        np.frombuffer(b"".join(sketch.codes for sketch in sketches), _CODE),
-        np.frombuffer(b"".join(sketch.values for sketch in sketches), _VALUE).astype(np.float64),
-    )
+    sizes = np.array([len(sketch.codes) for sketch in sketches], dtype=np.intp) // _CODE.itemsize
+    return np.arange(len(sketches)).repeat(sizes), codes_in(sketches), _values_in(sketches)
 
 
 def pooled_weights(past: Sketch | None, latest: Sketch | None) -> tuple[float, float]:
@@ -67,11 +91,24 @@ def pooled_weights(past: Sketch | None, latest: Sketch | None) -> tuple[float, f
 def _blend(past: Sketch | None, latest: Sketch) -> Sketch:
     if past is None:
         return latest
-    weights = np.array(pooled_weights(past, latest))
-    places, codes, values = unpack([past, latest])
-    distinct, column = np.unique(codes, return_inverse=True)
-    sums = np.bincount(column, values * weights[places], len(distinct))
-    return Sketch.of(weights.sum(), distinct, sums / weights.sum())
+    earlier, later = pooled_weights(past, latest)
+    codes, values = codes_in((past, latest)), _values_in((past, latest))
+    split = len(past.codes) // _CODE.itemsize
+    values[:split] *= earlier
+    values[split:] *= later
+    order = codes.argsort(kind="stable")
+    codes = codes[order]
+    starts = first_of_each(codes).nonzero()[0]
+    total = earlier + later
+    return Sketch.of(total, codes[starts], np.add.reduceat(values[order], starts) / total)
+
+
+def first_of_each(ordered: Codes) -> NDArray[np.bool_]:
+    """Where each run of equal codes begins. With a sort, it is several times as fast as `np.unique`."""
+    first = np.empty(len(ordered), dtype=bool)
+    first[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first
 
 
 class Ground(Struct, frozen=True):

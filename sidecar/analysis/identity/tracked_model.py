@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, unpack
 from sidecar.analysis.identity.tracked_counts import GROUP_SHIFT, KIND_SHIFT, KINDS
@@ -104,6 +102,10 @@ class TechniqueModel:
 
 def _fit_weights(scores: Floats, owner: NDArray[np.intp]) -> Floats:
     """Each match counts twice: as its player's, and as a stranger's with its player left out."""
+    # Slow to import, and only a log with positions needs them.
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
     matches, people, kinds = scores.shape
     rows = np.arange(matches)
     ridge = np.append(np.full(kinds - 1, _RIDGE), _OFFSET_RIDGE)

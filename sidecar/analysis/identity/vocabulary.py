@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from sidecar.knowledge import Knowledge
-from sidecar.records import Ledger, MatchHeader, Row
+from sidecar.records import Key, Ledger, MatchHeader, Row
 
 MAX_NAMES = 2048
 """For one player, as a log can invent weapons without end."""
@@ -16,7 +16,7 @@ class Names(Struct, frozen=True):
 
 
 def _fold(known: Names | None, new: Names, _: MatchHeader) -> Names:
-    return Names(tuple(sorted({*(known.names if known else ()), *new.names})[:MAX_NAMES]))
+    return Names(tuple(sorted(dict.fromkeys((*(known.names if known else ()), *new.names)))[:MAX_NAMES]))
 
 
 HABIT_NAMES = Ledger("identity-habit-names", Names, Names, _fold)
@@ -31,15 +31,23 @@ class Vocabulary:
         self._game, self._book = game, knowledge.book(HABIT_NAMES, game)
         self._changed = self._book.watch()
         self._names: set[str] = set()
+        self._read: dict[Key, tuple[str, ...]] = {}
 
     @classmethod
     def of(cls, knowledge: Knowledge, game: str) -> "Vocabulary":
         return knowledge.derived((HABIT_NAMES.name, game), lambda: cls(knowledge, game))
 
     def names(self) -> set[str]:
-        if self._changed:
-            self._changed.clear()
-            self._names = {name for state in self._book.states.values() for name in state.names}
+        lost = False
+        while self._changed:
+            key = self._changed.pop()
+            before, state = self._read.pop(key, ()), self._book.states.get(key)
+            if state:
+                self._read[key] = state.names
+                self._names.update(state.names)
+            lost = lost or not set(state.names if state else ()).issuperset(before)
+        if lost:
+            self._names = set().union(*self._read.values())
         return self._names
 
     def rows(self, seen: set[str], players: Iterable[str]) -> list[Row]:

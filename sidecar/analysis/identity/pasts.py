@@ -1,0 +1,92 @@
+"""Each regular's kept matches in one metric's space, which an account-sharing check cuts in two."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from heapq import nsmallest
+from itertools import accumulate
+
+import numpy as np
+
+from sidecar.analysis.identity.habits import PLAY
+from sidecar.analysis.identity.metric import Metric
+from sidecar.analysis.identity.profiles import Floats, Profile, Sketch
+
+MIN_EARLIER_MATCHES = 5
+_MAX_KEPT = 128
+
+
+class Past:
+    """One account's matches, oldest first. A cut is the number of matches that count as earlier."""
+
+    def __init__(self, serials: list[int], sketches: list[Sketch], deviations: Floats) -> None:
+        self.serials, self.sketches, self.deviations = serials, sketches, deviations
+        weights = [sketch.weight for sketch in sketches]
+        self._weights = np.array(weights)
+        self.evidence = [0.0, *accumulate(weights)]
+        """By cut, the weight of the earlier matches."""
+        self.placed: dict[int, Floats] = {}
+        """By cut, the whitened sum of the earlier matches, for the cuts that have been asked for."""
+
+    def cut(self, since: int) -> int:
+        return bisect_left(self.serials, since)
+
+    def sum_of(self, matches: slice) -> Floats:
+        total: Floats = self._weights[matches] @ self.deviations[matches]
+        return total
+
+
+class Pasts:
+    """Remembers each `Past` until its profile or the metric changes."""
+
+    def __init__(self) -> None:
+        self._regulars: dict[str, Profile] = {}
+        self._recency: dict[str, tuple[int, str]] = {}
+        self._metric: Metric | None = None
+        self._kept: dict[str, tuple[Profile, Past]] = {}
+
+    def __contains__(self, player: str) -> bool:
+        return player in self._regulars
+
+    def update(self, known: Mapping[str, Profile], changed: Iterable[str]) -> None:
+        for player in changed:
+            profile = known.get(player)
+            if profile and profile.matches >= MIN_EARLIER_MATCHES:
+                self._regulars[player], self._recency[player] = profile, (-profile.samples[-1].serial, player)
+            else:
+                for each in (self._regulars, self._recency, self._kept):
+                    each.pop(player, None)
+
+    def played_last(self, most: int) -> list[str]:
+        return [player for _, player in nsmallest(most, self._recency.values())]
+
+    def of(self, players: Sequence[str], metric: Metric) -> list[Past]:
+        if metric is not self._metric or len(self._kept) > _MAX_KEPT:
+            self._metric, self._kept = metric, {}
+        return [self._past(player, metric) for player in players]
+
+    def _past(self, player: str, metric: Metric) -> Past:
+        profile = self._regulars[player]
+        was, before = self._kept.get(player, (None, None))
+        if before and was is profile:
+            return before
+        # A merge of accounts may have left the samples out of order.
+        samples = sorted((s for s in profile.samples if PLAY in s.views), key=lambda sample: sample.serial)
+        sketches = [sample.views[PLAY] for sample in samples]
+        if before and len(sketches) > 1 and before.sketches[1 - len(sketches) :] == sketches[:-1]:
+            deviations = np.concatenate(
+                [before.deviations[1 - len(sketches) :], metric.deviations(sketches[-1:])]
+            )
+        else:
+            deviations = metric.deviations(sketches)
+        past = Past([sample.serial for sample in samples], sketches, deviations)
+        self._kept[player] = profile, past
+        return past
+
+
+def earlier_sums(metric: Metric, cuts: Sequence[tuple[Past, int]]) -> Floats:
+    """For each past and cut, the whitened sum of the matches before the cut."""
+    if missing := [*{(past, cut): None for past, cut in cuts if cut not in past.placed}]:
+        sums = np.array([past.sum_of(slice(cut)) for past, cut in missing]) @ metric.whitening
+        for (past, cut), placed in zip(missing, sums, strict=True):
+            past.placed[cut] = placed
+    return np.array([past.placed[cut] for past, cut in cuts])
