@@ -25,6 +25,9 @@ _COMMANDS = (
     "evaluate",
     "export",
     "forget",
+    "backup",
+    "restore",
+    "move",
     "asyncapi",
 )
 _USAGE_EXIT = 2
