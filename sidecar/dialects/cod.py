@@ -175,10 +175,12 @@ class CallOfDuty(IdTech):
         victim, attacker = SLOTS.get(number, -1), SLOTS.get(by_number, -1)
         one, two = self._seats.get(victim), self._seats.get(attacker)
         if (
-            (one and one.joined and one.raw == raw and one.guid == guid and one.side == side)
-            and (two and two.joined and two.raw == by_raw and two.guid == by_guid and two.side == by_side)
+            (one and one.joined and one.raw == raw and one.guid == guid)
+            and (two and two.joined and two.raw == by_raw and two.guid == by_guid)
+            and (not side or side == one.side)
+            and (not by_side or by_side == two.side)
             and self._memory.phase != "over"
-        ):
+        ):  # what `_identify` would find for most lines, without the calls
             weapon, means, location, damage = blow
             self._emit(kind(t, victim, attacker, weapon, means, location, damage))
             return True

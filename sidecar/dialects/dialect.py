@@ -48,7 +48,7 @@ class Dialect(ABC):
         """Append the line's events, and say whether it was understood."""
 
     def read_on(self, lines: Iterator[bytes]) -> bytes | None:
-        """`read` up to the first line that is not understood, and return it. Override this for speed alone."""
+        """`read` up to the first line that is not understood, and return it. Overridden only for speed."""
         return next(filterfalse(self.read, lines), None)
 
     @abstractmethod

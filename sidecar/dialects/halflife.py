@@ -9,6 +9,7 @@ The engine escapes nothing, so a name or a chat line can look like any part of a
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import starmap
 
 import msgspec
 
@@ -24,7 +25,7 @@ SLEEP_S = 7200
 """After a longer gap it is another match. A change of summer time is shorter."""
 _NEW_FILE_S = 60
 _LONGEST_NAME = 32
-_SPACE = ord(" ")
+_SPACE, _QUOTE = b' "'
 
 _TOKEN_END = b'>" '
 _ARRIVAL = re.compile(rb'connected, address "[^"]{0,64}" *|entered the game *')
@@ -93,16 +94,18 @@ class HalfLife(Dialect):
                 body = line[head.end() :]
                 self._set_clock(head)
             opening, _, rest = body.partition(_TOKEN_END)
-            slot = slots.get(opening[1:]) if opening[:1] == b'"' else None
+            is_plain = opening and opening[0] == _QUOTE and not seats.tricky and len(rest) <= MAX_DEED
+            done = plain_deed(rest) if is_plain else None
+            slot = slots.get(opening[1:])
             if (
-                slot is not None
-                and not seats.tricky
-                and len(rest) <= MAX_DEED
-                and (done := plain_deed(rest))
+                done
+                and slot is not None
                 and (done.victim is None or done.victim in slots or self._sound(done))
             ):
                 if done.kind:
                     self._perform(slot, done)
+            elif done and not done.kind and _is_whole(opening[1:], rest):
+                pass  # as with Counter-Strike's money lines, whose number is no user id
             elif not self._read_body(body) and not self._read_merged(body):
                 return line
             if seats.leaving:
@@ -136,7 +139,7 @@ class HalfLife(Dialect):
     def _read_body(self, body: bytes) -> bool:
         if not body.startswith(b'"') or body.find(_TOKEN_END) < 0:
             return self._referee.read(body)
-        return any(self._read_player(*reading) for reading in self._readings(body))
+        return any(starmap(self._read_player, self._readings(body)))
 
     # Whose line it is
 
@@ -256,6 +259,12 @@ def _splits(body: bytes) -> Iterator[tuple[Token, bytes, bytes]]:
             written += b"><"  # the one line whose token has no team
         if who := terms.token(written):
             yield who, written, rest
+
+
+def _is_whole(written: bytes, rest: bytes) -> bool:
+    """Whether a line has one token, and that a player's."""
+    who = terms.token(written)
+    return who is not None and who.is_player and rest.find(_TOKEN_END) < 0 and _is_credible(who.raw)
 
 
 def _could_type(who: Token) -> bool:

@@ -30,6 +30,7 @@ class Deed(msgspec.Struct, frozen=True, gc=False):
 
 _NOTHING = Deed()
 _CONNECTED = b'>" connected, address "'
+_SEATING = (b"entered the game", b"switched from team")
 _PLACE = rb"(?:\[(-?\d{1,7}) (-?\d{1,7}) (-?\d{1,7})\] )?"
 _NOTES = rb'((?: ?\([\w -]{1,64}+(?:"[^"]{0,64}")?\))*+) *'
 _VERB = re.compile(_PLACE + rb'(triggered "[^"]{0,64}"|[A-Za-z_-]{1,32}) ?')
@@ -95,16 +96,15 @@ def _killed(rest: bytes, here: _Place) -> Deed | None:
         return None
     x, y, z, weapon, written = blow.groups()
     if here:
-        means = next((word for word in _CS_MEANS if word in written), b"")
+        means = next((word for word in _CS_MEANS if word in written), b"") if written else b""
         fields = (_label(weapon), _label(means), "", None, here, _place(x, y, z))
         return Deed(events.Kill, fields, victim, "csgo")
     notes = dict(_NOTE.findall(written))
     means = notes.get(b"customkill", b"headshot" if b"(headshot" in written else b"")
     if means == b"feign_death":
         return _NOTHING
-    here, there = (
-        text.position(notes.get(key, b""), b" ") for key in (b"attacker_position", b"victim_position")
-    )
+    here = text.position(notes.get(b"attacker_position", b""), b" ")
+    there = text.position(notes.get(b"victim_position", b""), b" ")
     return Deed(
         events.Kill, (_label(weapon), _label(means), "", None, here, there), victim, "tf2" if here else ""
     )
@@ -125,10 +125,10 @@ def _attacked(rest: bytes, here: _Place) -> Deed | None:
     victim, tail = _target(rest, b'"')
     if not (hit := _HIT.fullmatch(tail)):
         return None
-    x, y, z, weapon, damage, armor, group = hit.groups(b"")
-    location = _label(group)
+    x, y, z, weapon, damage, armor, group = hit.groups()
+    location = _label(group or b"")
     location = "" if location == "generic" else location
-    fields = (_label(weapon), "", location, _amount(damage), here, _place(x or None, y, z), _amount(armor))
+    fields = (_label(weapon), "", location, _amount(damage), here, _place(x, y, z), _amount(armor))
     return Deed(events.Hurt, fields, victim, "csgo" if here else "")
 
 
@@ -244,10 +244,10 @@ def deed(written: bytes) -> Deed | None:
         return None
     x, y, z, verb = found.groups()
     read = _VERBS.get(verb) or (_chatter if verb.startswith((b'triggered "', b"sv_throw_")) else None)
-    return read(written[found.end() :], _place(x, y, z)) if read else None
+    return read(written[found.end() :], _place(x, y, z) if x else None) if read else None
 
 
 @lru_cache(maxsize=8192)
 def plain_deed(written: bytes) -> Deed | None:
-    """The same, but None also for what could be the end of a newcomer's name and their arrival."""
-    return deed(written) if written.find(_CONNECTED) < 0 else None
+    """The same, but None also for what may change a seat, or be the end of a newcomer's name."""
+    return None if written.startswith(_SEATING) or written.find(_CONNECTED) >= 0 else deed(written)
