@@ -8,6 +8,9 @@ from pydantic import SecretStr
 
 SCHEMES = ("postgresql://", "postgres://")
 _DEFAULT_PORT = "5432"
+_URL_LIKE = re.compile(
+    r"""["']?(postgres(ql)?:/|[a-z][\w+.:-]+://|(.* )?(password|dbname)=)""", re.IGNORECASE
+)
 
 
 class DatabaseUrl(SecretStr):
@@ -34,7 +37,7 @@ class DatabaseUrl(SecretStr):
 
 def is_url(text: str) -> bool:
     """Of any scheme: a mistyped one must not become a folder that is named after the password."""
-    return bool(re.match(r"""["']?(postgres(ql)?:/|[A-Za-z][\w+.:-]+://)""", text.strip(), re.IGNORECASE))
+    return bool(_URL_LIKE.match(text.strip()))
 
 
 def database_mistake(url: str) -> str | None:
