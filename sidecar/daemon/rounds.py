@@ -71,6 +71,7 @@ class Rounds:
         self._refresh_due = 0.0
         self._health = HealthChecks(trackers, store.id())
         self._troubles = Troubles(self.outages)
+        store.stop_waiting_for_locks()
 
     @property
     def ended(self) -> bool:
