@@ -38,6 +38,7 @@ async def serve(
     folder = local_folder(settings)
     async with AsyncExitStack() as stack:
         store = stack.enter_context(Store(state_of(settings), LEDGERS))
+        store.claim(servers)
         journals = {server: stack.enter_context(Journal(folder, server)) for server in servers}
         if settings.broker:
             address = Address.of(settings)

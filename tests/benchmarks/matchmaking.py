@@ -8,11 +8,13 @@ import asyncio
 import json
 import random
 import time
+from functools import partial
 from statistics import median
 
 from sidecar.analysis.skill.rating import RATINGS, Evidence, Showing, scope
 from sidecar.bus import Requests
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
+from sidecar.daemon.ratings import server_ratings
 from sidecar.daemon.worker import Worker
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge
@@ -64,7 +66,8 @@ async def timed(worker, verb, count, fields, dice):
     for player, skill in zip(ids, sorted(dice.gauss() for _ in ids), strict=True):
         book.states[player, ""] = Showing(results=Evidence(10, 11 * skill))
     requests = Requests()
-    MatchmakingVerbs(Pipeline(AnalysisSettings(), knowledge, analyses=[]), worker).register(requests)
+    pipeline = Pipeline(AnalysisSettings(), knowledge, analyses=[])
+    MatchmakingVerbs(partial(server_ratings, pipeline), worker).register(requests)
     payload = json.dumps({"ids": ids} | fields(dice, ids)).encode()
     cpu, wall = time.process_time(), time.perf_counter()
     response = await requests.answer(verb, payload)

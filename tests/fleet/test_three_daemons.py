@@ -17,7 +17,7 @@ from sidecar.pipeline.announcer import REVISIONS_PER_MATCH
 from sidecar.store import Store
 from tests.fleet.parts import ask
 from tests.support import regulars
-from tests.support.command import native, running
+from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.postgresql import fresh_database, shared_cluster
@@ -85,7 +85,7 @@ def fleet(tmp_path_factory):
         for server in SERVERS:
             seen.wait(f"sidecar/{server}/health", lambda health: health["state"] == "live", timeout=90)
         store = stack.enter_context(Store(url, LEDGERS))
-        fleet = Fleet(folder=folder, seen=seen, daemons=daemons, store=store)
+        fleet = Fleet(folder=folder, url=url, seen=seen, daemons=daemons, store=store)
         fleet.finish("europe", with_accounts(regulars.history(8)), 8)
         yield fleet
     assert "Traceback" not in (folder / "output").read_text()
@@ -142,6 +142,13 @@ def test_matches_that_end_at_once_all_count_and_no_case_loses_a_revision_or_a_de
     assert (stored["state"], stored["revision"]) == ("dismissed", revisions[-1] + 1)
     assert len(seen.on("sidecar/+/alerts/pact")) == len(revisions) + 1
     assert ask(seen, "player", player=marnix)["data"]["matches"] == 12
+
+
+def test_another_machine_cannot_take_a_name_that_is_in_use(fleet, tmp_path):
+    command = ("run", f"asia={tmp_path / 'games.log'}", "--state", fleet.url.get_secret_value())
+    done = sidecar(*command, "--embedded-port", 0, "--no-console", env={"XDG_STATE_HOME": str(tmp_path)})
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "asia" in done.stderr
 
 
 def test_a_decision_that_reaches_every_daemon_acts_once(fleet):
