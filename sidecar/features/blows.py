@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import lru_cache
+from math import inf
+from typing import TypeAlias
 
 from sidecar.events import SPECTATOR, Event, Fight, Hurt, Kill
 from sidecar.features.family import Family, Listener, Party
@@ -20,12 +22,8 @@ _BLASTS = (
 """Parts of the names of weapons and means that hurt whoever is near. `frag` covers telefrags too."""
 
 
-class Blow(NamedTuple):
-    """The players are indexes of stays."""
-
-    t: float
-    attacker: int
-    victim: int
+Blow: TypeAlias = tuple[float, int, int]
+"""When, and the indexes of the attacker's stay and the victim's."""
 
 
 class Blows(Family):
@@ -38,39 +36,48 @@ class Blows(Family):
         """Fights begun with aimed fire, between players who were settled in a team."""
         self.teams: defaultdict[int, list[tuple[float, str]]] = defaultdict(list)
         """For each stay, every team and when it was first seen in it."""
-        self._stays: dict[int, Stay] = {}
+        self._noted: dict[Stay, str | None] = {}
         self._last_hit: dict[Pair, float] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Hurt: self._fight, Kill: self._fight}
 
     def roll(self, now: float) -> None:
-        self._last_hit = {pair: t for pair, t in self._last_hit.items() if now - t <= ENGAGEMENT_GAP_S}
+        """Nothing here expires."""
 
     def _fight(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
-        if attacker is None or attacker is victim or len(self.kills) + len(self.attacks) >= MAX_BLOWS:
+        if attacker is None or attacker is victim:
             return
-        blow, fatal = Blow(now, attacker.index, victim.index), type(event) is Kill
-        pair = min(attacker.index, victim.index), max(attacker.index, victim.index)
-        last = self._last_hit.pop(pair, None)
-        begins = last is None or now - last > ENGAGEMENT_GAP_S
-        if begins or fatal:
-            self._stays[attacker.index], self._stays[victim.index] = attacker, victim
-            self._note_teams(now)
-        if begins and self._settled(attacker, now) and self._settled(victim, now) and _is_aimed(event):
-            self.attacks.append(blow)
-        if fatal:
-            self.kills.append(blow)
-        else:
+        by, of, fatal = attacker.index, victim.index, type(event) is Kill
+        pair = (by, of) if by < of else (of, by)
+        begins = now - self._last_hit.pop(pair, -inf) > ENGAGEMENT_GAP_S
+        if not fatal:
             self._last_hit[pair] = now
+        if not (begins or fatal) or len(self.kills) + len(self.attacks) >= MAX_BLOWS:
+            return
+        noted = self._noted
+        if attacker not in noted or victim not in noted:
+            noted.setdefault(attacker)
+            noted.setdefault(victim)
+        for stay, team in noted.items():  # everyone, since at half-time the bystanders change sides too
+            if stay.team != team:
+                self._note_team(stay, now)
+        if (
+            begins
+            and self._settled(attacker, now)
+            and self._settled(victim, now)
+            and _is_aimed(event.weapon, event.means)
+        ):
+            self.attacks.append((now, by, of))
+        if fatal:
+            self.kills.append((now, by, of))
 
-    def _note_teams(self, now: float) -> None:
-        """Everyone's, since at half-time the bystanders change sides too."""
-        for index, stay in self._stays.items():
-            if stay.team and stay.team != SPECTATOR:
-                worn = self.teams[index]
-                if not worn or worn[-1][1] != stay.team:
-                    worn.append((now, stay.team))
+    def _note_team(self, stay: Stay, now: float) -> None:
+        self._noted[stay] = stay.team
+        if stay.team and stay.team != SPECTATOR:
+            worn = self.teams[stay.index]
+            if not worn or worn[-1][1] != stay.team:
+                worn.append((now, stay.team))
 
     def _settled(self, stay: Stay, now: float) -> bool:
         if not stay.team or stay.team == SPECTATOR:
@@ -79,6 +86,7 @@ class Blows(Family):
         return len(worn) == 1 or now - worn[-1][0] > SETTLING_S
 
 
-def _is_aimed(event: Fight) -> bool:
-    how = f"{event.weapon} {event.means}".lower()
+@lru_cache(maxsize=1024)
+def _is_aimed(weapon: str | None, means: str | None) -> bool:
+    how = f"{weapon} {means}".lower()
     return not any(part in how for part in _BLASTS)

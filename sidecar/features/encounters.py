@@ -1,7 +1,7 @@
 """What any log says of who could have met: when each fight was, and who was ever on whose team."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import TypeAlias
 
 from sidecar.play.stay import Stay
 
@@ -9,12 +9,8 @@ MAX_CLASHES = 8192
 SAME_CLASH_S = 3.0
 
 
-class Clash(NamedTuple):
-    """`attacker` and `victim` are indexes of stays."""
-
-    t: float
-    attacker: int
-    victim: int
+Clash: TypeAlias = tuple[float, int, int]
+"""When, and the indexes of the attacker's stay and the victim's."""
 
 
 class Encounters:
@@ -28,12 +24,16 @@ class Encounters:
 
     def note(self, attacker: Stay, victim: Stay, now: float) -> None:
         last = self._noted.get(attacker.index)
-        if last is None or last.victim != victim.index or now - last.t > SAME_CLASH_S:
-            clash = self._noted[attacker.index] = Clash(now, attacker.index, victim.index)
+        if last is None or last[2] != victim.index or now - last[0] > SAME_CLASH_S:
+            clash = self._noted[attacker.index] = now, attacker.index, victim.index
             self.clashes.append(clash)
-        for stay in (attacker, victim):
-            if stay.team is not None and self._teams.get(stay) != stay.team:
-                self._teams[stay] = stay.team
-                for other in self._teams:
-                    if other.team == stay.team:
-                        self.mates |= {(stay.index, other.index), (other.index, stay.index)}
+        if attacker.team is not None and self._teams.get(attacker) != attacker.team:
+            self._note_team(attacker)
+        if victim.team is not None and self._teams.get(victim) != victim.team:
+            self._note_team(victim)
+
+    def _note_team(self, stay: Stay) -> None:
+        self._teams[stay] = stay.team
+        for other in self._teams:
+            if other.team == stay.team:
+                self.mates |= {(stay.index, other.index), (other.index, stay.index)}

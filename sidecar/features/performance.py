@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import inf
+
+from msgspec import Struct
 
 from sidecar.events import (
     Assist,
@@ -33,8 +34,7 @@ _MOST_HEALTHS_A_HEAL = 5.0
 _HEAD = frozenset({"head", "helmet", "neck"})
 
 
-@dataclass(slots=True)
-class Harm:
+class Harm(Struct, gc=False):
     """What one stay did to another. `damage` is in full healths, so that overkill earns nothing."""
 
     kills: int = 0
@@ -100,9 +100,12 @@ class Performance(Family):
             # Where hits are logged too, this one has been counted.
             harm.head_hits += event.means == "headshot" and not harm.engagements
             return
-        harm.damage += min(1.0, (_USUAL_DAMAGE if event.damage is None else event.damage) / _FULL_HEALTH)
-        harm.head_hits += event.location in _HEAD if event.location else event.means == "headshot"
-        harm.engagements += now - harm.last_hit > ENGAGEMENT_GAP_S
+        damage = _USUAL_DAMAGE if event.damage is None else event.damage
+        harm.damage += damage / _FULL_HEALTH if damage < _FULL_HEALTH else 1.0
+        if event.location in _HEAD if event.location else event.means == "headshot":
+            harm.head_hits += 1
+        if now - harm.last_hit > ENGAGEMENT_GAP_S:
+            harm.engagements += 1
         harm.last_hit = now
 
     def _on_pickup(self, event: Pickup, actor: Stay, _: Party, __: float) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import acos, atan2, cos, dist, inf, radians, sin
 
+from msgspec import Struct
+
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
 from sidecar.features.encounters import Encounters
 from sidecar.features.family import Family, Listener, Party
@@ -23,8 +25,7 @@ STALE_S = 1.0
 """A player whose moves have stopped for this long is no longer where they were."""
 
 
-@dataclass(slots=True)
-class Sighting:
+class Sighting(Struct, gc=False):
     """One stretch of `watcher` having `target` in view. Both are indexes of stays."""
 
     watcher: int
@@ -49,11 +50,13 @@ class _Watcher:
 
     def count(self, now: float) -> None:
         """Brings `held_s` up to date. Called before each change, so that a move costs next to nothing."""
-        until = now if self.move is None else min(now, self.moved_at + STALE_S)
-        for target, sighting in self.in_view.items():
-            if not sighting.fired:
-                since = self.counted_to if target == self.foe else max(self.counted_to, self.busy_until)
-                sighting.held_s += max(0.0, until - since)
+        if self.in_view:
+            stale_at, counted_to = self.moved_at + STALE_S, self.counted_to
+            until = now if now < stale_at or self.move is None else stale_at
+            free_from = self.busy_until if self.busy_until > counted_to else counted_to
+            for target, sighting in self.in_view.items():
+                if not sighting.fired and (since := counted_to if target == self.foe else free_from) < until:
+                    sighting.held_s += until - since
         self.counted_to = now
 
     def engage(self, foe: int | None, now: float) -> None:
@@ -100,13 +103,13 @@ class Sightings(Family):
 
     def _sight(self, event: Sight, actor: Stay, _: Party, now: float) -> None:
         self._stays[event.slot] = actor
-        seen = (self._stays.get(slot) for slot in event.sees[:MAX_IN_VIEW])
+        seen = map(self._stays.get, event.sees[:MAX_IN_VIEW])
         self._look(actor.index, [s.index for s in seen if s and s.present and s is not actor], now)
 
     def _look(self, index: int, targets: list[int], now: float) -> None:
         watcher = self._watchers[index]
         watcher.count(now)
-        for target in [target for target in watcher.in_view if target not in targets]:
+        for target in watcher.in_view.keys() - targets:
             watcher.lost[target] = watcher.in_view.pop(target), now
         for target in targets:
             if target not in watcher.in_view:
@@ -158,8 +161,8 @@ def _miss(shooter: Move | None, target: Move | None) -> float:
     """Radians between the line of fire and the edge of the target."""
     if shooter is None or target is None or shooter.yaw is None:
         return inf
-    x, y, z = (there - here for here, there in zip(shooter.position, target.position, strict=True))
-    distance = dist(shooter.position, target.position)
+    here, there = shooter.position, target.position
+    x, y, z, distance = there[0] - here[0], there[1] - here[1], there[2] - here[2], dist(here, there)
     if distance < BODY_RADIUS:
         return 0.0
     yaw, pitch = radians(shooter.yaw), radians(shooter.pitch or 0.0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from sidecar.analysis.skill.smurf import MIN_FIGHTS, NEW_FOR_MATCHES
+from sidecar.analysis.skill.newcomers import MIN_FIGHTS, NEW_FOR_MATCHES
 from sidecar.knowledge import Knowledge
 from sidecar.lab.branching import branched
 from sidecar.lab.recorded import RecordedMatch, play_again, read_matches

@@ -38,7 +38,7 @@ class Recorder:
     def conclude(self, lobby):
         said = [*self._ticks, infer_teams(lobby, final=True)]
         said = [teams for teams in said if teams and len(teams.mentions()) >= 4]
-        if said and sum(lobby.features(Fights).kills.total.values()) >= MIN_KILLS:
+        if said and sum(member.stay.kills for member in lobby.members) >= MIN_KILLS:
             self.matches.append((lobby.header.has_teams, said))
         self._ticks = []
         return Outcome()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.events import Hurt, Join, Kill
-from sidecar.features.fights import Fights
+from sidecar.features.fights import LATEST_KEPT, Fights
 from sidecar.play.stay import Stay
 
 STAYS = [Stay(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
@@ -19,24 +19,24 @@ def tell(fights, *blows):
 
 def test_a_burst_that_ends_in_a_kill_is_one_engagement():
     fights = tell(Fights(3), (Hurt, 0, 0, 1), (Hurt, 2, 0, 1), (Hurt, 4, 0, 1), (Kill, 5, 0, 1))
-    assert fights.engagements.total == fights.openings.total == fights.kills.total == {(0, 1): 1}
+    assert fights.engagements == fights.openings == {(0, 1): 1}
 
 
 def test_a_pause_or_a_death_ends_an_engagement():
     fights = tell(Fights(3), (Hurt, 0, 0, 1), (Kill, 4, 0, 1), (Hurt, 5, 0, 1))
-    assert fights.engagements.total == {(0, 1): 3}
+    assert fights.engagements == {(0, 1): 3}
     assert list(fights.opened_at) == [0, 4, 5]
 
 
 def test_return_fire_is_an_engagement_but_no_new_fight():
     fights = tell(Fights(3), (Hurt, 0, 0, 1), (Kill, 1, 1, 0))
-    assert fights.engagements.total == {(0, 1): 1, (1, 0): 1}
-    assert fights.openings.total == {(0, 1): 1}
+    assert fights.engagements == {(0, 1): 1, (1, 0): 1}
+    assert fights.openings == {(0, 1): 1}
 
 
 def test_the_world_and_oneself_are_no_opponents():
     fights = tell(Fights(3), (Hurt, 0, None, 1), (Kill, 1, None, 1), (Hurt, 2, 0, 0), (Kill, 3, 0, 0))
-    assert fights.engagements.total == fights.kills.total == {}
+    assert fights.engagements == {}
 
 
 slots = st.integers(0, 2)
@@ -50,9 +50,20 @@ def test_rolling_moves_the_window_and_changes_no_total(script):
         if roll:
             rolled.roll(now)
             periods.append(Counter())
+        before = unrolled.engagements.get((attacker, victim), 0)
         for fights in (rolled, unrolled):
             tell(fights, (kind, now, attacker, victim))
-        periods[-1][attacker, victim] += kind is Kill and attacker != victim
-    assert rolled.engagements.total == unrolled.engagements.total
-    assert rolled.openings.total == unrolled.openings.total
-    assert rolled.kills.recent() == sum(periods[-2:], Counter())
+        periods[-1][attacker, victim] += unrolled.engagements.get((attacker, victim), 0) - before
+    assert rolled.engagements == unrolled.engagements
+    assert rolled.openings == unrolled.openings
+    assert rolled.recent_engagements() == sum(periods[-2:], Counter())
+
+
+def test_a_long_match_keeps_its_window_and_its_latest_engagements():
+    fights = Fights(2)
+    for t in range(5 * LATEST_KEPT):
+        fights.roll(t)
+        tell(fights, (Kill, t, t % 2, 2))
+        assert fights.recent_engagements() == ({(0, 2): 1, (1, 2): 1} if t else {(0, 2): 1})
+        assert len(fights.latest(t + 1)) == min(t + 1, LATEST_KEPT)
+        assert fights.latest(1) == [(t % 2, 2)]

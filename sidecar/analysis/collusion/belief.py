@@ -1,15 +1,20 @@
 """What is believed of a pair: a hidden Markov model of how much they fight, relative to what is expected.
 
-A belief is a chance for each of `RATIOS`. The functions take one belief, or an array with one in each row.
+A belief is a chance for each of `RATIOS`, and an array has one in each column. The ledger folds one pair at a
+time, and does so without NumPy, which is slow on a dozen numbers.
 """
 
-from typing import TypeAlias
+from collections.abc import Sequence
+from functools import cache
+from math import exp, log1p
+from operator import mul
+from typing import TypeVar
 
 import numpy as np
 
 from sidecar.analysis.collusion.roster import Floats
 
-Numbers: TypeAlias = Floats | float
+Numbers = TypeVar("Numbers", Floats, float)
 
 PACT_RATIOS = np.array([0.02, 0.1, 0.2, 0.3, 0.4])
 _HONEST_SIGMAS = np.arange(-4.0, 3.0)
@@ -25,7 +30,7 @@ HALF_LIFE_S = 90 * 86_400.0
 """Pacts begin and end: with each match and with time, a pair may have started afresh."""
 ODD_MATCHES = 0.05
 """The share of matches that say nothing of a pair's habits. It caps what any one match can prove."""
-MOST_FROM_SIGHT = np.log(1e5)
+MOST_FROM_SIGHT = float(np.log(1e5))
 """The same cap for held fire, as a log Bayes factor. It is high enough for one match to raise an alert."""
 PART_TIME_RATIO = 0.5
 """A pair may keep their pact only in stretches. That takes held fire to tell from honest play."""
@@ -39,20 +44,24 @@ _IF_PACT = _IS_PACT / _IS_PACT.sum()
 _IF_HONEST = np.concatenate([np.zeros(len(PACT_RATIOS)), np.exp(-(_HONEST_SIGMAS**2) / 2)])
 _IF_HONEST /= _IF_HONEST.sum()
 _LOG_RATIOS = np.log(RATIOS)
-_LOG_PART_TIME = np.log(PART_TIME_RATIO)
+_LOG_PART_TIME = float(np.log(PART_TIME_RATIO))
+_RATIOS_AND_LOGS = list(zip(RATIOS.tolist(), _LOG_RATIOS.tolist(), strict=True))
+_PACTS = len(PACT_RATIOS)
+
+MOST_FROM_FIGHTS = 1 + (1 - ODD_MATCHES) / ODD_MATCHES * len(RATIOS)
+"""No count of fights multiplies the odds of a pact by more."""
 
 
-def prior(players: int) -> Floats:
+@cache
+def prior(players: int) -> tuple[float, ...]:
     chance = PLAYERS_IN_A_PACT / (players - 1)
-    belief: Floats = chance * _IF_PACT + (1 - chance) * _IF_HONEST
-    return belief
+    return tuple((chance * _IF_PACT + (1 - chance) * _IF_HONEST).tolist())
 
 
-def faded(belief: Floats, age_s: Numbers, players: int) -> Floats:
-    """The belief at the start of their next match, `age_s` after the last."""
-    kept = (1 - CHANGE_PER_MATCH) * np.exp2(-np.maximum(age_s, 0.0) / HALF_LIFE_S)[..., None]
-    fresh: Floats = kept * belief + (1 - kept) * prior(players)
-    return fresh
+def kept_after(age_s: Numbers) -> Numbers:
+    """How much of a belief lasts until their next match, `age_s` after the last. The prior is the rest."""
+    kept: Numbers = (1 - CHANGE_PER_MATCH) * 0.5 ** (age_s / HALF_LIFE_S)
+    return kept
 
 
 def owed(expected: Numbers, *, teams: bool) -> Numbers:
@@ -61,27 +70,46 @@ def owed(expected: Numbers, *, teams: bool) -> Numbers:
 
 
 def updated(
-    belief: Floats, seen: Numbers, expected: Numbers, shape: Numbers, restraint: Numbers | None = None
+    belief: Floats, seen: Floats, expected: Floats, shape: Floats, restraint: Floats | None
 ) -> Floats:
     """The belief after a match, whose count of fights is negative binomial.
 
     `restraint` is the log Bayes factor of their held fire, if the log shows it.
     """
-    seen, expected, shape = (np.asarray(value)[..., None] for value in (seen, expected, shape))
-    fit = seen * _LOG_RATIOS - (seen + shape) * np.log1p(expected / shape * RATIOS)
-    likelihood = np.exp(fit - fit.max(axis=-1, keepdims=True))
-    odd = likelihood.sum(axis=-1, keepdims=True) / len(RATIOS)
-    likelihood = (1 - ODD_MATCHES) * likelihood + ODD_MATCHES * odd
+    count, scale = seen + shape, expected / shape
+    fit = seen * _LOG_RATIOS[:, None] - count * np.log1p(scale * RATIOS[:, None])
+    best = fit.max(axis=0)
+    likelihood = np.exp(fit - best)
+    likelihood = (1 - ODD_MATCHES) * likelihood + ODD_MATCHES / len(RATIOS) * likelihood.sum(axis=0)
     if restraint is not None:
-        factor = np.exp(np.minimum(restraint, MOST_FROM_SIGHT))[..., None]
-        part_time = seen * _LOG_PART_TIME - (seen + shape) * np.log1p(expected / shape * PART_TIME_RATIO)
-        by_sight = factor * (likelihood + np.exp(part_time - fit.max(axis=-1, keepdims=True))) / 2
-        likelihood = likelihood + _IS_PACT * (1 - PACTS_WITH_FIRE) * (by_sight - likelihood)
+        factor, of_pacts = np.exp(np.minimum(restraint, MOST_FROM_SIGHT)), likelihood[:_PACTS]
+        part_time = np.exp(seen * _LOG_PART_TIME - count * np.log1p(scale * PART_TIME_RATIO) - best)
+        of_pacts += (1 - PACTS_WITH_FIRE) * (factor * (of_pacts + part_time) / 2 - of_pacts)
     joint = belief * likelihood
-    posterior: Floats = joint / joint.sum(axis=-1, keepdims=True)
+    posterior: Floats = joint / joint.sum(axis=0)
     return posterior
 
 
+def one_updated(
+    belief: Sequence[float], seen: int, expected: float, shape: float, restraint: float | None
+) -> tuple[float, ...]:
+    """`updated`, for one pair."""
+    count, scale = seen + shape, expected / shape
+    fit = [seen * log_ratio - count * log1p(scale * ratio) for ratio, log_ratio in _RATIOS_AND_LOGS]
+    best = max(fit)
+    likelihood = [exp(each - best) for each in fit]
+    odd = ODD_MATCHES * sum(likelihood) / len(fit)
+    likelihood = [(1 - ODD_MATCHES) * each + odd for each in likelihood]
+    if restraint is not None:
+        factor = exp(min(restraint, MOST_FROM_SIGHT))
+        part_time = exp(seen * _LOG_PART_TIME - count * log1p(scale * PART_TIME_RATIO) - best)
+        for at, each in enumerate(likelihood[:_PACTS]):
+            likelihood[at] += (1 - PACTS_WITH_FIRE) * (factor * (each + part_time) / 2 - each)
+    joint = list(map(mul, belief, likelihood))
+    total = sum(joint)
+    return tuple([each / total for each in joint])
+
+
 def pact_chance(belief: Floats) -> Floats:
-    chance: Floats = belief @ _IS_PACT
+    chance: Floats = _IS_PACT.dot(belief)
     return chance

@@ -1,9 +1,11 @@
 """`team-betrayal` alerts: a player whose fire says that they play for the other side."""
 
+from math import exp, lgamma, log
+
 import numpy as np
-from scipy.special import betaln
 
 from sidecar.analysis.collusion.lineup import Lineup
+from sidecar.analysis.collusion.roster import Floats
 from sidecar.analysis.collusion.suspicion import (
     Excess,
     Grounds,
@@ -29,7 +31,7 @@ HONEST_WEIGHT = 8.0
 TRAITOR = (4.0, 2.0)
 """A beta prior on the share of a traitor's fights that are with team-mates."""
 MATCHES_OFF = 0.1
-MOST_FROM_A_MATCH = float(np.log(1e5))
+MOST_FROM_A_MATCH = log(1e5)
 MIN_SURPLUS = 8
 """Nobody is accused over fewer extra attacks on team-mates than this."""
 
@@ -39,31 +41,33 @@ BETRAYED = Ledger("team-betrayal", Excess, Suspicion, fold)
 
 def judge_betrayal(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     outcome, game = Outcome(), lobby.header.game
-    if not lobby.header.has_teams:
+    if not lobby.header.has_teams or not (blows := lobby.features(Blows).attacks):
         return outcome
-    lineup = Lineup(lobby, lobby.features(Blows).attacks)
+    lineup = Lineup(lobby, blows)
     blind = (lineup.mates.sum(axis=0) - 1) / np.maximum(lineup.playing.sum(axis=0) - 1, 1)
     had_a_choice = (blind > 0) & (blind < 1)
-    suspects = np.unique(lineup.attackers[had_a_choice]).tolist()
+    friendly = had_a_choice & lineup.friendly
+    begun = np.bincount(lineup.attackers[had_a_choice]).tolist()
+    suspects = [place for place, fights in enumerate(begun) if fights]
+    own_friendly, others_friendly = _own_and_others(lineup, friendly.astype(float))
+    own_blind, others_blind = _own_and_others(lineup, blind * had_a_choice)
     book = lobby.knowledge.book(BETRAYED, game)
     bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
     for place in suspects:
-        own = had_a_choice & (lineup.attackers == place)
-        # Fire on the suspect is left out: team-mates who defend themselves are no excuse.
-        others = had_a_choice & ~own & (lineup.victims != place)
-        careless = float(lineup.friendly[others].sum() + USUAL_WEIGHT * USUAL_CARELESSNESS)
-        careless /= float(blind[others].sum() + USUAL_WEIGHT)
+        careless = (others_friendly[place] + USUAL_WEIGHT * USUAL_CARELESSNESS) / (
+            others_blind[place] + USUAL_WEIGHT
+        )
         if careless >= MEANINGLESS_TEAMS or place not in lineup.remembered:
             continue
-        times, fights = lineup.times[own & lineup.friendly], int(own.sum())
-        expected = careless * float(blind[own].sum())
-        factor = _log_factor(len(times), fights, expected / fights)
+        seen, fights = round(own_friendly[place]), begun[place]
+        expected = careless * own_blind[place]
+        factor = _log_factor(seen, fights, expected / fights)
         player = lineup.roster.players[place]
         before = book.get(player.id)
         if not worth_keeping(before, factor):
             continue
-        look_at = spread(times) if lobby.clocked else ()
-        excess = Excess(len(times), round(expected, 3), fights, round(factor, 3), 1 / len(suspects), look_at)
+        look_at = spread(lineup.times[friendly & (lineup.attackers == place)]) if lobby.clocked else ()
+        excess = Excess(seen, round(expected, 3), fights, round(factor, 3), 1 / len(suspects), look_at)
         outcome.rows.append(BETRAYED.row(game, player.id, "", excess))
         suspicion = fold(before, excess, lobby.header)
         if factor > 0 and suspicion.total >= bar:
@@ -73,13 +77,28 @@ def judge_betrayal(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome
     return outcome
 
 
+def _own_and_others(lineup: Lineup, weights: Floats) -> tuple[list[float], list[float]]:
+    """For each player, the sums over their own attacks and over everyone else's.
+
+    Fire on the player is left out of the latter: team-mates who defend themselves are no excuse.
+    """
+    size = len(lineup.roster)
+    own = np.bincount(lineup.attackers, weights, size)
+    suffered = np.bincount(lineup.victims, weights * (lineup.victims != lineup.attackers), size)
+    return own.tolist(), (own.sum() - own - suffered).tolist()
+
+
 def _log_factor(friendly: int, fights: int, usual: float) -> float:
     """The log likelihood ratio of a traitor to an honest player. Both are beta-binomial."""
     traitor, honest = (
-        float(betaln(a + friendly, b + fights - friendly) - betaln(a, b))
+        _log_beta(a + friendly, b + fights - friendly) - _log_beta(a, b)
         for a, b in (TRAITOR, (HONEST_WEIGHT * usual, HONEST_WEIGHT * (1 - usual)))
     )
-    return float(np.log(MATCHES_OFF + (1 - MATCHES_OFF) * np.exp(min(traitor - honest, MOST_FROM_A_MATCH))))
+    return log(MATCHES_OFF + (1 - MATCHES_OFF) * exp(min(traitor - honest, MOST_FROM_A_MATCH)))
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
 def _finding(player: Player, grounds: Grounds) -> Finding:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import TypeAlias
 
+from sidecar.analysis.collusion.belief import Numbers
+
 Link: TypeAlias = tuple[int, int]
 """Two places of a roster, the lower first."""
 
@@ -11,7 +13,7 @@ CLOSING_ODDS = 6.0
 """How much likelier a pact is between two players who each have one with the same third."""
 
 
-def when_closing(chance: float) -> float:
+def when_closing(chance: Numbers) -> Numbers:
     return chance * CLOSING_ODDS / (1 + chance * (CLOSING_ODDS - 1))
 
 

@@ -23,12 +23,13 @@ def expect_fights(opened: Floats, shares: Floats, trust: Floats) -> tuple[Floats
     """
     seen, exposure = opened * trust, shares * trust
     attacks, wounds = ATTACK_SHAPE + seen.sum(axis=1), TARGET_SHAPE + seen.sum(axis=0)
-    total = seen.sum()
+    total = float(seen.sum())
     attack = target = np.ones(len(opened))
     for _ in range(_SWEEPS):
-        pace = total / (attack @ exposure @ target + _TINY)
-        attack = attacks / (ATTACK_SHAPE + pace * (exposure @ target))
-        target = wounds / (TARGET_SHAPE + pace * (attack @ exposure))
+        targets = exposure.dot(target)
+        pace = total / (float(attack.dot(targets)) + _TINY)
+        attack = attacks / (ATTACK_SHAPE + pace * targets)
+        target = wounds / (TARGET_SHAPE + pace * attack.dot(exposure))
 
     other_attacks, other_wounds = attacks[:, None] - seen, wounds - seen
     to_attack = ATTACK_SHAPE + pace * ((exposure @ target)[:, None] - exposure * target)

@@ -1,15 +1,12 @@
 """`feeding` alerts: one player keeps handing another free kills."""
 
-from itertools import combinations
-
 import numpy as np
 
-from sidecar.analysis.collusion import belief
 from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
-from sidecar.analysis.collusion.ledger import PAIRS
 from sidecar.analysis.collusion.lineup import Lineup
 from sidecar.analysis.collusion.opponents import has_hidden_teams
-from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.analysis.collusion.priors import priors_of
+from sidecar.analysis.collusion.roster import Floats, Roster, pairs_of
 from sidecar.analysis.collusion.suspicion import (
     Excess,
     Grounds,
@@ -45,8 +42,11 @@ FED = Ledger("feeding", Excess, Suspicion, fold)
 
 def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     outcome, game = Outcome(), lobby.header.game
-    lineup = Lineup(lobby, lobby.features(Blows).kills)
-    if len(lineup.roster) < MIN_PLAYERS or not len(lineup.times) or has_hidden_teams(lobby, lineup.roster):
+    blows = lobby.features(Blows).kills
+    if not blows or sum(member.stay.fought for member in lobby.members) < MIN_PLAYERS:
+        return outcome
+    lineup = Lineup(lobby, blows)
+    if len(lineup.roster) < MIN_PLAYERS or has_hidden_teams(lobby, lineup.roster):
         return outcome
     pacts = _known_pacts(lobby, lineup.roster)
     if (pacts.max(axis=1) < LIKELY_PACT).sum() < MIN_PLAYERS:
@@ -57,21 +57,23 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
     book = lobby.knowledge.book(FED, game)
     bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
+    size, counts = len(kills), kills.astype(int).tolist()
+    cells = np.where(lineup.friendly, -1, lineup.attackers * size + lineup.victims)
     for row, column, factor in zip(rivals[0].tolist(), rivals[1].tolist(), factors, strict=True):
         taker, giver = lineup.roster.players[row], lineup.roster.players[column]
         before = book.get(giver.id, taker.id)
-        if not {row, column} <= lineup.remembered or not worth_keeping(before, factor):
+        if not worth_keeping(before, factor) or not {row, column} <= lineup.remembered:
             continue
-        times = lineup.times[(lineup.attackers == row) & (lineup.victims == column) & ~lineup.friendly]
+        times = lineup.times[cells == row * size + column]
         excess = Excess(
             seen=len(times),
-            expected=round(float(expected[row, column]), 3),
-            out_of=int(kills[:, column].sum()),
+            expected=round(expected.item(row, column), 3),
+            out_of=sum(own[column] for own in counts),
             log_factor=round(factor, 3),
             stake=1 / max(len(factors), FEWEST_SUSPECTS),
             look_at=spread(times) if lobby.clocked else (),
-            returned=int(kills[column, row]),
-            expected_returned=round(float(expected_back[row, column]), 3),
+            returned=counts[column][row],
+            expected_returned=round(expected_back.item(row, column), 3),
         )
         outcome.rows.append(FED.row(game, giver.id, taker.id, excess))
         suspicion = fold(before, excess, lobby.header)
@@ -85,11 +87,9 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
 
 def _known_pacts(lobby: Lobby, roster: Roster) -> Floats:
     """Each pair's chance of a pact before this match. The roster is in order of id, like the keys."""
-    book, chances = lobby.knowledge.book(PAIRS, lobby.header.game), np.zeros((len(roster), len(roster)))
-    for (row, one), (column, other) in combinations(enumerate(roster.players), 2):
-        if history := book.get(one.id, other.id):
-            now = belief.faded(np.array(history.belief), lobby.header.date - history.date, len(roster))
-            chances[row, column] = belief.pact_chance(now)
+    chances = np.zeros((len(roster), len(roster)))
+    priors = priors_of(lobby, roster)
+    chances[pairs_of(len(roster))] = priors.chances * priors.known
     return chances + chances.T
 
 

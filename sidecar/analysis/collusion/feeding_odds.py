@@ -1,7 +1,9 @@
 """How many kills each player should have had of each other, and what a surplus says."""
 
+from math import lgamma, log
+
 import numpy as np
-from scipy.special import expit, gammaln
+from scipy.special import expit, gammaln, xlogy
 
 from sidecar.analysis.collusion.roster import Floats
 
@@ -36,59 +38,89 @@ def expect_kills(kills: Floats, shares: Floats, pacts: Floats) -> tuple[Floats, 
     It rests on how the killer does against everyone else, and everyone else against the victim.
     `pacts` is the chance, from earlier matches, that each pair spare each other.
     """
-    mean, _ = _from_the_rest(kills, shares, np.ones_like(shares))
+    mean, _ = _from_the_rest(kills, shares)
     # A pair who spare each other would make all their other fights look too many.
-    for_sparing = (kills + kills.T) * np.log(SPARING_RATIO) + (1 - SPARING_RATIO) * (mean + mean.T)
-    trust = expit(-for_sparing - np.log(SPARING_ODDS)) * (1 - pacts)
-    mean, doubt = _from_the_rest(kills, shares, trust)
-    met, doubt_of_meeting = _rate(kills.T, mean.T, RIVALRY_SHAPE)
-    return mean * met + _TINY, 1 / (doubt + doubt_of_meeting), mean.T
+    for_sparing = kills * log(SPARING_RATIO) + (1 - SPARING_RATIO) * mean
+    trust = expit(-log(SPARING_ODDS) - (for_sparing + for_sparing.T)) * (1 - pacts)
+    mean, rates = _from_the_rest(kills * trust, shares * trust, shares)
+    meeting = _Rates(kills.T, RIVALRY_SHAPE)
+    met = meeting.given(mean.T)
+    return mean * met + _TINY, 1 / (rates[0].doubt() + rates[1].doubt() + meeting.doubt()), mean.T
 
 
-def _from_the_rest(kills: Floats, shares: Floats, trust: Floats) -> tuple[Floats, Floats]:
-    """Each cell's mean with its own kills left out, and the variance of that as a squared share of it."""
-    seen, exposure = kills * trust, shares * trust
+class _Rates:
+    """Rates that are usually near 1, each with a count `seen`. The prior mixes two gammas."""
+
+    def __init__(self, seen: Floats, shape: float) -> None:
+        self._shape, self._narrow, self._wide = shape, seen + shape, seen + UNUSUAL_SHAPE
+        priors = log(UNUSUAL_ODDS) + _log_scale(UNUSUAL_SHAPE) - _log_scale(shape)
+        self._evidence = gammaln(self._wide) - gammaln(self._narrow) + priors
+
+    def given(self, expected: Floats) -> Floats:
+        """The posterior means, if a rate of 1 would have given `expected`."""
+        narrow, wide = expected + self._shape, expected + UNUSUAL_SHAPE
+        self._unusual = expit(self._evidence + xlogy(self._narrow, narrow) - xlogy(self._wide, wide))
+        self._narrow_mean, self._wide_mean = self._narrow / narrow, self._wide / wide
+        mean: Floats = self._narrow_mean + self._unusual * (self._wide_mean - self._narrow_mean)
+        self._mean = mean
+        return mean
+
+    def doubt(self) -> Floats:
+        """The variance of the last means given, as a squared share of them."""
+        narrow = self._narrow_mean**2 * (1 + 1 / self._narrow)
+        wide = self._wide_mean**2 * (1 + 1 / self._wide)
+        doubt: Floats = (narrow + self._unusual * (wide - narrow)) / self._mean**2 - 1
+        return doubt
+
+
+def _log_scale(shape: float) -> float:
+    return shape * log(shape) - lgamma(shape)
+
+
+def _from_the_rest(
+    seen: Floats, exposure: Floats, shares: Floats | None = None
+) -> tuple[Floats, tuple[_Rates, _Rates]]:
+    """Each cell's mean with its own kills left out, and the killer's and victim's rates behind it.
+
+    `seen` and `exposure` are the kills and the `shares`, as far as each cell is trusted.
+    """
     scored, died = seen.sum(axis=1), seen.sum(axis=0)
-    killer = victim = np.ones(len(kills))
-    for _sweep in range(_SWEEPS):
-        pace = seen.sum() / (killer @ exposure @ victim + _TINY)
-        killer, _ = _rate(scored, pace * (exposure @ victim), KILLER_SHAPE)
-        victim, _ = _rate(died, pace * (killer @ exposure), VICTIM_SHAPE)
-    to_kill, to_die = pace * exposure * victim, pace * exposure * killer[:, None]
-    kills_at, doubt = _rate(scored[:, None] - seen, to_kill.sum(axis=1)[:, None] - to_kill, KILLER_SHAPE)
-    dies_at, more_doubt = _rate(died - seen, to_die.sum(axis=0) - to_die, VICTIM_SHAPE)
-    shrunk = pace * shares * kills_at * dies_at
+    total = float(scored.sum())
+    killers, victims = _Rates(scored, KILLER_SHAPE), _Rates(died, VICTIM_SHAPE)
+    killer = victim = np.ones(len(seen))
+    for _ in range(_SWEEPS):
+        targets = exposure.dot(victim)
+        pace = total / (float(killer.dot(targets)) + _TINY)
+        killer = killers.given(pace * targets)
+        victim = victims.given(pace * killer.dot(exposure))
+    paced, killer = pace * exposure, killer[:, None]
+    to_kill, to_die = paced * victim, paced * killer
+    row, column, rest = _around(seen)
+    rates = _Rates(row, KILLER_SHAPE), _Rates(column, VICTIM_SHAPE)
+    kills_at = rates[0].given(to_kill.sum(axis=1, keepdims=True) - to_kill)
+    shrunk = kills_at * rates[1].given(to_die.sum(axis=0) - to_die)
     # Priors pull the best and the worst towards the middle. With kills enough, plain odds can overrule them.
-    (row, column, rest), fitted = _around(seen), _around(to_kill * killer[:, None])
-    plain = pace * shares * np.outer(killer, victim) * (row / fitted[0]) * (column / fitted[1])
-    plain *= fitted[2] / rest
+    fitted = _around(to_kill * killer)
+    row, column, rest = row + 1, column + 1, rest + 1
+    plain = killer * victim * row * column * (fitted[2] + 1) / ((fitted[0] + 1) * (fitted[1] + 1) * rest)
     weight = PRIOR_ERROR / (PRIOR_ERROR + 1 / row + 1 / column + 1 / rest)
-    return shrunk + weight * np.maximum(plain - shrunk, 0.0), doubt + more_doubt
+    even = paced if shares is None else pace * shares
+    return even * (shrunk + weight * np.maximum(plain - shrunk, 0.0)), rates
 
 
 def _around(cells: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each cell, the sums of the rest of its row, the rest of its column, and all else. None is zero."""
-    row, column = cells.sum(axis=1)[:, None] - cells, cells.sum(axis=0) - cells
-    return row + 1, column + 1, cells.sum() - row - column - cells + 1
-
-
-def _rate(seen: Floats, expected: Floats, shape: float) -> tuple[Floats, Floats]:
-    """The posterior mean of a rate that is usually near 1, and its variance as a squared share of it."""
-    expected = expected + _TINY
-    wide = _log_chance(seen, expected, UNUSUAL_SHAPE) - _log_chance(seen, expected, shape)
-    unusual = expit(wide + np.log(UNUSUAL_ODDS))
-    parts = ((1 - unusual, shape), (unusual, UNUSUAL_SHAPE))
-    mean = sum(weight * (a + seen) / (a + expected) for weight, a in parts)
-    square = sum(weight * (a + seen) * (a + seen + 1) / (a + expected) ** 2 for weight, a in parts)
-    return np.asarray(mean), np.asarray(square / mean**2 - 1)
+    """For each cell, the sums of the rest of its row, the rest of its column, and all else."""
+    rows = cells.sum(axis=1, keepdims=True)
+    column = cells.sum(axis=0) - cells
+    return rows - cells, column, rows.sum() - rows - column
 
 
 def log_factors(seen: Floats, expected: Floats, shape: Floats) -> Floats:
     """The log likelihood ratio of feeding to honest play, for each of a list of pairs."""
     honest = _log_chance(seen, expected, shape)
     gifts = np.maximum(GIFTS[:, None], LEAST_GIFT * expected)
-    fed = _log_chance(seen, expected + gifts, shape * ((expected + gifts) / expected).clip(max=10) ** 2)
-    factor = np.exp(np.minimum(fed - honest, MOST_FROM_A_MATCH)).mean(axis=0)
+    fed = _log_chance(seen, expected + gifts, shape * np.minimum(1 + gifts / expected, 10) ** 2)
+    factor = np.exp(np.minimum(fed - honest, MOST_FROM_A_MATCH)).sum(axis=0) / len(GIFTS)
     logs: Floats = np.log(MATCHES_OFF + (1 - MATCHES_OFF) * factor)
     return logs
 

@@ -1,6 +1,7 @@
 """What is kept about each pair of players, keyed by their ids in order and scoped by game."""
 
-import numpy as np
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from sidecar.analysis.collusion import belief
@@ -53,14 +54,16 @@ class PairHistory(Struct, frozen=True):
 
 def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> PairHistory:
     latest: tuple[PastMatch, ...]
+    before: Sequence[float] = belief.prior(meeting.players)
     if history is None:
-        before, date, latest = belief.prior(meeting.players), header.date, ()
+        date, latest = header.date, ()
     else:
-        before = belief.faded(np.array(history.belief), header.date - history.date, meeting.players)
+        kept = belief.kept_after(max(header.date - history.date, 0.0))
+        before = [kept * old + (1 - kept) * new for old, new in zip(history.belief, before, strict=True)]
         date, latest = max(header.date, history.date), history.latest
     restraint = meeting.sight.restraint if meeting.sight else None
     owed = belief.owed(meeting.expected, teams=header.has_teams)
-    after = belief.updated(before, meeting.seen, owed, meeting.shape, restraint)
+    after = belief.one_updated(before, meeting.seen, owed, meeting.shape, restraint)
     past = PastMatch(
         header.match,
         header.map,
@@ -70,7 +73,7 @@ def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> 
         meeting.look_at,
         header.has_teams,
     )
-    return PairHistory(tuple(after.tolist()), date, (*latest, past)[-MATCHES_SHOWN:])
+    return PairHistory(after, date, (*latest, past)[-MATCHES_SHOWN:])
 
 
 PAIRS = Ledger("pact-pairs", Meeting, PairHistory, fold, unordered=True)

@@ -1,10 +1,12 @@
 """Who was playing, and for which team, at each of a series of blows."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.analysis.collusion.roster import Floats, Roster, clear_diagonal
 from sidecar.analysis.protocol import Lobby
 from sidecar.features.blows import Blow, Blows
 
@@ -18,25 +20,25 @@ class Lineup:
         members = sorted((m for m in lobby.members if m.stay.fought), key=lambda m: m.player.id)
         self.roster = Roster(members)
         self.remembered = {self.roster.place[m.stay.index] for m in members if m.remembered}
-        place = self.roster.place
-        self.times = np.array([blow.t for blow in blows])
-        self.attackers = np.array([place[blow.attacker] for blow in blows], dtype=int)
-        self.victims = np.array([place[blow.victim] for blow in blows], dtype=int)
+        place, each = self.roster.place, np.arange(len(blows))
+        rows = np.fromiter(chain.from_iterable(blows), float).reshape(-1, 3)
+        self.times, stays = rows[:, 0].copy(), rows[:, 1:].T.astype(np.intp)
+        self.attackers, self.victims = self.roster.places(stays)
+        times = self.times.tolist()
+        here = np.zeros((len(lobby.members), len(blows)), dtype=bool)
+        here[stays, each] = True
         self.playing = np.zeros((len(self.roster), len(blows)), dtype=bool)
         self.teams = np.full(self.playing.shape, _NO_TEAM)
         worn = lobby.features(Blows).teams if lobby.header.has_teams else {}
         numbers: dict[str, int] = {}
         for member in members:
-            here = np.zeros(len(blows), dtype=bool)
+            own, row = here[member.stay.index], place[member.stay.index]
             for start, end in member.stay.spells(lobby.now):
-                here |= (start <= self.times) & (self.times <= end)
-            here |= np.array([member.stay.index in blow[1:] for blow in blows], dtype=bool)
-            row = place[member.stay.index]
-            self.playing[row] |= here
+                own[bisect_left(times, start) : bisect_right(times, end)] = True
+            self.playing[row] |= own
             for nth, (since, team) in enumerate(worn.get(member.stay.index, ())):
-                then = here & (self.times >= since) if nth else here
-                self.teams[row, then] = numbers.setdefault(team, len(numbers))
-        each = np.arange(len(blows))
+                first = bisect_left(times, since) if nth else 0
+                self.teams[row, first:][own[first:]] = numbers.setdefault(team, len(numbers))
         side = self.teams[self.attackers, each]
         self.mates = (self.teams == side) & (side != _NO_TEAM)
         """Who was on the attacker's team, the attacker included."""
@@ -44,18 +46,22 @@ class Lineup:
 
     def counts(self, weights: Floats) -> Floats:
         """The sum of the blows' weights, with attackers in rows and victims in columns."""
-        cells = np.zeros((len(self.roster), len(self.roster)))
-        np.add.at(cells, (self.attackers, self.victims), weights)
-        np.fill_diagonal(cells, 0.0)
+        size = len(self.roster)
+        cells = (
+            np.bincount(self.attackers * size + self.victims, weights, size**2)
+            .astype(float)
+            .reshape(size, size)
+        )
+        clear_diagonal(cells)
         return cells
 
     def rival_shares(self) -> Floats:
         """What each would deal to each, were blows between rivals spread evenly over those then playing."""
         playing = self.playing.astype(float)
         sides = [(self.teams == team).astype(float) for team in range(self.teams.max(initial=_NO_TEAM) + 1)]
-        loners = playing - sum(sides)
-        pairs = playing.sum(axis=0) ** 2 - sum(side.sum(axis=0) ** 2 for side in sides) - loners.sum(axis=0)
+        crowd, crowds = playing.sum(axis=0), [side.sum(axis=0) for side in sides]
+        pairs = crowd * (crowd - 1) - sum(each * (each - 1) for each in crowds)
         weights = ~self.friendly / np.maximum(pairs, 1)
         shares: Floats = (playing * weights) @ playing.T - sum((side * weights) @ side.T for side in sides)
-        np.fill_diagonal(shares, 0.0)
+        clear_diagonal(shares)
         return np.maximum(shares, 0.0)

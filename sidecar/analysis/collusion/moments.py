@@ -1,14 +1,20 @@
 """When to watch a pair, in a log that does not say who saw whom."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from math import inf
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Floats, Roster
+from sidecar.analysis.collusion.cliques import Link
+from sidecar.analysis.collusion.roster import Roster, ranks_within
 from sidecar.features.encounters import Clash
 
 TIMES_SHOWN = 3
 SAME_SCENE_S = 10.0
+
+_CELLS_AT_ONCE = 50_000
+_DEMOTIONS = 2.0 ** (200 * np.arange(4))
 
 
 def distinct_scenes(best_first: Iterable[float]) -> tuple[float, ...]:
@@ -22,28 +28,48 @@ def distinct_scenes(best_first: Iterable[float]) -> tuple[float, ...]:
     return tuple(sorted(round(t, 1) for t in times))
 
 
-class Moments:
+def moments_of(clashes: Iterable[Clash], roster: Roster, links: Sequence[Link]) -> list[tuple[float, ...]]:
+    """For each pair, when both fought one third player, and so were near. Failing that, when both fought."""
+    if not links:
+        return []
+    fights = _Fights(clashes, roster)
+    step = max(_CELLS_AT_ONCE // fights.times.shape[1], 1)
+    return [times for at in range(0, len(links), step) for times in _moments(fights, links[at : at + step])]
+
+
+class _Fights:
+    """A row for each player: the times of their fights and their foes, padded with NaN."""
+
     def __init__(self, clashes: Iterable[Clash], roster: Roster) -> None:
-        fights: list[list[tuple[float, int]]] = [[] for _ in roster.players]
-        for t, attacker, victim in clashes:
-            for own, foe in ((attacker, victim), (victim, attacker)):
-                if own in roster.place:
-                    fights[roster.place[own]].append((t, roster.place.get(foe, -1 - foe)))
-        self._fights: list[Floats] = [np.array(own, dtype=float).reshape(-1, 2).T for own in fights]
-
-    def of_pair(self, one: int, other: int) -> tuple[float, ...]:
-        """When both fought the same third player, and so were near. Failing that, when both were fighting."""
-        (t, foe), (other_t, other_foe) = self._fights[one], self._fights[other]
-        if not len(t) or not len(other_t):
-            return ()
-        nearest = _nearest(other_t, t)
-        gap = np.abs(other_t[nearest] - t)
-        apart = (foe != other_foe[nearest]) | (gap > SAME_SCENE_S)
-        own = t[foe == other]
-        at_war = np.abs(own[_nearest(own, t)] - t) <= SAME_SCENE_S if len(own) else np.zeros_like(apart)
-        return distinct_scenes(np.minimum(t, other_t[nearest])[np.lexsort((gap, apart, at_war))].tolist())
+        rows = np.fromiter(chain.from_iterable(clashes), float).reshape(-1, 3)
+        places = roster.places(rows[:, 1:].astype(np.intp))
+        listed = places.ravel() >= 0
+        players = places.ravel()[listed]
+        columns = ranks_within(players)
+        self.times, self.foes = np.full((2, len(roster), columns.max(initial=0) + 1), np.nan)
+        self.times[players, columns] = rows[:, 0].repeat(2)[listed]
+        self.foes[players, columns] = places[:, ::-1].ravel()[listed]
+        self.midpoints = (self.times[:, 1:] + self.times[:, :-1]) / 2
 
 
-def _nearest(ordered: Floats, times: Floats) -> list[int]:
-    places: list[int] = np.searchsorted((ordered[1:] + ordered[:-1]) / 2, times).tolist()
-    return places
+def _moments(fights: _Fights, links: Sequence[Link]) -> list[tuple[float, ...]]:
+    """Arrays have a row for each pair, and a column for each fight of the first of the two."""
+    ones, others = np.array(links).T
+    t, foe, other = fights.times[ones], fights.foes[ones], others[:, None]
+    nearest = np.array([fights.midpoints[b].searchsorted(fights.times[a]) for a, b in links])
+    nearest += other * t.shape[1]
+    other_t = fights.times.take(nearest)
+    gap, start = np.abs(other_t - t), np.minimum(t, other_t)
+    apart = (foe != fights.foes.take(nearest)) | (gap > SAME_SCENE_S)
+    own = np.where(foe == other, t, np.nan)
+    last, coming = np.fmax.accumulate(own, axis=1), np.fmin.accumulate(own[:, ::-1], axis=1)[:, ::-1]
+    at_war = np.fmin(t - last, coming - t) <= SAME_SCENE_S
+    # Orders by `at_war`, then `apart`, then `gap`. Powers of two leave the gaps' own order exact.
+    rank = np.maximum(gap, 2.0**-100) * _DEMOTIONS.take(2 * at_war + apart)
+    rank, rows, picks = np.fmin(rank, np.inf), np.arange(len(links)), []
+    for _ in range(TIMES_SHOWN):
+        best = rank.argmin(axis=1)
+        pick = np.where(rank[rows, best] < np.inf, start[rows, best], np.inf)
+        rank[np.abs(start - pick[:, None]) <= SAME_SCENE_S] = np.inf
+        picks.append(pick.tolist())
+    return [tuple([round(t, 1) for t in sorted(times) if t < inf]) for times in zip(*picks, strict=True)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sidecar.analysis.collusion.roster import Flags, Roster
-from sidecar.analysis.collusion.sides import is_ring_game, is_team_game
+from sidecar.analysis.collusion.sides import has_sides
 from sidecar.analysis.protocol import Lobby
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
@@ -20,8 +20,9 @@ def find_opponents(lobby: Lobby, roster: Roster) -> Flags:
         return ~np.eye(len(roster), dtype=bool)
     played_for = {place: lobby.members[stay].stay.played_for for stay, place in roster.place.items()}
     teams = np.array([played_for[place] or "" for place in range(len(roster))])
-    opposed: Flags = (teams[:, None] != teams) & np.outer(teams != "", teams != "")
-    opened = roster.matrix(lobby.features(Fights).openings.total)
+    known = teams != ""
+    opposed: Flags = (teams[:, None] != teams) & known & known[:, None]
+    opened = roster.matrix(lobby.features(Fights).openings)
     if opened[~opposed].sum() > MAX_FRIENDLY_FIRE * opened.sum():
         return np.zeros_like(opposed)
     opposed &= roster.matrix(dict.fromkeys(lobby.features(Sightings).encounters.mates, 1)) == 0
@@ -30,7 +31,7 @@ def find_opponents(lobby: Lobby, roster: Roster) -> Flags:
 
 def can_be_judged(opposed: Flags) -> Flags:
     enough = opposed.sum(axis=1) >= MIN_OPPONENTS
-    judged: Flags = opposed & np.outer(enough, enough)
+    judged: Flags = opposed & enough & enough[:, None]
     return judged
 
 
@@ -38,6 +39,6 @@ def has_hidden_teams(lobby: Lobby, roster: Roster) -> bool:
     """A mod can have teams under a mode that says it has none."""
     if lobby.header.has_teams:
         return False
-    attacks = roster.matrix(lobby.features(Fights).engagements.total)
-    together_s = roster.together_s(lobby.started, lobby.now)
-    return is_team_game(attacks + attacks.T, together_s) or is_ring_game(attacks, together_s)
+    roster = roster.by_arrival()  # as `teams` has it, so that one search serves both
+    attacks = roster.matrix(lobby.features(Fights).engagements)
+    return has_sides(attacks, roster.together_s(lobby.started, lobby.now))

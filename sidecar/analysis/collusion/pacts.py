@@ -1,5 +1,6 @@
 """Weighs one match's evidence on every pair in it, together with what was known of them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -8,12 +9,13 @@ import numpy as np
 from sidecar.analysis.collusion import belief
 from sidecar.analysis.collusion.cliques import Link, find_cliques, when_closing
 from sidecar.analysis.collusion.expectation import expect_fights
-from sidecar.analysis.collusion.ledger import PAIRS, Meeting, PairHistory, fold
-from sidecar.analysis.collusion.moments import Moments
+from sidecar.analysis.collusion.ledger import PAIRS, Meeting, fold
+from sidecar.analysis.collusion.moments import moments_of
 from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents, has_hidden_teams
+from sidecar.analysis.collusion.priors import Priors, priors_of
 from sidecar.analysis.collusion.report import Grounds, grounds_of, pact_finding
 from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
-from sidecar.analysis.collusion.roster import Flags, Floats, Roster
+from sidecar.analysis.collusion.roster import Flags, Floats, Indexes, Roster, pairs_of
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
@@ -40,8 +42,8 @@ _DEFAULT_FALSE_ALERTS = AnalysisSettings().false_alerts_per_100_matches
 class _Pairs:
     """Every pair of a roster, in step: the lower id is first."""
 
-    first: list[int]
-    second: list[int]
+    first: Indexes
+    second: Indexes
     seen: Floats
     expected: Floats
     shape: Floats
@@ -56,13 +58,16 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
     roster = Roster(members)
     if len(roster) < MIN_PLAYERS:
         return outcome
+    priors = priors_of(lobby, roster)
+    if not final and not _within_reach(lobby, priors, false_alerts):
+        return outcome
     opposed = find_opponents(lobby, roster)
     lasting = {member.player.id for member in members if member.remembered}
-    remembered = [player.id in lasting for player in roster.players]
-    judged = can_be_judged(opposed) & np.outer(remembered, remembered)
+    remembered = np.array([player.id in lasting for player in roster.players])
+    judged = can_be_judged(opposed) & remembered & remembered[:, None]
     if not judged.any():
         return outcome
-    pairs = _weigh(lobby, roster, opposed)
+    pairs = _weigh(lobby, roster, opposed, priors)
     threshold = _threshold(false_alerts, final=final, by_sight=pairs.restraint is not None)
     by_count = _threshold(false_alerts, final=final, by_sight=False)
     met = judged[pairs.first, pairs.second] & (pairs.expected >= MIN_EXPECTED_IN_MATCH)
@@ -70,17 +75,14 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
         return outcome
 
     book = lobby.knowledge.book(PAIRS, lobby.header.game)
-    moments = Moments(lobby.features(Sightings).encounters.clashes if lobby.clocked else (), roster)
+    suspected = when_closing(pairs.chance) >= threshold
+    chosen = (met if final else met & suspected).nonzero()[0]
     suspects: dict[Link, Grounds] = {}
-    for at in np.flatnonzero(met).tolist():
-        link, chance = (pairs.first[at], pairs.second[at]), float(pairs.chance[at])
-        suspect = when_closing(chance) >= threshold
-        if not (suspect or final):
-            continue
-        one, other = (roster.players[place] for place in link)
-        meeting = _meeting(pairs, at, moments, len(roster))
+    for at, (link, meeting) in zip(chosen.tolist(), _meetings(lobby, roster, pairs, chosen), strict=True):
+        one, other = roster.players[link[0]], roster.players[link[1]]
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
-        if suspect:
+        if suspected[at]:
+            chance = float(pairs.chance[at])
             history = fold(book.get(one.id, other.id), meeting, lobby.header)
             grounds = grounds_of((one, other), chance, history.latest)
             # The bar for held fire is lower, and does not serve a case that rests on missing fights.
@@ -98,7 +100,7 @@ def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
     if len(roster) < 2:
         return {}
     opposed = find_opponents(lobby, roster)
-    pairs, players = _weigh(lobby, roster, opposed), roster.players
+    pairs, players = _weigh(lobby, roster, opposed, priors_of(lobby, roster)), roster.players
     return {
         (players[one].id, players[other].id): expected
         for one, other, expected in zip(pairs.first, pairs.second, pairs.expected.tolist(), strict=True)
@@ -107,7 +109,7 @@ def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
 
 
 def _attackers(lobby: Lobby) -> list[Member]:
-    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements.total}
+    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements}
     return sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
 
 
@@ -120,40 +122,42 @@ def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:
     return odds / (odds + SHARE_OF_FALSE_ALERTS * false_alerts)
 
 
-def _meeting(pairs: _Pairs, at: int, moments: Moments, players: int) -> Meeting:
-    expected, shape = round(float(pairs.expected[at]), 3), round(float(pairs.shape[at]), 3)
-    sight = pairs.restraint.of_pair(at) if pairs.restraint else None
-    look_at = (sight and sight.look_at) or moments.of_pair(pairs.first[at], pairs.second[at])
-    return Meeting(int(pairs.seen[at]), expected, shape, players, sight, look_at)
+def _within_reach(lobby: Lobby, priors: Priors, false_alerts: float) -> bool:
+    """Whether any pair could reach an alert in mid-match. On fights alone, that takes earlier matches."""
+    if lobby.features(Sightings).latest:
+        return True
+    chance = float(priors.chances.max())
+    at_most = chance * belief.MOST_FROM_FIGHTS / (1 + chance * (belief.MOST_FROM_FIGHTS - 1))
+    return at_most >= _threshold(false_alerts, final=False, by_sight=False)
 
 
-def _weigh(lobby: Lobby, roster: Roster, opposed: Flags) -> _Pairs:
+def _meetings(lobby: Lobby, roster: Roster, pairs: _Pairs, chosen: Indexes) -> Iterator[tuple[Link, Meeting]]:
+    links = list(zip(pairs.first[chosen].tolist(), pairs.second[chosen].tolist(), strict=True))
+    sights = pairs.restraint.of_pairs(chosen.tolist()) if pairs.restraint else [None] * len(links)
+    unseen = [link for link, sight in zip(links, sights, strict=True) if not (sight and sight.look_at)]
+    clashes = lobby.features(Sightings).encounters.clashes if lobby.clocked else ()
+    moments = iter(moments_of(clashes, roster, unseen))
+    counts = (values[chosen].tolist() for values in (pairs.seen, pairs.expected, pairs.shape))
+    size = len(roster)
+    for link, sight, seen, expected, shape in zip(links, sights, *counts, strict=True):
+        look_at = (sight and sight.look_at) or next(moments)
+        yield link, Meeting(int(seen), round(expected, 3), round(shape, 3), size, sight, look_at)
+
+
+def _weigh(lobby: Lobby, roster: Roster, opposed: Flags, priors: Priors) -> _Pairs:
     """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
     fights, size = lobby.features(Fights), len(roster)
-    opened = roster.matrix(fights.openings.total) * opposed
+    opened = roster.matrix(fights.openings) * opposed
     shares = roster.fair_shares(fights.opened_at, lobby.started, lobby.now)
-    upper = np.nonzero(np.arange(size)[:, None] < np.arange(size))
-    first, second = upper[0].tolist(), upper[1].tolist()
-    book, ids = lobby.knowledge.book(PAIRS, lobby.header.game), [player.id for player in roster.players]
-    histories = [book.get(ids[one], ids[other]) for one, other in zip(first, second, strict=True)]
-    before = _beliefs(histories, lobby.header.date, size)
+    upper, before = pairs_of(size), priors.beliefs
 
     restraint = weigh_restraint(lobby.features(Sightings).latest, roster, opposed) if lobby.clocked else None
     by_sight = restraint.log_factors if restraint else None
-    seen, chance = (opened + opened.T)[upper], belief.pact_chance(before)
+    seen, chance = (opened + opened.T)[upper], priors.chances
     trust = np.zeros((size, size))
     for _ in range(_ROUNDS):
         trust[upper] = trust.T[upper] = 1 - chance
         expected, shape = (values[upper] for values in expect_fights(opened, shares, trust * opposed))
         owed = belief.owed(expected, teams=lobby.header.has_teams)
         chance = belief.pact_chance(belief.updated(before, seen, owed, shape, by_sight))
-    return _Pairs(first, second, seen, expected, shape, chance, restraint)
-
-
-def _beliefs(histories: list[PairHistory | None], date: float, players: int) -> Floats:
-    beliefs = np.tile(belief.prior(players), (len(histories), 1))
-    if known := {at: history for at, history in enumerate(histories) if history is not None}:
-        stored = np.array([history.belief for history in known.values()])
-        ages = date - np.array([history.date for history in known.values()])
-        beliefs[list(known)] = belief.faded(stored, ages, players)
-    return beliefs
+    return _Pairs(*upper, seen, expected, shape, chance, restraint)

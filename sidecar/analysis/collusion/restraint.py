@@ -6,14 +6,14 @@ as the lobby does at that range, allowing for how readily they fire at others an
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import product
+from itertools import accumulate, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.collusion.ledger import HeldFire
 from sidecar.analysis.collusion.moments import distinct_scenes
-from sidecar.analysis.collusion.roster import Flags, Floats, Roster
+from sidecar.analysis.collusion.roster import Flags, Floats, Indexes, Roster
 from sidecar.features.sight import Sighting
 
 MIN_HELD_S = 0.15
@@ -40,8 +40,6 @@ _MOST_TYPICAL_HOLDS = 4.0
 _SIGMAS = np.arange(-3.0, 3.0)
 _WEIGHTS = np.exp(-(_SIGMAS**2) / 2) / np.exp(-(_SIGMAS**2) / 2).sum()
 
-Indexes = NDArray[np.intp]
-
 
 @dataclass(frozen=True, slots=True)
 class Chances:
@@ -60,15 +58,25 @@ class Restraint:
     chances: Chances
     log_factors: Floats
 
-    def of_pair(self, pair: int) -> HeldFire:
-        chances = self.chances
-        own = np.flatnonzero(chances.pair == pair)
-        held = own[~chances.fired[own]]
-        longest = held[np.argsort(-chances.held_s[held], kind="stable")]
-        times = distinct_scenes(chances.t[longest].tolist())
-        expected = round(float((chances.odds[own] / (1 + chances.odds[own])).sum()), 1)
-        restraint = round(float(self.log_factors[pair]), 3)
-        return HeldFire(len(own), len(own) - len(held), expected, restraint, times)
+    def of_pairs(self, pairs: Iterable[int]) -> list[HeldFire]:
+        chances, size = self.chances, len(self.log_factors)
+        held = ~chances.fired
+        own, withheld = (
+            np.bincount(each, minlength=size).tolist() for each in (chances.pair, chances.pair[held])
+        )
+        expected = np.bincount(chances.pair, chances.odds / (1 + chances.odds), size).tolist()
+        longest_first = chances.t[held][np.lexsort((-chances.held_s[held], chances.pair[held]))].tolist()
+        starts, factors = [0, *accumulate(withheld)], self.log_factors.tolist()
+        return [
+            HeldFire(
+                own[pair],
+                own[pair] - withheld[pair],
+                round(expected[pair], 1),
+                round(factors[pair], 3),
+                distinct_scenes(longest_first[starts[pair] : starts[pair + 1]]),
+            )
+            for pair in pairs
+        ]
 
 
 def weigh_restraint(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> Restraint | None:

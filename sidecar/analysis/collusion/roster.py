@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +15,26 @@ from sidecar.play.stay import GRACE_S
 
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
+Indexes: TypeAlias = NDArray[np.intp]
+
+
+@lru_cache(maxsize=64)
+def pairs_of(size: int) -> tuple[Indexes, Indexes]:
+    """The lower and the higher place of every pair, in the order of `combinations`."""
+    first, second = np.triu_indices(size, 1)
+    return first, second
+
+
+def ranks_within(groups: Indexes) -> Indexes:
+    """For each entry, how many before it are in the same group. Groups are small numbers."""
+    counts, order = np.bincount(groups), groups.astype(np.int16).argsort(kind="stable")
+    ranks = np.empty_like(groups)
+    ranks[order] = np.arange(len(groups)) - (counts.cumsum() - counts).repeat(counts)
+    return ranks
+
+
+def clear_diagonal(square: Floats) -> None:
+    square.flat[:: len(square) + 1] = 0.0
 
 
 class Roster:
@@ -30,20 +51,28 @@ class Roster:
     def __len__(self) -> int:
         return len(self.players)
 
+    def places(self, stays: Indexes) -> Indexes:
+        """The place of each stay. One that has none gets a negative number of its own."""
+        return np.array([self.place.get(stay, ~stay) for stay in range(stays.max(initial=0) + 1)]).take(stays)
+
+    def by_arrival(self) -> "Roster":
+        return Roster(sorted(self._members, key=lambda member: member.stay.index))
+
     def matrix(self, counts: Mapping[Pair, float]) -> Floats:
         """Attackers in rows, victims in columns."""
-        size = len(self)
+        size, place = len(self), self.place
         cells = [0.0] * size**2
         for (attacker, victim), count in counts.items():
-            row, column = self.place.get(attacker), self.place.get(victim)
-            if row is not None and column is not None and row != column:
-                cells[row * size + column] += count
-        return np.array(cells).reshape(size, size)
+            if attacker in place and victim in place:
+                cells[place[attacker] * size + place[victim]] += count
+        matrix = np.array(cells, dtype=float).reshape(size, size)
+        clear_diagonal(matrix)
+        return matrix
 
     def together_s(self, since: float, now: float) -> Floats:
         """Seconds for which each pair was playing."""
         times, playing = self._presence(since, now, active=False)
-        return _shared(playing, np.diff(times))
+        return _shared(playing, times[1:] - times[:-1])
 
     def fair_shares(self, fight_times: Sequence[float], since: float, now: float) -> Floats:
         """The fights that each pair would have, were every fight dealt evenly among those then playing.
@@ -52,27 +81,31 @@ class Roster:
         last: someone who is away from the keyboard can still be shot.
         """
         times, playing = self._presence(since, now, active=True)
-        fights = np.diff([bisect_right(fight_times, t) for t in times.tolist()])
+        until = np.array([bisect_right(fight_times, t) for t in times.tolist()])
+        fights = until[1:] - until[:-1]
         crowd = playing.sum(axis=0)
         return _shared(playing, fights / np.maximum(crowd * (crowd - 1) / 2, 1))
 
     def _presence(self, since: float, now: float, *, active: bool) -> tuple[Floats, Floats]:
         """The times at which anyone starts or stops, and for each player who plays between them."""
-        spells = []
+        spells, moments = [], {since, now}
         for member in self._members:
             stay, first, last = member.stay, since, now
             if active:
                 first, last = max(since, stay.first_action - GRACE_S), min(now, stay.last_action + GRACE_S)
-            clipped = ((max(start, first), min(end, last)) for start, end in stay.spells(now))
-            spells += [(self.place[stay.index], start, end) for start, end in clipped if start < end]
-        times = sorted({since, now, *(t for _, start, end in spells for t in (start, end))})
+            for start, end in stay.spells(now):
+                clipped = start if start > first else first, end if end < last else last
+                if clipped[0] < clipped[1]:
+                    spells.append((self.place[stay.index], clipped))
+                    moments.update(clipped)
+        times = sorted(moments)
         playing = np.zeros((len(self), len(times) - 1))
-        for place, start, end in spells:
+        for place, (start, end) in spells:
             playing[place, bisect_left(times, start) : bisect_left(times, end)] = 1.0
         return np.array(times), playing
 
 
 def _shared(playing: Floats, weights: Floats) -> Floats:
     shared: Floats = (playing * weights) @ playing.T
-    np.fill_diagonal(shared, 0.0)
+    clear_diagonal(shared)
     return shared

@@ -6,12 +6,13 @@ four sides, and rings of one-way hostility. Each is weighed against the others a
 """
 
 from dataclasses import dataclass
-from math import factorial, log
+from functools import cache, lru_cache
+from math import factorial, log, tanh
 
 import numpy as np
 
 from sidecar.analysis.collusion.rings import attack_shares, is_lopsided, propose_rings, ring_hostility
-from sidecar.analysis.collusion.roster import Floats
+from sidecar.analysis.collusion.roster import Flags, Floats
 from sidecar.analysis.collusion.side_search import MOST_SIDES, Labels, propose_splits
 
 SIDES_PRIOR = {2: 0.45, 3: 0.025, 4: 0.025}
@@ -40,96 +41,107 @@ class Split:
     """How readily each side, in rows, attacks each."""
 
 
-def find_sides(fights: Floats, together_s: Floats) -> Split:
-    """`fights` is symmetric: the engagements of each pair, whoever attacked. So it shows no ring."""
-    return find_directed_sides(fights / 2, together_s)
-
-
 def find_directed_sides(attacks: Floats, together_s: Floats) -> Split:
     """`attacks` holds engagements, with attackers in rows."""
-    fights = attacks + attacks.T
-    fought = fights.any(axis=1)
+    mutual, ring = _splits(attacks.tobytes(), together_s.tobytes(), len(attacks))
+    return ring or mutual
+
+
+def has_sides(attacks: Floats, together_s: Floats) -> bool:
+    """Whether everyone is on a side that keeps the peace within, or surely on one that hunts the next."""
+    split, ring = _splits(attacks.tobytes(), together_s.tobytes(), len(attacks))
+    if ring and ring.confidence > _SURE:
+        return True
+    # A match that is wrongly set aside can hide a pact, so this asks for more than even odds.
+    if split.confidence < _chance(CALIBRATION):
+        return False
+    sides = np.eye(MOST_SIDES)[split.labels][:, np.unique(split.labels)]
+    seen, time = sides.T @ (attacks + attacks.T) @ sides, sides.T @ together_s @ sides
+    seen_across, time_across = seen.sum() - seen.trace(), time.sum() - time.trace()
+    return bool((seen.diagonal() * time_across < _PEACE * seen_across * time.diagonal()).all())
+
+
+@lru_cache(maxsize=4)
+def _splits(packed_attacks: bytes, packed_together_s: bytes, size: int) -> tuple[Split, Split | None]:
+    """Cached, since pacts, feeding and teams all ask at the end of a match."""
+    attacks = np.frombuffer(packed_attacks).reshape(size, size)
+    together_s = np.frombuffer(packed_together_s).reshape(size, size)
+    fought = (attacks + attacks.T).sum(axis=1) > 0
+    if fought.all():
+        return _best_splits(attacks, together_s)
     among = np.ix_(fought, fought)
-    split = _best_split(attacks[among], together_s[among])
-    labels = np.zeros(len(fights), dtype=np.intp)
+    mutual, ring = _best_splits(attacks[among], together_s[among])
+    return _with_bystanders(mutual, fought), _with_bystanders(ring, fought) if ring else None
+
+
+def _with_bystanders(split: Split, fought: Flags) -> Split:
+    """Of those hurt only by the world, all that is known is that sides are even."""
+    labels = np.zeros(len(fought), dtype=np.intp)
     labels[fought] = split.labels
     sizes = np.bincount(split.labels, minlength=2)
-    for player in np.flatnonzero(~fought):  # hurt only by the world: all that is known is that sides are even
+    for player in np.flatnonzero(~fought):
         labels[player] = sizes.argmin()
         sizes[labels[player]] += 1
     return Split(labels, split.confidence, split.hostility)
 
 
-def is_team_game(fights: Floats, together_s: Floats) -> bool:
-    """Whether everyone is on a side that keeps the peace within, whatever the mode is called."""
-    split = find_sides(fights, together_s)
-    # A match that is wrongly set aside can hide a pact, so this asks for more than even odds.
-    if split.confidence < _chance(CALIBRATION):
-        return False
-    sides = np.eye(MOST_SIDES)[split.labels][:, np.unique(split.labels)]
-    seen, time = sides.T @ fights @ sides, sides.T @ together_s @ sides
-    seen_across, time_across = seen.sum() - seen.trace(), time.sum() - time.trace()
-    return bool((seen.diagonal() * time_across < _PEACE * seen_across * time.diagonal()).all())
-
-
-def is_ring_game(attacks: Floats, together_s: Floats) -> bool:
-    """Whether the lobby is surely in sides that each hunt the next."""
-    split = find_directed_sides(attacks, together_s)
-    return split.confidence > _SURE and not np.array_equal(split.hostility, split.hostility.T)
-
-
-def _best_split(attacks: Floats, together_s: Floats) -> Split:
+def _best_splits(attacks: Floats, together_s: Floats) -> tuple[Split, Split | None]:
+    """The best split into sides that all fight each other, and the best ring if that is better still."""
     size, fights = len(attacks), attacks + attacks.T
     if size < 3:
-        return Split(np.arange(size), 0.0, _mutual_hostility(2))
+        return Split(np.arange(size), 0.0, _mutual_hostility(2)), None
     together = np.maximum(together_s, fights > 0)
     together /= together.max()
-    expected = _free_for_all(fights, together)
+    time = float(together.sum())
+    expected = _free_for_all(fights, together, time)
     weight = 1 / (1 + expected / PAIR_SHAPE)
     seen, expected = fights * weight, expected * weight
-    expected *= seen.sum() / expected.sum()
+    total = float(seen.sum())
+    expected *= total / expected.sum()
 
-    affinity = seen * log(_SEARCH_FRIENDLY_FIRE) + 2 * expected - BALANCE / size * together
+    crowding = BALANCE / size * together
+    affinity = seen * log(_SEARCH_FRIENDLY_FIRE) + 2 * expected - crowding
     labels, sides = propose_splits(affinity)
-    same = (labels[:, :, None] == labels[:, None, :]).reshape(len(labels), -1)
-    within = same @ np.stack([seen.ravel(), expected.ravel(), together.ravel()], axis=1) / 2
-    log_odds = _log_bayes_factor(within[:, 0], within[:, 1], seen.sum() / 2)
-    log_odds += _log_prior(within[:, 2], together, sides)
+    same = (labels[:, :, None] == labels[:, None, :]).reshape(len(labels), -1).astype(float)
+    seen_within, expected_within, mates = np.array([seen, expected, together]).reshape(3, -1).dot(same.T) / 2
+    log_odds = _log_bayes_factor(seen_within, expected_within, total / 2) + _log_prior(
+        mates, size, time, sides
+    )
 
-    best = int(np.argmax(log_odds.round(9)))
+    best = int(log_odds.round(9).argmax())
     hostility = _mutual_hostility(int(sides[best]))
     if size < 4:  # three players who form sides are a pair and a loner, which is a matter for pacts
-        return Split(labels[best], 0.0, hostility)
+        return Split(labels[best], 0.0, hostility), None
     odds = log_odds[best] + _log_nearby(affinity, labels[best], int(sides[best]))
     split = Split(labels[best], _chance(odds + CALIBRATION), hostility)
 
-    shares = attack_shares(attacks)
-    if size >= 6 and is_lopsided(attacks, shares):
-        rings = propose_rings(attacks * weight, expected * shares, BALANCE / size * together)
+    if size >= 6 and is_lopsided(attacks, shares := attack_shares(attacks)):
+        rings = propose_rings(attacks * weight, expected * shares, crowding)
         mates = ((rings.labels[:, :, None] == rings.labels[:, None, :]) * together).sum(axis=(1, 2)) / 2
-        ring_odds = rings.log_bayes_factor + _log_prior(mates, together, rings.sides) + log(RING_ODDS)
-        best = int(np.argmax(ring_odds.round(9)))
+        ring_odds = rings.log_bayes_factor + _log_prior(mates, size, time, rings.sides) + log(RING_ODDS)
+        best = int(ring_odds.round(9).argmax())
         if ring_odds[best] > odds:
             hostility = ring_hostility(int(rings.sides[best]))
-            return Split(rings.labels[best], _chance(ring_odds[best] + CALIBRATION), hostility)
-    return split
+            return split, Split(rings.labels[best], _chance(ring_odds[best] + CALIBRATION), hostility)
+    return split, None
 
 
 def _chance(log_odds: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(log_odds / 2))
+    return 0.5 + 0.5 * tanh(log_odds / 2)
 
 
+@cache
 def _mutual_hostility(sides: int) -> Floats:
     return np.where(np.eye(sides), _SEARCH_FRIENDLY_FIRE, 1.0)
 
 
-def _free_for_all(fights: Floats, together: Floats) -> Floats:
+def _free_for_all(fights: Floats, together: Floats, time: float) -> Floats:
     """The fights to expect with no sides. One imagined fight each keeps a short record from ruling."""
-    scale = fights.sum() / together.sum()
+    scale = float(fights.sum()) / time
     totals, activity = fights.sum(axis=1) + 1, np.ones(len(fights))
     for _ in range(6):
-        activity = np.sqrt(activity * totals / (scale * (together @ activity) + 1))
-    expected: Floats = scale * together * np.outer(activity, activity)
+        activity = np.sqrt(activity * totals / (scale * together.dot(activity) + 1))
+    expected: Floats = scale * together * (activity[:, None] * activity)
     return expected
 
 
@@ -141,10 +153,10 @@ def _log_bayes_factor(seen_within: Floats, expected_within: Floats, total: float
     return factor
 
 
-def _log_prior(pairs_within: Floats, together: Floats, sides: Labels) -> Floats:
+def _log_prior(pairs_within: Floats, size: int, time: float, sides: Labels) -> Floats:
     """Log odds of each split against a free-for-all, normalised by a Gaussian approximation."""
-    size, free_for_all = len(together), 1 - sum(SIDES_PRIOR.values())
-    presence = together.sum() / (size * (size - 1))
+    free_for_all = 1 - sum(SIDES_PRIOR.values())
+    presence = time / (size * (size - 1))
     offsets = np.zeros(MOST_SIDES + 1)
     for k, chance in SIDES_PRIOR.items():
         even = presence * size * (size / k - 1) / 2
@@ -155,5 +167,5 @@ def _log_prior(pairs_within: Floats, together: Floats, sides: Labels) -> Floats:
 
 def _log_nearby(affinity: Floats, labels: Labels, sides: int) -> float:
     """The weight of the splits around the best, relative to it: unsure players add to the case for sides."""
-    pull = np.eye(sides)[labels].T @ affinity
+    pull = (labels == np.arange(sides)[:, None]) @ affinity
     return float((np.logaddexp.reduce(pull, axis=0) - pull.max(axis=0)).sum())

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from math import exp
 from typing import Any
 
-import numpy as np
 from msgspec import Struct
 
 from sidecar.analysis.collusion.roster import Floats
@@ -79,8 +78,9 @@ def threshold(false_alerts_per_100_matches: float) -> float:
 
 def spread(times: Floats) -> tuple[float, ...]:
     """A few of the times, from first to last."""
-    picks = np.linspace(0, len(times) - 1, min(len(times), TIMES_SHOWN)).round().astype(int)
-    return tuple(times[picks].round(1).tolist())
+    shown = min(len(times), TIMES_SHOWN)
+    step = (len(times) - 1) / max(shown - 1, 1)
+    return tuple(times.take([round(nth * step) for nth in range(shown)]).round(1).tolist())
 
 
 @dataclass(frozen=True, slots=True)

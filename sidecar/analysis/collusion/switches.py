@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from sidecar.analysis.collusion.roster import ranks_within
 from sidecar.analysis.collusion.side_search import Labels
 from sidecar.analysis.collusion.sides import Split
 
+MIN_PLAYERS = 4
 SWITCH_LOG_ODDS = 14.0
 """About five engagements with former team-mates, and none with the new ones."""
 LONER_LOG_ODDS = 4.0
@@ -14,19 +16,24 @@ LONER_LOG_ODDS = 4.0
 def present_sides(split: Split, engagements: Labels) -> Labels:
     """`engagements` has a row of attacker and victim for each, oldest first."""
     labels, size = split.labels.copy(), len(split.labels)
-    if size < 4 or not len(engagements):
+    if not len(engagements):
         return labels
-    attackers, victims = engagements[::-1].T
-    activity = np.bincount(engagements.ravel(), minlength=size) + 1.0
-    rates, order, players = split.hostility, np.arange(len(engagements)), np.arange(size)
-    current, moved = np.ones(len(order)), np.zeros(size, dtype=bool)
-    while not moved.all():
+    # A row for each player and a column for each of their engagements, latest first. The rest is padding.
+    owners, foes = engagements[::-1].ravel(), engagements[::-1, ::-1].ravel()
+    columns = ranks_within(owners)
+    foe, order, current = np.zeros((3, size, columns.max() + 1), dtype=np.intp)
+    foe[owners, columns], order[owners, columns], current[owners, columns] = foes, np.arange(len(owners)), 1
+    order, was_victim = np.divmod(order, 2)
+    activity = np.bincount(owners, minlength=size) + 1.0
+    rates, players, moved = split.hostility, np.arange(size), np.zeros(size, dtype=bool)
+    sides, both_ways = np.arange(len(rates))[:, None], rates + rates.T
+    by_role = np.log(np.concatenate([rates, rates.T], axis=1))
+    role = was_victim * len(rates)
+    for _ in range(size):
         # On any side, a player's engagements are shared among whomever that side would fight.
-        others = np.eye(len(rates))[labels].T * activity
-        reach = np.log((rates + rates.T) @ (others.sum(axis=1, keepdims=True) - others))
-        fit = np.zeros((len(rates), size, len(order)))
-        fit[:, attackers, order] = np.log(rates)[:, labels[victims]] - reach[:, attackers]
-        fit[:, victims, order] = np.log(rates).T[:, labels[attackers]] - reach[:, victims]
+        others = (labels == sides) * activity
+        reach = np.log(both_ways @ (others.sum(axis=1, keepdims=True) - others))
+        fit = by_role.take(role + labels.take(foe), axis=1) - reach[:, :, None]
         since = ((fit - fit[labels, players]) * current).cumsum(axis=2)
         needed = np.where(np.bincount(labels)[labels] == 1, LONER_LOG_ODDS, SWITCH_LOG_ODDS)
         gains = since.max(axis=2) - np.where(moved, np.inf, needed)
@@ -35,5 +42,6 @@ def present_sides(split: Split, engagements: Labels) -> Labels:
             break
         labels[player], moved[player] = side, True
         # What they did for their old side would now pass for friendly fire, and unsettle the others.
-        current[(order > since[side, player].argmax()) & ((attackers == player) | (victims == player))] = 0
+        earlier = order > order[player, since[side, player].argmax()]
+        current[earlier & ((foe == player) | (players == player)[:, None])] = 0
     return labels

@@ -10,7 +10,7 @@ from sidecar.features.fights import Fights
 def tally_fights(lobby: Lobby) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
     """Seen, then expected. Both are by the two ids, the lower first."""
     seen: Counter[tuple[str, str]] = Counter()
-    for stays, count in lobby.features(Fights).openings.total.items():
+    for stays, count in lobby.features(Fights).openings.items():
         one, other = sorted(lobby.members[stay].player.id for stay in stays)
-        seen[one, other] += round(count)
+        seen[one, other] += count
     return seen, expected_fights(lobby)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.analysis.skill.looks import LOOKS, EarlyLook
 from sidecar.analysis.skill.model import RapidModel, model_for
+from sidecar.analysis.skill.newcomers import DEBUTS
 from sidecar.analysis.skill.rating import (
     NEWCOMER,
     RATINGS,
@@ -17,12 +18,22 @@ from sidecar.analysis.skill.rating import (
     scope,
     standing,
 )
-from sidecar.analysis.skill.readings import FAMILIES, LobbyReadings, Source, has_played, rated_members, read
+from sidecar.analysis.skill.readings import (
+    FAMILIES,
+    FEATURES,
+    LobbyReadings,
+    Source,
+    has_played,
+    rated_members,
+    read,
+)
 from sidecar.analysis.skill.results import Entrant, result_evidence
-from sidecar.analysis.skill.smurf import DEBUTS, debuts
+from sidecar.analysis.skill.smurf import debuts
 from sidecar.features.performance import Performance
 from sidecar.play.members import Member
 from sidecar.settings import AnalysisSettings
+
+_NOTHING = Evidence()
 
 
 class SkillAnalysis:
@@ -42,6 +53,7 @@ class SkillAnalysis:
         if not members:
             return outcome
         kind = mode_kind(header)
+        where = scope(header.game, kind)
         pasts = [standing(lobby.knowledge, m.player.id, header.game, kind, header.date) for m in members]
         readings = read(lobby, members, [past.belief()[0] for past in pasts])
         rapid = _rapid(self._model or model_for(lobby.knowledge, header.game), readings)
@@ -55,7 +67,7 @@ class SkillAnalysis:
             rating = Rating.of(after if played or past is NEWCOMER else past)
             outcome.estimates.append(rating.message(member.player, header.game, kind))
             if member.remembered and played:
-                outcome.rows.append(RATINGS.row(scope(header.game, kind), member.player.id, "", row))
+                outcome.rows.append(RATINGS.row(where, member.player.id, "", row))
         return outcome
 
     def conclude(self, lobby: Lobby) -> Outcome:
@@ -66,18 +78,22 @@ class SkillAnalysis:
 
 
 def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
-    evidence: dict[Source, list[Evidence]] = {}
-    basis: dict[Source, set[str]] = {}
+    evidence: dict[Source, list[Evidence]] = dict.fromkeys(FEATURES, [_NOTHING] * len(readings.played_s))
+    basis: dict[Source, tuple[str, ...]] = dict.fromkeys(FEATURES, ())
     for source, found in readings.sources.items():
         if part := model.parts.get(source):
             evidence[source] = part.evidence(source, found, readings.level if source == "play" else 0.0)
-            basis[source] = part.basis(source, found)
+            basis[source] = tuple(sorted(part.basis(source, found)))
+    both = tuple(sorted(basis["play"] + basis["input"]))
     showings = []
-    for row, played_s in enumerate(readings.played_s):
-        own = {source: each[row] for source, each in evidence.items() if each[row].weight > 0}
-        words = tuple(sorted(word for source in own for word in basis[source]))
-        words += readings.support[row] if "play" in own else ()
-        play, keys = own.get("play", Evidence()), own.get("input", Evidence())
+    for play, keys, played_s, support in zip(
+        evidence["play"], evidence["input"], readings.played_s, readings.support, strict=True
+    ):
+        if play.weight > 0:
+            words = (both if keys.weight > 0 else basis["play"]) + support
+        else:
+            play, words = _NOTHING, basis["input"] if keys.weight > 0 else ()
+        keys = keys if keys.weight > 0 else _NOTHING
         showings.append(Showing(play, keys, basis=words, observed_s=played_s, matches=1))
     return showings
 
@@ -90,7 +106,7 @@ def _with_results(
     readings: LobbyReadings,
 ) -> list[Showing]:
     """The rapid estimate is the prior that the finishing order updates."""
-    stayed = [member.stay.played_s(lobby.now) for member in members]
+    stayed = readings.stayed_s
     longest = max(*stayed, 1e-9)
     entrants = [
         Entrant(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import spearmanr
 
 from sidecar.analysis.skill.fitting import Examples, fit
 from sidecar.analysis.skill.model import Part
@@ -69,7 +68,15 @@ def beliefs(part: Part, examples: Examples) -> list[tuple[float, float]]:
 
 def spearman(estimate: Array, skill: Array) -> float:
     """0 if either never varies."""
-    return float(spearmanr(estimate, skill).statistic) if np.ptp(estimate) > 0 and np.ptp(skill) > 0 else 0.0
+    if not (np.ptp(estimate) > 0 and np.ptp(skill) > 0):
+        return 0.0
+    return float(np.corrcoef(_ranks(estimate), _ranks(skill))[0, 1])
+
+
+def _ranks(values: Array) -> Array:
+    """Ties share the middle of their places."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
 
 
 def _surprise(examples: Examples, mean: Array, deviation: Array) -> Array:

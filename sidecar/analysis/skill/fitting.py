@@ -1,21 +1,17 @@
 """Fits the rapid model."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
-from sidecar.analysis.skill.model import Calibration, Curve, Part, score, unshrunk
+from sidecar.analysis.skill.calibration import calibrate
+from sidecar.analysis.skill.model import Curve, Part, score, unshrunk
 from sidecar.analysis.skill.readings import FEATURES, Array, Source
 
 FOLDS = 6
-MIN_FLOOR = 0.5
-"""However well a model does, a few matches' results must be able to overrule it."""
-_MIN_NOISE = 5.0
-"""No example is as short as one kill or one second, so the fit must not be left to trust those."""
 _PLAY_RIDGE = 0.03
 _PLAY_RANGE = 2.0
 _INPUT_KNOTS = 33
@@ -56,19 +52,24 @@ class Examples:
 def fit(examples: Examples, names: Collection[str] | None = None) -> Part:
     """`names` limits the features. How far to trust the model is learned from people that it has not seen."""
     names = FEATURES[examples.source] if names is None else names
-    caution, scores = _CAUTIOUS, _unseen_scores(examples, names, _CAUTIOUS)
-    if examples.source == "input":
-        broad = _unseen_scores(examples, names, _BROAD)
-        if _unexplained(examples, broad) < _CLEARLY_BETTER * _unexplained(examples, scores):
-            caution, scores = _BROAD, broad
-    return Part(_curves(examples, names, caution), _calibrate(examples, scores))
+    cautions = [_CAUTIOUS, _BROAD] if examples.source == "input" else [_CAUTIOUS]
+    scores = _unseen_scores(examples, names, cautions)
+    broad = len(scores) > 1 and _unexplained(examples, scores[1]) < _CLEARLY_BETTER * _unexplained(
+        examples, scores[0]
+    )
+    (curves,) = _curves(examples, names, [cautions[broad]])
+    measured = unshrunk(examples.source, scores[int(broad)], examples.amount)
+    return Part(curves, calibrate(measured, examples.amount, examples.skill, examples.weight))
 
 
-def _unseen_scores(examples: Examples, names: Collection[str], caution: _Caution) -> Array:
-    scores, folds = np.zeros(len(examples.skill)), deal(examples)
+def _unseen_scores(examples: Examples, names: Collection[str], cautions: Sequence[_Caution]) -> Array:
+    """A row for each caution."""
+    scores, folds = np.zeros((len(cautions), len(examples.skill))), deal(examples)
     for fold in np.unique(folds):
-        curves = _curves(examples.where(folds != fold), names, caution)
-        scores[folds == fold] = score(curves, examples.source, examples.features[folds == fold])
+        unseen = folds == fold
+        features = examples.features[unseen]
+        for row, curves in enumerate(_curves(examples.where(~unseen), names, cautions)):
+            scores[row, unseen] = score(curves, examples.source, features)
     return scores
 
 
@@ -85,56 +86,80 @@ def deal(examples: Examples) -> NDArray[np.int_]:
     return places[person] % FOLDS
 
 
-def _curves(examples: Examples, names: Collection[str], caution: _Caution) -> tuple[Curve, ...]:
-    columns = {
-        name: column
-        for name, column in zip(FEATURES[examples.source], examples.features.T, strict=True)
-        if name in names and len(np.unique(column[~np.isnan(column)])) > 1
-    }
-    if not columns:
-        return ()
+def _curves(
+    examples: Examples, names: Collection[str], cautions: Sequence[_Caution]
+) -> list[tuple[Curve, ...]]:
+    """A model for each caution."""
+    all_names, features = FEATURES[examples.source], examples.features
+    varies = (np.fmin.reduce(features, initial=np.inf) < np.fmax.reduce(features, initial=-np.inf)).tolist()
+    used = [at for at, name in enumerate(all_names) if varies[at] and name in names]
+    if not used:
+        return [()] * len(cautions)
+    names, columns = [all_names[at] for at in used], features.T[used]
     weight = examples.weight / examples.weight.sum()
     if examples.source == "play":
-        return _play_curves(columns, examples.skill, weight)
-    return _input_curves(columns, examples.skill, weight, caution)
+        return [_play_curves(names, columns, examples.skill, weight)] * len(cautions)
+    return _input_curves(names, columns, examples.skill, weight, cautions)
 
 
-def _play_curves(columns: dict[str, Array], skill: Array, weight: Array) -> tuple[Curve, ...]:
+def _play_curves(names: Sequence[str], columns: Array, skill: Array, weight: Array) -> tuple[Curve, ...]:
     """Straight lines through zero, since these features are already relative to the lobby."""
-    design = np.nan_to_num(np.column_stack(list(columns.values()))).clip(-_PLAY_RANGE, _PLAY_RANGE)
-    ends = np.array([-_PLAY_RANGE, _PLAY_RANGE])
-    slopes = _ridge(design, skill, weight, _PLAY_RIDGE)
-    return tuple(_curve(name, ends, slope * ends) for name, slope in zip(columns, slopes, strict=True))
-
-
-def _input_curves(
-    columns: dict[str, Array], skill: Array, weight: Array, caution: _Caution
-) -> tuple[Curve, ...]:
-    """Ranks, because habits are skewed."""
-    shapes = [_ranks(column, weight) for column in columns.values()]
-    ranked = [np.interp(column, *shape) for column, shape in zip(columns.values(), shapes, strict=True)]
-    design, centred = np.nan_to_num(np.column_stack(ranked)), skill - weight @ skill
-    merit = np.abs(design.T @ (weight * centred)) ** caution.screening
-    kept = np.argsort(-merit, kind="stable")[: caution.curves]
-    scale = merit[kept] / max(np.sqrt(np.mean(merit**2)), 1e-12)
-    slopes = scale * _ridge(design[:, kept] * scale, centred, weight, caution.ridge)
-    names = list(columns)
+    design = np.where(np.isnan(columns), 0.0, columns).clip(-_PLAY_RANGE, _PLAY_RANGE).T
+    ends = (_PLAY_RANGE * _ridge(design, skill, weight, _PLAY_RIDGE)).round(5).tolist()
     return tuple(
-        _curve(names[n], shapes[n][0], slope * shapes[n][1]) for n, slope in zip(kept, slopes, strict=True)
+        Curve(name, (-_PLAY_RANGE, _PLAY_RANGE), (-end, end)) for name, end in zip(names, ends, strict=True)
     )
 
 
-def _ranks(column: Array, weight: Array) -> tuple[Array, Array]:
-    """Knots, and the standardised rank at each."""
-    known = ~np.isnan(column)
-    ordered = np.sort(column[known])
-    knots = np.unique(np.quantile(ordered, np.linspace(0, 1, _INPUT_KNOTS)).round(5))
-    if len(knots) < 2:
-        return np.array([0.0, 1.0]), np.zeros(2)
-    ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / 2
-    seen = np.interp(column[known], knots, ranks)
-    mean = np.average(seen, weights=weight[known])
-    return knots, (ranks - mean) / max(np.sqrt(np.average((seen - mean) ** 2, weights=weight[known])), 1e-9)
+def _input_curves(
+    names: Sequence[str], columns: Array, skill: Array, weight: Array, cautions: Sequence[_Caution]
+) -> list[tuple[Curve, ...]]:
+    """Ranks, because habits are skewed."""
+    shapes, ranked = _ranks(columns, weight)
+    design, centred = ranked.T, skill - weight @ skill
+    alone, models = np.abs(ranked @ (weight * centred)), []
+    for caution in cautions:
+        merit = alone**caution.screening
+        kept = np.argsort(-merit, kind="stable")[: caution.curves]
+        scale = merit[kept] / max(np.sqrt(np.mean(merit**2)), 1e-12)
+        slopes = scale * _ridge(design[:, kept] * scale, centred, weight, caution.ridge)
+        models.append(
+            tuple(
+                _curve(names[n], shapes[n][0], slope * shapes[n][1])
+                for n, slope in zip(kept, slopes, strict=True)
+            )
+        )
+    return models
+
+
+def _ranks(columns: Array, weight: Array) -> tuple[list[tuple[Array, Array]], Array]:
+    """For each feature, knots and the standardised rank at each. Then every value's rank, 0 if missing."""
+    known, ordered = ~np.isnan(columns), np.sort(columns)
+    counts = known.sum(axis=1)
+    shapes, ranked = [], np.zeros_like(columns)
+    for at, quantiles in enumerate(_quantiles(ordered, counts).round(5)):
+        knots, values = quantiles[np.append(True, quantiles[1:] > quantiles[:-1])], ordered[at, : counts[at]]
+        if len(knots) < 2:
+            shapes.append((np.array([0.0, 1.0]), np.zeros(2)))
+        else:
+            shapes.append((knots, (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2))
+            ranked[at] = np.interp(columns[at], *shapes[-1])
+    ranked[~known], weights = 0.0, known @ weight
+    means = ranked @ weight / weights
+    ranked = (ranked - means[:, None]) * known
+    spreads = np.maximum(np.sqrt(ranked**2 @ weight / weights), 1e-9)
+    shapes = [(knots, (ranks - means[at]) / spreads[at]) for at, (knots, ranks) in enumerate(shapes)]
+    return shapes, ranked / spreads[:, None]
+
+
+def _quantiles(ordered: Array, counts: NDArray[np.int_]) -> Array:
+    """Evenly spaced ones, of the first `counts` values of each row."""
+    places = (counts[:, None] - 1) * np.linspace(0, 1, _INPUT_KNOTS)
+    low, high = (
+        np.take_along_axis(ordered, edge(places).astype(int), axis=1) for edge in (np.floor, np.ceil)
+    )
+    quantiles: Array = low + (high - low) * (places % 1)
+    return quantiles
 
 
 def _ridge(design: Array, target: Array, weight: Array, penalty: float) -> Array:
@@ -145,18 +170,3 @@ def _ridge(design: Array, target: Array, weight: Array, penalty: float) -> Array
 
 def _curve(name: str, knots: Array, values: Array) -> Curve:
     return Curve(name, tuple(knots.tolist()), tuple(values.round(5).tolist()))
-
-
-def _calibrate(examples: Examples, scores: Array) -> Calibration:
-    """Chooses the calibration under which the true skills are likeliest, given the scores."""
-    measured = unshrunk(examples.source, scores, examples.amount)
-
-    def surprise(logs: Array) -> float:
-        gain, floor, noise = np.exp(logs)
-        explained = 1 / (1 + floor + noise / examples.amount)
-        errors = (examples.skill - explained * measured / gain) ** 2
-        return float(np.average(errors / (1 - explained) + np.log(1 - explained), weights=examples.weight))
-
-    bounds = np.log([(1e-3, 1e3), (MIN_FLOOR, 1e3), (_MIN_NOISE, 1e5)])
-    best = minimize(surprise, np.log([0.5, 1.0, 10.0]), bounds=bounds)
-    return Calibration(*(float(f"{value:.4g}") for value in np.exp(best.x)))

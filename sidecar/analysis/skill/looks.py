@@ -19,7 +19,7 @@ _LAYOUTS = {source: crc32(" ".join(names).encode()) for source, names in FEATURE
 _PACKED = "<f4"
 
 
-class StoredLook(Struct, frozen=True):
+class StoredLook(Struct, frozen=True, gc=False):
     """`layout` hashes the features' names, so that a look is not misread when those have changed."""
 
     source: Source
@@ -37,12 +37,13 @@ class Looks(Struct, frozen=True):
     looks: tuple[StoredLook, ...] = ()
 
     def of(self, source: Source) -> list[StoredLook]:
-        return [look for look in self.looks if (look.source, look.layout) == (source, _LAYOUTS[source])]
+        layout = _LAYOUTS[source]
+        return [look for look in self.looks if look.layout == layout and look.source == source]
 
 
 def _fold(past: Looks | None, match: Looks, _: MatchHeader) -> Looks:
     both = Looks((past.looks if past else ()) + match.looks)
-    return Looks(tuple(look for source in FEATURES for look in both.of(source)[-KEPT:]))
+    return Looks(tuple([look for source in FEATURES for look in both.of(source)[-KEPT:]]))
 
 
 LOOKS = Ledger("skill-looks", Looks, Looks, _fold)
@@ -76,8 +77,9 @@ def _look(lobby: Lobby) -> dict[int, Looks]:
         return {}
     found: dict[int, list[StoredLook]] = {}
     for source, readings in read(lobby, members, [0.0] * len(members)).sources.items():
-        for member, features, amount in zip(members, readings.features, readings.amount, strict=True):
+        packed, amounts = readings.features.astype(_PACKED), readings.amount.tolist()
+        for member, features, amount in zip(members, packed, amounts, strict=True):
             if amount > 0:
-                look = StoredLook(source, _LAYOUTS[source], float(amount), features.astype(_PACKED).tobytes())
+                look = StoredLook(source, _LAYOUTS[source], amount, features.tobytes())
                 found.setdefault(member.stay.index, []).append(look)
     return {stay: Looks(tuple(looks)) for stay, looks in found.items()}

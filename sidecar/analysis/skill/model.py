@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from operator import ge
 from typing import Annotated, Literal, TypeAlias
 
 import msgspec
@@ -10,9 +10,9 @@ import numpy as np
 import structlog
 from msgspec import Meta, Struct
 
-from sidecar.analysis.shipped import shipped_model
+from sidecar.analysis.shipped import read_shipped
 from sidecar.analysis.skill.rating import Evidence
-from sidecar.analysis.skill.readings import BASIS, FEATURES, PSEUDO_COUNT, Array, Readings, Source
+from sidecar.analysis.skill.readings import BASIS, COLUMNS, FEATURES, PSEUDO_COUNT, Array, Readings, Source
 from sidecar.knowledge import Knowledge
 
 SHIPPED = "skill.json"
@@ -31,7 +31,7 @@ class Curve(Struct, frozen=True):
     values: tuple[_Finite, ...]
 
     def __post_init__(self) -> None:
-        if not 0 < len(self.knots) == len(self.values) or any(a >= b for a, b in pairwise(self.knots)):
+        if not 0 < len(self.knots) == len(self.values) or any(map(ge, self.knots, self.knots[1:])):
             raise ValueError("a curve needs rising knots and a value for each")
 
 
@@ -55,7 +55,7 @@ class Part(Struct, frozen=True):
         scores = unshrunk(source, score(self.curves, source, readings.features), readings.amount)
         amount = readings.amount
         if source == "input":  # movement alone tells a model of keys nothing
-            used = [FEATURES[source].index(curve.feature) for curve in self.curves]
+            used = [COLUMNS[source][curve.feature] for curve in self.curves]
             amount = amount * ~(np.isnan(readings.features[:, used]).all(axis=1) & bool(used))
         return [
             Evidence(weight, weight * (level + value / calibration.gain), weight * calibration.floor)
@@ -63,9 +63,8 @@ class Part(Struct, frozen=True):
         ]
 
     def basis(self, source: Source, readings: Readings) -> set[str]:
-        missing = np.isnan(readings.features).sum(axis=0) == len(readings.features)
-        used = (curve.feature for curve in self.curves)
-        return {BASIS[feature] for feature in used if not missing[FEATURES[source].index(feature)]}
+        missing, columns = _missing(readings.features), COLUMNS[source]
+        return {BASIS[curve.feature] for curve in self.curves if not missing[columns[curve.feature]]}
 
 
 class RapidModel(Struct, frozen=True, omit_defaults=True):
@@ -85,11 +84,19 @@ class RapidModel(Struct, frozen=True, omit_defaults=True):
 
 def score(curves: Sequence[Curve], source: Source, features: Array) -> Array:
     """A feature that is missing adds nothing, which is what an average one adds."""
-    added = np.zeros((len(curves), len(features)))
-    for row, curve in enumerate(curves):
-        added[row] = np.interp(features[:, FEATURES[source].index(curve.feature)], curve.knots, curve.values)
-    total: Array = np.nansum(added, axis=0)
+    missing, columns = _missing(features), COLUMNS[source]
+    used = [curve for curve in curves if not missing[columns[curve.feature]]]
+    added = np.empty((len(used), len(features)))
+    for row, curve in enumerate(used):
+        added[row] = np.interp(features[:, columns[curve.feature]], curve.knots, curve.values)
+    total: Array = added.sum(axis=0, where=~np.isnan(added))
     return total
+
+
+def _missing(features: Array) -> list[bool]:
+    """For each feature, whether no row has it."""
+    missing: list[bool] = np.logical_and.reduce(np.isnan(features)).tolist()
+    return missing
 
 
 def unshrunk(source: Source, scores: Array, amount: Array) -> Array:
@@ -110,7 +117,9 @@ def model_for(knowledge: Knowledge, game: str) -> RapidModel:
 
 @cache
 def shipped() -> RapidModel:
-    return msgspec.json.decode(shipped_model(SHIPPED).read_bytes(), type=RapidModel)
+    return read_shipped(
+        SHIPPED, RapidModel, fallback=RapidModel(1, {}), meanwhile="newcomers are rated by results alone"
+    )
 
 
 @lru_cache(maxsize=32)

@@ -5,11 +5,11 @@ as sums, never as a finished rating, so matches from two servers add up in which
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from functools import lru_cache
+from math import copysign
 from typing import Literal, TypeAlias, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Player, Skill, Tier
@@ -36,7 +36,7 @@ _REGULAR_EVIDENCE = 1.0
 """Results must say at least as much of a regular as the prior does."""
 
 
-class Evidence(Struct, frozen=True):
+class Evidence(Struct, frozen=True, gc=False):
     """Measurements of skill, as sums weighted by their precision.
 
     `floors` sums the variance of the error that repeats in every match of one person, such as a style
@@ -51,11 +51,22 @@ class Evidence(Struct, frozen=True):
         return Evidence(self.weight + other.weight, self.values + other.values, self.floors + other.floors)
 
     def drifted(self, variance: float) -> "Evidence":
+        if not self.weight:
+            return self
         kept = 1 / (1 + variance * self.weight)
         return Evidence(self.weight * kept, self.values * kept, self.floors * kept)
 
+    def then(self, drift: float, later: "Evidence") -> "Evidence":
+        """Drifted by a variance, with later evidence added."""
+        kept = 1 / (1 + drift * self.weight)
+        return Evidence(
+            self.weight * kept + later.weight,
+            self.values * kept + later.values,
+            self.floors * kept + later.floors,
+        )
 
-class Showing(Struct, frozen=True):
+
+class Showing(Struct, frozen=True, gc=False):
     """What one match, or all of someone's matches, showed. `date` is that of the last.
 
     `carried` is what their first match of this kind of mode took over from the other kind.
@@ -76,30 +87,44 @@ class Showing(Struct, frozen=True):
         for evidence in (self.play, self.input, self.results, self.carried):
             precision += evidence.weight / (1 + evidence.floors)
             total += evidence.values / (1 + evidence.floors)
-        return max(-_LIMIT, min(_LIMIT, total / precision)), precision**-0.5
+        mean = total / precision
+        return mean if -_LIMIT < mean < _LIMIT else copysign(_LIMIT, mean), precision**-0.5
 
     def on(self, date: float) -> "Showing":
         """As it stands after time away."""
         days = min((date - self.date) / _DAY_S, _MAX_DAYS_AWAY)
-        return replace(self._drifted(_DRIFT_PER_DAY * days), date=date) if days > 0 else self
-
-    def then(self, match: "Showing") -> "Showing":
-        past = self._drifted(_DRIFT_PER_MATCH * min(1.0, match.results.weight + match.input.weight))
+        if days <= 0:
+            return self
+        drift = _DRIFT_PER_DAY * days
         return Showing(
-            past.play.plus(match.play),
-            past.input.plus(match.input),
-            past.results.plus(match.results),
-            tuple(sorted({*past.basis, *match.basis})),
-            past.observed_s + match.observed_s,
-            past.matches + match.matches,
-            past.date,
-            past.carried.plus(match.carried),
+            self.play.drifted(drift),
+            self.input.drifted(drift),
+            self.results.drifted(drift),
+            self.basis,
+            self.observed_s,
+            self.matches,
+            date,
+            self.carried.drifted(drift),
         )
 
-    def _drifted(self, variance: float) -> "Showing":
-        sources = (self.play, self.input, self.results, self.carried)
-        play, keys, results, carried = (evidence.drifted(variance) for evidence in sources)
-        return replace(self, play=play, input=keys, results=results, carried=carried)
+    def then(self, match: "Showing") -> "Showing":
+        drift = _DRIFT_PER_MATCH * min(1.0, match.results.weight + match.input.weight)
+        return Showing(
+            self.play.then(drift, match.play),
+            self.input.then(drift, match.input),
+            self.results.then(drift, match.results),
+            _joined(self.basis, match.basis),
+            self.observed_s + match.observed_s,
+            self.matches + match.matches,
+            self.date,
+            # First matches on several servers at once each bring it along, and it must count once.
+            self.carried.drifted(drift) if self.carried.weight else match.carried,
+        )
+
+
+@lru_cache(maxsize=1024)
+def _joined(words: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted({*words, *more}))
 
 
 NEWCOMER = Showing()
@@ -112,8 +137,7 @@ def _fold(past: Showing | None, match: Showing, header: MatchHeader) -> Showing:
 RATINGS = Ledger("ratings", Showing, Showing, _fold)
 
 
-@dataclass(frozen=True, slots=True)
-class Rating:
+class Rating(Struct, frozen=True):
     """On the published scale. `matches` is 0 for a newcomer to this kind of mode."""
 
     rating: float

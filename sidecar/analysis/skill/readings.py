@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import exp, nan
+from operator import add
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -40,6 +41,7 @@ _TECHNIQUE = {
 BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **_TECHNIQUE}
 """The word in a message's `basis` for each feature."""
 FEATURES: dict[Source, tuple[str, ...]] = {"play": (*_FIGHTS, *_FEATS, "accuracy"), "input": (*_TECHNIQUE,)}
+COLUMNS = {source: {name: at for at, name in enumerate(names)} for source, names in FEATURES.items()}
 
 PSEUDO_COUNT = 3.0
 """Added to what someone did and to what was expected of them, so that one lucky kill says little."""
@@ -50,6 +52,7 @@ _KILLS_PER_ASSIST = 0.5
 _DAMAGE_PER_HEALING = 0.3
 """By convention, not fitted: a medic heals about three times what a team-mate deals."""
 _SILENCE_FADES_S = (60.0, 180.0)
+_NO_FEATS: Mapping[str, int] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +68,14 @@ class LobbyReadings:
     """`level` is the strength of the lobby, which `play` is relative to.
 
     `kills` and `deaths` take no account of the opponent. `support` says, for each player, which of
-    `assists` and `healing` were credited to them as kills and damage.
+    `assists` and `healing` were credited to them as kills and damage. In a log without a clock
+    `played_s` is zero, and `stayed_s` counts events.
     """
 
     sources: Mapping[Source, Readings]
     level: float
     played_s: Sequence[float]
+    stayed_s: Sequence[float]
     kills: Sequence[float]
     deaths: Sequence[int]
     support: Sequence[tuple[str, ...]]
@@ -101,44 +106,58 @@ def read(lobby: Lobby, members: Sequence[Member], strengths: Sequence[float]) ->
     """Only fights among `members` count, so nobody gains by beating bots that are not rated."""
     played_s = [member.stay.played_s(lobby.now) for member in members]
     exposure = _exposure(lobby, members, played_s)
-    shares = exposure / max(exposure.sum(), 1e-9)
-    level = float(shares @ np.array(strengths))
+    whole = max(sum(exposure), 1e-9)
+    shares = np.array([each / whole for each in exposure])
+    level = float(shares.dot(strengths))
     worth = [exp(_WORTH_OF_STRENGTH * (strength - level)) for strength in strengths]
-    counts, kills, deaths = _counts(lobby, members, worth)
-    assisted, support = _credit_support(lobby, members, counts)
-    totals = counts.sum(axis=0)
-    features = np.log((counts + PSEUDO_COUNT) / (np.outer(shares, totals) + PSEUDO_COUNT))
-    features -= shares @ features  # or every match would lower the lobby as a whole
-    features[:, totals == 0] = nan
-    features = np.column_stack([features, _accuracy(lobby, members)])
-    fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[FEATURES["play"].index("under_fire")]
-    sources: dict[Source, Readings] = {"play": Readings(features, shares * fights)}
+    columns, kills, deaths = _counts(lobby, members, worth)
+    assisted, support = _credit_support(lobby, members, columns)
+    totals = [sum(column) for column in columns]
+    features = np.full((len(FEATURES["play"]), len(members)), nan)
+    if recorded := [at for at, total in enumerate(totals) if total]:
+        counts = np.array([columns[at] for at in recorded])
+        expected = np.array([totals[at] for at in recorded])[:, None] * shares
+        ratios = np.log((counts + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
+        features[recorded] = (
+            ratios - ratios.dot(shares)[:, None]
+        )  # or every match would lower the whole lobby
+    features[COLUMNS["play"]["accuracy"]] = _accuracy(lobby, members)
+    fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[COLUMNS["play"]["under_fire"]]
+    sources: dict[Source, Readings] = {"play": Readings(features.T, shares * fights)}
     if lobby.clocked and (keys := _inputs(lobby, members)):
         sources["input"] = keys
     observed_s = played_s if lobby.clocked else [0.0] * len(members)
-    return LobbyReadings(sources, level, observed_s, (assisted + kills).tolist(), deaths, support)
+    return LobbyReadings(
+        sources, level, observed_s, played_s, list(map(add, assisted, kills)), deaths, support
+    )
 
 
 def _credit_support(
-    lobby: Lobby, members: Sequence[Member], counts: Array
-) -> tuple[Array, list[tuple[str, ...]]]:
-    """Adds assists to the kills in `counts` and healing to the damage. Returns the former, and `support`."""
+    lobby: Lobby, members: Sequence[Member], columns: list[Sequence[float]]
+) -> tuple[list[float], list[tuple[str, ...]]]:
+    """Adds assists to the kills in `columns` and healing to the damage. Returns the former, and `support`."""
     performance = lobby.features(Performance)
     stays = [member.stay.index for member in members]
-    assists = _KILLS_PER_ASSIST * np.array([performance.feats[s]["assists"] for s in stays], dtype=float)
-    healing = _DAMAGE_PER_HEALING * np.array([performance.healing.get(s, 0.0) for s in stays])
+    assists = [_KILLS_PER_ASSIST * performance.feats.get(stay, _NO_FEATS).get("assists", 0) for stay in stays]
+    healing = [_DAMAGE_PER_HEALING * performance.healing.get(stay, 0.0) for stay in stays]
+    if not any(assists) and not any(healing):
+        return assists, [()] * len(stays)
     for feature, credit in (("kills", assists), ("damage", healing)):
-        column = counts[:, FEATURES["play"].index(feature)]
-        credit *= column.any()  # what the log does not record stays missing
-        column += credit
+        at = COLUMNS["play"][feature]
+        if any(columns[at]):
+            columns[at] = list(map(add, columns[at], credit))
+        else:  # what the log does not record stays missing
+            credit[:] = [0.0] * len(stays)
     return assists, [
         ("assists",) * bool(a) + ("healing",) * bool(h) for a, h in zip(assists, healing, strict=True)
     ]
 
 
-def _accuracy(lobby: Lobby, members: Sequence[Member]) -> Array:
+def _accuracy(lobby: Lobby, members: Sequence[Member]) -> Array | float:
     """Hits, against what the lobby would have hit with the same shots of the same weapons."""
     volleys = _volleys(lobby, {member.stay.index: row for row, member in enumerate(members)})
+    if not volleys:
+        return nan
     all_shots, all_hits = defaultdict[str, float](float), defaultdict[str, float](float)
     for _, weapon, shots, hits in volleys:
         all_shots[weapon] += shots
@@ -164,17 +183,17 @@ def _volleys(lobby: Lobby, row_of: Mapping[int, int]) -> list[tuple[int, str, fl
     return [(row, weapon, *n) for stay, row in row_of.items() for weapon, n in vitals.shots(stay).items()]
 
 
-def _exposure(lobby: Lobby, members: Sequence[Member], played_s: Sequence[float]) -> Array:
+def _exposure(lobby: Lobby, members: Sequence[Member], played_s: Sequence[float]) -> list[float]:
     """Time in which to achieve something. A silent player is slow at first, and later just not there."""
-    silent_s = min(GRACE_S, max(played_s)) * float(np.interp(age_s(lobby), _SILENCE_FADES_S, (1.0, 0.0)))
-    return np.array(
-        [max(s, 1.0) if has_played(m) else silent_s for m, s in zip(members, played_s, strict=True)]
-    )
+    slow_s, gone_s = _SILENCE_FADES_S
+    silent_s = min(GRACE_S, max(played_s)) * min(max((gone_s - age_s(lobby)) / (gone_s - slow_s), 0.0), 1.0)
+    return [max(s, 1.0) if has_played(m) else silent_s for m, s in zip(members, played_s, strict=True)]
 
 
 def _counts(
     lobby: Lobby, members: Sequence[Member], worth: Sequence[float]
-) -> tuple[Array, list[int], list[int]]:
+) -> tuple[list[Sequence[float]], list[int], list[int]]:
+    """A column for each feature of fights and feats, and the plain kills and deaths."""
     performance, has_teams = lobby.features(Performance), lobby.header.has_teams
     row_of = {member.stay.index: row for row, member in enumerate(members)}
     kills, deaths = [0] * len(members), [0] * len(members)
@@ -190,9 +209,10 @@ def _counts(
         damage[by] += harm.damage * worth[of]
         head_hits[by] += harm.head_hits
         under_fire[of] += harm.engagements
-    feats: list[Mapping[str, int]] = [performance.feats.get(index, {}) for index in row_of]
-    columns += [[done.get(name, 0) for done in feats] for name in _FEATS]
-    return np.array(columns).T, kills, deaths
+    feats = [performance.feats.get(index, _NO_FEATS) for index in row_of]
+    done = set[str]().union(*feats)
+    of_feats = ([own.get(name, 0) for own in feats] if name in done else () for name in _FEATS)
+    return [*columns, *of_feats], kills, deaths
 
 
 def _inputs(lobby: Lobby, members: Sequence[Member]) -> Readings | None:

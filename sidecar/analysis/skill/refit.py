@@ -8,6 +8,8 @@ from typing import Literal, get_args
 import msgspec
 import numpy as np
 
+from sidecar.analysis.skill.contest import contest, left_out
+from sidecar.analysis.skill.fitting import Examples, deal, fit
 from sidecar.analysis.skill.looks import LOOKS, StoredLook
 from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name
 from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, is_regular, scope
@@ -111,10 +113,6 @@ def _regulars(knowledge: Knowledge, game: str) -> dict[str, float]:
 def _fit(
     source: Source, looks: Mapping[str, list[StoredLook]], ratings: Mapping[str, float], in_use: Part | None
 ) -> tuple[Part | None, str]:
-    # SciPy's optimiser and statistics are slow to load, and many runs never get here.
-    from sidecar.analysis.skill.contest import contest, left_out
-    from sidecar.analysis.skill.fitting import Examples, deal, fit
-
     people = sorted(looks, key=lambda player: (ratings[player], player))
     skills = [NormalDist().inv_cdf((place + 0.5) / len(people)) for place in range(len(people))]
     rows = [

@@ -1,16 +1,17 @@
 """What a match's result adds to each belief: the scoreboard, the share of fights won, and who won."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from math import sqrt, tanh
+from itertools import combinations
+from math import exp, sqrt, tanh
 
-from openskill.models import BradleyTerryFull
+from msgspec import Struct
 
 from sidecar.analysis.skill.rating import Evidence
 
 MIN_FIGHTS = 4
 _HALF_WEIGHT_FIGHTS = 20.0
-_BETA = 0.4
+BETA = 0.4
+_LEAST_VARIANCE_KEPT = 1e-4
 _SCOREBOARD_WEIGHT, _SHARE_WEIGHT = 1.5, 0.5
 """Their sum makes a result claim about the precision that its scatter from match to match shows."""
 _SCOREBOARD_PRESENCE = 0.6
@@ -19,16 +20,12 @@ _TEAM_LUCK = 1.0
 """The variance that each player adds to their team's showing."""
 
 
-def _pair_weight(players: int) -> float:
+def pair_weight(players: int) -> float:
     """One good day beats every opponent at once, so the pairs of a match are far from independent."""
     return 3 / (players + 1)
 
 
-_OPENSKILL = BradleyTerryFull(beta=_BETA, tau=0.0, gamma=lambda _, players, *__: _pair_weight(players))
-
-
-@dataclass(frozen=True, slots=True)
-class Entrant:
+class Entrant(Struct, frozen=True):
     """`mean` and `deviation` are what is believed of them before the result.
 
     `presence` is their time in the match over that of whoever played longest.
@@ -55,7 +52,7 @@ def result_evidence(entrants: Sequence[Entrant], team_scores: Mapping[str, float
     fought = {n: entrant for n, entrant in enumerate(entrants) if entrant.fights >= MIN_FIGHTS}
     stayed = {n: entrant for n, entrant in fought.items() if entrant.presence >= _SCOREBOARD_PRESENCE}
     found = [Evidence()] * len(entrants)
-    # OpenSkill moves tied players equally, a veteran as far as a newcomer, so the favourite wins a tie.
+    # A tie would move a veteran as far as a newcomer, so the favourite wins it.
     for n, evidence in (
         *_ordered(stayed, lambda e: (e.kills, e.share, e.mean), _SCOREBOARD_WEIGHT),
         *_ordered(fought, lambda e: (e.share, e.mean), _SHARE_WEIGHT),
@@ -75,13 +72,35 @@ def _ordered(
     if len(entrants) < 2:
         return
     order = sorted(entrants.items(), key=lambda item: merit(item[1]), reverse=True)
-    rated = _OPENSKILL.rate([[_OPENSKILL.rating(each.mean, each.deviation)] for _, each in order])
-    for (n, before), (after,) in zip(order, rated, strict=True):
-        mean = before.mean + _pair_weight(len(order)) * (after.mu - before.mean)
-        weight = worth * _substance(before.fights)
-        precision = after.sigma**-2 - before.deviation**-2
-        values = mean / after.sigma**2 - before.mean / before.deviation**2
-        yield n, Evidence(weight * precision, weight * values)
+    share = pair_weight(len(order))
+    rated = bradley_terry([each.mean for _, each in order], [each.deviation**2 for _, each in order])
+    for (n, before), (mean, variance) in zip(order, rated, strict=True):
+        weight, prior = worth * _substance(before.fights), before.deviation**-2
+        values = (before.mean + share * (mean - before.mean)) / variance - before.mean * prior
+        yield n, Evidence(weight * (1 / variance - prior), weight * values)
+
+
+def bradley_terry(means: Sequence[float], variances: Sequence[float]) -> list[tuple[float, float]]:
+    """Each mean and variance after a match that ended in this order: Weng and Lin's update on all pairs.
+
+    It is OpenSkill's `BradleyTerryFull`, which spends most of its time on copying objects.
+    """
+    size = len(means)
+    surprise, information = [0.0] * size, [0.0] * size
+    for winner, loser in combinations(range(size), 2):
+        scale = 1 / sqrt(variances[winner] + variances[loser] + 2 * BETA * BETA)
+        upset = 1 / (1 + exp((means[winner] - means[loser]) * scale))
+        pull = upset * scale
+        told = pull * (scale - pull)
+        surprise[winner] += pull
+        surprise[loser] -= pull
+        information[winner] += told
+        information[loser] += told
+    weight = pair_weight(size)
+    return [
+        (mean + variance * pull, variance * max(1 - weight * variance * told, _LEAST_VARIANCE_KEPT))
+        for mean, variance, pull, told in zip(means, variances, surprise, information, strict=True)
+    ]
 
 
 def _won(entrants: Sequence[Entrant], scores: Mapping[str, float]) -> Iterator[tuple[int, Evidence]]:

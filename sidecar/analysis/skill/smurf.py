@@ -2,19 +2,15 @@
 
 from collections.abc import Iterable
 from math import log, sqrt
-from statistics import NormalDist, median, quantiles
-
-from msgspec import Struct
+from statistics import NormalDist
 
 from sidecar.analysis.protocol import Finding, Lobby, Outcome
+from sidecar.analysis.skill.newcomers import DEBUTS, MIN_FIGHTS, NEW_FOR_MATCHES, Debut, usual_debut
 from sidecar.features.performance import Performance
 from sidecar.messages import Skill
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.play.members import Member
-from sidecar.records import Ledger, MatchHeader
 
-NEW_FOR_MATCHES = 5
-MIN_FIGHTS = 20
 MIN_NEWCOMERS = 8
 MIN_KNOWN_OPPONENTS = 2
 """Among strangers alone someone has to come first, and that says nothing about this server."""
@@ -30,41 +26,14 @@ _FORM = 0.2
 """The variance, from match to match, of the logarithm of one person's kills per death."""
 
 
-class Debut(Struct, frozen=True):
-    """An account's first matches, and its rating after the last of them."""
-
-    matches: int = 0
-    kills: int = 0
-    deaths: int = 0
-    rating: float = 0.0
-
-    @property
-    def fights(self) -> int:
-        return self.kills + self.deaths
-
-    @property
-    def log_ratio(self) -> float:
-        return log((self.kills + 1) / (self.deaths + 1))
-
-    def then(self, match: "Debut") -> "Debut":
-        if self.matches >= NEW_FOR_MATCHES:  # a merged account's first matches are not the person's
-            return self
-        return Debut(self.matches + 1, self.kills + match.kills, self.deaths + match.deaths, match.rating)
-
-
-def _fold(past: Debut | None, match: Debut, _: MatchHeader) -> Debut:
-    return (past or Debut()).then(match)
-
-
-DEBUTS = Ledger("debuts", Debut, Debut, _fold)
-
-
 def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
     """Rows for the new accounts of a finished match, and a finding for each that stands out."""
     skills = {each.player.id: each for each in estimates if isinstance(each, Skill)}
     accounts, book = lobby.knowledge.book(ACCOUNTS), lobby.knowledge.book(DEBUTS, lobby.header.game)
     people = [m for m in lobby.members if m.remembered and m.stay.fought and not m.stay.bot]
     new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
+    new_stays = {member.stay.index for member in new}
+    regulars = [member for member in people if member.stay.index not in new_stays]
     outcome = Outcome()
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
@@ -72,7 +41,7 @@ def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
         match = Debut(1, *_score(lobby, member), skill.rating)
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
         debut = (book.get(member.player.id) or Debut()).then(match)
-        known = sum(other not in new and _opposed(lobby, member, other) for other in people)
+        known = sum(_opposed(lobby, member, other) for other in regulars)
         if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
             outcome.findings.append(finding)
     return outcome
@@ -82,6 +51,8 @@ def _score(lobby: Lobby, member: Member) -> tuple[int, int]:
     """Kills and deaths, less those against bots that are not rated: anyone can rout an easy bot."""
     bots = {other.stay.index for other in lobby.members if other.stay.bot and not other.analysed}
     own, kills, deaths = member.stay.index, member.stay.kills, member.stay.deaths
+    if not bots:
+        return kills, deaths
     for (attacker, victim, _), harm in lobby.features(Performance).harm.items():
         if attacker == own and victim in bots:
             kills -= harm.kills
@@ -94,34 +65,29 @@ def _opposed(lobby: Lobby, one: Member, other: Member) -> bool:
     return not lobby.header.has_teams or one.stay.played_for != other.stay.played_for
 
 
-def _chance_of_rout(debut: Debut, others: Iterable[Debut]) -> float:
+def _chance_of_rout(debut: Debut, strong: float) -> float:
     luck = sqrt(1 / (debut.kills + 1) + 1 / (debut.deaths + 1) + _FORM / debut.matches)
-    strong = quantiles(each.log_ratio for each in others)[-1]
     return 1 - NormalDist(debut.log_ratio, luck).cdf(strong + log(_ROUT))
 
 
 def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | None:
     player, knowledge = skill.player, lobby.knowledge
-    if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths or player.id in knowledge.merged.values():
+    if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths:
         return None
-    others = [
-        each
-        for (other, _), each in knowledge.book(DEBUTS, lobby.header.game).states.items()
-        if other != player.id and each.fights >= MIN_FIGHTS
-    ]
-    if len(others) < MIN_NEWCOMERS:
+    others = usual_debut(knowledge, lobby.header.game, but=player.id)
+    if others is None or others.count < MIN_NEWCOMERS:
         return None
-    _, usual, strong = quantiles(each.rating for each in others)
+    usual, strong = others.rating, others.strong_rating
     p = 1 - NormalDist(skill.rating, skill.sigma).cdf(max(usual + FAR_ABOVE, strong + FAR_ABOVE / 2))
     if skill.rating > strong:  # which kills of bots, or of the weakest, do not bring about
-        p = max(p, _chance_of_rout(debut, others))
-    share, usual_share = debut.kills / debut.fights, median(each.kills / each.fights for each in others)
-    if p < MIN_P or share <= usual_share:
+        p = max(p, _chance_of_rout(debut, others.strong_log_ratio))
+    share, usual_share = debut.kills / debut.fights, others.share
+    if p < MIN_P or share <= usual_share or player.id in knowledge.merged.values():
         return None
     span = "first match" if debut.matches == 1 else f"first {debut.matches} matches"
     reason = (
         f"{player.name} is new here, and has {debut.kills} kills to {debut.deaths} deaths in their {span}:"
-        f" {share:.0%} of fights won, where the typical one of {len(others)} other newcomers won"
+        f" {share:.0%} of fights won, where the typical one of {others.count} other newcomers won"
         f" {usual_share:.0%}. That rates {skill.rating:.0f} against {usual:.0f}."
         " They may have played before, here or elsewhere."
     )
@@ -132,7 +98,7 @@ def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | 
         "rating": skill.rating,
         "sigma": skill.sigma,
         "known_opponents": known,
-        "newcomers": len(others),
+        "newcomers": others.count,
         "newcomer_rating": round(usual, 2),
         "newcomer_share": round(usual_share, 3),
     }

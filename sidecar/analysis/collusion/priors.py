@@ -1,0 +1,36 @@
+"""What was believed of each pair of a roster before this match."""
+
+from dataclasses import dataclass
+from itertools import chain, combinations
+
+import numpy as np
+
+from sidecar.analysis.collusion import belief
+from sidecar.analysis.collusion.ledger import PAIRS, PairHistory
+from sidecar.analysis.collusion.roster import Flags, Floats, Roster
+from sidecar.analysis.protocol import Lobby
+
+
+@dataclass(frozen=True, slots=True)
+class Priors:
+    """A column for each pair, in the order of `pairs_of`. `known` are those that have a history."""
+
+    beliefs: Floats
+    chances: Floats
+    known: Flags
+
+
+def priors_of(lobby: Lobby, roster: Roster) -> Priors:
+    """The roster must be in order of id, like the ledger's keys."""
+    states, prior = lobby.knowledge.book(PAIRS, lobby.header.game).states, belief.prior(len(roster))
+    stranger = PairHistory(prior, -np.inf, ())
+    histories = [
+        states.get(key, stranger) for key in combinations([player.id for player in roster.players], 2)
+    ]
+    stored = np.fromiter(chain.from_iterable([past.belief for past in histories]), float).reshape(
+        -1, len(prior)
+    )
+    dates = np.array([past.date for past in histories])
+    kept = belief.kept_after(np.maximum(lobby.header.date - dates, 0.0))
+    beliefs = kept * stored.T.copy() + (1 - kept) * np.array(prior)[:, None]
+    return Priors(beliefs, belief.pact_chance(beliefs), dates > -np.inf)
