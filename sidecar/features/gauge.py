@@ -17,7 +17,8 @@ def bands(group: str, edges: Sequence[float], words: Sequence[str] = ()) -> Call
         f"over {edges[-1]:g}",
     ]
     names = [f"{group}:{word}" for word in words]
-    return lambda value: names[bisect(edges, value)]
+    bounds = [float(edge) for edge in edges]
+    return lambda value: names[bisect(bounds, value)]
 
 
 class Gauge(Tally):
@@ -34,7 +35,8 @@ class Gauge(Tally):
 
     def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
         """Over the whole stay, or over the window. A statistic with nothing to be a mean of is left out."""
-        sums = self._summed(stay_index, recent)
+        if not (sums := self._summed(stay_index, recent)):
+            return {}
         return {name: sums.get(name, 0.0) / sums[per] for name, per in self.RATIOS.items() if sums.get(per)}
 
     def _summed(self, stay_index: int, recent: bool) -> Mapping[str, float]:

@@ -6,7 +6,7 @@ That helps to tell people apart, and says nothing of their skill.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import floor, log2
 
 from sidecar.events import Event, Input
@@ -16,6 +16,7 @@ from sidecar.play.stay import Stay
 
 _DEAD_ZONE = 0.2
 _SMALLEST_TURN_DEG = 0.01
+_SMALLEST_STEP = floor(2 * log2(_SMALLEST_TURN_DEG))
 _SMOOTH_CHANGE = 0.3
 _HOLDS_MS = (0, 50, 100, 200, 400, 800)
 
@@ -36,9 +37,15 @@ def _movement(forward: float, right: float) -> tuple[str, str]:
     return f"{ahead} {aside}".strip() or "still", push
 
 
-@lru_cache(maxsize=4096)
-def _turn_step(degrees: float) -> str:
-    return f"turn_step:{2 ** (floor(2 * log2(max(degrees, _SMALLEST_TURN_DEG))) / 2):.2f}"
+@cache
+def _turn_step(half_octaves: int) -> str:
+    return f"turn_step:{2 ** (half_octaves / 2):.2f}"
+
+
+@cache
+def _key_change(before: str, after: str, span: int) -> tuple[str, str]:
+    either_side = before.replace("left", "sideways").replace("right", "sideways")
+    return f"key_hold:{either_side} for about {_HOLDS_MS[span]} ms", f"key_order:{before} to {after}"
 
 
 def _turn_change(before: float, after: float) -> str:
@@ -46,7 +53,7 @@ def _turn_change(before: float, after: float) -> str:
         return "turn_change:stops" if before else "turn_change:starts"
     if before == after:
         return "turn_change:holds its speed"
-    if before * after < 0:
+    if before * after < 0.0:
         return "turn_change:reverses"
     smooth = abs(after - before) < _SMOOTH_CHANGE * abs(before)
     return "turn_change:glides" if smooth else "turn_change:jerks"
@@ -69,13 +76,15 @@ class Handling(Tally):
         if heading != "still":
             counts[push] += 1.0
         if dyaw:
-            counts[_turn_step(abs(dyaw))] += 1.0
+            size = abs(dyaw)
+            counts[_turn_step(floor(2.0 * log2(size)) if size > _SMALLEST_TURN_DEG else _SMALLEST_STEP)] += (
+                1.0
+            )
         if dyaw or hands.dyaw:
             counts[_turn_change(hands.dyaw, dyaw)] += 1.0
             hands.dyaw = dyaw
         if heading != hands.heading:
-            held = _HOLDS_MS[min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)]
-            either_side = hands.heading.replace("left", "sideways").replace("right", "sideways")
-            counts[f"key_hold:{either_side} for about {held} ms"] += 1.0
-            counts[f"key_order:{hands.heading} to {heading}"] += 1.0
+            span = min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)
+            for name in _key_change(hands.heading, heading, span):
+                counts[name] += 1.0
             hands.heading, hands.heading_since = heading, now

@@ -66,7 +66,11 @@ def _while_held(chord: int) -> tuple[tuple[str, float], ...]:
         "fire_moving": fire and (ahead or aside),
         "fire_strafing": fire and aside,
     }
-    return (*((name, 1.0) for name, on in holds.items() if on), ("keys_held", count), ("keys_sq", count**2))
+    return (
+        *((name, 1.0) for name, on in holds.items() if on),
+        ("keys_held", float(count)),
+        ("keys_sq", float(count**2)),
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -102,6 +106,7 @@ class _Hands:
         "chord_s",
         "down_at",
         "full_diagonal",
+        "keys",
         "last",
         "last_direction",
         "last_speed",
@@ -114,6 +119,7 @@ class _Hands:
     def __init__(self, periods: int, now: float) -> None:
         self.window: Window[str] = Window(periods)
         self.last = now
+        self.keys: tuple[object, ...] = ()
         self.chord, self.chord_s, self.full_diagonal = 0, 0.0, False
         self.down_at = [now] * len(KEYS)
         self.slice_end = now + SLICE_S
@@ -121,7 +127,7 @@ class _Hands:
 
     def command(self, event: Input, now: float) -> None:
         elapsed = now - self.last
-        if not 0 <= elapsed <= MAX_HOLD_S:
+        if not 0.0 <= elapsed <= MAX_HOLD_S:
             elapsed, self.slice_end, self.down_at = 0.0, now + SLICE_S, [now] * len(KEYS)
         self.last = now
         self.chord_s += elapsed
@@ -133,10 +139,10 @@ class _Hands:
         else:
             self._spread_turn(event, now, min(elapsed, SLICE_S))
         forward, right = event.forward, event.right
-        self.full_diagonal = abs(forward * right) > 0.95
-        chord = chord_of(forward, right, event.up, event.buttons)
-        if chord != self.chord:
-            self._change_chord(chord, now)
+        if (keys := (forward, right, event.up, event.buttons)) != self.keys:
+            self.keys, self.full_diagonal = keys, abs(forward * right) > 0.95
+            if (chord := chord_of(*keys)) != self.chord:
+                self._change_chord(chord, now)
 
     def settle(self) -> None:
         """Moves the time for which the chord has been held into the sums."""
@@ -144,8 +150,9 @@ class _Hands:
         self.chord_s = 0.0
 
     def add_held(self, sums: defaultdict[str, float]) -> None:
+        held_s = self.chord_s
         for name, weight in _while_held(self.chord):
-            sums[name] += weight * self.chord_s
+            sums[name] += weight * held_s
 
     def _change_chord(self, chord: int, now: float) -> None:
         self.settle()
@@ -168,7 +175,8 @@ class _Hands:
         """Shares a turn that took the last `turn_s` seconds among the slices that it crosses."""
         left = 1.0
         while self.slice_end <= now:
-            after = min(1.0, (now - self.slice_end) / turn_s) if turn_s else 1.0
+            since = now - self.slice_end
+            after = since / turn_s if since < turn_s else 1.0
             self.yaw += event.dyaw * (left - after)
             self.pitch += abs(event.dpitch) * (left - after)
             left = after
@@ -223,7 +231,7 @@ class Inputs(Family):
 
     def seconds(self, stay_index: int, *, recent: bool = False) -> float:
         """How much input `describe` rests on."""
-        return self._sums(stay_index, recent)["seconds"]
+        return self._sums(stay_index, recent)["seconds"] if stay_index in self._hands else 0.0
 
     def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float] | None:
         """Statistics of the whole stay, or of the window. None without input.
@@ -231,6 +239,8 @@ class Inputs(Family):
         They are shares of time, counts a second, degrees a second, or means. One that has nothing to
         be a mean of, such as the length of a press of a key that was never pressed, is left out.
         """
+        if stay_index not in self._hands:
+            return None
         sums = self._sums(stay_index, recent)
         if sums["seconds"] < SLICE_S:
             return None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -123,6 +124,20 @@ class Pipeline:
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
         self.context.previous_key = ""
         self._open(MatchStart(None))
+
+    def abandon(self) -> Step:
+        """After `feed` has raised: takes back what was said of the match, and ignores the rest of it."""
+        chapter, self._chapter, step = self._chapter, None, Step()
+        if chapter:
+            with suppress(Exception):  # the same fault may be in the way
+                step = chapter.void()
+        step.boundary = self._boundary()
+        return step
+
+    @property
+    def position(self) -> int:
+        """How many events have been taken since the start of the log, also after `feed` has raised."""
+        return self._position
 
     def taken_slots(self) -> list[int]:
         return list(self._seats.joins)

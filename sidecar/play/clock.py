@@ -26,7 +26,7 @@ class Clock(Struct):
                 self.now += _NOMINAL_S.get(type(event), 0.0)
         elif self.stamp is None:
             self.stamp = stamp
-        elif (gap := stamp - self.stamp) > 0:
+        elif (gap := stamp - self.stamp) > 0.0:
             self.now += gap if gap <= JUMP_S else AFTER_JUMP_S
             self.stamp = stamp
         elif gap < -JITTER_S:

@@ -4,7 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from sidecar.analysis.identity.gallery import Gallery, returning_odds
+from sidecar.analysis.identity.attendance import Attendance
+from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.profiles import KEPT_GROUNDS, PROFILES, Profile, Sample
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge
@@ -82,11 +83,17 @@ def seen(first, last, matches):
     return Profile({}, (Sample(last, {}),), first, matches)
 
 
+def returning_odds(profiles):
+    attendance, known = Attendance(), {str(n): profile for n, profile in enumerate(profiles)}
+    attendance.update(known, known, ())
+    return attendance.returning_odds()
+
+
 def test_newcomers_are_taken_for_new_where_most_come_once():
-    regulars, visitors = [seen(0, 990, 50)] * 30, [seen(n, n + 2, 3) for n in range(980)]
-    assert returning_odds([], 0) == returning_odds(regulars, 1000) == 1
-    assert returning_odds(regulars + visitors, 1000) == pytest.approx(0.05)
-    assert returning_odds([seen(997, 999, 3)] * 50, 1000) == 1, "they may yet come back"
+    regulars, visitors = [seen(0, 999, 50)] * 30, [seen(n, n + 2, 3) for n in range(980)]
+    assert returning_odds([]) == returning_odds(regulars) == 1
+    assert returning_odds(regulars + visitors) == pytest.approx(0.05)
+    assert returning_odds([seen(997, 999, 3)] * 50) == 1, "they may yet come back"
 
 
 def test_more_candidates_share_the_same_prior(known):

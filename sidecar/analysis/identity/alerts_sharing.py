@@ -6,6 +6,7 @@ Only `play` habits count, as new hardware changes `input` without any change of 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from math import inf, tanh
 
 import numpy as np
@@ -42,11 +43,12 @@ class Histories:
     """The kept matches of a lobby's regulars, this one included, and of those who played last."""
 
     def __init__(self, gallery: Gallery, metric: Metric, latest: Mapping[str, Sketch]) -> None:
-        absent = [p for p in gallery.pasts.played_last(_OTHERS + len(latest)) if p not in latest]
-        self._ids = sorted({*absent[:_OTHERS], *(player for player in latest if player in gallery.pasts)})
+        pasts = gallery.pasts
+        absent = (player for player in gallery.latest_first() if player in pasts and player not in latest)
+        self._ids = sorted({*islice(absent, _OTHERS), *(player for player in latest if player in pasts)})
         self._metric, self._serial = metric, gallery.next_serial
         self._bots = gallery.bots[[gallery.column[player] for player in self._ids]].tolist()
-        self._pasts = gallery.pasts.of(self._ids, metric)
+        self._pasts = pasts.of(self._ids, metric)
         self._latest = [latest.get(player) for player in self._ids]
         self._splits: dict[int, _Split] = {}
 

@@ -37,12 +37,16 @@ class IdentityAnalysis:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
 
     def estimate(self, lobby: Lobby) -> Outcome:
-        return _Comparison(lobby, shipped_calibration()).outcome(final=False)
+        comparison = _Comparison(lobby, shipped_calibration())
+        outcome = comparison.outcome(final=False)
+        comparison.release()
+        return outcome
 
     def conclude(self, lobby: Lobby) -> Outcome:
         comparison = _Comparison(lobby, shipped_calibration())
         outcome = comparison.outcome(final=True)
         outcome.rows = comparison.rows()
+        comparison.release()
         return outcome
 
 
@@ -91,6 +95,12 @@ class _Comparison:
             rows += [COMPANY.row("", player, other, Fact()) for other in new]
         return rows + self._new_habit_names()
 
+    def release(self) -> None:
+        """The sketches of this moment are of no use to the next."""
+        for name, seen in self._seen.items():
+            if metric := self._gallery.views[name].metric:
+                metric.release(seen.sketches.values())
+
     def _new_habit_names(self) -> list[Row]:
         kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
         names = {name for seen in self._seen.values() for name in seen.names}
@@ -126,7 +136,8 @@ class _Comparison:
         say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():
             if likeness := view.compare([subject.evidence(name) for subject in self._subjects], grounds):
-                log_odds += say * self._calibration.views[name].log_ratio(likeness)
+                ratio = self._calibration.views[name].log_ratio(likeness)
+                log_odds += say * ratio if gallery.technique.model else ratio
         if gallery.technique.model:
             log_odds += gallery.technique.log_ratio(technique)
         for at, subject in enumerate(self._subjects):
@@ -137,7 +148,8 @@ class _Comparison:
         rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & known).nonzero()
         log_odds[rows, columns[others]] = -np.inf
         bots = np.array([[subject.member.stay.bot] for subject in self._subjects])
-        log_odds[bots != gallery.bots] = -np.inf
+        if bots.any() or gallery.bots.any():
+            log_odds[bots != gallery.bots] = -np.inf
         return log_odds
 
     def _identity(self, subject: Subject, best: list[tuple[int, float]], p_new: float) -> Identity:

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 from sidecar.analysis.identity.gallery import Likeness
+from sidecar.analysis.identity.habits import VIEWS
 from sidecar.analysis.identity.profiles import Floats
-from sidecar.analysis.shipped import shipped_model
-from sidecar.errors import SidecarError
+from sidecar.analysis.shipped import read_shipped
 
 ALIAS_P = 0.7
 ALIAS_P_MID_MATCH = 0.95
@@ -22,8 +22,11 @@ class Scale(msgspec.Struct, frozen=True):
 
     def log_ratio(self, likeness: Likeness) -> Floats:
         """How much likelier this likeness is for one person than for two. With no trust it is 0."""
-        alike = self.slope * likeness.cosine + self.ground_slope * likeness.on_ground
-        return likeness.trust * (alike - self.offset * likeness.trust)
+        ratio = self.slope * likeness.cosine
+        ratio += self.ground_slope * likeness.on_ground
+        ratio -= self.offset * likeness.trust
+        ratio *= likeness.trust
+        return ratio
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -33,10 +36,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
 @cache
 def shipped_calibration() -> Calibration:
-    path = shipped_model("identity.json")
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Calibration)
-    except (OSError, msgspec.DecodeError) as error:
-        raise SidecarError(
-            f"cannot read the identity model {path}: {error}; reinstall game-sidecar"
-        ) from error
+    neutral = Calibration(1, dict.fromkeys(VIEWS, Scale(0.0, 0.0)))
+    return read_shipped(
+        "identity.json", Calibration, fallback=neutral, meanwhile="nobody is recognised by their play"
+    )

@@ -35,8 +35,9 @@ def check_owners(subjects: Sequence[Subject], gallery: Gallery, calibration: Cal
     }
     fits = np.zeros(len(own))
     for name, view in gallery.views.items():
-        if own and (likeness := view.compare([(None, subjects[at].latest.get(name)) for at in own])):
-            fits += calibration.views[name].log_ratio(likeness)[range(len(own)), [*own.values()]]
+        matches = [(None, subjects[at].latest.get(name)) for at in own]
+        if own and (likeness := view.compare_each(matches, [*own.values()])):
+            fits += calibration.views[name].log_ratio(likeness)
     checks = [OwnerCheck()] * len(subjects)
     for at, fit in zip(own, fits.round(2).tolist(), strict=True):
         checks[at] = OwnerCheck(_is_doubtful(subjects[at], fit), fit)

@@ -5,12 +5,13 @@ restarted daemon says the same as one that kept running.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
+from sidecar.analysis.identity.attendance import Attendance
 from sidecar.analysis.identity.cohort import Cohort, settled
 from sidecar.analysis.identity.grounds import GroundShifts, yardstick
 from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
@@ -38,11 +39,6 @@ _PLACED_AT_ONCE = 256
 """More than this would not stay in the processor's cache, and are not worth remembering."""
 _COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
 _RIDGES = {PLAY: 4.0, INPUT: 0.3}
-_ACTIVITY_POWER = 0.7
-_RECENT_MATCHES = 3
-_ONE_VISIT_MATCHES = 10
-_ASSUMED_ACCOUNTS = 20
-"""Of each kind, so that a young server starts from even odds."""
 
 Evidence: TypeAlias = tuple[Sketch | None, Sketch | None]
 """An account's stored mean and its sketch in this match."""
@@ -83,14 +79,16 @@ class View:
         if cohort != self._cohort:
             self._cohort, self._rows = cohort, {}
             self.metric = Metric.fit(cohort, _RIDGES[self._name]) if cohort else None
+            self._shifts = GroundShifts(self.metric, PLAY) if self.metric and self._name == PLAY else None
         if self.metric is None:
-            self._directions, self._shifts = np.zeros((0, 0)), None
+            self._directions = np.zeros((0, 0))
             return
         self._place(self.metric, known, changed)
-        self._columns = np.array([self._rows[player] for player in known], dtype=np.intp)
+        self._columns = np.fromiter(map(self._rows.__getitem__, known), np.intp, len(known))
         weights = self._row_weights[self._columns]
         self._trust = np.sqrt(weights / (weights + 2))
-        self._shifts = GroundShifts(self.metric, PLAY, known) if self._name == PLAY else None
+        if self._shifts:
+            self._shifts.update(known, changed)
 
     def compare(
         self, accounts: Sequence[Evidence], by_ground: Sequence[Sequence[tuple[str, Sketch]]] = ()
@@ -99,27 +97,41 @@ class View:
         if self.metric is None:
             return None
         placed, weights = _mean_of(self.metric.placed, accounts)
-        # Among very few people, nothing shows what is unusual.
-        trust = (np.sqrt(weights / (weights + 1)) * (1 - 1 / self.metric.people))[:, None] * self._trust
-        cosine = (units(placed) @ self._directions.T).take(self._columns, axis=1)
+        trust = _trust_in(weights, self.metric)[:, None] * self._trust
+        cosine = (self._directions @ units(placed).T).T.take(self._columns, axis=1)
         if not (self._shifts and by_ground):
             return Likeness(cosine, trust, np.zeros(cosine.shape))
         on_ground = self._shifts.agreement(by_ground, cosine * trust)
         on_ground /= np.maximum(lengths(placed) * weights, 1e-9)[:, None]
         return Likeness(cosine, trust, on_ground)
 
+    def compare_each(self, accounts: Sequence[Evidence], columns: list[int]) -> Likeness | None:
+        """Each account with the known player in its own place in `columns`, and nobody else."""
+        if self.metric is None:
+            return None
+        placed, weights = _mean_of(self.metric.placed, accounts)
+        cosine = (units(placed) * self._directions[self._columns[columns]]).sum(axis=1)
+        return Likeness(
+            cosine, _trust_in(weights, self.metric) * self._trust[columns], np.zeros(len(columns))
+        )
+
     def _place(self, metric: Metric, known: dict[str, Profile], changed: set[str]) -> None:
-        """Starts afresh if the metric is new or the spare rows have run out."""
-        for gone in (changed - known.keys()) & self._rows.keys():
+        """Starts afresh if the metric is new."""
+        for gone in [player for player in changed if player in self._rows and player not in known]:
             row = self._rows.pop(gone)
             self._directions[row] = self._row_weights[row] = 0.0
             self._free.append(row)
-        stale = sorted(changed & known.keys())
-        if not self._rows or len(known) > len(self._directions):
+        stale = sorted(player for player in changed if player in known)
+        if not self._rows:
             stale, self._rows = list(known), {}
             size = len(known) + len(known) // _PLAYERS_PER_SPARE_ROW
             self._directions, self._row_weights = np.zeros((size, len(metric.codes))), np.zeros(size)
             self._free = list(reversed(range(size)))
+        elif len(known) > (held := len(self._directions)):
+            more = len(known) + len(known) // _PLAYERS_PER_SPARE_ROW - held
+            self._directions = np.concatenate([self._directions, np.zeros((more, len(metric.codes)))])
+            self._row_weights = np.concatenate([self._row_weights, np.zeros(more)])
+            self._free += reversed(range(held, held + more))
         self._rows.update([(player, self._free.pop()) for player in stale if player not in self._rows])
         rows = [self._rows[player] for player in stale]
         sketches = [known[player].views.get(self._name) for player in stale]
@@ -130,6 +142,11 @@ class View:
                 some = slice(at, at + _PLACED_AT_ONCE)
                 self._directions[rows[some]] = metric.directions(metric.deviations(sketches[some]))
         self._row_weights[rows] = [sketch.weight if sketch else 0.0 for sketch in sketches]
+
+
+def _trust_in(weights: Floats, metric: Metric) -> Floats:
+    """Among very few people, nothing shows what is unusual."""
+    return np.sqrt(weights / (weights + 1)) * (1 - 1 / metric.people)
 
 
 def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:
@@ -147,22 +164,6 @@ def _mean_of(
     return sums / np.maximum(totals, 1e-9)[:, None], totals
 
 
-def returning_odds(profiles: Iterable[Profile], next_serial: int) -> float:
-    """The odds that an unfamiliar account is someone known, before any of its play is seen.
-
-    Nobody labels aliases, so this goes by the kind of server: the accounts that came back against those
-    that left after one visit. It is never better than even.
-    """
-    came_back = left = _ASSUMED_ACCOUNTS
-    for profile in profiles:
-        last = profile.samples[-1].serial
-        if max(last - profile.first_serial, profile.matches) >= _ONE_VISIT_MATCHES:
-            came_back += 1
-        elif next_serial - last > _ONE_VISIT_MATCHES:
-            left += 1
-    return min(came_back / left, 1.0)
-
-
 class Gallery:
     def __init__(self, knowledge: Knowledge, game: str) -> None:
         self.profiles = knowledge.book(PROFILES, game)
@@ -170,17 +171,17 @@ class Gallery:
         self._watched = (self.profiles.watch(), self.accounts.watch())
         self._known: dict[str, Profile] = {}
         self._last_serials: dict[str, int] = {}
-        self._serials: dict[str, bytes] = {}
+        self._attendance = Attendance()
+        self._in_order: dict[str, Profile] = {}
         self._bots: set[str] = set()
         self.views = {name: View(name) for name in VIEWS}
         self.technique = TechniqueView()
-        self.pasts = Pasts()
+        self.pasts = Pasts(self._known)
         self.ids: list[str] = []
         """The candidates, in the order of the columns."""
         self.column: dict[str, int] = {}
         self.bots = np.zeros(0, dtype=bool)
         self.log_prior = np.zeros(0)
-        """Who a returning player is likely to be. It sums to 1, so more candidates bring no more alerts."""
         self.returning_odds = 1.0
         self.next_serial = 0
         self._yardsticks: dict[str, dict[int, float]] = {}
@@ -191,9 +192,13 @@ class Gallery:
         gallery._catch_up()
         return gallery
 
+    def latest_first(self) -> Iterator[str]:
+        """The candidates, by when they last played."""
+        return self._attendance.latest_first()
+
     def yardstick(self, ground: str) -> dict[int, float]:
         if ground not in self._yardsticks:
-            self._yardsticks[ground] = yardstick(map(self._known.__getitem__, self.ids), ground)
+            self._yardsticks[ground] = yardstick(map(self._known.__getitem__, self.latest_first()), ground)
         return self._yardsticks[ground]
 
     def _catch_up(self) -> None:
@@ -215,33 +220,28 @@ class Gallery:
         else:
             self._last_serials[player] = profile.samples[-1].serial
         before = self._known.pop(player, None)
-        self._serials.pop(player, None)
         self._bots.discard(player)
         enough = profile and any(sketch.weight >= MIN_WEIGHT for sketch in profile.views.values())
         if profile and enough and account and account.enrolled:
             self._known[player] = profile
-            self._serials[player] = np.array([s.serial for s in profile.samples], np.int64).tobytes()
             if account.bot:
                 self._bots.add(player)
         return self._known.get(player) is not before
 
     def _rebuild(self, changed: set[str]) -> None:
-        # Nearly in order already, which makes the sort cheap.
-        staying = [player for player in self.ids if player not in changed]
-        self.ids = sorted([*staying, *(changed & self._known.keys())])
-        known = {player: self._known[player] for player in self.ids}
-        self.column = {player: at for at, player in enumerate(self.ids)}
-        self.bots = np.array([player in self._bots for player in self.ids], dtype=bool)
-        packed = [self._serials[player] for player in self.ids]
-        serials = np.frombuffer(b"".join(packed), np.int64)
-        owners = np.repeat(np.arange(len(packed)), [len(each) // serials.itemsize for each in packed])
-        played = int(serials.max(initial=-1)) + 1
-        activity = np.bincount(owners, 1 / (played - serials + _RECENT_MATCHES), len(packed))
-        shares = activity**_ACTIVITY_POWER
-        self.log_prior = np.log(shares / shares.sum())
-        self.returning_odds = returning_odds(known.values(), played)
+        attendance = self._attendance
+        attendance.update(self._known, changed, self._bots)
+        if attendance.ids is self.ids:
+            self._in_order.update((p, self._known[p]) for p in changed if p in self._known)
+        else:
+            self._in_order = dict(
+                zip(attendance.ids, map(self._known.__getitem__, attendance.ids), strict=True)
+            )
+        self.ids, self.column, self.bots = attendance.ids, attendance.column, attendance.bots
+        self.log_prior, self.returning_odds = attendance.log_prior(), attendance.returning_odds()
+        known, played = self._in_order, attendance.played
         self._yardsticks.clear()
-        self.pasts.update(self._known, changed)
+        self.pasts.forget(player for player in changed if player not in known)
         # The metric's matches change only now and then, as a new metric moves every profile.
         before_serial = played if played < _EARLY_MATCHES else played - played % REFIT_EVERY
         for view in self.views.values():

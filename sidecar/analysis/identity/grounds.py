@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -12,17 +13,16 @@ from sidecar.analysis.identity.profiles import Floats, Profile, Sketch, unpack
 _RECENT_GROUNDS = 6
 _SHORTLIST = 16
 _HALF_TRUSTED_WEIGHT = 2.0
-_MAX_CACHED = 4096
+_MAX_CACHED_PLAYERS = 2048
 _YARDSTICK_PEOPLE = 32
 _YARDSTICK_MAX_WEIGHT = 2.0
 _TINY = 1e-9
 
 
 def yardstick(profiles: Iterable[Profile], ground: str) -> dict[int, float]:
-    """By code, the summed `shares` of the latest people to have played there. No one person dominates."""
-    there = [profile for profile in profiles if ground in profile.grounds]
-    there.sort(key=lambda profile: -profile.samples[-1].serial)
-    sketches = [profile.grounds[ground].shares for profile in there[:_YARDSTICK_PEOPLE]]
+    """By code, the summed `shares` of the first few who have played there. No one person dominates."""
+    there = (profile.grounds[ground].shares for profile in profiles if ground in profile.grounds)
+    sketches = list(islice(there, _YARDSTICK_PEOPLE))
     places, codes, values = unpack(sketches)
     weights = np.minimum([sketch.weight for sketch in sketches], _YARDSTICK_MAX_WEIGHT)
     every = distinct(codes)
@@ -39,9 +39,18 @@ def by_ground(past: Profile | None, ground: str, latest: Sketch | None) -> list[
 class GroundShifts:
     """How each known player departs from their own mean on each ground, in one metric's space."""
 
-    def __init__(self, metric: Metric, view: str, known: Mapping[str, Profile]) -> None:
-        self._metric, self._view, self._profiles = metric, view, list(known.values())
-        self._shifts: dict[tuple[int, str], Floats] = {}
+    def __init__(self, metric: Metric, view: str) -> None:
+        self._metric, self._view = metric, view
+        self._known: Mapping[str, Profile] = {}
+        self._ids: list[str] = []
+        self._shifts: defaultdict[str, dict[str, Floats]] = defaultdict(dict)
+        """By player and ground."""
+
+    def update(self, known: Mapping[str, Profile], changed: Iterable[str]) -> None:
+        """`known` is in the order of the columns."""
+        self._known, self._ids = known, list(known)
+        for player in changed:
+            self._shifts.pop(player, None)
 
     def agreement(self, accounts: Sequence[Sequence[tuple[str, Sketch]]], likeness: Floats) -> Floats:
         """The product of each account's sketches, by weight, with each player's shift on their grounds.
@@ -49,15 +58,16 @@ class GroundShifts:
         It averages 0 and seldom lifts a poor candidate far, so only each row's best `likeness` get one.
         """
         most = min(_SHORTLIST, likeness.shape[1])
-        shortlists = (-likeness).argpartition(most - 1, axis=1)[:, :most]
+        shortlists = (-likeness).argpartition(most - 1, axis=1)[:, :most].copy()
         columns = sorted(set(shortlists.ravel().tolist()))
         played: defaultdict[str, list[tuple[int, Sketch]]] = defaultdict(list)
         for row, each in enumerate(accounts):
             for ground, sketch in each:
                 played[ground].append((row, sketch))
-        listed = [(at, self._profiles[column].grounds) for at, column in enumerate(columns)]
+        players = [self._ids[column] for column in columns]
+        listed = [(at, self._known[player].grounds) for at, player in enumerate(players)]
         there = {ground: [at for at, grounds in listed if ground in grounds] for ground in played}
-        shifts = self._shifted([(columns[at], ground) for ground in played for at in there[ground]])
+        shifts = self._shifted([(players[at], ground) for ground in played for at in there[ground]])
         entries = [entry for each in played.values() for entry in each]
         placed = self._metric.placed([sketch for _, sketch in entries])
         products = np.zeros((len(entries), len(columns)))
@@ -74,19 +84,22 @@ class GroundShifts:
         found[rows, shortlists] = (weights @ products)[rows, np.searchsorted(columns, shortlists)]
         return found
 
-    def _shifted(self, wanted: list[tuple[int, str]]) -> Floats:
-        """A row for each column and ground."""
-        if len(self._shifts) > _MAX_CACHED:
-            self._shifts.clear()
-        if missing := [key for key in wanted if key not in self._shifts]:
-            sketches = [self._profiles[column].grounds[ground].habits for column, ground in missing]
-            means = self._metric.placed([self._profiles[at].views.get(self._view) for at, _ in missing])
+    def _shifted(self, wanted: list[tuple[str, str]]) -> Floats:
+        """A row for each player and ground."""
+        kept, known = self._shifts, self._known
+        if len(kept) > _MAX_CACHED_PLAYERS:
+            kept.clear()
+        if missing := [(player, ground) for player, ground in wanted if ground not in kept[player]]:
+            sketches = [known[player].grounds[ground].habits for player, ground in missing]
+            means = self._metric.placed([known[player].views.get(self._view) for player, _ in missing])
             weights = np.array([sketch.weight for sketch in sketches])
             scale = weights / (weights + _HALF_TRUSTED_WEIGHT) / np.maximum(lengths(means), _TINY)
             shifts = self._metric.placed(sketches)
             shifts -= means
             shifts *= scale[:, None]
-            self._shifts.update(zip(missing, shifts, strict=True))
+            for (player, ground), shift in zip(missing, shifts, strict=True):
+                kept[player][ground] = shift
             if len(missing) == len(wanted):
                 return shifts
-        return np.array([self._shifts[key] for key in wanted]).reshape(len(wanted), len(self._metric.centre))
+        rows = [kept[player][ground] for player, ground in wanted]
+        return np.array(rows).reshape(len(wanted), len(self._metric.centre))

@@ -1,6 +1,6 @@
 """Learns from a server's regulars which differences between two sketches matter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,7 @@ _COMMON_STYLE = 0.5
 """How far to discount what many players differ in. Being a sniper does not make one a particular sniper."""
 _SPREAD_FLOOR = 0.05
 _TINY = 1e-9
-_MAX_PLACED = 4096
+_MAX_PLACED = 12_288
 _INVERTED_WHOLE = 32
 
 
@@ -77,6 +77,11 @@ class Metric:
         if missing := [*{sketch: None for sketch in sketches if sketch not in placed}]:
             placed.update(zip(missing, self.deviations(missing) @ self.whitening, strict=True))
         return np.array([placed[sketch] for sketch in sketches]).reshape(len(sketches), len(self.centre))
+
+    def release(self, sketches: Iterable[Sketch]) -> None:
+        """These will not be asked for again."""
+        for sketch in sketches:
+            self._placed.pop(sketch, None)
 
     def directions(self, deviations: Floats) -> Floats:
         """Unit vectors, whose products say how alike two players are."""

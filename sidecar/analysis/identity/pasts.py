@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
-from heapq import nsmallest
 from itertools import accumulate
 
 import numpy as np
@@ -38,26 +37,18 @@ class Past:
 class Pasts:
     """Remembers each `Past` until its profile or the metric changes."""
 
-    def __init__(self) -> None:
-        self._regulars: dict[str, Profile] = {}
-        self._recency: dict[str, tuple[int, str]] = {}
+    def __init__(self, known: Mapping[str, Profile]) -> None:
+        self._known = known
         self._metric: Metric | None = None
         self._kept: dict[str, tuple[Profile, Past]] = {}
 
     def __contains__(self, player: str) -> bool:
-        return player in self._regulars
+        """Whether they have played enough to have one."""
+        return player in self._known and self._known[player].matches >= MIN_EARLIER_MATCHES
 
-    def update(self, known: Mapping[str, Profile], changed: Iterable[str]) -> None:
-        for player in changed:
-            profile = known.get(player)
-            if profile and profile.matches >= MIN_EARLIER_MATCHES:
-                self._regulars[player], self._recency[player] = profile, (-profile.samples[-1].serial, player)
-            else:
-                for each in (self._regulars, self._recency, self._kept):
-                    each.pop(player, None)
-
-    def played_last(self, most: int) -> list[str]:
-        return [player for _, player in nsmallest(most, self._recency.values())]
+    def forget(self, players: Iterable[str]) -> None:
+        for player in players:
+            self._kept.pop(player, None)
 
     def of(self, players: Sequence[str], metric: Metric) -> list[Past]:
         if metric is not self._metric or len(self._kept) > _MAX_KEPT:
@@ -65,7 +56,7 @@ class Pasts:
         return [self._past(player, metric) for player in players]
 
     def _past(self, player: str, metric: Metric) -> Past:
-        profile = self._regulars[player]
+        profile = self._known[player]
         was, before = self._kept.get(player, (None, None))
         if before and was is profile:
             return before
