@@ -40,18 +40,18 @@ class Faults:
 
     def steps(self, pipeline: Pipeline, events: Sequence[Event]) -> Iterator[Step]:
         """As `Pipeline.feed`, with an empty step now and then at which a turn can end."""
-        origin, failed_at = pipeline._position, None
-        while (done := pipeline._position - origin) < len(events):
+        origin, failed_at = pipeline.position, None
+        while (done := pipeline.position - origin) < len(events):
             try:
                 yield from pipeline.feed(events[done : done + SLICE_EVENTS])
             except Exception as error:
                 if (
-                    pipeline._position == failed_at
+                    pipeline.position == failed_at
                 ):  # a start that no match can be made from: it is passed over
                     yield pipeline.abandon()
                     yield from pipeline.feed([MatchEnd(None)])
                     continue
-                failed_at = pipeline._position
+                failed_at = pipeline.position
                 self.report("skipped a match", error)
                 yield pipeline.abandon()
             yield Step()

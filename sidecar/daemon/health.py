@@ -11,7 +11,8 @@ CHECK_EVERY_S = 1.0
 class HealthChecks:
     def __init__(self, trackers: Sequence[Tracker], store_id: str) -> None:
         self._trackers, self._store_id = trackers, store_id
-        self._said: dict[str, Health] = {}
+        self.latest: Mapping[str, Health] = {}
+        """By server. It is replaced and never changed, so any thread may read it."""
         self._due = 0.0
 
     def changes(self, now: float, troubles: Mapping[str, str]) -> dict[str, Publication]:
@@ -19,12 +20,12 @@ class HealthChecks:
         if now < self._due:
             return {}
         self._due = now + CHECK_EVERY_S
-        changed = {}
+        changed, latest = {}, {}
         for tracker in self._trackers:
             server = tracker.server
-            health = tracker.health(now, troubles.get(server))
-            if health != self._said.get(server):
-                self._said[server] = health
+            latest[server] = health = tracker.health(now, troubles.get(server))
+            if health != self.latest.get(server):
                 message = health.model_copy(update={"store": self._store_id})
                 changed[server] = seal(message, server, retain=True)
+        self.latest = latest
         return changed

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 
 import structlog
@@ -15,6 +16,7 @@ from sidecar.daemon.troubles import Troubles
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge
+from sidecar.messages import Health
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store, StoreUnavailable
 
@@ -64,6 +66,8 @@ class Rounds:
         if unopened and len(unopened) == len(trackers):
             raise unopened[0]
         self.outages = Outages()
+        self.polled_at = time.monotonic()
+        """When the last round ended."""
         self._retention, self._expiry_due = retention, 0.0
         self._trackers, self._store, self._knowledge = trackers, store, knowledge
         self._keeping_up: list[Tracker] = []
@@ -82,6 +86,11 @@ class Rounds:
         """The next round has work waiting."""
         return bool(self._behind)
 
+    @property
+    def health(self) -> Mapping[str, Health]:
+        """The latest, by server. Any thread may read it."""
+        return self._health.latest
+
     def poll(self) -> dict[str, News]:
         now = time.monotonic()
         if now >= self._expiry_due:
@@ -93,6 +102,7 @@ class Rounds:
         everything = self._take_turns()
         for server, health in self._health.changes(time.monotonic(), self._troubles.causes()).items():
             everything.setdefault(server, News()).health = health
+        self.polled_at = time.monotonic()
         return everything
 
     def _take_turns(self) -> dict[str, News]:

@@ -230,13 +230,11 @@ class Tracker:
     def _replay(self, recovery: Recovery) -> Iterator[Step]:
         """The journalled events, each in the mode in which it was first analysed."""
         old, new = recovery.events[: recovery.backlog_events], recovery.events[recovery.backlog_events :]
-        first = True
         for events, backlog in ((old, True), (new, False)):
             self._set_mode(backlog=backlog)
             for step in self._faults.steps(self.pipeline, events):
-                if first and step.repeat:  # stored just before the crash, with all that it had to say
+                if step.repeat:  # stored before the crash, with all that it had to say
                     step.publications.clear()
-                first = first and not step.boundary
                 yield step
 
     def _take_in(self, batch: Batch, events: list[Event]) -> None:
