@@ -42,6 +42,8 @@ class Erasure:
     """The other ids that went with them: merged accounts, and later names."""
     withdrawn: tuple[str, ...] = ()
     """The fitted models that had learned from them."""
+    overwritten: bool = True
+    """False where the deleted bytes are left to a database server."""
 
 
 def erase(connection: Connection, given: Set[str], *, even_watched: bool, opt_out: bool) -> Erasure:
@@ -101,6 +103,12 @@ def is_scrubbed(connection: Connection, server: str) -> bool:
     """Whether the server's daemon has masked everyone erased so far in its journal."""
     done = connection.scalar(select(scrubs.c.stamp).where(scrubs.c.server == server))
     return bool((done or 0) >= (connection.scalar(select(func.max(tombstones.c.stamp))) or 0))
+
+
+def unscrubbed(connection: Connection) -> list[str]:
+    """The servers that daemons have claimed, in whose journals someone erased may still be named."""
+    latest = select(func.max(tombstones.c.stamp)).scalar_subquery()
+    return sorted(connection.scalars(select(scrubs.c.server).where(scrubs.c.stamp < latest)))
 
 
 def skill_clearing(server: str, player: str) -> Publication:

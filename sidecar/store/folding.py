@@ -1,13 +1,13 @@
 """Matches, their rows, and the states that the rows fold into."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec.msgpack import Decoder
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select
 
-from sidecar.records import Ledger, MatchHeader, MatchRecord
+from sidecar.records import Key, Ledger, MatchHeader, MatchRecord, Row
 from sidecar.store import merges
 from sidecar.store.bulk import upsert
 from sidecar.store.packing import pack
@@ -15,16 +15,17 @@ from sidecar.store.schema import matches, rows, states
 
 _Place = tuple[str, str, str, str]
 """Player, other, ledger and scope."""
+Draft = dict[tuple[int, _Place, bytes | None], bytes]
+"""The state that each row leads to, by its ordinal, its place and the state before it."""
 
-_LEARNED = select(matches.c.stamp).where(matches.c.key == bindparam("key"))
 _STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.c.scope, states.c.data).where(
     states.c.player.in_(bindparam("players", expanding=True)),
     states.c.other.in_(bindparam("others", expanding=True)),
 )
 
 
-def is_learned(connection: Connection, record: MatchRecord) -> bool:
-    return connection.execute(_LEARNED, {"key": record.header.key}).first() is not None
+def _own_key(record: MatchRecord, row: Row) -> Key:
+    return row.ledger.rekeyed(row.key, record.played_as) or row.key
 
 
 def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
@@ -42,7 +43,43 @@ class Ledgers:
         self.read_state = {name: Decoder(ledger.state_type).decode for name, ledger in self.by_name.items()}
         self._read_row = {name: Decoder(ledger.row_type).decode for name, ledger in self.by_name.items()}
 
-    def fold(self, connection: Connection, record: MatchRecord, stamp: int) -> None:
+    def draft(
+        self, connection: Connection, record: MatchRecord, merged: Mapping[str, str], earlier: Draft
+    ) -> Draft:
+        """Folds the rows into the stored states, and writes nothing.
+
+        It keeps from an `earlier` draft whatever started from the same state, so most of the work can be
+        done before the writers' lock is taken.
+        """
+        keys = [row.ledger.rekeyed(_own_key(record, row), merged) for row in record.rows]
+        among = {
+            "players": list({key[0] for key in keys if key}),
+            "others": list({key[1] for key in keys if key}),
+        }
+        stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
+        draft: Draft = {}
+        for ordinal, (row, key) in enumerate(zip(record.rows, keys, strict=True)):
+            name = row.ledger.name
+            if name not in self.by_name:
+                raise ValueError(f"the store was opened without the ledger {name}")
+            if key is None:
+                continue
+            place = (*key, name, row.scope)
+            before = stored.get(place)
+            if (after := earlier.get((ordinal, place, before))) is None:
+                state = None if before is None else self.read_state[name](before)
+                after = pack(row.ledger.fold(state, row.data, record.header))
+            stored[place] = draft[ordinal, place, before] = after
+        return draft
+
+    def fold(
+        self,
+        connection: Connection,
+        record: MatchRecord,
+        stamp: int,
+        merged: Mapping[str, str],
+        earlier: Draft,
+    ) -> None:
         """Stores a match that is not yet learned, and folds its rows into the stored states."""
         header = record.header
         upsert(
@@ -50,28 +87,15 @@ class Ledgers:
         )
         if not record.rows:
             return
-        merged = merges.merged(connection)
-        own_keys = [row.ledger.rekeyed(row.key, record.played_as) or row.key for row in record.rows]
-        keys = [row.ledger.rekeyed(key, merged) for row, key in zip(record.rows, own_keys, strict=True)]
-        among = {
-            "players": list({key[0] for key in keys if key}),
-            "others": list({key[1] for key in keys if key}),
+        folded = {
+            place: after for (_, place, _), after in self.draft(connection, record, merged, earlier).items()
         }
-        stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
-        new_rows, new_states = [], []
-        for ordinal, (row, own_key, key) in enumerate(zip(record.rows, own_keys, keys, strict=True)):
-            name = row.ledger.name
-            if name not in self.by_name:
-                raise ValueError(f"the store was opened without the ledger {name}")
-            new_rows.append((stamp, ordinal, *own_key, name, row.scope, pack(row.data)))
-            if key is None:
-                continue
-            place = (*key, name, row.scope)
-            before = self.read_state[name](stored[place]) if place in stored else None
-            stored[place] = after = pack(row.ledger.fold(before, row.data, header))
-            new_states.append((*place, stamp, after))
+        new_rows = [
+            (stamp, ordinal, *_own_key(record, row), row.ledger.name, row.scope, pack(row.data))
+            for ordinal, row in enumerate(record.rows)
+        ]
         upsert(connection, rows, new_rows)
-        upsert(connection, states, new_states)
+        upsert(connection, states, [(*place, stamp, state) for place, state in folded.items()])
 
     def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
         """Folds these players' states afresh, in the order in which the matches were learned."""

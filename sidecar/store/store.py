@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Connection, select
+from sqlalchemy import bindparam, func, select
 
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Publication
 from sidecar.records import Fitted, Ledger
-from sidecar.settings import RetentionSettings, State
+from sidecar.settings import DatabaseUrl, RetentionSettings, State
 from sidecar.store import cases, decisions, erasure, export, merges, outbox, rebasing, retention, snapshot
 from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, note_removal, take_stamps
@@ -20,12 +21,23 @@ from sidecar.store.desk import Desk
 from sidecar.store.erasure import IDS_PER_STATEMENT
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.fitted import put_unless_outdated
-from sidecar.store.folding import Ledgers, is_learned
+from sidecar.store.folding import Draft, Ledgers
 from sidecar.store.notices import Notices
-from sidecar.store.schema import counter, models, scrubs, servers
+from sidecar.store.schema import audit, counter, matches, models, scrubs, servers
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
+
+# All that a commit has to know first, in one round trip.
+_SITUATION = select(
+    counter.c.last_removal,
+    select(func.max(audit.c.stamp)).scalar_subquery().label("last_decision"),
+    select(servers.c.stamp)
+    .where(servers.c.name == bindparam("server"))
+    .scalar_subquery()
+    .label("last_commit"),
+    select(matches.c.stamp).where(matches.c.key == bindparam("key")).scalar_subquery().label("learned"),
+)
 
 
 class Store:
@@ -34,6 +46,7 @@ class Store:
     def __init__(self, state: State, ledgers: Iterable[Ledger[Any, Any]]) -> None:
         self._ledgers = Ledgers(ledgers)
         self._database = Database(state)
+        self._is_remote = isinstance(state, DatabaseUrl)
         self.notices = Notices(self._database)
         self._seen: WeakKeyDictionary[Knowledge, int] = WeakKeyDictionary()
         self._last_refresh = 0
@@ -41,6 +54,9 @@ class Store:
         """For each server whose commit has failed, the refresh that its step was made from."""
         self._in_doubt: dict[str, tuple[Step, int]] = {}
         """For each server whose commit failed at its very end, the step and its stamp."""
+        self._merged: dict[str, str] = {}
+        self._merged_at = -1
+        """Merges change only with a decision or a removal. This is the last before they were read."""
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +74,10 @@ class Store:
 
     def claim(self, servers: Collection[str]) -> None:
         """Keeps every other daemon from claiming these servers until this store closes. Raises if one has."""
-        self._database.claim(servers)
+        if self._is_remote:
+            self._database.claim(servers)
+            with self._database.writing() as connection:  # so that `forget` knows of these journals
+                upsert(connection, scrubs, [(server, 0) for server in servers], where="FALSE")
 
     def stop_waiting_for_locks(self) -> None:
         """For a daemon, which has other work and tries again: a write soon gives up on a locked database."""
@@ -94,18 +113,31 @@ class Store:
         return stored
 
     def _commit(self, step: "Step", server: str, send: bool, *, seen: int) -> bool:
+        given, record = step, step.record
+        draft: Draft = {}
+        if record and self._is_remote:  # a whole fleet waits for the lock
+            draft = self._database.ask(
+                lambda connection: self._ledgers.draft(connection, record, self._merged, {})
+            )
         with self._database.writing() as connection:
-            if self._went_through(connection, step, server):
+            found = connection.execute(
+                _SITUATION, {"server": server, "key": record and record.header.key}
+            ).one()
+            tried, tried_at = self._in_doubt.get(server, (None, 0))
+            if tried is given and tried_at == found.last_commit:  # only the database's answer was lost
                 return True
-            given, (stamp,) = step, take_stamps(connection)
-            if step.record is not None and is_learned(connection, step.record):
-                connection.rollback()
+            if found.learned:
                 return False
-            step = erasure.without_erased(connection, step, seen)
-            step = decisions.without_overruled(connection, step, seen, merges.merged(connection))
+            (stamp,) = take_stamps(connection)
+            last_ruling = max(found.last_removal, found.last_decision or 0)
+            if last_ruling != self._merged_at:
+                self._merged, self._merged_at = merges.merged(connection), last_ruling
+            if last_ruling > seen:
+                step = erasure.without_erased(connection, step, seen)
+                step = decisions.without_overruled(connection, step, seen, self._merged)
             upsert(connection, servers, [(server, stamp)])
             if step.record is not None:
-                self._ledgers.fold(connection, step.record, stamp)
+                self._ledgers.fold(connection, step.record, stamp, self._merged, draft)
             step = rebasing.rebased(connection, self._ledgers, step, seen, stamp)
             cases.save(connection, step.cases, stamp)
             durable = [each for each in step.publications if each.durable]
@@ -115,12 +147,6 @@ class Store:
                 self.notices.queue(connection, server, step.cases, stamp)
             self._in_doubt[server] = given, stamp
         return True
-
-    def _went_through(self, connection: Connection, step: "Step", server: str) -> bool:
-        """Whether an earlier try was committed, and only the database's answer was lost."""
-        tried, stamp = self._in_doubt.get(server, (None, 0))
-        last = select(servers.c.stamp).where(servers.c.name == server)
-        return tried is step and connection.scalar(last) == stamp
 
     @contextmanager
     def desk(self, *, writing: bool = False) -> Iterator[Desk]:
@@ -195,6 +221,10 @@ class Store:
         with self._database.reading() as connection:
             return erasure.is_scrubbed(connection, server)
 
+    def unscrubbed_anywhere(self) -> list[str]:
+        """The same for every journal that may be on another machine. Beside a SQLite file, none is."""
+        return self._database.ask(erasure.unscrubbed) if self._is_remote else []
+
     def forget(
         self, ids: Iterable[str], *, even_watched: bool = False, opt_out: bool = False, by: str = ""
     ) -> erasure.Erasure:
@@ -213,7 +243,7 @@ class Store:
             raise StoreUnavailable(
                 f"the players are deleted but not yet overwritten, so forget them again later: {error}"
             ) from error
-        return erased
+        return replace(erased, overwritten=not self._is_remote)
 
     def rebuild(self, players: Iterable[str]) -> None:
         """Folds every state that has one of these players in its key afresh from its rows."""

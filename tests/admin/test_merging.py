@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -12,14 +13,16 @@ from sidecar.pipeline.dismissed import is_dismissed
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.store import Store
 from tests.admin.parts import alias_step, ask, guid, id_of, match, play, raise_alias, steps
-from tests.support.stored import bytes_in, contents
+from tests.support.postgresql import fresh_database
+from tests.support.stored import POSTGRESQL, bytes_in, contents
 
 ADA, BO, CY = map(id_of, ("Ada", "Bo", "Cy"))
 
 
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path, LEDGERS) as opened:
+@pytest.fixture(params=["sqlite", POSTGRESQL])
+def store(request, tmp_path):
+    place = nullcontext(tmp_path) if request.param == "sqlite" else fresh_database()
+    with place as state, Store(state, LEDGERS) as opened:
         yield opened
 
 

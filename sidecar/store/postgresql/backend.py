@@ -115,8 +115,9 @@ class Postgresql:
         return True
 
     def close(self) -> None:
-        self._connection.invalidate()
-        self._connection.close()
+        if not self._connection.closed:
+            self._connection.invalidate()
+            self._connection.close()
         self._session.close()
 
     def _connect(self) -> None:
@@ -151,8 +152,7 @@ class Postgresql:
     def _reconnect(self) -> None:
         if time.monotonic() < self._retry_at:
             raise StoreUnavailable(self._failure)
-        if not self._connection.closed:
-            self.close()
+        self.close()
         try:
             self._connect()
         except SidecarError as error:

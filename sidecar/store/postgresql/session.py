@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from sidecar.errors import SidecarError
 from sidecar.settings import DatabaseUrl
 from sidecar.settings.database_url import database_mistake
+from sidecar.store.postgresql.arrays import send_packed_arrays
 from sidecar.store.postgresql.failures import not_let_in
 from sidecar.store.postgresql.text import keep_any_text
 
@@ -74,6 +75,7 @@ def open_session(url: DatabaseUrl) -> Session:
     session = _connect(url)
     session.url = url
     keep_any_text(session.adapters)
+    send_packed_arrays(session.adapters)
     return session
 
 

@@ -6,9 +6,13 @@ from psycopg.postgres import types
 from psycopg.pq import Format
 
 
+def encoded(text: str) -> bytes:
+    return text.replace("\uffff", "\uffff1").replace("\0", "\uffff0").encode()
+
+
 class _TextDumper(Dumper):
     def dump(self, obj: str) -> bytes:
-        return obj.replace("\uffff", "\uffff1").replace("\0", "\uffff0").encode()
+        return encoded(obj)
 
 
 class _BinaryDumper(_TextDumper):
