@@ -11,6 +11,9 @@ from tests.support import needs
 
 DEPLOY = needs.CHECKOUT / "deploy"
 COMPOSE = yaml.safe_load((DEPLOY / "compose" / "compose.yaml").read_text())
+WORKLOAD, _ = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
+POD = WORKLOAD["spec"]["template"]["spec"]
+(SIDECAR,), (GAME,) = POD["initContainers"], POD["containers"]
 
 
 def instructions(dockerfile):

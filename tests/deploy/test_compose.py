@@ -5,15 +5,15 @@ import socket
 import stat
 import subprocess
 import sys
-import urllib.request
+from contextlib import closing
+from http.client import HTTPConnection
 from queue import Queue
-from urllib.error import HTTPError
 
 import paho.mqtt.client as paho
 import pytest
 
 from sidecar.ids import name_id
-from tests.deploy.parts import COMPOSE, DEPLOY, ask, exec_form, moved
+from tests.deploy.parts import COMPOSE, DEPLOY, SIDECAR, ask, exec_form, moved
 from tests.deploy.stack import Stack
 from tests.support import needs
 from tests.support.waiting import wait_until
@@ -59,6 +59,14 @@ def settle(stack, sender):
     for client in (stack.console, stack.matchmaker):
         client.wait("sidecar/arena/response/skill", lambda body: body["transaction"] == mine)
     stack.daemon.wait("sidecar/arena/request/skill", lambda body: body["transaction"] == mine)
+
+
+def get(port, path, headers=()):
+    """The body, or None unless the status is 200."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
+        connection.request("GET", path, headers=dict(headers))
+        response = connection.getresponse()
+        return response.read().decode() if response.status == 200 else None
 
 
 def kinds(client):
@@ -123,20 +131,19 @@ def test_the_broker_refuses_a_stranger_and_the_wrong_password(stack, account):
 
 
 @pytest.mark.mosquitto
-def test_the_console_lists_the_daemons_players(stack):
-    def players():
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{stack.ports['8470']}/players.csv",
-            headers={"Authorization": f"Bearer {stack.secret('admin_token')}"},
-        )
-        try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-                return response.read().decode()
-        except HTTPError:  # it has yet to hear from the daemon
-            return ""
+def test_the_images_health_check_and_the_pods_probes_pass(stack):
+    _, *check = exec_form(DEPLOY / "Dockerfile", "HEALTHCHECK")
+    done = subprocess.run([sys.executable, *check], env=stack.environment, capture_output=True, text=True)
+    assert (done.returncode, "arena" in done.stdout) == (0, True), done
+    for probe in ("livenessProbe", "readinessProbe"):
+        assert get(stack.ports["9470"], SIDECAR[probe]["httpGet"]["path"])
 
+
+@pytest.mark.mosquitto
+def test_the_console_lists_the_daemons_players(stack):
     wait_until(lambda: "http://" in stack.output("console"))
-    assert "Marnix" in wait_until(players)
+    signed_in = {"Authorization": f"Bearer {stack.secret('admin_token')}"}
+    assert "Marnix" in wait_until(lambda: get(stack.ports["8470"], "/players.csv", signed_in))
     _, _, *check = COMPOSE["services"]["console"]["healthcheck"]["test"]
     subprocess.run([sys.executable, *(moved(word, stack.ports) for word in check)], check=True)
 

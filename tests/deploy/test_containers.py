@@ -4,17 +4,23 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import yaml
 
 from sidecar.cli.run import run
 from sidecar.settings import load_settings, local_folder, state_of
 from sidecar.settings.keys import FIELDS, SECRET_FILES
-from tests.deploy.parts import COMPOSE, DEPLOY, image_environment, instructions, moved, unit_words
+from tests.deploy.parts import (
+    COMPOSE,
+    DEPLOY,
+    GAME,
+    SIDECAR,
+    WORKLOAD,
+    image_environment,
+    instructions,
+    moved,
+    unit_words,
+)
 from tests.support import needs
 
-WORKLOAD, _ = yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())
-POD = WORKLOAD["spec"]["template"]["spec"]
-(SIDECAR,), (GAME,) = POD["initContainers"], POD["containers"]
 DATABASE = "postgresql://postgres/sidecar"
 
 
