@@ -8,6 +8,7 @@ from functools import partial
 from sidecar.bus import Address, Link, Requests, embedded_broker
 from sidecar.daemon.admin_verbs import register_admin_verbs
 from sidecar.daemon.fleet import fleet_link
+from sidecar.daemon.monitoring import monitoring
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
@@ -16,6 +17,7 @@ from sidecar.daemon.ratings import server_ratings
 from sidecar.daemon.rounds import Rounds, follow
 from sidecar.daemon.tracker import Tracker
 from sidecar.daemon.verbs import register_lobby_verb, register_rating_verbs
+from sidecar.daemon.watched import Watched
 from sidecar.daemon.worker import Worker
 from sidecar.pipeline import LEDGERS
 from sidecar.settings import Settings, local_folder, state_of
@@ -65,6 +67,8 @@ async def serve(
             privacy.register(requests)
             links[server] = Link(address, server, StoredOutbox(store, server, worker), requests)
         rounds = Rounds(trackers, store, knowledge, settings.retention)
+        watched = Watched(rounds, trackers, links, store, worker)
+        await stack.enter_async_context(monitoring(settings.metrics, watched))
         await stack.enter_async_context(
             fleet_link(address, token, store, knowledge, worker, links).serving(stop)
         )
