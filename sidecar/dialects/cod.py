@@ -1,6 +1,7 @@
 """Call of Duty's games_mp.log, from the first game to Modern Warfare 3."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -9,12 +10,14 @@ from sidecar import events
 from sidecar.dialects import cod_terms as terms
 from sidecar.dialects import idtech, text
 from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, Handler, IdTech, Scope, Seat, Time
+from sidecar.dialects.stamps import game_clock
 
 _CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w-]{0,64};\d{1,3};")
 _GUID = re.compile(rb"[\w-]{0,64}")
 _SLOT = re.compile(rb"-1|\d{1,4}")
 _TEST_CLIENT = re.compile(rb"bot\d{1,3}")
 _IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptError;".split()
+_FIGHTS = {b"K": events.Kill, b"D": events.Hurt}
 _MAX_FIELDS = 96
 _LONGEST_NAME = 32
 _SPACE = ord(" ")
@@ -61,6 +64,59 @@ class CallOfDuty(IdTech):
     @classmethod
     def claims(cls, line: bytes) -> bool:
         return _CLAIM.match(b"".join(idtech.keyword_and_rest(line))) is not None
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        return super().read_on(self._past_routine(lines))
+
+    def _past_routine(self, lines: Iterator[bytes]) -> Iterator[bytes]:
+        """Reads the fights and pickups that agree with the seats, which are most lines, and yields the rest.
+
+        It is a short cut: the handlers would make the same events of them.
+        """
+        memory, seats, emit = self._memory, self._seats, self._emit
+        last_stamp, t = b"", None
+        for line in lines:
+            fields = line.split(b";", 9)
+            count = len(fields)
+            if count not in (5, 10) or len(line) > MAX_RAW_NAME or memory.echo_due or memory.phase == "over":
+                yield line
+                continue
+            stamp, _, word = fields[0].rpartition(b" ")
+            if stamp != last_stamp:
+                last_stamp, t = stamp, game_clock(stamp)
+            slot = SLOTS.get(fields[2], -1)
+            seat = seats.get(slot)
+            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or _SPACE in seat.guid:
+                yield line
+            elif count == 10:
+                _, _, _, side, raw, by_guid, by_number, by_side, by_raw, tail = fields
+                attacker = SLOTS.get(by_number, -1)
+                by, kind = seats.get(attacker), _FIGHTS.get(word)
+                if (
+                    (
+                        kind
+                        and (blow := terms.blow(tail))
+                        and seat.raw == raw
+                        and (side == seat.side or not side)
+                    )
+                    and (by and by.joined and by.guid == by_guid and by.raw == by_raw)
+                    and (by_side == by.side or not by_side)
+                ):
+                    weapon, means, location, damage = blow
+                    emit(kind(t, slot, attacker, weapon, means, location, damage))
+                    memory.t = t
+                else:
+                    yield line
+            elif (
+                word == b"Weapon"
+                and seat.raw == fields[3]
+                and len(fields[4]) <= text.MAX_LABEL
+                and (weapon := terms.weapon(fields[4]))
+            ):
+                emit(events.Pickup(t, slot, weapon, "weapon"))
+                memory.t = t
+            else:
+                yield line
 
     def _guess_game(self) -> str:
         return "cod4" if self._memory.long_guids or self._memory.mode in ("sab", "dom") else "cod2"
@@ -167,30 +223,14 @@ class CallOfDuty(IdTech):
     def _fight(self, kind: type[events.Fight], t: Time, rest: bytes) -> bool:
         """GUID, slot, team and name of the victim, the same of the attacker, and then the blow."""
         fields = rest.split(b";", 8)
-        if len(fields) != 9 or len(rest) > MAX_RAW_NAME or (blow := terms.blow(fields[8])) is None:
+        blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
+        extras = None
+        if blow is None:
             fields = self._regroup(rest.split(b";", _MAX_FIELDS))
-            blow = terms.blow(b";".join(fields[8:12]))
-            return blow is not None and self._seat_and_fight(kind, t, fields[:8], blow, fields[12:])
+            if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
+                return False
+            fields, extras = fields[:9], fields[12:]
         guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
-        victim, attacker = SLOTS.get(number, -1), SLOTS.get(by_number, -1)
-        one, two = self._seats.get(victim), self._seats.get(attacker)
-        if (
-            (one and one.joined and one.raw == raw and one.guid == guid)
-            and (two and two.joined and two.raw == by_raw and two.guid == by_guid)
-            and (not side or side == one.side)
-            and (not by_side or by_side == two.side)
-            and self._memory.phase != "over"
-        ):  # what `_identify` would find for most lines, without the calls
-            weapon, means, location, damage = blow
-            self._emit(kind(t, victim, attacker, weapon, means, location, damage))
-            return True
-        return self._seat_and_fight(kind, t, fields[:8], blow, [])
-
-    def _seat_and_fight(
-        self, kind: type[events.Fight], t: Time, players: list[bytes], blow: terms.Blow, extras: list[bytes]
-    ) -> bool:
-        """A fight that may bring news of its players."""
-        guid, number, side, raw, by_guid, by_number, by_side, by_raw = players
         victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
             return victim is None and _SLOT.fullmatch(number) is not None  # a vehicle or a crate
@@ -205,7 +245,7 @@ class CallOfDuty(IdTech):
             self._identify(t, attacker, by_guid, by_raw, by_side)
         weapon, means, location, damage = blow
         fight = kind(t, victim, attacker, weapon, means, location, damage)
-        if len(extras) >= 2:
+        if extras and len(extras) >= 2:
             fight.victim_position = text.position(extras[0], b",")
             fight.attacker_position = None if attacker is None else text.position(extras[1], b",")
         self._emit(fight)
@@ -240,13 +280,9 @@ class CallOfDuty(IdTech):
         if len(fields) != 3 or (slot := _slot(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
             return False
         guid, _, raw = fields
-        if not (weapon := terms.weapon(raw_weapon)):
+        if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):
             return False
-        seat = self._seats.get(slot)
-        if not (seat and seat.joined and seat.raw == raw and seat.guid == guid):
-            if self._garbled(slot, raw):
-                return False
-            self._identify(t, slot, guid, raw)
+        self._identify(t, slot, guid, raw)
         self._emit(events.Pickup(t, slot, weapon, "weapon"))
         return True
 

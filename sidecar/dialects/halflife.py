@@ -33,6 +33,8 @@ _TYPED = re.compile(rb'(say|say_team|changed name to) "|disconnected')
 _NEW_TEAM = re.compile(rb'joined team "([^"]{0,32})" *|switched from team <\w*> to <(\w{0,32})> *')
 _UNSTAMPED = (b"Red Team: ", b"Blue Team: ")
 _OPENERS = (b"Log file started (", b'Loading map "')
+_WITH_MORE_TO_DO = frozenset({events.Hurt, events.Kill, events.Spawn, events.ClassChange})
+_PAST_THE_MINUTE = {b"%02d: " % second: second for second in range(60)}
 _TF_SIDES = ("red", "blue")
 
 
@@ -51,6 +53,7 @@ class HalfLife(Dialect):
         self._seats = Seats(out, self._memory.roll, self._level)
         self._referee = Referee(out, self._level, self._seats.clear)
         self._head = b""  # of the last line, since most lines share it
+        self._minute: float | None = None  # of that head, if it ends in whole seconds
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
@@ -87,14 +90,13 @@ class HalfLife(Dialect):
         for line in lines:
             body = line.removeprefix(self._head)
             if len(body) == len(line):
-                if not (head := HEAD.match(line)):
+                if (start := self._read_head(line)) is None:
                     if line.startswith(_UNSTAMPED):
                         continue
                     return line
-                body = line[head.end() :]
-                self._set_clock(head)
+                body = line[start:]
             opening, _, rest = body.partition(_TOKEN_END)
-            is_plain = opening and opening[0] == _QUOTE and not seats.tricky and len(rest) <= MAX_DEED
+            is_plain = rest and body[0] == _QUOTE and not seats.tricky and len(rest) <= MAX_DEED
             done = plain_deed(rest) if is_plain else None
             slot = slots.get(opening[1:])
             if (
@@ -112,11 +114,27 @@ class HalfLife(Dialect):
                 seats.see_off()
         return None
 
+    def _read_head(self, line: bytes) -> int | None:
+        """Sets the clock by the line's stamp, and says where that ends."""
+        last, level = self._head, self._level
+        end = len(last)
+        if self._minute is not None and line.startswith(last[:-4]):
+            second = _PAST_THE_MINUTE.get(line[end - 4 : end])
+            if second is not None:
+                self._head, level.t = line[:end], self._minute + second
+                return end
+        if not (head := HEAD.match(line)):
+            return None
+        self._set_clock(head)
+        return head.end()
+
     def _set_clock(self, head: re.Match[bytes]) -> None:
         level = self._level
         whole, date, second = head.group(0, 1, 2)
         self._head = whole if whole[-1] == _SPACE else b""
-        if (minute := terms.minute(date)) is None:
+        minute = terms.minute(date)
+        self._minute = minute if whole[-4:] in _PAST_THE_MINUTE and len(second) == 2 else None
+        if minute is None:
             return
         t = minute + float(second)
         if level.t is not None and (gap := abs(t - level.t)) > _NEW_FILE_S:
@@ -222,6 +240,9 @@ class HalfLife(Dialect):
         kind, fields, written = done.kind, done.fields, done.victim
         assert kind is not None
         level, seats = self._level, self._seats
+        if written is None and level.game and kind not in _WITH_MORE_TO_DO:
+            self._emit(kind(level.t, slot, *fields))
+            return
         other = slot if written is None else seats.slots.get(written)
         if other is None:
             assert written is not None

@@ -240,6 +240,9 @@ _VERBS: dict[bytes, Callable[[bytes, _Place], Deed | None]] = {
 
 def deed(written: bytes) -> Deed | None:
     """None for what is unknown or not whole. The caller keeps `written` within `MAX_DEED`."""
+    word, _, rest = written.partition(b" ")
+    if read := _VERBS.get(word):
+        return read(rest, None)
     if not (found := _VERB.match(written)):
         return None
     x, y, z, verb = found.groups()

@@ -144,7 +144,8 @@ class IdTech(Dialect):
             word, _, rest = body.partition(mark)
             handler, stamp = handlers.get(word), line.removesuffix(body)
             if handler is None or not rest or memory.echo_due or len(stamp) > MAX_PLAIN:
-                if self.read(line):
+                is_rule = body.startswith(b"---") and len(stamp) <= MAX_PLAIN and not memory.echo_due
+                if is_rule or self.read(line):
                     continue
                 return line
             if stamp != last_stamp:

@@ -10,16 +10,13 @@ from sidecar import events
 from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import SLOTS, Handler, IdTech, Scope, Seat, Time
+from sidecar.dialects.quake_fights import hit_line, kill_line
 from sidecar.dialects.quake_seats import Memory, QuakeSeats
 
 _CLAIM = re.compile(
     rb"(?:Kill|Hit):\d+ \d+ \d+[: ]|Item:\d+ \w+_\w+$|ClientUserinfoChanged:\d+ n\\|ClientUserinfo:\d+ \\"
     rb"|Client(?:Connect|Begin|Spawn|Disconnect):\d+$|(?:PlayerScore|Award|Challenge|CTF):\d+ -?\d+[: ]"
 )
-_KILL = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4}: ")
-_HIT = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4} (\d{1,4}): (.*)", re.DOTALL)
-# Mods add a weapon number, or both players' positions.
-_CAUSE = re.compile(rb"([A-Za-z_][A-Za-z0-9_]{0,63})(?: \d{1,4})?(?:\|(\S{1,80}) (\S{1,80}))? ?")
 _FINAL_SCORE = re.compile(rb"(-?\d{1,9}) +ping: -?\d+ +client: (\d+) ")
 _TEAM_SCORES = re.compile(rb"(-?\d{1,9}) +blue:(-?\d{1,9}) *")
 _IGNORED = b"""
@@ -155,16 +152,11 @@ class Quake(QuakeSeats):
     # Fights
 
     def _kill(self, t: Time, rest: bytes) -> bool:
-        head = _KILL.match(rest)
-        if not head or (victim := SLOTS.get(head[2])) is None:
+        if (said := kill_line(rest)) is None:
             return False
-        names, _, tail = rest[head.end() :].rpartition(b" by ")
-        if not (cause := _CAUSE.fullmatch(tail)):
-            return False
-        weapon, means = terms.cause_of_death(cause[1])
+        victim, attacker, names, weapon, means, here, there = said
         if weapon == "change_team":
             return True
-        attacker = SLOTS.get(head[1])
         if (
             attacker is not None
             and names.startswith(terms.WORLD_NAMES)
@@ -176,9 +168,8 @@ class Quake(QuakeSeats):
         if (seat := self._seats[victim]).team == events.SPECTATOR:
             self._change_team(t, victim, seat, None)  # spectators do not die: a line was lost
         kill = events.Kill(t, victim, attacker, weapon, means)
-        if cause[2]:
-            kill.attacker_position = None if attacker is None else text.position(cause[2], b";")
-            kill.victim_position = text.position(cause[3], b";")
+        if here or there:
+            kill.attacker_position, kill.victim_position = None if attacker is None else here, there
         self._emit(kill)
         return True
 
@@ -190,13 +181,9 @@ class Quake(QuakeSeats):
         return names.partition(b" killed ")[0] in terms.WORLD_NAMES
 
     def _hit(self, t: Time, rest: bytes) -> bool:
-        if not (head := _HIT.match(rest)):
+        if (said := hit_line(rest)) is None:
             return False
-        number, by_number, weapon_number, words = head.groups()
-        victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
-        names, _, part = words.rpartition(b" in the ")
-        if victim is None or len(part) > text.MAX_LABEL or not (location := terms.body_part(part)):
-            return False
+        victim, attacker, names, weapon_number, location = said
         if not self._name_both(t, attacker, b" hit ", victim, names):
             return False
         weapon = terms.hit_weapon(self._memory.release, weapon_number)

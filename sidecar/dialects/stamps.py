@@ -21,7 +21,7 @@ EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
 _CALENDAR = re.compile(_DATE)
 _CLOCK = re.compile(rb"(?:(\d{1,4}):(?=\d\d:))?(\d{1,7}):(\d\d)")
 _SECONDS = re.compile(rb"\d{1,10}(?:\.\d{1,9})?")
-_PAST_THE_MINUTE = {b":%02d " % second: second for second in range(60)}
+_PAST_THE_MINUTE = {b":%02d" % second: second for second in range(60)}
 
 
 def calendar(raw: bytes) -> float | None:
@@ -37,17 +37,23 @@ def calendar(raw: bytes) -> float | None:
 
 @lru_cache(maxsize=256)
 def _minutes(raw: bytes) -> float | None:
-    digits = raw.lstrip()
-    return int(digits) * 60.0 if len(digits) <= 7 and digits.isdigit() else None
+    digits = raw.lstrip(b" ")
+    return int(digits) * 60.0 if len(raw) <= 7 and digits.isdigit() else None
+
+
+def game_clock(stamp: bytes) -> float | None:
+    """Reads the usual stamp, `minutes:seconds` with no space after it, and no other."""
+    past, minutes = _PAST_THE_MINUTE.get(stamp[-3:]), _minutes(stamp[-11:-3])
+    return None if past is None or minutes is None else minutes + past
 
 
 def seconds(stamp: bytes) -> float | None:
     """A crash can leave half a stamp before a whole one, so the last one counts."""
-    past = _PAST_THE_MINUTE.get(stamp[-4:])
-    if past is not None and (minutes := _minutes(stamp[:-4])) is not None:
-        return minutes + past
-    if (digits := stamp.strip(b" |")).isdigit():
-        return float(digits[-10:])
+    bare = stamp.rstrip(b" |")
+    if bare.isdigit():
+        return float(bare[-10:])
+    if (t := game_clock(bare)) is not None:
+        return t
     if b"-" in stamp:
         return calendar(stamp)
     words = stamp.replace(b"|", b" ").split()
