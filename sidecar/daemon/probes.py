@@ -2,7 +2,9 @@
 
 import logging
 
+import structlog
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from sidecar.daemon.metrics import Sample
 from sidecar.daemon.watched import STUCK_S, Watched
@@ -10,12 +12,23 @@ from sidecar.daemon.watched import STUCK_S, Watched
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 
 
+@web.middleware
+async def _log_failures(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException:
+        raise
+    except Exception:
+        structlog.get_logger().exception("monitoring failed", route=request.path)
+        raise
+
+
 class Probes:
     def __init__(self, watched: Watched) -> None:
         self._watched = watched
 
     def runner(self) -> web.AppRunner:
-        app = web.Application()
+        app = web.Application(middlewares=[_log_failures])
         app.router.add_get("/metrics", self._metrics)
         app.router.add_get("/health", self._health)
         app.router.add_get("/alive", self._alive)
