@@ -20,7 +20,7 @@ from tests.support import regulars
 from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
-from tests.support.postgresql import fresh_database, shared_cluster
+from tests.support.postgresql import fresh_database
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.mosquitto, pytest.mark.postgresql]
@@ -37,6 +37,10 @@ def with_accounts(events):
     return [replace(each, account=guid(each.name)) if isinstance(each, Join) else each for each in events]
 
 
+def is_troubled(health):
+    return health["state"] == "trouble"
+
+
 class Fleet(SimpleNamespace):
     def play(self, server, events):
         with (self.folder / f"{server}.log").open("ab") as log:
@@ -47,16 +51,22 @@ class Fleet(SimpleNamespace):
         self.play(server, events)
         self.seen.wait(f"sidecar/{server}/match", count=before + matches, timeout=60)
 
+    def healths(self, server, where=None):
+        return self.seen.on(f"sidecar/{server}/health", where)
+
     def race(self, matches, meanwhile):
         """Each daemon ends a match knowing nothing of the other two, nor of what is done `meanwhile`."""
         wait_until(lambda: not any(map(self.store.outbox_depth, SERVERS)))
+        wait_until(lambda: not any(is_troubled(self.healths(each)[-1].payload) for each in SERVERS))
+        troubles = {server: len(self.healths(server, is_troubled)) for server in SERVERS}
         before = len(self.seen.on("sidecar/+/match"))
         with self.store.desk(writing=True) as desk:
             meanwhile(desk)
             for server, events in zip(SERVERS, matches, strict=True):
                 self.play(server, events)
-            waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
-            wait_until(lambda: len(shared_cluster().administer(waiting)) == len(SERVERS))
+            # A daemon that finds the store locked says so, keeps its step, and tries again.
+            for server, count in troubles.items():
+                self.seen.wait(f"sidecar/{server}/health", is_troubled, count=count + 1, timeout=60)
         self.seen.wait("sidecar/+/match", count=before + len(SERVERS))
 
     def answers_to(self, count, label):
