@@ -1,5 +1,6 @@
 import json
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -20,9 +21,15 @@ ADA, BO, CY = map(id_of, ("Ada", "Bo", "Cy"))
 
 
 @pytest.fixture(params=["sqlite", POSTGRESQL])
-def store(request, tmp_path):
+def state(request, tmp_path):
     place = nullcontext(tmp_path) if request.param == "sqlite" else fresh_database()
-    with place as state, Store(state, LEDGERS) as opened:
+    with place as state:
+        yield state
+
+
+@pytest.fixture
+def store(state):
+    with Store(state, LEDGERS) as opened:
         yield opened
 
 
@@ -115,14 +122,14 @@ def test_retained_ratings_follow_a_merge_and_its_undoing(store, knowledge):
     assert all(last_word[f"sidecar/game/skill/{player}"] for player in (ADA, BO))
 
 
-def test_a_step_made_before_a_decision_does_not_overrule_it(store, knowledge, tmp_path):
+def test_a_step_made_before_a_decision_does_not_overrule_it(store, knowledge, state):
     case = raise_alias(store, "Bo", "Ada")
     store.refresh(knowledge)
     (ending,) = [step for step in steps(knowledge, match(4, "Bo")) if step.record]
     update = alias_step("Bo", "Ada", revision=2)
     ending.cases += update.cases
     ending.publications += update.publications
-    with Store(tmp_path, LEDGERS) as beside:
+    with Store(state, LEDGERS) as beside:
         ask(beside, "confirm", case=case)
     store.commit(ending, server="game", send=True)
     assert (store.load().cases[case].alert.state, matches(store)) == ("confirmed", [5, None, 1])
@@ -168,7 +175,7 @@ def test_a_dismissed_pact_is_not_raised_again_on_a_merged_account(store):
     assert pacts("Ada", range(6, 9)) == []
 
 
-def test_forgetting_either_account_erases_the_person_and_the_notes(store, knowledge, tmp_path):
+def test_forgetting_either_account_erases_the_person_and_the_notes(store, knowledge, state):
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"), note="owned up in chat")
     ask(store, "note", player=ADA, note="plays on Sundays")
     store.forget([BO])
@@ -176,4 +183,5 @@ def test_forgetting_either_account_erases_the_person_and_the_notes(store, knowle
     store.forget([BO])  # which finds nothing, and so records nothing
     [entry] = ask(store, "audit")
     assert (entry.action, entry.players, entry.case, entry.note) == ("forget", [], None, "")
-    assert not [text for text in (b"owned up", b"Sundays") if text in bytes_in(tmp_path)]
+    if isinstance(state, Path):  # PostgreSQL overwrites in its own time
+        assert not [text for text in (b"owned up", b"Sundays") if text in bytes_in(state)]
