@@ -46,7 +46,13 @@ def player_name(raw: bytes) -> str:
 
 def game_of(settings: dict[bytes, bytes]) -> str:
     """The game that an InitGame line names; empty if it names none."""
-    name = _NOT_ALPHANUMERIC.sub(b"", settings.get(b"gamename", b""))
+    name = settings.get(b"gamename", b"")
+    return _game(name) if len(name) <= text.MAX_LABEL else _game.__wrapped__(name)
+
+
+@lru_cache(maxsize=16)
+def _game(written: bytes) -> str:
+    name = _NOT_ALPHANUMERIC.sub(b"", written)
     if name in (b"callofduty", b"main"):
         return "cod1"
     return next((game for part, game in _GAMES.items() if part in name), text.label(name))

@@ -141,18 +141,16 @@ class IdTech(Dialect):
         last_stamp, t = b"", None
         for line in lines:
             body = line.lstrip(PLAIN_BYTES)
-            word, _, rest = body.partition(mark)
-            handler, stamp = handlers.get(word), line.removesuffix(body)
-            if handler is None or not rest or memory.echo_due or len(stamp) > MAX_PLAIN:
-                is_rule = body.startswith(b"---") and len(stamp) <= MAX_PLAIN and not memory.echo_due
-                if is_rule or self.read(line):
-                    continue
-                return line
-            if stamp != last_stamp:
+            if (stamp := line.removesuffix(body)) != last_stamp and len(stamp) <= MAX_PLAIN:
                 last_stamp, t = stamp, seconds(stamp)
-            if not handler(t, rest.removeprefix(b" ")):
+            word, _, rest = body.partition(mark)
+            is_plain = stamp == last_stamp and not memory.echo_due
+            if is_plain and rest and (handler := handlers.get(word)):
+                if not handler(t, rest.removeprefix(b" ")):
+                    return line
+                memory.t = t
+            elif not (is_plain and body.startswith(b"---")) and not self.read(line):
                 return line
-            memory.t = t
         return None
 
     def read(self, line: bytes) -> bool:

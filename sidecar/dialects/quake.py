@@ -10,7 +10,7 @@ from sidecar import events
 from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import SLOTS, Handler, IdTech, Scope, Seat, Time
-from sidecar.dialects.quake_fights import hit_line, kill_line
+from sidecar.dialects.quake_lines import LONGEST_CACHED, hit_line, kill_line
 from sidecar.dialects.quake_seats import Memory, QuakeSeats
 
 _CLAIM = re.compile(
@@ -152,7 +152,8 @@ class Quake(QuakeSeats):
     # Fights
 
     def _kill(self, t: Time, rest: bytes) -> bool:
-        if (said := kill_line(rest)) is None:
+        read = kill_line if len(rest) <= LONGEST_CACHED else kill_line.__wrapped__
+        if (said := read(rest)) is None:
             return False
         victim, attacker, names, weapon, means, here, there = said
         if weapon == "change_team":
@@ -181,12 +182,12 @@ class Quake(QuakeSeats):
         return names.partition(b" killed ")[0] in terms.WORLD_NAMES
 
     def _hit(self, t: Time, rest: bytes) -> bool:
-        if (said := hit_line(rest)) is None:
+        read = hit_line if len(rest) <= LONGEST_CACHED else hit_line.__wrapped__
+        if (said := read(rest, self._memory.release)) is None:
             return False
-        victim, attacker, names, weapon_number, location = said
+        victim, attacker, names, weapon, location = said
         if not self._name_both(t, attacker, b" hit ", victim, names):
             return False
-        weapon = terms.hit_weapon(self._memory.release, weapon_number)
         self._emit(events.Hurt(t, victim, attacker, weapon, "", location))
         return True
 

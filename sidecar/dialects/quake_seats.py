@@ -8,6 +8,7 @@ from sidecar import events
 from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, Seat, Time
+from sidecar.dialects.quake_lines import LONGEST_CACHED, player_line
 from sidecar.ids import mask
 
 
@@ -55,20 +56,13 @@ class QuakeSeats(IdTech):
         return True
 
     def _userinfo_changed(self, t: Time, rest: bytes) -> bool:
-        number, _, pairs = rest.partition(b" ")
-        slot, fields = SLOTS.get(number), idtech.info(pairs)
-        raw = fields.get(b"n")
-        if (
-            slot is None
-            or raw is None
-            or len(raw) > MAX_RAW_NAME
-            or (b"t" not in fields and MERGED.search(raw))
-        ):
+        read = player_line if len(rest) <= LONGEST_CACHED else player_line.__wrapped__
+        if (said := read(rest)) is None:
             return False
+        slot, raw, name, team, account, has_skill = said
         memory = self._memory
-        account, bot = memory.credentials.pop(slot, (text.account(fields.get(b"id", b"")), False))
-        bot = bot or b"skill" in fields
-        name, team = terms.player_name(raw), terms.TEAMS.get(fields.get(b"t", b""))
+        account, bot = memory.credentials.pop(slot, (account, False))
+        bot = bot or has_skill
         if memory.teams is False and team != events.SPECTATOR:
             team = None
         seat = self._seats.get(slot)

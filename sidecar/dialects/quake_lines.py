@@ -1,30 +1,22 @@
-"""Takes Quake's Kill and Hit lines apart. The same few players repeat them, so the parts are cached."""
+"""Takes Quake's commonest lines apart. The same few players repeat them, so the parts are cached."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
 
+from sidecar.dialects import idtech, text
 from sidecar.dialects import quake_terms as terms
-from sidecar.dialects import text
-from sidecar.dialects.idtech import SLOTS
+from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS
 from sidecar.events import Vector
 
 _KILL = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4}: ")
 _HIT = re.compile(rb"(\d{1,4}) (\d{1,4}) \d{1,4} (\d{1,4}): (.*)", re.DOTALL)
 # Mods add a weapon number, or both players' positions.
 _CAUSE = re.compile(rb"([A-Za-z_][A-Za-z0-9_]{0,63})(?: \d{1,4})?(?:\|(\S{1,80}) (\S{1,80}))? ?")
-_LONGEST_CACHED = 160
-
-_Parts = TypeVar("_Parts")
-
-
-def _cached_if_short(read: Callable[[bytes], _Parts]) -> Callable[[bytes], _Parts]:
-    cached = lru_cache(maxsize=4096)(read)
-    return lambda rest: cached(rest) if len(rest) <= _LONGEST_CACHED else read(rest)
+LONGEST_CACHED = 256
+"""A longer line goes to `__wrapped__`, which bounds the caches in bytes."""
 
 
-@_cached_if_short
+@lru_cache(maxsize=4096)
 def kill_line(rest: bytes) -> tuple[int, int | None, bytes, str, str, Vector | None, Vector | None] | None:
     """Victim, attacker, "A killed B", weapon, means, and where the attacker and the victim stood."""
     head = _KILL.match(rest)
@@ -38,9 +30,9 @@ def kill_line(rest: bytes) -> tuple[int, int | None, bytes, str, str, Vector | N
     return victim, SLOTS.get(head[1]), names, weapon, means, here, there
 
 
-@_cached_if_short
-def hit_line(rest: bytes) -> tuple[int, int | None, bytes, bytes, str] | None:
-    """Victim, attacker, "A hit B", the weapon's number and the body part."""
+@lru_cache(maxsize=4096)
+def hit_line(rest: bytes, release: str) -> tuple[int, int | None, bytes, str, str] | None:
+    """Victim, attacker, "A hit B", weapon and body part."""
     if not (head := _HIT.match(rest)):
         return None
     number, by_number, weapon_number, words = head.groups()
@@ -48,4 +40,16 @@ def hit_line(rest: bytes) -> tuple[int, int | None, bytes, bytes, str] | None:
     names, _, part = words.rpartition(b" in the ")
     if victim is None or len(part) > text.MAX_LABEL or not (location := terms.body_part(part)):
         return None
-    return victim, SLOTS.get(by_number), names, weapon_number, location
+    return victim, SLOTS.get(by_number), names, terms.hit_weapon(release, weapon_number), location
+
+
+@lru_cache(maxsize=512)
+def player_line(rest: bytes) -> tuple[int, bytes, str, str | None, str | None, bool] | None:
+    """Of ClientUserinfoChanged: slot, name as written and as read, team, account, and whether it is a bot."""
+    number, _, pairs = rest.partition(b" ")
+    slot, fields = SLOTS.get(number), idtech.info(pairs)
+    raw = fields.get(b"n")
+    if slot is None or raw is None or len(raw) > MAX_RAW_NAME or (b"t" not in fields and MERGED.search(raw)):
+        return None
+    team, account = terms.TEAMS.get(fields.get(b"t", b"")), text.account(fields.get(b"id", b""))
+    return slot, raw, terms.player_name(raw), team, account, b"skill" in fields
