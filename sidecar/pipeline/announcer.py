@@ -23,7 +23,7 @@ class Announcer:
         """Retained ratings that rest on the unfinished match, by player."""
 
     def periodic(self, estimates: Iterable[Estimate], lobby: Lobby, tick: int) -> list[Publication]:
-        lasting = _lasting(lobby)
+        lasting, t = _lasting(lobby), round(lobby.now, 3)
         publications = []
         for estimate in estimates:
             subtopic, gist = estimate.subtopic(), _gist(estimate)
@@ -35,7 +35,7 @@ class Announcer:
                 estimate.revision = _revision(estimate, lobby) + min(tick, REVISIONS_PER_MATCH - 1)
                 if retain := estimate.player.id in lasting:
                     self.provisional[estimate.player.id] = estimate
-            estimate.match, estimate.t = lobby.header.match, round(lobby.now, 3)
+            estimate.match, estimate.t = lobby.header.match, t
             publications.append(seal(estimate, self._server, retain=retain))
         return publications
 

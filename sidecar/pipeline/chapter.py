@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 
 from msgspec.structs import replace
 
@@ -28,6 +28,7 @@ from sidecar.play.match import Match
 from sidecar.play.members import Resolver
 from sidecar.play.scoreboard import standings
 from sidecar.play.seats import Seats
+from sidecar.play.stay import IDLE_S
 from sidecar.records import Case, MatchHeader, MatchRecord, Row
 from sidecar.settings import AnalysisSettings
 
@@ -72,6 +73,7 @@ class Chapter:
         self._period = context.settings.period_s
         self._periods = ceil(context.settings.window_s / self._period)
         self._ticks = 0
+        self._estimated = -inf
         self._began = context.wall_clock() if context.live else 0.0
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
@@ -146,6 +148,10 @@ class Chapter:
         return describe(self._look(self._clock.now)[0], self.announcer.latest)
 
     def _estimate(self, now: float) -> Step | None:
+        # Once the last play has left the window, another look would say the same.
+        if self._estimated > self.match.last_stirred + IDLE_S + self._periods * self._period:
+            return None
+        self._estimated = now
         lobby, _ = self._lobby(now)
         outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
         publications = self.announcer.periodic(outcome.estimates, lobby, self._ticks + 1)

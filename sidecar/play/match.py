@@ -72,6 +72,7 @@ class Match:
         """It is time for a new chapter."""
         self.skipped = 0
         """Events of players for whom there was no room."""
+        self._reseated = started
         self._seats = seats
         self._listeners = listeners
         self._by_slot: dict[int, Stay] = {}
@@ -86,6 +87,11 @@ class Match:
             return False
         return len({stay.played_for for stay in self.stays} - {None}) > 1
 
+    @property
+    def last_stirred(self) -> float:
+        """When anyone last showed a sign of life, came, left, or changed name or team."""
+        return max([self._reseated, *(stay.last_seen for stay in self.stays)])
+
     def amend(self, info: MatchInfo) -> None:
         learned = {
             field: value for field, value in asdict(info).items() if value is not None and field != "t"
@@ -94,7 +100,7 @@ class Match:
 
     def reseat(self, event: SeatEvent, now: float) -> None:
         """Someone joins, leaves, or changes name or team."""
-        slot = event.slot
+        slot, self._reseated = event.slot, now
         if isinstance(event, Join) and not event.name and not event.account and self._just_left(slot, now):
             return
         before = self._seats.holder(slot)

@@ -5,13 +5,17 @@ import pytest
 
 from sidecar.analysis.identity.columns import Columns
 from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import MAX_HABITS, Sketch
+from sidecar.analysis.identity.profiles import MAX_HABITS, Sketch, greatest
 
 
 def test_codes_that_share_their_low_bits_keep_their_own_columns():
     columns = Columns(np.array([5, 5 + 2**20, 5 + 2**30], dtype=np.uint32))
     sketch = Sketch.of(1, np.array([5 + 2**20, 5 + 2**25, 5, 2**32 - 1], dtype=np.uint32), np.arange(1.0, 5))
     assert columns.table([sketch]).tolist() == [[3, 1, 0]]
+
+
+def test_of_equally_marked_habits_the_first_are_kept():
+    assert greatest(np.array([1.0, 2, 0, 2, 5, 2]), 3).tolist() == [1, 3, 4]
 
 
 @pytest.mark.parametrize("habits", [0, 7, MAX_HABITS + 300])

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sidecar.analysis.protocol import Outcome
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, MatchVoid, PlayStart, PlayStop
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge
@@ -94,6 +95,25 @@ def test_only_what_changed_is_published():
     times = [json.loads(payload)["t"] for _, payload in payloads(steps_of(lull))]
     assert 10 in times
     assert not [t for t in times if 600 < t < 880]
+
+
+def test_a_lobby_in_which_nothing_happens_is_not_looked_at_until_something_does():
+    looks = []
+
+    class Looking:
+        families = ledgers = ()
+
+        def estimate(self, lobby):
+            looks.append(lobby.now)
+            return Outcome()
+
+        def conclude(self, lobby):
+            return Outcome()
+
+    lull = [PlayStart(t) for t in range(10, 1500, 10)]
+    steps_of([*OPENING, Kill(1, 1, 0), *lull, Kill(1500, 0, 1), PlayStart(1510)], analyses=[Looking()])
+    assert len([t for t in looks if t < 100]) > 5
+    assert [t for t in looks if t > 600] == [1510]
 
 
 def test_the_period_is_a_setting():

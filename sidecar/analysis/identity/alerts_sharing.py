@@ -5,7 +5,6 @@ Only `play` habits count, as new hardware changes `input` without any change of 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from math import inf, tanh
 
@@ -50,22 +49,30 @@ class Histories:
         self._bots = gallery.bots[[gallery.column[player] for player in self._ids]].tolist()
         self._pasts = pasts.of(self._ids, metric)
         self._latest = [latest.get(player) for player in self._ids]
-        self._splits: dict[int, _Split] = {}
+        sinces = sorted({since for at, now in enumerate(self._latest) if now for _, since in self._spans(at)})
+        self._splits = dict(zip(sinces, self._split(sinces), strict=True)) if sinces else {}
 
     def change_in(self, player: str, at_least: float) -> Change | None:
-        """The likeliest change of hands. None if it is less likely, or too little is known of the account."""
+        """The likeliest change of hands of someone in this match.
+
+        None if it is less likely than `at_least`, or too little is known of the account.
+        """
         if player not in self._ids:
             return None
         at = self._ids.index(player)
-        serials = self._pasts[at].serials + [self._serial] * bool(self._latest[at])
-        spans = (span for span in SPANS if len(serials) - span >= MIN_EARLIER_MATCHES)
-        changes = (self._weigh(at, span, serials[-span], at_least) for span in spans)
+        changes = (self._weigh(at, span, since, at_least) for span, since in self._spans(at))
         return max(filter(None, changes), key=lambda change: change.p, default=None)
 
+    def _spans(self, at: int) -> list[tuple[int, int]]:
+        """Each span that leaves enough earlier matches, and the serial at which it begins."""
+        serials = [*self._pasts[at].serials, self._serial]
+        return [(span, serials[-span]) for span in SPANS if len(serials) - span >= MIN_EARLIER_MATCHES]
+
     def _weigh(self, at: int, span: int, since: int, at_least: float) -> Change | None:
-        split = self._split(since)
+        split = self._splits[since]
         likeness = split.likeness
-        like, own = likeness[at], likeness[at][at]
+        like = likeness[at].tolist()
+        own = like[at]
         others = [other for other, bot in enumerate(self._bots) if bot == self._bots[at] and other != at]
         # A thin profile is expected to fit badly.
         doubt = split.recent_trust[at] * (1 - split.earlier_trust[at])
@@ -75,7 +82,7 @@ class Histories:
         mutual = {
             other: like[other] - own + theirs
             for other in others
-            if like[other] > own and (theirs := likeness[other][at] - likeness[other][other]) > 0
+            if like[other] > own and (theirs := float(likeness[other, at] - likeness[other, other])) > 0
         }
         exchange = _EXCHANGE_SLOPE * (max(mutual.values(), default=-inf) - _EXCHANGE_EVEN)
         p = (1 + tanh(max(alone, exchange) / 2)) / 2
@@ -89,28 +96,23 @@ class Histories:
         resembles = [(self._ids[other], like[other]) for other in ranked[:2]]
         return Change(p, span, resembles, exchanged, *self._means(at, since))
 
-    def _split(self, since: int) -> "_Split":
-        if since not in self._splits:
-            cuts = [(past, past.cut(since)) for past in self._pasts]
-            earlier = earlier_sums(self._metric, cuts)
-            earlier_weights = np.array([past.evidence[cut] for past, cut in cuts])
-            sums, weights = self._totals
-            recent, recent_weights = sums - earlier, weights - earlier_weights
-            recent_trust = recent_weights / (recent_weights + 2)
-            earlier_trust = np.sqrt(earlier_weights / (earlier_weights + 2))
-            likeness = recent @ earlier.T
-            likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, None]
-            likeness *= earlier_trust / np.maximum(lengths(earlier), _TINY)
-            self._splits[since] = _Split(recent_trust.tolist(), earlier_trust.tolist(), likeness.tolist())
-        return self._splits[since]
-
-    @cached_property
-    def _totals(self) -> tuple[Floats, Floats]:
-        """Each account's whitened sum over all its matches, and their weight."""
-        weights = np.array([sketch.weight if sketch else 0.0 for sketch in self._latest])
-        sums = earlier_sums(self._metric, [(past, len(past.serials)) for past in self._pasts])
-        sums += self._metric.placed(self._latest) * weights[:, None]
-        return sums, weights + [past.evidence[-1] for past in self._pasts]
+    def _split(self, sinces: list[int]) -> list["_Split"]:
+        """All at once, as each product with the whitening has a high fixed cost."""
+        shape = len(sinces) + 1, len(self._pasts)
+        cuts = [(past, past.cut(since)) for since in (*sinces, inf) for past in self._pasts]
+        sums = earlier_sums(self._metric, cuts)
+        weights = np.array([past.evidence[cut] for past, cut in cuts]).reshape(shape)
+        earlier_lengths, sums = lengths(sums).reshape(shape)[:-1], sums.reshape(*shape, sums.shape[1])
+        latest = np.array([sketch.weight if sketch else 0.0 for sketch in self._latest])
+        earlier = sums[:-1]
+        recent = sums[-1] + self._metric.placed(self._latest) * latest[:, None] - earlier
+        recent_weights = weights[-1] + latest - weights[:-1]
+        recent_trust = recent_weights / (recent_weights + 2)
+        earlier_trust = np.sqrt(weights[:-1] / (weights[:-1] + 2))
+        likeness = recent @ earlier.transpose(0, 2, 1)
+        likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, :, None]
+        likeness *= (earlier_trust / np.maximum(earlier_lengths, _TINY))[:, None, :]
+        return list(map(_Split, recent_trust.tolist(), earlier_trust.tolist(), likeness))
 
     def _means(self, at: int, since: int) -> tuple[Floats, Floats]:
         """An account's mean deviation since a match, and before it."""
@@ -127,4 +129,4 @@ class _Split:
 
     recent_trust: list[float]
     earlier_trust: list[float]
-    likeness: list[list[float]]
+    likeness: Floats

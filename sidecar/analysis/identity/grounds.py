@@ -91,11 +91,12 @@ class GroundShifts:
             kept.clear()
         if missing := [(player, ground) for player, ground in wanted if ground not in kept[player]]:
             sketches = [known[player].grounds[ground].habits for player, ground in missing]
-            means = self._metric.placed([known[player].views.get(self._view) for player, _ in missing])
+            overall = [known[player].views.get(self._view) for player, _ in missing]
+            placed = self._metric.placed([*sketches, *overall])
+            means = placed[len(missing) :]
             weights = np.array([sketch.weight for sketch in sketches])
             scale = weights / (weights + _HALF_TRUSTED_WEIGHT) / np.maximum(lengths(means), _TINY)
-            shifts = self._metric.placed(sketches)
-            shifts -= means
+            shifts = placed[: len(missing)] - means
             shifts *= scale[:, None]
             for (player, ground), shift in zip(missing, shifts, strict=True):
                 kept[player][ground] = shift

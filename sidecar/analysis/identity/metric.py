@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sidecar.analysis.identity.columns import Columns, distinct
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, codes_in, unpack
+from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, codes_in, greatest, unpack
 
 MAX_DIMENSIONS = 320
 _COMMON_STYLE = 0.5
@@ -50,12 +50,14 @@ class Metric:
         np.subtract(samples, within, out=within)
         within *= np.sqrt(length / length.mean())[:, None]
         between = (means - centre) * trust[:, None]
-        covariance = within.T @ within / max(len(samples) - len(people), 1)
+        covariance = within.T @ within
+        covariance /= max(len(samples) - len(people), 1)
         # Until someone has played twice, only the spread between people gives a scale.
         variance = covariance.diagonal() + _variance(samples) / len(samples) + _TINY
         typical = (variance**2).sum() / max(variance.sum(), _TINY)
         padding = ridge * np.sqrt(typical * (variance + _SPREAD_FLOOR * typical))
-        covariance += _COMMON_STYLE * between.T @ between / len(people) + np.diag(padding)
+        covariance += _COMMON_STYLE / len(people) * between.T @ between
+        covariance[np.diag_indices(len(padding))] += padding
         whitening = _inverse_of_lower(np.linalg.cholesky(covariance)).T
         return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
@@ -89,7 +91,7 @@ class Metric:
 
 
 def lengths(rows: Floats) -> Floats:
-    found: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    found: Floats = np.sqrt(np.einsum("...j,...j->...", rows, rows))
     return found
 
 
@@ -109,7 +111,7 @@ def _most_marked(sketches: Sequence[Sketch]) -> Columns:
         return every
     _, found, values = unpack(sketches)
     energy = np.bincount(every.of(found), values**2, len(every.codes))
-    return Columns(every.codes[np.sort(np.argsort(-energy, kind="stable")[:MAX_DIMENSIONS])])
+    return Columns(every.codes[greatest(np.asarray(energy, dtype=float), MAX_DIMENSIONS)])
 
 
 def _inverse_of_lower(triangle: Floats) -> Floats:

@@ -26,7 +26,7 @@ class Past:
         self.placed: dict[int, Floats] = {}
         """By cut, the whitened sum of the earlier matches, for the cuts that have been asked for."""
 
-    def cut(self, since: int) -> int:
+    def cut(self, since: float) -> int:
         return bisect_left(self.serials, since)
 
     def sum_of(self, matches: slice) -> Floats:

@@ -48,7 +48,7 @@ class Sketch(Struct, frozen=True):
         """Only the most marked habits are kept, as a log can invent weapons without end."""
         kept = values.nonzero()[0]
         if len(kept) > MAX_HABITS:
-            kept = np.sort(np.argsort(-np.abs(values), kind="stable")[:MAX_HABITS])
+            kept = greatest(np.abs(values), MAX_HABITS)
         return cls(float(weight), codes[kept].astype(_CODE).tobytes(), values[kept].astype(_VALUE).tobytes())
 
     @classmethod
@@ -65,6 +65,14 @@ class Sketch(Struct, frozen=True):
             cls(weight, packed_codes[start * wide : end * wide], packed_values[start * narrow : end * narrow])
             for weight, (start, end) in zip(weights, spans, strict=True)
         ]
+
+
+def greatest(values: Floats, most: int) -> NDArray[np.intp]:
+    """The places of the greatest, in order. Of equals, the first are taken."""
+    least = np.partition(values, -most)[-most]
+    taken: NDArray[np.bool_] = values > least
+    taken[(values == least).nonzero()[0][: most - np.count_nonzero(taken)]] = True
+    return taken.nonzero()[0]
 
 
 def codes_in(sketches: Sequence[Sketch]) -> Codes:
