@@ -1,0 +1,63 @@
+"""What is written down about a kept state, and asked of it again by later versions."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from pydantic_core import to_jsonable_python
+
+from sidecar.admin.arguments import checked
+from sidecar.admin.verbs import QUESTIONS
+from sidecar.pipeline import LEDGERS
+from sidecar.sources.cursor import decode_cursor, encode_cursor
+from sidecar.store import Journal, Store
+
+FIXTURES = Path(__file__).resolve().with_name("versions")
+SERVER, LOG = "game", "games.log"
+
+
+class Journalled(NamedTuple):
+    events: int
+    offset: int
+
+
+def move_log(state, log):
+    """A journal names its log's path, which differs from one machine to the next."""
+    with Journal(state, SERVER) as journal:
+        kept = journal.recover()
+        place, lineage = decode_cursor(kept.cursor)
+        cursor = encode_cursor(place, replace(lineage, folder=bytes(log.parent)))
+        journal.append([], source=str(log), cursor=cursor, reader=kept.reader, in_backlog=kept.in_backlog)
+        journal.overwrite(journal.recover())
+    return Journalled(len(kept.events), place.offset)
+
+
+def answer(state, verb, given):
+    return answers(state, [(verb, given)])[0]
+
+
+def answers(state, questions):
+    with Store(state, LEDGERS) as store:
+        knowledge = store.load()
+        with store.desk() as desk:
+            asked = [(*QUESTIONS[verb], given) for verb, given in questions]
+            said = [work(desk, knowledge, checked(shape, given)) for shape, work, given in asked]
+    return to_jsonable_python(said)
+
+
+def overview(state):
+    with Store(state, LEDGERS) as store:
+        knowledge = store.load()
+        waiting = [each for _, each in store.pending(SERVER, 1000)]
+    return {
+        "matches": sorted(knowledge.learned),
+        "states": {"/".join(name): len(book.states) for name, book in knowledge.books.items()},
+        "cases": sorted(knowledge.cases),
+        "merged": knowledge.merged,
+        "watched": {player: list(watch) for player, watch in knowledge.watched.items()},
+        "allowed": sorted(map(sorted, knowledge.allowed)),
+        "tombstones": {digest: str(at) for digest, at in knowledge.tombstones.items()},
+        "models": sorted(knowledge.models),
+        "outbox": [[each.topic, json.loads(each.payload or "null")] for each in waiting],
+    }
