@@ -1,6 +1,7 @@
 """Runs a service on uvloop until Ctrl-C or SIGTERM asks it to stop."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -36,11 +37,9 @@ def run_until_signalled(service: Callable[[asyncio.Event], Awaitable[None]]) -> 
                 loop.add_signal_handler(number, begin_to_stop)
         await service(stop)
 
-    try:
-        with asyncio.Runner(loop_factory=_new_loop) as runner:
-            runner.run(main())
-    finally:
-        watchdog.cancel()
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        runner.run(main())
+    gc.freeze()  # or the interpreter's exit would search all the knowledge for garbage, several times
 
 
 def _leave_now() -> None:

@@ -21,8 +21,10 @@ def match(number, *, seconds=120, names=NAMES, pact=(0, 1)):
 
 
 def match_with_an_alert(number):
-    """Strangers, two of whom spare each other for long enough to be reported before the end."""
-    return match(number, seconds=1500, names=[f"{name}{number}" for name in NAMES])
+    """Two strangers spare each other in two matches, and so are reported early in this third."""
+    names = [f"{name}{number}" for name in NAMES]
+    before = match(10_000 + number, names=names) + match(20_000 + number, names=names)
+    return before + match(number, seconds=200, names=names)
 
 
 def write(log, data):

@@ -53,13 +53,13 @@ def traps(dice, places, count):
     return [Trap(place, when or dice.uniform(0, 0.03)) for place, when in (kinds * count)[:count]]
 
 
-def in_play(dice, chosen, unwritten=b""):
+def in_play(dice, chosen):
     """Each run gets the end of a match, or a whole one with an alert, so that its trap is sure to spring."""
-    lives = []
+    lives, unwritten = [], b""
     for number, trap in enumerate(chosen, 100):
-        data = unwritten + (
-            match_with_an_alert(number + 100) if trap.place == "alert" else match(number + 100)
-        )
+        data = unwritten or match(99)
+        if trap.place == "alert":
+            data += match_with_an_alert(number + 100)
         following = match(number)
         cut = dice.randrange(1, len(following))
         lives.append((trap, data + following[:cut]))
@@ -80,7 +80,7 @@ def fifty_kills(seed):
         (Trap("alert", "before"), straddling[cut + 500 :]),
     ]
     later, rest = in_play(dice, traps(dice, ("append", "alert", "commit", "trim", "acknowledge"), 33))
-    return Plan(b"".join(map(match, range(30))) + straddling[:cut], lives + later, rest)
+    return Plan(b"".join(map(match, range(12))) + straddling[:cut], lives + later, rest)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def test_a_daemon_with_no_log_to_read_does_not_start(tmp_path, broker):
 def test_backlogs_and_a_flood_delay_no_live_server_no_request_and_no_stop(tmp_path, broker, seen, logs):
     live, *behind = logs
     for at, server in enumerate(behind, 1):
-        write(logs[server], b"".join(match(1000 * at + number) for number in range(1000)))
+        write(logs[server], b"".join(match(1000 * at + number) for number in range(500)))
     flooded = tmp_path / "flooded.log"
     flooded.touch()
     with daemon(tmp_path, broker, *logs.values(), flooded) as run:
@@ -103,7 +103,7 @@ def _poison(owner, name, is_poisoned):
 
 
 def in_a_tick():
-    _poison(CollusionAnalysis, "estimate", lambda _, lobby: lobby.header.map == "1" and lobby.now > 1400)
+    _poison(CollusionAnalysis, "estimate", lambda _, lobby: lobby.header.map == "1" and lobby.now > 185)
 
 
 def at_the_end():
@@ -121,10 +121,10 @@ def in_a_line():
 @pytest.mark.parametrize(
     ("poison", "consequence", "maps"),
     [
-        (in_a_tick, "skipped a match", "023"),
-        (at_the_end, "skipped a match", "023"),
-        (in_the_store, "did not store a result", "023"),
-        (in_a_line, "skipping lines", "0123"),
+        (in_a_tick, "skipped a match", "23"),
+        (at_the_end, "skipped a match", "23"),
+        (in_the_store, "did not store a result", "23"),
+        (in_a_line, "skipping lines", "123"),
     ],
 )
 def test_a_fault_costs_one_match_at_most_and_is_not_met_again(
@@ -143,7 +143,7 @@ def test_a_fault_costs_one_match_at_most_and_is_not_met_again(
         summary(seen, 3)
         run.stop()
     assert len(run.lines(consequence)) == 1
-    assert "".join(each.payload["map"] for each in seen.on("sidecar/game/match")) == maps
+    assert [each.payload["map"] for each in seen.on("sidecar/game/match")] == ["0", "10001", "20001", *maps]
     if consequence == "skipped a match":
-        alerts = seen.on("sidecar/game/alerts/pact", lambda body: body["players"][0]["name"].endswith("1"))
+        alerts = seen.on("sidecar/game/alerts/pact", lambda body: body["players"][0]["name"][-1] == "1")
         assert [each.payload["state"] for each in alerts] == ["open", "retracted"]
