@@ -29,6 +29,8 @@ Blow: TypeAlias = tuple[float, int, int]
 class Blows(Family):
     """It covers the whole match, and has no window."""
 
+    windowed = False
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.kills: list[Blow] = []

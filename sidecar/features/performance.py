@@ -47,6 +47,8 @@ class Harm(Struct, gc=False):
 class Performance(Family):
     """Totals for the whole match, since a rating has no reason to forget its first minutes."""
 
+    windowed = False
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.first_fight: float | None = None

@@ -81,6 +81,8 @@ class _Watchers(dict[int, _Watcher]):
 class Sightings(Family):
     """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
 
+    windowed = False
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)

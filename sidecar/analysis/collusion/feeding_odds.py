@@ -3,7 +3,6 @@
 from math import lgamma, log
 
 import numpy as np
-from scipy.special import expit, gammaln, xlogy
 
 from sidecar.analysis.collusion.roster import Floats
 
@@ -41,7 +40,7 @@ def expect_kills(kills: Floats, shares: Floats, pacts: Floats) -> tuple[Floats, 
     mean, _ = _from_the_rest(kills, shares)
     # A pair who spare each other would make all their other fights look too many.
     for_sparing = kills * log(SPARING_RATIO) + (1 - SPARING_RATIO) * mean
-    trust = expit(-log(SPARING_ODDS) - (for_sparing + for_sparing.T)) * (1 - pacts)
+    trust = np.exp(-np.logaddexp(0.0, for_sparing + for_sparing.T + log(SPARING_ODDS))) * (1 - pacts)
     mean, rates = _from_the_rest(kills * trust, shares * trust, shares)
     meeting = _Rates(kills.T, RIVALRY_SHAPE)
     met = meeting.given(mean.T)
@@ -54,12 +53,14 @@ class _Rates:
     def __init__(self, seen: Floats, shape: float) -> None:
         self._shape, self._narrow, self._wide = shape, seen + shape, seen + UNUSUAL_SHAPE
         priors = log(UNUSUAL_ODDS) + _log_scale(UNUSUAL_SHAPE) - _log_scale(shape)
-        self._evidence = gammaln(self._wide) - gammaln(self._narrow) + priors
+        self._for_narrow = _log_gamma(self._narrow) - _log_gamma(self._wide) - priors
 
     def given(self, expected: Floats) -> Floats:
         """The posterior means, if a rate of 1 would have given `expected`."""
         narrow, wide = expected + self._shape, expected + UNUSUAL_SHAPE
-        self._unusual = expit(self._evidence + xlogy(self._narrow, narrow) - xlogy(self._wide, wide))
+        # The odds cannot overflow: the wide prior is never much worse than the narrow one.
+        odds = np.exp(self._for_narrow + self._wide * np.log(wide) - self._narrow * np.log(narrow))
+        self._unusual = np.reciprocal(odds + 1.0)
         self._narrow_mean, self._wide_mean = self._narrow / narrow, self._wide / wide
         mean: Floats = self._narrow_mean + self._unusual * (self._wide_mean - self._narrow_mean)
         self._mean = mean
@@ -71,6 +72,11 @@ class _Rates:
         wide = self._wide_mean**2 * (1 + 1 / self._wide)
         doubt: Floats = (narrow + self._unusual * (wide - narrow)) / self._mean**2 - 1
         return doubt
+
+
+def _log_gamma(values: Floats) -> Floats:
+    """SciPy has it, but would add a third of a second and 25 MB to every start."""
+    return np.fromiter(map(lgamma, values.ravel().tolist()), float, values.size).reshape(values.shape)
 
 
 def _log_scale(shape: float) -> float:
@@ -125,8 +131,8 @@ def log_factors(seen: Floats, expected: Floats, shape: Floats) -> Floats:
     return logs
 
 
-def _log_chance(seen: Floats, mean: Floats, shape: Floats | float) -> Floats:
+def _log_chance(seen: Floats, mean: Floats, shape: Floats) -> Floats:
     """Negative binomial, but for a term in `seen` alone."""
-    ways = gammaln(seen + shape) - gammaln(shape)
+    ways = _log_gamma(seen + shape) - _log_gamma(shape)
     logs: Floats = ways + seen * np.log(mean / (mean + shape)) - shape * np.log1p(mean / shape)
     return logs

@@ -21,7 +21,10 @@ def distinct_scenes(best_first: Iterable[float]) -> tuple[float, ...]:
     """The first few times that are not part of one scene, in order."""
     times: list[float] = []
     for t in best_first:
-        if all(abs(t - shown) > SAME_SCENE_S for shown in times):
+        for shown in times:
+            if abs(t - shown) <= SAME_SCENE_S:
+                break
+        else:
             times.append(t)
             if len(times) == TIMES_SHOWN:
                 break

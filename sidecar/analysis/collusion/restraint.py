@@ -6,7 +6,7 @@ as the lobby does at that range, allowing for how readily they fire at others an
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate, product
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ PACT_TRUCES = [(0.98, 20.0), (0.5, 6.0), (0.5, 30.0)]
 MAX_CHANCES = 200
 """The latest of each pair."""
 
+_RESCALE_EVERY = 8
 _SHRINK = 12.0
 _TYPICAL_HOLD_S = 0.5
 _LONGEST_HOLD_S = 3.0
@@ -87,19 +88,21 @@ def weigh_restraint(sightings: Iterable[Sighting], roster: Roster, opposed: Flag
 
 
 def _find_chances(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> Chances | None:
-    place, size, foes = roster.place, len(roster), opposed.tolist()
-    rows = [
-        (place[s.watcher], place[s.target], s.t, s.distance, s.held_s, s.fired)
-        for s in sightings
-        if (s.fired or s.held_s >= MIN_HELD_S)
-        and s.watcher in place
-        and s.target in place
-        and foes[place[s.watcher]][place[s.target]]
-    ]
-    if not rows:
+    long_enough = [s for s in sightings if s.fired or s.held_s >= MIN_HELD_S]
+    if not long_enough:
         return None
-    watchers, targets, t, distance, held_s, shots = np.array(rows).T
-    watcher, target = watchers.astype(np.intp), targets.astype(np.intp)
+    size, count = len(roster), len(long_enough)
+    watcher = roster.places(np.fromiter([s.watcher for s in long_enough], np.intp, count))
+    target = roster.places(np.fromiter([s.target for s in long_enough], np.intp, count))
+    counted = (watcher >= 0) & (target >= 0)
+    counted[counted] = opposed[watcher[counted], target[counted]]
+    if not counted.any():
+        return None
+    watcher, target = watcher[counted], target[counted]
+    t = np.fromiter([s.t for s in long_enough], float, count)[counted]
+    distance = np.fromiter([s.distance for s in long_enough], float, count)[counted]
+    held_s = np.fromiter([s.held_s for s in long_enough], float, count)[counted]
+    shots = np.frombuffer(bytes([s.fired for s in long_enough]), bool)[counted].astype(float)
     low, high = np.minimum(watcher, target), np.maximum(watcher, target)
     pair = low * (2 * size - low - 3) // 2 + high - 1
     kept = _apart_from_fights(pair, t, shots > 0)
@@ -113,13 +116,15 @@ def _find_chances(sightings: Iterable[Sighting], roster: Roster, opposed: Flags)
 
 
 def _apart_from_fights(pair: Indexes, t: Floats, fired: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which sightings open a fight, or are far from any of that pair's."""
+    """Which sightings open a fight, or are far from any of that pair's. They are in order of time."""
     when = t + pair * (np.ptp(t) + 2 * SAME_FIGHT_S)  # one line of time, on which no two pairs overlap
-    fights = np.sort(when[fired])
-    near = np.searchsorted(fights, when + SAME_FIGHT_S) - np.searchsorted(fights, when - SAME_FIGHT_S)
-    kept: NDArray[np.bool_] = near == 0
-    in_order = np.flatnonzero(fired)[np.argsort(when[fired], kind="stable")]
-    kept[in_order] = np.diff(fights, prepend=-np.inf) >= SAME_FIGHT_S
+    order = np.argsort(pair.astype(np.uint16), kind="stable")
+    when, fired = when[order], fired[order]
+    fights = when[fired]
+    apart = fights.searchsorted(when + SAME_FIGHT_S) == fights.searchsorted(when - SAME_FIGHT_S)
+    apart[fired] = np.diff(fights, prepend=-np.inf) >= SAME_FIGHT_S
+    kept = np.empty(len(order), dtype=bool)
+    kept[order] = apart
     return kept
 
 
@@ -137,28 +142,31 @@ def _odds_ratio(group: Indexes, pair: Indexes, fired: Floats, expected: Floats) 
 def _log_bayes_factors(chances: Chances, pairs: int) -> Floats:
     """For each pair, how much better a pact explains their chances than honest play does."""
     counts = np.bincount(chances.pair, minlength=pairs)
-    order = np.argsort(chances.pair, kind="stable")
+    order = np.argsort(chances.pair.astype(np.uint16), kind="stable")
     pair = chances.pair[order]
     steps = min(int(counts.max()), MAX_CHANCES)
     step = np.arange(len(order)) - np.cumsum(counts)[pair] + steps
-    order, at = order[step >= 0], (step[step >= 0], pair[step >= 0])
+    order, step, pair = order[step >= 0], step[step >= 0], pair[step >= 0]
 
-    sigmas, truces = zip(*product(_SIGMAS, HONEST_TRUCES + PACT_TRUCES), strict=True)
-    share, memory_s = np.array(truces).T
-    odds, fired = chances.odds[order, None], chances.fired[order, None]
-    at_war, in_truce, kept = np.ones((3, steps, pairs, len(share)))
-    at_war[at] = _likelihood(odds * np.exp(PAIR_SIGMA * np.array(sigmas)), fired)
-    in_truce[at] = _likelihood(odds * STRAY_ODDS, fired) * _by_length(chances)[order, None]
-    kept[at] = np.exp(-np.abs(np.diff(chances.t[order], prepend=0.0))[:, None] / memory_s)
+    # The axes are steps, sigmas, kinds of truce and pairs. Steps before a first chance change nothing.
+    share, memory_s = np.array(HONEST_TRUCES + PACT_TRUCES).T[:, :, None]
+    odds, fired = chances.odds[order], chances.fired[order]
+    at_war, in_truce = np.ones((steps, len(_SIGMAS), 1, pairs)), np.ones((steps, pairs))
+    kept = np.ones((steps, len(share), pairs))
+    at_war[step, :, 0, pair] = _likelihood(np.exp(PAIR_SIGMA * _SIGMAS)[:, None] * odds, fired).T
+    in_truce[step, pair] = _likelihood(odds * STRAY_ODDS, fired) * _by_length(chances)[order]
+    kept[step, :, pair] = np.exp(-np.abs(np.diff(chances.t[order], prepend=0.0)) / memory_s).T
 
-    truce, fit = np.tile(share, (pairs, 1)), np.ones((pairs, len(share)))
-    for war, peace, keep in zip(at_war, in_truce, kept, strict=True):
+    fit = np.ones((len(_SIGMAS), len(share), pairs))
+    truce = fit * share
+    for nth, (war, peace, keep) in enumerate(zip(at_war, in_truce, kept, strict=True)):
         truce = share + keep * (truce - share)
         likelihood = war + truce * (peace - war)
         truce *= peace / likelihood
         fit *= likelihood
-        fit /= fit.max(axis=1, keepdims=True)
-    by_truce = _WEIGHTS @ fit.reshape(pairs, len(_SIGMAS), -1) + 1e-300
+        if (steps - 1 - nth) % _RESCALE_EVERY == 0:
+            fit /= fit.max(axis=(0, 1))
+    by_truce = np.tensordot(_WEIGHTS, fit, 1).T + 1e-300
     honest, pact = np.split(by_truce, [len(HONEST_TRUCES)], axis=1)
     factors: Floats = np.log(pact.mean(axis=1)) - np.log(honest.mean(axis=1))
     return factors
