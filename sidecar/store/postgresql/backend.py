@@ -173,5 +173,5 @@ class Postgresql:
 
 
 def _lock_timeout(seconds: float) -> str:
-    """0 would wait for ever, and the least must still outlast another daemon's commit."""
-    return f"lock_timeout = {max(50, round(seconds * 1000))}"
+    """0 would wait for ever, and the least must still outlast a queue of other daemons' commits."""
+    return f"lock_timeout = {max(200, round(seconds * 1000))}"
