@@ -164,3 +164,31 @@ def test_someone_erased_in_mid_match_is_not_learned_at_its_end(tmp_path):
         following.settle()
         assert following.knowledge.book(ACCOUNTS).get(name_id("Marnix")) is None
         assert following.knowledge.book(ACCOUNTS).get(name_id("Oduya")).matches == 1
+
+
+def test_lines_matches_and_turns_are_counted(tmp_path):
+    following, events = Following(tmp_path), free_for_all(1, seconds=40)
+    with following.daemon():
+        counts = following.tracker.counts
+        assert counts.busy_turns == 0
+        following.write(native(events) + b"what?\n")
+        following.settle()
+    assert (counts.lines_understood, counts.lines_not_understood, counts.matches_stored) == (
+        len(events),
+        1,
+        1,
+    )
+    assert min(counts.busy_turns, counts.busy_seconds) > 0
+
+
+def test_after_a_standstill_results_go_out_but_stale_estimates_do_not(tmp_path, monkeypatch):
+    following = Following(tmp_path)
+    with following.daemon():
+        following.write(native([*free_for_all(1, seconds=60), *free_for_all(2, seconds=60)[:-1]]))
+        with monkeypatch.context() as patch:
+            patch.setattr("sidecar.daemon.tracker.STALE_S", 0)
+            following.settle()
+    (ended,) = [body["match"] for topic, body in following.durable if topic.endswith("/match")]
+    topics = [topic for topic, _ in following.estimates]
+    assert len(topics) == len(set(topics)) > 0
+    assert ended not in {body["match"] for _, body in following.estimates}
