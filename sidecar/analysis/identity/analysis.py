@@ -131,7 +131,10 @@ class _Comparison:
             own_shares[known] = np.exp(gallery.log_prior[columns[known]])
         # Their own profile is no candidate, and must not take prior from those that are.
         log_odds: Floats = prior - np.log1p(-own_shares)[:, None]
-        grounds = [by_ground(each.past, self._ground, each.latest.get(PLAY)) for each in self._subjects]
+        grounds = [by_ground(subject.past, {}) for subject in self._subjects]
+        for played, subject in zip(grounds, self._subjects, strict=True):
+            if PLAY in subject.latest:
+                played.append((self._ground, subject.latest[PLAY]))
         technique = [subject.evidence(TECHNIQUE) for subject in self._subjects]
         say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from sidecar.analysis.identity.columns import distinct
 from sidecar.analysis.identity.metric import Metric, lengths
-from sidecar.analysis.identity.profiles import Floats, Profile, Sketch, unpack
+from sidecar.analysis.identity.profiles import Floats, Ground, Profile, Sketch, unpack
 
 _RECENT_GROUNDS = 6
 _SHORTLIST = 16
@@ -30,10 +30,10 @@ def yardstick(profiles: Iterable[Profile], ground: str) -> dict[int, float]:
     return dict(zip(every.tolist(), sums.tolist(), strict=True))
 
 
-def by_ground(past: Profile | None, ground: str, latest: Sketch | None) -> list[tuple[str, Sketch]]:
+def by_ground(past: Profile | None, latest: Mapping[str, Ground]) -> list[tuple[str, Sketch]]:
     """An account's play on its last few grounds, and in this match."""
     earlier = [*past.grounds.items()][-_RECENT_GROUNDS:] if past else []
-    return [(name, each.habits) for name, each in earlier] + ([(ground, latest)] if latest else [])
+    return [(name, ground.habits) for name, ground in (*earlier, *latest.items())]
 
 
 class GroundShifts:
