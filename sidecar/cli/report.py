@@ -1,7 +1,6 @@
 """The report that `replay` ends in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -13,11 +12,12 @@ from sidecar.console.text import printable
 from sidecar.messages import SAME_PERSON_KINDS
 from sidecar.replay import Reading
 from sidecar.replay.findings import Findings
+from sidecar.settings import State
 
 PLAYERS_SHOWN = 25
 
 
-def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: Path | None) -> None:
+def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: State | None) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for reading in readings:
         console.print(_about_log(reading))

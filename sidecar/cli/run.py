@@ -30,7 +30,8 @@ def run(
 
     LOG is a file, a folder, a quoted glob, - for stdin, udp://HOST:PORT or http://HOST:PORT.
 
-    Without --broker, an embedded one starts on loopback. Each of several logs is a server of its own.
+    Without --broker, an embedded one starts on loopback. Each of several logs is a server of its own,
+    and NAME=LOG names it.
     """
     console = {"port": console_port, "enabled": False if no_console else None}
     settings = options.settings_from(config, console=console, **flags)
