@@ -1,7 +1,7 @@
 """What an analysis is given, and what it gives back."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
@@ -30,6 +30,8 @@ class Lobby:
     """Every stay in the match, at its own index: bots, spectators and those who left too."""
     knowledge: Knowledge
     families: Mapping[type[Family], Family]
+    unread: Collection[type[Identity | Teams]] = ()
+    """Estimates that nobody will read, so that `conclude` need not make them. Findings and rows stay."""
 
     def features(self, family: type[FamilyT]) -> FamilyT:
         return cast(FamilyT, self.families[family])

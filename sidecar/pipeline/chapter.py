@@ -1,7 +1,7 @@
 """Runs the analyses over one match, or over one chapter of a match that goes on for hours."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
 
@@ -14,7 +14,7 @@ from sidecar.events import Event, MatchStart
 from sidecar.features.family import Listener
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge
-from sidecar.messages import MatchSummary, Publication, seal, topic_of
+from sidecar.messages import Identity, MatchSummary, Publication, Teams, seal, topic_of
 from sidecar.pipeline.allowed import is_allowed
 from sidecar.pipeline.announcer import Announcer
 from sidecar.pipeline.casebook import Casebook
@@ -47,8 +47,10 @@ class Context:
     enroll: bool
     periodic: bool = True
     """Whether to compute estimates in mid-match."""
+    unread: Collection[type[Identity | Teams]] = ()
+    """Estimates that are not wanted at the end of a match either."""
     backlog: bool = False
-    """The log is being read for the first time, and this part of it is old."""
+    """The log is being read for the first time, and this part of it is old. Only ratings are estimated."""
     live: bool = False
     """This part of the log is being played now."""
     game: str = "unknown"
@@ -199,6 +201,7 @@ class Chapter:
             resolution.members,
             context.knowledge,
             self._families,
+            (Identity, Teams) if context.backlog else context.unread,
         )
         return lobby, resolution.rows
 

@@ -1,7 +1,7 @@
 """Follows a log from match to match."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -24,7 +24,7 @@ from sidecar.events import (
     TeamChange,
 )
 from sidecar.knowledge import Knowledge
-from sidecar.messages import Skill
+from sidecar.messages import Identity, Skill, Teams
 from sidecar.pipeline.analyses import enabled_analyses
 from sidecar.pipeline.chapter import Chapter, Context
 from sidecar.pipeline.lobby import no_match
@@ -70,7 +70,7 @@ class Pipeline:
     """The same events and knowledge give the same steps, however the events are batched.
 
     `wall_clock` only dates the matches of a log that has no dates. With `enroll` off, players first seen
-    now are never offered as candidates.
+    now are never offered as candidates. The `unread` kinds of estimate may be left out at a match's end.
     """
 
     def __init__(
@@ -82,11 +82,12 @@ class Pipeline:
         analyses: Sequence[Analysis] | None = None,
         enroll: bool = True,
         periodic: bool = True,
+        unread: Collection[type[Identity | Teams]] = (),
         wall_clock: Callable[[], float] = _no_date,
         resume: bytes | None = None,
     ) -> None:
         chosen = enabled_analyses(settings) if analyses is None else analyses
-        self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic)
+        self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic, unread)
         # A log may begin in mid-match, so play counts from the first event.
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
         self.context.game, self.context.mode_kind = state.game, state.mode_kind

@@ -13,6 +13,7 @@ from sidecar.features.blows import Blows
 from sidecar.features.family import Family
 from sidecar.features.fights import Fights
 from sidecar.features.sight import Sightings
+from sidecar.messages import Teams
 from sidecar.records import Ledger
 from sidecar.settings import AnalysisSettings
 
@@ -38,6 +39,6 @@ class CollusionAnalysis:
 
     def _pacts_and_teams(self, lobby: Lobby, *, final: bool) -> Outcome:
         outcome = judge_pacts(lobby, final=final, false_alerts=self._false_alerts)
-        if teams := infer_teams(lobby, final=final):
+        if not (final and Teams in lobby.unread) and (teams := infer_teams(lobby, final=final)):
             outcome.estimates.append(teams)
         return outcome
