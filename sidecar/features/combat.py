@@ -9,6 +9,7 @@ from math import inf, log2
 from sidecar.events import Event, Fight, Hurt, Kill
 from sidecar.features.family import Listener, Party
 from sidecar.features.tally import Tally, gaps
+from sidecar.features.window import StayWindows
 from sidecar.play.stay import Stay
 
 ENGAGEMENT_S = 4.0
@@ -25,6 +26,7 @@ _return_to_fight = gaps("return_to_fight")
 
 @dataclass(slots=True)
 class _Fighter:
+    counts: defaultdict[str, float]
     struck_at: float = -inf
     weapon: str = ""
     target: int | None = None
@@ -33,8 +35,20 @@ class _Fighter:
     """None once they have struck again."""
 
 
+class _Fighters(dict[int, _Fighter]):
+    """By stay, made on first use."""
+
+    def __init__(self, windows: StayWindows) -> None:
+        self._windows = windows
+
+    def __missing__(self, index: int) -> _Fighter:
+        fighter = self[index] = _Fighter(self._windows[index].total)
+        return fighter
+
+
 @lru_cache(maxsize=4096)
-def _blow(weapon: str, means: str, location: str, damage: float | None) -> tuple[str, ...]:
+def _blow(weapon: str, means: str, location: str, damage: float | None) -> tuple[tuple[str, ...], str]:
+    """What it counts as for the attacker, and the victim's wound if the log says where it landed."""
     names = ["rate:blows", f"means:{means or 'direct'}"]
     if weapon:
         # The parts let a rifle count as the same rifle with another sight.
@@ -43,7 +57,7 @@ def _blow(weapon: str, means: str, location: str, damage: float | None) -> tuple
         names.append(f"hits:{location}")
     if damage:
         names.append(f"damage:{round(2 ** (int(2 * log2(max(damage, 1.0))) / 2))}")
-    return tuple(names)
+    return tuple(names), location and f"wounds:{location}"
 
 
 class Combat(Tally):
@@ -51,41 +65,40 @@ class Combat(Tally):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._fighters: defaultdict[int, _Fighter] = defaultdict(_Fighter)
+        self._fighters = _Fighters(self._windows)
 
     def listeners(self) -> Mapping[type[Event], Listener]:
-        return {Hurt: self._on_hurt, Kill: self._on_kill}
-
-    def _on_hurt(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
-        if attacker is None or attacker is victim:
-            self._windows[victim.index].total["rate:self_harm" if attacker else "rate:accidents"] += 1.0
-        else:
-            self._strike(event, attacker, victim, now)
+        return {Hurt: self._on_blow, Kill: self._on_kill}
 
     def _on_kill(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
-        suffered, fallen = self._windows[victim.index].total, self._fighters[victim.index]
-        fallen.died_at = now
+        fallen = self._fighters[victim.index]
+        suffered, fallen.died_at = fallen.counts, now
         if attacker is None or attacker is victim:
             suffered["rate:suicides" if attacker else "rate:fatal_accidents"] += 1.0
             suffered[f"death:{event.weapon or 'accident'}"] += 1.0
             return
-        self._strike(event, attacker, victim, now)
-        dealt = self._windows[attacker.index].total
-        dealt["rate:kills"] += 1.0
-        if self._fighters[attacker.index].killer == victim.index:
-            dealt["rate:revenges"] += 1.0
+        self._on_blow(event, attacker, victim, now)
+        fighter = self._fighters[attacker.index]
+        fighter.counts["rate:kills"] += 1.0
+        if fighter.killer == victim.index:
+            fighter.counts["rate:revenges"] += 1.0
         fallen.killer = attacker.index
         suffered["rate:deaths"] += 1.0
         suffered["death:another player"] += 1.0
 
-    def _strike(self, event: Fight, attacker: Stay, victim: Stay, now: float) -> None:
-        dealt, suffered = self._windows[attacker.index].total, self._windows[victim.index].total
-        for name in _blow(event.weapon, event.means, event.location, event.damage):
+    def _on_blow(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
+        opponent = self._fighters[victim.index]
+        if attacker is None or attacker is victim:
+            opponent.counts["rate:self_harm" if attacker else "rate:accidents"] += 1.0
+            return
+        fighter = self._fighters[attacker.index]
+        dealt, suffered = fighter.counts, opponent.counts
+        names, wound = _blow(event.weapon, event.means, event.location, event.damage)
+        for name in names:
             dealt[name] += 1.0
         suffered["rate:blows_taken"] += 1.0
-        if event.location:
-            suffered[f"wounds:{event.location}"] += 1.0
-        fighter, opponent = self._fighters[attacker.index], self._fighters[victim.index]
+        if wound:
+            suffered[wound] += 1.0
         if fighter.target is not None:
             pause = now - fighter.struck_at
             dealt[_blow_gap(pause)] += 1.0

@@ -231,7 +231,11 @@ class Inputs(Family):
 
     def seconds(self, stay_index: int, *, recent: bool = False) -> float:
         """How much input `describe` rests on."""
-        return self._sums(stay_index, recent)["seconds"] if stay_index in self._hands else 0.0
+        hands = self._hands.get(stay_index)
+        if hands is None:
+            return 0.0
+        settled = hands.window.recent() if recent else hands.window.total
+        return settled.get("seconds", 0.0) + hands.chord_s
 
     def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float] | None:
         """Statistics of the whole stay, or of the window. None without input.

@@ -84,7 +84,7 @@ class Tactics(Tally):
     def _on_fight(self, event: Fight, attacker: Party, victim: Stay, _: float) -> None:
         if attacker is None or attacker is victim:
             return
-        if type(event) is Kill:
+        if self._roles and type(event) is Kill:
             self._count_role(attacker)
             self._count_role(victim)
         if event.attacker_position and event.victim_position:

@@ -33,6 +33,7 @@ _ITEMS = {
     "ammo": "weapon_items",
     "powerup": "powerup_items",
 }
+_MAX_WAITING_HITS = 4096
 _FROM_WEAPON_OF_HIT = ("splash_share", "damage_share/", "accuracy/")
 
 
@@ -54,6 +55,10 @@ class Vitals(Family):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._windows = StayWindows(periods)
+        self._damage = StayWindows(periods)
+        self._waiting: list[tuple[Hurt, Party, Stay, float]] = []
+        """A match's first hits are summed only when asked for, which on a stock log they never are."""
+        self._hits = 0
         self._bodies: defaultdict[int, _Body] = defaultdict(_Body)
         self._logged: set[type[Event]] = set()
         self.inferred = False
@@ -74,7 +79,10 @@ class Vitals(Family):
         }
 
     def roll(self, now: float) -> None:
+        if self.periods:
+            self._sum_hits()
         self._windows.roll()
+        self._damage.roll()
 
     def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
         """Over the whole stay, or over the window. A life or a crouch counts when it ends."""
@@ -102,10 +110,12 @@ class Vitals(Family):
         return {weapon: (n, min(n, landed.get(weapon, 0.0))) for weapon, n in _under("fired", sums).items()}
 
     def _sums(self, stay_index: int, recent: bool) -> Mapping[str, float]:
-        window = self._windows.get(stay_index)
-        if window is None:
-            return {}
-        return window.recent() if recent else window.total
+        self._sum_hits()
+        sums: dict[str, float] = {}
+        for windows in (self._windows, self._damage):
+            if window := windows.get(stay_index):
+                sums.update(window.recent() if recent else window.total)
+        return sums
 
     def _on_spawn(self, _: Spawn, actor: Stay, __: Party, now: float) -> None:
         body = self._bodies[actor.index]
@@ -114,14 +124,16 @@ class Vitals(Family):
     def _on_kill(self, _: Kill, attacker: Party, victim: Stay, now: float) -> None:
         self._logged.add(Kill)
         sums, body = self._windows[victim.index].total, self._bodies[victim.index]
-        sums["deaths_by_" + ("world" if attacker is None else "self" if attacker is victim else "enemy")] += (
-            1.0
-        )
+        if attacker is None:
+            sums["deaths_by_world"] += 1.0
+        else:
+            sums["deaths_by_self" if attacker is victim else "deaths_by_enemy"] += 1.0
         if body.spawned_at is not None:
             sums["lives"] += 1.0
             sums["lifespan_s"] += now - body.spawned_at
         body.spawned_at = None
-        self._stand(victim, now)
+        if body.crouched_at is not None:
+            self._stand(victim, now)
 
     def _on_score(self, event: Score, actor: Stay, _: Party, __: float) -> None:
         self._logged.add(Score)
@@ -138,8 +150,19 @@ class Vitals(Family):
     def _on_hurt(self, event: Hurt, attacker: Party, victim: Stay, now: float) -> None:
         self._logged.add(Hurt)
         self.inferred |= event.inferred
+        self._waiting.append((event, attacker, victim, now))
+        self._hits += 1
+        if self._hits > _MAX_WAITING_HITS:
+            self._sum_hits()
+
+    def _sum_hits(self) -> None:
+        for hit in self._waiting:
+            self._sum_hit(*hit)
+        self._waiting.clear()
+
+    def _sum_hit(self, event: Hurt, attacker: Party, victim: Stay, now: float) -> None:
         damage = (event.damage or 0.0) + (event.armor or 0.0)
-        suffered, body = self._windows[victim.index].total, self._bodies[victim.index]
+        suffered, body = self._damage[victim.index].total, self._bodies[victim.index]
         body.hurt_by = damage + (body.hurt_by if now == body.hurt_at else 0.0)
         body.hurt_at = now
         suffered["damage_taken"] += damage
@@ -147,7 +170,7 @@ class Vitals(Family):
         suffered[f"frame_damage:{round(body.hurt_by)}"] += 1.0
         if attacker is None:
             return
-        dealt, shooter = self._windows[attacker.index].total, self._bodies[attacker.index]
+        dealt, shooter = self._damage[attacker.index].total, self._bodies[attacker.index]
         dealt["damage_dealt"] += damage
         dealt["dealt:" + event.weapon] += damage
         if event.means == "splash":

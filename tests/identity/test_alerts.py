@@ -5,8 +5,10 @@ from sidecar.knowledge import Knowledge, Watch
 from sidecar.lab.branching import branched
 from sidecar.lab.identity_alerts import describe_watchlist
 from sidecar.lab.identity_watchlist import Newcomer
+from sidecar.messages import Alert, Identity
 from sidecar.records import Case
 from tests.identity.test_analysis import play
+from tests.support.play import steps_of
 from tests.support.regulars import REGULARS, history, match, renamed
 
 ADA = name_id("Ada")
@@ -115,3 +117,23 @@ def test_the_false_rate_is_scaled_to_twenty_watched_players():
     found = [Newcomer("a", 10, 1.0, 1.0), *[Newcomer("b", 10, 0.0, 0.0)] * 3]
     assert "500.0 per 1,000" in describe_watchlist(found)
     assert "25% (1/4)" in describe_watchlist(found)
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_alerts_and_rows_are_the_same_when_nobody_reads_the_estimates(past, watched):
+    lobbies = [REGULARS, renamed("Ada", "Stranger", style=7), REGULARS, *[renamed("Ada", "Mask")] * 2]
+    events = [event for seed, styles in enumerate(lobbies, 20) for event in match(styles, seed)]
+
+    def run(**options):
+        known = branched(past)
+        if watched:
+            known.watched[ADA] = Watch("banned", "")
+        steps = steps_of(events, known, periodic=False, **options)
+        said = [each.message for step in steps for each in step.publications]
+        rows = [step.record.rows for step in steps if step.record]
+        return rows, *([each for each in said if isinstance(each, kind)] for kind in (Alert, Identity))
+
+    rows, alerts, estimates = run()
+    assert summary(alerts) == {("watchlist" if watched else "alias", "Mask", "Ada")}
+    assert estimates
+    assert run(unread=[Identity]) == (rows, alerts, [])

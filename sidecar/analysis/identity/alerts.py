@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import log
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from sidecar.messages import Candidate, Identity, Player
 NEW_FOR_MATCHES = 10
 MIN_KNOWN_FOR_ALERTS = 4
 SHARING_P = 0.65
+_LEAST_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
+"""A little less, as chances are rounded."""
 _HABITS_NAMED = 4
 _HABITS_COMPARED = 8
 _DIFFERENCES_COMPARED = 3
@@ -35,16 +38,24 @@ class Alerts:
         self._lobby, self._gallery, self._seen, self._final = lobby, gallery, seen, final
         self._watched = lobby.knowledge.watched
 
-    def about(self, subject: Subject, identity: Identity, chances: Floats) -> list[Finding]:
+    def may_be_alias(self, subject: Subject) -> bool:
+        """Only a new account is linked to another."""
+        return subject.matches <= NEW_FOR_MATCHES and self._concern(subject)
+
+    def within_reach(self, subject: Subject, log_odds: Floats) -> bool:
+        """False if `link` would find nothing. The rest of the lobby never lifts a chance above its odds."""
+        likely = (log_odds >= _LEAST_LOG_ODDS).nonzero()[0].tolist()
+        return bool(self._watched) or any(self._may_link(subject, self._gallery.ids[at]) for at in likely)
+
+    def link(self, subject: Subject, identity: Identity, chances: Floats) -> Finding | None:
         """`chances` are the subject's for every column of the gallery, and 0 for whom they cannot be."""
-        if not subject.member.remembered or len(self._gallery.ids) < MIN_KNOWN_FOR_ALERTS:
-            return []
-        if not (subject.matches and subject.member.stay.actions):
-            return []
-        found = [self._sharing(subject)] if self._final else []
-        if subject.matches <= NEW_FOR_MATCHES:
-            found.append(self._watchlist(subject, identity, chances) or self._alias(subject, identity))
-        return [finding for finding in found if finding]
+        if not self.may_be_alias(subject):
+            return None
+        return self._watchlist(subject, identity, chances) or self._alias(subject, identity)
+
+    def _concern(self, subject: Subject) -> bool:
+        member, enough_known = subject.member, len(self._gallery.ids) >= MIN_KNOWN_FOR_ALERTS
+        return bool(enough_known and member.remembered and subject.matches and member.stay.actions)
 
     def _alias(self, subject: Subject, identity: Identity) -> Finding | None:
         if not identity.candidates:
@@ -118,7 +129,9 @@ class Alerts:
             kind, players, best.p, reason, evidence, replaces="alias" if kind == "watchlist" else None
         )
 
-    def _sharing(self, subject: Subject) -> Finding | None:
+    def sharing(self, subject: Subject) -> Finding | None:
+        if not (self._final and self._concern(subject)):
+            return None
         if PLAY not in subject.latest or subject.matches <= MIN_EARLIER_MATCHES or not self._histories:
             return None
         player = subject.member.player

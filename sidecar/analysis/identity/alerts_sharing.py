@@ -97,22 +97,28 @@ class Histories:
         return Change(p, span, resembles, exchanged, *self._means(at, since))
 
     def _split(self, sinces: list[int]) -> list["_Split"]:
-        """All at once, as each product with the whitening has a high fixed cost."""
-        shape = len(sinces) + 1, len(self._pasts)
-        cuts = [(past, past.cut(since)) for since in (*sinces, inf) for past in self._pasts]
-        sums = earlier_sums(self._metric, cuts)
-        weights = np.array([past.evidence[cut] for past, cut in cuts]).reshape(shape)
-        earlier_lengths, sums = lengths(sums).reshape(shape)[:-1], sums.reshape(*shape, sums.shape[1])
+        """All at once, and each cut of an account only once: most fall in the same place for every match."""
+        rows = {(at, len(past.serials)): at for at, past in enumerate(self._pasts)}
+        chosen = [
+            [rows.setdefault((at, past.cut(since)), len(rows)) for at, past in enumerate(self._pasts)]
+            for since in sinces
+        ]
+        owners, cuts = np.array([at for at, _ in rows]), [(self._pasts[at], cut) for at, cut in rows]
+        earlier = earlier_sums(self._metric, cuts)
+        weights = np.array([past.evidence[cut] for past, cut in cuts])
         latest = np.array([sketch.weight if sketch else 0.0 for sketch in self._latest])
-        earlier = sums[:-1]
-        recent = sums[-1] + self._metric.placed(self._latest) * latest[:, None] - earlier
-        recent_weights = weights[-1] + latest - weights[:-1]
+        whole = earlier[: len(latest)] + self._metric.placed(self._latest) * latest[:, None]
+        recent = whole[owners] - earlier
+        recent_weights = weights[owners] + latest[owners] - weights
         recent_trust = recent_weights / (recent_weights + 2)
-        earlier_trust = np.sqrt(weights[:-1] / (weights[:-1] + 2))
-        likeness = recent @ earlier.transpose(0, 2, 1)
-        likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, :, None]
-        likeness *= (earlier_trust / np.maximum(earlier_lengths, _TINY))[:, None, :]
-        return list(map(_Split, recent_trust.tolist(), earlier_trust.tolist(), likeness))
+        earlier_trust = np.sqrt(weights / (weights + 2))
+        likeness = recent @ earlier.T
+        likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, None]
+        likeness *= earlier_trust / np.maximum(lengths(earlier), _TINY)
+        return [
+            _Split(recent_trust[some].tolist(), earlier_trust[some].tolist(), likeness[some][:, some])
+            for some in np.array(chosen)
+        ]
 
     def _means(self, at: int, since: int) -> tuple[Floats, Floats]:
         """An account's mean deviation since a match, and before it."""

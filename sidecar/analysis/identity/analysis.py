@@ -20,7 +20,7 @@ from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
 from sidecar.analysis.identity.vocabulary import HABIT_NAMES, Vocabulary
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.family import Family
-from sidecar.messages import Candidate, Identity
+from sidecar.messages import Identity
 from sidecar.play.ledgers import Fact
 from sidecar.play.members import Member
 from sidecar.records import Ledger, Row
@@ -63,18 +63,18 @@ class _Comparison:
         self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
 
     def outcome(self, *, final: bool) -> Outcome:
-        outcome = Outcome()
-        if not any(subject.due_a_guess for subject in self._subjects):
-            return outcome
-        chances = assign(self._log_odds(), self._together)
-        p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
         alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
-        ranked = likeliest(chances, _CANDIDATES)
-        for subject, row, best, new in zip(self._subjects, chances, ranked, p_new, strict=True):
-            if subject.due_a_guess:
-                identity = self._identity(subject, best, new)
-                outcome.estimates.append(identity)
-                outcome.findings += alerts.about(subject, identity, row)
+        read = not (final and Identity in self._lobby.unread)
+        guesses = self._guesses() if read or self._may_find_alias(alerts) else {}
+        outcome = Outcome()
+        for at, subject in enumerate(self._subjects):
+            found = [alerts.sharing(subject)]
+            if at in guesses:
+                identity, chances = guesses[at]
+                found.append(alerts.link(subject, identity, chances))
+                if read:
+                    outcome.estimates.append(identity)
+            outcome.findings += filter(None, found)
         return outcome
 
     def rows(self) -> list[Row]:
@@ -101,6 +101,22 @@ class _Comparison:
             if metric := self._gallery.views[name].metric:
                 metric.release(seen.sketches.values())
 
+    def _guesses(self) -> dict[int, tuple[Identity, Floats]]:
+        """By their place, who each subject is, and their chance of being each known player."""
+        due = [at for at, subject in enumerate(self._subjects) if subject.due_a_guess]
+        if not due:
+            return {}
+        chances = assign(self._log_odds(list(range(len(self._subjects)))), self._together)
+        p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
+        ranked = likeliest(chances, _CANDIDATES)
+        return {at: (self._identity(self._subjects[at], ranked[at], p_new[at]), chances[at]) for at in due}
+
+    def _may_find_alias(self, alerts: Alerts) -> bool:
+        """Looks at the new accounts alone, which mostly shows that the lobby need not be compared."""
+        new = [at for at, subject in enumerate(self._subjects) if alerts.may_be_alias(subject)]
+        subjects = [self._subjects[at] for at in new]
+        return bool(new) and any(map(alerts.within_reach, subjects, self._log_odds(new)))
+
     def _new_habit_names(self) -> list[Row]:
         kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
         names = {name for seen in self._seen.values() for name in seen.names}
@@ -120,9 +136,9 @@ class _Comparison:
     def _beside(self, at: int) -> list[Member]:
         return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
 
-    def _log_odds(self) -> Floats:
-        """That each subject is each known player, against being none of them."""
-        gallery = self._gallery
+    def _log_odds(self, asked: list[int]) -> Floats:
+        """That the subject in each of these places is each known player, against being none of them."""
+        gallery, subjects = self._gallery, [self._subjects[at] for at in asked]
         prior = gallery.log_prior + log(gallery.returning_odds)
         columns = np.array([gallery.column.get(subject.member.player.id, -1) for subject in self._subjects])
         known = columns >= 0
@@ -130,37 +146,39 @@ class _Comparison:
         if len(gallery.ids) > 1:
             own_shares[known] = np.exp(gallery.log_prior[columns[known]])
         # Their own profile is no candidate, and must not take prior from those that are.
-        log_odds: Floats = prior - np.log1p(-own_shares)[:, None]
-        grounds = [by_ground(subject.past, {}) for subject in self._subjects]
-        for played, subject in zip(grounds, self._subjects, strict=True):
+        log_odds: Floats = prior - np.log1p(-own_shares[asked])[:, None]
+        grounds = [by_ground(subject.past, {}) for subject in subjects]
+        for played, subject in zip(grounds, subjects, strict=True):
             if PLAY in subject.latest:
                 played.append((self._ground, subject.latest[PLAY]))
-        technique = [subject.evidence(TECHNIQUE) for subject in self._subjects]
+        technique = [subject.evidence(TECHNIQUE) for subject in subjects]
         say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():
-            if likeness := view.compare([subject.evidence(name) for subject in self._subjects], grounds):
+            if likeness := view.compare([subject.evidence(name) for subject in subjects], grounds):
                 ratio = self._calibration.views[name].log_ratio(likeness)
                 log_odds += say * ratio if gallery.technique.model else ratio
         if gallery.technique.model:
             log_odds += gallery.technique.log_ratio(technique)
-        for at, subject in enumerate(self._subjects):
+        for row, subject in zip(log_odds, subjects, strict=True):
             player = subject.member.player.id
             met = [gallery.column[other] for other in self._company.beside(player) if other in gallery.column]
-            log_odds[at, met] = -np.inf
+            row[met] = -np.inf
         # Nobody is themselves, or anyone who is playing beside them.
-        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & known).nonzero()
+        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & known)[asked].nonzero()
         log_odds[rows, columns[others]] = -np.inf
-        bots = np.array([[subject.member.stay.bot] for subject in self._subjects])
+        bots = np.array([[subject.member.stay.bot] for subject in subjects])
         if bots.any() or gallery.bots.any():
             log_odds[bots != gallery.bots] = -np.inf
         return log_odds
 
     def _identity(self, subject: Subject, best: list[tuple[int, float]], p_new: float) -> Identity:
-        candidates = []
-        for column, p in best:
-            known = self._gallery.ids[column]
-            if account := self._gallery.accounts.get(known):
-                candidates.append(Candidate(id=known, name=account.name, verified=account.verified, p=p))
+        ids, accounts = self._gallery.ids, self._gallery.accounts
+        # As plain values, which the message checks in one go.
+        candidates: list[Any] = [
+            {"id": ids[column], "name": account.name, "verified": account.verified, "p": p}
+            for column, p in best
+            if (account := accounts.get(ids[column]))
+        ]
         member, lobby = subject.member, self._lobby
         own = self._gallery.accounts.get(member.player.id)
         earlier_s = own.played_s if own and subject.past else 0.0

@@ -35,10 +35,16 @@ class Columns:
 
     def table(self, sketches: Sequence[Sketch]) -> Floats:
         rows, found, values = unpack(sketches)
+        return self.spread(len(sketches), rows, self.of(found), values)
+
+    def spread(
+        self, height: int, rows: NDArray[np.intp], columns: NDArray[np.intp], values: Floats
+    ) -> Floats:
+        """A table with these values. `columns` are as `of` gives them."""
         stride = len(self.codes) + 1
-        cells = np.zeros(len(sketches) * stride)
-        cells[rows * stride + self.of(found)] = values
-        return cells.reshape(len(sketches), stride)[:, :-1]
+        cells = np.zeros(height * stride)
+        cells[rows * stride + columns] = values
+        return cells.reshape(height, stride)[:, :-1]
 
 
 def distinct(codes: Codes) -> Codes:

@@ -28,14 +28,15 @@ class OwnerCheck(NamedTuple):
 def check_owners(subjects: Sequence[Subject], gallery: Gallery, calibration: Calibration) -> list[OwnerCheck]:
     """Compares each subject's match with their own profile. A short match is not judged."""
     own = {
-        at: gallery.column[subject.member.player.id]
+        at: subject.past
         for at, subject in enumerate(subjects)
-        if subject.member.player.id in gallery.column
+        if subject.past
+        and subject.member.player.id in gallery.column
         and any(subject.latest[name].weight >= MIN_WEIGHT for name in gallery.views if name in subject.latest)
     }
     fits = np.zeros(len(own))
     for name, view in gallery.views.items():
-        matches = [(None, subjects[at].latest.get(name)) for at in own]
+        matches = [subjects[at].latest.get(name) for at in own]
         if own and (likeness := view.compare_each(matches, [*own.values()])):
             fits += calibration.views[name].log_ratio(likeness)
     checks = [OwnerCheck()] * len(subjects)

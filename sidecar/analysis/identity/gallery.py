@@ -64,6 +64,9 @@ class View:
         self._name = name
         self._cohort: list[list[Sketch]] = []
         self._chooser = Cohort(name, _COHORT_SAMPLES)
+        self._known: dict[str, Profile] = {}
+        self._unplaced: set[str] = set()
+        """Those who changed since the last comparison with everyone, which a backlog seldom needs."""
         self._rows: dict[str, int] = {}
         self._directions = np.zeros((0, 0))
         """A player keeps their row, so that a match moves only those who were in it. It is laid out by
@@ -82,14 +85,10 @@ class View:
             self.metric = Metric.fit(cohort, _RIDGES[self._name]) if cohort else None
             self._shifts = GroundShifts(self.metric, PLAY) if self.metric and self._name == PLAY else None
         if self.metric is None:
-            self._directions = np.zeros((0, 0))
-            return
-        self._place(self.metric, known, changed)
-        self._columns = np.fromiter(map(self._rows.__getitem__, known), np.intp, len(known))
-        weights = self._row_weights[self._columns]
-        self._trust = np.sqrt(weights / (weights + 2))
-        if self._shifts:
-            self._shifts.update(known, changed)
+            self._directions, self._known, self._unplaced = np.zeros((0, 0)), {}, set()
+        else:
+            self._known = known
+            self._unplaced |= changed
 
     def compare(
         self, accounts: Sequence[Evidence], by_ground: Sequence[Sequence[tuple[str, Sketch]]] = ()
@@ -97,6 +96,7 @@ class View:
         """`by_ground` is the same accounts' `play`, split by map and mode."""
         if self.metric is None:
             return None
+        self._catch_up(self.metric)
         placed, weights = _mean_of(self.metric.placed, accounts)
         trust = _trust_in(weights, self.metric)[:, None] * self._trust
         cosine = (units(placed) @ self._directions.T).take(self._columns, axis=1)
@@ -106,15 +106,26 @@ class View:
         on_ground /= np.maximum(lengths(placed) * weights, 1e-9)[:, None]
         return Likeness(cosine, trust, on_ground)
 
-    def compare_each(self, accounts: Sequence[Evidence], columns: list[int]) -> Likeness | None:
-        """Each account with the known player in its own place in `columns`, and nobody else."""
+    def compare_each(self, matches: Sequence[Sketch | None], owners: Sequence[Profile]) -> Likeness | None:
+        """Each match with the profile in the same place, and nobody else."""
         if self.metric is None:
             return None
-        placed, weights = _mean_of(self.metric.placed, accounts)
-        cosine = (units(placed) * self._directions[self._columns[columns]]).sum(axis=1)
-        return Likeness(
-            cosine, _trust_in(weights, self.metric) * self._trust[columns], np.zeros(len(columns))
-        )
+        sketches = [*matches, *(owner.views.get(self._name) for owner in owners)]
+        ours, theirs = units(self.metric.placed(sketches)).reshape(2, len(matches), -1)
+        weights, known = np.array([sketch.weight if sketch else 0.0 for sketch in sketches]).reshape(2, -1)
+        trust = _trust_in(weights, self.metric) * _trust_in_known(known)
+        return Likeness((ours * theirs).sum(axis=1), trust, np.zeros(len(matches)))
+
+    def _catch_up(self, metric: Metric) -> None:
+        known, changed = self._known, self._unplaced
+        if not changed:
+            return
+        self._place(metric, known, changed)
+        self._columns = np.fromiter(map(self._rows.__getitem__, known), np.intp, len(known))
+        self._trust = _trust_in_known(self._row_weights[self._columns])
+        if self._shifts:
+            self._shifts.update(known, changed)
+        self._unplaced = set()
 
     def _place(self, metric: Metric, known: dict[str, Profile], changed: set[str]) -> None:
         """Starts afresh if the metric is new."""
@@ -144,13 +155,23 @@ class View:
         else:
             for at in range(0, len(rows), _PLACED_AT_ONCE):
                 some = slice(at, at + _PLACED_AT_ONCE)
-                self._directions[rows[some]] = metric.directions(metric.deviations(sketches[some]))
+                self._directions[_run(rows[some])] = metric.directions(metric.deviations(sketches[some]))
         self._row_weights[rows] = [sketch.weight if sketch else 0.0 for sketch in sketches]
+
+
+def _run(rows: list[int]) -> slice | list[int]:
+    """Consecutive rows are filled several times as fast through a slice."""
+    end = rows[0] + len(rows)
+    return slice(rows[0], end) if rows == list(range(rows[0], end)) else rows
 
 
 def _trust_in(weights: Floats, metric: Metric) -> Floats:
     """Among very few people, nothing shows what is unusual."""
     return np.sqrt(weights / (weights + 1)) * (1 - 1 / metric.people)
+
+
+def _trust_in_known(weights: Floats) -> Floats:
+    return np.sqrt(weights / (weights + 2))
 
 
 def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:

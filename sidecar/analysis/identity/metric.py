@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sidecar.analysis.identity.columns import Columns, distinct
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, codes_in, greatest, unpack
+from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, greatest, unpack
 
 MAX_DIMENSIONS = 320
 _COMMON_STYLE = 0.5
@@ -15,6 +15,7 @@ _SPREAD_FLOOR = 0.05
 _TINY = 1e-9
 _MAX_PLACED = 12_288
 _INVERTED_WHOLE = 32
+_STRIP = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Metric:
     centre: Floats
     spread: Floats
     whitening: Floats
+    """Upper triangular."""
     people: int
     _placed: dict[Sketch | None, Floats] = field(default_factory=dict, repr=False, compare=False)
 
@@ -36,8 +38,7 @@ class Metric:
     def fit(cls, people: Sequence[Sequence[Sketch]], ridge: float) -> "Metric":
         """From the sketches of each person's matches. `ridge` is the distrust of their covariance."""
         sketches = [sketch for person in people for sketch in person]
-        columns = _most_marked(sketches)
-        samples = columns.table(sketches)
+        columns, samples = _most_marked(sketches)
         owner = np.repeat(np.arange(len(people)), [len(person) for person in people])
         weights = np.eye(len(people))[:, owner] * [sketch.weight for sketch in sketches]
         evidence = weights.sum(axis=1)
@@ -58,7 +59,7 @@ class Metric:
         padding = ridge * np.sqrt(typical * (variance + _SPREAD_FLOOR * typical))
         covariance += _COMMON_STYLE / len(people) * between.T @ between
         covariance[np.diag_indices(len(padding))] += padding
-        whitening = _inverse_of_lower(np.linalg.cholesky(covariance)).T
+        whitening = _inverse_root(covariance).T
         return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
     def deviations(self, sketches: Sequence[Sketch | None]) -> Floats:
@@ -77,7 +78,7 @@ class Metric:
         if len(placed) > _MAX_PLACED:
             placed.clear()
         if missing := [*{sketch: None for sketch in sketches if sketch not in placed}]:
-            placed.update(zip(missing, self.deviations(missing) @ self.whitening, strict=True))
+            placed.update(zip(missing, self.whitened(self.deviations(missing)), strict=True))
         return np.array([placed[sketch] for sketch in sketches]).reshape(len(sketches), len(self.centre))
 
     def release(self, sketches: Iterable[Sketch]) -> None:
@@ -87,7 +88,15 @@ class Metric:
 
     def directions(self, deviations: Floats) -> Floats:
         """Unit vectors, whose products say how alike two players are."""
-        return units(deviations @ self.whitening)
+        return units(self.whitened(deviations))
+
+    def whitened(self, deviations: Floats) -> Floats:
+        """By strips, which leaves out most of the zeros under the diagonal."""
+        found = np.empty(deviations.shape)
+        for start in range(0, len(self.centre), _STRIP):
+            end = start + _STRIP
+            np.matmul(deviations[:, :end], self.whitening[:end, start:end], out=found[:, start:end])
+        return found
 
 
 def lengths(rows: Floats) -> Floats:
@@ -105,21 +114,25 @@ def _variance(samples: Floats) -> Floats:
     return np.maximum(variance, 0.0)
 
 
-def _most_marked(sketches: Sequence[Sketch]) -> Columns:
-    every = Columns(distinct(codes_in(sketches)))
-    if len(every.codes) <= MAX_DIMENSIONS:
-        return every
-    _, found, values = unpack(sketches)
-    energy = np.bincount(every.of(found), values**2, len(every.codes))
-    return Columns(every.codes[greatest(np.asarray(energy, dtype=float), MAX_DIMENSIONS)])
+def _most_marked(sketches: Sequence[Sketch]) -> tuple[Columns, Floats]:
+    """The habits that get a column, and the table of them."""
+    rows, found, values = unpack(sketches)
+    columns = Columns(distinct(found))
+    places = columns.of(found)
+    if len(columns.codes) > MAX_DIMENSIONS:
+        energy = np.asarray(np.bincount(places, values**2, len(columns.codes)), dtype=float)
+        every, columns = columns.codes, Columns(columns.codes[greatest(energy, MAX_DIMENSIONS)])
+        places = columns.of(every).take(places)
+    return columns, columns.spread(len(sketches), rows, places, values)
 
 
-def _inverse_of_lower(triangle: Floats) -> Floats:
-    """By halves, which takes a quarter of the work of a general inverse."""
-    if len(triangle) <= _INVERTED_WHOLE:
-        return np.asarray(np.linalg.inv(triangle), dtype=np.float64)
-    half, inverse = len(triangle) // 2, np.zeros_like(triangle)
-    top = inverse[:half, :half] = _inverse_of_lower(triangle[:half, :half])
-    bottom = inverse[half:, half:] = _inverse_of_lower(triangle[half:, half:])
-    inverse[half:, :half] = -bottom @ triangle[half:, :half] @ top
+def _inverse_root(covariance: Floats) -> Floats:
+    """The inverse of its Cholesky factor. By halves, as products are far faster than factoring."""
+    if len(covariance) <= _INVERTED_WHOLE:
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), dtype=np.float64)
+    half, inverse = len(covariance) // 2, np.zeros_like(covariance)
+    top = inverse[:half, :half] = _inverse_root(covariance[:half, :half])
+    corner = covariance[half:, :half] @ top.T
+    bottom = inverse[half:, half:] = _inverse_root(covariance[half:, half:] - corner @ corner.T)
+    inverse[half:, :half] = -bottom @ corner @ top
     return inverse

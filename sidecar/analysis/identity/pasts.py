@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sidecar.analysis.identity.profiles import Floats, Profile, Sketch
 
 MIN_EARLIER_MATCHES = 5
 _MAX_KEPT = 128
+_SERIAL = attrgetter("serial")
 
 
 class Past:
@@ -53,31 +55,35 @@ class Pasts:
     def of(self, players: Sequence[str], metric: Metric) -> list[Past]:
         if metric is not self._metric or len(self._kept) > _MAX_KEPT:
             self._metric, self._kept = metric, {}
-        return [self._past(player, metric) for player in players]
+        kept, known = self._kept, self._known
+        if stale := [p for p in players if p not in kept or kept[p][0] is not known[p]]:
+            self._renew(stale, metric)
+        return [kept[player][1] for player in players]
 
-    def _past(self, player: str, metric: Metric) -> Past:
-        profile = self._known[player]
-        was, before = self._kept.get(player, (None, None))
-        if before and was is profile:
-            return before
-        # A merge of accounts may have left the samples out of order.
-        samples = sorted((s for s in profile.samples if PLAY in s.views), key=lambda sample: sample.serial)
-        sketches = [sample.views[PLAY] for sample in samples]
-        if before and len(sketches) > 1 and before.sketches[1 - len(sketches) :] == sketches[:-1]:
-            deviations = np.concatenate(
-                [before.deviations[1 - len(sketches) :], metric.deviations(sketches[-1:])]
-            )
-        else:
-            deviations = metric.deviations(sketches)
-        past = Past([sample.serial for sample in samples], sketches, deviations)
-        self._kept[player] = profile, past
-        return past
+    def _renew(self, players: list[str], metric: Metric) -> None:
+        """Mostly one match has been added to each, and only those are laid out, in one table."""
+        plans, fresh = [], []
+        for player in players:
+            # A merge of accounts may have left the samples out of order.
+            samples = sorted([s for s in self._known[player].samples if PLAY in s.views], key=_SERIAL)
+            sketches = [sample.views[PLAY] for sample in samples]
+            _, before = self._kept.get(player, (None, None))
+            same = len(sketches) - 1
+            reusable = before and same > 0 and before.sketches[-same:] == sketches[:-1]
+            reused = before.deviations[-same:] if before and reusable else np.zeros((0, len(metric.codes)))
+            plans.append((player, [*map(_SERIAL, samples)], sketches, reused))
+            fresh += sketches[len(reused) :]
+        table, end = metric.deviations(fresh), 0
+        for player, serials, sketches, reused in plans:
+            start, end = end, end + len(sketches) - len(reused)
+            deviations = np.concatenate([reused, table[start:end]])
+            self._kept[player] = self._known[player], Past(serials, sketches, deviations)
 
 
 def earlier_sums(metric: Metric, cuts: Sequence[tuple[Past, int]]) -> Floats:
     """For each past and cut, the whitened sum of the matches before the cut."""
     if missing := [*{(past, cut): None for past, cut in cuts if cut not in past.placed}]:
-        sums = np.array([past.sum_of(slice(cut)) for past, cut in missing]) @ metric.whitening
+        sums = metric.whitened(np.array([past.sum_of(slice(cut)) for past, cut in missing]))
         for (past, cut), placed in zip(missing, sums, strict=True):
             past.placed[cut] = placed
     return np.array([past.placed[cut] for past, cut in cuts])

@@ -1,6 +1,7 @@
 """Says in words which habits two accounts share, or one has changed. A phrase follows the word "Each"."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,7 @@ _MORE = {"often": "often", "more": "more", "more_often": "more often"}
 _LESS = {"often": "seldom", "more": "fewer", "more_often": "less often"}
 
 
+@lru_cache(maxsize=4096)
 def phrase_of(name: str, *, more: bool) -> str | None:
     """A habit in words, for someone who does it more, or less, than others. None if it has no plain words."""
     words = _MORE if more else _LESS
@@ -147,13 +149,15 @@ def _most_marked(
     name_of = {code_of(name): name for name in names}
     marked = np.abs(marks).max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
     usual = metric.centre / metric.spread
-    numbers = np.column_stack([new + usual, known + usual, usual]).round(2).tolist()
+    numbers = np.column_stack([new + usual, known + usual, usual]).round(2)
     best: dict[str, Habit] = {}
-    for code, mark, values in zip(metric.codes.tolist(), marks.tolist(), numbers, strict=True):
-        name = name_of.get(code)
-        if name and mark and (phrase := phrase_of(name, more=mark > 0)):
+    codes, signed = metric.codes.tolist(), marks.tolist()
+    for at in marks.nonzero()[0].tolist():
+        name, mark = name_of.get(codes[at]), signed[at]
+        if name and (phrase := phrase_of(name, more=mark > 0)):
             group = name.partition(":")[0].partition("/")[0]
-            telling = bool(group in _TELLING and mark >= marked)
-            habit = Habit(telling, abs(mark), phrase, phrase_of(name, more=True) or phrase, *values)
-            best[group] = max(habit, best.get(group, habit))
+            rank = bool(group in _TELLING and mark >= marked), abs(mark)
+            if group not in best or rank >= best[group][:2]:
+                habit = Habit(*rank, phrase, phrase_of(name, more=True) or phrase, *numbers[at].tolist())
+                best[group] = max(habit, best.get(group, habit))
     return list(best.values())
