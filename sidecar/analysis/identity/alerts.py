@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from math import log
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sidecar.analysis.identity.calibration import ALIAS_P, ALIAS_P_MID_MATCH
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.habits import PLAY, Observation
 from sidecar.analysis.identity.pasts import MIN_EARLIER_MATCHES
-from sidecar.analysis.identity.profiles import Floats
+from sidecar.analysis.identity.profiles import Floats, Mask
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
 from sidecar.analysis.identity.tracked_wording import shared_technique
@@ -24,8 +23,6 @@ from sidecar.messages import Candidate, Identity, Player
 NEW_FOR_MATCHES = 10
 MIN_KNOWN_FOR_ALERTS = 4
 SHARING_P = 0.65
-_LEAST_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
-"""A little less, as chances are rounded."""
 _HABITS_NAMED = 4
 _HABITS_COMPARED = 8
 _DIFFERENCES_COMPARED = 3
@@ -42,10 +39,11 @@ class Alerts:
         """Only a new account is linked to another."""
         return subject.matches <= NEW_FOR_MATCHES and self._concern(subject)
 
-    def within_reach(self, subject: Subject, log_odds: Floats) -> bool:
-        """False if `link` would find nothing. The rest of the lobby never lifts a chance above its odds."""
-        likely = (log_odds >= _LEAST_LOG_ODDS).nonzero()[0].tolist()
-        return bool(self._watched) or any(self._may_link(subject, self._gallery.ids[at]) for at in likely)
+    def linkable(self, subject: Subject, possible: Mask) -> Mask:
+        """Those of the `possible` columns that are older than the subject, as any link must be."""
+        if subject.past is None:
+            return possible
+        return possible & (self._gallery.first_serials < subject.past.first_serial)
 
     def link(self, subject: Subject, identity: Identity, chances: Floats) -> Finding | None:
         """`chances` are the subject's for every column of the gallery, and 0 for whom they cannot be."""

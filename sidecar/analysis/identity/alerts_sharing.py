@@ -73,6 +73,8 @@ class Histories:
         likeness = split.likeness
         like = likeness[at].tolist()
         own = like[at]
+        if max(like) <= own and own >= 0 and at_least >= 0.5:
+            return None  # the usual case: most like their own past, which leaves both odds below even
         others = [other for other, bot in enumerate(self._bots) if bot == self._bots[at] and other != at]
         # A thin profile is expected to fit badly.
         doubt = split.recent_trust[at] * (1 - split.earlier_trust[at])

@@ -1,20 +1,22 @@
 """Compares a lobby with the known players, and reports on it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import compress
 from math import log
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
-from sidecar.analysis.identity.calibration import Calibration, shipped_calibration
+from sidecar.analysis.identity.calibration import ALIAS_P, Calibration, shipped_calibration
 from sidecar.analysis.identity.doubt import check_owners
 from sidecar.analysis.identity.gallery import Company, Gallery
 from sidecar.analysis.identity.grounds import by_ground
 from sidecar.analysis.identity.habits import FAMILIES, PLAY, VIEWS, observe
-from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Ground, Sample, ground_of
+from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Ground, Mask, Sample, ground_of
 from sidecar.analysis.identity.subject import Subject
 from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts, technique_of
 from sidecar.analysis.identity.vocabulary import HABIT_NAMES, Vocabulary
@@ -27,6 +29,8 @@ from sidecar.records import Ledger, Row
 from sidecar.settings import AnalysisSettings
 
 _CANDIDATES = 5
+_LEAST_ALIAS_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
+"""A little less, as chances are rounded."""
 
 
 class IdentityAnalysis:
@@ -106,16 +110,21 @@ class _Comparison:
         due = [at for at, subject in enumerate(self._subjects) if subject.due_a_guess]
         if not due:
             return {}
-        chances = assign(self._log_odds(list(range(len(self._subjects)))), self._together)
+        chances = assign(self._log_odds(self._subjects, self._possible), self._together)
         p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
         ranked = likeliest(chances, _CANDIDATES)
         return {at: (self._identity(self._subjects[at], ranked[at], p_new[at]), chances[at]) for at in due}
 
     def _may_find_alias(self, alerts: Alerts) -> bool:
-        """Looks at the new accounts alone, which mostly shows that the lobby need not be compared."""
+        """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
         new = [at for at, subject in enumerate(self._subjects) if alerts.may_be_alias(subject)]
-        subjects = [self._subjects[at] for at in new]
-        return bool(new) and any(map(alerts.within_reach, subjects, self._log_odds(new)))
+        if not new or self._lobby.knowledge.watched:
+            return bool(new)
+        linkable = {at: alerts.linkable(self._subjects[at], self._possible[at]) for at in new}
+        if not (new := [at for at in new if linkable[at].any()]):
+            return False
+        log_odds = self._log_odds([self._subjects[at] for at in new], np.array([linkable[at] for at in new]))
+        return bool(log_odds.max() >= _LEAST_ALIAS_LOG_ODDS)
 
     def _new_habit_names(self) -> list[Row]:
         kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
@@ -136,17 +145,33 @@ class _Comparison:
     def _beside(self, at: int) -> list[Member]:
         return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
 
-    def _log_odds(self, asked: list[int]) -> Floats:
-        """That the subject in each of these places is each known player, against being none of them."""
-        gallery, subjects = self._gallery, [self._subjects[at] for at in asked]
+    def _columns_of(self, subjects: list[Subject]) -> NDArray[np.intp]:
+        """-1 for someone who is no candidate."""
+        return np.array([self._gallery.column.get(subject.member.player.id, -1) for subject in subjects])
+
+    @cached_property
+    def _possible(self) -> Mask:
+        """Which known players each subject can be."""
+        gallery, columns = self._gallery, self._columns_of(self._subjects)
+        possible: Mask = np.array([[subject.member.stay.bot] for subject in self._subjects]) == gallery.bots
+        for row, subject in zip(possible, self._subjects, strict=True):
+            met = self._company.beside(subject.member.player.id)
+            row[[gallery.column[other] for other in met if other in gallery.column]] = False
+        # Nobody is themselves, or anyone who is playing beside them.
+        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & (columns >= 0)).nonzero()
+        possible[rows, columns[others]] = False
+        return possible
+
+    def _log_odds(self, subjects: list[Subject], possible: Mask) -> Floats:
+        """That each subject is each known player, against being none of them."""
+        gallery, columns = self._gallery, self._columns_of(subjects)
         prior = gallery.log_prior + log(gallery.returning_odds)
-        columns = np.array([gallery.column.get(subject.member.player.id, -1) for subject in self._subjects])
         known = columns >= 0
         own_shares = np.zeros(len(columns))
         if len(gallery.ids) > 1:
             own_shares[known] = np.exp(gallery.log_prior[columns[known]])
         # Their own profile is no candidate, and must not take prior from those that are.
-        log_odds: Floats = prior - np.log1p(-own_shares[asked])[:, None]
+        log_odds: Floats = prior - np.log1p(-own_shares)[:, None]
         grounds = [by_ground(subject.past, {}) for subject in subjects]
         for played, subject in zip(grounds, subjects, strict=True):
             if PLAY in subject.latest:
@@ -154,21 +179,12 @@ class _Comparison:
         technique = [subject.evidence(TECHNIQUE) for subject in subjects]
         say = gallery.technique.say_of_others(technique)
         for name, view in gallery.views.items():
-            if likeness := view.compare([subject.evidence(name) for subject in subjects], grounds):
+            if likeness := view.compare([subject.evidence(name) for subject in subjects], grounds, possible):
                 ratio = self._calibration.views[name].log_ratio(likeness)
                 log_odds += say * ratio if gallery.technique.model else ratio
         if gallery.technique.model:
             log_odds += gallery.technique.log_ratio(technique)
-        for row, subject in zip(log_odds, subjects, strict=True):
-            player = subject.member.player.id
-            met = [gallery.column[other] for other in self._company.beside(player) if other in gallery.column]
-            row[met] = -np.inf
-        # Nobody is themselves, or anyone who is playing beside them.
-        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & known)[asked].nonzero()
-        log_odds[rows, columns[others]] = -np.inf
-        bots = np.array([[subject.member.stay.bot] for subject in subjects])
-        if bots.any() or gallery.bots.any():
-            log_odds[bots != gallery.bots] = -np.inf
+        log_odds[~possible] = -np.inf
         return log_odds
 
     def _identity(self, subject: Subject, best: list[tuple[int, float]], p_new: float) -> Identity:

@@ -22,10 +22,11 @@ def simultaneous(stays: Sequence[Stay], now: float) -> NDArray[np.bool_]:
     together: NDArray[np.bool_] = began_before_end & began_before_end.T
     np.fill_diagonal(together, False)
     # Someone may leave, play under another name and come back, which interleaves their actions too.
-    for one, stay in enumerate(stays):
-        if len(stay.spells(now)) > 1:
-            for other in np.flatnonzero(together[one]).tolist():
-                together[one, other] = together[other, one] = stay.together_s(stays[other], now) > 0
+    broken = [len(stay.spells(now)) > 1 for stay in stays]
+    if any(broken):
+        for one, other in np.argwhere(together).tolist():
+            if one < other and (broken[one] or broken[other]):
+                together[one, other] = together[other, one] = stays[one].together_s(stays[other], now) > 0
     return together
 
 

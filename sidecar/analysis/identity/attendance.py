@@ -14,7 +14,7 @@ _ONE_VISIT_MATCHES = 10
 _ASSUMED_ACCOUNTS = 20
 """Of each kind, so that a young server starts from even odds."""
 
-_ROW = np.dtype([("last", np.int64), ("came_back", bool), ("bot", bool)], align=True)
+_ROW = np.dtype([("first", np.int64), ("last", np.int64), ("came_back", bool), ("bot", bool)], align=True)
 
 
 class Attendance:
@@ -32,6 +32,10 @@ class Attendance:
     def bots(self) -> NDArray[np.bool_]:
         return self._rows["bot"]
 
+    @property
+    def first_serials(self) -> NDArray[np.int64]:
+        return self._rows["first"]
+
     def update(self, known: Mapping[str, Profile], changed: Collection[str], bots: Collection[str]) -> None:
         if any((player in known) != (player in self.column) for player in changed):
             self._renumber(known, changed)
@@ -39,7 +43,7 @@ class Attendance:
             if profile := known.get(player):
                 at, serials = self.column[player], [sample.serial for sample in profile.samples]
                 came_back = max(serials[-1] - profile.first_serial, profile.matches) >= _ONE_VISIT_MATCHES
-                self._rows[at] = serials[-1], came_back, player in bots
+                self._rows[at] = profile.first_serial, serials[-1], came_back, player in bots
                 self._serials[at] = serials + [-np.inf] * (KEPT_SAMPLES - len(serials))
         self.played = int(self._serials.max(initial=-1)) + 1
         self._latest_first = (-self._rows["last"]).argsort(kind="stable").tolist()

@@ -22,6 +22,7 @@ from sidecar.analysis.identity.profiles import (
     KEPT_SAMPLES,
     PROFILES,
     Floats,
+    Mask,
     Profile,
     Sketch,
     pooled_weights,
@@ -91,9 +92,12 @@ class View:
             self._unplaced |= changed
 
     def compare(
-        self, accounts: Sequence[Evidence], by_ground: Sequence[Sequence[tuple[str, Sketch]]] = ()
+        self,
+        accounts: Sequence[Evidence],
+        by_ground: Sequence[Sequence[tuple[str, Sketch]]] = (),
+        possible: Mask | None = None,
     ) -> Likeness | None:
-        """`by_ground` is the same accounts' `play`, split by map and mode."""
+        """`by_ground` is the same accounts' `play`, split by map and mode. It is weighed where `possible`."""
         if self.metric is None:
             return None
         self._catch_up(self.metric)
@@ -102,7 +106,7 @@ class View:
         cosine = (units(placed) @ self._directions.T).take(self._columns, axis=1)
         if not (self._shifts and by_ground):
             return Likeness(cosine, trust, np.zeros(cosine.shape))
-        on_ground = self._shifts.agreement(by_ground, cosine * trust)
+        on_ground = self._shifts.agreement(by_ground, cosine * trust, possible)
         on_ground /= np.maximum(lengths(placed) * weights, 1e-9)[:, None]
         return Likeness(cosine, trust, on_ground)
 
@@ -206,6 +210,7 @@ class Gallery:
         """The candidates, in the order of the columns."""
         self.column: dict[str, int] = {}
         self.bots = np.zeros(0, dtype=bool)
+        self.first_serials = np.zeros(0, dtype=np.int64)
         self.log_prior = np.zeros(0)
         self.returning_odds = 1.0
         self.next_serial = 0
@@ -263,6 +268,7 @@ class Gallery:
                 zip(attendance.ids, map(self._known.__getitem__, attendance.ids), strict=True)
             )
         self.ids, self.column, self.bots = attendance.ids, attendance.column, attendance.bots
+        self.first_serials = attendance.first_serials
         self.log_prior, self.returning_odds = attendance.log_prior(), attendance.returning_odds()
         known, played = self._in_order, attendance.played
         self._yardsticks.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from sidecar.analysis.identity.columns import distinct
 from sidecar.analysis.identity.metric import Metric, lengths
-from sidecar.analysis.identity.profiles import Floats, Ground, Profile, Sketch, unpack
+from sidecar.analysis.identity.profiles import Floats, Ground, Mask, Profile, Sketch, unpack
 
 _RECENT_GROUNDS = 6
 _SHORTLIST = 16
@@ -52,21 +52,39 @@ class GroundShifts:
         for player in changed:
             self._shifts.pop(player, None)
 
-    def agreement(self, accounts: Sequence[Sequence[tuple[str, Sketch]]], likeness: Floats) -> Floats:
+    def agreement(
+        self, accounts: Sequence[Sequence[tuple[str, Sketch]]], likeness: Floats, possible: Mask | None
+    ) -> Floats:
         """The product of each account's sketches, by weight, with each player's shift on their grounds.
 
-        It averages 0 and seldom lifts a poor candidate far, so only each row's best `likeness` get one.
+        It averages 0 and seldom lifts a poor candidate far, so only each row's best `likeness` get one, and
+        of those only the `possible`.
         """
         most = min(_SHORTLIST, likeness.shape[1])
-        shortlists = (-likeness).argpartition(most - 1, axis=1)[:, :most].copy()
-        columns = sorted(set(shortlists.ravel().tolist()))
+        best = (-likeness).argpartition(most - 1, axis=1)[:, :most].ravel()
+        rows = np.arange(len(accounts)).repeat(most)
+        if possible is not None:
+            kept = possible[rows, best]
+            rows, best = rows[kept], best[kept]
+        found = np.zeros(likeness.shape)
+        if not len(best):
+            return found
+        columns = sorted(set(best.tolist()))
+        places = np.searchsorted(columns, best)
+        shortlists: list[list[int]] = [[] for _ in accounts]
+        for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+            shortlists[row].append(place)
         played: defaultdict[str, list[tuple[int, Sketch]]] = defaultdict(list)
+        sought: defaultdict[str, set[int]] = defaultdict(set)
         for row, each in enumerate(accounts):
-            for ground, sketch in each:
+            for ground, sketch in each if shortlists[row] else ():
                 played[ground].append((row, sketch))
+                sought[ground].update(shortlists[row])
         players = [self._ids[column] for column in columns]
-        listed = [(at, self._known[player].grounds) for at, player in enumerate(players)]
-        there = {ground: [at for at, grounds in listed if ground in grounds] for ground in played}
+        grounds = [self._known[player].grounds for player in players]
+        there = {ground: [at for at in sorted(sought[ground]) if ground in grounds[at]] for ground in played}
+        for ground in [ground for ground in played if not there[ground]]:
+            del played[ground]
         shifts = self._shifted([(players[at], ground) for ground in played for at in there[ground]])
         entries = [entry for each in played.values() for entry in each]
         placed = self._metric.placed([sketch for _, sketch in entries])
@@ -80,8 +98,7 @@ class GroundShifts:
         weights = np.zeros((len(accounts), len(entries)))
         for at, (row, sketch) in enumerate(entries):
             weights[row, at] = sketch.weight
-        found, rows = np.zeros(likeness.shape), np.arange(len(accounts))[:, None]
-        found[rows, shortlists] = (weights @ products)[rows, np.searchsorted(columns, shortlists)]
+        found[rows, best] = (weights @ products)[rows, places]
         return found
 
     def _shifted(self, wanted: list[tuple[str, str]]) -> Floats:

@@ -74,11 +74,11 @@ class _Layout:
 
     def __init__(self, habits: frozenset[str]) -> None:
         self.names = sorted(habits)
-        self.column = {name: at for at, name in enumerate(self.names)}
-        groups = [group_of(name) for name in self.names]
+        self.column = dict(zip(self.names, range(len(habits)), strict=True))
+        groups = [*map(group_of, self.names)]
         numbers = {group: at for at, group in enumerate(dict.fromkeys(groups))}
-        self.group = np.array([numbers[group] for group in groups], dtype=np.intp)
-        self.codes: Codes = np.array([code_of(name) for name in self.names], dtype=np.uint32)
+        self.group = np.fromiter(map(numbers.__getitem__, groups), np.intp, len(groups))
+        self.codes: Codes = np.fromiter(map(code_of, self.names), np.uint32, len(groups))
         self.group_codes: Codes = np.array([code_of(group) for group in numbers], dtype=np.uint32)
         self.rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in numbers])[self.group]
         self.pickups = self.group == numbers.get("item_rate", -1)

@@ -15,6 +15,7 @@ from sidecar.play.ledgers import Fact
 from sidecar.records import Ledger, MatchHeader
 
 Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint32]
 
 HALF_LIFE_MATCHES = 80
