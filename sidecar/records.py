@@ -64,8 +64,7 @@ class Ledger(Generic[RowT, StateT]):
         return Row(self, scope, (player, other), data)
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     """`scope` keeps apart what must not mix, such as two games."""
 
     ledger: Ledger[Any, Any]

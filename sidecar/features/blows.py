@@ -66,6 +66,7 @@ class Blows(Family):
                 self._note_team(stay, now)
         if (
             begins
+            and attacker.team
             and self._settled(attacker, now)
             and self._settled(victim, now)
             and _is_aimed(event.weapon, event.means)

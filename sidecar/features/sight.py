@@ -93,7 +93,7 @@ class Sightings(Family):
         self._watchers = _Watchers()
 
     def listeners(self) -> Mapping[type[Event], Listener]:
-        return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._hurt, Kill: self._kill}
+        return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._fight, Kill: self._fight}
 
     def roll(self, now: float) -> None:
         """Nothing depends on the period, so a match ends the same with or without ticks."""
@@ -135,22 +135,22 @@ class Sightings(Family):
         else:
             watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
 
-    def _hurt(self, _: Event, attacker: Party, victim: Stay, now: float) -> None:
-        if attacker is None or attacker is victim:
-            return
-        self.encounters.note(attacker, victim, now)
-        if not self.latest:
-            return
+    def _fight(self, event: Event, attacker: Party, victim: Stay, now: float) -> None:
+        if attacker is not None and attacker is not victim:
+            self.encounters.note(attacker, victim, now)
+            if self.latest:
+                self._hit(attacker, victim, now)
+        if self.latest and type(event) is Kill:
+            self._died(victim, now)
+
+    def _hit(self, attacker: Stay, victim: Stay, now: float) -> None:
         shooter, hit = self._watchers[attacker.index], self._watchers[victim.index]
         if shooter.foe is None or now > shooter.busy_until:  # otherwise it may be a stray, meant for the foe
             shooter.attack(victim.index, now)
         if now > hit.busy_until:
             hit.engage(attacker.index, now)
 
-    def _kill(self, event: Event, attacker: Party, victim: Stay, now: float) -> None:
-        self._hurt(event, attacker, victim, now)
-        if not self.latest:
-            return
+    def _died(self, victim: Stay, now: float) -> None:
         self._look(victim.index, [], now)
         self._watchers[victim.index].lost.clear()
         for index, watcher in list(self._watchers.items()):

@@ -1,6 +1,5 @@
 """Runs the analyses over one match, or over one chapter of a match that goes on for hours."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
@@ -10,8 +9,7 @@ from msgspec.structs import replace
 from sidecar import answers
 from sidecar.analysis.protocol import Analysis, Finding, Lobby, Observer, Outcome
 from sidecar.analysis.skill import ModeKind, mode_kind
-from sidecar.events import Event, MatchStart
-from sidecar.features.family import Listener
+from sidecar.events import MatchStart
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Identity, MatchSummary, Publication, Teams, seal, topic_of
@@ -33,6 +31,8 @@ from sidecar.records import Case, MatchHeader, MatchRecord, Row
 from sidecar.settings import AnalysisSettings
 
 DAY_S = 86_400
+MAX_UNHASHED = 256
+"""Events of an opening that may wait past a tick, since hashing many at once costs less."""
 
 
 @dataclass(slots=True)
@@ -80,14 +80,9 @@ class Chapter:
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
         self._families = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
-        self._windowed = [family for family in self._families.values() if family.windowed]
         self._whole = [family for family in self._families.values() if not family.windowed]
         self._observers = [family for family in self._families.values() if isinstance(family, Observer)]
-        listeners: defaultdict[type[Event], list[Listener]] = defaultdict(list)
-        for family in self._families.values():
-            for event_type, listener in family.listeners().items():
-                listeners[event_type].append(listener)
-        self.match = Match(start, seats, clock.now, match_id or "", dict(listeners))
+        self.match = Match(start, seats, clock.now, match_id or "", self._families.values())
         self._resolver = Resolver(context.knowledge, include_bots=context.settings.include_bots)
         self.announcer = Announcer(context.server)
 
@@ -95,19 +90,21 @@ class Chapter:
         """Ends every period up to `now`, with estimates as they stood at the end of the first."""
         step = None
         opening = self.match.opening
-        so_far = opening.key or opening.so_far()
+        if len(opening.events) > MAX_UNHASHED:
+            opening.so_far()
         if self.match.eventful:
-            self.match_id = self.match_id or digest(self._context.previous_key, so_far)
+            self.match_id = self.match_id or digest(
+                self._context.previous_key, opening.key or opening.so_far()
+            )
             for observer in self._observers:
                 if observer.due <= self.next_tick:
                     observer.observe(self._lobby(self.next_tick)[0])
             if self._context.periodic and opening.key not in self._context.knowledge.learned:
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
-        for at in range(min(passed, self._periods)):
-            ended = self.next_tick + at * self._period
-            for family in self._windowed:
-                family.roll(ended)
+        for family in self.match.audience.rolling:
+            for at in range(passed if passed < self._periods else self._periods):
+                family.roll(self.next_tick + at * self._period)
         if self._ticks % self._periods + passed >= self._periods:
             for family in self._whole:
                 family.roll(self.next_tick)

@@ -1,6 +1,6 @@
 """One match, or one chapter of a very long one: its stays and its scoreboard."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -33,11 +33,10 @@ from sidecar.events import (
     Throw,
 )
 from sidecar.ids import is_default_name
+from sidecar.play.audience import Audience, Hearer
 from sidecar.play.opening import Opening
 from sidecar.play.seats import SeatEvent, Seats, comparable, is_same_person
 from sidecar.play.stay import Stay
-
-Listeners = Mapping[type[Event], Sequence[Callable[[Any, Any, Any, float], None]]]
 
 MAX_PLAYERS = 200
 """At once. The largest servers hold about 100."""
@@ -59,7 +58,7 @@ def _slots_of(event: Event) -> tuple[int, ...]:
 
 class Match:
     def __init__(
-        self, start: MatchStart, seats: Seats, started: float, seed: str, listeners: Listeners
+        self, start: MatchStart, seats: Seats, started: float, seed: str, families: Iterable[Hearer]
     ) -> None:
         self.start = start
         self.started = started
@@ -74,7 +73,7 @@ class Match:
         """Events of players for whom there was no room."""
         self._reseated = started
         self._seats = seats
-        self._listeners = listeners
+        self.audience = Audience(families)
         self._by_slot: dict[int, Stay] = {}
         self._left: dict[int, tuple[Stay, float]] = {}
 
@@ -152,27 +151,17 @@ class Match:
                 actor.act(now, deliberate=kind is not Pickup)
         elif kind in _FIGHTS:
             victim = self._by_slot.get(played.victim) or self._absentee(played.victim, now)
+            self.eventful, fatal = True, kind is Kill
             if played.attacker is not None:
                 actor = self._by_slot.get(played.attacker) or self._absentee(played.attacker, now)
-            self._note_fight(played, actor, victim, now)
+                actor.attack(victim, now, fatal)
+            victim.suffer(now, fatal)
+            if fatal and self.opening.key is None:
+                self.opening.count_kill(stamped=event.t is not None)
         elif kind is FlagReturned and played.slot is not None:
             actor = self._by_slot.get(played.slot)
-        for listener in self._listeners.get(kind, ()):
+        for listener in self.audience[kind]:
             listener(event, actor, victim, now)
-
-    def _note_fight(self, event: Fight, attacker: Stay | None, victim: Stay, now: float) -> None:
-        self.eventful = True
-        victim.stir(now)
-        victim.note_fight()
-        fatal = type(event) is Kill
-        if attacker is not None and attacker is not victim:
-            attacker.act(now)
-            attacker.note_fight()
-            attacker.kills += fatal
-        if fatal:
-            victim.deaths += 1
-            if self.opening.key is None:
-                self.opening.count_kill(stamped=event.t is not None)
 
     def _admits(self, now: float, *slots: int) -> bool:
         """Makes room at the cost of the idle, since some logs never say that anyone left."""

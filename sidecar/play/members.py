@@ -1,9 +1,12 @@
 """Decides which account each stay belongs to."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import combinations
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sidecar.ids import account_id, is_default_name, is_masked, name_id, passing_id
 from sidecar.knowledge import Knowledge, tombstone
@@ -13,8 +16,7 @@ from sidecar.play.stay import Stay
 from sidecar.records import MatchHeader, Row
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """A stay and whose it is. No two members that are `analysed` have the same id."""
 
     stay: Stay

@@ -80,14 +80,14 @@ class Stay:
 
     def stir(self, now: float) -> None:
         """They are in the game: they did something, or something was done to them."""
-        if self.present and (now - self.last_seen > IDLE_S or self._spell_start is None):
-            self._close_spell(now)
-            self._spell_start = max(self._seated_at, now - GRACE_S)
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
         self.last_seen = now
 
     def act(self, now: float, *, deliberate: bool = True) -> None:
         """A pickup is not `deliberate`: some games log the kit of every spawn, a dead connection's too."""
-        self.stir(now)
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
         if deliberate:
             seating = self._seatings[-1]
             if now < seating.first_deed:
@@ -97,13 +97,27 @@ class Stay:
             self.first_action = now
         self.actions += 1
         self.names[self.name] += 1
-        self.last_action = now
+        self.last_seen = self.last_action = now
 
     def is_idle(self, now: float) -> bool:
         return now - max(self.last_seen, self._seated_at) > IDLE_S
 
-    def note_fight(self) -> None:
+    def attack(self, victim: "Stay", now: float, fatal: bool) -> None:
+        if victim is self:
+            return
+        self.act(now)
         self.fought = True
+        if fatal:
+            self.kills += 1
+        if self.team != SPECTATOR:
+            self.played_for = self.team
+
+    def suffer(self, now: float, fatal: bool) -> None:
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
+        self.last_seen, self.fought = now, True
+        if fatal:
+            self.deaths += 1
         if self.team != SPECTATOR:
             self.played_for = self.team
 
@@ -153,6 +167,11 @@ class Stay:
     def acted_beside(self, other: "Stay") -> bool:
         """Whether each did something while the other held a slot, which a dead connection cannot."""
         return any(a.acted_during(b) and b.acted_during(a) for a in self._seatings for b in other._seatings)
+
+    def _open_spell(self, now: float) -> None:
+        if self.present:
+            self._close_spell(now)
+            self._spell_start = max(self._seated_at, now - GRACE_S)
 
     def _close_spell(self, now: float) -> None:
         self._closed_spells, self._spell_start = self.spells(now), None

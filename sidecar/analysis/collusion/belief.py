@@ -52,9 +52,13 @@ MOST_FROM_FIGHTS = 1 + (1 - ODD_MATCHES) / ODD_MATCHES * len(RATIOS)
 """No count of fights multiplies the odds of a pact by more."""
 
 
+def prior_chance(players: int) -> float:
+    return PLAYERS_IN_A_PACT / (players - 1)
+
+
 @cache
 def prior(players: int) -> tuple[float, ...]:
-    chance = PLAYERS_IN_A_PACT / (players - 1)
+    chance = prior_chance(players)
     return tuple((chance * _IF_PACT + (1 - chance) * _IF_HONEST).tolist())
 
 
@@ -108,6 +112,10 @@ def one_updated(
     joint = list(map(mul, belief, likelihood))
     total = sum(joint)
     return tuple([each / total for each in joint])
+
+
+def one_pact_chance(belief: Sequence[float]) -> float:
+    return sum(belief[:_PACTS])
 
 
 def pact_chance(belief: Floats) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
 from sidecar.analysis.collusion.lineup import Lineup
 from sidecar.analysis.collusion.opponents import has_hidden_teams
-from sidecar.analysis.collusion.priors import priors_of
+from sidecar.analysis.collusion.priors import known_chances
 from sidecar.analysis.collusion.roster import Floats, Roster, pairs_of
 from sidecar.analysis.collusion.suspicion import (
     Excess,
@@ -57,10 +57,10 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
     factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
     book = lobby.knowledge.book(FED, game)
     bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
-    size, counts = len(kills), kills.astype(int).tolist()
+    size, counts, players = len(kills), kills.astype(int).tolist(), lineup.roster.players
     cells = np.where(lineup.friendly, -1, lineup.attackers * size + lineup.victims)
     for row, column, factor in zip(rivals[0].tolist(), rivals[1].tolist(), factors, strict=True):
-        taker, giver = lineup.roster.players[row], lineup.roster.players[column]
+        taker, giver = players[row], players[column]
         before = book.get(giver.id, taker.id)
         if not worth_keeping(before, factor) or not {row, column} <= lineup.remembered:
             continue
@@ -88,8 +88,7 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
 def _known_pacts(lobby: Lobby, roster: Roster) -> Floats:
     """Each pair's chance of a pact before this match. The roster is in order of id, like the keys."""
     chances = np.zeros((len(roster), len(roster)))
-    priors = priors_of(lobby, roster)
-    chances[pairs_of(len(roster))] = priors.chances * priors.known
+    chances[pairs_of(len(roster))] = known_chances(lobby, roster)
     return chances + chances.T
 
 

@@ -1,6 +1,8 @@
 """How many kills each player should have had of each other, and what a surplus says."""
 
-from math import lgamma, log
+from collections.abc import Callable
+from functools import cache
+from math import exp, lgamma, log
 
 import numpy as np
 
@@ -52,8 +54,7 @@ class _Rates:
 
     def __init__(self, seen: Floats, shape: float) -> None:
         self._shape, self._narrow, self._wide = shape, seen + shape, seen + UNUSUAL_SHAPE
-        priors = log(UNUSUAL_ODDS) + _log_scale(UNUSUAL_SHAPE) - _log_scale(shape)
-        self._for_narrow = _log_gamma(self._narrow) - _log_gamma(self._wide) - priors
+        self._for_narrow = _log_gamma(self._narrow) - _log_gamma(self._wide) - _for_wide(shape)
 
     def given(self, expected: Floats) -> Floats:
         """The posterior means, if a rate of 1 would have given `expected`."""
@@ -74,13 +75,35 @@ class _Rates:
         return doubt
 
 
+def _players_rates(seen: Floats, shape: float) -> Callable[[Floats, float], Floats]:
+    """`_Rates.given` at some pace, for one rate a player. NumPy is slow on so few numbers."""
+    for_wide = _for_wide(shape)
+    counts = [
+        (n + shape, n + UNUSUAL_SHAPE, lgamma(n + shape) - lgamma(n + UNUSUAL_SHAPE) - for_wide)
+        for n in seen.tolist()
+    ]
+
+    def given(exposure: Floats, pace: float) -> Floats:
+        means = []
+        for (in_narrow, in_wide, for_narrow), exposed in zip(counts, exposure.tolist(), strict=True):
+            narrow, wide = pace * exposed + shape, pace * exposed + UNUSUAL_SHAPE
+            odds = exp(for_narrow + in_wide * log(wide) - in_narrow * log(narrow))
+            means.append((odds * in_narrow / narrow + in_wide / wide) / (odds + 1.0))
+        return np.array(means)
+
+    return given
+
+
 def _log_gamma(values: Floats) -> Floats:
     """SciPy has it, but would add a third of a second and 25 MB to every start."""
     return np.fromiter(map(lgamma, values.ravel().tolist()), float, values.size).reshape(values.shape)
 
 
-def _log_scale(shape: float) -> float:
-    return shape * log(shape) - lgamma(shape)
+@cache
+def _for_wide(shape: float) -> float:
+    """The log prior odds of the wide gamma against one of this shape, with their normalising terms."""
+    wide, narrow = (each * log(each) - lgamma(each) for each in (UNUSUAL_SHAPE, shape))
+    return log(UNUSUAL_ODDS) + wide - narrow
 
 
 def _from_the_rest(
@@ -92,13 +115,13 @@ def _from_the_rest(
     """
     scored, died = seen.sum(axis=1), seen.sum(axis=0)
     total = float(scored.sum())
-    killers, victims = _Rates(scored, KILLER_SHAPE), _Rates(died, VICTIM_SHAPE)
+    killers, victims = _players_rates(scored, KILLER_SHAPE), _players_rates(died, VICTIM_SHAPE)
     killer = victim = np.ones(len(seen))
     for _ in range(_SWEEPS):
         targets = exposure.dot(victim)
         pace = total / (float(killer.dot(targets)) + _TINY)
-        killer = killers.given(pace * targets)
-        victim = victims.given(pace * killer.dot(exposure))
+        killer = killers(targets, pace)
+        victim = victims(killer.dot(exposure), pace)
     paced, killer = pace * exposure, killer[:, None]
     to_kill, to_die = paced * victim, paced * killer
     row, column, rest = _around(seen)

@@ -12,7 +12,7 @@ from sidecar.analysis.collusion.expectation import expect_fights
 from sidecar.analysis.collusion.ledger import PAIRS, Meeting, fold
 from sidecar.analysis.collusion.moments import moments_of
 from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents, has_hidden_teams
-from sidecar.analysis.collusion.priors import Priors, priors_of
+from sidecar.analysis.collusion.priors import known_chances, priors_of
 from sidecar.analysis.collusion.report import Grounds, grounds_of, pact_finding
 from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
 from sidecar.analysis.collusion.roster import Flags, Floats, Indexes, Roster, pairs_of
@@ -58,8 +58,7 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
     roster = Roster(members)
     if len(roster) < MIN_PLAYERS:
         return outcome
-    priors = priors_of(lobby, roster)
-    if not final and not _within_reach(lobby, priors, false_alerts):
+    if not final and not _within_reach(lobby, roster, false_alerts):
         return outcome
     opposed = find_opponents(lobby, roster)
     lasting = {member.player.id for member in members if member.remembered}
@@ -67,7 +66,7 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
     judged = can_be_judged(opposed) & remembered & remembered[:, None]
     if not judged.any():
         return outcome
-    pairs = _weigh(lobby, roster, opposed, priors)
+    pairs = _weigh(lobby, roster, opposed)
     threshold = _threshold(false_alerts, final=final, by_sight=pairs.restraint is not None)
     by_count = _threshold(false_alerts, final=final, by_sight=False)
     met = judged[pairs.first, pairs.second] & (pairs.expected >= MIN_EXPECTED_IN_MATCH)
@@ -100,7 +99,7 @@ def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
     if len(roster) < 2:
         return {}
     opposed = find_opponents(lobby, roster)
-    pairs, players = _weigh(lobby, roster, opposed, priors_of(lobby, roster)), roster.players
+    pairs, players = _weigh(lobby, roster, opposed), roster.players
     return {
         (players[one].id, players[other].id): expected
         for one, other, expected in zip(pairs.first, pairs.second, pairs.expected.tolist(), strict=True)
@@ -122,11 +121,11 @@ def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:
     return odds / (odds + SHARE_OF_FALSE_ALERTS * false_alerts)
 
 
-def _within_reach(lobby: Lobby, priors: Priors, false_alerts: float) -> bool:
+def _within_reach(lobby: Lobby, roster: Roster, false_alerts: float) -> bool:
     """Whether any pair could reach an alert in mid-match. On fights alone, that takes earlier matches."""
     if lobby.features(Sightings).latest:
         return True
-    chance = float(priors.chances.max())
+    chance = max(belief.prior_chance(len(roster)), *known_chances(lobby, roster))
     at_most = chance * belief.MOST_FROM_FIGHTS / (1 + chance * (belief.MOST_FROM_FIGHTS - 1))
     return at_most >= _threshold(false_alerts, final=False, by_sight=False)
 
@@ -144,11 +143,12 @@ def _meetings(lobby: Lobby, roster: Roster, pairs: _Pairs, chosen: Indexes) -> I
         yield link, Meeting(int(seen), round(expected, 3), round(shape, 3), size, sight, look_at)
 
 
-def _weigh(lobby: Lobby, roster: Roster, opposed: Flags, priors: Priors) -> _Pairs:
+def _weigh(lobby: Lobby, roster: Roster, opposed: Flags) -> _Pairs:
     """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
     fights, size = lobby.features(Fights), len(roster)
     opened = roster.matrix(fights.openings) * opposed
     shares = roster.fair_shares(fights.opened_at, lobby.started, lobby.now)
+    priors = priors_of(lobby, roster)
     upper, before = pairs_of(size), priors.beliefs
 
     restraint = weigh_restraint(lobby.features(Sightings).latest, roster, opposed) if lobby.clocked else None

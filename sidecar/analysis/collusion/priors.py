@@ -7,17 +7,16 @@ import numpy as np
 
 from sidecar.analysis.collusion import belief
 from sidecar.analysis.collusion.ledger import PAIRS, PairHistory
-from sidecar.analysis.collusion.roster import Flags, Floats, Roster
+from sidecar.analysis.collusion.roster import Floats, Roster
 from sidecar.analysis.protocol import Lobby
 
 
 @dataclass(frozen=True, slots=True)
 class Priors:
-    """A column for each pair, in the order of `pairs_of`. `known` are those that have a history."""
+    """A column for each pair, in the order of `pairs_of`."""
 
     beliefs: Floats
     chances: Floats
-    known: Flags
 
 
 def priors_of(lobby: Lobby, roster: Roster) -> Priors:
@@ -33,4 +32,17 @@ def priors_of(lobby: Lobby, roster: Roster) -> Priors:
     dates = np.array([past.date for past in histories])
     kept = belief.kept_after(np.maximum(lobby.header.date - dates, 0.0))
     beliefs = kept * stored.T.copy() + (1 - kept) * np.array(prior)[:, None]
-    return Priors(beliefs, belief.pact_chance(beliefs), dates > -np.inf)
+    return Priors(beliefs, belief.pact_chance(beliefs))
+
+
+def known_chances(lobby: Lobby, roster: Roster) -> list[float]:
+    """The chances alone, which cost far less, and 0 for a pair without a history."""
+    states, today = lobby.knowledge.book(PAIRS, lobby.header.game).states, lobby.header.date
+    afresh, chances = belief.prior_chance(len(roster)), []
+    for key in combinations([player.id for player in roster.players], 2):
+        if past := states.get(key):
+            kept = belief.kept_after(today - past.date if today > past.date else 0.0)
+            chances.append(kept * belief.one_pact_chance(past.belief) + (1 - kept) * afresh)
+        else:
+            chances.append(0.0)
+    return chances
