@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sidecar.analysis.skill.readings import FEATURES, Array, Source
 FOLDS = 6
 _PLAY_RIDGE = 0.03
 _PLAY_RANGE = 2.0
-_INPUT_KNOTS = 33
+_KNOT_SHARES = np.linspace(0, 1, 33)
 _CLEARLY_BETTER = 0.9
 """The broad fit must leave at most this share of the cautious one's error, or luck would pick it."""
 
@@ -105,7 +106,8 @@ def _curves(
 def _play_curves(names: Sequence[str], columns: Array, skill: Array, weight: Array) -> tuple[Curve, ...]:
     """Straight lines through zero, since these features are already relative to the lobby."""
     design = np.where(np.isnan(columns), 0.0, columns).clip(-_PLAY_RANGE, _PLAY_RANGE).T
-    ends = (_PLAY_RANGE * _ridge(design, skill, weight, _PLAY_RIDGE)).round(5).tolist()
+    weighted = design.T * weight
+    ends = (_PLAY_RANGE * _ridge(weighted @ design, weighted @ skill, _PLAY_RIDGE)).round(5).tolist()
     return tuple(
         Curve(name, (-_PLAY_RANGE, _PLAY_RANGE), (-end, end)) for name, end in zip(names, ends, strict=True)
     )
@@ -116,13 +118,16 @@ def _input_curves(
 ) -> list[tuple[Curve, ...]]:
     """Ranks, because habits are skewed."""
     shapes, ranked = _ranks(columns, weight)
-    design, centred = ranked.T, skill - weight @ skill
-    alone, models = np.abs(ranked @ (weight * centred)), []
+    ranked *= np.sqrt(weight)
+    # Every caution's regression is a part of these sums, rescaled.
+    products, with_skill = ranked @ ranked.T, ranked @ (np.sqrt(weight) * (skill - weight @ skill))
+    alone, models = np.abs(with_skill), []
     for caution in cautions:
         merit = alone**caution.screening
         kept = np.argsort(-merit, kind="stable")[: caution.curves]
         scale = merit[kept] / max(np.sqrt(np.mean(merit**2)), 1e-12)
-        slopes = scale * _ridge(design[:, kept] * scale, centred, weight, caution.ridge)
+        scaled = products[np.ix_(kept, kept)] * scale * scale[:, None]
+        slopes = scale * _ridge(scaled, with_skill[kept] * scale, caution.ridge)
         models.append(
             tuple(
                 _curve(names[n], shapes[n][0], slope * shapes[n][1])
@@ -134,37 +139,39 @@ def _input_curves(
 
 def _ranks(columns: Array, weight: Array) -> tuple[list[tuple[Array, Array]], Array]:
     """For each feature, knots and the standardised rank at each. Then every value's rank, 0 if missing."""
-    known, ordered = ~np.isnan(columns), np.sort(columns)
-    counts = known.sum(axis=1)
-    shapes, ranked = [], np.zeros_like(columns)
-    for at, quantiles in enumerate(_quantiles(ordered, counts).round(5)):
-        knots, values = quantiles[np.append(True, quantiles[1:] > quantiles[:-1])], ordered[at, : counts[at]]
+    shapes, ranked = [], np.zeros(columns.shape)
+    for column, own in zip(columns, ranked, strict=True):
+        # In order, the values are ranked several times faster. A column at a time stays in the cache.
+        known = np.flatnonzero(~np.isnan(column))
+        order = known.take(column.take(known).argsort())
+        values = column.take(order)
+        quantiles = _quantiles(values).round(5)
+        knots = np.concatenate([quantiles[:1], quantiles[1:][quantiles[1:] > quantiles[:-1]]])
         if len(knots) < 2:
             shapes.append((np.array([0.0, 1.0]), np.zeros(2)))
-        else:
-            shapes.append((knots, (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2))
-            ranked[at] = np.interp(columns[at], *shapes[-1])
-    ranked[~known], weights = 0.0, known @ weight
-    means = ranked @ weight / weights
-    ranked = (ranked - means[:, None]) * known
-    spreads = np.maximum(np.sqrt(ranked**2 @ weight / weights), 1e-9)
-    shapes = [(knots, (ranks - means[at]) / spreads[at]) for at, (knots, ranks) in enumerate(shapes)]
-    return shapes, ranked / spreads[:, None]
+            continue
+        at_knots = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2
+        ranks, shares = np.interp(values, knots, at_knots), weight.take(order)
+        whole = shares.sum()
+        mean = ranks.dot(shares) / whole
+        ranks -= mean
+        spread = max(sqrt((ranks * ranks).dot(shares) / whole), 1e-9)
+        own.put(order, ranks / spread)
+        shapes.append((knots, (at_knots - mean) / spread))
+    return shapes, ranked
 
 
-def _quantiles(ordered: Array, counts: NDArray[np.int_]) -> Array:
-    """Evenly spaced ones, of the first `counts` values of each row."""
-    places = (counts[:, None] - 1) * np.linspace(0, 1, _INPUT_KNOTS)
-    low, high = (
-        np.take_along_axis(ordered, edge(places).astype(int), axis=1) for edge in (np.floor, np.ceil)
-    )
-    quantiles: Array = low + (high - low) * (places % 1)
+def _quantiles(ordered: Array) -> Array:
+    places = (len(ordered) - 1) * _KNOT_SHARES
+    below = places.astype(int)
+    low, high = ordered.take(below), ordered.take(below + 1, mode="clip")
+    quantiles: Array = low + (high - low) * (places - below)
     return quantiles
 
 
-def _ridge(design: Array, target: Array, weight: Array, penalty: float) -> Array:
-    weighted = design.T * weight
-    slopes = np.linalg.solve(weighted @ design + penalty * np.eye(design.shape[1]), weighted @ target)
+def _ridge(products: Array, with_target: Array, penalty: float) -> Array:
+    """From the weighted sums of the features' products, with each other and with the target."""
+    slopes = np.linalg.solve(products + penalty * np.eye(len(products)), with_target)
     return slopes.astype(np.float64)
 
 
