@@ -4,6 +4,7 @@ Unlike `Inputs`, it counts commands, so it also reflects the mouse, its settings
 That helps to tell people apart, and says nothing of their skill.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -23,7 +24,12 @@ _HOLDS_MS = (0, 50, 100, 200, 400, 800)
 
 @dataclass(slots=True)
 class _Hands:
+    counts: defaultdict[str, float]
     heading_since: float
+    forward: float = 0.0
+    right: float = 0.0
+    push: str = ""
+    """Empty while they are still."""
     heading: str = "still"
     dyaw: float = 0.0
 
@@ -59,6 +65,16 @@ def _turn_change(before: float, after: float) -> str:
     return "turn_change:glides" if smooth else "turn_change:jerks"
 
 
+def _steer(hands: _Hands, forward: float, right: float, now: float) -> None:
+    heading, push = _movement(forward, right)
+    hands.forward, hands.right, hands.push = forward, right, "" if heading == "still" else push
+    if heading != hands.heading:
+        span = min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)
+        for name in _key_change(hands.heading, heading, span):
+            hands.counts[name] += 1.0
+        hands.heading, hands.heading_since = heading, now
+
+
 class Handling(Tally):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
@@ -70,21 +86,16 @@ class Handling(Tally):
     def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
         hands = self._hands.get(actor.index)
         if hands is None:
-            hands = self._hands[actor.index] = _Hands(now)
-        counts, dyaw = self._windows[actor.index].total, event.dyaw
-        heading, push = _movement(event.forward, event.right)
-        if heading != "still":
-            counts[push] += 1.0
+            hands = self._hands[actor.index] = _Hands(self._windows[actor.index].total, now)
+        counts, dyaw = hands.counts, event.dyaw
+        if event.forward != hands.forward or event.right != hands.right:
+            _steer(hands, event.forward, event.right, now)
+        if hands.push:
+            counts[hands.push] += 1.0
         if dyaw:
             size = abs(dyaw)
-            counts[_turn_step(floor(2.0 * log2(size)) if size > _SMALLEST_TURN_DEG else _SMALLEST_STEP)] += (
-                1.0
-            )
+            step = floor(2.0 * log2(size)) if size > _SMALLEST_TURN_DEG else _SMALLEST_STEP
+            counts[_turn_step(step)] += 1.0
         if dyaw or hands.dyaw:
             counts[_turn_change(hands.dyaw, dyaw)] += 1.0
             hands.dyaw = dyaw
-        if heading != hands.heading:
-            span = min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)
-            for name in _key_change(hands.heading, heading, span):
-                counts[name] += 1.0
-            hands.heading, hands.heading_since = heading, now

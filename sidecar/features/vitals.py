@@ -87,9 +87,7 @@ class Vitals(Family):
     def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
         """Over the whole stay, or over the window. A life or a crouch counts when it ends."""
         sums = self._sums(stay_index, recent)
-        found = {
-            name: sums.get(name, 0.0) for kind in _TOTALS if kind in self._logged for name in _TOTALS[kind]
-        }
+        found = self.totals(stay_index, recent=recent)
         found |= {name: sums.get(name, 0.0) / sums[per] for name, per in _MEANS.items() if sums.get(per)}
         if Hurt in self._logged:
             found["max_damage_taken"] = max(map(float, _under("frame_damage", sums)), default=0.0)
@@ -98,6 +96,12 @@ class Vitals(Family):
             found |= {f"damage_share/{weapon}": n / dealt for weapon, n in _under("dealt", sums).items()}
         volleys = self.shots(stay_index, recent=recent)
         return found | {f"accuracy/{weapon}": hits / shots for weapon, (shots, hits) in volleys.items()}
+
+    def totals(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
+        """The plain sums among `describe`, at a fraction of its cost."""
+        sums = self._sums(stay_index, recent)
+        logged = (names for kind, names in _TOTALS.items() if kind in self._logged)
+        return {name: sums.get(name, 0.0) for names in logged for name in names}
 
     def is_inferred(self, feature: str) -> bool:
         """Whether a name from `describe` rests on guesses at the weapon or splash of hits."""

@@ -39,7 +39,7 @@ def tracked(lobby: Lobby, stay_index: int) -> Tracked:
                 (found.keyed if group in _KEYED_GROUPS else found.play)[name] = count
     vitals = lobby.features(Vitals)
     found.basis += ["inferred_weapons"] * vitals.inferred
-    totals = vitals.describe(stay_index)
+    totals = vitals.totals(stay_index)
     counts = {"rate:room_changes": totals.get("room_changes", 0.0)}
     # The rest of the table is in the counts of fights and pickups, or in the keys, already.
     for weapon, (shots, hits) in vitals.shots(stay_index).items():
