@@ -97,7 +97,7 @@ class Requests:
 
     async def _act_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
         act = None if transaction is None else self._acts.get((verb, transaction))
-        if act is None:
+        if act is None or _has_failed(act):  # as when the store was locked: the repeat is a second try
             act = _Act(dict(arguments), asyncio.create_task(self._call(verb, arguments, transaction)))
             self._acts[verb, transaction] = act
             if len(self._acts) > _REMEMBERED:
@@ -117,6 +117,10 @@ class Requests:
         else:
             return Response(verb=verb, status="ok", data=data, transaction=transaction)
         return Response(verb=verb, status="error", error=problem, transaction=transaction)
+
+
+def _has_failed(act: _Act) -> bool:
+    return act.outcome.done() and (act.outcome.cancelled() or act.outcome.result().status == "error")
 
 
 def _read(payload: bytes) -> dict[str, Any]:
