@@ -31,7 +31,6 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
     Without --labels it learns from the long-run ratings of the regulars in these logs.
     A daemon may be running: it takes up the model between matches.
     """
-    from sidecar.analysis.skill.model import model_name
     from sidecar.cli.progress import ReadingProgress
     from sidecar.console.text import printable
     from sidecar.lab import skill_training
@@ -50,10 +49,7 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
         with ReadingProgress(logs) as progress:
             games = collect(logs, settings.analysis, knowledge, progress.update)
         trained = skill_training.train(games, known, knowledge)
-        for each in trained:
-            if each.model.parts:
-                taught_by = [player for game in games if game.name == each.game for player in game.names]
-                store.put_model(model_name(each.game), each.model.encode(), taught_by)
+        skill_training.save(store, knowledge, games, trained)
     for line in _report(games, trained, known or {}, str(state_of(settings))):
         click.echo(printable(line))
 

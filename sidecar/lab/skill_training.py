@@ -11,12 +11,14 @@ from scipy.stats import norm, rankdata
 
 from sidecar.analysis.skill.contest import Contest, contest, left_out, spearman
 from sidecar.analysis.skill.fitting import Examples, deal, fit
-from sidecar.analysis.skill.model import RapidModel, model_for
+from sidecar.analysis.skill.model import RapidModel, model_for, model_name
 from sidecar.analysis.skill.rating import REGULAR_MATCHES
 from sidecar.analysis.skill.readings import FEATURES, Array, Source
 from sidecar.errors import SidecarError
-from sidecar.knowledge import Knowledge
+from sidecar.knowledge import Knowledge, tombstone
 from sidecar.lab.skill_looks import Game
+from sidecar.records import Fitted
+from sidecar.store import Store
 
 MIN_PEOPLE = 6
 _REPORTED_S = (30.0, 60.0, 180.0, inf)
@@ -135,3 +137,26 @@ def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> It
                 spearman(mean[rows], skill),
                 float(np.mean(np.abs(skill - mean[rows]) <= _INTERVAL_80 * deviation[rows])),
             )
+
+
+def save(store: Store, knowledge: Knowledge, games: Sequence[Game], trained: Sequence[Trained]) -> None:
+    """`knowledge` is as the training saw it. A model must not outlast the erasure of one who taught it."""
+    fitted = [
+        Fitted(
+            model_name(each.game),
+            each.model.encode(),
+            [player for game in games if game.name == each.game for player in game.names],
+        )
+        for each in trained
+        if each.model.parts
+    ]
+    teachers = {tombstone(player) for each in fitted for player in each.taught_by}
+    heeded = dict(knowledge.tombstones)
+    while fitted:
+        store.refresh(knowledge)
+        if any(knowledge.tombstones.get(each) != heeded.get(each) for each in teachers):
+            raise SidecarError(
+                "nothing was saved, because one of these players has just been erased: train again"
+            )
+        if store.put_fitted(fitted, knowledge):
+            return

@@ -10,6 +10,7 @@ from msgspec.msgpack import decode
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from sidecar.errors import SidecarError
+from sidecar.ids import digest
 from sidecar.knowledge import tombstone
 from sidecar.messages import Publication, Skill, topic_of
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance, Fact
@@ -53,6 +54,7 @@ def erase(connection: Connection, given: Set[str], *, even_watched: bool, opt_ou
     later_names = _later_names(connection, players)
     names = _nicknames(connection, players)
     found = remove(connection, players)
+    _clear_ratings_everywhere(connection, players)
     redaction.redact_notes(connection, players, names)
     # An old log must not bring them back under a later name, unless that name is someone's own.
     for batch in _batches(later_names):
@@ -61,10 +63,10 @@ def erase(connection: Connection, given: Set[str], *, even_watched: bool, opt_ou
     (stamp,) = take_stamps(connection)
     note_removal(connection, stamp)
     at = OPTED_OUT if opt_out else time.time()
-    graves = [(digest, stamp, at) for digest in sorted(digests)]
+    graves = [(each, stamp, at) for each in sorted(digests)]
     upsert(connection, tombstones, graves, where="excluded.erased_at >= tombstones.erased_at")
     linked = tuple(sorted((players | later_names) - given))
-    return Erasure(len(found & given), linked, _withdraw_models(connection, digests))
+    return Erasure(len(found & given), linked, withdraw_models(connection, digests))
 
 
 def remove(connection: Connection, players: Set[str]) -> set[str]:
@@ -81,9 +83,6 @@ def remove(connection: Connection, players: Set[str]) -> set[str]:
     found |= _erase_messages(connection, players)
     notices.erase_orphans(connection)
     redaction.redact_alerts(connection, players, stamp)
-    # Estimates made during a match are retained by the broker without passing through the store.
-    for server in connection.scalars(select(servers.c.name).order_by(servers.c.name)).all():
-        outbox.enqueue(connection, server, [skill_clearing(server, player) for player in sorted(players)])
     return found & set(players)
 
 
@@ -119,6 +118,24 @@ def _clearing(topic: str) -> Publication:
     return Publication(topic, "", retain=True, durable=True)
 
 
+def _clear_ratings_everywhere(connection: Connection, players: Set[str]) -> None:
+    """The broker retains a rating made in mid-match without the store knowing, so any server may have one.
+
+    A fleet has thousands, and waits meanwhile: the statements are per player, not per server.
+    """
+    names = connection.scalars(select(servers.c.name).order_by(servers.c.name)).all()
+    for player in sorted(players) if names else ():
+        topics = {server: skill_clearing(server, player).topic for server in names}
+        keys = {server: digest(server, topic, "") for server, topic in topics.items()}
+        for batch in _batches(keys.values()):
+            connection.execute(delete(schema.outbox).where(schema.outbox.c.digest.in_(batch)))
+        queued = [
+            (stamp, server, keys[server], topics[server], True, schema.join_mentions(()), "")
+            for server, stamp in zip(names, take_stamps(connection, len(names)), strict=True)
+        ]
+        upsert(connection, schema.outbox, queued)
+
+
 def _batches(ids: Collection[str]) -> Iterator[list[str]]:
     ordered = sorted(ids)
     return (ordered[at : at + IDS_PER_STATEMENT] for at in range(0, len(ordered), IDS_PER_STATEMENT))
@@ -145,22 +162,28 @@ def _nicknames(connection: Connection, players: Set[str]) -> set[str]:
 def _erase_messages(connection: Connection, players: Set[str]) -> set[str]:
     """Deletes what mentions them, has the broker delete its retained copies, and returns who was in it."""
     found: set[str] = set()
-    topics = connection.execute(
-        select(retained.c.server, retained.c.topic, retained.c.mentions).order_by(retained.c.stamp)
-    ).all()
+    kept = select(retained.c.server, retained.c.topic, retained.c.mentions).order_by(retained.c.stamp)
+    # A topic whose deletion is still waiting has left `retained`, but not the broker.
+    queue = schema.outbox.c
+    waiting = select(queue.server, queue.topic, queue.mentions).where(queue.retain).order_by(queue.stamp)
+    clearings: dict[str, list[Publication]] = {}
+    for query in (kept, waiting):
+        for server, topic, mentions in connection.execute(query):
+            if not players.isdisjoint(mentions.split()):
+                clearings.setdefault(server, []).append(_clearing(topic))
     for table in (cases, retained, schema.outbox):
         everyone = connection.scalars(select(table.c.mentions).distinct())
         naming = [mentions for mentions in everyone if not players.isdisjoint(mentions.split())]
         found.update(player for mentions in naming for player in mentions.split())
         for batch in _batches(naming):
             connection.execute(delete(table).where(table.c.mentions.in_(batch)))
-    for server, topic, mentions in topics:
-        if not players.isdisjoint(mentions.split()):
-            outbox.enqueue(connection, server, [_clearing(topic)])
+    for server, publications in clearings.items():
+        for at in range(0, len(publications), IDS_PER_STATEMENT):
+            outbox.enqueue(connection, server, publications[at : at + IDS_PER_STATEMENT])
     return found
 
 
-def _withdraw_models(connection: Connection, digests: Set[str]) -> tuple[str, ...]:
+def withdraw_models(connection: Connection, digests: Set[str]) -> tuple[str, ...]:
     fitted = connection.execute(select(models.c.name, models.c.taught_by).order_by(models.c.name))
     withdrawn = tuple(name for name, taught_by in fitted if not digests.isdisjoint(taught_by.split()))
     connection.execute(delete(models).where(models.c.name.in_(withdrawn)))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import RetentionSettings
@@ -25,7 +25,12 @@ _PRESENCE = (
 
 
 def overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
-    """Every account of the longest absent. Merged accounts count as one, and the watched never expire."""
+    """Every account of the longest absent. Merged accounts count as one, and the watched never expire.
+
+    The search reads every row. So on PostgreSQL it is left to one daemon, and the others are given nobody.
+    """
+    if not (settings.days or settings.visitor_days) or not _take_duty(connection, settings):
+        return set()
     merged = merges.merged(connection)
     seen_in: Counter[str] = Counter()
     last_seen: dict[str, float] = {}
@@ -41,3 +46,13 @@ def overdue(connection: Connection, settings: RetentionSettings, now: float) -> 
 
     people = sorted(filter(is_overdue, last_seen.keys() - watched), key=last_seen.__getitem__)
     return merges.accounts_of(merged, people[:PEOPLE_AT_ONCE])
+
+
+def _take_duty(connection: Connection, settings: RetentionSettings) -> bool:
+    """The first to ask has it until its session ends. Daemons with other periods have a duty of their own."""
+    if connection.dialect.name != "postgresql":
+        return True
+    from sidecar.store.postgresql.claims import lock_key
+
+    key = lock_key("expiry", str(settings.days), str(settings.visitor_days))
+    return bool(connection.scalar(select(func.pg_try_advisory_lock(literal(key, BigInteger)))))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, select, update
 
 from sidecar.errors import SidecarError
 from sidecar.knowledge import tombstone
@@ -17,7 +17,7 @@ from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.notices import Progress
-from sidecar.store.schema import counter, models, notices, tombstones
+from sidecar.store.schema import counter, notices, tombstones
 from sidecar.store.transfer import copying
 from sidecar.store.transfer.archive import Archive, too_new
 from sidecar.store.transfer.solitude import alone_with
@@ -99,9 +99,7 @@ def _erase_again(connection: Connection, graves: Mapping[str, float], made_at: f
     (stamp,) = take_stamps(connection)
     note_removal(connection, stamp)
     upsert(connection, tombstones, [(digest, stamp, at) for digest, at in missed.items()])
-    for name, taught_by in connection.execute(select(models.c.name, models.c.taught_by)).all():
-        if not missed.keys().isdisjoint(taught_by.split()):
-            connection.execute(delete(models).where(models.c.name == name))
+    erasure.withdraw_models(connection, missed.keys())
     return found
 
 
