@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 CommandT = TypeVar("CommandT", bound=Callable[..., None])
 
 note_option = click.option("--note", default="", metavar="TEXT", help="Why, for the audit trail.")
-limit_option = click.option("--limit", type=int, default=50, show_default=True, help="How many to list.")
-offset_option = click.option("--offset", type=int, default=0, help="How many to skip first.")
+limit_option = click.option(
+    "--limit", type=int, default=50, metavar="N", show_default=True, help="How many to list."
+)
+offset_option = click.option("--offset", type=int, default=0, metavar="N", help="How many to skip first.")
 player_option = click.option("--player", metavar="PLAYER", help="Only those about this player.")
 
 

@@ -26,7 +26,7 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     target = state_of(settings_from(config, state=state))
     done = restore_backup(file, target, replace=replace)
     made = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(done.made_at))
-    lines = [f"Restored {target} to {made}. Matches: {done.matches:,}."]
+    lines = [f"Restored the backup of {made} into {target}. Matches: {done.matches:,}."]
     if done.wreck:
         lines.append(f"The damaged store is now {done.wreck}. It names players: delete it when all is well.")
     if done.erased_again:

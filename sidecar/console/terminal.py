@@ -14,22 +14,32 @@ from sidecar.console.board import Board
 from sidecar.console.drawing import draw
 from sidecar.console.text import printable
 from sidecar.errors import SidecarError
-from sidecar.messages import Alert, Message, Status
+from sidecar.messages import Alert, Message, Skill, Status
 
 _FRAME_S = 0.25
 _INBOX_LIMIT = 50
 
 
 async def watch(
-    address: Address, server: str | None, *, console: Console | None = None, footer: str | None = None
+    address: Address,
+    server: str | None,
+    *,
+    console: Console | None = None,
+    footer: str | None = None,
+    brief: bool = False,
 ) -> None:
-    """Shows one server, or all, until it is cancelled: a live table on a terminal, plain lines elsewhere."""
-    await _Watch(address, server, console or Console(), footer).run()
+    """Shows one server, or all, until it is cancelled: a live table on a terminal, plain lines elsewhere.
+
+    If `brief`, those lines leave out the ratings made in mid-match.
+    """
+    await _Watch(address, server, console or Console(), footer, brief).run()
 
 
 class _Watch:
-    def __init__(self, address: Address, server: str | None, console: Console, footer: str | None) -> None:
-        self._footer = footer
+    def __init__(
+        self, address: Address, server: str | None, console: Console, footer: str | None, brief: bool
+    ) -> None:
+        self._footer, self._brief = footer, brief
         self._address, self._server, self._console = address, server, console
         self._plain = not console.is_terminal or console.is_dumb_terminal
         self._board = Board()
@@ -64,6 +74,8 @@ class _Watch:
         self._stale = True
 
     def _tell(self, server: str, message: Message | None) -> None:
+        if self._brief and isinstance(message, Skill) and not message.final:
+            return
         if self._plain and (sentence := wording.sentence(message)):
             self._print(f"{server} {sentence}")
 

@@ -87,7 +87,9 @@ class _Show:
         async with _meanwhile(Subscriber(address, SERVER, self._hear).run()):
             await _expect(self._subscribed, "could not subscribe to its own broker")
             await asyncio.sleep(READING_TIME_S)
-            async with _meanwhile(watch(address, SERVER, console=self._narrator.console, footer=invitation)):
+            async with _meanwhile(
+                watch(address, SERVER, console=self._narrator.console, footer=invitation, brief=True)
+            ):
                 await recording.play(bursts, self._log, self._speed)
                 await _expect(self.over, "never heard the end of its last match")
                 await asyncio.sleep(1)  # for the results that follow the match's end

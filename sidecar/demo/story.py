@@ -13,7 +13,7 @@ NEWCOMER_LEVEL = 1
 
 CAPTIONS = (
     "six players, all unknown. Their skill is estimated as they fight.",
-    f"the same six. {' and '.join(PACT)} have had a pact all along. Does it show?",
+    f"the same six. {' and '.join(PACT)} have had a pact from the start.",
     "one more free-for-all. Their habits are on file now.",
     "two teams, to be inferred from who fights whom.",
     f"two new names. {NEW_NAME} is really {OLD_NAME}, and {NEWCOMER} really is new.",
