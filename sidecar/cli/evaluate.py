@@ -34,8 +34,8 @@ def collusion(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> 
     """
     from rich.console import Console
 
-    from sidecar.lab import collusion_evaluation
-    from sidecar.lab.collusion_tables import report
+    from sidecar.lab.collusion import evaluation as collusion_evaluation
+    from sidecar.lab.collusion.tables import report
 
     settings = settings_from(config).analysis
     matches = _read(logs, settings)
@@ -47,7 +47,7 @@ def collusion(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> 
     for part in report(evaluation, points):
         console.print(part)
     if folder:
-        from sidecar.lab.collusion_plots import draw
+        from sidecar.lab.collusion.plots import draw
 
         _list_plots(list(draw(evaluation, points, folder)))
     else:
@@ -67,8 +67,8 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
     from rich.console import Console
 
     from sidecar.console.text import printable
-    from sidecar.lab import identity_evaluation
-    from sidecar.lab.identity_evaluation_tables import report
+    from sidecar.lab.identity import evaluation as identity_evaluation
+    from sidecar.lab.identity.evaluation_tables import report
 
     settings = settings_from(config).analysis
     matches = _read(logs, settings)
@@ -80,7 +80,7 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
         for part in (*report(game), ""):
             console.print(part)
     if folder:
-        from sidecar.lab.identity_evaluation_plots import draw
+        from sidecar.lab.identity.evaluation_plots import draw
 
         prefixes = _prefixes(len(games))
         _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])
@@ -115,11 +115,11 @@ def skill(
 
     from sidecar.cli.progress import ReadingProgress
     from sidecar.console.text import printable
-    from sidecar.lab import skill_evaluation
     from sidecar.lab.labels import read_labels
-    from sidecar.lab.skill_evaluation_samples import plan, watch
-    from sidecar.lab.skill_evaluation_tables import report
-    from sidecar.lab.skill_looks import collect
+    from sidecar.lab.skill import evaluation as skill_evaluation
+    from sidecar.lab.skill.evaluation_samples import plan, watch
+    from sidecar.lab.skill.evaluation_tables import report
+    from sidecar.lab.skill.looks import collect
     from sidecar.replay import expand_logs
 
     settings = settings_from(config).analysis
@@ -139,7 +139,7 @@ def skill(
         for part in (*report(game), ""):
             console.print(printable(part) if isinstance(part, str) else part)
     if folder:
-        from sidecar.lab.skill_evaluation_plots import draw
+        from sidecar.lab.skill.evaluation_plots import draw
 
         prefixes = _prefixes(len(games))
         _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])

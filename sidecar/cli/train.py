@@ -9,8 +9,8 @@ import click
 from sidecar.cli.options import PATH, config_option, logs_argument, settings_from, state_option
 
 if TYPE_CHECKING:
-    from sidecar.lab.skill_looks import Game
-    from sidecar.lab.skill_training import Trained
+    from sidecar.lab.skill.looks import Game
+    from sidecar.lab.skill.training import Trained
 
 _NAMES_SHOWN = 5
 
@@ -33,9 +33,9 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
     """
     from sidecar.cli.progress import ReadingProgress
     from sidecar.console.text import printable
-    from sidecar.lab import skill_training
     from sidecar.lab.labels import read_labels
-    from sidecar.lab.skill_looks import collect
+    from sidecar.lab.skill import training as skill_training
+    from sidecar.lab.skill.looks import collect
     from sidecar.pipeline import LEDGERS
     from sidecar.replay import expand_logs
     from sidecar.settings import state_of

@@ -15,8 +15,8 @@ from scipy import stats
 
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.knowledge import Knowledge
-from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_training import train
+from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.training import train
 from sidecar.matchmaking import Strength, balance, difficulty, ranked_levels, win_chance
 from sidecar.pipeline import Pipeline
 from sidecar.replay import read_events

@@ -2,8 +2,8 @@
 
 import click
 
-from sidecar.lab.collusion_baseline import VARIANTS, chi_squared
-from sidecar.lab.collusion_sides import place
+from sidecar.lab.collusion.baseline import VARIANTS, chi_squared
+from sidecar.lab.collusion.sides import place
 from sidecar.lab.recorded import read_matches
 from sidecar.lab.share import Share
 from sidecar.settings import AnalysisSettings

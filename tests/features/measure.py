@@ -19,8 +19,8 @@ from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.readings import BASIS, FEATURES
 from sidecar.events import Fight, Join, Move, Rename
 from sidecar.knowledge import Knowledge
-from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_training import train
+from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.training import train
 from sidecar.messages import Identity, Skill
 from sidecar.play.stay import Stay
 from sidecar.replay.reading import read_events

@@ -3,8 +3,8 @@ import pytest
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge, Watch
 from sidecar.lab.branching import branched
-from sidecar.lab.identity_alerts import describe_watchlist
-from sidecar.lab.identity_watchlist import Newcomer
+from sidecar.lab.identity.alerts import describe_watchlist
+from sidecar.lab.identity.watchlist import Newcomer
 from sidecar.messages import Alert, Identity
 from sidecar.records import Case
 from tests.identity.test_analysis import play

@@ -2,8 +2,8 @@ import msgspec
 from click.testing import CliRunner
 
 from sidecar.analysis.identity.calibration import Scale
-from sidecar.lab.identity_shipped import Guesses, fit, main
-from sidecar.lab.identity_trials import STRANGER, learn, trials
+from sidecar.lab.identity.shipped import Guesses, fit, main
+from sidecar.lab.identity.trials import STRANGER, learn, trials
 from tests.support.regulars import history
 
 

@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from sidecar.cli.evaluate import evaluate
 from sidecar.errors import SidecarError
 from sidecar.events import Join
-from sidecar.lab import collusion_evaluation, collusion_trials
+from sidecar.lab.collusion import evaluation as collusion_evaluation
+from sidecar.lab.collusion import trials as collusion_trials
 from tests.support import brawls
 from tests.support.command import native
 

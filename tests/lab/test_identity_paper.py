@@ -20,8 +20,8 @@ from sidecar.events import (
     Score,
     Spawn,
 )
-from sidecar.lab.identity_lives import Life, lives
-from sidecar.lab.identity_paper import BOTS, PaperClassifier, label
+from sidecar.lab.identity.lives import Life, lives
+from sidecar.lab.identity.paper import BOTS, PaperClassifier, label
 from sidecar.lab.logitboost import LogitBoost
 from sidecar.lab.recorded import read_matches
 from sidecar.settings import AnalysisSettings

@@ -20,9 +20,9 @@ from sidecar.analysis.skill.model import RapidModel
 from sidecar.analysis.skill.rating import RATINGS, standing
 from sidecar.features.performance import Performance
 from sidecar.knowledge import Knowledge
-from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_shipped import PORTABLE_PLAY
-from sidecar.lab.skill_training import lessons
+from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.shipped import PORTABLE_PLAY
+from sidecar.lab.skill.training import lessons
 from sidecar.pipeline import Pipeline
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings

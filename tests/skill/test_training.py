@@ -11,9 +11,9 @@ from sidecar.errors import SidecarError
 from sidecar.events import MatchVoid
 from sidecar.ids import name_id
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.lab import skill_shipped
-from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_training import train
+from sidecar.lab.skill import shipped as skill_shipped
+from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.training import train
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
 from tests.support import needs

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.lab.skill_training import save
+from sidecar.lab.skill.training import save
 from sidecar.messages import Publication
 from sidecar.pipeline import LEDGERS as PIPELINE_LEDGERS
 from sidecar.pipeline.step import Step

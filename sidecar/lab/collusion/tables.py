@@ -5,9 +5,9 @@ from math import inf, isinf
 
 from rich.table import Table
 
-from sidecar.lab import collusion_evaluation as measured
-from sidecar.lab.collusion_baseline import VARIANTS, chi_squared
-from sidecar.lab.collusion_evaluation import COMPARED, Evaluation, OperatingPoint
+from sidecar.lab.collusion import evaluation as measured
+from sidecar.lab.collusion.baseline import VARIANTS, chi_squared
+from sidecar.lab.collusion.evaluation import COMPARED, Evaluation, OperatingPoint
 from sidecar.lab.share import Share
 from sidecar.lab.tables import new_table, too_few
 

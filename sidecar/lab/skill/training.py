@@ -16,7 +16,7 @@ from sidecar.analysis.skill.rating import REGULAR_MATCHES
 from sidecar.analysis.skill.readings import FEATURES, Array, Source
 from sidecar.errors import SidecarError
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.lab.skill_looks import Game
+from sidecar.lab.skill.looks import Game
 from sidecar.records import Fitted
 from sidecar.store import Store
 

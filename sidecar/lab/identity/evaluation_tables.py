@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from rich.table import Table
 from rich.text import Text
 
-from sidecar.lab import identity_evaluation_scores as scores
-from sidecar.lab.identity_evaluation import MIN_REGULARS, REGULAR_MATCHES, Evaluation
-from sidecar.lab.identity_evaluation_scores import Method
-from sidecar.lab.identity_paper import BOTS
+from sidecar.lab.identity import evaluation_scores as scores
+from sidecar.lab.identity.evaluation import MIN_REGULARS, REGULAR_MATCHES, Evaluation
+from sidecar.lab.identity.evaluation_scores import Method
+from sidecar.lab.identity.paper import BOTS
 from sidecar.lab.share import Share
 from sidecar.lab.tables import new_table, too_few
 

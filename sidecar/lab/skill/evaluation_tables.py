@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.table import Table
 
 from sidecar.features.dexterity import GROUPS
-from sidecar.lab.skill_evaluation import (
+from sidecar.lab.skill.evaluation import (
     FITTED,
     METHODS,
     MIN_MATCHES,

@@ -15,9 +15,9 @@ from sidecar.features.dexterity import describe
 from sidecar.features.performance import Performance
 from sidecar.features.traces import Traces
 from sidecar.knowledge import Knowledge
-from sidecar.lab.skill_looks import Game
-from sidecar.lab.skill_paper import FOLDS
-from sidecar.lab.skill_training import MIN_PEOPLE, lessons
+from sidecar.lab.skill.looks import Game
+from sidecar.lab.skill.paper import FOLDS
+from sidecar.lab.skill.training import MIN_PEOPLE, lessons
 from sidecar.messages import Skill
 from sidecar.pipeline import Pipeline
 from sidecar.play.members import Member

@@ -1,4 +1,4 @@
-"""Measures the `smurf` alert on real logs: `python -m sidecar.lab.skill_smurfs LOG...`."""
+"""Measures the `smurf` alert on real logs: `python -m sidecar.lab.skill.smurfs LOG...`."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sidecar.analysis.skill.contest import spearman
 from sidecar.analysis.skill.readings import Array
 from sidecar.features.dexterity import GROUPS
-from sidecar.lab import skill_paper
-from sidecar.lab.skill_evaluation_samples import MARKS_S, PERIOD_S, Plan, Sample
+from sidecar.lab.skill import paper as skill_paper
+from sidecar.lab.skill.evaluation_samples import MARKS_S, PERIOD_S, Plan, Sample
 
 FITTED, SHIPPED, PAPER, SCORE = "Ours, fitted here", "Ours, as shipped", "Paper's forest", "Score so far"
 METHODS = (FITTED, SHIPPED, PAPER, SCORE)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from math import isinf
 from pathlib import Path
 
-from sidecar.lab.collusion_baseline import VARIANTS, Variant
-from sidecar.lab.collusion_evaluation import Evaluation, OperatingPoint
+from sidecar.lab.collusion.baseline import VARIANTS, Variant
+from sidecar.lab.collusion.evaluation import Evaluation, OperatingPoint
 from sidecar.lab.plots import GREY, plot
 from sidecar.lab.share import Share
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 
-from sidecar.lab.identity_lives import Life
+from sidecar.lab.identity.lives import Life
 from sidecar.lab.logitboost import Floats, LogitBoost
 from sidecar.lab.person import Person
 

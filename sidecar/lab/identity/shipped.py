@@ -16,7 +16,7 @@ from sidecar.analysis.identity.gallery import Likeness
 from sidecar.analysis.identity.habits import VIEWS
 from sidecar.analysis.identity.profiles import Floats
 from sidecar.errors import SidecarError
-from sidecar.lab.identity_trials import STRANGER, Trial, learn, trials
+from sidecar.lab.identity.trials import STRANGER, Trial, learn, trials
 
 _BINS = 10
 

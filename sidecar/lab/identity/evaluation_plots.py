@@ -9,10 +9,10 @@ from statistics import median
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from sidecar.lab import identity_evaluation_scores as scores
-from sidecar.lab.identity_evaluation import Evaluation
-from sidecar.lab.identity_evaluation_scores import Method, Trial
-from sidecar.lab.identity_paper import BOTS
+from sidecar.lab.identity import evaluation_scores as scores
+from sidecar.lab.identity.evaluation import Evaluation
+from sidecar.lab.identity.evaluation_scores import Method, Trial
+from sidecar.lab.identity.paper import BOTS
 from sidecar.lab.plots import COLOURS, GREY, MARKERS, plot
 from sidecar.lab.share import Share
 

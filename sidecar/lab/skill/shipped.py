@@ -1,4 +1,4 @@
-"""Rebuilds the shipped skill model: `python -m sidecar.lab.skill_shipped --help`."""
+"""Rebuilds the shipped skill model: `python -m sidecar.lab.skill.shipped --help`."""
 
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from sidecar.analysis.skill.fitting import deal, fit
 from sidecar.analysis.skill.model import Part, RapidModel
 from sidecar.errors import SidecarError
 from sidecar.lab.labels import read_labels
-from sidecar.lab.skill_looks import collect
-from sidecar.lab.skill_training import MIN_PEOPLE, figures, lessons
+from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.training import MIN_PEOPLE, figures, lessons
 from sidecar.settings import AnalysisSettings
 
 PORTABLE_PLAY = ("kills", "deaths", "damage", "head_hits", "under_fire", "suicides", "item_variety")

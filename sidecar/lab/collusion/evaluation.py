@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sidecar.lab import collusion_trials as trials
-from sidecar.lab.collusion_baseline import Variant
-from sidecar.lab.collusion_sides import Placings, place_over_time
-from sidecar.lab.collusion_trials import SCENARIOS, Caught, Scenario, Untouched
+from sidecar.lab.collusion import trials
+from sidecar.lab.collusion.baseline import Variant
+from sidecar.lab.collusion.sides import Placings, place_over_time
+from sidecar.lab.collusion.trials import SCENARIOS, Caught, Scenario, Untouched
 from sidecar.lab.recorded import RecordedMatch
 from sidecar.lab.share import Share
 from sidecar.settings import AnalysisSettings

@@ -8,9 +8,9 @@ from math import inf
 from typing import Self
 
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.lab.identity_evaluation_scores import Trial
-from sidecar.lab.identity_lives import Life, lives
-from sidecar.lab.identity_paper import BOTS, PaperClassifier, label
+from sidecar.lab.identity.evaluation_scores import Trial
+from sidecar.lab.identity.lives import Life, lives
+from sidecar.lab.identity.paper import BOTS, PaperClassifier, label
 from sidecar.lab.person import Person
 from sidecar.lab.recorded import RecordedMatch, play_again, seconds
 from sidecar.messages import Identity

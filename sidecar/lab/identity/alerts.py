@@ -9,9 +9,9 @@ import numpy as np
 
 from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P
 from sidecar.errors import SidecarError
-from sidecar.lab.identity_sharing import SETTINGS, SharingResult, measure_sharing
-from sidecar.lab.identity_trials import learn
-from sidecar.lab.identity_watchlist import WATCHED, Newcomer, newcomers
+from sidecar.lab.identity.sharing import SETTINGS, SharingResult, measure_sharing
+from sidecar.lab.identity.trials import learn
+from sidecar.lab.identity.watchlist import WATCHED, Newcomer, newcomers
 from sidecar.lab.recorded import read_matches
 from sidecar.lab.share import Share
 

@@ -8,9 +8,9 @@ from random import Random
 from typing import Any, TypeAlias
 
 from sidecar.knowledge import Knowledge
-from sidecar.lab.collusion_baseline import Variant, damage_matrix, factor_groups
-from sidecar.lab.collusion_sides import last_sides
-from sidecar.lab.collusion_staging import (
+from sidecar.lab.collusion.baseline import Variant, damage_matrix, factor_groups
+from sidecar.lab.collusion.sides import last_sides
+from sidecar.lab.collusion.staging import (
     MIN_PLAYERS,
     matches_with_mates,
     opposed_matches,

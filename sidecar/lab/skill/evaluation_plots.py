@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from sidecar.features.dexterity import GROUPS
 from sidecar.lab.plots import COLOURS, GREY, plot
-from sidecar.lab.skill_evaluation import METHODS, PAPER, Evaluation, Figures, Moment
+from sidecar.lab.skill.evaluation import METHODS, PAPER, Evaluation, Figures, Moment
 
 _OBSERVED = "Play observed"
 _SPEARMAN = "Spearman with long-run skill"

@@ -1,0 +1,1 @@
+"""Measures how well teams, pacts and feeding are found."""

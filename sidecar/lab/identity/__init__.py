@@ -1,0 +1,1 @@
+"""Measures how well players are recognised, and fits the shipped identity model."""
