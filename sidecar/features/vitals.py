@@ -34,7 +34,6 @@ _ITEMS = {
     "powerup": "powerup_items",
 }
 _MAX_WAITING_HITS = 4096
-_FROM_WEAPON_OF_HIT = ("splash_share", "damage_share/", "accuracy/")
 
 
 @dataclass(slots=True)
@@ -102,10 +101,6 @@ class Vitals(Family):
         sums = self._sums(stay_index, recent)
         logged = (names for kind, names in _TOTALS.items() if kind in self._logged)
         return {name: sums.get(name, 0.0) for names in logged for name in names}
-
-    def is_inferred(self, feature: str) -> bool:
-        """Whether a name from `describe` rests on guesses at the weapon or splash of hits."""
-        return self.inferred and feature.startswith(_FROM_WEAPON_OF_HIT)
 
     def shots(self, stay_index: int, *, recent: bool = False) -> dict[str, tuple[float, float]]:
         """By weapon, the shots fired and those that hurt another player. Empty if hits are not logged."""

@@ -1,3 +1,5 @@
+import pytest
+
 from sidecar.events import DuckBegin, DuckEnd, Fire, Hurt, Jump, Kill, Pickup, RoomChange, Score, Spawn
 from sidecar.features.vitals import Vitals
 from tests.support.counting import fed
@@ -55,11 +57,16 @@ def test_one_life_gives_the_whole_table():
     }
 
 
-def test_what_rests_on_guessed_weapons_is_marked():
-    vitals = fed(Vitals(3), LIFE)
-    marked = {name.partition("/")[0] for name in vitals.describe(0) if vitals.is_inferred(name)}
-    assert marked == {"splash_share", "damage_share", "accuracy"}
-    assert not fed(Vitals(3), [Hurt(0, 1, 0, "ak47", damage=5)]).is_inferred("splash_share")
+def test_guessed_weapons_are_noted():
+    assert fed(Vitals(3), LIFE).inferred
+    assert not fed(Vitals(3), [Hurt(0, 1, 0, "ak47", damage=5)]).inferred
+
+
+@pytest.mark.parametrize("hits", [3, 5000])
+def test_every_hit_is_summed_once_whenever_it_is_read(hits):
+    vitals = fed(Vitals(0), [Hurt(at, 1, 0, "ak47", damage=5) for at in range(hits)])
+    vitals.roll(hits)
+    assert [vitals.describe(1)["damage_taken"] for _ in range(2)] == [5 * hits] * 2
 
 
 def test_what_the_log_lacks_is_missing_and_what_never_happened_is_zero():
