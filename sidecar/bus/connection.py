@@ -6,8 +6,9 @@ import math
 import random
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import starmap
 from typing import Any
 
 import aiomqtt
@@ -22,6 +23,8 @@ WINDOW = 64
 
 _CONNECT_S = 8.0
 _KEEPALIVE_S = 15
+_PUBLISH = 0x30
+_NO_COMMAND = 0  # so that paho calls nobody back once it is written
 _BAD_CREDENTIALS = ("Bad user name or password", "Not authorized")
 
 # The libraries warn of every pipelined publish and lost socket. Callers report an outage, once.
@@ -54,6 +57,24 @@ class Connection(aiomqtt.Client):
             raise BrokerAwayError("the connection was lost")
         for task in ended:
             task.result()
+
+    async def publish_unacknowledged(self, messages: Sequence[tuple[str, str, bool]]) -> None:
+        """Each is a topic, a payload and whether to retain it. They go at QoS 0, in order.
+
+        The libraries spend a task, a system call and several objects on each message, so all but the last
+        are queued as one piece. The last is awaited, which holds the caller back while the broker is slow.
+        """
+        *others, (topic, payload, retain) = messages
+        if others:
+            self._client._packet_queue(_NO_COMMAND, b"".join(starmap(self._packet, others)), 0, 0)
+        await self.publish(topic, payload, 0, retain)
+
+    def _packet(self, topic: str, payload: str, retain: bool) -> bytearray:
+        name, body = topic.encode(), payload.encode()
+        packet = self._client._pack_remaining_length(
+            bytearray([_PUBLISH | retain]), 2 + len(name) + len(body)
+        )
+        return packet + len(name).to_bytes(2) + name + body
 
     def drop(self) -> None:
         """Closes the socket with no goodbye, so that the broker sends the will."""

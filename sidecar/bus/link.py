@@ -26,7 +26,11 @@ log = structlog.get_logger()
 class Link:
     """Publishes a server's messages and answers its requests. Call it from the loop's thread only."""
 
-    def __init__(self, address: Address, server: str, outbox: Outbox, requests: Requests) -> None:
+    def __init__(
+        self, address: Address, server: str, outbox: Outbox, requests: Requests, *, polls: bool = True
+    ) -> None:
+        """Without `polls`, the caller watches the outbox for what other processes add, and calls `wake`."""
+        self._polls = polls
         self.online = asyncio.Event()
         self.outages = Outages()
         """The links of one process share this, so that an outage is logged by one of them."""
@@ -130,9 +134,11 @@ class Link:
         while True:
             last = self._closing.is_set()
             self._news.clear()
+            pause_s = _POLL_S if self._polls else None
             try:
                 await self._sender.flush(connection)
             except OutboxError as error:
+                pause_s = _POLL_S
                 if self.outages.join(STATE, self):
                     log.error(f"{error}; will keep trying")
             else:
@@ -140,7 +146,7 @@ class Link:
                     log.info("working again")
             if last:
                 return
-            await _wait(self._news, _POLL_S)
+            await _wait(self._news, pause_s)
 
     async def _tell_health(self, connection: Connection) -> None:
         await self.online.wait()
@@ -177,7 +183,7 @@ async def _send(connection: Connection, publication: Publication) -> None:
     await connection.publish(publication.topic, publication.payload, qos=1, retain=publication.retain)
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -59,7 +59,7 @@ class Sender:
             stored = await _from_outbox(self._outbox.retained())
             await self._send_estimates(connection)
             missing = [self._newer.get(each.topic, each) for each in stored if each.topic not in fresh]
-            await _publish(connection, missing, qos=1)
+            await _publish(connection, missing)
             self._fresh = None
 
     async def _drain(self, connection: Connection) -> bool:
@@ -81,7 +81,7 @@ class Sender:
         # A result that waited in the outbox must not be the last word once the next match has a newer one.
         topics = dict.fromkeys(publication.topic for publication in publications)
         publications += [self._newer[topic] for topic in topics if topic in self._newer]
-        await _publish(connection, publications, qos=1)
+        await _publish(connection, publications)
         self._delivered = [number for number, _ in batch]
         return True
 
@@ -99,7 +99,10 @@ class Sender:
                 self._mark_fresh(estimate)
         while len(self._newer) > MAX_ESTIMATES:
             del self._newer[next(iter(self._newer))]
-        await _publish(connection, estimates, qos=0)
+        for start in range(0, len(estimates), WINDOW):
+            window = [(each.topic, each.payload, each.retain) for each in estimates[start : start + WINDOW]]
+            async with asyncio.timeout(_ACKNOWLEDGE_S):
+                await connection.publish_unacknowledged(window)
 
     def _mark_fresh(self, publication: Publication) -> None:
         if publication.retain and self._fresh is not None:
@@ -120,13 +123,13 @@ def _outranks(estimate: Publication, stored: Publication) -> bool:
         return False
 
 
-async def _publish(connection: Connection, publications: Sequence[Publication], *, qos: int) -> None:
+async def _publish(connection: Connection, publications: Sequence[Publication]) -> None:
     """Tasks start in the order they were made, and each writes its packet before it first waits."""
     for start in range(0, len(publications), WINDOW):
         window = publications[start : start + WINDOW]
         async with asyncio.timeout(_ACKNOWLEDGE_S):
             outcomes = await asyncio.gather(
-                *(connection.publish(each.topic, each.payload, qos, each.retain) for each in window),
+                *(connection.publish(each.topic, each.payload, 1, each.retain) for each in window),
                 return_exceptions=True,
             )
         for outcome in outcomes:

@@ -38,9 +38,11 @@ def replay(
     """
     if as_json and html:
         raise click.UsageError("--json and --html cannot be combined: run replay once for each")
+    from sidecar.cli.garbage import seldom_collecting
     from sidecar.cli.progress import ReadingProgress
     from sidecar.cli.report_file import check_writable, write_page
     from sidecar.knowledge import Knowledge
+    from sidecar.messages import Identity
     from sidecar.pipeline import LEDGERS, Pipeline
     from sidecar.replay import drive, expand_logs
 
@@ -63,8 +65,10 @@ def replay(
             server=settings.server,
             enroll=not no_enroll,
             periodic=as_json,
+            unread=() if as_json else [Identity],
             wall_clock=time.time,
         )
+        stack.enter_context(seldom_collecting())
         progress = stack.enter_context(ReadingProgress(logs, bar=not (as_json and sys.stdout.isatty())))
         steps = drive(logs, pipeline, store, progress.update, refit=True)
         if as_json:

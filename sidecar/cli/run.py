@@ -36,13 +36,16 @@ def run(
     console = {"port": console_port, "enabled": False if no_console else None}
     settings = options.settings_from(config, console=console, **flags)
 
+    from sidecar.cli.garbage import seldom_collecting
     from sidecar.cli.loop import run_until_signalled
 
-    run_until_signalled(lambda stop: _serve(logs, settings, stop))
+    with seldom_collecting():
+        run_until_signalled(lambda stop: _serve(logs, settings, stop))
 
 
 async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Event") -> None:
     import asyncio
+    import gc
     from contextlib import nullcontext
 
     from sidecar.console.web.site import Site
@@ -54,6 +57,7 @@ async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Eve
     broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
 
     def ready(address: "Address") -> None:
+        gc.freeze()  # the modules and the loaded knowledge: searching them would hold up a match's messages
         broker.set_result(address)
         if site:
             click.echo(site.announcement)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 import structlog
@@ -44,8 +44,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                 if news.outbox:
                     links[server].wake()
             if not rounds.busy:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), IDLE_S)
+                await asyncio.sleep(IDLE_S)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
         for connection in connections:
             connection.cancel()
@@ -95,15 +94,27 @@ class Rounds:
         now = time.monotonic()
         if now >= self._expiry_due:
             self._expire()
+        waiting: Collection[str] = ()
         if now >= self._refresh_due:  # another process may have erased someone, or fitted a model
             self._refresh_due = now + REFRESH_S
             with suppress(SidecarError):  # the next commit meets the same trouble, and says so
                 self._store.refresh(self._knowledge)
+            waiting = self._with_messages_waiting()
         everything = self._take_turns()
+        for server in waiting:
+            everything.setdefault(server, News()).outbox = True
         for server, health in self._health.changes(time.monotonic(), self._troubles.causes()).items():
             everything.setdefault(server, News()).health = health
         self.polled_at = time.monotonic()
         return everything
+
+    def _with_messages_waiting(self) -> Collection[str]:
+        """Other processes write to the outbox too. One query looks for all the servers."""
+        servers = [tracker.server for tracker in self._trackers]
+        try:
+            return self._store.outbox_depths(servers)
+        except SidecarError:  # their links meet the same trouble, and say so
+            return servers
 
     def _take_turns(self) -> dict[str, News]:
         everything = {tracker.server: self._turn(tracker) for tracker in self._keeping_up}

@@ -18,6 +18,7 @@ from sidecar.sources.cursor import (
 )
 from sidecar.sources.generation import Generation, RotationUnderWayError, trail_to
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
+from sidecar.sources.lull import Lull
 from sidecar.sources.rotation import Survey, stat_live
 from sidecar.sources.splitter import LineSplitter
 
@@ -41,6 +42,7 @@ class FileFollower:
         self._splitter = LineSplitter()
         self._survey: Survey | None = None
         self._backlog = Backlog()
+        self._lull = Lull(self._path)
         self._bytes_behind = self._bytes_ahead = 0
         for _ in range(_ATTEMPTS_TO_OPEN):
             try:
@@ -52,6 +54,8 @@ class FileFollower:
                 raise cannot_read(path, error) from None
 
     def read(self) -> Batch | None:
+        if self._lull.lasts():
+            return None
         try:
             while isinstance(outcome := self._step(), bool):
                 if not outcome:
@@ -105,6 +109,7 @@ class FileFollower:
             self.close()
             return True
         if not chunk and (live := stat_live(self._path)) and os.path.samestat(live, stat):
+            self._lull.begin(stat)
             return False
         if self._trail.is_ambiguous and self._turn_to_copy(self._file):
             return True

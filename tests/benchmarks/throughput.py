@@ -49,6 +49,7 @@ def catch_up(logs):
     """The whole daemon on a new SQLite store, from being ready until it says that it has caught up."""
     import structlog
 
+    from sidecar.cli.garbage import seldom_collecting
     from sidecar.cli.options import settings_from
     from sidecar.daemon import serve
 
@@ -68,7 +69,7 @@ def catch_up(logs):
         names = list(map(str, logs))
         await serve(names, settings, stop=stop, ready=lambda _: times.append(time.process_time()))
 
-    with tempfile.TemporaryDirectory() as state:
+    with tempfile.TemporaryDirectory() as state, seldom_collecting():  # as the command does
         asyncio.run(asyncio.wait_for(run(state), 150))
     assert all(isinstance(each, float) for each in times), times
     return times[1] - times[0]
