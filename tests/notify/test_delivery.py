@@ -46,6 +46,7 @@ def alert(name, revision=1, about=(1, 2), **changes):
 
 
 def commit(store, *alerts, server="one", send=True):
+    store.load()  # or the step would count as made in ignorance of the stored cases
     store.commit(Step(cases=[Case(each) for each in alerts]), server=server, send=send)
 
 
