@@ -54,7 +54,7 @@ def run(
     """Does what the request of the same name does. `fields` are arguments whose names a flag has taken."""
     from sidecar.admin.arguments import checked
     from sidecar.admin.verbs import DECISIONS, QUESTIONS
-    from sidecar.cli import desk_report
+    from sidecar.cli.reports import desk as desk_report
 
     shape, work = (QUESTIONS | DECISIONS)[verb]
     deciding = verb in DECISIONS

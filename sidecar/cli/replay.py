@@ -40,7 +40,7 @@ def replay(
         raise click.UsageError("--json and --html cannot be combined: run replay once for each")
     from sidecar.cli.garbage import seldom_collecting
     from sidecar.cli.progress import ReadingProgress
-    from sidecar.cli.report_file import check_writable, write_page
+    from sidecar.cli.reports.file import check_writable, write_page
     from sidecar.knowledge import Knowledge
     from sidecar.messages import Identity
     from sidecar.pipeline import LEDGERS, Pipeline
@@ -79,14 +79,14 @@ def replay(
 
         chronicle = Chronicle()
         findings = Findings.of(chronicle.watch(steps) if html else steps)
-    from sidecar.cli.report import print_report
+    from sidecar.cli.reports.terminal import print_report
 
     readings = list(progress.readings.values())
     try:
         print_report(findings, readings, kept_in=kept_in)
     finally:  # the page is wanted even if nobody reads the text, as after `| head`
         if html:
-            from sidecar.cli.report_page import report_of
+            from sidecar.cli.reports.page import report_of
             from sidecar.console.web.report import render
 
             write_page(

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from sidecar.cli import report_file
 from sidecar.cli.replay import replay
-from sidecar.cli.report_page import report_of
+from sidecar.cli.reports import file as report_file
+from sidecar.cli.reports.page import report_of
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError

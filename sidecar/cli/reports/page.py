@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from importlib.metadata import version
 
-from sidecar.cli.report import counted
+from sidecar.cli.reports.terminal import counted
 from sidecar.console.web.pictures.ratings import Estimate
 from sidecar.console.web.report import Board, Log, Place, Ranked, Report
 from sidecar.replay import Reading

@@ -1,0 +1,1 @@
+"""What the commands print or write for people to read."""
