@@ -8,6 +8,41 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Started first, so that the workers end together on short files.
+SLOWEST = (
+    "tests/durability/test_kills.py",
+    "tests/packaging/test_wheel.py",
+    "tests/durability/",
+    "tests/fleet/test_three_daemons.py",
+    "tests/tap/",
+    "tests/demo/test_command.py",
+    "tests/console/web/test_in_browser.py",
+    "tests/store/test_learning.py",
+    "tests/daemon/",
+    "tests/arena/",
+    "tests/deploy/",
+    "tests/compatibility/",
+    "tests/skill/test_training.py",
+)
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist would start with the files that have most tests
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, because many tests wait for a daemon, a broker or a game."""
+    cores = yield
+    return cores if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else cores + 1
+
+
+def pytest_collection_modifyitems(items):
+    def rank(item):
+        return next((n for n, start in enumerate(SLOWEST) if item.nodeid.startswith(start)), len(SLOWEST))
+
+    items.sort(key=rank)
+
 
 @pytest.fixture(autouse=True)
 def own_settings(monkeypatch, tmp_path_factory):

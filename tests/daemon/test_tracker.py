@@ -20,6 +20,7 @@ from tests.support.needs import BOT_GAMES
 SETTINGS = AnalysisSettings(include_bots=True)
 PACT = native([event for seed in range(6) for event in free_for_all(seed, seconds=200, pact=(0, 1))])
 GAME = lzma.decompress(BOT_GAMES.read_bytes())
+REPLAYS = {}  # by the log's text
 
 
 class Following:
@@ -53,7 +54,10 @@ class Following:
             self.store.acknowledge([number for number, _ in waiting])
 
     def replay(self):
-        return replayed(self.log, env={"SIDECAR_ANALYSIS__INCLUDE_BOTS": "true"})
+        text = self.log.read_bytes()
+        if text not in REPLAYS:
+            REPLAYS[text] = replayed(self.log, env={"SIDECAR_ANALYSIS__INCLUDE_BOTS": "true"})
+        return REPLAYS[text]
 
 
 def pieces(data, dice, count):

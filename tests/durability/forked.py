@@ -1,41 +1,10 @@
-"""The real `sidecar run` in a process of its own, forked from one that has done the imports."""
+"""A forked `sidecar run`, and what it logs."""
 
-import multiprocessing
-import os
-import sys
 import time
 from contextlib import contextmanager
-from functools import partial
 
+from tests.support.forks import fork
 from tests.support.waiting import wait_until
-
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "pytest",
-        "uvloop",
-        "sqlalchemy.dialects.sqlite",
-        "sidecar.cli.run",
-        "sidecar.console.web.site",
-        "sidecar.daemon.service",
-        "sidecar.sources.http",
-        "sidecar.store.migrations",
-    ]
-)
-
-
-def _main(arguments, environment, output, preparations):
-    from sidecar.cli import main
-
-    os.environ.clear()
-    os.environ.update(environment)
-    with output.open("ab") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-    for prepare in preparations:
-        prepare()
-    sys.argv = ["sidecar", *arguments]
-    main()
 
 
 class Daemon:
@@ -70,9 +39,7 @@ class Daemon:
 def daemon(folder, broker, *logs, prepare=(), state=None, output="output"):
     """`prepare` are functions to call in the new process first."""
     arguments = ["run", *logs, "--no-console", "--state", state or folder / "state", "--broker", broker.url]
-    main = partial(_main, list(map(str, arguments)), dict(os.environ), folder / output, prepare)
-    process = _FORKS.Process(target=main)
-    process.start()
+    process = fork(arguments, folder / output, folder / output, prepare=prepare)
     try:
         yield Daemon(process, folder / output)
     finally:

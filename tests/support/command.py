@@ -5,15 +5,36 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec.json import Encoder
 
+from tests.support.forks import fork
+
 COMMAND = [sys.executable, "-m", "sidecar"]
+_PATIENCE_S = 150
 
 
-def sidecar(*args, env=None, **options):
-    command, env = [*COMMAND, *map(str, args)], os.environ | (env or {})
-    return subprocess.run(command, capture_output=True, encoding="utf-8", env=env, timeout=150, **options)
+def sidecar(*args, env=None, cwd=None, **options):
+    """Forked, which saves a second of imports. Any option of `subprocess.run` gets a new interpreter."""
+    command = [*COMMAND, *map(str, args)]
+    if options:
+        options |= {"env": os.environ | (env or {}), "cwd": cwd, "timeout": _PATIENCE_S}
+        return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    with TemporaryDirectory() as folder:
+        outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        process = fork(args, *outputs, env=env, cwd=cwd)
+        try:
+            process.join(_PATIENCE_S)
+            if process.exitcode is None:
+                raise subprocess.TimeoutExpired(command, _PATIENCE_S)
+        finally:
+            process.kill()
+            process.join()
+        return subprocess.CompletedProcess(
+            command, process.exitcode, *(o.read_text("utf-8") for o in outputs)
+        )
 
 
 def replayed(*args, **options):
