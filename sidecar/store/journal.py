@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, unquote
 
+from msgspec import Raw
 from msgspec.msgpack import decode
 
 from sidecar.errors import SidecarError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # importing the pipeline would load every analysis
 
 VERSION = 1
 LOCK_WAIT_S = 0.5
+_EVENTS_PER_ROW = 64  # a trim writes the rest of the row that it cuts again
 
 _FIRST_ROWS = (
     "INSERT INTO progress VALUES (NULL, NULL, NULL, 0, 0, 0)",
@@ -72,7 +74,7 @@ class Journal:
         self._path = state / "journals" / f"{quote(server, safe='')}.db"
         self._lock = threading.Lock()
         with self._guarded():
-            pragmas = ("locking_mode = EXCLUSIVE", "auto_vacuum = FULL")
+            pragmas = ("locking_mode = EXCLUSIVE", "auto_vacuum = FULL", "cache_size = -256")
             self._connection = files.connect(state, self._path, wait_s=LOCK_WAIT_S, pragmas=pragmas)
         try:
             self._prepare()
@@ -123,9 +125,10 @@ class Journal:
     ) -> None:
         """Stores the events together with the place in the log that follows them."""
         with self._transaction() as connection:
-            if events:
+            for at in range(0, len(events), _EVENTS_PER_ROW):
+                row = events[at : at + _EVENTS_PER_ROW]
                 connection.execute(
-                    "INSERT INTO batches SELECT appended, ?, ? FROM progress", (len(events), pack(events))
+                    "INSERT INTO batches SELECT appended + ?, ?, ? FROM progress", (at, len(row), pack(row))
                 )
             connection.execute(
                 "UPDATE progress SET source = :source, cursor = :cursor, reader = :reader,"
@@ -157,7 +160,7 @@ class Journal:
             ).fetchone()
             connection.execute("DELETE FROM batches WHERE position < ?", (position,))
             if split is not None:
-                rest = decode(split[1])[position - split[0] :]
+                rest = decode(split[1], type=list[Raw])[position - split[0] :]
                 connection.execute("INSERT INTO batches VALUES (?, ?, ?)", (position, len(rest), pack(rest)))
             connection.execute("UPDATE boundary SET kept_from = ?, resume = ?", (position, boundary.resume))
         # Emptying the write-ahead log waits for the disk, and in a backlog it is soon overwritten anyway.
