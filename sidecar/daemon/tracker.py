@@ -117,6 +117,7 @@ class Tracker:
             now, worked = time.monotonic(), True
             busy = now - began >= TURN_S
         if worked:
+            self.heed_erasures()  # the new lines may have given an erased player away
             self.counts.busy_turns += 1
             self.counts.busy_seconds += now - began
         if isinstance(self._source, Feed):
