@@ -20,7 +20,9 @@ from sidecar.messages import Health
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store, StoreUnavailable
 
-IDLE_S = 0.05
+SHORTEST_IDLE_S, LONGEST_IDLE_S = 0.02, 0.05
+IDLE_S_PER_LOG = 0.0005
+"""A round costs more with every log, so with many they come less often."""
 REFRESH_S = 1.0
 DRAIN_S = 2.0
 EXPIRY_S = 3600.0
@@ -30,6 +32,7 @@ EXPIRY_RETRY_S = 60.0
 async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop: asyncio.Event) -> None:
     for link in links.values():
         link.outages = rounds.outages
+    idle_s = min(max(SHORTEST_IDLE_S, IDLE_S_PER_LOG * len(links)), LONGEST_IDLE_S)
     async with asyncio.TaskGroup() as group:
         connections = [group.create_task(link.run()) for link in links.values()]
         last = False
@@ -44,7 +47,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                 if news.outbox:
                     links[server].wake()
             if not rounds.busy:
-                await asyncio.sleep(IDLE_S)
+                await asyncio.sleep(idle_s)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
         for connection in connections:
             connection.cancel()

@@ -1,0 +1,46 @@
+import time
+
+import pytest
+
+from sidecar.sources import lull
+from sidecar.sources.lull import Lull
+
+
+@pytest.fixture
+def log(tmp_path, monkeypatch):
+    monkeypatch.setattr(lull, "_TRUSTED_S", 600)
+    path = tmp_path / "games.log"
+    path.write_text("one\n")
+    return path
+
+
+def begun(log, monkeypatch, *, age_ns=10**9):
+    quiet, stat = Lull(log), log.stat()
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: stat.st_ctime_ns + age_ns)
+        quiet.begin(stat)
+    return quiet
+
+
+def replace(log):
+    log.rename(log.with_suffix(".1"))
+    log.write_text("two\n")
+
+
+@pytest.mark.parametrize(
+    "change", [lambda log: log.write_text("one\ntwo\n"), lambda log: log.unlink(), replace]
+)
+def test_a_lull_lasts_until_the_log_changes(log, monkeypatch, change):
+    quiet = begun(log, monkeypatch)
+    assert quiet.lasts()
+    change(log)
+    assert not quiet.lasts()
+
+
+def test_a_log_that_was_written_this_instant_is_not_taken_for_quiet(log, monkeypatch):
+    assert not begun(log, monkeypatch, age_ns=1).lasts()
+
+
+def test_a_lull_ends_by_itself(log, monkeypatch):
+    monkeypatch.setattr(lull, "_TRUSTED_S", 0)
+    assert not begun(log, monkeypatch).lasts()
