@@ -32,7 +32,7 @@ def replay(
     server: str | None,
     config: Path | None,
 ) -> None:
-    """Analyse finished logs (plain, .gz or .xz), in the order given. A folder, a glob or - will do too.
+    """Analyse finished logs (plain, .gz, .bz2 or .xz), in the order given. A folder, a glob or - will do.
 
     Nothing is published, and without --state nothing is kept.
     """
