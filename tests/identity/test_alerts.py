@@ -134,6 +134,7 @@ def test_alerts_and_rows_are_the_same_when_nobody_reads_the_estimates(past, watc
         return rows, *([each for each in said if isinstance(each, kind)] for kind in (Alert, Identity))
 
     rows, alerts, estimates = run()
-    assert ("watchlist" if watched else "alias", "Mask", "Ada") in summary(alerts)
+    standing = [alert for alert in {each.case: each for each in alerts}.values() if alert.state == "open"]
+    assert summary(standing) == {("watchlist" if watched else "alias", "Mask", "Ada")}
     assert estimates
     assert run(unread=[Identity]) == (rows, alerts, [])
