@@ -46,7 +46,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                     links[server].set_health(news.health)
                 if news.outbox:
                     links[server].wake()
-            if not rounds.busy:
+            if not rounds.busy or any(news.send_first for news in everything.values()):
                 await asyncio.sleep(idle_s)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
         for connection in connections:

@@ -19,7 +19,7 @@ from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Health, Publication
 from sidecar.pipeline import Pipeline, Step
-from sidecar.replay.refitting import refit_after
+from sidecar.replay.refitting import is_refit_due, refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.batch import Source
@@ -43,6 +43,8 @@ class News:
     """Something was added to the outbox."""
     busy: bool = False
     """The turn ran out before the work did."""
+    send_first: bool = False
+    """Slow work comes next, which a match's messages should not wait for."""
     health: Publication | None = None
 
 
@@ -98,6 +100,7 @@ class Tracker:
         self._unstored: Step | None = None
         self._failed_tries = 0
         self._stalled, self._last_turn = False, time.monotonic()
+        self._before_refit: Step | None = None
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
         self._news = News()
@@ -115,7 +118,7 @@ class Tracker:
         worked = busy = False
         while not busy and self._advance():
             now, worked = time.monotonic(), True
-            busy = now - began >= TURN_S
+            busy = now - began >= TURN_S or self._news.send_first
         if worked:
             self.heed_erasures()  # the new lines may have given an erased player away
             self.counts.busy_turns += 1
@@ -213,6 +216,10 @@ class Tracker:
 
     def _advance(self) -> bool:
         """Stores one step, or else journals one batch. False if there is neither."""
+        if self._before_refit:
+            self._refit_and_trim(self._before_refit)
+            self._before_refit = None
+            return True
         if step := self._unstored or next(self._steps, None):
             self._unstored = step
             self._store_step(step)
@@ -291,6 +298,13 @@ class Tracker:
                 step = Step(boundary=step.boundary)
             self._store.refresh(self._knowledge)
             self._news.outbox = True
+        if self._caught_up and is_refit_due(step, self.pipeline):
+            self._before_refit, self._news.send_first = step, True
+        else:
+            self._refit_and_trim(step)
+        self._pass_on(step, backlog=backlog)
+
+    def _refit_and_trim(self, step: Step) -> None:
         try:
             refit_after(step, self.pipeline, self._store)
         except SidecarError:
@@ -299,7 +313,6 @@ class Tracker:
             self._faults.report("did not refit the skill model", error)
         if step.boundary:
             self._journal.trim(step.boundary)
-        self._pass_on(step, backlog=backlog)
 
     def _commit(self, step: Step, *, send: bool) -> bool:
         """False if the step is given up. The store's own troubles are waited out, however long they last."""

@@ -41,6 +41,9 @@ class Backend(Protocol):
     def rewrite(self) -> None:
         """Gets rid of what deleted rows have left behind, as far as the database can."""
 
+    def settle_log(self) -> None:
+        """Copies what it can of the write-ahead log into the database, and waits for nobody."""
+
     def empty_log(self) -> bool:
         """Drops the old pages in the write-ahead log. False if another program is still reading them."""
 

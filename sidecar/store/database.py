@@ -96,6 +96,10 @@ class Database:
         with self._guarded():
             self._backend.rewrite()
 
+    def settle_log(self) -> None:
+        with self._guarded():
+            self._backend.settle_log()
+
     def empty_log(self) -> bool:
         with self._guarded():
             return self._backend.empty_log()

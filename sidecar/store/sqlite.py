@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, create_engine
@@ -54,6 +55,10 @@ class Sqlite:
         """Copies the database afresh. `secure_delete` misses what rows left when they changed page."""
         with self._connection.begin():
             self._connection.exec_driver_sql("VACUUM")
+
+    def settle_log(self) -> None:
+        with suppress(sqlite3.Error):  # a full disk, say, which the next write reports
+            self._driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def empty_log(self) -> bool:
         with self._connection.begin():

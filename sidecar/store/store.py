@@ -165,6 +165,8 @@ class Store:
             cleared = outbox.acknowledge(connection, ids)
         if cleared:
             self._database.empty_log()  # the topic may be the last trace of an erased player's id
+        else:
+            self._database.settle_log()  # now that nobody waits, rather than within a later match's commit
 
     def outbox_depth(self, server: str) -> int:
         return self._database.ask(lambda connection: outbox.depth(connection, server))

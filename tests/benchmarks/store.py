@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from psycopg.pq import TransactionStatus
+from threadpoolctl import threadpool_limits
 
 from sidecar.pipeline import LEDGERS, Pipeline
 from sidecar.settings import AnalysisSettings
@@ -115,6 +116,7 @@ def report(name, medians):
 
 
 def main():
+    threadpool_limits(1)  # as the command does; idle BLAS threads would count as our CPU
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--matches", type=int, default=100)
     matches = parser.parse_args().matches

@@ -70,6 +70,25 @@ def test_a_daemon_that_restarts_refits_at_the_same_match_as_a_replay(tmp_path, s
     assert len(live.book(LOOKS, "arena").get(GONE).looks) == KEPT
 
 
+def test_a_live_matchs_messages_can_go_out_before_its_refit(tmp_path, store):
+    log, live = write_log(tmp_path / "live.jsonl", map(match, range(24))), store.load()
+    whole = write_log(tmp_path / "whole.jsonl", map(match, range(26))).read_bytes()
+    with Journal(tmp_path / "state", "game") as journal:
+        tracker = Tracker("game", log, SETTINGS, live, store, journal)
+        while tracker.poll().busy:
+            pass
+        with log.open("ab") as file:
+            file.write(whole[log.stat().st_size :])
+        while (news := tracker.poll()).busy and not news.send_first:
+            pass
+        assert (news.send_first, news.outbox, len(live.learned)) == (True, True, 25)
+        assert MODEL not in live.models
+        while tracker.poll().busy:
+            pass
+        tracker.close()
+    assert live.models[MODEL] == replay(tmp_path, map(match, range(26))).models[MODEL]
+
+
 def test_a_model_that_is_no_better_is_not_kept(tmp_path):
     knowledge = replay(tmp_path, map(match, range(25)))
     del knowledge.models[note_name("arena")]

@@ -110,6 +110,9 @@ class Postgresql:
         tables = ", ".join(metadata.tables)
         self.attempt(lambda _: self._session.execute(f"VACUUM (ANALYZE, TRUNCATE false) {tables}"))
 
+    def settle_log(self) -> None:
+        """The server does it in the background."""
+
     def empty_log(self) -> bool:
         """The server recycles its log in its own time."""
         return True
