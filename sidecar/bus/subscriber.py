@@ -3,7 +3,7 @@
 import asyncio
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -56,7 +56,18 @@ News: TypeAlias = Connected | Disconnected | Delivery
 class Subscriber:
     """Tells a listener of one server's messages, or of every server's. Malformed ones are left out."""
 
-    def __init__(self, address: Address, server: str | None, listener: Callable[[News], None]) -> None:
+    def __init__(
+        self,
+        address: Address,
+        server: str | None,
+        listener: Callable[[News], None],
+        *,
+        without: Collection[type[Message]] = (),
+    ) -> None:
+        unwanted = {kind.channel for kind in without}
+        self._filters = {
+            each: qos for each, qos in _FILTERS.items() if each.partition("/")[0] not in unwanted
+        }
         self._address = address
         self._server = server or "+"
         self._listener = listener
@@ -102,7 +113,9 @@ class Subscriber:
         return response.data
 
     async def _listen(self, connection: Connection, backoff: Backoff) -> None:
-        await connection.subscribe([(topic_of(self._server, each), qos) for each, qos in _FILTERS.items()])
+        await connection.subscribe(
+            [(topic_of(self._server, each), qos) for each, qos in self._filters.items()]
+        )
         backoff.reset()
         self._connection = connection
         try:

@@ -15,7 +15,7 @@ from sidecar.bus.subscriber import News
 from sidecar.console.web.lineup import Lineup
 from sidecar.console.web.trails import Point, extend
 from sidecar.errors import SidecarError
-from sidecar.messages import Alert, Health, MatchSummary, Skill, Status
+from sidecar.messages import Alert, Health, Identity, MatchSummary, Skill, Status, Teams
 
 _FRESH_S = 1.0
 _PATIENCE_S = 5.0
@@ -83,7 +83,8 @@ class Gateway:
         self.servers: dict[str, Server] = {}
         self._token = admin_token
         self._among = frozenset(among)
-        self._subscriber = Subscriber(address, server, self.hear)
+        # Half of all traffic, which `lobby` gives for the one server that someone is looking at.
+        self._subscriber = Subscriber(address, server, self.hear, without=(Identity, Teams))
         self._questions: dict[tuple[str, str, str], _Question] = {}
 
     async def run(self) -> None:
