@@ -123,7 +123,10 @@ class Knowledge:
         self.learned = MatchKeys()
         """The key of every match that has been folded in."""
         self.tombstones: dict[str, float] = {}
-        """When each erased player was erased, by `tombstone` of their id."""
+        """When each erased player was erased, by `tombstone` of their id.
+
+        A refresh replaces the dict and never changes it, so `is` tells whether there is news.
+        """
         self.models: dict[str, bytes] = {}
         """Models fitted for this server, by name."""
         self.watched: dict[str, Watch] = {}

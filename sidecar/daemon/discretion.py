@@ -25,15 +25,19 @@ class DiscreetJournal:
         """Unix time, or 0 if the match was not seen to begin."""
         self._overdue = False
 
-    def catch_up(self) -> set[str]:
-        """Masks whoever was erased since the last call, and returns their tombstones."""
+    def catch_up(self) -> set[str] | None:
+        """Masks whoever was erased since the last call, and returns their tombstones.
+
+        None if there was no erasure. One that is repeated may give an empty set.
+        """
         tombstones = self._knowledge.tombstones
-        if tombstones == self._heeded and not self._overdue:
-            return set()
+        is_news = bool(tombstones) and tombstones is not self._heeded
+        if not (is_news or self._overdue):
+            return None
         self._seated = scrub(self._journal, self._knowledge)
         fresh = {digest for digest, _ in tombstones.items() - self._heeded.items()}
-        self._heeded, self._overdue = dict(tombstones), False
-        return fresh
+        self._heeded, self._overdue = tombstones, False
+        return fresh if is_news else None
 
     def append(
         self,

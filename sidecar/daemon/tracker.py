@@ -70,7 +70,7 @@ class Tracker:
         self._log, self._secret, self._knowledge, self._store = log, secret, knowledge, store
         self._faults = Faults(server)
         self._journal = DiscreetJournal(journal, knowledge)
-        self._unheeded: set[str] = set()
+        self._unheeded: set[str] | None = None
         self._narrator = Narrator(server, log)
         if journal.bind(store.id(), start_over=isinstance(log, Path)):
             self._narrator.store_replaced()
@@ -149,8 +149,9 @@ class Tracker:
 
     def heed_erasures(self) -> None:
         """Masks the newly erased in the journal, and takes back what was said of them in this match."""
-        self._unheeded |= self._journal.catch_up()
-        if not (erased := self._unheeded):
+        if (fresh := self._journal.catch_up()) is not None:
+            self._unheeded = fresh.union(self._unheeded or ())
+        if (erased := self._unheeded) is None:
             return
 
         def is_clean(publication: Publication) -> bool:
@@ -163,7 +164,7 @@ class Tracker:
         self._store.note_scrubbed(self.server, self._knowledge, rated)
         for player in rated:
             self.pipeline.drop_rating(player)
-        self._unheeded, self._news.outbox = set(), True
+        self._unheeded, self._news.outbox = None, True
 
     def close(self) -> None:
         if self._source:

@@ -43,7 +43,8 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
     if last_removal > seen:
         if seen:
             _drop_removed(connection, knowledge)
-        knowledge.tombstones.update((digest, at) for digest, at in connection.execute(_TOMBSTONES, since))
+        if erased := {row.digest: row.erased_at for row in connection.execute(_TOMBSTONES, since)}:
+            knowledge.tombstones = knowledge.tombstones | erased
     if last_removal > seen or decisions.any_since(connection, seen):
         knowledge.merged = merges.merged(connection)
         knowledge.watched = decisions.watched(connection, knowledge.merged)

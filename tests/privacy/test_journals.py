@@ -184,3 +184,14 @@ def test_a_rating_sent_before_the_daemon_heard_of_the_erasure_is_cleared_again(t
         following.settle()
         assert following.durable == [(topic, None)]
         assert name_id("Marnix") not in following.tracker.pipeline.provisional_ratings()
+
+
+def test_a_repeated_opt_out_is_reported_as_done_too(tmp_path):
+    following = Following(tmp_path)
+    with following.daemon():
+        for _ in range(2):
+            following.store.forget([name_id("Marnix")], opt_out=True)
+            assert not following.store.is_scrubbed("game")
+            following.store.refresh(following.knowledge)
+            following.settle()
+            assert following.store.is_scrubbed("game"), "or `forget` waits 10 s, and warns without cause"
