@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -72,8 +73,8 @@ def outcome(state, seen):
 
 
 def differences(found, expected):
-    """By part of the outcome: what only the one has, and what only the other."""
-    parts = {part: (set(found[part]), set(expected[part])) for part in expected}
+    """By part of the outcome: what only the one has, and what only the other. A doubled row counts."""
+    parts = {part: (Counter(found[part]), Counter(expected[part])) for part in expected}
     return {part: (one - other, other - one) for part, (one, other) in parts.items() if one != other}
 
 
