@@ -56,7 +56,7 @@ class Fleet(SimpleNamespace):
 
     def race(self, matches, meanwhile):
         """Each daemon ends a match knowing nothing of the other two, nor of what is done `meanwhile`."""
-        wait_until(lambda: not any(map(self.store.outbox_depth, SERVERS)))
+        wait_until(lambda: not self.store.outbox_depths(SERVERS))
         wait_until(lambda: not any(is_troubled(self.healths(each)[-1].payload) for each in SERVERS))
         troubles = {server: len(self.healths(server, is_troubled)) for server in SERVERS}
         before = len(self.seen.on("sidecar/+/match"))

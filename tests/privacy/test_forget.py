@@ -148,7 +148,7 @@ def test_an_alert_made_before_the_erasure_loses_its_runner_up(tmp_path):
     with Store(tmp_path, LEDGERS) as store:
         store.forget([ANN.id])
         store.commit(alias("late", BOB, CAT, ANN), server="one", send=True)
-        assert (list(store.load().cases), store.outbox_depth("one")) == (["late"], 1)
+        assert (list(store.load().cases), store.outbox_depths(["one"])) == (["late"], {"one": 1})
         assert ANN.name.encode() not in bytes_in(tmp_path)
 
 

@@ -200,4 +200,4 @@ def test_a_killed_writer_leaves_only_whole_matches(state, store):
     learned = len(knowledge.learned)
     assert learned >= 20
     assert knowledge.book(ACCOUNTS).get(ANN.id).matches == len(knowledge.cases) == learned
-    assert store.outbox_depth("one") == 3 * learned
+    assert store.outbox_depths(["one"]) == {"one": 3 * learned}

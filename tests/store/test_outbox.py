@@ -30,7 +30,7 @@ def test_durable_messages_wait_in_order_until_acknowledged(store):
     store.acknowledge([number for number, _ in store.pending("one", 2)])
     store.acknowledge([])
     assert waiting(store) == as_stored(step.publications[2])
-    assert (store.outbox_depth("one"), store.outbox_depth("two")) == (1, 1)
+    assert store.outbox_depths(["one", "two"]) == {"one": 1, "two": 1}
 
 
 def test_a_waiting_message_is_not_queued_again(store):
@@ -54,7 +54,7 @@ def test_a_late_acknowledgement_cannot_hit_a_newer_message(store):
 def test_unsent_retained_messages_give_the_final_state(store):
     publish(store, *match_step(1, [ANN, BOB, CAT]).publications, send=False)
     publish(store, skill(ANN, 2), send=False)
-    assert store.outbox_depth("one") == 0
+    assert store.outbox_depths(["one"]) == {}
     assert store.retained("one", 2) == as_stored(skill(CAT, 1), skill(ANN, 2))
     assert store.retained("two", 2) == []
     publish(store, replace(skill(CAT), payload=""), send=False)

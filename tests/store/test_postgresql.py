@@ -92,7 +92,7 @@ def test_a_commit_whose_answer_is_lost_counts_once(state, other, cluster, step):
             "its old session, and its claim, are out of the way"
         )
         assert store.load().cases["case1"].alert.revision == 1
-        assert store.outbox_depth("one") == len(step.publications)
+        assert store.outbox_depths(["one"]).get("one", 0) == len(step.publications)
 
 
 def test_a_server_is_claimed_by_one_store_until_it_closes(state, store, other):
