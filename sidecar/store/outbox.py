@@ -24,7 +24,6 @@ _PENDING = (
     .order_by(outbox.c.stamp)
     .limit(bindparam("limit"))
 )
-_DEPTH = select(func.count()).select_from(outbox).where(outbox.c.server == bindparam("server"))
 _DEPTHS = (
     select(outbox.c.server, func.count())
     .where(outbox.c.server.in_(bindparam("servers", expanding=True)))
@@ -93,10 +92,6 @@ def acknowledge(connection: Connection, ids: Sequence[int]) -> bool:
     cleared = connection.execute(_CLEARINGS, given).first() is not None
     connection.execute(_DROP, given)
     return cleared
-
-
-def depth(connection: Connection, server: str) -> int:
-    return connection.execute(_DEPTH, {"server": server}).scalar_one()
 
 
 def depths(connection: Connection, servers: Collection[str]) -> dict[str, int]:

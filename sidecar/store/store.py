@@ -168,9 +168,6 @@ class Store:
         else:
             self._database.settle_log()  # now that nobody waits, rather than within a later match's commit
 
-    def outbox_depth(self, server: str) -> int:
-        return self._database.ask(lambda connection: outbox.depth(connection, server))
-
     def outbox_depths(self, servers: Collection[str]) -> dict[str, int]:
         """How many messages wait, for those of the servers that have any. It takes one query."""
         return self._database.ask(lambda connection: outbox.depths(connection, servers))

@@ -85,7 +85,7 @@ def play():
         await_matches(13)
         decide()
         with Store(Path("state"), []) as store:
-            wait_until(lambda: store.outbox_depth(SERVER) == 0)
+            wait_until(lambda: not store.outbox_depths([SERVER]))
         broker.stop()
         append([*match(renamed("Ada", "Zed"), 21), *first_half])
         await_matches(14)
