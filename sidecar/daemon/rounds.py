@@ -20,9 +20,10 @@ from sidecar.messages import Health
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store, StoreUnavailable
 
-SHORTEST_IDLE_S, LONGEST_IDLE_S = 0.02, 0.05
+SHORTEST_IDLE_S, LONGEST_IDLE_S = 0.015, 0.05
 IDLE_S_PER_LOG = 0.0005
 """A round costs more with every log, so with many they come less often."""
+LONGEST_QUIET_S = 0.5
 REFRESH_S = 1.0
 DRAIN_S = 2.0
 EXPIRY_S = 3600.0
@@ -33,12 +34,25 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
     for link in links.values():
         link.outages = rounds.outages
     idle_s = min(max(SHORTEST_IDLE_S, IDLE_S_PER_LOG * len(links)), LONGEST_IDLE_S)
+
+    def poll_until_news() -> dict[str, News]:
+        """Quiet rounds stay on the worker, since waking the event loop costs more than they do."""
+        deadline = time.monotonic() + LONGEST_QUIET_S
+        while True:
+            everything = rounds.poll()
+            if rounds.ended or any(
+                n.estimates or n.outbox or n.health or n.busy for n in everything.values()
+            ):
+                return everything
+            if rounds.busy or stop.is_set() or time.monotonic() >= deadline or not worker.rest(idle_s):
+                return {}
+
     async with asyncio.TaskGroup() as group:
         connections = [group.create_task(link.run()) for link in links.values()]
         last = False
         while not last and not rounds.ended:
             last = stop.is_set()  # one more round, for what a feed has received
-            everything = await worker.run(rounds.poll)
+            everything = await worker.run(poll_until_news)
             for server, news in everything.items():
                 if news.estimates:
                     links[server].offer(news.estimates)
@@ -46,7 +60,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                     links[server].set_health(news.health)
                 if news.outbox:
                     links[server].wake()
-            if not rounds.busy or any(news.send_first for news in everything.values()):
+            if (everything and not rounds.busy) or any(news.send_first for news in everything.values()):
                 await asyncio.sleep(idle_s)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
         for connection in connections:
