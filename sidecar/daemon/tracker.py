@@ -19,7 +19,7 @@ from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Health, Publication
 from sidecar.pipeline import Pipeline, Step
-from sidecar.replay.refitting import is_refit_due, refit_after
+from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.batch import Source
@@ -44,7 +44,7 @@ class News:
     busy: bool = False
     """The turn ran out before the work did."""
     send_first: bool = False
-    """Slow work comes next, which a match's messages should not wait for."""
+    """A match has ended, and its messages should not wait for the refit or the disk."""
     health: Publication | None = None
 
 
@@ -299,7 +299,7 @@ class Tracker:
                 step = Step(boundary=step.boundary)
             self._store.refresh(self._knowledge)
             self._news.outbox = True
-        if self._caught_up and is_refit_due(step, self.pipeline):
+        if self._caught_up and step.record:
             self._before_refit, self._news.send_first = step, True
         else:
             self._refit_and_trim(step)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from sidecar.analysis.skill.model import model_name
-from sidecar.analysis.skill.refit import is_due, note_name, refit
+from sidecar.analysis.skill.refit import note_name, refit
 from sidecar.pipeline import Pipeline, Step
 from sidecar.records import Fitted
 
@@ -13,18 +13,14 @@ if TYPE_CHECKING:
     from sidecar.store import Store
 
 
-def is_refit_due(step: Step, pipeline: Pipeline) -> bool:
-    context = pipeline.context
-    # A crash after a commit brings the match back as a repeat, with its refit still to do.
-    if not (step.record or step.repeat) or "skill" not in context.settings.enabled:
-        return False
-    return is_due(context.knowledge, context.game)
-
-
 def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
     """Call it once the step is learned, and before the next is made. Calling it twice does no harm."""
-    knowledge, game = pipeline.context.knowledge, pipeline.context.game
-    if not is_refit_due(step, pipeline) or (found := refit(knowledge, game)) is None:
+    context = pipeline.context
+    knowledge, game = context.knowledge, context.game
+    # A crash after a commit brings the match back as a repeat, with its refit still to do.
+    if not (step.record or step.repeat) or "skill" not in context.settings.enabled:
+        return
+    if (found := refit(knowledge, game)) is None:
         return
     fitted = [Fitted(model_name(game), found.model, found.taught_by, found.inherits)] if found.model else []
     changes = [Fitted(note_name(game), found.note), *fitted]

@@ -49,7 +49,7 @@ def note_name(game: str) -> str:
 
 def refit(knowledge: Knowledge, game: str) -> Refit | None:
     """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
-    if not is_due(knowledge, game):
+    if not _is_due(knowledge, game):
         return None
     own, found = _own_model(knowledge, game), Refit()
     if own is None or not own.labelled:
@@ -60,7 +60,7 @@ def refit(knowledge: Knowledge, game: str) -> Refit | None:
     return found
 
 
-def is_due(knowledge: Knowledge, game: str) -> bool:
+def _is_due(knowledge: Knowledge, game: str) -> bool:
     try:
         last = msgspec.json.decode(knowledge.models.get(note_name(game), b"{}"), type=_LastTry)
     except (msgspec.DecodeError, UnicodeDecodeError):
