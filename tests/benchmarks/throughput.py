@@ -148,7 +148,7 @@ def main():
         lines, ours, theirs = measure(part, sorted(corpus().glob(part.logs)), options.runs)
         verdict = f"{part.bar:5.2f} {'met' if ours >= part.bar * theirs else 'MISSED'}" if part.bar else ""
         print(
-            f"{name:12} {lines:8,} {ours:10,.0f} {theirs:10,.0f} {ours / theirs:6.2f} {verdict}", flush=True
+            f"{name:12} {lines:8,} {ours:10,.0f} {theirs:10,.0f} {ours / theirs:6.3f} {verdict}", flush=True
         )
 
 
