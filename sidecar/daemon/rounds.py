@@ -40,9 +40,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
         deadline = time.monotonic() + LONGEST_QUIET_S
         while True:
             everything = rounds.poll()
-            if rounds.ended or any(
-                n.estimates or n.outbox or n.health or n.busy for n in everything.values()
-            ):
+            if rounds.ended or not all(news.is_quiet for news in everything.values()):
                 return everything
             if rounds.busy or stop.is_set() or time.monotonic() >= deadline or not worker.rest(idle_s):
                 return {}
@@ -60,6 +58,7 @@ async def follow(rounds: "Rounds", links: dict[str, Link], worker: Worker, stop:
                     links[server].set_health(news.health)
                 if news.outbox:
                     links[server].wake()
+            # Without news it has rested already, or has given way to other work.
             if (everything and not rounds.busy) or any(news.send_first for news in everything.values()):
                 await asyncio.sleep(idle_s)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))

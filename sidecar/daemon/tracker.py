@@ -47,6 +47,10 @@ class News:
     """A match has ended, and its messages should not wait for the refit or the disk."""
     health: Publication | None = None
 
+    @property
+    def is_quiet(self) -> bool:
+        return not (self.estimates or self.outbox or self.health or self.busy)
+
 
 class Tracker:
     """Events are journalled before they are analysed, and a match leaves the journal after it is stored.
@@ -100,7 +104,7 @@ class Tracker:
         self._unstored: Step | None = None
         self._failed_tries = 0
         self._stalled, self._last_turn = False, time.monotonic()
-        self._before_refit: Step | None = None
+        self._untidied: Step | None = None
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
         self._news = News()
@@ -217,9 +221,9 @@ class Tracker:
 
     def _advance(self) -> bool:
         """Stores one step, or else journals one batch. False if there is neither."""
-        if self._before_refit:
-            self._refit_and_trim(self._before_refit)
-            self._before_refit = None
+        if self._untidied:
+            self._refit_and_trim(self._untidied)
+            self._untidied = None
             return True
         if step := self._unstored or next(self._steps, None):
             self._unstored = step
@@ -300,7 +304,7 @@ class Tracker:
             self._store.refresh(self._knowledge)
             self._news.outbox = True
         if self._caught_up and step.record:
-            self._before_refit, self._news.send_first = step, True
+            self._untidied, self._news.send_first = step, True
         else:
             self._refit_and_trim(step)
         self._pass_on(step, backlog=backlog)
