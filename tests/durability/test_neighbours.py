@@ -3,6 +3,8 @@
 import os
 import random
 import sqlite3
+import time
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -71,13 +73,24 @@ def test_a_daemon_with_no_log_to_read_does_not_start(tmp_path, broker):
     assert "not a regular file" in line
 
 
+def slow_match_ends():
+    """So that the backlogs last as long on the fastest machine."""
+    real = CollusionAnalysis.conclude
+
+    def slow(*arguments):
+        time.sleep(0.1)
+        return real(*arguments)
+
+    CollusionAnalysis.conclude = slow
+
+
 def test_backlogs_and_a_flood_delay_no_live_server_no_request_and_no_stop(tmp_path, broker, seen, logs):
     live, *behind = logs
     for at, server in enumerate(behind, 1):
         write(logs[server], b"".join(match(1000 * at + number) for number in range(500)))
     flooded = tmp_path / "flooded.log"
     flooded.touch()
-    with daemon(tmp_path, broker, *logs.values(), flooded) as run:
+    with daemon(tmp_path, broker, *logs.values(), flooded, prepare=[slow_match_ends]) as run:
         online(seen, 4)
         write(flooded, b"".join(match_with_an_alert(number) for number in range(5000, 5050)))
         write(logs[live], match(0))
@@ -86,9 +99,11 @@ def test_backlogs_and_a_flood_delay_no_live_server_no_request_and_no_stop(tmp_pa
             ask(seen, server)
         assert run.stop() < 5
     assert run.complaints() == []
-    assert not run.lines("caught up"), "the backlogs should have lasted throughout"
     with closing(sqlite3.connect(tmp_path / "state" / "sidecar.db")) as database:
-        assert len(database.execute("SELECT DISTINCT server FROM matches").fetchall()) >= 3
+        stored = Counter(server for (server,) in database.execute("SELECT server FROM matches"))
+    assert len(stored) >= 3
+    assert max(stored[server] for server in behind) < 500, "the backlogs should have lasted throughout"
+    assert stored["game-flooded"] < 150, "the flood should have lasted throughout"
 
 
 def _poison(owner, name, is_poisoned):
