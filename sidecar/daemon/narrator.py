@@ -58,7 +58,8 @@ class Narrator:
                 self._log.warning(f"skipped input: {cause}", so_far=total)
 
     def read(self, batch: Batch, reader: Reader) -> None:
-        self.skipped(Counter({"line too long": batch.skipped}))
+        if batch.skipped:
+            self.skipped(Counter({"line too long": batch.skipped}))
         if reader.dialect and not self._said_dialect:
             self._said_dialect = True
             self._log.info("recognised the log", dialect=reader.dialect)

@@ -113,7 +113,12 @@ class FileFollower:
             return False
         if self._trail.is_ambiguous and self._turn_to_copy(self._file):
             return True
-        return self._consume(self._file, chunk, stat) if chunk else self._move_on(self._file)
+        if not chunk:
+            return self._move_on(self._file)
+        outcome = self._consume(self._file, chunk, stat)
+        if self._trail.offset == stat.st_size and not self._file.is_compressed:
+            self._lull.begin(stat)
+        return outcome
 
     def _next_chunk(self, file: LogFile) -> bytes | None:
         """None if the file no longer holds what was read from it."""

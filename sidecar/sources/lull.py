@@ -15,7 +15,7 @@ class Lull:
         self._until = 0.0
 
     def begin(self, stat: os.stat_result) -> None:
-        """`stat` was taken before a read that found nothing new."""
+        """`stat` was taken before a read that left nothing unread."""
         if time.time_ns() - stat.st_ctime_ns > _CLOCK_TICK_NS:  # or the next change might get the same time
             self._marks, self._until = _marks(stat), time.monotonic() + _TRUSTED_S
 

@@ -10,7 +10,9 @@ from sidecar.play.stay import Stay
 
 MIN_ACTIONS = 3
 """A parked connection can pick up what it spawns on, so an action or two prove nothing."""
-_ROUNDS = 8
+_MOST_ROUNDS = 8
+_SETTLED = 1e-7
+"""A round that moves no row's total by this share is the last. Chances are published to four places."""
 _MAX_LOG_ODDS = 25.0
 
 
@@ -38,18 +40,20 @@ def assign(log_odds: Floats, rivals: NDArray[np.bool_]) -> Floats:
     """
     odds = np.exp(np.minimum(log_odds, _MAX_LOG_ODDS))
     rivalry = rivals.astype(np.float64)
-    contested = odds
+    contested, totals = odds, 1 + odds.sum(axis=1, keepdims=True)
     if rivals.any():
         # In place, as with thousands of columns each fresh array costs as much as the sums in it.
         contested, claims = odds.copy(), np.empty_like(odds)
-        for _ in range(_ROUNDS):
-            np.subtract(contested.sum(axis=1, keepdims=True), contested, out=claims)
-            claims += 1.0
+        for _ in range(_MOST_ROUNDS):
+            np.subtract(totals, contested, out=claims)
             np.divide(odds, claims, out=claims)
             np.matmul(rivalry, claims, out=contested)
             contested += 1.0
             np.divide(odds, contested, out=contested)
-    chances: Floats = contested / (1 + contested.sum(axis=1, keepdims=True))
+            before, totals = totals, 1 + contested.sum(axis=1, keepdims=True)
+            if (abs(totals / before - 1) < _SETTLED).all():
+                break
+    chances: Floats = contested / totals
     return chances
 
 
