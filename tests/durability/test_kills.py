@@ -47,10 +47,10 @@ class Plan:
         return b"".join(data for _, data in self.lives) + self.rest
 
 
-def traps(dice, places, count):
+def traps(dice, places, count, at_latest=None):
     kinds = [(place, when) for place in places for when in ("before", "after", None)]
     dice.shuffle(kinds)
-    return [Trap(place, when or dice.uniform(0, 0.03)) for place, when in (kinds * count)[:count]]
+    return [Trap(place, when or dice.uniform(0, 0.03), at_latest) for place, when in (kinds * count)[:count]]
 
 
 def in_play(dice, chosen):
@@ -71,8 +71,9 @@ def fifty_kills(seed):
     dice = random.Random(seed)
     straddling = match_with_an_alert(50)
     cut = len(straddling) * 9 // 10
-    early = traps(dice, ("store", "journal", "recover"), 7)
-    early += [Trap("append", "before"), Trap("append", "after"), *traps(dice, ("commit", "trim"), 6)]
+    early = traps(dice, ("store", "journal", "recover"), 7, at_latest=Trap("append", "before"))
+    early += [Trap("append", "before"), Trap("append", "after")]
+    early += traps(dice, ("commit", "trim"), 6, at_latest=Trap("commit", "after"))
     lives = [(trap, b"") for trap in early]
     # The game goes on before the backlog is done, in a match that began in it.
     lives += [

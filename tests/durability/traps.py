@@ -42,10 +42,14 @@ def _die():
 
 @dataclass(frozen=True)
 class Trap:
-    """`when` is "before" the call, "after" it, or some seconds from its start, wherever that leads."""
+    """`when` is "before" the call, "after" it, or some seconds from its start, wherever that leads.
+
+    `at_latest` is set as those seconds begin, so that a fast machine does not use up the work of later traps.
+    """
 
     place: str
     when: str | float
+    at_latest: "Trap | None" = None
 
     def __call__(self):
         owner, name, applies = PLACES[self.place]
@@ -58,6 +62,8 @@ class Trap:
                 _die()
             if self.when != "after":
                 threading.Timer(self.when, _die).start()
+                if self.at_latest:
+                    self.at_latest()
             result = real(*arguments, **options)
             if self.when == "after":
                 _die()
