@@ -1,7 +1,6 @@
 """The Compose file's services and the broker's access list, on real Mosquitto."""
 
 import re
-import socket
 import stat
 import subprocess
 import sys
@@ -171,7 +170,7 @@ def test_the_game_is_unannounced_and_its_bots_fill_the_log_that_the_daemon_follo
     (tmp_path / "baseoa" / "arena.cfg").write_text(
         (image / "arena.cfg").read_text() + "cvarlist sv_master*\n"
     )
-    loopback = ["+set", "net_ip", "127.0.0.1", "+set", "net_port", needs.free_port(socket.SOCK_DGRAM)]
+    loopback = ["+set", "net_ip", "127.0.0.1", "+set", "net_port", needs.free_port()]
     words = [*entry, *loopback, *exec_form(image / "Dockerfile", "CMD")]
     log = tmp_path / moved(COMPOSE["services"]["sidecar"]["command"][1], {"/game/": ""})
     with (tmp_path / "output").open("wb") as output:

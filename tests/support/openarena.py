@@ -1,6 +1,5 @@
 """The real OpenArena server, played by bots, on loopback and in a home folder of its own."""
 
-import socket
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -129,7 +128,7 @@ def playing(
     """Plays the matches in order and quits. Leaving the block stops the server wherever it has got to."""
     program = needs.program("openarena-server")
     _write_scripts(home, matches, DEFAULTS | (FAST_FORWARD if fast else {}) | dict(cvars or {}))
-    port = needs.free_port(socket.SOCK_DGRAM)
+    port = needs.free_port()
     command = [program]
     for name, value in {**PRIVATE, "net_port": port, "fs_homepath": home}.items():
         command += ["+set", name, str(value) or '""']
