@@ -25,7 +25,8 @@ async def test_a_new_client_gets_only_the_retained_messages_it_asked_for():
     assert [message.topic for message in narrow.messages] == ["sidecar/s/status"] * 2
 
 
-async def test_all_that_was_acknowledged_reaches_subscribers_before_it_stops(caplog):
+async def test_all_that_was_acknowledged_reaches_subscribers_before_it_stops(caplog, monkeypatch):
+    monkeypatch.setattr("sidecar.bus.mended_amqtt._LINGER_S", 20)  # it ends as soon as all is forwarded
     caplog.set_level(logging.INFO)
     outbox = MemoryOutbox()
     async with embedded_broker(0) as address:

@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
@@ -134,9 +133,12 @@ def test_the_daemon_publishes_from_a_pipe_that_is_never_quiet(tmp_path, port):
     ):
         wait_until(lambda: "sidecar watch" in output.read_text())
         with Collector(port) as seen:
-            for _ in range(100):
+
+            def is_live_after_a_line():
                 daemon.stdin.write(b"\n")
-                time.sleep(0.02)
+                return seen.on("sidecar/game/health", lambda health: health["state"] == "live")
+
+            wait_until(is_live_after_a_line, timeout=20)
             daemon.stdin.write(native(free_for_all(1, seconds=100)))
             assert seen.wait("sidecar/game/match")[0].payload["players"]
 

@@ -17,6 +17,11 @@ from tests.support.mosquitto import Collector, Mosquitto
 ANSWERS = "sidecar/_fleet/response/who"
 
 
+@pytest.fixture(autouse=True)
+def members_wait_until_they_have_joined(monkeypatch):
+    monkeypatch.setattr("sidecar.bus.fleet_link._JOIN_S", 20)
+
+
 @pytest.fixture(params=["embedded", pytest.param("mosquitto", marks=pytest.mark.mosquitto)])
 async def address(request, tmp_path):
     if request.param == "embedded":

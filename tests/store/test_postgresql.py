@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import traceback
+from unittest.mock import patch
 
 import pytest
 
@@ -26,8 +27,12 @@ def cluster():
 
 
 @pytest.fixture(autouse=True)
-def claims_give_up_soon(monkeypatch):
-    monkeypatch.setattr(claims, "WAIT_S", 0.2)
+def claims_outwait_a_session_that_is_ending(monkeypatch):
+    monkeypatch.setattr(claims, "WAIT_S", 20)
+
+
+def expecting_a_refused_claim():
+    return patch.object(claims, "WAIT_S", 0.2)
 
 
 def commit(store, number):
@@ -65,17 +70,23 @@ def test_it_closes_quietly_during_an_outage(store, cluster):
 
 
 def test_a_hung_server_is_given_up_on_and_not_waited_for_twice(state, cluster, monkeypatch):
-    monkeypatch.setattr(session, "SILENCE_S", 0.2)
-    monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
     with Store(state, LEDGERS) as store, cluster.frozen():
+        monkeypatch.setattr(session, "SILENCE_S", 0.2)
+        monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
         said = trouble(lambda: commit(store, 1))
         monkeypatch.setattr(session, "open_session", lambda _: pytest.fail("it connected again at once"))
         assert "cannot reach" in said == trouble(store.load)
 
 
 def test_a_long_statement_is_not_taken_for_a_hang(store, monkeypatch):
-    monkeypatch.setattr(session, "SILENCE_S", 0.1)
-    with store._database.reading() as connection:
+    is_served = session.Session._is_served
+
+    def ask_patiently(asking):
+        with patch.object(session, "SILENCE_S", 20):
+            return is_served(asking)
+
+    monkeypatch.setattr(session.Session, "_is_served", ask_patiently)
+    with store._database.reading() as connection, patch.object(session, "SILENCE_S", 0.1):
         assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.7)").scalar() == 1
 
 
@@ -100,7 +111,10 @@ def test_a_server_is_claimed_by_one_store_until_it_closes(state, store, other):
     with Store(state, []) as first:
         first.claim(["one", "two"])
         assert other._database.is_claimed()
-        with pytest.raises(SidecarError, match=r"already serves two: .*--server"):
+        with (
+            expecting_a_refused_claim(),
+            pytest.raises(SidecarError, match=r"already serves two: .*--server"),
+        ):
             store.claim(["two", "three"])
         other.claim(["three"])
     store.claim(["one", "two"])
@@ -113,7 +127,7 @@ def test_a_claim_is_taken_again_after_a_restart_or_its_loss_stops_the_store(stat
         "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE usename = %s", [USER]
     )
     store.load()
-    with Store(state, []) as newcomer:
+    with Store(state, []) as newcomer, expecting_a_refused_claim():
         with pytest.raises(SidecarError, match="already serves one"):
             newcomer.claim(["one"])
         newcomer.claim(["two"])

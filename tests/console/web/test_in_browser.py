@@ -136,7 +136,8 @@ def test_an_alert_appears_is_decided_by_keyboard_and_stays_decided_after_a_resta
             expect(page.get_by_text("The console does not answer")).to_be_visible()
         with running(*command, output=output):
             expect(page.get_by_text("The console does not answer")).to_be_hidden()
-            page.reload()
+            address, page = page.url, page.context.new_page()  # the first may be reloading itself just now
+            page.goto(address)
             expect(page.get_by_text("This alert is confirmed")).to_be_visible()
             page.get_by_role("link", name="Audit", exact=True).click()
             entry = page.get_by_role("listitem").filter(has_text="Confirmed")
