@@ -3,21 +3,26 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from sidecar.bus import Delivery
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.gateway import Server
 from sidecar.errors import SidecarError
+from sidecar.knowledge import Knowledge
 from sidecar.messages import Status
-from tests.admin.parts import id_of, match
+from tests.admin.parts import id_of, match, steps
 from tests.console.web import desk_parts
 from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, typed, words
 from tests.console.web.staged import Stage
 
-READ = alert("pact", HOSTILE, "Oduya", backlog=True)
+_START, *_PLAY = match(1, HOSTILE, "Newcomer", "Cheat")
+PLAYED = [replace(_START, date=1_710_000_000.0), *_PLAY]
+(PLAYED_ID,) = (step.record.header.match for step in steps(Knowledge(), PLAYED) if step.record)
+READ = alert("pact", HOSTILE, "Oduya", backlog=True, match=PLAYED_ID)
 CONFIRMED = alert("alias", "Newcomer", "Kovaru")
 ALLOWED = alert("pact", "Pelko", "Rusvik")
-WATCHED = alert("watchlist", "Fresh", "Cheat")
+WATCHED = alert("watchlist", "Fresh", "Cheat", match=PLAYED_ID)
 RETIRED = alert("smurf", "שלום 7", server="old-log")
 CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(40)]
 
@@ -25,8 +30,7 @@ CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(4
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alerts")
-    matches = [match(1, HOSTILE, "Newcomer", "Cheat")]
-    desk_parts.fill(folder / "east", matches, [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
+    desk_parts.fill(folder / "east", [PLAYED], [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
     desk_parts.fill(folder / "west", [], CROWD)
     with desk_parts.daemon(folder / "east", "east") as url, desk_parts.daemon(folder / "west", "west", url):
         yield url
@@ -81,6 +85,12 @@ async def test_an_alert_says_who_what_how_sure_and_why_it_may_be_innocent(client
         assert said in words(html)
     assert "<img src=x" not in html
     assert buttons(html) == ["Confirm", "Dismiss", "Allow", "Watch", "Add note"]
+
+
+async def test_an_alert_names_the_match_that_it_was_last_weighed_in(client):
+    assert "Last weighed in a match on arena, 2024-03-09." in words(await get(client, path(WATCHED)))
+    assert "Last weighed in a match on arena." in words(await get(client, path(READ)))
+    assert "Last weighed" not in await get(client, path(ALLOWED))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from sidecar.answers import Dossier
+from sidecar.answers import Dossier, Played
 from sidecar.console.kinds import kind_of
 from sidecar.console.web import pictures
 from sidecar.console.web.gateway import GATEWAY, Gateway
@@ -74,6 +74,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         kind=kind_of(alert.kind),
         picture=pictures.evidence(alert),
         people=people,
+        played=_its_match(alert, people),
         unanswered=unanswered,
         unwatched=_unwatched(people),
         allowable=alert.kind in _ALLOWABLE_KINDS,
@@ -105,6 +106,12 @@ async def _people(
 ) -> tuple[dict[str, Dossier | None], dict[str, SidecarError]]:
     """None for someone in their first match, who is not on record until it ends."""
     return await ask_each(filter(is_player_id, alert.mentions()), partial(dossier_of, gateway, server))
+
+
+def _its_match(alert: Alert, people: dict[str, Dossier | None]) -> Played | None:
+    """An alert has no date of its own. None while that match is under way, or once it is long past."""
+    history = (played for dossier in people.values() if dossier for played in dossier.history)
+    return next((played for played in history if played.match == alert.match), None)
 
 
 async def _to_watch(gateway: Gateway, server: str, alert: Alert) -> list[str]:
