@@ -10,20 +10,19 @@ from sqlalchemy import bindparam, func, select
 
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
-from sidecar.knowledge import Knowledge, tombstone
+from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
 from sidecar.records import Fitted, Ledger
 from sidecar.settings import DatabaseUrl, RetentionSettings, State
 from sidecar.store import cases, decisions, erasure, export, merges, outbox, rebasing, retention, snapshot
 from sidecar.store.bulk import upsert
-from sidecar.store.database import Database, note_removal, take_stamps
+from sidecar.store.database import Database, take_stamps
 from sidecar.store.desk import Desk
-from sidecar.store.erasure import IDS_PER_STATEMENT
 from sidecar.store.files import StoreUnavailable
 from sidecar.store.fitted import put_unless_outdated
 from sidecar.store.folding import Draft, Ledgers
 from sidecar.store.notices import Notices
-from sidecar.store.schema import audit, counter, matches, models, scrubs, servers
+from sidecar.store.schema import audit, counter, matches, scrubs, servers
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
@@ -177,12 +176,6 @@ class Store:
         with self._database.reading() as connection:
             return outbox.latest_retained(connection, server, limit)
 
-    def put_model(self, name: str, data: bytes, taught_by: Iterable[str] = ()) -> None:
-        """Erasing one of the players in `taught_by` withdraws the model."""
-        with self._database.writing() as connection:
-            (stamp,) = take_stamps(connection)
-            upsert(connection, models, [(name, stamp, " ".join(sorted(map(tombstone, taught_by))), data)])
-
     def put_fitted(self, fitted: Sequence[Fitted], source: Knowledge) -> bool:
         """Stores none, and returns False, if `source` has missed an erasure or a newer one of these."""
         with self._database.writing() as connection:
@@ -244,20 +237,7 @@ class Store:
             ) from error
         return replace(erased, overwritten=not self._is_remote)
 
-    def rebuild(self, players: Iterable[str]) -> None:
-        """Folds every state that has one of these players in its key afresh from its rows."""
-        with self._database.writing() as connection:
-            (stamp,) = take_stamps(connection)
-            note_removal(connection, stamp)
-            for batch in _player_batches(players):
-                self._ledgers.rebuild(connection, batch, stamp)
-
 
 def _players(ids: Iterable[str]) -> set[str]:
     """Drops what is no id: an empty string would match every key about one player, and `#` is no topic."""
     return {player for player in map(player_id, ids) if player.replace("-", "").isalnum()}
-
-
-def _player_batches(ids: Iterable[str]) -> list[list[str]]:
-    players = sorted(_players(ids))
-    return [players[at : at + IDS_PER_STATEMENT] for at in range(0, len(players), IDS_PER_STATEMENT)]

@@ -15,7 +15,7 @@ from sidecar.play.ledgers import ACCOUNTS
 from sidecar.store import Store
 from tests.admin.parts import alias_step, ask, guid, id_of, match, play, raise_alias, steps
 from tests.support.postgresql import fresh_database
-from tests.support.stored import POSTGRESQL, bytes_in, contents
+from tests.support.stored import POSTGRESQL, bytes_in, contents, refold
 
 ADA, BO, CY = map(id_of, ("Ada", "Bo", "Cy"))
 
@@ -75,7 +75,7 @@ def test_later_play_counts_for_the_person_and_goes_back_to_its_account(store, kn
     assert not any(BO in each.payload for each in said)
     live = contents(knowledge)[0]
     assert (matches(store), live) == ([5, None, 1], books(store))
-    store.rebuild([ADA])
+    refold(store, [ADA])
     assert books(store) == live
     ask(store, "dismiss", case=case)
     assert matches(store) == [2, 3, 1]

@@ -14,6 +14,7 @@ from tests.compatibility.recorded import FIXTURES, LOG, SERVER, answers, move_lo
 from tests.support.command import running, sidecar
 from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.postgresql import fresh_database
+from tests.support.stored import refold
 
 KEEP_EVERYONE = {"SIDECAR_RETENTION__DAYS": "0", "SIDECAR_RETENTION__VISITOR_DAYS": "0"}
 
@@ -67,7 +68,7 @@ def test_the_folder_opens_whole(recorded, tmp_path):
     with Store(state, LEDGERS) as store:
         knowledge = store.load()
         assert msgspec.json.decode(knowledge.models["skill/maze"], type=RapidModel).parts
-        store.rebuild({key[0] for book in knowledge.books.values() for key in book.states})  # reads every row
+        refold(store, {key[0] for book in knowledge.books.values() for key in book.states})  # reads every row
     assert_answers_as_recorded(state, recorded)
 
 

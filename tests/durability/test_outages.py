@@ -28,6 +28,7 @@ from tests.durability.outcome import (
     summaries_everywhere,
     write,
 )
+from tests.support.stored import put_model
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.mosquitto
@@ -169,7 +170,7 @@ def test_a_damaged_model(tmp_path, broker, seen, logs, damaged):
     models = shutil.copytree(shipped.shipped_model(""), tmp_path / "shipped_models")
     if damaged == "stored":
         with Store(tmp_path / "state", LEDGERS) as store:
-            store.put_model(model_name("invented"), b'{"format":1,"par\0\0')
+            put_model(store, model_name("invented"), b'{"format":1,"par\0\0')
     else:
         (models / damaged).write_bytes((models / damaged).read_bytes()[:99] + b"\xff\0")
     with daemon(tmp_path, broker, *logs.values(), prepare=[partial(ship_from, tmp_path)]) as run:

@@ -18,7 +18,7 @@ from tests.support import stored
 from tests.support.command import native, replayed, running, sidecar
 from tests.support.invented import NAMES, free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
-from tests.support.stored import bytes_in, match_step, player
+from tests.support.stored import bytes_in, match_step, player, put_model
 from tests.support.waiting import wait_until
 
 GUIDS = {name: f"{number + 1:x}c0ffee5" * 4 for number, name in enumerate(NAMES)}
@@ -60,8 +60,8 @@ def state(tmp_path):
         store.commit(match_step(2, [ALT, CAT]), server="one", send=True)
         store.commit(alias("merged", ALT, ANN, CAT), server="one", send=True)
         store.commit(alias("others", BOB, CAT, ANN), server="one", send=True)
-        store.put_model("skill/arena", b"{}", [ANN.id, BOB.id])
-        store.put_model("skill/other", b"{}", [BOB.id])
+        put_model(store, "skill/arena", b"{}", [ANN.id, BOB.id])
+        put_model(store, "skill/other", b"{}", [BOB.id])
         knowledge = store.load()
         with store.desk(writing=True) as desk:
             decisions.confirm(desk, knowledge, OnCase(case="merged", note="Lives in Ghent"))

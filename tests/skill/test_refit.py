@@ -20,6 +20,7 @@ from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store
 from tests.support.skilled import deathmatch, write_log
+from tests.support.stored import put_model
 
 SETTINGS = AnalysisSettings(enabled=("skill",))
 SKILLS = {f"Regular{n}": n / 6 for n in range(14)}
@@ -99,7 +100,7 @@ def test_a_model_that_is_no_better_is_not_kept(tmp_path):
 
 def test_a_model_from_labels_is_left_alone(tmp_path, store):
     labelled = msgspec.structs.replace(shipped(), labelled=True).encode()
-    store.put_model(MODEL, labelled)
+    put_model(store, MODEL, labelled)
     assert replay(tmp_path, map(match, range(25)), store).models[MODEL] == labelled
 
 
@@ -115,7 +116,7 @@ def test_a_withdrawn_model_is_refitted_without_the_erased_player(tmp_path, store
     assert store.export(name_id("Regular4"))["models_taught"] == [MODEL]
 
 
-@pytest.mark.parametrize("meanwhile", [lambda s: s.forget([GONE]), lambda s: s.put_model(MODEL, b"admin's")])
+@pytest.mark.parametrize("meanwhile", [lambda s: s.forget([GONE]), lambda s: put_model(s, MODEL, b"admin's")])
 def test_a_fit_is_dropped_if_the_admin_acted_while_it_ran(store, meanwhile):
     knowledge = store.load()
     meanwhile(store)
@@ -124,7 +125,7 @@ def test_a_fit_is_dropped_if_the_admin_acted_while_it_ran(store, meanwhile):
 
 
 def test_a_model_that_keeps_an_old_part_keeps_its_teachers(store):
-    store.put_model(MODEL, b"old", [GONE])
+    put_model(store, MODEL, b"old", [GONE])
     assert store.put_fitted([Fitted(MODEL, b"new", [name_id("Other")], inherits=True)], store.load())
     assert store.forget([GONE]).withdrawn == (MODEL,)
 

@@ -12,7 +12,17 @@ from sidecar.messages import Player, Publication
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Fact
 from sidecar.store import Store, StoreUnavailable, database
-from tests.support.stored import LEDGERS, bytes_in, contents, locked, match_step, on_sqlite, player, record
+from tests.support.stored import (
+    LEDGERS,
+    bytes_in,
+    contents,
+    locked,
+    match_step,
+    on_sqlite,
+    player,
+    record,
+    refold,
+)
 
 ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 
@@ -48,7 +58,7 @@ def test_a_running_daemon_loses_the_player_and_keeps_the_rest(store, other, eras
     assert list(knowledge.cases) == ["case2"]
     assert knowledge.tombstones == {tombstone(erased.id): pytest.approx(time.time(), abs=120)}
     assert [each.mentions for each in store.retained("one", 9)] == [(each.id,) for each in rest]
-    store.rebuild(each.id for each in EVERYONE)
+    refold(store, (each.id for each in EVERYONE))
     assert contents(store.load()) == contents(knowledge)
 
 

@@ -24,7 +24,9 @@ from tests.support.stored import (
     on_both,
     other_program,
     player,
+    put_model,
     record,
+    refold,
     spelled,
 )
 
@@ -62,18 +64,18 @@ def test_the_store_learns_what_memory_learns(state, matches):
                 store.refresh(followed)
                 assert contents(followed) == contents(expected)
         assert contents(store.load()) == contents(expected)
-        store.rebuild(each.id for each in EVERYONE)
+        refold(store, (each.id for each in EVERYONE))
         store.refresh(followed)
         assert contents(followed) == contents(store.load()) == contents(expected)
 
 
-def test_rebuild_restores_states_from_rows(state, store):
+def test_refolding_restores_states_from_rows(state, store):
     learn(store, record(2, EVERYONE), record(1, EVERYONE))
     before = contents(store.load())
     with other_program(state) as connection:
         connection.execute(f"DELETE FROM ledger_states WHERE '{BOB.id}' IN (player, other)")
     assert contents(store.load()) != before
-    store.rebuild([BOB.id, *(f"a-{number:016x}" for number in range(6000))])
+    refold(store, [BOB.id])
     assert contents(store.load()) == before
 
 
@@ -101,8 +103,8 @@ def test_refresh_brings_in_only_what_another_writer_changed(store, other):
     changed.clear()
     step = match_step(2, [BOB, CAT])
     other.commit(step, server="two", send=False)
-    other.put_model("skill", b"old")
-    other.put_model("skill", b"new")
+    put_model(other, "skill", b"old")
+    put_model(other, "skill", b"new")
     store.refresh(knowledge)
     assert changed == {(BOB.id, ""), (CAT.id, "")}
     assert knowledge.models == {"skill": b"new"}
@@ -137,7 +139,7 @@ def test_a_ledger_that_the_store_was_not_given_is_kept_but_not_written(state, st
     before = contents(store.load())
     with Store(state, [ACCOUNTS]) as narrow:
         assert list(narrow.load().books) == [("accounts", "")]
-        narrow.rebuild([ANN.id])
+        refold(narrow, [ANN.id])
         with pytest.raises(ValueError, match="rivalries"):
             learn(narrow, replace(record(2, []), rows=(RIVALRIES.row("", ANN.id, BOB.id, Duel(1)),)))
     assert contents(store.load()) == before

@@ -9,7 +9,17 @@ from sidecar.knowledge import Watch
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.store import Store, StoreUnavailable
-from tests.support.stored import LEDGERS, RIVALRIES, contents, locked, match_step, player, record
+from tests.support.stored import (
+    LEDGERS,
+    RIVALRIES,
+    contents,
+    locked,
+    match_step,
+    player,
+    put_model,
+    record,
+    refold,
+)
 
 ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 
@@ -31,7 +41,7 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
             desk.set_watch(CAT.id, Watch("watched", desk.watches().get(CAT.id, Watch("watched")).note + "|"))
 
     def tidy(own, _server, number):
-        own.rebuild([ANN.id])
+        refold(own, [ANN.id])
         own.opt_in([player(number).id])
 
     def repeat(at, work):
@@ -103,7 +113,7 @@ def test_a_daemon_waits_for_a_lock_only_until_it_has_found_it_taken(state, store
     with locked(state):
         for _ in range(2):
             with pytest.raises(StoreUnavailable, match="locked"):
-                store.put_model("skill", b"")
-    store.put_model("skill", b"")
-    store.put_model("skill", b"")
+                put_model(store, "skill", b"")
+    put_model(store, "skill", b"")
+    put_model(store, "skill", b"")
     assert waits[::2] == [0.06, 0, 0, 0.06]

@@ -15,7 +15,7 @@ from sidecar.store.database import Database
 from sidecar.store.notices import Progress
 from sidecar.store.transfer import archive, back_up, copying, move_store, restore_backup
 from tests.support.postgresql import fresh_database
-from tests.support.stored import LEDGERS, POSTGRESQL, bytes_in, contents, match_step, player
+from tests.support.stored import LEDGERS, POSTGRESQL, bytes_in, contents, match_step, player, put_model
 
 PLAYERS = [player(number) for number in range(6)]
 on_both = pytest.mark.parametrize("state", ["sqlite", POSTGRESQL], indirect=True)
@@ -163,7 +163,7 @@ def test_whoever_was_erased_since_the_backup_stays_erased(state, tmp_path):
     gone, returned, absent = PLAYERS[0], PLAYERS[5], player(77)
     with opened(state) as store:
         store.forget([returned.id])
-        store.put_model("skill", b"weights", [absent.id])
+        put_model(store, "skill", b"weights", [absent.id])
         store.load()
         store.commit(match_step(0, PLAYERS), server="one", send=True)
         back_up(state, tmp_path / "backup")

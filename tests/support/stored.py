@@ -13,7 +13,7 @@ from sidecar.ids import account_id
 from sidecar.messages import Alert, Player, Skill, seal
 from sidecar.pipeline.step import Step
 from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance
-from sidecar.records import Case, Ledger, MatchHeader, MatchRecord
+from sidecar.records import Case, Fitted, Ledger, MatchHeader, MatchRecord
 from tests.support.postgresql import session
 
 POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.postgresql)
@@ -125,3 +125,12 @@ def locked(state):
 
 def bytes_in(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+def put_model(store, name, data, taught_by=()):
+    assert store.put_fitted([Fitted(name, data, taught_by)], store.load())
+
+
+def refold(store, players):
+    with store.desk(writing=True) as desk:
+        desk.refold(set(players))
