@@ -35,7 +35,7 @@ class Summary(Player):
 
 
 class Played(BaseModel):
-    """One match, and the rating after it."""
+    """One match, and the rating after it. Unless it is `dated` by its log, `date` is the day it was read."""
 
     match: str
     server: str
@@ -43,6 +43,7 @@ class Played(BaseModel):
     map: str
     mode_kind: str
     date: float
+    dated: bool
     name: str
     kills: int
     deaths: int

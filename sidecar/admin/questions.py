@@ -154,6 +154,7 @@ def _history(desk: Desk, accounts: list[str]) -> list[Played]:
                 map=header.map,
                 mode_kind=mode_kind(header),
                 date=header.date,
+                dated=header.dated,
                 name=seen.name,
                 kills=seen.kills,
                 deaths=seen.deaths,

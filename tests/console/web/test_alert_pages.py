@@ -16,13 +16,13 @@ from tests.console.web import desk_parts
 from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, typed, words
 from tests.console.web.staged import Stage
 
-_START, *_PLAY = match(1, HOSTILE, "Newcomer", "Cheat")
-PLAYED = [replace(_START, date=1_710_000_000.0), *_PLAY]
-(PLAYED_ID,) = (step.record.header.match for step in steps(Knowledge(), PLAYED) if step.record)
-READ = alert("pact", HOSTILE, "Oduya", backlog=True, match=PLAYED_ID)
+_START, *_PLAY = match(2, "Cheat")
+PLAYED = [match(1, HOSTILE, "Newcomer"), [replace(_START, date=1_710_000_000.0), *_PLAY]]
+UNDATED, DATED = (s.record.header.match for each in PLAYED for s in steps(Knowledge(), each) if s.record)
+READ = alert("pact", HOSTILE, "Oduya", backlog=True, match=UNDATED)
 CONFIRMED = alert("alias", "Newcomer", "Kovaru")
 ALLOWED = alert("pact", "Pelko", "Rusvik")
-WATCHED = alert("watchlist", "Fresh", "Cheat", match=PLAYED_ID)
+WATCHED = alert("watchlist", "Fresh", "Cheat", match=DATED)
 RETIRED = alert("smurf", "שלום 7", server="old-log")
 CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(40)]
 
@@ -30,7 +30,7 @@ CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(4
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alerts")
-    desk_parts.fill(folder / "east", [PLAYED], [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
+    desk_parts.fill(folder / "east", PLAYED, [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
     desk_parts.fill(folder / "west", [], CROWD)
     with desk_parts.daemon(folder / "east", "east") as url, desk_parts.daemon(folder / "west", "west", url):
         yield url
@@ -87,10 +87,10 @@ async def test_an_alert_says_who_what_how_sure_and_why_it_may_be_innocent(client
     assert buttons(html) == ["Confirm", "Dismiss", "Allow", "Watch", "Add note"]
 
 
-async def test_an_alert_names_the_match_that_it_was_last_weighed_in(client):
-    assert "Last weighed in a match on arena, 2024-03-09." in words(await get(client, path(WATCHED)))
-    assert "Last weighed in a match on arena." in words(await get(client, path(READ)))
-    assert "Last weighed" not in await get(client, path(ALLOWED))
+async def test_an_alert_names_the_match_that_its_evidence_reaches_to(client):
+    assert "as of a match on arena, played on 2024-03-09." in words(await get(client, path(WATCHED)))
+    assert "as of a match on arena, read from the log on" in words(await get(client, path(READ)))
+    assert "as of a match" not in await get(client, path(ALLOWED))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def played(rating, sigma=2.0, mode_kind="ffa", date=0.0):
         "kills": 1,
         "deaths": 1,
     }
-    return Played(**where, mode_kind=mode_kind, date=date, rating=rating, sigma=sigma)
+    return Played(**where, mode_kind=mode_kind, date=date, dated=True, rating=rating, sigma=sigma)
 
 
 @pytest.mark.parametrize(
