@@ -16,6 +16,7 @@ from aiomqtt.exceptions import MqttConnectError
 
 from sidecar.bus import tls
 from sidecar.bus.address import Address
+from sidecar.bus.read_ahead import ReadAhead
 from sidecar.errors import SidecarError
 
 WINDOW = 64
@@ -58,6 +59,10 @@ class Connection(aiomqtt.Client):
         for task in ended:
             task.result()
 
+    async def next_message(self) -> aiomqtt.Message:
+        """For a job of `until_lost`, which spares the task that `messages` makes for each."""
+        return await self._queue.get()
+
     async def publish_unacknowledged(self, messages: Sequence[tuple[str, str, bool]]) -> None:
         """Each is a topic, a payload and whether to retain it. They go at QoS 0, in order.
 
@@ -98,12 +103,18 @@ class Connection(aiomqtt.Client):
     def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
         if isinstance(sock, ssl.SSLSocket):
             self._note_alerts()
+        ahead = ReadAhead(client._sock_recv)
+        client._sock_recv = ahead.take
+
+        def read_packets() -> bool:
+            client.loop_read()
+            return client.socket() is sock
 
         def read() -> None:
-            client.loop_read()
+            ahead.feed(read_packets)
             # The loop does not see what has been decrypted and not yet taken.
             while isinstance(sock, ssl.SSLSocket) and client.socket() is sock and sock.pending():
-                client.loop_read()
+                ahead.feed(read_packets)
 
         def start() -> None:
             self._loop.add_reader(sock.fileno(), self._step, read)

@@ -39,6 +39,7 @@ class Link:
         self._requests = requests
         self._sender = Sender(outbox)
         self._news = asyncio.Event()
+        self._outbox_has_news = False
         self._health: Publication | None = None
         self._health_changed = asyncio.Event()
         self._closing = asyncio.Event()
@@ -58,6 +59,7 @@ class Link:
 
     def wake(self) -> None:
         """The outbox has news."""
+        self._outbox_has_news = True
         self._news.set()
 
     async def run(self) -> None:
@@ -75,7 +77,7 @@ class Link:
         if self._closing.is_set():
             return
         self._closing.set()
-        self._news.set()
+        self.wake()
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._stay_connected())
         try:
@@ -131,22 +133,30 @@ class Link:
         await _send(connection, self._status("offline"))
 
     async def _flush_until_closed(self, connection: Connection) -> None:
+        polling = True
         while True:
             last = self._closing.is_set()
             self._news.clear()
-            pause_s = _POLL_S if self._polls else None
-            try:
-                await self._sender.flush(connection)
-            except OutboxError as error:
-                pause_s = _POLL_S
-                if self.outages.join(STATE, self):
-                    log.error(f"{error}; will keep trying")
+            if polling or self._outbox_has_news:
+                self._outbox_has_news = False
+                polling = not await self._flush(connection) or self._polls
             else:
-                if self.outages.leave(STATE, self):
-                    log.info("working again")
+                await self._sender.send_estimates(connection)
             if last:
                 return
-            await _wait(self._news, pause_s)
+            await _wait(self._news, _POLL_S if polling else None)
+
+    async def _flush(self, connection: Connection) -> bool:
+        """False if the outbox failed."""
+        try:
+            await self._sender.flush(connection)
+        except OutboxError as error:
+            if self.outages.join(STATE, self):
+                log.error(f"{error}; will keep trying")
+            return False
+        if self.outages.leave(STATE, self):
+            log.info("working again")
+        return True
 
     async def _tell_health(self, connection: Connection) -> None:
         await self.online.wait()

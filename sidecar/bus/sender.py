@@ -57,10 +57,24 @@ class Sender:
             pass
         if (fresh := self._fresh) is not None:
             stored = await _from_outbox(self._outbox.retained())
-            await self._send_estimates(connection)
+            await self.send_estimates(connection)
             missing = [self._newer.get(each.topic, each) for each in stored if each.topic not in fresh]
             await _publish(connection, missing)
             self._fresh = None
+
+    async def send_estimates(self, connection: Connection) -> None:
+        estimates, self._estimates = self._estimates, []
+        for estimate in estimates:
+            if estimate.retain:
+                self._newer.pop(estimate.topic, None)
+                self._newer[estimate.topic] = estimate
+                self._mark_fresh(estimate)
+        while len(self._newer) > MAX_ESTIMATES:
+            del self._newer[next(iter(self._newer))]
+        for start in range(0, len(estimates), WINDOW):
+            window = [(each.topic, each.payload, each.retain) for each in estimates[start : start + WINDOW]]
+            async with asyncio.timeout(_ACKNOWLEDGE_S):
+                await connection.publish_unacknowledged(window)
 
     async def _drain(self, connection: Connection) -> bool:
         """One batch. A batch that is cut short is sent again whole, which readers see as repeats."""
@@ -68,9 +82,9 @@ class Sender:
             await self._acknowledge()
             batch = await _from_outbox(self._outbox.pending(_BATCH))
         except OutboxError:
-            await self._send_estimates(connection)
+            await self.send_estimates(connection)
             raise
-        await self._send_estimates(connection)
+        await self.send_estimates(connection)
         if not batch:
             return False
         publications = [publication for _, publication in batch]
@@ -89,20 +103,6 @@ class Sender:
         if self._delivered:
             await _from_outbox(self._outbox.acknowledge(self._delivered))
             self._delivered = []
-
-    async def _send_estimates(self, connection: Connection) -> None:
-        estimates, self._estimates = self._estimates, []
-        for estimate in estimates:
-            if estimate.retain:
-                self._newer.pop(estimate.topic, None)
-                self._newer[estimate.topic] = estimate
-                self._mark_fresh(estimate)
-        while len(self._newer) > MAX_ESTIMATES:
-            del self._newer[next(iter(self._newer))]
-        for start in range(0, len(estimates), WINDOW):
-            window = [(each.topic, each.payload, each.retain) for each in estimates[start : start + WINDOW]]
-            async with asyncio.timeout(_ACKNOWLEDGE_S):
-                await connection.publish_unacknowledged(window)
 
     def _mark_fresh(self, publication: Publication) -> None:
         if publication.retain and self._fresh is not None:

@@ -120,8 +120,8 @@ class Subscriber:
         self._connection = connection
         try:
             self._listener(Connected())
-            async for received in connection.messages:
-                if delivery := _decode(received):
+            while True:
+                if delivery := _decode(await connection.next_message()):
                     self._deliver(delivery)
         finally:
             self._connection = None

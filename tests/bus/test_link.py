@@ -48,6 +48,22 @@ async def test_close_drains_the_outbox_in_order_and_says_offline(mosquitto):
     assert retained_on(mosquitto)["status"]["state"] == "offline"
 
 
+async def test_a_link_that_does_not_poll_reads_the_outbox_when_woken_and_not_for_estimates(mosquitto):
+    outbox = MemoryOutbox(durable("skill/a", 0, retain=True))
+    outbox.rows.clear()
+    with Collector(mosquitto.port) as seen:
+        link = Link(Address.parse(mosquitto.url), "s", outbox, Requests(), polls=False)
+        async with running(link.run()):
+            await seen.until("sidecar/s/skill/a")  # the last that a new connection sends
+            outbox.add(durable("match", 1))
+            for number in (1, 2):
+                link.offer([estimate("teams", number)])
+                await seen.until("sidecar/s/teams", count=number)
+            assert not seen.on("sidecar/s/match")
+            link.wake()
+            await seen.until("sidecar/s/match")
+
+
 async def test_a_link_that_is_cancelled_leaves_its_will_and_can_still_be_closed(mosquitto):
     outbox = MemoryOutbox()
     with Collector(mosquitto.port) as seen:
