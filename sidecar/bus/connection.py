@@ -115,6 +115,9 @@ class Connection(aiomqtt.Client):
             # The loop does not see what has been decrypted and not yet taken.
             while isinstance(sock, ssl.SSLSocket) and client.socket() is sock and sock.pending():
                 ahead.feed(read_packets)
+            # After a reset uvloop calls this once more, and unread messages may have hidden the error.
+            if client.socket() is sock and self._connected.done() and _has_failed(sock):
+                client._sock_close()
 
         def start() -> None:
             self._loop.add_reader(sock.fileno(), self._step, read)
@@ -167,6 +170,10 @@ class Connection(aiomqtt.Client):
             outcome = self._disconnected if self._connected.done() else self._connected
             if not outcome.done():
                 outcome.set_exception(aiomqtt.MqttError("closed"))
+
+
+def _has_failed(sock: socket.socket) -> bool:
+    return sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
 
 
 @asynccontextmanager

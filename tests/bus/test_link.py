@@ -2,13 +2,14 @@ import asyncio
 import gc
 import signal
 import socket
+import struct
 
 import pytest
 import uvloop
 from structlog.testing import capture_logs
 
 from sidecar.bus import Address, Link, Requests
-from sidecar.bus.connection import Backoff, connect
+from sidecar.bus.connection import Backoff, BrokerAwayError, connect
 from sidecar.bus.sender import MAX_ESTIMATES
 from tests.bus.parts import MemoryOutbox, durable, estimate, eventually, linked, payloads, running
 from tests.support.mosquitto import Collector, Mosquitto
@@ -236,6 +237,30 @@ def test_uvloop_has_nothing_to_say_when_the_broker_dies_under_load(mosquitto, ca
         gc.collect()
 
     uvloop.run(scenario())
+    assert not caplog.records
+
+
+def test_a_reset_behind_unread_messages_is_noticed_before_the_keepalive(caplog):
+    def welcome(listener):
+        peer, _ = listener.accept()
+        peer.recv(1024)
+        peer.sendall(b"\x20\x02\0\0")
+        return peer
+
+    async def reset(peer):
+        with peer:
+            peer.sendall(b"\x30\x04\0\x01t0" * 3000)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        await asyncio.sleep(10)
+
+    async def scenario(listener):
+        peer = asyncio.create_task(asyncio.to_thread(welcome, listener))
+        address = Address.parse(f"mqtt://127.0.0.1:{listener.getsockname()[1]}")
+        async with connect(address, queue=1) as connection:
+            await connection.until_lost(reset(await peer))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, pytest.raises(BrokerAwayError, match="lost"):
+        uvloop.run(scenario(listener))
     assert not caplog.records
 
 
