@@ -1,6 +1,7 @@
 """Discord: one embed for each notice, within its limits on size and rate."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -12,6 +13,9 @@ from sidecar.notify.quoting import quoted
 # first two fits even if an emoji counts as two, and leaves room for the rest.
 _REASON_LENGTH = 1500
 _PLAYERS_LENGTH = 500
+
+# A URL copied from Discord names no version and so means v6, which counts pauses in milliseconds.
+_API = re.compile(r"/api(/v\d+)?/webhooks/")
 
 _TITLES = {
     "pact": "Possible pact",
@@ -32,7 +36,8 @@ class Discord(Hook):
     def address(self) -> str:
         """Without `wait`, Discord reports success for a message that it did not keep."""
         parts = urlsplit(super().address())
-        return parts._replace(query=urlencode(dict(parse_qsl(parts.query), wait="true"))).geturl()
+        query = urlencode(dict(parse_qsl(parts.query), wait="true"))
+        return parts._replace(path=_API.sub("/api/v10/webhooks/", parts.path, 1), query=query).geturl()
 
     def body(self, announcement: Announcement) -> dict[str, Any]:
         event, alert = announcement.event, announcement.alert
@@ -56,7 +61,6 @@ class Discord(Hook):
         return {"embeds": [embed], "allowed_mentions": {"parse": []}}
 
     def pause_s(self, headers: Mapping[str, str], answer: bytes) -> float:
-        # The header first: at a URL without an API version, the body has been seen to count milliseconds.
         asked = super().pause_s(headers, answer) or _retry_after(answer)
         if headers.get("X-RateLimit-Remaining") == "0":
             return max(asked, seconds(headers.get("X-RateLimit-Reset-After")))

@@ -1,5 +1,6 @@
 import unicodedata
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from sidecar.settings import Settings
 from tests.support.stored import case
 
 URL = "http://127.0.0.1/api/webhooks/1/token"
-(DISCORD,) = hooks_in(Settings(discord={"url": f"{URL}?thread_id=7&wait=false"}))
+(DISCORD,) = hooks_in(Settings(discord={"url": URL}))
 
 
 def embed_for(names, event="alert", link=None):
@@ -59,5 +60,7 @@ def test_a_retraction_says_so_and_claims_no_confidence():
     assert [field["name"] for field in embed["fields"]] == ["Players"]
 
 
-def test_it_waits_for_confirmation_and_keeps_the_thread():
-    assert DISCORD.address() == f"{URL}?thread_id=7&wait=true"
+@pytest.mark.parametrize("api", ["api", "api/v6", "api/v10"])
+def test_it_calls_the_version_that_counts_seconds_waits_for_confirmation_and_keeps_the_thread(api):
+    (hook,) = hooks_in(Settings(discord={"url": f"{URL.replace('api', api)}?thread_id=7&wait=false"}))
+    assert hook.address() == "http://127.0.0.1/api/v10/webhooks/1/token?thread_id=7&wait=true"
