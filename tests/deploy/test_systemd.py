@@ -1,6 +1,7 @@
 """The unit, as systemd reads it, and its command under its system-call filter."""
 
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -51,6 +52,11 @@ def test_systemd_accepts_it_and_finds_it_little_exposed(tmp_path):
     assert judged.returncode == 0, judged.stdout
 
 
+def test_it_uses_only_specifiers_that_systemd_247_knows():
+    """An older systemd drops a line with an unknown one, and the daemon would start without its secret."""
+    assert set(re.findall(r"%(.)", UNIT.read_text())) <= set("nNpPiIjJfCELStTVhsuUgGmbHlva")
+
+
 @pytest.mark.parametrize("forbidden", ["import os; os.nice(1)", "import mmap; mmap.mmap(-1, 4096, prot=7)"])
 def test_the_filter_bites(forbidden):
     done = subprocess.run(confined(sys.executable, "-c", forbidden), capture_output=True, text=True)
@@ -58,7 +64,7 @@ def test_the_filter_bites(forbidden):
 
 
 def test_its_command_follows_answers_and_stops_under_the_filter(tmp_path):
-    places = {"%S": tmp_path, "%d": tmp_path, "/etc/game-sidecar": tmp_path, "/var/games": tmp_path}
+    places = dict.fromkeys(["%S", "/run/credentials/%n", "/etc/game-sidecar", "/var/games"], tmp_path)
     env = dict(moved(word, places).split("=", 1) for word in unit_words("Environment"))
     program, *arguments = (
         moved(word, places | {"${GAME_LOG}": env["GAME_LOG"]}) for word in unit_words("ExecStart")
