@@ -37,6 +37,7 @@ from sidecar.play.audience import Audience, Hearer
 from sidecar.play.opening import Opening
 from sidecar.play.seats import SeatEvent, Seats, comparable, is_same_person
 from sidecar.play.stay import Stay
+from sidecar.play.team_evidence import TeamEvidence
 
 MAX_PLAYERS = 200
 """At once. The largest servers hold about 100."""
@@ -76,15 +77,17 @@ class Match:
         self.audience = Audience(families)
         self._by_slot: dict[int, Stay] = {}
         self._left: dict[int, tuple[Stay, float]] = {}
+        self._team_evidence = TeamEvidence()
 
     @property
     def has_teams(self) -> bool:
-        """The mode decides. Only when it is unknown do the players' teams say anything."""
+        """The mode decides. When it is unknown, there are teams if the log names some and kills heed them."""
         if self.start.teams is not None:
             return self.start.teams
         if self.start.mode.lower() in _MODES_WITHOUT_TEAMS:
             return False
-        return len({stay.played_for for stay in self.stays} - {None}) > 1
+        named = {stay.played_for for stay in self.stays} - {None}
+        return len(named) > 1 and self._team_evidence.favours_teams
 
     @property
     def last_stirred(self) -> float:
@@ -155,6 +158,8 @@ class Match:
             if played.attacker is not None:
                 actor = self._by_slot.get(played.attacker) or self._absentee(played.attacker, now)
                 actor.attack(victim, now, fatal)
+                if fatal and self.start.teams is None:
+                    self._team_evidence.count_kill(actor, victim, self._by_slot.values())
             victim.suffer(now, fatal)
             if fatal and self.opening.key is None:
                 self.opening.count_kill(stamped=event.t is not None)

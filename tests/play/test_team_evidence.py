@@ -1,0 +1,50 @@
+import random
+
+import pytest
+
+from sidecar.events import Join, Kill, MatchStart
+from sidecar.messages import Alert
+from sidecar.play.match import Match
+from sidecar.play.seats import Seats
+from tests.support.play import messages_of
+
+
+def brawl(seed, heedless, *, players=10, kills=120, teams=None):
+    """Everyone wears a side. The `heedless` choose victims blindly, and the others all but never do."""
+    rng = random.Random(seed)
+    events = [MatchStart(0, "game", "map", "modded", teams)]
+    events += [Join(0, slot, f"Name {slot}", f"id{slot}", "ab"[slot % 2]) for slot in range(players)]
+    for t in range(kills):
+        by = rng.randrange(players)
+        blind = by in heedless or rng.random() < 0.05
+        victims = [slot for slot in range(players) if slot != by and (blind or (slot - by) % 2)]
+        events.append(Kill(5.0 * t, rng.choice(victims), by, "rifle"))
+    return events
+
+
+def has_teams(events):
+    match = Match(events[0], Seats(), 0, "", [])
+    for event in events[1:]:
+        (match.reseat if isinstance(event, Join) else match.play)(event, event.t)
+    return match.has_teams
+
+
+@pytest.mark.parametrize("players", [3, 4, 10, 24])
+def test_who_kills_whom_decides_an_unknown_mode(players):
+    for seed in range(10):
+        assert not has_teams(brawl(seed, range(players), players=players))
+        assert has_teams(brawl(seed, [], players=players))
+
+
+def test_one_traitor_does_not_make_a_free_for_all():
+    assert all(has_teams(brawl(seed, [0], players=4)) for seed in range(10))
+
+
+def test_the_settings_overrule_the_kills():
+    assert has_teams(brawl(0, range(10), teams=True))
+    assert not has_teams(brawl(0, [], teams=False))
+
+
+def test_a_free_for_all_in_uniforms_accuses_nobody():
+    evening = [event for seed in range(12) for event in brawl(seed, range(6), players=6, kills=40)]
+    assert messages_of(evening, Alert) == []
