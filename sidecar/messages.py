@@ -187,6 +187,7 @@ class MatchSummary(MatchMessage):
     game: str
     map: str
     mode: str
+    has_teams: bool = False
     chapter: int = 0
     players: list[Standing]
 

@@ -243,6 +243,7 @@ class Chapter:
             game=header.game,
             map=header.map,
             mode=header.mode,
+            has_teams=header.has_teams,
             chapter=self.number,
             players=standings(lobby.members, has_teams=header.has_teams),
         )
