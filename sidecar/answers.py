@@ -22,7 +22,10 @@ class Watched(BaseModel):
 
 
 class Summary(Player):
-    """Someone who is watched but has never played here has no name and no dates."""
+    """Someone who is watched but has never played here has no name and no dates.
+
+    `undated` means that the time of none of their matches is known, and the dates are when the log was read.
+    """
 
     names: list[str]
     accounts: list[str]
@@ -32,10 +35,14 @@ class Summary(Player):
     last_seen: float | None
     ratings: list[Rated]
     watch: Watched | None
+    undated: bool = False
 
 
 class Played(BaseModel):
-    """One match, and the rating after it. Unless it is `dated` by its log, `date` is the day it was read."""
+    """One match, and the rating after it.
+
+    `date` is the log's if `dated`, else the daemon's clock if it was seen `live`, else the day it was read.
+    """
 
     match: str
     server: str
@@ -49,6 +56,11 @@ class Played(BaseModel):
     deaths: int
     rating: float | None
     sigma: float | None
+    live: bool = False
+
+    @property
+    def played_at(self) -> float | None:
+        return self.date if self.dated or self.live else None
 
 
 class Habit(BaseModel):

@@ -18,7 +18,9 @@ Key: TypeAlias = tuple[str, str]
 class MatchHeader(Struct, frozen=True):
     """`key` hashes the opening of play, so that a second copy of a match is recognised, even if cut short.
 
-    `date` is Unix time: the log's if `dated`, else the start of the day on which it was read.
+    `date` is Unix time: the log's if `dated`, else the start of the day on which it was read. Analyses
+    go by it, so that a log gives the same messages live or replayed. `seen_at` is when a daemon saw the
+    match being played, and is only for people to read.
     """
 
     key: str
@@ -31,6 +33,12 @@ class MatchHeader(Struct, frozen=True):
     date: float
     dated: bool
     duration_s: float
+    seen_at: float | None = None
+
+    @property
+    def played_at(self) -> float | None:
+        """Unix time, or None for an old match in a log without dates."""
+        return self.date if self.dated else self.seen_at
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,9 @@ def players(_: Desk, knowledge: Knowledge, asked: PlayersQuery) -> Listing:
         account = accounts.get(player)
         if asked.sort == "rating":
             return -ratings[player][0].rating if ratings[player] else float("inf"), player
-        return -getattr(account, asked.sort) if account else float("inf"), player
+        if account is None or (asked.sort == "last_seen" and account.undated):
+            return float("inf"), player
+        return -getattr(account, asked.sort), player
 
     page = sorted(found, key=rank)[asked.offset : asked.offset + asked.limit]
     return Listing(total=len(found), players=[_summary(knowledge, each, asked) for each in page])
@@ -133,6 +135,7 @@ def _summary(knowledge: Knowledge, person: str, asked: PlayersQuery) -> Summary:
         last_seen=account.last_seen if account else None,
         ratings=_ratings(knowledge, person, asked),
         watch=Watched(reason=watch.reason, note=watch.note) if watch else None,
+        undated=bool(account and account.undated),
     )
 
 
@@ -153,8 +156,9 @@ def _history(desk: Desk, accounts: list[str]) -> list[Played]:
                 game=header.game,
                 map=header.map,
                 mode_kind=mode_kind(header),
-                date=header.date,
+                date=header.played_at or header.date,
                 dated=header.dated,
+                live=header.seen_at is not None,
                 name=seen.name,
                 kills=seen.kills,
                 deaths=seen.deaths,

@@ -77,6 +77,7 @@ class Chapter:
         self._ticks = 0
         self._estimated = -inf
         self._began = context.wall_clock() if context.live else 0.0
+        self._first_live_play: float | None = None
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
         self._families = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
@@ -93,6 +94,9 @@ class Chapter:
         if len(opening.events) > MAX_UNHASHED:
             opening.so_far()
         if self.match.eventful:
+            # A map may have been loaded for hours, or since before the daemon started.
+            if self._context.live and self._first_live_play is None:
+                self._first_live_play = self._context.wall_clock()
             self.match_id = self.match_id or digest(
                 self._context.previous_key, opening.key or opening.so_far()
             )
@@ -185,6 +189,7 @@ class Chapter:
             date=context.wall_clock() // DAY_S * DAY_S if start.date is None else start.date + match.started,
             dated=start.date is not None,
             duration_s=now - match.started,
+            seen_at=self._first_live_play or self._began or None,
         )
         resolution = self._resolver.resolve(match.stays, header, began=self._began)
         window_start = max(match.started, self.next_tick - self._periods * self._period)

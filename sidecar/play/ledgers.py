@@ -22,7 +22,10 @@ class Appearance(Struct, frozen=True):
 
 
 class Account(Struct, frozen=True):
-    """`enrolled` accounts may be offered as candidates. `revision` counts void matches too."""
+    """`enrolled` accounts may be offered as candidates. `revision` counts void matches too.
+
+    `undated` means that none of its matches has a known time, so `last_seen` is only the day it was read.
+    """
 
     name: str
     verified: bool
@@ -34,17 +37,22 @@ class Account(Struct, frozen=True):
     matches: int = 0
     played_s: float = 0.0
     revision: int = 0
+    undated: bool = False
 
 
 def _fold_account(account: Account | None, row: Appearance, header: MatchHeader) -> Account:
+    at, undated = header.played_at or header.date, header.played_at is None
     if account is None:
-        account = Account(row.name, row.verified, row.bot, row.enroll, header.date, header.date)
+        account = Account(row.name, row.verified, row.bot, row.enroll, at, at, undated=undated)
+    # Any known time goes before the day on which an old log was read.
+    _, last_seen = max((not account.undated, account.last_seen), (not undated, at))
     return replace(
         account,
         name=row.name,
         names=(*(name for name in account.names if name != row.name), row.name)[-MAX_NAMES:],
-        first_seen=min(account.first_seen, header.date),
-        last_seen=max(account.last_seen, header.date),
+        first_seen=min(account.first_seen, at),
+        last_seen=last_seen,
+        undated=account.undated and undated,
         matches=account.matches + row.played,
         played_s=account.played_s + row.played_s,
         revision=account.revision + 1,

@@ -17,7 +17,7 @@ from sidecar.store.folding import about
 from sidecar.store.schema import allowances, audit, cases, matches, models, rows, states, tombstones, watches
 
 FORMAT = 1
-_DATES = ("date", "first_seen", "last_seen")
+_DATES = ("date", "seen_at", "first_seen", "last_seen")
 
 
 def export(connection: Connection, player: str) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def _listing(listing: Listing) -> list[str]:
     def row(each: Summary) -> tuple[str, ...]:
         rating = _rating(each.ratings[0]) if each.ratings else "-"
         watch = each.watch.reason if each.watch else ""
-        return each.id, str(each.matches), rating, _date(each.last_seen), watch, each.name or "(not seen yet)"
+        seen = "unknown" if each.undated else _date(each.last_seen)
+        return each.id, str(each.matches), rating, seen, watch, each.name or "(not seen yet)"
 
     if not listing.players:
         return ["No players."]
@@ -71,18 +72,31 @@ def _listing(listing: Listing) -> list[str]:
 
 
 def _dossier(player: Dossier, knowledge: Knowledge) -> list[str]:
+    seen = (
+        "the log has no dates"
+        if player.undated
+        else f"{_date(player.first_seen)} to {_date(player.last_seen)}"
+    )
     facts = [
         ("Id", player.id + ("" if player.verified else " (from the name, which anyone can take)")),
         ("Merged with", ", ".join(player.accounts[1:])),
         ("Names", ", ".join(player.names) or "(not seen yet)"),
         ("Matches", f"{player.matches}, {player.played_s / 60:.0f} minutes in all"),
-        ("Seen", f"{_date(player.first_seen)} to {_date(player.last_seen)}" if player.last_seen else ""),
+        ("Seen", seen if player.last_seen else ""),
         *(("Rating", f"{_rating(r)}, {r.tier} ({r.game}, {r.mode_kind})") for r in player.ratings),
         ("Watch", ": ".join(filter(None, (player.watch.reason, player.watch.note))) if player.watch else ""),
         *(("Allowed with", f"{other.id}  {other.name or '(not seen yet)'}") for other in player.allowed),
     ]
     matches = [
-        (_date(each.date), each.map, f"{each.kills} kills", f"{each.deaths} deaths", _rating(each), each.name)
+        (
+            _date(each.played_at, "%Y-%m-%d %H:%M"),
+            each.map,
+            each.mode_kind,
+            f"{each.kills} kills",
+            f"{each.deaths} deaths",
+            _rating(each),
+            each.name,
+        )
         for each in player.history[:_MATCHES_SHOWN]
     ]
     lines = _columns(fact for fact in facts if fact[1])

@@ -48,8 +48,7 @@ def _row(player: Summary) -> Sequence[object]:
         inert(" | ".join(name for name in player.names if name != player.name)),
         player.matches,
         round(player.played_s / 60),
-        _moment(player.first_seen),
-        _moment(player.last_seen),
+        *(("", "") if player.undated else (_moment(player.first_seen), _moment(player.last_seen))),
         *(
             (inert(rated.game), inert(rated.mode_kind), rated.rating, rated.sigma, rated.tier)
             if rated

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sidecar.answers import Played, Summary
 from sidecar.console import wording
 from sidecar.console.text import printable
 from sidecar.messages import Alert
@@ -17,6 +18,19 @@ def _day(unix_time: float | None) -> str:
 
 def _moment(unix_time: float) -> str:
     return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _when(played: Played) -> str:
+    """A log's own clock names no zone."""
+    if played.played_at is None:
+        return "no date in the log"
+    return _moment(played.date).removesuffix(" UTC") if played.dated else _moment(played.date)
+
+
+def _last_seen(player: Summary) -> str:
+    if player.last_seen is None:
+        return "never"
+    return "no date in the log" if player.undated else _moment(player.last_seen).removesuffix(" UTC")
 
 
 def _span(seconds: float) -> str:
@@ -60,6 +74,8 @@ templates.filters.update(
     clock=wording.clock,
     day=_day,
     moment=_moment,
+    when=_when,
+    last_seen=_last_seen,
     span=_span,
     counted=_counted,
     reason=_reason,

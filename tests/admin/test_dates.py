@@ -1,0 +1,59 @@
+"""When a match was played, and when a player was last seen."""
+
+import pytest
+from msgspec.structs import replace
+
+from sidecar.pipeline import LEDGERS, Pipeline
+from sidecar.settings import AnalysisSettings
+from sidecar.store import Store
+from tests.admin.parts import ask, match
+
+MAY_2012 = 1_336_400_000.0
+MIDNIGHT = 1_800_057_600.0
+HOUR = 3600
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path, LEDGERS) as store:
+        yield store
+
+
+def read(store, events, at, *, date=None, live=False):
+    knowledge = store.load()
+    pipeline = Pipeline(AnalysisSettings(), knowledge, periodic=False, wall_clock=lambda: at)
+    pipeline.context.live = live
+    steps = list(pipeline.feed([replace(events[0], date=date), *events[1:]]))
+    for step in steps:
+        store.commit(step, server="game", send=False)
+    return [each.payload for step in steps for each in step.publications]
+
+
+def by_last_seen(store, *names):
+    return [each.name for each in ask(store, "players").players if each.name in names]
+
+
+def test_the_day_on_which_a_log_is_read_gives_way_to_any_real_date(store):
+    read(store, match(1, "Ada", "Bo"), MIDNIGHT)
+    read(store, match(2, "Ada"), MIDNIGHT, date=MAY_2012)
+    read(store, match(3, "Ada"), MIDNIGHT)
+    ada, bo = (ask(store, "player", player=name) for name in ("Ada", "Bo"))
+    assert (ada.first_seen, ada.last_seen, ada.undated) == (MAY_2012, MAY_2012, False)
+    assert [each.played_at for each in ada.history] == [None, MAY_2012, None]
+    assert bo.undated
+    assert by_last_seen(store, "Ada", "Bo") == ["Ada", "Bo"]
+
+
+def test_live_matches_of_one_day_have_their_times(store):
+    for hour, name in enumerate(("Ada", "Bo", "Cy"), 9):
+        read(store, match(hour, name), MIDNIGHT + hour * HOUR, live=True)
+    assert by_last_seen(store, "Ada", "Bo", "Cy") == ["Cy", "Bo", "Ada"]
+    (played,) = ask(store, "player", player="Bo").history
+    assert (played.date, played.live, played.dated) == (MIDNIGHT + 10 * HOUR, True, False)
+
+
+def test_the_time_of_day_changes_no_message(store, tmp_path):
+    with Store(tmp_path / "replayed", LEDGERS) as replayed:
+        for hour in (1, 23):
+            events, at = match(hour, "Ada"), MIDNIGHT + hour * HOUR
+            assert read(store, events, at, live=True) == read(replayed, events, MIDNIGHT)
