@@ -158,15 +158,19 @@ class Match:
             if played.attacker is not None:
                 actor = self._by_slot.get(played.attacker) or self._absentee(played.attacker, now)
                 actor.attack(victim, now, fatal)
-                if fatal and self.start.teams is None:
-                    self._team_evidence.count_kill(actor, victim, self._by_slot.values())
             victim.suffer(now, fatal)
-            if fatal and self.opening.key is None:
-                self.opening.count_kill(stamped=event.t is not None)
+            if fatal:
+                self._count_kill(event, actor, victim)
         elif kind is FlagReturned and played.slot is not None:
             actor = self._by_slot.get(played.slot)
         for listener in self.audience[kind]:
             listener(event, actor, victim, now)
+
+    def _count_kill(self, kill: Event, attacker: Stay | None, victim: Stay) -> None:
+        if self.opening.key is None:
+            self.opening.count_kill(stamped=kill.t is not None)
+        if attacker is not None and self.start.teams is None:
+            self._team_evidence.count_kill(attacker, victim, self._by_slot.values())
 
     def _admits(self, now: float, *slots: int) -> bool:
         """Makes room at the cost of the idle, since some logs never say that anyone left."""

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from sidecar.events import Join, Kill, MatchStart
-from sidecar.messages import Alert
+from sidecar.messages import Alert, MatchSummary, Skill
 from sidecar.play.match import Match
 from sidecar.play.seats import Seats
 from tests.support.play import messages_of
@@ -45,6 +45,9 @@ def test_the_settings_overrule_the_kills():
     assert not has_teams(brawl(0, [], teams=False))
 
 
-def test_a_free_for_all_in_uniforms_accuses_nobody():
+def test_a_free_for_all_in_uniforms_is_published_and_rated_as_one():
     evening = [event for seed in range(12) for event in brawl(seed, range(6), players=6, kills=40)]
-    assert messages_of(evening, Alert) == []
+    summaries = messages_of(evening, MatchSummary)
+    assert {(each.has_teams, line.team) for each in summaries for line in each.players} == {(False, None)}
+    assert {skill.mode_kind for skill in messages_of(evening, Skill) if skill.final} == {"ffa"}
+    assert "team-betrayal" not in {alert.kind for alert in messages_of(evening, Alert)}
