@@ -13,6 +13,13 @@ _RATING: dict[str, Any] = {
 Rating = create_model("Rating", __doc__="`final` is false if it includes the match under way.", **_RATING)
 
 
+class RatingsPage(BaseModel):
+    """Give `next` as the next request's `after`. It is null on the last page."""
+
+    ratings: list[Rating]  # type: ignore[valid-type]
+    next: str | None
+
+
 class RatedPlayer(Player):
     rating: float
     sigma: float

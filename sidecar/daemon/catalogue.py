@@ -13,7 +13,7 @@ from sidecar.answers import Lobby
 from sidecar.daemon import answer_shapes as shapes
 from sidecar.daemon.matchmaking_verbs import BalanceRequest, DifficultyRequest, LobbiesRequest
 from sidecar.daemon.privacy import ForgetRequest, Players
-from sidecar.daemon.ratings import SkillRequest
+from sidecar.daemon.ratings import RatingsRequest, SkillRequest
 from sidecar.messages import FLEET, topic_of
 
 
@@ -117,6 +117,7 @@ _ADMIN_SUMMARIES = {
 
 VERBS = {
     "skill": Verb("One rating for each id, in order.", SkillRequest, GenericAlias(list, shapes.Rating)),
+    "ratings": Verb("Everyone's rating, a page at a time.", RatingsRequest, shapes.RatingsPage),
     "balance": Verb("Two fair teams, or the fewest moves to fair ones.", BalanceRequest, shapes.Balanced),
     "lobbies": Verb("A queue split into full lobbies of like skill.", LobbiesRequest, shapes.Queue),
     "difficulty": Verb("The bot level that suits a player.", DifficultyRequest, shapes.Level),

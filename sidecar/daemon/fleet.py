@@ -13,7 +13,7 @@ from sidecar.knowledge import Knowledge
 from sidecar.messages import FLEET
 from sidecar.store import Store
 
-FLEET_VERBS = ("skill", "balance", "lobbies", "difficulty", *QUESTIONS, *DECISIONS)
+FLEET_VERBS = ("skill", "ratings", "balance", "lobbies", "difficulty", *QUESTIONS, *DECISIONS)
 
 
 def fleet_link(
@@ -27,7 +27,7 @@ def fleet_link(
     """There is no `forget`: only the process that ran it remembers its transaction."""
     store_id = store.id()
     requests = Requests(token, FLEET, store_id)
-    register_rating_verbs(requests, partial(fleet_ratings, store, knowledge), worker)
+    register_rating_verbs(requests, partial(fleet_ratings, store, knowledge), store, knowledge, worker)
     register_admin_verbs(requests, FLEET, store, knowledge, worker)
 
     def answered(verb: str) -> None:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Collection
+from heapq import nsmallest
 from typing import TypeAlias, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sidecar.admin.arguments import Arguments
 from sidecar.analysis.skill import ModeKind
-from sidecar.analysis.skill.rating import RATINGS
+from sidecar.analysis.skill.rating import RATINGS, scope
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
@@ -26,6 +28,13 @@ class SkillRequest(BaseModel):
     ids: list[str] = Field(max_length=1000)
     game: str | None = None
     mode_kind: ModeKind | None = None
+
+
+class RatingsRequest(Arguments):
+    game: str | None = None
+    mode_kind: ModeKind | None = None
+    after: str = ""
+    limit: int = Field(default=1000, ge=1, le=1000)
 
 
 Ratings: TypeAlias = Callable[[SkillRequest], list[Skill]]
@@ -52,6 +61,20 @@ def fleet_ratings(store: Store, knowledge: Knowledge, request: SkillRequest) -> 
     return [settled_skill(knowledge, player, game, kind, today) for player in _people(knowledge, request)]
 
 
+def ratings_page(
+    store: Store, knowledge: Knowledge, request: RatingsRequest
+) -> tuple[list[Skill], str | None]:
+    """Some ratings, and the id to go on from. Paging by id skips nobody when matches end between pages."""
+    store.refresh(knowledge)
+    game, kind = _meant(knowledge, request)
+    book = knowledge.books.get((RATINGS.name, scope(game, kind)))
+    later = (player for player, _ in (book.states if book else ()) if player > request.after)
+    players, today = nsmallest(request.limit + 1, later), _today()
+    page = players[: request.limit]
+    skills = [settled_skill(knowledge, player, game, kind, today) for player in page]
+    return skills, page[-1] if len(players) > request.limit else None
+
+
 def _people(knowledge: Knowledge, request: SkillRequest) -> list[str]:
     return [knowledge.person(player_id(given)) for given in request.ids]
 
@@ -61,7 +84,7 @@ def _today() -> float:
     return time.time() // _DAY_S * _DAY_S
 
 
-def _meant(knowledge: Knowledge, request: SkillRequest) -> tuple[str, ModeKind]:
+def _meant(knowledge: Knowledge, request: SkillRequest | RatingsRequest) -> tuple[str, ModeKind]:
     rated = [
         scope.rpartition("/")
         for (ledger, scope), book in knowledge.books.items()

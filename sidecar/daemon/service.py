@@ -61,7 +61,9 @@ async def serve(
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(token, server)
-            register_rating_verbs(requests, partial(server_ratings, tracker.pipeline), worker)
+            register_rating_verbs(
+                requests, partial(server_ratings, tracker.pipeline), store, knowledge, worker
+            )
             register_lobby_verb(requests, tracker.pipeline, worker)
             register_admin_verbs(requests, server, store, knowledge, worker)
             privacy.register(requests)

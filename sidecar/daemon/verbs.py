@@ -6,21 +6,30 @@ from sidecar.admin.arguments import Arguments, checked
 from sidecar.answers import Lobby
 from sidecar.bus import Requests
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
-from sidecar.daemon.ratings import Ratings, SkillRequest
+from sidecar.daemon.ratings import Ratings, RatingsRequest, SkillRequest, ratings_page
 from sidecar.daemon.worker import Worker
+from sidecar.knowledge import Knowledge
+from sidecar.messages import Skill
 from sidecar.pipeline import Pipeline
+from sidecar.store import Store
 
 _ENVELOPE = {"id", "schema_version", "server", "match", "t"}
 
 
-def register_rating_verbs(requests: Requests, ratings: Ratings, worker: Worker) -> None:
+def register_rating_verbs(
+    requests: Requests, ratings: Ratings, store: Store, knowledge: Knowledge, worker: Worker
+) -> None:
     async def skill(request: dict[str, Any]) -> list[dict[str, Any]]:
         asked = checked(SkillRequest, request)
-        return await worker.run(
-            lambda: [each.model_dump(mode="json", exclude=_ENVELOPE) for each in ratings(asked)]
-        )
+        return await worker.run(lambda: _without_envelope(ratings(asked)))
+
+    async def everyone(request: dict[str, Any]) -> dict[str, Any]:
+        asked = checked(RatingsRequest, request)
+        skills, after = await worker.run(lambda: ratings_page(store, knowledge, asked))
+        return {"ratings": _without_envelope(skills), "next": after}
 
     requests.register("skill", skill)
+    requests.register("ratings", everyone)
     MatchmakingVerbs(ratings, worker).register(requests)
 
 
@@ -30,3 +39,7 @@ def register_lobby_verb(requests: Requests, pipeline: Pipeline, worker: Worker) 
         return await worker.run(pipeline.lobby)
 
     requests.register("lobby", lobby)
+
+
+def _without_envelope(skills: list[Skill]) -> list[dict[str, Any]]:
+    return [each.model_dump(mode="json", exclude=_ENVELOPE) for each in skills]

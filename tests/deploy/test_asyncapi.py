@@ -82,6 +82,7 @@ def mistakes(route, payload):
 def requests(case):
     return [
         ("skill", {"ids": [*IDS, "STEAM_0:1:7"]}),
+        ("ratings", {"limit": 2, "mode_kind": "ffa"}),
         ("balance", {"ids": IDS[:4], "teams": [IDS[:3], IDS[3:4]]}),
         ("lobbies", {"ids": IDS, "size": 2}),
         ("lobbies", {"ids": IDS, "size": 4, "balance": True}),

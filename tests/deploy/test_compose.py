@@ -20,6 +20,7 @@ from tests.support.waiting import wait_until
 IDS = [name_id(name) for name in ("Marnix", "Oduya", "Pelko", "Rusvik")]
 MATCHMAKING = {
     "skill": {"ids": IDS},
+    "ratings": {},
     "balance": {"ids": IDS},
     "lobbies": {"ids": IDS, "size": 2},
     "difficulty": {"player": IDS[0]},
