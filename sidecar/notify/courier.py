@@ -55,7 +55,7 @@ class Courier:
             return 0.0
         result = await self._hook.post(self._session, self._announcement(notice))
         if result.outcome == Outcome.DELIVERED:
-            await self._queue.mark(notice, Progress.CLOSED if notice.retracts else Progress.ANNOUNCED)
+            await self._queue.mark(notice, Progress.RETRACTED if notice.retracts else Progress.ANNOUNCED)
             self._log.info("retraction sent" if notice.retracts else "alert sent", case=notice.alert.case)
         elif result.outcome == Outcome.REFUSED:
             await self._queue.mark(notice, Progress.CLOSED)
@@ -83,7 +83,7 @@ class Courier:
         alert = notice.alert
         seal(alert, notice.server)
         link = f"{self._console}/alerts/{notice.server}/{alert.case}" if self._console else None
-        return Announcement("retraction" if notice.retracts else "alert", alert, link)
+        return Announcement("retraction" if notice.retracts else "alert", alert, link, notice.queued_at)
 
     async def _closes_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):

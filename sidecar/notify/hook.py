@@ -31,6 +31,8 @@ class Announcement:
     event: Literal["alert", "retraction", "test"]
     alert: Alert
     link: str | None
+    queued_at: float = 0.0
+    """Tells a case that has opened again from its first announcement."""
 
 
 class Outcome(Enum):

@@ -14,7 +14,7 @@ class Webhook(Hook):
         alert = announcement.alert
         return {
             "schema": 1,
-            "id": digest(announcement.event, alert.case),
+            "id": digest(announcement.event, alert.case, repr(announcement.queued_at)),
             "event": announcement.event,
             "reason": alert.reason,
             "link": announcement.link,

@@ -26,6 +26,8 @@ class Progress(StrEnum):
     TRIED = "tried"
     """It may have arrived: a request went out, and no answer came back."""
     ANNOUNCED = "announced"
+    RETRACTED = "retracted"
+    """The hook hears of the case again if a match ends with it open."""
     CLOSED = "closed"
     """The hook hears no more of this case."""
 
@@ -57,12 +59,14 @@ class Notices:
         """Part of the transaction that stores the cases."""
         for hook, settings in self.hooks.items():
             fresh = [
-                (hook, case.alert.case, server, stamp, Progress.WAITING.value, time.time())
-                for case in revised
-                if not case.alert.backlog and _is_wanted(case.alert, settings)
+                case.alert for case in revised if not case.alert.backlog and _is_wanted(case.alert, settings)
             ]
+            for alert in fresh:
+                # Not in mid-match, where a case near its threshold would be announced over and over.
+                again = f"notices.progress = '{Progress.RETRACTED}'" if alert.final else "FALSE"
+                notice = (hook, alert.case, server, stamp, Progress.WAITING.value, time.time())
+                upsert(connection, notices, [notice], where=again)
             if fresh:
-                upsert(connection, notices, fresh, where="FALSE")
                 _trim(connection, hook, server)
 
     def due(self, hook: str, servers: Collection[str]) -> list[Notice]:

@@ -119,8 +119,16 @@ async def test_an_announced_case_is_retracted_once_whoever_retracts_it(daemon, h
         commit(store, alert("a", 3, state="retracted"), server="two")
     for revision, state in ((3, "retracted"), (4, "open"), (5, "retracted")):
         async with daemon() as store:
-            commit(store, alert("a", revision, state=state))
+            commit(store, alert("a", revision, state=state, final=False))
     assert heard(hook) == [("alert", "a", 1), ("retraction", "a", 3)]
+
+
+async def test_a_retracted_case_is_announced_again_if_a_match_ends_with_it_open(daemon, hook):
+    for revision, state in enumerate(("open", "retracted", "open", "open"), 1):
+        async with daemon() as store:
+            commit(store, alert("a", revision, state=state, final=True))
+    assert heard(hook) == [("alert", "a", 1), ("retraction", "a", 2), ("alert", "a", 3)]
+    assert len({body["id"] for body in hook.taken}) == 3
 
 
 async def test_an_alert_that_may_have_arrived_is_retracted_too(daemon, hook):
