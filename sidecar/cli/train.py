@@ -62,7 +62,9 @@ def _report(
             yield f"{each.game}, from {source}: {each.people[source]} people, each rated unseen"
             yield from map(str, figures)
             yield f"  Over all samples: {each.contests[source]}."
-            if source not in each.model.parts:
+            if each.contests[source].lost:
+                yield "  The model in use is kept."
+            elif source not in each.model.parts:
                 yield "  No better than chance, so it is not used."
         yield f"Saved in {state}." if each.model.parts else "Nothing was saved."
     for name in sorted({game.name for game in games} - {each.game for each in trained}):

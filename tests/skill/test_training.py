@@ -67,6 +67,18 @@ def test_without_labels_it_learns_from_the_regulars(tmp_path):
     assert msgspec.json.decode(trained.model.encode(), type=RapidModel) == trained.model
 
 
+def test_a_model_that_is_worse_than_the_one_in_use_is_not_saved(tmp_path):
+    labels = {name: -share for name, share in STRAFING.items()}
+    knowledge = Knowledge()
+    (good,) = train(games_of(tmp_path, runs()), labels)
+    knowledge.models["skill/maze"] = good.model.encode()
+    few = [solo_run(name, share) for name, share in list(STRAFING.items())[::2]]
+    (poor,) = train(games_of(tmp_path, few), labels, knowledge)
+    assert poor.figures["input"][0].spearman > 0
+    assert poor.contests["input"].lost
+    assert not poor.model.parts
+
+
 def test_random_labels_are_not_reported_as_learned(tmp_path):
     """Each person has a habit to be known by, so a split that leaked people would score high."""
     games, dice = games_of(tmp_path, runs()), random.Random(0)

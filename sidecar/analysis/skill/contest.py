@@ -29,8 +29,12 @@ class Contest:
         """By more than luck in who plays here, and not by merely being less sure."""
         return self.gain > self.error and self.new > max(self.in_use, 0.0)
 
+    @property
+    def lost(self) -> bool:
+        return self.gain < -self.error and self.new < self.in_use
+
     def __str__(self) -> str:
-        verdict = "better" if self.won else "worse" if self.gain < -self.error else "not clearly better"
+        verdict = "better" if self.won else "worse" if self.lost else "not clearly better"
         return f"Spearman {self.new:.2f} against {self.in_use:.2f} for the model in use, {verdict}"
 
 

@@ -109,6 +109,13 @@ def model_name(game: str) -> str:
     return f"skill/{game}"
 
 
+def own_model(knowledge: Knowledge, game: str) -> RapidModel | None:
+    try:
+        return msgspec.json.decode(knowledge.models.get(model_name(game), b""), type=RapidModel)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
 def model_for(knowledge: Knowledge, game: str) -> RapidModel:
     """The server's own model, with the shipped one for any source that it lacks."""
     data = knowledge.models.get(model_name(game))

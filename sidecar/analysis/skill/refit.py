@@ -11,7 +11,7 @@ import numpy as np
 from sidecar.analysis.skill.contest import contest, left_out
 from sidecar.analysis.skill.fitting import Examples, deal, fit
 from sidecar.analysis.skill.looks import LOOKS, StoredLook
-from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name
+from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name, own_model
 from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, is_regular, scope
 from sidecar.analysis.skill.readings import FEATURES, Source
 from sidecar.knowledge import Knowledge
@@ -51,7 +51,7 @@ def refit(knowledge: Knowledge, game: str) -> Refit | None:
     """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
     if not _is_due(knowledge, game):
         return None
-    own, found = _own_model(knowledge, game), Refit()
+    own, found = own_model(knowledge, game), Refit()
     if own is None or not own.labelled:
         kept = own.parts if own else {}
         if won := _challenge(knowledge, game, found):
@@ -68,13 +68,6 @@ def _is_due(knowledge: Knowledge, game: str) -> bool:
     withdrawn = last.had_model and model_name(game) not in knowledge.models
     gap = min(max(last.matches // 2, _LEAST_GAP), _MOST_GAP)
     return withdrawn or len(knowledge.learned) >= last.matches + gap
-
-
-def _own_model(knowledge: Knowledge, game: str) -> RapidModel | None:
-    try:
-        return msgspec.json.decode(knowledge.models.get(model_name(game), b""), type=RapidModel)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
 
 
 def _challenge(knowledge: Knowledge, game: str, found: Refit) -> dict[Source, Part]:

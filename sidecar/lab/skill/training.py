@@ -11,7 +11,7 @@ from scipy.stats import norm, rankdata
 
 from sidecar.analysis.skill.contest import Contest, contest, left_out, spearman
 from sidecar.analysis.skill.fitting import Examples, deal, fit
-from sidecar.analysis.skill.model import RapidModel, model_for, model_name
+from sidecar.analysis.skill.model import RapidModel, model_for, model_name, own_model
 from sidecar.analysis.skill.rating import REGULAR_MATCHES
 from sidecar.analysis.skill.readings import FEATURES, Array, Source
 from sidecar.errors import SidecarError
@@ -59,7 +59,7 @@ class Figure:
 
 @dataclass(frozen=True, slots=True)
 class Trained:
-    """`model` lacks any source that said nothing about the people left out."""
+    """`model` lacks any source that said nothing about the people left out, or less than the one in use."""
 
     game: str
     model: RapidModel
@@ -90,7 +90,7 @@ def train(
             unseen = left_out(taught.examples, deal(taught.examples))
             reports[source] = list(figures(taught, *unseen))
             contests[source] = contest(taught.examples, unseen, in_use.parts.get(source))
-            if np.mean([figure.spearman for figure in reports[source]]) > 0:
+            if np.mean([figure.spearman for figure in reports[source]]) > 0 and not contests[source].lost:
                 parts[source] = fit(taught.examples)
         if reports:
             trained.append(
@@ -141,15 +141,7 @@ def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> It
 
 def save(store: Store, knowledge: Knowledge, games: Sequence[Game], trained: Sequence[Trained]) -> None:
     """`knowledge` is as the training saw it. A model must not outlast the erasure of one who taught it."""
-    fitted = [
-        Fitted(
-            model_name(each.game),
-            each.model.encode(),
-            [player for game in games if game.name == each.game for player in game.names],
-        )
-        for each in trained
-        if each.model.parts
-    ]
+    fitted = [_fitted(each, games, knowledge) for each in trained if each.model.parts]
     teachers = {tombstone(player) for each in fitted for player in each.taught_by}
     heeded = dict(knowledge.tombstones)
     while fitted:
@@ -160,3 +152,13 @@ def save(store: Store, knowledge: Knowledge, games: Sequence[Game], trained: Seq
             )
         if store.put_fitted(fitted, knowledge):
             return
+
+
+def _fitted(trained: Trained, games: Sequence[Game], knowledge: Knowledge) -> Fitted:
+    """A part of the server's own model stays where the new one was worse."""
+    own = own_model(knowledge, trained.game)
+    beaten = {source for source, contest in trained.contests.items() if contest.lost}
+    kept = {source: part for source, part in own.parts.items() if source in beaten} if own else {}
+    model = RapidModel(1, kept | trained.model.parts, labelled=trained.model.labelled)
+    teachers = [player for game in games if game.name == trained.game for player in game.names]
+    return Fitted(model_name(trained.game), model.encode(), teachers, inherits=bool(kept))
