@@ -17,7 +17,8 @@ from tests.arena.spec import WINDOW_S, Pact, Player, Spec
 pytestmark = pytest.mark.arena
 
 FOUR = tuple(map(Player, ("p1", "p2", "p3", "p4"), ("Sarge", "Major", "Liz", "Sergei")))
-HONEST = Spec("aggressor", FOUR, seed=7, minutes=10)  # long, so that chance does not decide a test
+HONEST = Spec("aggressor", FOUR, seed=7, minutes=10)
+MOST_MATCHES = 20
 
 
 def kills(recorded):
@@ -26,34 +27,52 @@ def kills(recorded):
     return [(60 * int(m) + int(s), killer, victim) for m, s, killer, victim in found if killer != victim]
 
 
-def between_the_pair(recorded):
-    return [second for second, *names in kills(recorded) if set(names) == {"p1", "p2"}]
+def sample(spec, enough):
+    """Kills over as many seeds as give `enough`. The game is not repeatable, and some matches are quiet."""
+    found = []
+    for seed in range(MOST_MATCHES):
+        played = replace(spec, seed=spec.seed + seed)
+        found += [(played, *kill) for kill in kills(record(played, tap=False))]
+        if enough(found):
+            return found
+    raise AssertionError(f"{MOST_MATCHES} matches gave only {len(found)} kills")
 
 
 def test_the_seed_decides_the_match():
-    """The game strays from its seed now and then, so four plays of one seed need only repeat."""
-    *same, other = (kills(record(replace(HONEST, minutes=1, seed=s), tap=False)) for s in (1, 1, 1, 1, 2))
-    usual = max(same, key=same.count)
-    assert same.count(usual) > 1
-    assert usual != other
+    """The game strays from its seed now and then, so a seed need only repeat one of its matches."""
+    short = replace(HONEST, minutes=1)
+    seen = set()
+    while (played := tuple(kills(record(short, tap=False)))) not in seen:
+        seen.add(played)
+        assert len(seen) < MOST_MATCHES
+    assert played != tuple(kills(record(replace(short, seed=2), tap=False)))
 
 
 def test_a_pact_stops_the_fighting_of_that_pair_alone():
-    honest = record(HONEST, tap=False)
-    staged = record(replace(HONEST, pacts=(Pact(("p1", "p2")),)), tap=False)
-    assert len(between_the_pair(honest)) >= 15
-    assert len(between_the_pair(staged)) <= len(between_the_pair(honest)) / 6  # stray fire
-    assert len({frozenset(names) for _, *names in kills(staged)} - {frozenset(("p1", "p2"))}) == 5
+    def pairs(spec):
+        return Counter(frozenset(names) for _, _, *names in sample(spec, lambda found: len(found) >= 200))
+
+    partners = frozenset(("p1", "p2"))
+    honest, staged = pairs(HONEST), pairs(replace(HONEST, pacts=(Pact(("p1", "p2")),)))
+    assert staged[partners] / staged.total() < honest[partners] / honest.total() / 6  # stray fire
+    assert len(staged.keys() - {partners}) == 5
 
 
 def test_a_part_time_pact_is_kept_when_the_schedule_says():
     pact = Pact(("p1", "p2"), share=0.5)
     duel = replace(HONEST, players=FOUR[:2], minutes=20, pacts=(pact,))
-    schedule = duel.schedule(pact)
-    kept = Counter(schedule[s // WINDOW_S % len(schedule)] for s in between_the_pair(record(duel, tap=False)))
-    assert sum(schedule) * 2 == len(schedule)
-    assert kept[False] > 20
-    assert kept[True] < kept[False] / 3
+
+    def by_schedule(found):
+        """Without the start of each window, when a rocket from the last one may still land."""
+        return Counter(
+            (schedule := spec.schedule(pact))[second // WINDOW_S % len(schedule)]
+            for spec, second, *_ in found
+            if second % WINDOW_S >= 3
+        )
+
+    kept = by_schedule(sample(duel, lambda found: by_schedule(found).total() >= 30))
+    assert sum(duel.schedule(pact)) * 2 == len(duel.schedule(pact))
+    assert kept[True] < kept[False] / 5
 
 
 def test_in_paranoia_each_side_hunts_the_next():
@@ -61,7 +80,9 @@ def test_in_paranoia_each_side_hunts_the_next():
     side = {player.name: player.side for player in spec.players}
 
     def tally(played):
-        return Counter((side[one], side[other]) for _, one, other in kills(record(played, tap=False)))
+        return Counter(
+            (side[one], side[other]) for _, _, one, other in sample(played, lambda found: len(found) >= 200)
+        )
 
     def share_of_prey(kills):
         return sum(kills[hunt] for hunt in spec.hunts) / kills.total()
@@ -84,8 +105,9 @@ def test_declared_teams_are_the_sides_of_the_spec(name):
 
 def test_skill_tells_in_play_and_not_through_a_handicap():
     players = tuple(Player(f"p{slot}", "Sarge", skill) for slot, skill in enumerate((1, 5, 1, 5)))
-    recorded = record(replace(HONEST, players=players), tap=False)
-    frags = Counter(killer for _, killer, _ in kills(recorded))
+    spec = replace(HONEST, players=players)
+    frags = Counter(killer for _, _, killer, _ in sample(spec, lambda found: len(found) >= 150))
+    recorded = record(replace(spec, minutes=1), tap=False)
     assert min(frags["p1"], frags["p3"]) > max(frags["p0"], frags["p2"])
     assert set(re.findall(r"\\hc\\(\d+)", recorded.games_log.read_text())) == {"100"}
 

@@ -9,6 +9,7 @@ from sidecar.messages import Publication
 class MemoryOutbox:
     def __init__(self, *publications):
         self.rows, self.state, self.count = {}, {}, 0
+        self.handed_out, self.restored = set(), False
         self.add(*publications)
 
     def add(self, *publications):
@@ -20,13 +21,16 @@ class MemoryOutbox:
 
     async def pending(self, limit):
         await asyncio.sleep(0)
-        return list(self.rows.items())[:limit]
+        batch = list(self.rows.items())[:limit]
+        self.handed_out.update(number for number, _ in batch)
+        return batch
 
     async def acknowledge(self, ids):
         for number in ids:
             del self.rows[number]
 
     async def retained(self):
+        self.restored = True
         return [publication for publication in self.state.values() if publication.payload]
 
 

@@ -32,6 +32,14 @@ def warnings(logs):
     return [line for line in logs if line["log_level"] != "info"]
 
 
+@pytest.fixture
+def retries(monkeypatch):
+    """Grows each time that a connection has failed, so that a test can wait for failures and not for time."""
+    pauses, pause = [], Backoff.pause
+    monkeypatch.setattr(Backoff, "pause", lambda backoff: pauses.append(pause(backoff)) or pauses[-1])
+    return pauses
+
+
 async def test_close_drains_the_outbox_in_order_and_says_offline(mosquitto):
     outbox = MemoryOutbox()
     with Collector(mosquitto.port) as seen:
@@ -81,13 +89,13 @@ async def test_the_outbox_is_polled_for_what_another_process_wrote(mosquitto):
     outbox = MemoryOutbox(durable("skill/a", 1, retain=True))
     async with linked(mosquitto.url, outbox):
         await eventually(lambda: not outbox.rows)
-        await asyncio.sleep(0.05)
+        await eventually(lambda: outbox.restored)  # the last that a new connection asks for
         outbox.add(durable("skill/a", None, retain=True))
         await eventually(lambda: not outbox.rows)
         assert "skill/a" not in retained_on(mosquitto)
 
 
-async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto):
+async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto, retries):
     outbox = MemoryOutbox()
     with capture_logs() as logs:
         async with linked(mosquitto.url, outbox) as link:
@@ -95,10 +103,10 @@ async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto):
             outbox.add(*(durable(f"alerts/{number}", number, retain=True) for number in range(100)))
             outbox.state.clear()  # so that only the outbox can bring them back
             link.wake()
-            await asyncio.sleep(0.2)
+            await eventually(lambda: outbox.handed_out)
             mosquitto.stop()
             await eventually(lambda: not link.online.is_set(), timeout=5)  # aiomqtt alone would take 10
-            await asyncio.sleep(0.8)
+            await eventually(lambda: len(retries) >= 2)
             assert len(outbox.rows) == 100
             mosquitto.start()
             await eventually(lambda: not outbox.rows)
@@ -174,11 +182,10 @@ async def test_estimates_made_while_away_shrink_to_the_latest_of_the_newest_topi
 @pytest.mark.parametrize(
     ("login", "cause"), [("ann:guess@", "refused the user name or password"), ("", "wants a user name")]
 )
-async def test_wrong_credentials_are_named_once(tmp_path, login, cause):
+async def test_wrong_credentials_are_named_once(tmp_path, retries, login, cause):
     with Mosquitto(tmp_path, users={"ann": "p@ss/word"}) as broker, capture_logs() as logs:
         async with linked(f"mqtt://{login}127.0.0.1:{broker.port}", wait=False):
-            await eventually(lambda: logs)
-            await asyncio.sleep(0.5)
+            await eventually(lambda: len(retries) >= 3)
         async with linked(f"mqtt://ann:p%40ss%2Fword@127.0.0.1:{broker.port}"):
             pass
     [line] = logs
@@ -251,7 +258,7 @@ def test_a_reset_behind_unread_messages_is_noticed_before_the_keepalive(caplog):
         with peer:
             peer.sendall(b"\x30\x04\0\x01t0" * 3000)
             peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        await asyncio.sleep(10)
+        await asyncio.Event().wait()
 
     async def scenario(listener):
         peer = asyncio.create_task(asyncio.to_thread(welcome, listener))

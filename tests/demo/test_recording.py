@@ -23,12 +23,15 @@ def test_time_runs_on_when_the_next_map_resets_the_clock():
     ]
 
 
-async def test_a_burst_is_not_written_before_it_is_due(tmp_path):
-    log = tmp_path / "games.log"
-    writing = asyncio.create_task(play([Burst(0, b"a\n"), Burst(1, b"b\n"), Burst(10**6, b"c\n")], log, 100))
-    await asyncio.sleep(0.2)
-    writing.cancel()
-    assert log.read_bytes() == b"a\nb\n"
+async def test_a_burst_is_not_written_before_it_is_due(tmp_path, monkeypatch):
+    log, pauses = tmp_path / "games.log", []
+
+    async def note_pause(seconds):
+        pauses.append((round(seconds, -3), log.read_bytes()))
+
+    monkeypatch.setattr(asyncio, "sleep", note_pause)
+    await play([Burst(0, b"a\n"), Burst(10**6, b"b\n"), Burst(10**7, b"c\n")], log, 100)
+    assert pauses == [(0, b""), (10**4, b"a\n"), (10**5, b"a\nb\n")]
 
 
 def test_the_recording_is_small():

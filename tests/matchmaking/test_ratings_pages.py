@@ -1,4 +1,4 @@
-"""A matchmaker gets every rating from a stock Mosquitto, which drops retained messages past 1,000."""
+"""A matchmaker gets every rating, however many retained messages its broker would drop."""
 
 import pytest
 
