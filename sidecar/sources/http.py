@@ -12,8 +12,9 @@ import msgspec
 from aiohttp import web
 
 from sidecar.errors import SidecarError
+from sidecar.sources.admission import Admission, Verdict
 from sidecar.sources.batch import Batch
-from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, SILENCE_S, WRONG_SECRET, Feed, listen
+from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, WRONG_SECRET, Feed, listen
 from sidecar.sources.posts import Place, Post, advance, carries_secret, parse_post
 from sidecar.sources.splitter import LineSplitter
 
@@ -30,32 +31,36 @@ class HttpFeed(Feed):
         except msgspec.DecodeError as error:
             raise SidecarError(f"the journal's place in {url} is damaged: {error}") from error
         self._socket = listen(url, socket.SOCK_STREAM, has_secret=bool(secret))
-        self._secret, self._heard, self._waiting = secret, time.monotonic(), 0
-        self._replaced: deque[str] = deque(maxlen=64)
-        self._queue: deque[tuple[Post, Future[int]]] = deque()
+        self._secret, self._admission, self._waiting = secret, Admission(time.monotonic()), 0
+        self._queue: deque[tuple[Post, asyncio.BaseTransport | None, Future[int]]] = deque()
         self._unconfirmed: Future[int] | None = None
         self._closed: Future[None] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
         self._thread.start()
 
     def read(self) -> Batch | None:
-        while self._queue:
-            post, answer = self._queue.popleft()
-            if not answer.set_running_or_notify_cancel():
+        for waiting in self._queue.copy():
+            post, connection, answer = waiting
+            verdict = self._admission.judge(self._place, post, connection, time.monotonic())
+            if verdict is Verdict.WAIT:
                 continue
-            if not self._admit(post):
+            self._queue.remove(waiting)
+            is_awaited = answer.set_running_or_notify_cancel()
+            if verdict is Verdict.REFUSE:
                 self.skips.add(OTHER_SERVER)
-                answer.set_result(409)
+                if is_awaited:
+                    answer.set_result(409)
                 continue
-            self._place, fresh = advance(self._place, post)
-            self._unconfirmed = answer
+            self.new_stream = verdict is Verdict.NEW_STREAM
+            self._place, fresh = advance(Place() if self.new_stream else self._place, post)
+            self._unconfirmed = answer if is_awaited else None
             whole = fresh + b"\n" if fresh and not fresh.endswith(b"\n") else fresh
             lines, skipped = LineSplitter().feed(whole)
             return Batch(lines, msgspec.json.encode(self._place), skipped=skipped)
         return None
 
     def unread_bytes(self) -> int:
-        return sum(len(post.body) for post, _ in self._queue.copy())
+        return sum(len(post.body) for post, *_ in self._queue.copy())
 
     def confirm(self) -> None:
         if self._unconfirmed:
@@ -66,17 +71,6 @@ class HttpFeed(Feed):
         self._closed.set_result(None)
         self._thread.join()
         self._socket.close()
-
-    def _admit(self, post: Post) -> bool:
-        place, now = self._place, time.monotonic()
-        other = bool(place.server) and (place.server, place.instance) != (post.server, post.instance)
-        if other:
-            restarted = post.server == place.server and post.instance not in self._replaced
-            if not restarted and now - self._heard < SILENCE_S:
-                return False
-            self._replaced.append(place.instance)
-        self.new_stream, self._heard = other, now
-        return True
 
     async def _serve(self) -> None:
         # The library's own logs would quote the request line, and with it the secret.
@@ -113,7 +107,9 @@ class HttpFeed(Feed):
                 if len(body) > MAX_BODY_BYTES:
                     return self._refuse(413, "request too large")
         answer: Future[int] = Future()
-        self._queue.append((parse_post(request.remote or "", request.headers, bytes(body)), answer))
+        target = "" if self._secret else request.raw_path
+        post = parse_post(request.remote or "", target, request.headers, bytes(body))
+        self._queue.append((post, request.transport, answer))
         return web.Response(status=await asyncio.wrap_future(answer))
 
     def _refuse(self, status: int, cause: str) -> web.Response:

@@ -5,6 +5,7 @@ import queue
 import socket
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 
 from sidecar.sources.batch import CHUNK_BYTES, Batch
@@ -81,26 +82,47 @@ class UdpFeed(Feed):
 
     def _receive(self, owner: bytes) -> None:
         heard, second, count = time.monotonic(), 0, 0
+        # Behind NAT a restarted server has a new port, and datagrams are never sent again.
+        held: deque[tuple[bytes, bytes]] = deque(maxlen=MAX_QUEUED // 2)
         while not self._closed:
-            try:
-                data, address = self._socket.recvfrom(65536)
-            except (TimeoutError, ConnectionError):
+            arrival, now = self._next_line(), time.monotonic()
+            if held and now - heard >= SILENCE_S:
+                owner, heard = held[-1][0], now
+                for sender, line in held:
+                    if sender == owner:
+                        self._enqueue(sender, line)
+                held.clear()
+            if arrival is None:
                 continue
-            if self._closed:
-                return
-            line, now = parse_datagram(data, self._secret), time.monotonic()
-            sender = f"1 {address[0]} {address[1]}".encode()  # the cursor, in format 1
+            sender, line = arrival
             if int(now) != second:
                 second, count = int(now), 0
-            if isinstance(line, str):
-                self.skips.add(line)
-            elif owner not in (b"", sender) and now - heard < SILENCE_S:
+            if owner not in (b"", sender) and now - heard < SILENCE_S:
                 self.skips.add(OTHER_SERVER)
+                held.append(arrival)
             elif count >= MAX_PER_SECOND:
                 self.skips.add(f"more than {MAX_PER_SECOND} datagrams in a second")
             else:
                 owner, heard, count = sender, now, count + 1
-                try:
-                    self._queue.put_nowait((sender, line))
-                except queue.Full:
-                    self.skips.add(QUEUE_FULL)
+                held.clear()
+                self._enqueue(sender, line)
+
+    def _next_line(self) -> tuple[bytes, bytes] | None:
+        """Its sender and the line."""
+        try:
+            data, address = self._socket.recvfrom(65536)
+        except (TimeoutError, ConnectionError):
+            return None
+        if self._closed:
+            return None
+        line = parse_datagram(data, self._secret)
+        if isinstance(line, str):
+            self.skips.add(line)
+            return None
+        return f"1 {address[0]} {address[1]}".encode(), line  # the cursor, in format 1
+
+    def _enqueue(self, sender: bytes, line: bytes) -> None:
+        try:
+            self._queue.put_nowait((sender, line))
+        except queue.Full:
+            self.skips.add(QUEUE_FULL)

@@ -32,7 +32,7 @@ def http(data):
     for _ in range(3):
         names = ("X-LogBytes-BeginOffset", "X-Server-Addr", "X-Server-Instance-Token")
         headers = {name: fuzz.ConsumeUnicode(fuzz.ConsumeIntInRange(0, 20)) for name in names}
-        post = parse_post("127.0.0.1", headers, fuzz.ConsumeBytes(20))
+        post = parse_post("127.0.0.1", "/", headers, fuzz.ConsumeBytes(20))
         place, fresh = advance(place, post)
         assert post.body.endswith(fresh)
         assert post.begin is None or advance(place, post) == (place, b"")
