@@ -17,7 +17,9 @@ class StoreLocked(StoreUnavailable):
     """Another program is writing."""
 
 
-def connect(state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] = ()) -> sqlite3.Connection:
+def connect(
+    state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] = (), sync: str = "NORMAL"
+) -> sqlite3.Connection:
     """Opens a file that only its owner can read. The caller begins each transaction itself."""
     for folder in (state, path.parent):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -26,7 +28,7 @@ def connect(state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] 
         path.touch(mode=0o600, exist_ok=False)
     connection = sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False)
     try:
-        for pragma in (*pragmas, "secure_delete = ON", "synchronous = NORMAL"):
+        for pragma in (*pragmas, "secure_delete = ON", f"synchronous = {sync}"):
             connection.execute(f"PRAGMA {pragma}")
         _enter_wal_mode(connection, wait_s)
     except sqlite3.Error:

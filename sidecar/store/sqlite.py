@@ -22,7 +22,8 @@ class Sqlite:
     def __init__(self, path: Path, lock_wait_s: float) -> None:
         self.name, self._path = str(path), path
         try:
-            driver = files.connect(path.parent, path, wait_s=lock_wait_s, pragmas=_PRAGMAS)
+            # A match must be on the disk before the journal lets go of it, or a power cut could lose it.
+            driver = files.connect(path.parent, path, wait_s=lock_wait_s, pragmas=_PRAGMAS, sync="FULL")
         except (sqlite3.Error, OSError) as error:
             raise files.explain(error, path) from error
         self._driver = driver

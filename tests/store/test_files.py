@@ -134,3 +134,9 @@ def test_a_full_database_can_be_retried(store):
         store.commit(STEP, server="one", send=True)
     limit_pages(1_000_000)
     assert store.commit(STEP, server="one", send=True)
+
+
+def test_a_commit_is_on_the_disk_before_it_returns(tmp_path):
+    full = 2
+    with Store(tmp_path, LEDGERS) as store, store._database.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == full
