@@ -15,6 +15,9 @@ from sidecar.play.ledgers import ACCOUNTS, RENAMES, SHARED_ACCOUNTS, Fact
 from sidecar.play.stay import Stay
 from sidecar.records import MatchHeader, Row
 
+_FURTHEST_ZONE_S = 14 * 3600
+"""A log's local time is read as UTC, so a match may have been played this long before its date."""
+
 
 class Member(Struct, frozen=True):
     """A stay and whose it is. No two members that are `analysed` have the same id."""
@@ -183,7 +186,8 @@ class Resolver:
         """An erased player is analysed again only in play that is known to be newer than the erasure."""
         tombstones = self._knowledge.tombstones
         erased_at = tombstones.get(tombstone(player)) if tombstones else None
-        return erased_at is not None and (began or (header.date if header.dated else 0.0)) <= erased_at
+        earliest = began or (header.date - _FURTHEST_ZONE_S if header.dated else 0.0)
+        return erased_at is not None and earliest <= erased_at
 
 
 @lru_cache(maxsize=4096)

@@ -107,8 +107,9 @@ def test_only_play_after_an_erasure_brings_a_player_back():
     events = [Join(0, 0, "Marnix"), Join(0, 1, "Oduya"), *BRAWL]
     board(events, knowledge)
     board(events, knowledge, date=500)
+    board(events, knowledge, date=500 + 13 * 3600)  # the same moment, by a clock in New Zealand
     assert stored(knowledge) == {"Oduya"}
-    board(events, knowledge, date=1500)
+    board(events, knowledge, date=1500 + 14 * 3600)
     assert stored(knowledge) == {"Marnix", "Oduya"}
 
 
