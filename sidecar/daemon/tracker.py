@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from glob import iglob
 from os.path import exists
 from pathlib import Path
 
@@ -34,6 +35,8 @@ TURN_S = 0.02
 STALE_S = 30.0
 """After a standstill this long, what has piled up is old, and only its last estimates go out."""
 TRIES_TO_STORE = 3
+GONE_S = 3.0
+"""A log that is missing and silent for longer than this is not just being rotated."""
 
 
 @dataclass(slots=True)
@@ -110,6 +113,7 @@ class Tracker:
         self._news = News()
         self._lag = Lag()
         self._ever_read = False
+        self._missing_since: float | None = None
         if self._source:
             self._narrator.opened(log_before=recovery.source)
 
@@ -140,7 +144,7 @@ class Tracker:
         with suppress(Exception):  # `poll` meets the same trouble, and names it
             unread += self._source.unread_bytes() if self._source else 0
         waited_s = self._lag.waited_s(unread, now)
-        trouble = trouble or self._why_silent()
+        trouble = trouble or self._why_silent(now)
         health = Health(state="live", trouble=trouble and _one_line(trouble))
         # Lines that came in since the last poll are no delay, and would make every check a change.
         if health.trouble or waited_s or not self._caught_up:
@@ -178,13 +182,22 @@ class Tracker:
         self._source = self._source or open_source(self._log, self._cursor, self._secret)
         return self._source
 
-    def _why_silent(self) -> str | None:
+    def _why_silent(self, now: float) -> str | None:
         log = self._log
         if self._reader.dialect is None and self._reader.unknown:
             return "the log is in no known dialect so far"
-        if self._ever_read or not isinstance(log, Path) or is_folder_or_glob(log):
+        if not isinstance(log, Path) or _is_there(log):
+            self._missing_since = None
             return None
-        return None if exists(log) else f"waiting for {log} to appear"  # noqa: PTH110 - this one never raises
+        if not self._ever_read:
+            return None if is_folder_or_glob(log) else f"waiting for {log} to appear"
+        if self._missing_since is None:
+            self._missing_since = now
+        return (
+            f"the log {log} is gone: waiting for it to come back"
+            if now - self._missing_since >= GONE_S
+            else None
+        )
 
     def _is_behind(self) -> bool:
         if self._unjournalled:
@@ -255,6 +268,7 @@ class Tracker:
             self._end_backlog()
         self._append(events, batch.cursor, self._reader.state(), in_backlog=self._in_backlog)
         self._unjournalled, self._ever_read = None, True
+        self._missing_since = None  # a game may write on to a log that was moved away
         self._lag.read(batch)
         if isinstance(self._source, Feed):
             self._source.confirm()
@@ -345,6 +359,14 @@ class Tracker:
             self._held.clear()
         else:
             self._held.update((each.topic, each) for each in estimates)
+
+
+def _is_there(log: Path) -> bool:
+    """A folder or a glob has to hold something."""
+    try:
+        return any(log.iterdir()) if log.is_dir() else log.exists() or any(iglob(str(log)))  # noqa: PTH207
+    except OSError:  # `poll` meets the same trouble, and names it
+        return True
 
 
 def _one_line(text: str) -> str:

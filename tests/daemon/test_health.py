@@ -83,6 +83,20 @@ def test_a_log_that_is_missing_or_not_understood_is_trouble(tmp_path):
         assert "no known dialect" in check(1)["trouble"]
 
 
+def test_a_log_that_is_deleted_is_trouble_until_it_is_back(tmp_path):
+    following = Following(tmp_path)
+    following.write(PACT)
+    with following.daemon():
+        following.settle()
+        check = checker(following)
+        following.log.unlink()
+        assert check(0)["state"] == "live", "it may be in mid-rotation"
+        assert check(5)["trouble"] == f"the log {following.log} is gone: waiting for it to come back"
+        following.log.touch()
+        following.settle()
+        assert check(6)["state"] == "live"
+
+
 def test_the_wait_is_that_of_the_oldest_unread_line():
     lag = Lag()
     assert [lag.waited_s(100, 0), lag.waited_s(300, 5)] == [0, 5]
