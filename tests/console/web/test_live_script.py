@@ -22,11 +22,13 @@ def show(browser):
     part = [""]
 
     def answer(route):
-        body = f'<p id="lost" hidden></p><main id="page"><div id="part" data-live>{part[0]}</div></main>'
-        route.fulfill(content_type="text/html", body=f"<div data-still></div>{body}")
+        body = f'<main id="page"><div id="part" data-live>{part[0]}</div></main>'
+        banners = '<p id="lost" hidden data-still>Lost</p><p id="paused" hidden>Paused</p>'
+        route.fulfill(content_type="text/html", body=banners + body)
 
     with tab(browser, ADDRESS) as page:
         page.route(f"{ADDRESS}/**", answer)
+        page.route(f"{ADDRESS}/connection", lambda _: None)  # unanswered, so that only the test refreshes
         page.goto("/")
         page.add_script_tag(path=STATIC / "live.js")
 
@@ -67,3 +69,41 @@ def test_what_is_being_typed_is_kept(show):
     expect(page.locator("input")).to_have_value("half a wo")
     page.fill("input", "")
     expect(show('<b>2</b><input type="search">').locator("b")).to_have_text("2")
+
+
+def test_a_selection_that_holds_the_page_back_is_said(show):
+    page = show("<b>1</b>")
+    page.locator("b").select_text()
+    expect(show("<b>1</b>").locator("#paused")).to_be_hidden()
+    expect(show("<b>2</b>").locator("#paused")).to_be_visible()
+    expect(page.locator("b")).to_have_text("1")
+    page.evaluate("getSelection().removeAllRanges()")
+    expect(show("<b>2</b>").locator("#paused")).to_be_hidden()
+    expect(page.locator("b")).to_have_text("2")
+
+
+def test_nothing_stays_green_while_the_console_is_away(show):
+    online = '<b class="good" data-unless-lost="Unknown">Online</b>'
+    page = show(online)
+    page.route("**", lambda route: route.abort())
+    expect(show(online).locator("#lost")).to_be_visible()
+    expect(page.locator("b:not(.good)")).to_have_text("Unknown")
+    page.unroute("**")
+    expect(show(online).locator("b.good")).to_have_text("Online")
+
+
+@pytest.mark.parametrize("key", ["Enter", "Tab"])
+def test_stepping_through_a_filter_sends_it_only_at_the_end(show, key):
+    options = "".join(f"<option>{each}</option>" for each in "abcd")
+    page = show(f'<form data-instant><select id="by">{options}</select><button>Go</button></form>')
+    page.evaluate("""() => {
+        window.sent = [];
+        addEventListener("submit", (event) => (event.preventDefault(), sent.push(by.value)));
+    }""")
+    page.focus("select")
+    for step in ("ArrowDown", "ArrowDown", "d", key):
+        page.keyboard.press(step)
+    assert page.evaluate("sent") == ["d"]
+    page.wait_for_function("!stepping")
+    page.select_option("select", "a")
+    assert page.evaluate("sent") == ["d", "a"]

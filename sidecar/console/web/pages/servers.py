@@ -52,6 +52,12 @@ async def servers(request: web.Request) -> web.Response:
     )
 
 
+@routes.get("/connection")
+async def connection(request: web.Request) -> web.Response:
+    """The banners alone, for a page that does not refresh."""
+    return page(request, "base.html")
+
+
 async def _rows(gateway: Gateway) -> list[Row]:
     """Trouble first. Players come and go too fast to sort by."""
     by_store = await inboxes(gateway)

@@ -12,12 +12,16 @@ function liveParts(page) {
   return [...page.querySelectorAll("[data-live]")];
 }
 
-function isInUse(part) {
+function holdsSelection(part) {
   const selection = getSelection();
+  return !selection.isCollapsed && part.contains(selection.anchorNode);
+}
+
+function isInUse(part) {
   const edited = [...part.querySelectorAll("textarea, input:is([type=text], [type=search])")].some(
     (field) => field.value !== field.defaultValue,
   );
-  return edited || (!selection.isCollapsed && part.contains(selection.anchorNode));
+  return edited || holdsSelection(part);
 }
 
 function controls(part) {
@@ -91,10 +95,21 @@ function showParts(fresh) {
   return whole;
 }
 
-async function refresh() {
-  let lost = false;
+// What is marked `data-unless-lost` was true only while the console answered.
+function doubt() {
+  for (const claim of document.querySelectorAll("[data-unless-lost]")) {
+    claim.textContent = claim.dataset.unlessLost;
+    claim.classList.remove("good");
+    drawn.delete(claim.closest("[data-live]")?.id);
+  }
+  version = null;
+}
+
+// A `still` page keeps only its banners current.
+async function refresh(still = false) {
+  let [lost, whole] = [false, true];
   try {
-    const answer = await fetch(address, {
+    const answer = await fetch(still ? "/connection" : address, {
       cache: "no-store",
       headers: version ? { "If-None-Match": version } : {},
       signal: AbortSignal.timeout(PATIENCE_MS),
@@ -102,26 +117,54 @@ async function refresh() {
     if (answer.status !== 304) {
       const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
       lost = !fresh.getElementById("page"); // a proxy's own error page
-      if (!lost) version = show(fresh) ? answer.headers.get("ETag") : null;
+      whole = lost || (still ? showParts(fresh) : show(fresh));
+      version = whole ? answer.headers.get("ETag") : null;
     }
   } catch {
     lost = true;
   }
+  if (lost) doubt();
   document.getElementById("lost").hidden = !lost;
+  document.getElementById("paused").hidden = whole || !holdsSelection(document.body);
 }
 
-async function keepCurrent() {
+async function keepCurrent(still) {
   for (;;) {
     await new Promise((resume) => setTimeout(resume, PAUSE_MS));
-    if (!document.hidden) await refresh();
+    if (!document.hidden) await refresh(still);
   }
 }
 
-// A form marked `data-instant` is a filter: choosing in it is enough.
+// A form marked `data-instant` is a filter: choosing in it is enough. A key that steps through a closed list
+// chooses nothing yet, so that list waits for Enter, or for the keyboard to move on.
+let stepping = false;
+let stepped = null;
+
+function filter(form, focused) {
+  stepped = null;
+  if (focused?.id) form.action = `#${focused.id}`; // so that the keyboard keeps its place
+  form.requestSubmit();
+}
+
+for (const type of ["keydown", "keypress"]) {
+  document.addEventListener(type, (event) => {
+    if (event.key === "Enter" && event.target === stepped) {
+      event.preventDefault();
+      filter(stepped.form, stepped);
+    }
+    stepping = event.target.matches("select") && event.key !== "Enter";
+    setTimeout(() => (stepping = false));
+  });
+}
+
 document.addEventListener("change", ({ target }) => {
   if (!target.matches("form[data-instant] :is(select, [type=checkbox])")) return;
-  if (target.id) target.form.action = `#${target.id}`; // so that the keyboard keeps its place
-  target.form.requestSubmit();
+  if (stepping && target.matches("select")) stepped = target;
+  else filter(target.form, target);
+});
+
+document.addEventListener("focusout", ({ target, relatedTarget }) => {
+  if (target === stepped) filter(target.form, relatedTarget);
 });
 
 document.addEventListener("submit", ({ target, submitter }) => {
@@ -142,4 +185,4 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-if (!document.querySelector("[data-still]")) keepCurrent();
+keepCurrent(Boolean(document.querySelector("[data-still]")));
