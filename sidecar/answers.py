@@ -6,6 +6,18 @@ from pydantic import BaseModel, Field
 
 from sidecar.messages import Alert, AuditEntry, Identity, Player, Skill, Standing, Teams, Tier
 
+MATCHES_TO_RANK = 3
+
+
+def at_least(rating: float, sigma: float) -> float:
+    """What a player is nearly sure to be worth."""
+    return rating - 2 * sigma
+
+
+def board_order(rating: float, sigma: float, matches: int) -> tuple[bool, float]:
+    """Every leaderboard's sort key. One or two matches can be luck, so those with no more come last."""
+    return matches < MATCHES_TO_RANK, -at_least(rating, sigma)
+
 
 class Rated(BaseModel):
     game: str

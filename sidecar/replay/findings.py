@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from sidecar.messages import Alert, MatchSummary, Skill, Teams
+from sidecar.messages import Alert, MatchSummary, Player, Skill, Teams
 from sidecar.pipeline import Step
 
 SURE_OF_SIDES = 0.9
@@ -46,7 +46,18 @@ class Findings:
         return list(dict.fromkeys(game for game, _ in self.modes))
 
     def open_alerts(self) -> list[Alert]:
-        return sorted((a for a in self.alerts.values() if a.state == "open"), key=lambda a: (-a.p, a.case))
+        """Their players go by their last names. The reason keeps its words: see `renamed_since`."""
+        found = sorted((a for a in self.alerts.values() if a.state == "open"), key=lambda a: (-a.p, a.case))
+        return [a.model_copy(update={"players": list(map(self.as_last_named, a.players))}) for a in found]
+
+    def as_last_named(self, player: Player) -> Player:
+        career = self.careers.get(player.id)
+        return player.model_copy(update={"name": career.name}) if career else player
+
+    def renamed_since(self, case: str) -> list[tuple[Player, Player]]:
+        """Each player of an alert who has taken another name, as they are now and as they were then."""
+        then = self.alerts[case].players
+        return [(now, each) for each in then if (now := self.as_last_named(each)).name != each.name]
 
     def _add(self, step: Step) -> None:
         self.repeats += step.repeat

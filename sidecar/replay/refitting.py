@@ -32,4 +32,8 @@ def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
         return
     if found.verdicts:
         event = "refitted the skill model" if fitted else "a refit was no better, so the skill model stays"
-        structlog.get_logger().info(event, game=game, matches=len(knowledge.learned), **found.verdicts)
+        log = structlog.get_logger()
+        # An old log brings many refits, which would bury what was found in it.
+        (log.info if context.live else log.debug)(
+            event, game=game, matches=len(knowledge.learned), **found.verdicts
+        )

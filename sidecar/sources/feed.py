@@ -10,9 +10,7 @@ from sidecar.errors import SidecarError
 
 SILENCE_S = 120.0
 WRONG_SECRET = "wrong or missing feed_secret"
-OTHER_SERVER = (
-    "sent by a second game server, heard only if the first falls silent; give each its own port"
-)
+OTHER_SERVER = "sent by a second game server, heard only if the first falls silent; give each its own port"
 QUEUE_FULL = "arrived faster than it could be analysed"
 
 

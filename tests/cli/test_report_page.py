@@ -12,7 +12,7 @@ from sidecar.cli.reports.page import report_of
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
-from sidecar.events import Kill
+from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
 from sidecar.replay.chronicle import Chronicle
 from sidecar.replay.findings import Findings
 from sidecar.settings import AnalysisSettings
@@ -186,3 +186,26 @@ def test_an_earlier_page_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
 def test_json_and_html_are_refused_together():
     done = CliRunner().invoke(replay, ["games.log", "--json", "--html", "report.html"])
     assert (done.exit_code, "cannot be combined" in done.output) == (2, True)
+
+
+def test_one_great_match_does_not_top_the_board(page_of):
+    rout = [MatchStart(0.0, "invented", "arena", "ffa")]
+    rout += [Join(0.0, slot, name) for slot, name in enumerate(("Comet", *NAMES))]
+    rout += [*(Kill(float(t), 1 + t % 6, 0, "railgun") for t in range(1, 300)), MatchEnd(300.0)]
+    board = page_of(matches(3) + native(rout)).partition('<section id="players"')[2]
+    ranked, _, unranked = board.partition("Not ranked yet")
+    assert all(name in ranked for name in NAMES)
+    assert "Comet" not in ranked
+    assert "Comet" in unranked
+
+
+def test_an_account_has_one_name_in_alerts_and_on_every_board(page_of):
+    later = free_for_all(9)
+    later[0] = MatchStart(0.0, "another", "arena", "ffa")
+    later.insert(-1, Rename(299.0, 0, "Renamed"))
+    page = page_of(matches(8, pact=(0, 1)) + native(later))
+    assert page.partition('<section id="players"')[2].count(">Renamed<") == 2
+    assert re.search(r"<h3>.*Renamed.*</h3>", page)
+    explained = re.search(r'<p class="muted small reason">.*</p>', page)[0]
+    assert f"Renamed played as {NAMES[0]} then." in re.sub("<[^>]*>", "", explained)
+    assert NAMES[0] not in page.replace(explained, "")

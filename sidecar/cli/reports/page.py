@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from importlib.metadata import version
 
+from sidecar.answers import board_order
 from sidecar.cli.reports.terminal import counted
 from sidecar.console.web.pictures.ratings import Estimate
 from sidecar.console.web.report import Board, Log, Place, Ranked, Report
+from sidecar.messages import Teams
 from sidecar.replay import Reading
 from sidecar.replay.chronicle import Chronicle, Occasion, Run, is_passing
 from sidecar.replay.findings import Career, Findings
@@ -56,12 +58,15 @@ def report_of(
         thin=thin,
         analyses=[name for name in _ANALYSES if name in settings.enabled],
         alerts=[(alert, raised.get(alert.case)) for alert in findings.open_alerts()],
-        boards=[_board(game, kind, runs) for (game, kind), runs in pools],
+        renamed={case: findings.renamed_since(case) for case in findings.alerts},
+        boards=[_board(findings, game, kind, runs) for (game, kind), runs in pools],
         maps=chronicle.maps,
         modes=modes,
         matches=findings.matches,
         with_sides=findings.with_sides,
-        hidden_sides=[(_place(occasion), teams) for occasion, teams in chronicle.hidden_sides],
+        hidden_sides=[
+            (_place(occasion), _as_last_named(findings, teams)) for occasion, teams in chronicle.hidden_sides
+        ],
         limits=limits,
         kept=kept,
         version=version("game-sidecar"),
@@ -77,14 +82,21 @@ def _place(occasion: Occasion) -> Place:
     return Place(occasion.number, header.map, header.date if header.dated else None)
 
 
-def _board(game: str, mode_kind: str, runs: dict[str, Run]) -> Board:
-    best = nlargest(PLAYERS_SHOWN, runs.values(), key=lambda run: run.latest.rating - 2 * run.latest.sigma)
-    return Board(game, mode_kind, len(runs), [_ranked(run) for run in best])
+def _as_last_named(findings: Findings, teams: Teams) -> Teams:
+    return teams.model_copy(update={"groups": [list(map(findings.as_last_named, g)) for g in teams.groups]})
 
 
-def _ranked(run: Run) -> Ranked:
+def _board(findings: Findings, game: str, mode_kind: str, runs: dict[str, Run]) -> Board:
+    def order(run: Run) -> tuple[bool, float]:
+        return board_order(run.latest.rating, run.latest.sigma, len(run.ratings))
+
+    best = nsmallest(PLAYERS_SHOWN, runs.values(), key=order)
+    return Board(game, mode_kind, len(runs), [_ranked(findings, run) for run in best])
+
+
+def _ranked(findings: Findings, run: Run) -> Ranked:
     history = [*map(Estimate, run.ratings[:-1], run.sigmas), Estimate(run.latest.rating, run.latest.sigma)]
-    return Ranked(run.latest.player, run.latest.tier, run.kills, run.deaths, history)
+    return Ranked(findings.as_last_named(run.latest.player), run.latest.tier, run.kills, run.deaths, history)
 
 
 def _left_out(

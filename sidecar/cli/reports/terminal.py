@@ -101,7 +101,12 @@ def _print_alerts(console: Console, findings: Findings) -> None:
             printable(p.name) for p in alert.players
         )
         console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
-        console.print(Padding(Text(printable(alert.reason)), (0, 0, 0, 2), expand=False))
+        renames = (
+            f"{now.name} played as {then.name} then." for now, then in findings.renamed_since(alert.case)
+        )
+        console.print(
+            Padding(Text(printable(" ".join([*renames, alert.reason]))), (0, 0, 0, 2), expand=False)
+        )
 
 
 def _print_heading(console: Console, heading: str) -> None:

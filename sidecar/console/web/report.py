@@ -2,13 +2,14 @@
 
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from importlib.resources import files
 
 from markupsafe import Markup
 
+from sidecar.answers import MATCHES_TO_RANK
 from sidecar.console.kinds import kind_of
 from sidecar.console.web.pictures import evidence
 from sidecar.console.web.pictures.ratings import NEWCOMER, Estimate, curve, scale_for
@@ -75,6 +76,8 @@ class Report:
     thin: bool
     analyses: Sequence[str]
     alerts: Sequence[tuple[Alert, Place | None]]
+    renamed: Mapping[str, Sequence[tuple[Player, Player]]]
+    """By case, those who have changed their name since: as they are now, and as its reason has them."""
     boards: Sequence[Board]
     maps: Counter[str]
     modes: Counter[str]
@@ -99,6 +102,7 @@ def render(report: Report) -> str:
         listed=others[:ALERTS_LISTED],
         same_person_kinds=SAME_PERSON_KINDS,
         newcomer=NEWCOMER,
+        matches_to_rank=MATCHES_TO_RANK,
         kind_of=kind_of,
         evidence=evidence,
         curve=curve,
