@@ -9,9 +9,8 @@ import structlog
 from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
 from sidecar.sources import is_folder_or_glob, read_finished
+from sidecar.sources.descriptors import STANDARD_INPUT
 from sidecar.sources.listing import list_logs
-
-STDIN = Path("/dev/stdin")
 
 
 def expand_logs(logs: Iterable[Path]) -> list[Path]:
@@ -19,7 +18,7 @@ def expand_logs(logs: Iterable[Path]) -> list[Path]:
     files = []
     for log in logs:
         if str(log) == "-":
-            files.append(STDIN)
+            files.append(STANDARD_INPUT)
         elif is_folder_or_glob(log):
             files += _logs_in(log)
         elif log.exists():

@@ -7,8 +7,8 @@ from pathlib import Path
 from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
 from sidecar.events import Event
-from sidecar.replay.expanding import STDIN
 from sidecar.sources import read_finished
+from sidecar.sources.descriptors import STANDARD_INPUT
 
 KNOWN_DIALECTS = (
     "Quake III, OpenArena, Urban Terror, Call of Duty, Source, GoldSrc and the native JSON Lines log"
@@ -57,7 +57,7 @@ def read_events(
 
 def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:
     """Whether the file's clock takes up where the last one stopped, as after a rotation in mid-match."""
-    if last_t is None or path == STDIN or not path.is_file():  # a pipe cannot be read twice
+    if last_t is None or path == STANDARD_INPUT or not path.is_file():  # a pipe cannot be read twice
         return False
     probe = Reader()
     for batch in read_finished(path):

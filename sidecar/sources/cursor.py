@@ -1,5 +1,6 @@
 """A place in a log, described by hashes of what precedes it, so that it outlives the file's name."""
 
+import os
 from hashlib import sha256
 
 import msgspec
@@ -45,6 +46,11 @@ class Lineage(msgspec.Struct, frozen=True, array_like=True):
     """The ends of the latest generations that are not to be read (again)."""
     first_size: int | None = None
     """Of the log when it was first opened, if known; 0 once that file is past."""
+
+
+def inode_of(stat: os.stat_result) -> int:
+    """As much of it as a cursor holds: ReFS numbers its files with 128 bits."""
+    return stat.st_ino % 2**64
 
 
 def encode_cursor(place: Place, lineage: Lineage) -> bytes:

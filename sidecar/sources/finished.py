@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES, Batch
-from sidecar.sources.cursor import Lineage, Trail, encode_cursor
+from sidecar.sources.cursor import Lineage, Trail, encode_cursor, inode_of
 from sidecar.sources.logfile import UTF16_MARKS, LogFile, cannot_read
 from sidecar.sources.splitter import LineSplitter
 
@@ -25,7 +25,7 @@ def _batches(file: LogFile) -> Iterator[Batch]:
     if file.unknown_archive:
         raise SidecarError(f"the log {file.path} is a {file.unknown_archive} archive; unpack it first")
     splitter, trail, stat = LineSplitter(), Trail(), file.stat()
-    lineage = Lineage(inode=stat.st_ino)
+    lineage = Lineage(inode=inode_of(stat))
     place, done = trail.place(), 0
     utf16 = None
     while chunk := file.read(CHUNK_BYTES):

@@ -11,6 +11,7 @@ import structlog
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.cursor import Place, Trail, digest
+from sidecar.sources.descriptors import open_log
 from sidecar.sources.generation import trail_to
 from sidecar.sources.listing import Entry, fixed_folder, is_folder_or_glob, is_text, list_logs
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
@@ -180,7 +181,7 @@ class FolderFollower:
 
     def _is_unread(self, path: Path) -> bool:
         try:
-            with path.open("rb") as file:
+            with open_log(path) as file:
                 head = file.read(256)
         except FileNotFoundError:
             return False

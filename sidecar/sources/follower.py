@@ -15,6 +15,7 @@ from sidecar.sources.cursor import (
     Trail,
     decode_cursor,
     encode_cursor,
+    inode_of,
 )
 from sidecar.sources.generation import Generation, RotationUnderWayError, trail_to
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
@@ -89,7 +90,9 @@ class FileFollower:
             self._backlog = Backlog([survey.live] if survey.live else [])
             since = min(file.stat.st_mtime_ns for file in (newest, survey.live) if file) if newest else 0
             size = survey.live.stat.st_size if survey.live and not survey.live.is_compressed else None
-            self._lineage = Lineage(stat.st_ino if stat else 0, modified_ns=since, past=past, first_size=size)
+            self._lineage = Lineage(
+                inode_of(stat) if stat else 0, modified_ns=since, past=past, first_size=size
+            )
             self._cursor = encode_cursor(self._place, self._lineage)
             return
         found = survey.find(self._place) if self._place.offset else None
@@ -239,7 +242,7 @@ class FileFollower:
         self._bytes_ahead = sum(later.stat.st_size for later in survey.after(generation))
         if self._was_live:
             folder = os.fsencode(Path(os.path.realpath(self._path)).parent)
-            self._lineage = replace(self._lineage, inode=generation.stat.st_ino, folder=folder)
+            self._lineage = replace(self._lineage, inode=inode_of(generation.stat), folder=folder)
             self._bytes_ahead = 0
 
     def _look(self) -> Survey:

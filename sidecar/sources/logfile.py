@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES
+from sidecar.sources.descriptors import open_log, stat_of
 from sidecar.sources.xz import XzReader
 
 FREELY_UNPACKED_BYTES = 256 * 1024 * 1024
@@ -52,7 +53,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
-        self._raw = path.open("rb")
+        self._raw = open_log(path)
         try:
             magic = self._raw.peek(8)
         except OSError:
@@ -70,7 +71,7 @@ class LogFile:
         return self._unpack is not None
 
     def stat(self) -> os.stat_result:
-        return os.fstat(self._raw.fileno())
+        return stat_of(self._raw)
 
     def on_disk(self, offset: int) -> int:
         """How far into the file on disk a reader is who has just reached `offset`."""
@@ -81,7 +82,7 @@ class LogFile:
         return max(0, self.stat().st_size - self.on_disk(offset))
 
     def read(self, size: int) -> bytes:
-        """The next bytes. Works on pipes too."""
+        """The next bytes. Works on pipes too, but not after `read_at`."""
         if not self.is_compressed:
             return self._raw.read(size)
         pieces = []
@@ -104,7 +105,9 @@ class LogFile:
 
     def read_at(self, offset: int, size: int) -> bytes:
         if self._unpack is None:
-            return os.pread(self._raw.fileno(), size, offset)
+            unbuffered = self._raw.raw  # the buffer may hold what the file no longer does
+            unbuffered.seek(offset, os.SEEK_SET)
+            return unbuffered.read(size) or b""
         if offset < self._offset:
             self._raw.seek(0)
             self._stream, self._offset, self.damage = self._unpack(self._raw), 0, None

@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+from sidecar.sources.descriptors import changed_ns
+
 _TRUSTED_S = 1.0  # a file system with coarse or cached times can hide a change
 _CLOCK_TICK_NS = 20_000_000
 
@@ -16,7 +18,7 @@ class Lull:
 
     def begin(self, stat: os.stat_result) -> None:
         """`stat` was taken before a read that left nothing unread."""
-        if time.time_ns() - stat.st_ctime_ns > _CLOCK_TICK_NS:  # or the next change might get the same time
+        if time.time_ns() - changed_ns(stat) > _CLOCK_TICK_NS:  # or the next change might get the same time
             self._marks, self._until = _marks(stat), time.monotonic() + _TRUSTED_S
 
     def lasts(self) -> bool:
@@ -30,4 +32,4 @@ class Lull:
 
 
 def _marks(stat: os.stat_result) -> tuple[int, ...]:
-    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns
+    return stat.st_dev, stat.st_ino, stat.st_size, changed_ns(stat)

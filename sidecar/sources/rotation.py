@@ -10,7 +10,8 @@ from stat import S_ISDIR, S_ISREG
 import structlog
 
 from sidecar.errors import SidecarError
-from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place
+from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place, inode_of
+from sidecar.sources.descriptors import changed_ns
 from sidecar.sources.generation import Generation, RotationUnderWayError
 from sidecar.sources.logfile import LogFile
 from sidecar.sources.naming import oldest_first, rotated_names, unpacked_name
@@ -88,7 +89,7 @@ class Survey:
     def was_truncated_after(self, copy: Generation | None) -> bool:
         """Whether the inode that was last live went on to hold a later generation, as with copytruncate."""
         later = [self._live_stat, *(file.stat for file in self.after(copy))]
-        return any(stat and stat.st_ino == self._lineage.inode for stat in later)
+        return any(stat and inode_of(stat) == self._lineage.inode for stat in later)
 
     def _candidates(self, place: Place) -> Iterator[Generation]:
         yield from self.originals(file for file in self.unread if file is not self.live)
@@ -96,7 +97,7 @@ class Survey:
         others = [
             path for path, stat in self._listing.items() if path not in rotated and self._is_recent(stat)
         ]
-        renamed = [path for path in others if self._listing[path].st_ino == self._lineage.inode]
+        renamed = [path for path in others if inode_of(self._listing[path]) == self._lineage.inode]
         yield from self._examine(renamed)
         if self.live:
             yield self.live
@@ -118,7 +119,7 @@ class Survey:
     def _is_known_original(self, file: Generation) -> bool:
         """A short file that was being read is no copy of a newer one that merely starts the same way."""
         return file is self.live or (
-            file.stat.st_ino == self._lineage.inode and len(file.head) < DISTINCT_BYTES
+            inode_of(file.stat) == self._lineage.inode and len(file.head) < DISTINCT_BYTES
         )
 
     def _without_past(self, files: list[Generation]) -> list[Generation]:
@@ -156,9 +157,10 @@ class Survey:
         for folder in sorted(folders):
             with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
                 for entry in entries:
-                    with suppress(FileNotFoundError):
-                        if entry.is_file(follow_symlinks=False) and entry.stat().st_size:
-                            listing[Path(entry.path)] = entry.stat()
+                    with suppress(FileNotFoundError, PermissionError):
+                        stat = os.lstat(entry)  # on Windows, the entry's own has no inode and a stale size
+                        if S_ISREG(stat.st_mode) and stat.st_size:
+                            listing[Path(entry.path)] = stat
         listing.pop(target, None)
         return listing
 
@@ -177,7 +179,7 @@ class Survey:
     def _examine(self, paths: Iterable[Path]) -> Iterator[Generation]:
         for path in paths:
             stat = self._listing[path]
-            key = (path, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+            key = (path, stat.st_ino, stat.st_size, changed_ns(stat))
             if key not in self._examined:
                 self._examined[key] = self._known[key] if key in self._known else self._try(path, stat)
             if file := self._examined[key]:

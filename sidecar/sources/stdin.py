@@ -1,7 +1,6 @@
 """Reads a log from standard input. What is not asked for stays in the pipe, so the writer waits."""
 
 import os
-import select
 import stat
 import tempfile
 import time
@@ -12,6 +11,7 @@ from typing import IO
 from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.cursor import Lineage, Place, Trail, decode_cursor, encode_cursor, ladder
+from sidecar.sources.descriptors import is_readable
 from sidecar.sources.logfile import cannot_read, refuse_utf16
 from sidecar.sources.splitter import LineSplitter
 
@@ -69,7 +69,7 @@ class StdinSource:
         if self._at_end:
             return b""
         chunk = b""
-        if select.select([self._fd], [], [], 0)[0]:
+        if is_readable(self._fd):
             chunk = os.read(self._fd, min(most, CHUNK_BYTES))
             self._at_end = not chunk
         if not self._at_end:
