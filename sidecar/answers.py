@@ -105,6 +105,7 @@ class Seat(Standing):
 
     skill: Skill | None
     identity: Identity | None
+    watch: Watched | None = None
 
 
 class Fights(BaseModel):

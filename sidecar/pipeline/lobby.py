@@ -35,12 +35,22 @@ def describe(lobby: Lobby, latest: Mapping[str, Estimate]) -> answers.Lobby:
         mode=header.mode,
         has_teams=header.has_teams,
         players=[
-            answers.Seat(**dict(each), skill=skills.get(each.id), identity=identities.get(each.id))
+            answers.Seat(
+                **dict(each),
+                skill=skills.get(each.id),
+                identity=identities.get(each.id),
+                watch=_watch(lobby, each.id),
+            )
             for each in standings
         ],
         teams=_as_named_now(teams, lobby) if isinstance(teams, Teams) else None,
         fights=_fights(lobby, sorted(each.id for each in standings)) if Fights in lobby.families else [],
     )
+
+
+def _watch(lobby: Lobby, player: str) -> answers.Watched | None:
+    watch = lobby.knowledge.watched.get(player)
+    return answers.Watched(reason=watch.reason, note=watch.note) if watch else None
 
 
 def _still_known(identity: Identity, lobby: Lobby) -> Identity:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from sidecar.answers import Played, Summary
 from sidecar.console import wording
 from sidecar.console.text import printable
+from sidecar.console.web.namesakes import namesakes, sharing, short_names
 from sidecar.messages import Alert
 
 
@@ -70,6 +71,9 @@ templates = Environment(
 )
 templates.filters.update(
     name=wording.name,
+    namesakes=namesakes,
+    sharing=sharing,
+    short_names=short_names,
     chance=wording.chance,
     clock=wording.clock,
     day=_day,

@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from sidecar.answers import Watched
 from sidecar.bus import Disconnected
 from sidecar.console.web import heat
 from sidecar.console.web.lineup import HOLD_S, suggest
+from sidecar.console.web.namesakes import short_names
 from sidecar.console.web.trails import Point, chart
 from tests.console.samples import alert, identity, skill, summary, teams
 from tests.console.web.staged import Stage, balancer, seat
@@ -151,3 +153,24 @@ async def test_right_to_left_names_in_a_reason_keep_their_places(stage):
     stage.play([seat("שלום")])
     assert "<bdi>שלום</bdi> 7 times &lt;b&gt;" in await stage.page(PAGE)
     assert "<bdi>שלום</bdi> 7 times &lt;b&gt;, then <bdi>سلام</bdi> (3%)." in await stage.page("/alerts")
+
+
+@pytest.mark.parametrize(
+    ("names", "short"),
+    [
+        (["[ELITE] Bob", "[ELITE] Cy", "Marnix the Bold"], ["…Bob", "…Cy", "Marnix the Bold"]),
+        (["[ELITE] SniperWolf1", "[ELITE] SniperWolf2"], ["…Wolf1", "…Wolf2"]),
+        (["[ELITE] ", "[ELITE] Sam", "[ELITE] Sally"], ["[ELITE]", "…Sam", "…Sally"]),
+        (["Marnix", "Marnie", "Marathon man"], ["Marnix", "Marnie", "Marathon man"]),
+    ],
+)
+def test_a_shared_start_gives_way_to_what_tells_names_apart(names, short):
+    assert list(short_names([seat(name) for name in names]).values()) == short
+
+
+async def test_namesakes_are_tagged_and_the_watched_are_marked(stage):
+    twin = seat("Other").model_copy(update={"name": "ann"})
+    stage.play([seat("Ann"), twin, seat("Bob", watch=Watched(reason="banned", note=""))])
+    page = await stage.page(PAGE)
+    assert set(re.findall(r'class="tag[^>]*>([^<]*)', page)) == {seat("Ann").id[:6], twin.id[:6]}
+    assert re.findall(r">(\w+)</bdi></a>\s*<span[^>]*>Banned", page) == ["Bob"]

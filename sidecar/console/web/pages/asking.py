@@ -29,11 +29,12 @@ def chosen_server(request: web.Request) -> str | None:
 
 
 def stores(gateway: Gateway) -> dict[str, str]:
-    """For each store, its spokesman and a label that names the servers which share it."""
+    """For each store, its spokesman, or else its first server, and a label that names all who share it."""
     sharing: dict[str, list[str]] = {}
     for name, server in sorted(gateway.servers.items()):
         sharing.setdefault(server.store, []).append(name)
-    return {each.name: _label(sharing[each.store]) for each in gateway.spokesmen()}
+    online = {each.name: _label(sharing.pop(each.store)) for each in gateway.spokesmen()}
+    return online | {names[0]: f"{_label(names)} (offline)" for names in sharing.values()}
 
 
 def _label(names: list[str]) -> str:

@@ -4,13 +4,14 @@ from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
-from sidecar.answers import Dossier
+from sidecar.answers import Dossier, Seat
 from sidecar.console.kinds import kind_of
 from sidecar.console.web import pictures
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
-from sidecar.console.web.pages.asking import ask_each, dossier_of
+from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id
 from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
+from sidecar.console.web.pages.playing import playing_now
 from sidecar.console.web.rendering import page, problem
 from sidecar.console.web.visitor import visitor_of
 
@@ -86,6 +87,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
     if (dossier := await _find(request)) is None:
         return None
     gateway, server = request.app[GATEWAY], request.match_info["server"]
+    playing = await playing_now(gateway, server, {dossier.id})
     return page(
         request,
         "player.html",
@@ -93,6 +95,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         failure=failure,
         server=server,
         player=dossier,
+        playing=playing.get(dossier.id),
         alerts=[filed(gateway, server, each) for each in dossier.alerts],
         kind_of=kind_of,
         history_picture=pictures.rating_history(dossier.history),
@@ -111,7 +114,33 @@ async def _find(request: web.Request) -> Dossier | None:
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     if gateway.servers and server not in gateway.servers:
         return None
-    return await dossier_of(gateway, server, request.match_info["id"])
+    given = request.match_info["id"]
+    dossier = await dossier_of(gateway, server, given)
+    if (dossier and dossier.names) or not is_player_id(given):
+        return dossier
+    playing = (await playing_now(gateway, server, {given})).get(given)
+    return _newcomer(playing.seat, dossier) if playing else dossier
+
+
+def _newcomer(seat: Seat, watched: Dossier | None) -> Dossier:
+    """Until their first match ends, the store knows no more of them than that they are watched."""
+    blank = Dossier(
+        id=seat.id,
+        name="",
+        verified=seat.verified,
+        names=[],
+        accounts=[seat.id],
+        matches=0,
+        played_s=0.0,
+        first_seen=None,
+        last_seen=None,
+        ratings=[],
+        watch=None,
+        history=[],
+        alerts=[],
+        notes=[],
+    )
+    return (watched or blank).model_copy(update={"name": seat.name, "names": [seat.name]})
 
 
 async def _subject(form: Form) -> Dossier:
@@ -125,5 +154,7 @@ def _path(server: str, player: str) -> str:
 
 
 def _nobody(request: web.Request) -> web.Response:
-    advice = "A newcomer has a page once their first match ends. Others may have expired, or been forgotten."
+    advice = (
+        "A newcomer who has left has a page once that match ends. Others may have expired, or been forgotten."
+    )
     return problem(request, 404, "There is no such player", advice)

@@ -10,6 +10,7 @@ from sidecar.console.web import spreadsheet
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages import queries
 from sidecar.console.web.pages.asking import chosen_server, stores
+from sidecar.console.web.pages.playing import playing_now
 from sidecar.console.web.rendering import page
 from sidecar.errors import SidecarError
 
@@ -23,12 +24,18 @@ routes = web.RouteTableDef()
 @routes.get("/players")
 async def players(request: web.Request) -> web.Response:
     server, paging = chosen_server(request), queries.paging(request, PAGE_SIZE)
+    gateway = request.app[GATEWAY]
+    listing, playing = None, {}
+    if server:
+        listing = await _listing(request, server, paging.size, paging.offset)
+        playing = await playing_now(gateway, server, {each.id for each in listing.players})
     return page(
         request,
         "players.html",
         server=server,
-        stores=stores(request.app[GATEWAY]),
-        listing=await _listing(request, server, paging.size, paging.offset) if server else None,
+        stores=stores(gateway),
+        listing=listing,
+        playing=playing,
         paging=paging,
         sorts=SORTS,
         filters=_filters(request),
