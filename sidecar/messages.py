@@ -41,7 +41,11 @@ class Standing(Player):
 
 
 class AuditEntry(BaseModel):
-    """One decision or note. `at` is Unix time, and `by` is whatever the asker called themselves."""
+    """One decision or note. `at` is Unix time, and `by` is whatever the asker called themselves.
+
+    `kind` is the case's. With a `merge`, `players` goes on to every account of the person.
+    `names` has the nicknames of those `players` who have one on record.
+    """
 
     number: int
     at: float
@@ -50,6 +54,9 @@ class AuditEntry(BaseModel):
     players: list[str]
     note: str
     by: str
+    kind: str | None = None
+    merge: Literal["made", "undone"] | None = None
+    names: dict[str, str] = {}
 
 
 class Message(BaseModel):
@@ -58,6 +65,8 @@ class Message(BaseModel):
     model_config = ConfigDict(populate_by_name=True)
 
     channel: ClassVar[str]
+    unpublished: ClassVar[set[str]] = set()
+    """Fields for answers alone. They go by the daemon's clock, and would give a repeat another `id`."""
 
     id: str = ""
     schema_version: Literal[1] = Field(default=1, alias="schema")
@@ -158,9 +167,13 @@ class Skill(MatchMessage):
 
 
 class Alert(MatchMessage):
-    """One revision of a case. `backlog` marks one found in an old log, which should notify nobody."""
+    """One revision of a case. `backlog` marks one found in an old log, which should notify nobody.
+
+    Only answers to requests have `played_at`, the Unix time of `match`. It is the log's own if `dated`.
+    """
 
     channel = "alerts"
+    unpublished: ClassVar[set[str]] = {"played_at", "dated"}
 
     kind: str
     case: str
@@ -171,6 +184,13 @@ class Alert(MatchMessage):
     reason: str
     evidence: dict[str, Any]
     backlog: bool = False
+    played_at: float | None = None
+    dated: bool = False
+
+    @property
+    def matches_since(self) -> int:
+        """How many matches could have borne it out since the last that did."""
+        return count if isinstance(count := self.evidence.get("matches_since"), int) else 0
 
     def subtopic(self) -> str:
         return f"alerts/{self.kind}"
@@ -241,7 +261,7 @@ def topic_of(server: str, subtopic: str) -> str:
 def seal(message: Message, server: str, *, retain: bool = False, durable: bool = False) -> Publication:
     """Fills in the envelope and writes the payload."""
     message.server, message.id = server, ""
-    payload = message.model_dump_json(by_alias=True)
+    payload = message.model_dump_json(by_alias=True, exclude=message.unpublished)
     message.id = digest(payload)
     payload = payload.replace('"id":""', f'"id":"{message.id}"', 1)
     topic = topic_of(server, message.subtopic())

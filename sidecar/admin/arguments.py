@@ -62,17 +62,23 @@ class OnPlayers(Decision):
     ids: list[Id] = Field(min_length=1, max_length=1000)
 
 
-class Watching(OnPlayers):
+class Watching(Decision):
+    ids: list[Id] = Field(default=[], max_length=1000)
+    case: CaseId | None = None
     reason: Literal["watched", "banned"] = "watched"
 
 
 class OnCase(Decision):
+    """`revision` is the one that the asker read. If the case has another by now, nothing is done."""
+
     case: CaseId
+    revision: int | None = None
 
 
 class OnGroup(Decision):
     ids: list[Id] = Field(default=[], max_length=MAX_GROUP)
     case: CaseId | None = None
+    revision: int | None = None
 
 
 class Noting(Decision):
@@ -81,6 +87,10 @@ class Noting(Decision):
 
 
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
+
+
+def why_too_long(note: str) -> str:
+    return f"the note has {len(note):,} characters, and {MAX_NOTE:,} will fit"
 
 
 def checked(shape: type[ShapeT], given: Mapping[str, object]) -> ShapeT:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sidecar.admin.arguments import MAX_NOTE
+from sidecar.admin.arguments import MAX_NOTE, why_too_long
 from sidecar.admin.naming import spelled_id
 from sidecar.errors import SidecarError
 from sidecar.settings.tables import read_table
@@ -29,7 +29,9 @@ def read_bans(path: Path) -> dict[str, str]:
         player = spelled_id(given.lstrip("'"))
         if player is None:
             raise SidecarError(f"{path}, line {line}: {_why_no_id(given)}")
-        bans[player] = bans.get(player) or " ".join(note.split())[:MAX_NOTE]
+        if len(text := " ".join(note.split())) > MAX_NOTE:
+            raise SidecarError(f"{path}, line {line}: {why_too_long(text)}")
+        bans[player] = bans.get(player) or text
     if not bans:
         raise SidecarError(f"{path} holds no ids")
     return bans

@@ -11,16 +11,27 @@ from sidecar.ids import digest
 from sidecar.knowledge import Knowledge, Watch
 from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, CaseState, seal
 from sidecar.pipeline.allowed import PAIR_KINDS
-from sidecar.store.desk import Desk
+from sidecar.store.desk import VERDICTS, Desk
 from sidecar.store.merges import accounts_of
+
+_TRAIL_READ = 100
 
 
 def watch(desk: Desk, knowledge: Knowledge, asked: Watching) -> list[AuditEntry]:
-    wanted = {account_meant(knowledge, given): Watch(asked.reason, asked.note) for given in asked.ids}
-    return watch_each(desk, wanted, asked.by)
+    if bool(asked.ids) == bool(asked.case):
+        raise SidecarError("give either the `ids` of one or more players, or a `case`")
+    wanted = Watch(asked.reason, asked.note)
+    if not asked.case:
+        return watch_each(desk, {account_meant(knowledge, given): wanted for given in asked.ids}, asked.by)
+    alert, merged = case_meant(desk, asked.case), desk.merged()
+    # Watching a whole case lifts nobody's ban, and replaces nobody's note.
+    covered = [each for each, now in desk.watches().items() if now.reason in ("banned", asked.reason)]
+    people = {merged.get(each, each) for each in alert.mentions()} - accounts_of(merged, covered)
+    left = dict.fromkeys(sorted(people), wanted)
+    return watch_each(desk, left, asked.by, alert.case) or _only_note(desk, alert, asked)
 
 
-def watch_each(desk: Desk, wanted: Mapping[str, Watch], by: str) -> list[AuditEntry]:
+def watch_each(desk: Desk, wanted: Mapping[str, Watch], by: str, case: str | None = None) -> list[AuditEntry]:
     """A watch without a note keeps the note that it had."""
     current, done = desk.watches(), []
     for player, (reason, note) in wanted.items():
@@ -28,7 +39,7 @@ def watch_each(desk: Desk, wanted: Mapping[str, Watch], by: str) -> list[AuditEn
         after = Watch(reason, note or (before.note if before else ""))
         if after != before:
             desk.set_watch(player, after)
-            done.append(desk.record("ban" if reason == "banned" else "watch", [player], None, note, by))
+            done.append(desk.record("ban" if reason == "banned" else "watch", [player], case, note, by))
     return done
 
 
@@ -56,7 +67,16 @@ def note(desk: Desk, knowledge: Knowledge, asked: Noting) -> list[AuditEntry]:
 
 
 def confirm(desk: Desk, _: Knowledge, asked: OnCase) -> list[AuditEntry]:
-    return _decide(desk, asked, "confirm", "confirmed")
+    """An allowance would hide whatever they do next, so confirming a pact or feeding ends it."""
+    alert = case_meant(desk, asked.case)
+    if alert.state == "dismissed" and asked.revision is None:
+        raise SidecarError(
+            f"case {alert.case} was {_last_verdict(desk, alert)}: look again, and undo that first"
+        )
+    done = _decide(desk, asked, "confirm", "confirmed")
+    if alert.kind in PAIR_KINDS and alert.state != "confirmed":
+        done += _end_allowances(desk, sorted(alert.mentions()), alert.case, Decision(by=asked.by))
+    return done
 
 
 def dismiss(desk: Desk, _: Knowledge, asked: OnCase) -> list[AuditEntry]:
@@ -68,23 +88,26 @@ def undo(desk: Desk, _: Knowledge, asked: OnCase) -> list[AuditEntry]:
 
 
 def allow(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> list[AuditEntry]:
-    accounts, case = _group(desk, knowledge, asked)
+    accounts, alert = _group(desk, knowledge, asked)
     done = []
     if new := set(combinations(accounts, 2)) - desk.allowances():
+        if alert:
+            _expect_unchanged(desk, alert, asked.revision)
         desk.allow(new)
-        done.append(desk.record("allow", accounts, case, asked.note, asked.by))
-    if case:
-        done += dismiss(desk, knowledge, OnCase(case=case, note="" if done else asked.note, by=asked.by))
+        done.append(desk.record("allow", accounts, alert.case if alert else None, asked.note, asked.by))
+    if alert and done and alert.state == "dismissed":  # so that whoever read it before this looks again
+        _revise(desk, alert, "dismissed")
+    elif alert:
+        rest = OnCase(case=alert.case, revision=asked.revision, note="" if done else asked.note, by=asked.by)
+        done += dismiss(desk, knowledge, rest)
     return done
 
 
 def disallow(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> list[AuditEntry]:
-    named, case = _group(desk, knowledge, asked)
-    accounts = accounts_of(desk.merged(), named)
-    if ended := [pair for pair in desk.allowances() if accounts.issuperset(pair)]:
-        desk.disallow(ended)
-        return [desk.record("disallow", named, case, asked.note, asked.by)]
-    return []
+    named, alert = _group(desk, knowledge, asked)
+    if alert:
+        _expect_unchanged(desk, alert, asked.revision)
+    return _end_allowances(desk, named, alert.case if alert else None, asked)
 
 
 def once(
@@ -101,11 +124,19 @@ def once(
     return done
 
 
-def _group(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> tuple[list[str], str | None]:
-    """The accounts in order, and the whole id of any case."""
+def _end_allowances(desk: Desk, named: list[str], case: str | None, asked: Decision) -> list[AuditEntry]:
+    accounts = accounts_of(desk.merged(), named)
+    if ended := [pair for pair in desk.allowances() if accounts.issuperset(pair)]:
+        desk.disallow(ended)
+        return [desk.record("disallow", named, case, asked.note, asked.by)]
+    return []
+
+
+def _group(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> tuple[list[str], Alert | None]:
+    """The accounts in order, and any case that they come from."""
     if bool(asked.ids) == bool(asked.case):
         raise SidecarError("give either the `ids` of two or more players, or a `case`")
-    accounts, case = {account_meant(knowledge, given) for given in asked.ids}, None
+    accounts, alert = {account_meant(knowledge, given) for given in asked.ids}, None
     if asked.case:
         alert = case_meant(desk, asked.case)
         if alert.kind not in PAIR_KINDS:
@@ -113,25 +144,52 @@ def _group(desk: Desk, knowledge: Knowledge, asked: OnGroup) -> tuple[list[str],
                 f"case {alert.case} is of the kind {alert.kind}, and only pact and feeding can be allowed: "
                 "dismiss it instead"
             )
-        accounts, case = set(alert.mentions()), alert.case
+        accounts = set(alert.mentions())
     if len(set(map(knowledge.person, accounts))) < 2:
         raise SidecarError("that is one player, and it takes two or more to go easy on each other")
-    return sorted(accounts), case
+    return sorted(accounts), alert
 
 
 def _decide(desk: Desk, asked: OnCase, action: str, state: CaseState) -> list[AuditEntry]:
     alert = case_meant(desk, asked.case)
     if alert.state == state:
-        return [desk.record("note", alert.mentions(), alert.case, asked.note, asked.by)] if asked.note else []
+        return _only_note(desk, alert, asked)
+    _expect_unchanged(desk, alert, asked.revision)
     if (alert.state, state) == ("retracted", "open"):
         raise SidecarError(f"case {alert.case} was retracted by the daemon: there is no decision to undo")
+    revised, players = _revise(desk, alert, state), list(alert.mentions())
+    if alert.kind in SAME_PERSON_KINDS and "confirmed" in (alert.state, state):
+        players += sorted(accounts_of(desk.merged(), players).difference(players))
+        _relink(desk, revised)
+    return [desk.record(action, players, alert.case, asked.note, asked.by)]
+
+
+def _only_note(desk: Desk, alert: Alert, asked: Decision) -> list[AuditEntry]:
+    """All was so already, but what they wrote is kept."""
+    return [desk.record("note", alert.mentions(), alert.case, asked.note, asked.by)] if asked.note else []
+
+
+def _expect_unchanged(desk: Desk, alert: Alert, revision: int | None) -> None:
+    if revision in (None, alert.revision):
+        return
+    if alert.state in ("confirmed", "dismissed"):
+        raise SidecarError(f"decided meanwhile: look again. The case was {_last_verdict(desk, alert)}")
+    raise SidecarError(
+        f"changed meanwhile: look again. The case is {alert.state}, at revision {alert.revision}"
+    )
+
+
+def _last_verdict(desk: Desk, alert: Alert) -> str:
+    by = next((each.by for each in desk.trail(_TRAIL_READ, case=alert.case) if each.action in VERDICTS), "")
+    return f"{alert.state} by {by}" if by else alert.state
+
+
+def _revise(desk: Desk, alert: Alert, state: CaseState) -> Alert:
     revised = alert.model_copy(update={"state": state, "revision": alert.revision + 1, "final": True})
     publication = seal(revised, alert.server, durable=True)
     desk.revise(revised)
     desk.send(alert.server, [publication])
-    if alert.kind in SAME_PERSON_KINDS and "confirmed" in (alert.state, state):
-        _relink(desk, revised)
-    return [desk.record(action, alert.mentions(), alert.case, asked.note, asked.by)]
+    return revised
 
 
 def _relink(desk: Desk, alert: Alert) -> None:

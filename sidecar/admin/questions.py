@@ -74,9 +74,16 @@ def alerts(desk: Desk, knowledge: Knowledge, asked: AlertsQuery, server: str | N
 
 
 def audit(desk: Desk, knowledge: Knowledge, asked: AuditQuery) -> list[AuditEntry]:
-    return desk.trail(
+    entries = desk.trail(
         asked.limit, asked.offset, case=asked.case or "", players=_accounts(knowledge, asked.player)
     )
+    return [_with_names(knowledge, entry) for entry in entries]
+
+
+def _with_names(knowledge: Knowledge, entry: AuditEntry) -> AuditEntry:
+    """Merged accounts share one record and so one name. Their alert still tells them apart."""
+    names = {each: name for each in entry.players if (name := _named(knowledge, knowledge.person(each)).name)}
+    return entry.model_copy(update={"names": names | entry.names})
 
 
 def _accounts(knowledge: Knowledge, given: str | None) -> set[str]:

@@ -77,6 +77,8 @@ class Outcome:
     estimates: list[Identity | Teams | Skill] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    reassessed: dict[str, float] = field(default_factory=dict)
+    """The open cases that a finished match could have borne out and did not, with their `p` after it."""
 
 
 class Analysis(Protocol):

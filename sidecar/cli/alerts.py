@@ -7,6 +7,9 @@ import click
 from sidecar.cli.desk import desk_options, limit_option, note_option, offset_option, player_option, run
 
 case_argument = click.argument("case")
+revision_option = click.option(
+    "--revision", type=int, metavar="N", help="Do nothing if the alert has changed since this revision."
+)
 
 
 @click.group()
@@ -35,15 +38,17 @@ def list_alerts(only: str | None, **given: Any) -> None:
 
 @alerts.command()
 @case_argument
+@revision_option
 @note_option
 @desk_options
 def confirm(**given: Any) -> None:
-    """Say that an alert is true. For alias and watchlist, this merges the two accounts."""
+    """Say that an alert is true. For alias and watchlist, this merges both players' accounts."""
     run("confirm", **given)
 
 
 @alerts.command()
 @case_argument
+@revision_option
 @note_option
 @desk_options
 def dismiss(**given: Any) -> None:
@@ -53,6 +58,7 @@ def dismiss(**given: Any) -> None:
 
 @alerts.command()
 @case_argument
+@revision_option
 @note_option
 @desk_options
 def undo(**given: Any) -> None:
@@ -62,6 +68,7 @@ def undo(**given: Any) -> None:
 
 @alerts.command()
 @case_argument
+@revision_option
 @note_option
 @desk_options
 def allow(**given: Any) -> None:
@@ -71,11 +78,21 @@ def allow(**given: Any) -> None:
 
 @alerts.command()
 @case_argument
+@revision_option
 @note_option
 @desk_options
 def disallow(**given: Any) -> None:
     """End what `allow` permitted. The alert stays dismissed until you `undo` it."""
     run("disallow", **given)
+
+
+@alerts.command()
+@case_argument
+@note_option
+@desk_options
+def watch(**given: Any) -> None:
+    """Watch those of an alert's players who are not yet watched or banned."""
+    run("watch", **given)
 
 
 @alerts.command()

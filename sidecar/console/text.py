@@ -1,10 +1,15 @@
 """Text that a player wrote, made safe for a terminal."""
 
+import re
 import unicodedata
 
 _BREAKS = frozenset("\t\n\v\f\r\x85\u2028\u2029")
 # Controls (escape among them), formats (bidi and zero-width marks) and lone surrogates.
 _UNSAFE = frozenset({"Cc", "Cf", "Cs"})
+# Emoji and Persian are spelt with joiners, and some flags with tags. Elsewhere they only hide.
+_SPELLING = re.compile(
+    r"(?<=[^\x00-\x7f])[\u200c\u200d]|(?<=\U0001f3f4)[\U000e0030-\U000e007a]{3,6}\U000e007f"
+)
 
 
 def printable(text: str) -> str:
@@ -14,5 +19,13 @@ def printable(text: str) -> str:
     """
     if text.isprintable():
         return text
+    spelling = {
+        at
+        for found in _SPELLING.finditer(text)
+        if text[found.start() - 1].isprintable()
+        for at in range(*found.span())
+    }
     spaced = (" " if character in _BREAKS else character for character in text)
-    return "".join(character for character in spaced if unicodedata.category(character) not in _UNSAFE)
+    return "".join(
+        each for at, each in enumerate(spaced) if at in spelling or unicodedata.category(each) not in _UNSAFE
+    )

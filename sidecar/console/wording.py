@@ -43,7 +43,8 @@ def result(summary: MatchSummary, podium: int = 3) -> str:
 def headline(alert: Alert) -> str:
     marks = [alert.state] * (alert.state != "open") + ["backlog"] * alert.backlog
     marked = "".join(f"[{mark}] " for mark in marks)
-    return printable(f"{marked}{alert.kind} {chance(alert.p)}: {names(alert.players)}")
+    figure = "" if alert.state == "retracted" else f" {chance(alert.p)}"
+    return printable(f"{marked}{alert.kind}{figure}: {names(alert.players)}")
 
 
 def sentence(message: Message | None) -> str | None:

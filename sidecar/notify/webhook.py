@@ -18,5 +18,5 @@ class Webhook(Hook):
             "event": announcement.event,
             "reason": alert.reason,
             "link": announcement.link,
-            "alert": alert.model_dump(mode="json", by_alias=True),
+            "alert": alert.model_dump(mode="json", by_alias=True, exclude=alert.unpublished),
         }

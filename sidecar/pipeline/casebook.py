@@ -6,15 +6,22 @@ from sidecar.analysis.protocol import Finding
 from sidecar.ids import digest
 from sidecar.knowledge import Cases
 from sidecar.messages import Alert, CaseState
-from sidecar.records import Case
+from sidecar.records import Case, MatchHeader
+
+LAPSES_AFTER = 10
+"""Matches that do not bear a case out. Until then it stays open, since a pact may be kept only at times."""
+LAPSES_BELOW = 0.25
+
+_SINCE = " Since then, "
 
 
 class Casebook:
     """Decides on revisions at one moment of one match. It changes nothing: the store does."""
 
-    def __init__(self, cases: Cases, match: str, t: float, *, backlog: bool) -> None:
+    def __init__(self, cases: Cases, header: MatchHeader, t: float, *, backlog: bool) -> None:
         self._cases = cases
-        self._match = match
+        self._header = header
+        self._match = header.match
         self._t = t
         self._backlog = backlog
 
@@ -42,6 +49,11 @@ class Casebook:
             if case.alert.state == "open" and case.alert.case not in filed and case.alert.case not in merged
         ]
         return settled + [*merged.values()] + [Case(self._retraction(a, why_retracted)) for a in unsupported]
+
+    def age(self, chances: Mapping[str, float], settled: Iterable[Case]) -> list[Case]:
+        """Lowers the `p` of the cases that this match did not bear out, and in the end retracts them."""
+        left = sorted(chances.keys() - {case.alert.case for case in settled})
+        return [Case(_aged(self._cases[case_id].alert, chances[case_id])) for case_id in left]
 
     def _merged(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
         """Closes the open cases on parts of a group that now has one of its own."""
@@ -107,11 +119,30 @@ class Casebook:
             reason=finding.reason,
             evidence=finding.evidence,
             backlog=self._backlog,
+            played_at=self._header.played_at,
+            dated=self._header.dated,
         )
 
     def _retraction(self, alert: Alert, why: str) -> Alert:
         changes = {"state": "retracted", "reason": why, "revision": alert.revision + 1}
         return alert.model_copy(update=changes | {"t": self._t, "final": True})
+
+
+def _aged(alert: Alert, p: float) -> Alert:
+    """It keeps its match and its evidence, which say when it was true."""
+    since, p = alert.matches_since + 1, min(round(p, 4), alert.p)
+    claim = alert.reason.rpartition(_SINCE)[0] if alert.matches_since else alert.reason
+    matches = "one match has" if since == 1 else f"{since} matches have"
+    return alert.model_copy(
+        update={
+            "revision": alert.revision + 1,
+            "state": "retracted" if since >= LAPSES_AFTER and p < LAPSES_BELOW else "open",
+            "p": p,
+            "reason": f"{claim}{_SINCE}{matches} not borne it out.",
+            "evidence": alert.evidence | {"matches_since": since},
+            "final": True,
+        }
+    )
 
 
 def _nested(group: set[str], alert: Alert) -> bool:

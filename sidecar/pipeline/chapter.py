@@ -127,9 +127,9 @@ class Chapter:
         rows += self._appearances(lobby, played=True)
         rows += [row for row in outcome.rows if row.key[0] in lasting]
         findings = _fit_to_raise(outcome.findings, lobby, self._context.settings)
-        cases = self._casebook(lobby).settle(
-            findings, "Retracted: the rest of the match did not bear it out."
-        )
+        casebook = self._casebook(lobby)
+        cases = casebook.settle(findings, "Retracted: the rest of the match did not bear it out.")
+        cases += casebook.age(outcome.reassessed, cases)
         publications = self.announcer.final(outcome.estimates, lobby, lasting)
         publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
         return Step(publications, cases, MatchRecord(lobby.header, tuple(rows), _played_as(lobby)))
@@ -234,7 +234,7 @@ class Chapter:
 
     def _casebook(self, lobby: Lobby) -> Casebook:
         cases = self._context.knowledge.cases
-        return Casebook(cases, lobby.header.match, round(lobby.now, 3), backlog=self._context.backlog)
+        return Casebook(cases, lobby.header, round(lobby.now, 3), backlog=self._context.backlog)
 
     def _alerts(self, cases: list[Case]) -> list[Publication]:
         return [seal(case.alert, self._context.server, durable=True) for case in cases]
@@ -264,6 +264,7 @@ def _joined(outcomes: list[Outcome]) -> Outcome:
         [estimate for outcome in outcomes for estimate in outcome.estimates],
         [finding for outcome in outcomes for finding in outcome.findings],
         [row for outcome in outcomes for row in outcome.rows],
+        {case: p for outcome in outcomes for case, p in outcome.reassessed.items()},
     )
 
 

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.msgpack import Decoder, decode
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
 
 from sidecar.knowledge import Knowledge, Watch
-from sidecar.messages import Alert, AuditEntry, Publication
+from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Publication
 from sidecar.records import Case, Ledger, MatchHeader, RowT
 from sidecar.store import cases, decisions, merges, outbox, schema, snapshot
 from sidecar.store.bulk import upsert
@@ -17,6 +17,7 @@ from sidecar.store.folding import Ledgers
 from sidecar.store.schema import allowances, audit, join_mentions, matches, rows, transactions, watches
 
 TRANSACTIONS_KEPT_S = 7 * 86_400
+VERDICTS = ("confirm", "dismiss", "undo")
 
 
 class Desk:
@@ -43,11 +44,15 @@ class Desk:
     def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
         """The last revised first. `case` is an id or its start."""
         table = schema.cases
-        query = select(table.c.alert).where(table.c.id.istartswith(case, autoescape=True))
+        query = (
+            select(table.c.alert, matches.c.header)
+            .outerjoin(matches, matches.c.stamp == table.c.stamp)
+            .where(table.c.id.istartswith(case, autoescape=True))
+        )
         if players:
             query = query.where(_mentions(table, players))
-        for alert in self._connection.scalars(query.order_by(table.c.stamp.desc(), table.c.id)).all():
-            yield Alert.model_validate(decode(alert))
+        for alert, header in self._connection.execute(query.order_by(table.c.stamp.desc(), table.c.id)).all():
+            yield _timed(Alert.model_validate(decode(alert)), header)
 
     def revise(self, alert: Alert) -> None:
         cases.save(self._connection, [Case(alert)], self._stamp())
@@ -101,9 +106,10 @@ class Desk:
     def record(self, action: str, players: Sequence[str], case: str | None, note: str, by: str) -> AuditEntry:
         stamp, at = self._stamp(), round(time.time(), 3)
         upsert(self._connection, audit, [(stamp, at, action, case, join_mentions(players), note, by)])
-        return AuditEntry(
+        entry = AuditEntry(
             number=stamp, at=at, action=action, case=case, players=list(players), note=note, by=by
         )
+        return self._with_cases([entry])[0]
 
     def trail(
         self,
@@ -144,12 +150,52 @@ class Desk:
         return take_stamps(self._connection)[0]
 
     def _entries(self, query: Executable) -> list[AuditEntry]:
-        return [
+        entries = [
             AuditEntry(
                 number=stamp, at=at, action=action, case=case, players=mentions.split(), note=note, by=by
             )
             for stamp, at, action, case, mentions, note, by in self._connection.execute(query)
         ]
+        return self._with_cases(entries)
+
+    def _with_cases(self, entries: list[AuditEntry]) -> list[AuditEntry]:
+        """Fills in what follows from each entry's case."""
+        if not (ids := {entry.case for entry in entries if entry.case}):
+            return entries
+        found = self._connection.scalars(select(schema.cases.c.alert).where(schema.cases.c.id.in_(ids)))
+        alerts = {alert.case: alert for alert in map(Alert.model_validate, map(decode, found))}
+        joins = self._merges([case for case, alert in alerts.items() if alert.kind in SAME_PERSON_KINDS])
+        for entry in entries:
+            if alert := alerts.get(entry.case or ""):
+                entry.kind, entry.merge = alert.kind, joins.get(entry.number)
+                entry.names = {each.id: each.name for each in alert.players if each.id in entry.players}
+        return entries
+
+    def _merges(self, ids: Collection[str]) -> dict[int, Literal["made", "undone"]]:
+        """By entry: confirming one of these cases makes a merge, and the verdict after that undoes it."""
+        verdicts = (
+            select(audit.c.stamp, audit.c.case_id, audit.c.action)
+            .where(audit.c.case_id.in_(ids), audit.c.action.in_(VERDICTS))
+            .order_by(audit.c.stamp)
+        )
+        changes: dict[int, Literal["made", "undone"]] = {}
+        last: dict[str, str] = {}
+        for stamp, case, action in self._connection.execute(verdicts):
+            if "confirm" in (action, last.get(case)):
+                changes[stamp] = "made" if action == "confirm" else "undone"
+            last[case] = action
+        return changes
+
+
+def _timed(alert: Alert, header: bytes | None) -> Alert:
+    """One that was stored without a time takes that of its match, if the two were stored together."""
+    if (
+        alert.played_at is None
+        and header
+        and (match := decode(header, type=MatchHeader)).match == alert.match
+    ):
+        alert.played_at, alert.dated = match.played_at, match.dated
+    return alert
 
 
 def _mentions(table: Table, players: Collection[str]) -> ColumnElement[bool]:

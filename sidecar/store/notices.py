@@ -59,7 +59,9 @@ class Notices:
         """Part of the transaction that stores the cases."""
         for hook, settings in self.hooks.items():
             fresh = [
-                case.alert for case in revised if not case.alert.backlog and _is_wanted(case.alert, settings)
+                case.alert
+                for case in revised
+                if not (case.alert.backlog or case.alert.matches_since) and _is_wanted(case.alert, settings)
             ]
             for alert in fresh:
                 # Not in mid-match, where a case near its threshold would be announced over and over.

@@ -53,6 +53,8 @@ def _after(theirs: Case, ours: Case) -> Case | None:
     state = theirs.alert.state
     if state == "dismissed" or ours.alert.state == "retracted":  # it would take back another's finding
         return None
+    if ours.alert.matches_since:  # it would put older evidence in place of theirs
+        return None
     if ours.provisional_in and state != "retracted":  # in mid-match a case is only opened
         return None
     changes = {"revision": theirs.alert.revision + 1, "state": "open" if state == "retracted" else state}

@@ -31,7 +31,8 @@ def alerts_of(events, knowledge=None):
 
 
 def accused(events, knowledge=None):
-    return {tuple(player.name for player in alert.players) for alert in alerts_of(events, knowledge)}
+    found = (alert for alert in alerts_of(events, knowledge) if not alert.matches_since)
+    return {tuple(player.name for player in alert.players) for alert in found}
 
 
 def test_feeding_is_one_case_that_a_person_can_check():

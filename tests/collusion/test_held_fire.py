@@ -76,4 +76,4 @@ def test_a_later_match_without_sight_keeps_the_case():
     plain = match(joins(6), kills(1, range(6), lambda a, b: float({a, b} != PAIR)))
     first, second = alerts_of(watched(pact) + plain)
     assert second.case == first.case
-    assert "in 1 of their last 2 free-for-all matches" in second.reason
+    assert "in 1 of 2 free-for-all matches" in second.reason

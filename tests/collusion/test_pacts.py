@@ -24,7 +24,8 @@ def alerts_of(events, knowledge=None):
 
 
 def accused(events, knowledge=None):
-    return {tuple(sorted(player.name for player in alert.players)) for alert in alerts_of(events, knowledge)}
+    found = (alert for alert in alerts_of(events, knowledge) if not alert.matches_since)
+    return {tuple(sorted(player.name for player in alert.players)) for alert in found}
 
 
 def test_a_pact_is_one_case_that_a_person_can_check():
@@ -39,7 +40,7 @@ def test_a_pact_is_one_case_that_a_person_can_check():
     assert [shown["match"] for shown in matches] == [summary.match for summary in played]
     assert {(shown["map"], shown["seen"]) for shown in matches} == {("yard", 0)}
     assert last.evidence["expected"] == pytest.approx(6 * 120 / 14, rel=0.15)
-    assert f"about {last.evidence['expected']:.0f} times in their last 6 free-for-all matches" in last.reason
+    assert f"about {last.evidence['expected']:.0f} times in 6 free-for-all matches" in last.reason
     assert "they never fought. Look at " in last.reason
     assert all(len(shown["look_at"]) == 3 for shown in matches)
 

@@ -49,7 +49,7 @@ def test_the_last_match_drops_players_before_it_cuts_a_score():
 def test_backlog_and_retracted_alerts_are_marked():
     text = picture(heard(alert("a", "Ann", backlog=True), alert("b", "Bob", state="retracted")))
     assert "[backlog] pact 97%: Ann" in text
-    assert "[retracted] pact 97%: Bob" in text
+    assert "[retracted] pact: Bob" in text
 
 
 @pytest.mark.parametrize("name", ["[/bold]", "[red]x[/]", ":smile:", "a\x1b[2J\x9b\u202eb\r\nc"])

@@ -7,6 +7,7 @@ from sidecar.analysis.collusion.betrayal import BETRAYED, judge_betrayal
 from sidecar.analysis.collusion.feeding import FED, judge_feeding
 from sidecar.analysis.collusion.ledger import PAIRS
 from sidecar.analysis.collusion.pacts import judge_pacts
+from sidecar.analysis.collusion.reassessment import reassess
 from sidecar.analysis.collusion.teams import infer_teams
 from sidecar.analysis.protocol import Lobby, Outcome
 from sidecar.features.blows import Blows
@@ -35,6 +36,7 @@ class CollusionAnalysis:
             judged = judge(lobby, self._false_alerts)
             outcome.findings += judged.findings
             outcome.rows += judged.rows
+        outcome.reassessed = reassess(lobby, outcome)
         return outcome
 
     def _pacts_and_teams(self, lobby: Lobby, *, final: bool) -> Outcome:

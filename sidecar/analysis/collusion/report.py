@@ -113,7 +113,7 @@ def _when(counted: int, matches: Sequence[Sequence[PastMatch]]) -> str:
         return "this match"
     some = "" if counted == len(matches) else f"{counted} of "
     kind = "matches as opponents" if any(match[0].teams for match in matches) else "free-for-all matches"
-    return f"{some}their last {len(matches)} {kind}"
+    return f"{some}{len(matches)} {kind}"
 
 
 def _did(verb: str, times: int) -> str:

@@ -153,7 +153,7 @@ class Alerts:
             "exchanged": change.exchanged,
             "matches": change.matches,
         }
-        reason = f"{player.name} has not played like themselves in their last {change.matches} matches."
+        reason = f"{player.name} did not play like themselves for {change.matches} matches in a row."
         if evidence["habits"]:
             reason += f" Unlike before, the account {'; '.join(evidence['habits'])}."
         reason += f" It now resembles {resembles['name'] if resembles else 'no other regular'}"

@@ -86,7 +86,7 @@ def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | 
         return None
     span = "first match" if debut.matches == 1 else f"first {debut.matches} matches"
     reason = (
-        f"{player.name} is new here, and has {debut.kills} kills to {debut.deaths} deaths in their {span}:"
+        f"{player.name} had {debut.kills} kills to {debut.deaths} deaths in their {span} here:"
         f" {share:.0%} of fights won, where the typical one of {others.count} other newcomers won"
         f" {usual_share:.0%}. That rates {skill.rating:.0f} against {usual:.0f}."
         " They may have played before, here or elsewhere."

@@ -115,7 +115,15 @@ def _dossier(player: Dossier, knowledge: Knowledge) -> list[str]:
 def _alerts(alerts: Sequence[Alert]) -> list[str]:
     lines = []
     for alert in alerts:
-        lines.append(f"{alert.case}  {alert.kind}, {alert.state}, {alert.p:.0%}, on {alert.server}")
+        facts = [
+            alert.kind,
+            alert.state,
+            "" if alert.state == "retracted" else f"{alert.p:.0%}",
+            f"on {alert.server}",
+            _date(alert.played_at, "%Y-%m-%d %H:%M") if alert.played_at else "",
+            f"revision {alert.revision}",
+        ]
+        lines.append(f"{alert.case}  {', '.join(filter(None, facts))}")
         lines += [f"    {player.id}  {player.name}" for player in alert.players]
         lines.append(f"    {alert.reason}")
     return lines
@@ -128,10 +136,13 @@ def _trail(entries: Sequence[AuditEntry], knowledge: Knowledge) -> list[str]:
 
     lines = []
     for entry in entries:
-        case = f"case {entry.case}: " if entry.case else ""
+        case = f"{entry.kind or ''} case {entry.case}: ".lstrip() if entry.case else ""
         by = f"  by {entry.by}" if entry.by else ""
         when = _date(entry.at, "%Y-%m-%d %H:%M UTC")
         lines.append(f"{when}  {entry.action}{by}  {case}{', '.join(map(named, entry.players))}".rstrip())
+        if entry.merge:
+            did = "Merged" if entry.merge == "made" else "Took back a merge among"
+            lines.append(f"    {did} {len(entry.players)} accounts.")
         if entry.note:
             lines.append(f"    {entry.note}")
     return lines
