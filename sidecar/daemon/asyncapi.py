@@ -32,6 +32,13 @@ class _Schemas(GenerateJsonSchema):
         """What goes out has every field, even one with a default."""
         return self.mode == "serialization" or super().field_is_required(field, total)
 
+    def model_schema(self, schema: Any) -> Any:
+        """What only answers have is not required."""
+        made, unpublished = super().model_schema(schema), getattr(schema["cls"], "unpublished", ())
+        if unpublished and "required" in made:
+            made["required"] = [name for name in made["required"] if name not in unpublished]
+        return made
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 

@@ -60,7 +60,7 @@ def test_the_later_of_two_revisions_follows_the_earlier_or_is_not_made(stores, f
     earlier, later = (sent(store, server, "alerts") for server in stores)
     assert [(each["revision"], each["state"]) for each in later] == said
     stored = store.load().cases["c1"].alert
-    assert stored.model_dump(mode="json", by_alias=True) == (earlier + later)[-1]
+    assert stored.model_dump(mode="json", by_alias=True, exclude=stored.unpublished) == (earlier + later)[-1]
 
 
 def test_the_later_of_two_matches_publishes_the_rating_that_holds_both(stores):
