@@ -69,6 +69,7 @@ class Played(BaseModel):
     rating: float | None
     sigma: float | None
     live: bool = False
+    other_names: list[str] = Field(default_factory=list)
 
     @property
     def played_at(self) -> float | None:

@@ -33,7 +33,7 @@ class Page(Arguments):
 class PlayersQuery(Page):
     search: str = Field(default="", max_length=256)
     watched: bool = False
-    sort: Literal["last_seen", "rating", "matches"] = "last_seen"
+    sort: Literal["last_seen", "rating", "matches", "place"] = "last_seen"
     game: str | None = None
     mode_kind: ModeKind | None = None
 

@@ -1,13 +1,15 @@
 """The questions that an admin asks of the store."""
 
+import unicodedata
 from itertools import islice
+from math import inf
 
 from sidecar.admin.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
 from sidecar.admin.naming import account_meant, is_known, spelled_id
 from sidecar.analysis.identity.portrait import standing_out
 from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, Showing, scope
-from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched
+from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
@@ -17,6 +19,7 @@ from sidecar.store.desk import Desk
 from sidecar.store.merges import accounts_of
 
 LATEST_SHOWN = 100
+_BY_RATING = ("rating", "place")
 
 
 def players(_: Desk, knowledge: Knowledge, asked: PlayersQuery) -> Listing:
@@ -25,21 +28,28 @@ def players(_: Desk, knowledge: Knowledge, asked: PlayersQuery) -> Listing:
     if not asked.watched:
         found.update(player for player, _ in accounts.states)
     if text := asked.search.strip():
-        meant, part = knowledge.person(spelled_id(text) or player_id(text)), text.casefold()
+        meant, part = knowledge.person(spelled_id(text) or player_id(text)), _plain(text)
         found = {each for each in found if each == meant or _goes_by(knowledge, each, part)}
     ratings = {each: _ratings(knowledge, each, asked) for each in found} if _by_rating(asked) else {}
     if asked.game or asked.mode_kind:
         found = {each for each in found if ratings[each]}
 
-    def rank(player: str) -> tuple[float, str]:
+    def rank(player: str) -> tuple[float, ...]:
+        if asked.sort in _BY_RATING:
+            if not ratings[player]:
+                return (inf,)
+            rated = ratings[player][0]
+            return (
+                (-rated.rating,)
+                if asked.sort == "rating"
+                else board_order(rated.rating, rated.sigma, rated.matches)
+            )
         account = accounts.get(player)
-        if asked.sort == "rating":
-            return -ratings[player][0].rating if ratings[player] else float("inf"), player
         if account is None or (asked.sort == "last_seen" and account.undated):
-            return float("inf"), player
-        return -getattr(account, asked.sort), player
+            return (inf,)
+        return (-getattr(account, asked.sort),)
 
-    page = sorted(found, key=rank)[asked.offset : asked.offset + asked.limit]
+    page = sorted(sorted(found), key=rank)[asked.offset : asked.offset + asked.limit]
     return Listing(total=len(found), players=[_summary(knowledge, each, asked) for each in page])
 
 
@@ -91,13 +101,21 @@ def _accounts(knowledge: Knowledge, given: str | None) -> set[str]:
 
 
 def _by_rating(asked: PlayersQuery) -> bool:
-    return asked.sort == "rating" or bool(asked.game or asked.mode_kind)
+    return asked.sort in _BY_RATING or bool(asked.game or asked.mode_kind)
 
 
 def _goes_by(knowledge: Knowledge, player: str, part: str) -> bool:
     account = knowledge.book(ACCOUNTS).get(player)
     is_start_of_id = part[1:2] == "-" and player.startswith(part)
-    return is_start_of_id or any(part in name.casefold() for name in (account.names if account else ()))
+    return is_start_of_id or any(part in _plain(name) for name in (account.names if account else ()))
+
+
+def _plain(text: str) -> str:
+    """Without case, accents or unseen characters, which someone who searches cannot be expected to type."""
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text)
+        text = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf")) or text
+    return text.casefold()
 
 
 def _ratings(knowledge: Knowledge, player: str, asked: PlayersQuery) -> list[Rated]:
@@ -167,6 +185,7 @@ def _history(desk: Desk, accounts: list[str]) -> list[Played]:
                 dated=header.dated,
                 live=header.seen_at is not None,
                 name=seen.name,
+                other_names=list(seen.other_names),
                 kills=seen.kills,
                 deaths=seen.deaths,
                 rating=rating.rating if rating else None,

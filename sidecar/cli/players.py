@@ -22,7 +22,7 @@ def players() -> None:
 @players.command("list")
 @click.argument("search", default="")
 @click.option("--watched", is_flag=True, help="Only the watched and the banned.")
-@click.option("--sort", type=click.Choice(["last_seen", "rating", "matches"]), default="last_seen")
+@click.option("--sort", type=click.Choice(["last_seen", "rating", "matches", "place"]), default="last_seen")
 @click.option("--game", metavar="GAME", help="Only those rated in this game.")
 @click.option("--mode-kind", type=click.Choice(["ffa", "team"]), help="Only those rated in such modes.")
 @limit_option

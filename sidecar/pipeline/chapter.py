@@ -23,7 +23,7 @@ from sidecar.pipeline.step import Step
 from sidecar.play.clock import Clock
 from sidecar.play.ledgers import ACCOUNTS, Appearance
 from sidecar.play.match import Match
-from sidecar.play.members import Resolver
+from sidecar.play.members import Resolver, other_names
 from sidecar.play.scoreboard import standings
 from sidecar.play.seats import Seats
 from sidecar.play.stay import IDLE_S
@@ -213,8 +213,9 @@ class Chapter:
             stay, player = member.stay, member.player
             if member.remembered and (stay.fought or stay.actions):
                 score = (stay.played_s(lobby.now), stay.kills, stay.deaths) if played else (0.0, 0, 0)
+                others = other_names(player, lobby.members)
                 seen = Appearance(
-                    player.name, player.verified, stay.bot, self._context.enroll, played, *score
+                    player.name, player.verified, stay.bot, self._context.enroll, played, *score, others
                 )
                 rows.append(ACCOUNTS.row("", player.id, "", seen))
         return rows

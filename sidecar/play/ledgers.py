@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from sidecar.records import Ledger, MatchHeader
 
-MAX_NAMES = 20
+MAX_NAMES = 200
 
 
 class Appearance(Struct, frozen=True):
-    """One account in one match. `played` is false if the match was void."""
+    """One account in one match. `played` is false if the match was void. `name` is the last worn."""
 
     name: str
     verified: bool
@@ -19,6 +19,11 @@ class Appearance(Struct, frozen=True):
     played_s: float = 0.0
     kills: int = 0
     deaths: int = 0
+    other_names: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.other_names, self.name)
 
 
 class Account(Struct, frozen=True):
@@ -49,7 +54,7 @@ def _fold_account(account: Account | None, row: Appearance, header: MatchHeader)
     return replace(
         account,
         name=row.name,
-        names=(*(name for name in account.names if name != row.name), row.name)[-MAX_NAMES:],
+        names=(*(name for name in account.names if name not in row.names), *row.names)[-MAX_NAMES:],
         first_seen=min(account.first_seen, at),
         last_seen=last_seen,
         undated=account.undated and undated,

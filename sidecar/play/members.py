@@ -1,6 +1,7 @@
 """Decides which account each stay belongs to."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import combinations
@@ -188,6 +189,12 @@ class Resolver:
         erased_at = tombstones.get(tombstone(player)) if tombstones else None
         earliest = began or (header.date - _FURTHEST_ZONE_S if header.dated else 0.0)
         return erased_at is not None and earliest <= erased_at
+
+
+def other_names(player: Player, members: Iterable[Member]) -> tuple[str, ...]:
+    """What else they were called, in any of their stays. A default name is nobody's."""
+    worn = (name for member in members if member.player.id == player.id for name in member.stay.names)
+    return tuple(dict.fromkeys(name for name in worn if name != player.name and not is_default_name(name)))
 
 
 @lru_cache(maxsize=4096)

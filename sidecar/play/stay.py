@@ -12,7 +12,8 @@ IDLE_S = 90.0
 """A longer silence ends a spell of play."""
 GRACE_S = 30.0
 """Someone counts as playing this long before and after a sign of life, while they hold a slot."""
-MAX_NAMES = 8
+MAX_NAMES = 32
+"""A script can change a name every second. Past this, the least used makes room, but never the first."""
 MAX_SEATINGS = 16
 
 
@@ -123,7 +124,7 @@ class Stay:
 
     def rename(self, name: str) -> None:
         if name not in self.names and len(self.names) >= MAX_NAMES:
-            self.names.popitem()
+            del self.names[min(list(self.names)[1:], key=self.names.__getitem__)]
         self.name = name
         self.names.setdefault(name, 0)
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sidecar.admin.arguments import AlertsQuery
 from sidecar.admin.questions import alerts
 from sidecar.analysis.identity.vocabulary import HABIT_NAMES
+from sidecar.answers import board_order
 from sidecar.events import Hurt, Kill
 from sidecar.pipeline import LEDGERS
 from sidecar.store import Store
@@ -54,3 +55,20 @@ def test_a_server_has_its_own_inbox_unless_all_are_asked_for(store):
     with store.desk() as desk:
         own, every = (alerts(desk, knowledge, AlertsQuery(all_servers=a), "ffa") for a in (False, True))
     assert [[alert.server for alert in found] for found in (own, every)] == [["ffa"], ["ctf", "ffa"]]
+
+
+def test_a_leaderboard_puts_the_sure_before_the_lucky():
+    board = {
+        "new": (70, 4, 2),
+        "lucky": (60, 5, 1),
+        "unsure": (40, 6, 3),
+        "good": (39, 2, 9),
+        "steady": (38, 1, 40),
+    }
+    assert sorted(board, key=lambda name: board_order(*board[name])) == [
+        "steady",
+        "good",
+        "unsure",
+        "new",
+        "lucky",
+    ]

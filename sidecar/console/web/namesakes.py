@@ -8,8 +8,8 @@ from os.path import commonprefix
 from sidecar.console import wording
 from sidecar.messages import Player
 
-_ALWAYS_FITS = 7
-_TOLD_BY = 4
+_ALWAYS_FITS = 9
+_TOLD_BY = 6
 """Names that differ within this many characters are left whole."""
 _LAST_WORD = re.compile(r"[^\W_]*$")
 

@@ -24,8 +24,8 @@ def heading() -> bytes:
     return "\N{BYTE ORDER MARK}".encode() + _lines([_COLUMNS])
 
 
-def rows(players: Iterable[Summary]) -> bytes:
-    return _lines(map(_row, players))
+def rows(players: Iterable[Summary], *, of_board: bool) -> bytes:
+    return _lines(_row(player, of_board) for player in players)
 
 
 def inert(text: str) -> str:
@@ -38,15 +38,15 @@ def _could_compute(piece: str) -> bool:
     return unicodedata.normalize("NFKC", piece).lstrip(' "').lstrip().startswith(_SIGNS)
 
 
-def _row(player: Summary) -> Sequence[object]:
-    """The rating is that of the game and mode that they have played most."""
+def _row(player: Summary, of_board: bool) -> Sequence[object]:
+    """The rating is that of their most played game and mode. On a board, so is the count of matches."""
     rated, watch = next(iter(player.ratings), None), player.watch
     return (
         inert(player.id),
         inert(player.name),
         "yes" if player.verified else "no",
         inert(" | ".join(name for name in player.names if name != player.name)),
-        player.matches,
+        rated.matches if rated and of_board else player.matches,
         round(player.played_s / 60),
         *(("", "") if player.undated else (_moment(player.first_seen), _moment(player.last_seen))),
         *(

@@ -159,7 +159,7 @@ async def test_right_to_left_names_in_a_reason_keep_their_places(stage):
     ("names", "short"),
     [
         (["[ELITE] Bob", "[ELITE] Cy", "Marnix the Bold"], ["…Bob", "…Cy", "Marnix the Bold"]),
-        (["[ELITE] SniperWolf1", "[ELITE] SniperWolf2"], ["…Wolf1", "…Wolf2"]),
+        (["[ELITE] SniperWolf1", "[ELITE] SniperWolf2"], ["…erWolf1", "…erWolf2"]),
         (["[ELITE] ", "[ELITE] Sam", "[ELITE] Sally"], ["[ELITE]", "…Sam", "…Sally"]),
         (["Marnix", "Marnie", "Marathon man"], ["Marnix", "Marnie", "Marathon man"]),
     ],

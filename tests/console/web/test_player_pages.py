@@ -3,11 +3,12 @@
 import csv
 import io
 import re
+from html import unescape
 
 import pytest
 from aiohttp import ClientPayloadError
+from msgspec.structs import replace
 
-from sidecar.answers import Rated, Summary
 from sidecar.console.web.pages import leaderboard, players
 from sidecar.console.web.spreadsheet import inert
 from sidecar.errors import SidecarError
@@ -102,33 +103,37 @@ async def test_the_leaderboard_ranks_only_those_with_enough_matches(client):
     assert id_of(HOSTILE) in listed(unranked)
 
 
-async def test_the_leaderboard_reads_on_until_nobody_could_overtake(monkeypatch):
-    def summary(player, rating, sigma, matches):
-        rated = Rated(game="g", mode_kind="ffa", rating=rating, sigma=sigma, tier="expert", matches=matches)
-        blank = {"name": "", "verified": True, "names": [], "accounts": [], "matches": matches, "played_s": 0}
-        return Summary(id=player, ratings=[rated], first_seen=0, last_seen=0, watch=None, **blank)
+async def test_the_leaderboard_goes_on_over_pages_and_says_so(client, monkeypatch):
+    everyone = listed(await get(client, "/leaderboard"))
+    monkeypatch.setattr(leaderboard, "PAGE_SIZE", 3)
+    html = await get(client, "/leaderboard?page=2")
+    assert listed(html) == everyone[3:6]
+    assert f"4 to 6 of {len(everyone)} players" in html
+    assert re.findall(r'class="place"><span>(\d+)', html) == ["4"]
+    assert "nothing this far down" in await get(client, "/leaderboard?page=9")
 
-    by_rating = [("new", 70, 4, 2), ("lucky", 60, 5, 1), ("unsure", 40, 6, 3), ("good", 39, 2, 9)]
-    by_rating += [("steady", 38, 1, 40), ("weak", 20, 1, 40), ("unread", 10, 1, 40)]
-    offsets = []
 
-    class Daemon:
-        async def ask(self, _server, _verb, *, offset, limit, **_):
-            offsets.append(offset)
-            return {"total": 7, "players": [summary(*each) for each in by_rating[offset : offset + limit]]}
-
-    monkeypatch.setattr(leaderboard, "BATCH", 2)
-    monkeypatch.setattr(leaderboard, "PLACES", 2)
-    places = await leaderboard.best(Daemon(), "east", leaderboard.Board("g", "ffa"))
-    assert [each.player.id for each in places] == ["steady", "good"]
-    assert offsets == [0, 2, 4]
+async def test_the_leaderboards_file_is_that_board(tmp_path):
+    elsewhere = [match(seed, "Ada") for seed in range(4, 8)]
+    for events in elsewhere:
+        events[0] = replace(events[0], game="another")
+    desk_parts.fill(tmp_path / "state", [match(1, "Ada", "Bo"), match(2), match(3), *elsewhere], [])
+    with desk_parts.daemon(tmp_path / "state", "east") as broker:
+        async with console(broker, "east") as client:
+            html = await get(client, "/leaderboard?game=invented&mode_kind=ffa")
+            rows = await table(client, unescape(re.search(r'/players\.csv\?([^"]*)', html)[1]))
+            plain = {row["name"]: (row["game"], row["matches"]) for row in await table(client)}
+    assert [row["id"] for row in rows] == listed(html)
+    assert [f"{float(row['rating']):.1f}" for row in rows] == re.findall(r'class="rating">([\d.]+)', html)
+    assert [row["matches"] for row in rows] == ["3"] * len(OTHERS) + ["1", "1"]
+    assert plain["Ada"] == ("another", "5")
 
 
 async def test_a_players_page_has_their_names_matches_and_alerts(client):
     html = await get(client, path("Pelko"))
     assert "Rating in invented, free-for-all" in html
     assert f"/alerts/east/{PACT.case}" in html
-    assert html.count('<bdi class="nick">arena</bdi>') == 3
+    assert words(html).count("arenano date in the log · invented, free-for-all") == 3
     assert "<img src=x" not in await get(client, path(HOSTILE))
 
 

@@ -1,20 +1,17 @@
 """The best players of one game and kind of mode."""
 
 from collections import Counter
-from itertools import count
 from typing import NamedTuple
 
 from aiohttp import web
 
-from sidecar.answers import Listing, Rated, Summary
+from sidecar.answers import MATCHES_TO_RANK, Listing, Rated, Summary, at_least
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages import queries
 from sidecar.console.web.pages.asking import chosen_server, stores
 from sidecar.console.web.rendering import page
 
-PLACES = 100
-MATCHES_TO_RANK = 3
-BATCH = 500
+PAGE_SIZE = 100
 _SAMPLE = 200
 
 routes = web.RouteTableDef()
@@ -31,7 +28,7 @@ class Place(NamedTuple):
 
     @property
     def at_least(self) -> float:
-        return self.rated.rating - 2 * self.rated.sigma
+        return at_least(self.rated.rating, self.rated.sigma)
 
     @property
     def ranked(self) -> bool:
@@ -44,6 +41,10 @@ async def leaderboard(request: web.Request) -> web.Response:
     boards = await _boards(gateway, server) if server else []
     game, mode_kind = queries.text(request, "game"), queries.text(request, "mode_kind")
     board = max(boards, key=lambda each: (each.game == game, each.mode_kind == mode_kind), default=None)
+    paging, listing = queries.paging(request, PAGE_SIZE), Listing(total=0, players=[])
+    if server and board:
+        asked = {"sort": "place", "limit": paging.size, "offset": paging.offset, **board._asdict()}
+        listing = Listing.model_validate(await gateway.ask(server, "players", **asked))
     return page(
         request,
         "leaderboard.html",
@@ -51,26 +52,11 @@ async def leaderboard(request: web.Request) -> web.Response:
         stores=stores(gateway),
         boards=boards,
         board=board,
-        places=await best(gateway, server, board) if server and board else [],
+        places=[Place(each, each.ratings[0]) for each in listing.players],
+        total=listing.total,
+        paging=paging,
         matches_to_rank=MATCHES_TO_RANK,
     )
-
-
-async def best(gateway: Gateway, server: str, board: Board) -> list[Place]:
-    """By what each is nearly sure to be worth. Those with too few matches follow."""
-    places: list[Place] = []
-    for offset in count(0, BATCH):
-        found = await gateway.ask(
-            server, "players", sort="rating", limit=BATCH, offset=offset, **board._asdict()
-        )
-        listing = Listing.model_validate(found)
-        batch = [Place(each, each.ratings[0]) for each in listing.players]
-        places = sorted(places + batch, key=lambda each: (not each.ranked, -each.at_least))[:PLACES]
-        if not batch or offset + BATCH >= listing.total:
-            break
-        if len(places) == PLACES and places[-1].ranked and batch[-1].rated.rating <= places[-1].at_least:
-            break  # the rest are rated lower still
-    return places
 
 
 async def _boards(gateway: Gateway, server: str) -> list[Board]:

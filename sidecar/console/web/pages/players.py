@@ -1,6 +1,7 @@
 """The list of players, as a page and as a file."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from itertools import count
 
 from aiohttp import web
@@ -46,27 +47,33 @@ async def players(request: web.Request) -> web.Response:
 async def download(request: web.Request) -> web.Response:
     if (server := chosen_server(request)) is None:
         raise SidecarError("no daemon is online: start `sidecar run games.log`")
-    first = await _listing(request, server, BATCH, 0)  # while a failure can still be a page
+    board = _board(request)
+    batch = partial(_listing, request, server, BATCH, **board)
+    first = await batch(0)  # while a failure can still be a page
     return web.Response(
-        body=_batches(request, server, first),
+        body=_batches(request, first, batch),
         headers={
             "Content-Type": "text/csv; charset=utf-8",
-            "Content-Disposition": 'attachment; filename="players.csv"',
+            "Content-Disposition": f'attachment; filename="{"leaderboard" if board else "players"}.csv"',
         },
     )
 
 
-async def _batches(request: web.Request, server: str, listing: Listing) -> AsyncIterator[bytes]:
+async def _batches(
+    request: web.Request, listing: Listing, batch: Callable[[int], Awaitable[Listing]]
+) -> AsyncIterator[bytes]:
     """A batch is asked for once the browser has taken the one before."""
     yield spreadsheet.heading()
     before: set[str] = set()  # a match that ends meanwhile pushes some into the next batch
     for offset in count(BATCH, BATCH):
-        yield spreadsheet.rows(each for each in listing.players if each.id not in before)
+        yield spreadsheet.rows(
+            (each for each in listing.players if each.id not in before), of_board=bool(_board(request))
+        )
         if offset >= listing.total:
             return
         before = {each.id for each in listing.players}
         try:
-            listing = await _listing(request, server, BATCH, offset)
+            listing = await batch(offset)
         except SidecarError:
             if request.transport:
                 request.transport.abort()  # so that half a file does not pass for a whole one
@@ -81,6 +88,13 @@ def _filters(request: web.Request) -> dict[str, object]:
     }
 
 
-async def _listing(request: web.Request, server: str, limit: int, offset: int) -> Listing:
-    found = await request.app[GATEWAY].ask(server, "players", limit=limit, offset=offset, **_filters(request))
+def _board(request: web.Request) -> dict[str, str]:
+    """What to ask for if the query names a leaderboard, and else nothing."""
+    game, mode_kind = queries.text(request, "game"), queries.choice(request, "mode_kind", ("ffa", "team"))
+    return {"game": game, "mode_kind": mode_kind, "sort": "place"} if game and mode_kind else {}
+
+
+async def _listing(request: web.Request, server: str, limit: int, offset: int, **board: str) -> Listing:
+    asked = {**_filters(request), **board}
+    found = await request.app[GATEWAY].ask(server, "players", limit=limit, offset=offset, **asked)
     return Listing.model_validate(found)
