@@ -11,6 +11,7 @@ from sidecar.events import Event
 BOM = b"\xef\xbb\xbf"
 _WORD = re.compile(rb"[^ 0-9\"#()\-:;<=>\[\\\]{|}]+")
 _RULE = re.compile(rb"[ \d:.|]{0,40}(?:---|===)")
+_KILL = re.compile(rb'(?:^|[ \d\]|])(?:Kill: |Die: |K;)|"type" *: *"kill"')
 _NUMBER = re.compile(rb"[0-9]+")
 
 
@@ -23,6 +24,8 @@ class Dialect(ABC):
     """Reads one line at a time and never looks ahead, so batches cannot change the events."""
 
     name: ClassVar[str]
+    npc_kills = 0
+    """Kills whose victim is no player, so that they give no event. The reader collects the count."""
 
     @abstractmethod
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
@@ -37,6 +40,11 @@ class Dialect(ABC):
     @abstractmethod
     def claims(cls, line: bytes) -> bool:
         """Whether a line from the middle of a match can only be in this dialect."""
+
+    @classmethod
+    def is_kill(cls, line: bytes) -> bool:
+        """Whether a line that could not be read was meant to report a death."""
+        return _KILL.search(line) is not None
 
     @property
     @abstractmethod

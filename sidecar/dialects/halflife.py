@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator
 from itertools import starmap
 
 import msgspec
+from msgspec.structs import replace
 
 from sidecar import events
 from sidecar.dialects import halflife_terms as terms
 from sidecar.dialects.dialect import Dialect
-from sidecar.dialects.halflife_deeds import MAX_DEED, Deed, deed, plain_deed
+from sidecar.dialects.halflife_deeds import MAX_DEED, NPC_KILL, Deed, deed, plain_deed
 from sidecar.dialects.halflife_match import Level, Referee
 from sidecar.dialects.halflife_seats import Roll, Seats, is_tricky
 from sidecar.dialects.halflife_terms import HEAD, MAX_RAW_NAME, MAX_TOKEN, STAMP, Token
@@ -31,6 +32,9 @@ _TOKEN_END = b'>" '
 _ARRIVAL = re.compile(rb'connected, address "[^"]{0,64}" *|entered the game *')
 _TYPED = re.compile(rb'(say|say_team|changed name to) "|disconnected')
 _NEW_TEAM = re.compile(rb'joined team "([^"]{0,32})" *|switched from team <\w*> to <(\w{0,32})> *')
+_TOPIC = re.compile(rb'\([A-Z]{3,12}\)(?=")')
+"""Left 4 Dead writes `(DEATH)` and the like before a player."""
+_KILL = re.compile(rb'" (?:\[[-\d ]+\] )?(?:killed |committed suicide)')
 _UNSTAMPED = (b"Red Team: ", b"Blue Team: ")
 _OPENERS = (b"Log file started (", b'Loading map "')
 _WITH_MORE_TO_DO = frozenset({events.Hurt, events.Kill, events.Spawn, events.ClassChange})
@@ -51,7 +55,7 @@ class HalfLife(Dialect):
         self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
         self._level = self._memory.level
         self._seats = Seats(out, self._memory.roll, self._level)
-        self._referee = Referee(out, self._level, self._seats.clear)
+        self._referee = Referee(out, self._level, self._seats)
         self._head = b""  # of the last line, since most lines share it
         self._minute: float | None = None  # of that head, if it ends in whole seconds
 
@@ -63,6 +67,10 @@ class HalfLife(Dialect):
     @classmethod
     def claims(cls, line: bytes) -> bool:
         return HEAD.match(line) is not None
+
+    @classmethod
+    def is_kill(cls, line: bytes) -> bool:
+        return _KILL.search(line) is not None
 
     @classmethod
     def shape(cls, line: bytes) -> str:
@@ -155,6 +163,8 @@ class HalfLife(Dialect):
         return self._read_body(body[head.end() :])
 
     def _read_body(self, body: bytes) -> bool:
+        if topic := _TOPIC.match(body):
+            body = body[topic.end() :]
         if not body.startswith(b'"') or body.find(_TOKEN_END) < 0:
             return self._referee.read(body)
         return any(starmap(self._read_player, self._readings(body)))
@@ -199,6 +209,8 @@ class HalfLife(Dialect):
             self._referee.learn_game("tf2")
         if level.phase == "idle":
             self._referee.begin()
+        if who.steam == b"0" and level.game == "cs2":  # there it is a person whom Steam has not confirmed
+            who = replace(who, bot=False)
         return self._seats.identify(who, written)
 
     # What it says
@@ -208,15 +220,33 @@ class HalfLife(Dialect):
         if typed := _TYPED.match(rest):
             self._read_typed(who, written, typed[1], rest[typed.end() :])
         elif not who.is_player:
-            return not terms.has_stamp(rest)
+            if len(rest) <= MAX_DEED and (done := deed(rest)) and self._read_npc(done):
+                return True
+            return not terms.has_stamp(rest) and not _KILL.match(b'" ' + rest)
         elif _ARRIVAL.fullmatch(rest):
             seats.connect(who)
             self._identify(who, written)
         elif team := _NEW_TEAM.fullmatch(rest):
             seats.change_team(self._identify(who, written), team[1] or team[2] or b"")
-        elif len(rest) <= MAX_DEED and (done := deed(rest)) and self._sound(done):
-            if done.kind:
-                self._perform(self._identify(who, written), done)
+        elif len(rest) > MAX_DEED or not (done := deed(rest)):
+            return False
+        elif done is NPC_KILL or _hits_npc(done):
+            self.npc_kills += done is NPC_KILL or done.kind is events.Kill
+        elif not self._sound(done):
+            return False
+        elif done.kind:
+            self._perform(self._identify(who, written), done)
+        return True
+
+    def _read_npc(self, done: Deed) -> bool:
+        """A player whom an NPC kills dies by the world."""
+        if done.kind is not events.Kill and done is not NPC_KILL:
+            return not done.kind
+        if done.victim is None or _hits_npc(done):
+            self.npc_kills += 1
+        elif self._sound(done) and (victim := terms.token(done.victim)):
+            slot = self._identify(victim, done.victim)
+            self._emit(events.Kill(self._level.t, slot, None, *done.fields))
         else:
             return False
         return True
@@ -251,6 +281,8 @@ class HalfLife(Dialect):
             other = self._identify(who, written)
         if not level.game and done.sign:
             self._guess_game(done.sign, slot, written or b"")
+        if kind is events.Kill and other != slot:
+            self._referee.expect_kill({each: seats.held[each].team for each in (slot, other)})
         if kind is events.Hurt or kind is events.Kill:
             self._emit(kind(level.t, other, slot, *fields))
         elif kind is events.Spawn or kind is events.ClassChange:
@@ -286,6 +318,11 @@ def _is_whole(written: bytes, rest: bytes) -> bool:
     """Whether a line has one token, and that a player's."""
     who = terms.token(written)
     return who is not None and who.is_player and rest.find(_TOKEN_END) < 0 and _is_credible(who.raw)
+
+
+def _hits_npc(done: Deed) -> bool:
+    victim = terms.token(done.victim) if done.victim else None
+    return victim is not None and victim.is_npc and _is_credible(victim.raw)
 
 
 def _could_type(who: Token) -> bool:

@@ -29,17 +29,22 @@ class Deed(msgspec.Struct, frozen=True, gc=False):
 
 
 _NOTHING = Deed()
+NPC_KILL = Deed()
+"""Told from nothing by its identity."""
 _CONNECTED = b'>" connected, address "'
 _SEATING = (b"entered the game", b"switched from team")
 _PLACE = rb"(?:\[(-?\d{1,7}) (-?\d{1,7}) (-?\d{1,7})\] )?"
 _NOTES = rb'((?: ?\([\w -]{1,64}+(?:"[^"]{0,64}")?\))*+) *'
 _VERB = re.compile(_PLACE + rb'(triggered "[^"]{0,64}"|[A-Za-z_-]{1,32}) ?')
-_BLOW = re.compile(b" " + _PLACE + rb'with "([^"]{0,64})"' + _NOTES)
+_WEAPON = rb'(?:with "([^"]{0,64})"(?: at \([-\d., ]{5,64}\))?)?'
+"""Some games name none. Insurgency adds a place."""
+_NUMBERED_WEAPON = re.compile(rb'( with "[^"<]{0,64})<-?\d{1,9}>(?="[^"]*\Z)')
+_BLOW = re.compile(b" ?" + _PLACE + _WEAPON + _NOTES)
 _HIT = re.compile(
     b" " + _PLACE + rb'with "([^"]{0,64})" \(damage "(-?\d{1,10})"\) \(damage_armor "(-?\d{1,10})"\)'
     rb' \(health "-?\d+"\) \(armor "-?\d+"\)(?: \(hitgroup "([^"]{0,32})"\))? *'
 )
-_SUICIDE = re.compile(rb'suicide with "([^"]{0,64})"' + _NOTES)
+_SUICIDE = re.compile(b"suicide ?" + _WEAPON + _NOTES)
 _ONLY_NOTES = re.compile(_NOTES)
 _NOTE = re.compile(rb'\((\w+) "([^"]*)"\)')
 _QUOTED = re.compile(rb'(?:up |as |role to |item |up item )?"([^"]{0,64})"' + _NOTES)
@@ -59,7 +64,7 @@ _Place = events.Vector | None
 
 
 def _place(x: bytes | None, y: bytes, z: bytes) -> _Place:
-    return None if x is None else (float(x), float(y), float(z))
+    return (float(x), float(y), float(z)) if x else None
 
 
 @lru_cache(maxsize=1024)
@@ -84,17 +89,22 @@ def _target(rest: bytes, lead: bytes) -> tuple[bytes, bytes]:
     return (victim[len(lead) :], tail) if victim.startswith(lead) else (b"", b"\n")
 
 
+def _numberless(rest: bytes) -> bytes:
+    """Insurgency puts an entity number after the weapon, which then ends as a player does."""
+    return _NUMBERED_WEAPON.sub(rb"\1", rest) if rest.rfind(b'>"') > rest.rfind(b' with "') > 0 else rest
+
+
 def _chatter(rest: bytes, _: _Place) -> Deed | None:
     return None if has_stamp(rest) else _NOTHING
 
 
 def _killed(rest: bytes, here: _Place) -> Deed | None:
     if rest.startswith(b'other "'):
-        return _chatter(rest, here)
-    victim, tail = _target(rest, b'"')
+        return _chatter(rest, here) and NPC_KILL
+    victim, tail = _target(_numberless(rest), b'"')
     if not (blow := _BLOW.fullmatch(tail)):
         return None
-    x, y, z, weapon, written = blow.groups()
+    x, y, z, weapon, written = blow.groups(b"")
     if here:
         means = next((word for word in _CS_MEANS if word in written), b"") if written else b""
         fields = (_label(weapon), _label(means), "", None, here, _place(x, y, z))
@@ -111,13 +121,13 @@ def _killed(rest: bytes, here: _Place) -> Deed | None:
 
 
 def _committed(rest: bytes, here: _Place) -> Deed | None:
-    if not (found := _SUICIDE.fullmatch(rest)):
+    if not (found := _SUICIDE.fullmatch(_numberless(rest))):
         return None
     notes = dict(_NOTE.findall(found[2]))
     if notes.get(b"customkill") == b"feign_death":
         return _NOTHING
     noted = text.position(notes.get(b"attacker_position", b""), b" ")
-    fields = (_label(found[1]), "", "", None, here or noted, here or noted)
+    fields = (_label(found[1] or b""), "", "", None, here or noted, here or noted)
     return Deed(events.Kill, fields, sign="tf2" if noted else "")
 
 
@@ -196,7 +206,7 @@ def _picked(rest: bytes, _: _Place) -> Deed | None:
 def _spawned(rest: bytes, _: _Place) -> Deed | None:
     """The field is the class, which the reader turns into a change of class if it is one."""
     found = _QUOTED.fullmatch(rest)
-    return Deed(events.Spawn, (_label(found[1]),)) if found else None
+    return Deed(events.Spawn, (_label(found[1]),)) if found else None if rest else _NOTHING
 
 
 def _threw(rest: bytes, _: _Place) -> Deed | None:
@@ -252,5 +262,6 @@ def deed(written: bytes) -> Deed | None:
 
 @lru_cache(maxsize=8192)
 def plain_deed(written: bytes) -> Deed | None:
-    """The same, but None also for what may change a seat, or be the end of a newcomer's name."""
-    return None if written.startswith(_SEATING) or written.find(_CONNECTED) >= 0 else deed(written)
+    """The same, but None also for what may change a seat or a count, or be the end of a newcomer's name."""
+    done = None if written.startswith(_SEATING) or written.find(_CONNECTED) >= 0 else deed(written)
+    return None if done is NPC_KILL else done

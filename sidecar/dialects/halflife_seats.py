@@ -58,6 +58,9 @@ class Seats:
         seat = self.held.get(who.user)
         return seat is not None and seat.raw == who.raw
 
+    def teams(self) -> dict[int, str | None]:
+        return {slot: seat.team for slot, seat in self.held.items()}
+
     def identify(self, who: Token, written: bytes) -> int:
         """Every line names its players, which is how silent renames and changes of hands come to light."""
         slot, t = who.user, self._level.t
@@ -76,7 +79,7 @@ class Seats:
         self.rename(slot, who.raw)
         if who.side:
             self.change_team(slot, who.side)
-        if self.knows(who) and not is_tricky(who.raw):
+        if self.knows(who) and not is_tricky(who.raw) and not who.is_long:
             if len(self.slots) >= _MAX_TOKENS:
                 self.slots.clear()
             self.slots[written] = slot

@@ -12,7 +12,7 @@ from sidecar.ids import canonical_account
 
 MAX_RAW_NAME = 128
 """32 characters of UTF-8."""
-MAX_TOKEN = MAX_RAW_NAME + 128
+MAX_TOKEN = MAX_RAW_NAME + 256
 
 _STAMP = rb"(\d\d/\d\d/\d{4} - \d\d:\d\d):(\d\d(?:\.\d{1,6})?)(?:: ?| - )"
 STAMP = re.compile(_STAMP)
@@ -20,6 +20,9 @@ HEAD = re.compile(rb"(?:L |(?:\xef\xbb\xbf)?[L\d/ :.-]{0,32}?)" + _STAMP)
 """Gets past `L `, a byte order mark, and the half stamp of a line that was cut."""
 
 _SUFFIX = re.compile(rb'<(-?\d{1,9})><([^<>"]{0,64})><([^<>"]{0,32})\Z')
+_CONDITION = re.compile(rb'><[\w ]{0,32}><[A-Z_]{1,16}><[-+\d]{1,24}><setpos[^<>"]{0,96}(?:><Area -?\d+)?\Z')
+"""Left 4 Dead goes on after the team: class, state, health and place."""
+_BOT_ID = re.compile(rb"BOT|0|00000000:\d+:0")
 _STEAM_ID = re.compile(rb"(?:STEAM|VALVE)_\d:[01]:\d{1,10}|\[U:1:\d{1,10}(?::\d{1,5})?\]|765\d{14}")
 _TEAMS = {"spectator": SPECTATOR, "spectators": SPECTATOR, "spec": SPECTATOR, "unassigned": None}
 _GAMES = {"tf": "tf2", "valve": "hldm", "hl2mp": "hl2dm"}
@@ -36,14 +39,18 @@ class Token(msgspec.Struct, frozen=True, gc=False):
     steam: bytes
     account: str | None
     side: bytes
-
-    @property
-    def bot(self) -> bool:
-        return self.steam == b"BOT"
+    bot: bool
+    is_long: bool
+    """It holds the player's place too, so it is never written twice."""
 
     @property
     def is_player(self) -> bool:
-        return self.user >= 0 and self.steam != b"Console"
+        return not self.is_npc and self.steam != b"Console"
+
+    @property
+    def is_npc(self) -> bool:
+        """Left 4 Dead's infected have an entity's number for a user id, and no SteamID."""
+        return self.user < 0 or (self.is_long and not self.steam)
 
 
 def has_stamp(words: bytes) -> bool:
@@ -58,14 +65,16 @@ def token(written: bytes) -> Token | None:
 
 @lru_cache(maxsize=2048)
 def _token(written: bytes) -> Token | None:
-    found = _SUFFIX.search(written)
+    condition = _CONDITION.search(written) if written.find(b"><setpos") > 0 else None
+    found = _SUFFIX.search(written, 0, condition.start() if condition else len(written))
     if found is None or found.start() > MAX_RAW_NAME:
         return None
     user, steam, side = found.groups()
     account = None
     if _STEAM_ID.fullmatch(steam):
         account = canonical_account(steam.decode().replace("VALVE", "STEAM"))
-    return Token(written[: found.start()], int(user), steam, account, side)
+    bot = _BOT_ID.fullmatch(steam) is not None
+    return Token(written[: found.start()], int(user), steam, account, side, bot, condition is not None)
 
 
 @lru_cache(maxsize=64)
@@ -82,7 +91,7 @@ def minute(stamp: bytes) -> float | None:
 @lru_cache(maxsize=64)
 def team(side: bytes) -> str | None:
     """Without teams, GoldSrc repeats the user id in the team's place."""
-    name = text.label(side)
+    name = text.label(side.removeprefix(b"#Team_"))
     return None if not name.strip("-0123456789") else _TEAMS.get(name, name)
 
 

@@ -34,12 +34,15 @@ class Reader:
 
     `lines` counts those that are not blank and `unknown` those not understood.
     `unknown_shapes` counts the commonest outlines of the latter; a count may be low, never high.
+    `npc_kills` and `unknown_kills` count the kills that gave no event, and are not part of the state.
     """
 
     def __init__(self, state: bytes | None = None) -> None:
         self.lines = 0
         self.unknown = 0
         self.unknown_shapes: dict[str, int] = {}
+        self.npc_kills = 0
+        self.unknown_kills = 0
         self._out: list[Event] = []
         self._current: Dialect | None = None
         if state is not None:
@@ -58,6 +61,7 @@ class Reader:
         unread = iter(lines)
         while (line := self._current.read_on(unread) if self._current else next(unread, None)) is not None:
             self._not_understood(line)
+        self._collect_npc_kills()
         events = self._out.copy()
         self._out.clear()
         return events
@@ -84,12 +88,19 @@ class Reader:
         if saved.dialect is not None:
             self._current = DIALECTS[saved.dialect](self._out, saved.memory)
 
+    def _collect_npc_kills(self) -> None:
+        if self._current:
+            self.npc_kills += self._current.npc_kills
+            self._current.npc_kills = 0
+
     def _not_understood(self, line: bytes) -> None:
         if not line.strip():
             self.lines -= 1
         elif not is_rule(line) and not self._change_dialect(line):
             self.unknown += 1
-            self._count_shape((self._current or Dialect).shape(line))
+            dialect = self._current or Dialect
+            self.unknown_kills += dialect.is_kill(line)
+            self._count_shape(dialect.shape(line))
 
     def _change_dialect(self, line: bytes) -> bool:
         current = self._current
@@ -98,6 +109,7 @@ class Reader:
             if type(current) is not kind and (kind.opens(line) or (undecided and kind.claims(line))):
                 if current:
                     current.close()
+                    self._collect_npc_kills()
                 self._current = kind(self._out)
                 return self._current.read(line)
         return False
