@@ -11,6 +11,8 @@ CARELESSNESS = 0.1
 """Kills of team-mates in a team match, as a share of what choosing victims blindly would give."""
 TRAITOR_ODDS = 0.01
 """That a given player in a team match pays no heed to the teams."""
+MIN_LOYAL = 2
+"""It takes this many to outweigh a traitor. In a match of three, one player may just have a favourite foe."""
 
 _NO_TEAM = (None, SPECTATOR)
 
@@ -35,6 +37,6 @@ class TeamEvidence:
     @property
     def favours_teams(self) -> bool:
         """One traitor does not make a free-for-all, or nobody could be found to be one."""
-        ratios = self._by_attacker.values()
-        excused = max(0.0, log(TRAITOR_ODDS) - min(ratios, default=0.0))
+        ratios = [ratio for ratio in self._by_attacker.values() if ratio]  # of those who had a team-mate
+        excused = max(0.0, log(TRAITOR_ODDS) - min(ratios)) if len(ratios) > MIN_LOYAL else 0.0
         return sum(ratios) + excused >= 0.0

@@ -1,7 +1,9 @@
 """Who plays in the Half-Life family, in what mode, and which play counts."""
 
+import lzma
 import random
 from datetime import datetime, timedelta
+from functools import cache
 
 import pytest
 
@@ -11,7 +13,8 @@ from sidecar.knowledge import Knowledge
 from sidecar.messages import Alert, MatchSummary
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
-from tests.dialects.scoreboard import only
+from tests.dialects.scoreboard import only, read
+from tests.support import needs
 
 GOLDSRC, SOURCE = "48/1.1.2.7/Stdio/8684", "8622567"
 RESTART = "Restart_Round_(1_second)"
@@ -70,7 +73,7 @@ class Log:
             events += reader.feed(self.lines[at : at + 7])
             reader = Reader(reader.state())
         assert not reader.unknown
-        pipeline, found = Pipeline(AnalysisSettings(), knowledge), []
+        pipeline, found = Pipeline(AnalysisSettings(enabled=["collusion"]), knowledge, periodic=False), []
         for steps in (pipeline.feed(events), pipeline.finish()):
             for step in steps:
                 knowledge.learn(step.record, step.cases)
@@ -84,26 +87,56 @@ class Log:
         return [match.has_teams for match in self.messages(MatchSummary)]
 
 
-def free_for_all(setting, matches=8):
-    log, dice = Log(players=8), random.Random(1)
-    for _ in range(matches):
-        log.say('Loading map "de_dust2"')
-        if setting is not None:
-            log.cvar("mp_freeforall", setting)
-        for _ in range(120):
-            log.kill(*dice.sample(range(8), 2), after=4)
+def betrayals(log):
+    return {alert.case for alert in log.messages(Alert) if alert.kind == "team-betrayal"}
+
+
+def free_for_all(setting):
+    """Player 0 kills whomever they meet. Player 2, on the same side, happens to meet only 1."""
+    log = Log().say('Loading map "de_dust2"')
+    if setting is not None:
+        log.cvar("mp_freeforall", setting)
+    for _ in range(20):
+        log.kill(0, 2).kill(2, 1).kill(0, 1).kill(1, 0).kill(2, 1).kill(1, 2)
     return log
 
 
-@pytest.mark.parametrize("setting", [1, None])
-def test_a_free_for_all_accuses_nobody_with_or_without_its_setting(setting):
-    found = free_for_all(setting).messages((Alert, MatchSummary))
-    assert [match.has_teams for match in only(MatchSummary, found)] == [False] * 8
-    assert not only(Alert, found)
+@pytest.mark.parametrize(("setting", "has_teams"), [(1, False), (None, False), (0, True)])
+def test_a_free_for_all_accuses_nobody_with_or_without_its_setting(setting, has_teams):
+    log = free_for_all(setting)
+    assert (log.modes(), bool(betrayals(log))) == ([has_teams], has_teams)
 
 
-def test_the_same_kills_are_betrayal_where_the_server_says_that_there_are_teams():
-    assert "team-betrayal" in {alert.kind for alert in free_for_all(0).messages(Alert)}
+@pytest.mark.corpus
+@pytest.mark.parametrize(("setting", "accuses"), [(1, False), (None, False), (0, True)])
+def test_nor_do_real_kills_of_a_free_for_all_written_as_counter_strike(setting, accuses):
+    log, users, dice = Log(players=0), {}, random.Random(0)
+    for kills in real_free_for_alls():
+        log.say('Loading map "de_dust2"')
+        if setting is not None:
+            log.cvar("mp_freeforall", setting)
+        names = list(dict.fromkeys(name for kill in kills for name in kill))
+        dice.shuffle(names)
+        for place, name in enumerate(names):
+            log.teams[users.setdefault(name, len(users))] = log.sides[place % 2]
+        for attacker, victim in kills:
+            log.kill(users[attacker], users[victim], after=4)
+    assert bool(betrayals(log)) == accuses
+
+
+@cache
+def real_free_for_alls():
+    matches, names = [], {}
+    for event in read(
+        lzma.decompress((needs.corpus() / "communities/cod2-friends/games.log.xz").read_bytes())
+    ):
+        if isinstance(event, e.MatchStart):
+            matches.append((event.teams, []))
+        elif isinstance(event, e.Join | e.Rename):
+            names[event.slot] = event.name
+        elif isinstance(event, e.Kill) and event.attacker not in (None, event.victim):
+            matches[-1][1].append((names[event.attacker], names[event.victim]))
+    return [kills for teams, kills in matches if teams is False and len(kills) >= 20]
 
 
 @pytest.mark.parametrize(
