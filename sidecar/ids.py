@@ -11,7 +11,7 @@ _STEAM_3 = re.compile(r"\[?u:1:([0-9]{1,10})(?::[0-9]{1,5})?\]?")
 _STEAM_64 = re.compile(r"765[0-9]{14}")
 _STEAM_64_BASE = 76561197960265728
 _PLACEHOLDERS = frozenset(
-    {"bot", "console", "unknown", "no_guid", "none", "null", "hltv"}
+    {"bot", "console", "unknown", "no_guid", "noguid", "none", "null", "hltv", "[i:0:0]", "x" * 32}
     | {f"{engine}_id_{state}" for engine in ("steam", "valve") for state in ("lan", "pending")}
 )
 _DEFAULT_NAME = re.compile(

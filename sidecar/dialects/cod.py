@@ -1,4 +1,4 @@
-"""Call of Duty's games_mp.log, from the first game to Modern Warfare 3."""
+"""Call of Duty's games_mp.log, from the first game to Black Ops II."""
 
 import re
 from collections.abc import Iterator
@@ -9,39 +9,30 @@ import msgspec
 from sidecar import events
 from sidecar.dialects import cod_terms as terms
 from sidecar.dialects import idtech, text
-from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, Handler, IdTech, Scope, Seat, Time
+from sidecar.dialects.cod_seats import SPACE, CodSeats, Memory, slot_in
+from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, Handler, Scope, Time
+from sidecar.dialects.quake_games import MAX_CLIENTS
 from sidecar.dialects.stamps import game_clock
 
-_CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w-]{0,64};\d{1,3};")
-_GUID = re.compile(rb"[\w-]{0,64}")
+_CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w:\[\]-]{0,64};\d{1,3};")
+_GUID = re.compile(rb"[\w:\[\]-]{0,64}")
 _SLOT = re.compile(rb"-1|\d{1,4}")
-_TEST_CLIENT = re.compile(rb"bot\d{1,3}")
 _IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptError;".split()
 _FIGHTS = {b"K": events.Kill, b"D": events.Hurt}
 _MAX_FIELDS = 96
-_LONGEST_NAME = 32
-_SPACE = ord(" ")
 _AFTERMATH_S = 60
 
 
-class _Memory(idtech.Memory):
-    long_guids: bool = False
-
-
-def _slot(fields: list[bytes]) -> int | None:
-    """The slot after a GUID. A space in the GUID is the stamp of another line, which ran into this one."""
-    return None if _SPACE in fields[0] else SLOTS.get(fields[1])
-
-
-class CallOfDuty(IdTech):
+class CallOfDuty(CodSeats):
     name = "cod"
     _CHAT_ECHO = b"^7: "
     _MARK = b";"
-    _memory: _Memory
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
         handlers: dict[bytes, Handler] = {
             b"InitGame:": self._init_game,
+            b"InitGame": self._bare_init_game,
+            b"RestartGame:": self._shutdown_game,
             b"ExitLevel:": self._exit_level,
             b"ShutdownGame:": self._shutdown_game,
             b"J;": self._joined,
@@ -54,12 +45,13 @@ class CallOfDuty(IdTech):
             b"sayteam;": partial(self._chat, "team"),
             b"tell;": partial(self._chat, "private"),
         }
-        memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
+        memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
-        return idtech.is_call_of_duty(idtech.init_game(line) or {})
+        is_bare = idtech.keyword_and_rest(line) == (b"InitGame", b"")
+        return is_bare or idtech.is_call_of_duty(idtech.init_game(line) or {})
 
     @classmethod
     def claims(cls, line: bytes) -> bool:
@@ -86,7 +78,7 @@ class CallOfDuty(IdTech):
                 last_stamp, t = stamp, game_clock(stamp)
             slot = SLOTS.get(fields[2], -1)
             seat = seats.get(slot)
-            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or _SPACE in seat.guid:
+            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or SPACE in seat.guid:
                 yield line
             elif count == 10:
                 _, _, _, side, raw, by_guid, by_number, by_side, by_raw, tail = fields
@@ -124,6 +116,8 @@ class CallOfDuty(IdTech):
     # The match
 
     def _init_game(self, t: Time, rest: bytes) -> bool:
+        if not rest.strip():
+            return self._bare_init_game(t, rest)
         settings = idtech.server_settings(rest)
         gametype = settings.get(b"g_gametype", b"")
         if not settings or (gametype.isdigit() and not idtech.is_call_of_duty(settings)):
@@ -131,16 +125,34 @@ class CallOfDuty(IdTech):
         memory = self._memory
         level = text.label(settings.get(b"mapname", b""))
         mode, teams = terms.mode_of(gametype)
-        restarted = t is not None and memory.t is not None and t < memory.t
-        same = memory.phase == "playing" and (level, mode) == (memory.map, memory.mode)
-        if same and terms.has_rounds(mode) and not restarted:
+        if (level, mode) == (memory.map, memory.mode) and self._is_next_round(t):
             self._emit(events.RoundStart(t))
             return True
         self.close()
         memory.game = terms.game_of(settings) or memory.game
+        memory.slots = terms.slots_under(settings) or MAX_CLIENTS
         memory.map, memory.mode, memory.teams = level, mode, teams
         self._start_match(t, settings.get(b"g_timestamp", b""))
         return True
+
+    def _bare_init_game(self, t: Time, rest: bytes) -> bool:
+        """IW4x and its like write no settings, so only ExitLevel tells a new match from a new round."""
+        if rest.strip():
+            return False
+        if self._is_next_round(t):
+            self._emit(events.RoundStart(t))
+            return True
+        self.close()
+        memory = self._memory
+        memory.game = memory.game or self.name
+        memory.map, memory.mode, memory.teams = "", "", None
+        self._start_match(t)
+        return True
+
+    def _is_next_round(self, t: Time) -> bool:
+        memory = self._memory
+        restarted = t is not None and memory.t is not None and t < memory.t
+        return memory.phase == "playing" and terms.has_rounds(memory.game, memory.mode) and not restarted
 
     def _exit_level(self, t: Time, rest: bytes) -> bool:
         if rest.strip() != b"executed":
@@ -151,72 +163,9 @@ class CallOfDuty(IdTech):
     def _shutdown_game(self, t: Time, rest: bytes) -> bool:
         if rest.strip():
             return False
-        if self._memory.phase != "playing" or not terms.has_rounds(self._memory.mode):
+        if self._memory.phase != "playing" or not terms.has_rounds(self._memory.game, self._memory.mode):
             self._shut_down(t)
         return True
-
-    # Who is in which slot
-
-    def _identify(self, t: Time, slot: int, guid: bytes, raw: bytes, side: bytes = b"") -> None:
-        """Every line names its players, which is how renames and silent changes of hands come to light."""
-        seat = self._seats.get(slot)
-        if seat is not None and seat.joined and raw == seat.raw and guid == seat.guid:
-            if side == seat.side or not side:
-                return
-            known = True
-        else:
-            known = False
-        memory = self._memory
-        team = terms.TEAMS.get(side)
-        if memory.teams is False and team != events.SPECTATOR:
-            team = None  # free-for-all players still wear a side's uniform
-        if seat is None or not known:
-            name, account = terms.player_name(raw), text.account(guid)
-            # With no account, a new name may be a new person, and to merge two people is the worse error.
-            if seat and seat.joined and account in (seat.account, None) and (account or name == seat.name):
-                self._rename(t, slot, seat, raw, name)
-            else:
-                bot = guid.startswith(b"bot") or (not account and _TEST_CLIENT.fullmatch(raw) is not None)
-                memory.long_guids = memory.long_guids or len(guid) > 16
-                seat = Seat(raw, name, None if bot else account, team, bot)
-                self._join(t, slot, seat)
-        seat.guid, seat.side = guid[:MAX_RAW_NAME], side[:MAX_RAW_NAME]
-        if team != seat.team and (team or (side and seat.team == events.SPECTATOR)):
-            self._change_team(t, slot, seat, team)
-
-    def _joined(self, t: Time, rest: bytes) -> bool:
-        fields = rest.split(b";", 2)
-        if len(fields) != 3 or (slot := _slot(fields)) is None:
-            return False
-        guid, _, raw = fields
-        if len(raw) > MAX_RAW_NAME or (len(raw) > _LONGEST_NAME and MERGED.search(raw)):
-            return False
-        if (seat := self._seats.get(slot)) and raw != seat.raw:
-            self._quit(t, slot)  # with shared keys, the same GUID does not make it the same person
-        self._identify(t, slot, guid, raw)
-        return True
-
-    def _left(self, t: Time, rest: bytes) -> bool:
-        fields = rest.split(b";", 2)
-        if len(fields) != 3 or (slot := _slot(fields)) is None:
-            return False
-        self._quit(t, slot)
-        return True
-
-    def _joined_team(self, t: Time, rest: bytes) -> bool:
-        fields = rest.removesuffix(b";").split(b";", 3)
-        if len(fields) != 4 or (slot := _slot(fields)) is None or self._garbled(slot, fields[3]):
-            return False
-        self._identify(t, slot, fields[0], fields[3], fields[2])
-        return True
-
-    def _sits(self, slot: int | None, raw: bytes) -> bool:
-        seat = self._seats.get(-1 if slot is None else slot)
-        return seat is not None and seat.raw == raw
-
-    def _garbled(self, slot: int | None, raw: bytes) -> bool:
-        """Whether what stands in a name's place is the wreck of two lines."""
-        return not self._sits(slot, raw) and (len(raw) > MAX_RAW_NAME or MERGED.search(raw) is not None)
 
     # What players do
 
@@ -225,13 +174,15 @@ class CallOfDuty(IdTech):
         fields = rest.split(b";", 8)
         blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
         extras = None
-        if blow is None:
+        if blow is None and self._stops_at_names(fields):
+            fields, blow = [*fields[:8], b""], ("", "", "", None)
+        elif blow is None:
             fields = self._regroup(rest.split(b";", _MAX_FIELDS))
             if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
                 return False
             fields, extras = fields[:9], fields[12:]
         guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
-        victim, attacker = SLOTS.get(number), SLOTS.get(by_number)
+        victim, attacker = self._player(number, guid), self._player(by_number, by_guid)
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
             return victim is None and _SLOT.fullmatch(number) is not None  # a vehicle or a crate
         memory = self._memory
@@ -250,6 +201,19 @@ class CallOfDuty(IdTech):
             fight.attacker_position = None if attacker is None else text.position(extras[1], b",")
         self._emit(fight)
         return True
+
+    def _player(self, number: bytes, guid: bytes) -> int | None:
+        slot = SLOTS.get(number)
+        return None if slot is None or (self._is_entity(slot) and not text.account(guid)) else slot
+
+    def _stops_at_names(self, fields: list[bytes]) -> bool:
+        """Whether a fight has no blow. Only the seats can show that it was not cut short in the last name."""
+        return (
+            len(fields) >= 8
+            and not b"".join(fields[8:]).strip(b";")
+            and self._sits(SLOTS.get(fields[1]), fields[3])
+            and self._sits(SLOTS.get(fields[5]), fields[7])
+        )
 
     def _regroup(self, fields: list[bytes]) -> list[bytes]:
         """Put a fight's fields in their usual places, when names hold semicolons or a mod adds fields.
@@ -277,11 +241,13 @@ class CallOfDuty(IdTech):
     def _weapon(self, t: Time, rest: bytes) -> bool:
         who, _, raw_weapon = rest.rpartition(b";")
         fields = who.split(b";", 2)
-        if len(fields) != 3 or (slot := _slot(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
+        if len(fields) != 3 or (slot := slot_in(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
             return False
         guid, _, raw = fields
         if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):
             return False
+        if (seat := self._seats.get(slot)) and seat.guid == guid and terms.untagged(seat.raw) == raw:
+            raw = seat.raw  # Black Ops leaves the clan tag out of these lines
         self._identify(t, slot, guid, raw)
         self._emit(events.Pickup(t, slot, weapon, "weapon"))
         return True

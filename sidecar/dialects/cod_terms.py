@@ -17,6 +17,10 @@ _GAMES = {
     b"unitedoffensive": "coduo",
     b"worldatwar": "cod5",
     b"codwaw": "cod5",
+    b"blackopsiii": "codbo3",
+    b"blackops3": "codbo3",
+    b"blackopsii": "codbo2",
+    b"blackops2": "codbo2",
     b"blackops": "codbo",
     b"modernwarfare2": "codmw2",
     b"modernwarfare3": "codmw3",
@@ -27,14 +31,20 @@ _GAMES = {
     b"callofduty4": "cod4",
     b"cod4": "cod4",
 }
+_SHORT_NAMES = {b"callofduty": "cod1", b"main": "cod1", b"iw3": "cod4", b"t4": "cod5", b"pt4": "cod5"}
+_SHORT_NAMES |= {b"t5": "codbo", b"pt5": "codbo", b"t6": "codbo2", b"pt6": "codbo2", b"t7": "codbo3"}
+_BLACK_OPS_SETTINGS = frozenset({b"xblive_basictraining", b"xblive_wagermatch"})
 _MODES = {"dm": "ffa", "war": "tdm", "koth": "hq", "gg": "gungame", "gun": "gungame"}
-_SOLO_MODES = frozenset({"ffa", "gungame", "oic", "shrp", "hlnd"})
+_SOLO_MODES = frozenset({"ffa", "gungame", "oic", "shrp", "hlnd", "sas"})
 _TEAM_MODES = frozenset({"tdm", "hq", "ctf", "dom", "sab", "sd", "sr", "csd", "re", "bel", "dd", "dem"})
 _TEAM_MODES |= {"twar", "conf", "bas"}
-_UNBROKEN_MODES = _SOLO_MODES | {"", "tdm", "hq", "ctf", "dom", "bel", "twar", "conf", "bas"}
+_UNBROKEN_MODES = _SOLO_MODES | {"tdm", "hq", "ctf", "dom", "bel", "twar", "conf", "bas"}
+_PLAYED_IN_HALVES = dict.fromkeys(("cod5", "codmw2", "codmw3", "codbo"), frozenset({"ctf"}))
+_PLAYED_IN_HALVES |= dict.fromkeys(("codbo2", "codbo3"), frozenset({"ctf", "dom"}))
 _MEANS = {"head_shot": "headshot", "rifle_bullet": "", "pistol_bullet": "", "bayonet": "melee"}
 _WEAPON = re.compile(rb"[\w+-]+")
 _COLOUR = re.compile(rb"\^[0-9]")
+_CLAN_TAG = re.compile(rb"^\[[^\]]{1,12}\](?=.)")
 _NOT_ALPHANUMERIC = re.compile(rb"[^a-z0-9]")
 
 
@@ -44,17 +54,25 @@ def player_name(raw: bytes) -> str:
     return text.player_name(_COLOUR.sub(b"", _COLOUR.sub(b"", raw)))
 
 
+def untagged(raw: bytes) -> bytes:
+    """A name without the clan tag that the game puts before it."""
+    return _CLAN_TAG.sub(b"", raw)
+
+
 def game_of(settings: dict[bytes, bytes]) -> str:
-    """The game that an InitGame line names; empty if it names none."""
+    """The game that an InitGame line names or gives away; empty if it does neither."""
     name = settings.get(b"gamename", b"")
+    if not name:
+        is_black_ops = settings.get(b"shortversion") == b"7" or not _BLACK_OPS_SETTINGS.isdisjoint(settings)
+        return "codbo" if is_black_ops else ""
     return _game(name) if len(name) <= text.MAX_LABEL else _game.__wrapped__(name)
 
 
 @lru_cache(maxsize=16)
 def _game(written: bytes) -> str:
     name = _NOT_ALPHANUMERIC.sub(b"", written)
-    if name in (b"callofduty", b"main"):
-        return "cod1"
+    if name in _SHORT_NAMES:
+        return _SHORT_NAMES[name]
     return next((game for part, game in _GAMES.items() if part in name), text.label(name))
 
 
@@ -65,9 +83,14 @@ def mode_of(gametype: bytes) -> tuple[str, bool | None]:
     return mode, True if mode in _TEAM_MODES else False if mode in _SOLO_MODES else None
 
 
-def has_rounds(mode: str) -> bool:
-    """Whether the level restarts within a match. A mode that a mod adds is taken to."""
-    return mode not in _UNBROKEN_MODES
+def has_rounds(game: str, mode: str) -> bool:
+    """Whether the level restarts within a match. A mode that is unknown, or that a mod adds, is taken to."""
+    return mode not in _UNBROKEN_MODES or mode in _PLAYED_IN_HALVES.get(game, ())
+
+
+def slots_under(settings: dict[bytes, bytes]) -> int | None:
+    allowed = [settings.get(key, b"")[:3] for key in (b"sv_maxclients", b"com_maxclients")]
+    return max((int(number) for number in allowed if number.isdigit()), default=None)
 
 
 @lru_cache(maxsize=512)
@@ -93,8 +116,8 @@ def blow(fields: bytes) -> Blow | None:
 def _cause_and_place(fields: bytes) -> tuple[str, str, str] | None:
     """The cause, the means that it stands for, and the body part."""
     parts = fields.split(b";")
-    if len(parts) != 2 or not parts[0].startswith(b"MOD_"):
+    if len(parts) != 2 or not (parts[0].startswith(b"MOD_") or parts[0] in (b"", b"none")):
         return None
-    cause, location = text.label(parts[0]).removeprefix("mod_"), text.label(parts[1])
+    cause, location = text.label(parts[0][4:]), text.label(parts[1])
     means = "splash" if cause.endswith("_splash") else _MEANS.get(cause, cause)
     return cause, means, "" if location == "none" else location

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, TypeAlias
 import msgspec
 
 from sidecar.dialects.dialect import Dialect
+from sidecar.dialects.quake_games import MAX_CLIENTS, SOLDIER_OF_FORTUNE, named_by
 from sidecar.dialects.stamps import (
     ANY_HEAD,
     EPOCH_FROM,
@@ -26,12 +27,13 @@ Scope: TypeAlias = Literal["all", "team", "private"]
 
 SLOTS = {b"%d" % slot: slot for slot in range(256)}
 MAX_RAW_NAME = 256
-MERGED = re.compile(rb"(?:\d:\d\d ?|\d{10}[| ])[A-Za-z]{1,32}[:;]")
+MERGED = re.compile(rb"(?:\d:\d\d\]? ?|\d{10}[| ])[A-Za-z]{1,32}[:;]|\d (?:Kill|Item|Client[A-Za-z]+): \d")
 """The start of another line, found inside one that was cut short."""
 
 _ENGINE_CHATTER = re.compile(
     rb"---|===|loaded |AAS |Hunk_Clear|Hitch warning|Session data |Setting map|Sending heartbeat|broadcast: "
 )
+_CALL_OF_DUTY = re.compile(rb"call of duty|cod|iw\d|p?t[4-7]\b")
 _KEYWORD = re.compile(rb" *\d{1,7}:\d\d ?([A-Za-z_]{1,32}[:;])")
 
 
@@ -62,6 +64,7 @@ class Memory(msgspec.Struct):
     teams: bool | None = None
     seats: dict[int, Seat] = {}
     echo_due: bool = False
+    slots: int = MAX_CLIENTS
 
 
 def info(text: bytes) -> dict[bytes, bytes]:
@@ -88,12 +91,14 @@ def keyword_and_rest(line: bytes) -> tuple[bytes, bytes]:
 
 
 def is_call_of_duty(settings: dict[bytes, bytes]) -> bool:
-    """Quake numbers its game types; Call of Duty names them."""
+    """Quake numbers its game types; Call of Duty names them, and so does Soldier of Fortune."""
     gametype = settings.get(b"g_gametype", b"")
-    if settings.get(b"gamename", b"").startswith((b"call of duty", b"cod")):
+    if _CALL_OF_DUTY.match(settings.get(b"gamename", b"")):
         return True
-    return gametype[:1].isalpha() and (
-        b"gamename" not in settings or settings.get(b"mapname", b"").startswith(b"mp_")
+    return (
+        gametype[:1].isalpha()
+        and (b"gamename" not in settings or settings.get(b"mapname", b"").startswith(b"mp_"))
+        and named_by(settings) != SOLDIER_OF_FORTUNE.name
     )
 
 
@@ -115,6 +120,7 @@ class IdTech(Dialect):
         self._seats = memory.seats
         self._handlers = handlers
         self._by_word = {key[:-1]: handler for key, handler in handlers.items() if key.endswith(self._MARK)}
+        self._by_word.pop(b"InitGame", None)  # it may change how stamps are read, so it is left to `read`
 
     @classmethod
     def shape(cls, line: bytes) -> str:
@@ -142,15 +148,17 @@ class IdTech(Dialect):
         for line in lines:
             body = line.lstrip(PLAIN_BYTES)
             if (stamp := line.removesuffix(body)) != last_stamp and len(stamp) <= MAX_PLAIN:
-                last_stamp, t = stamp, seconds(stamp)
+                last_stamp, t = stamp, self._seconds(stamp)
             word, _, rest = body.partition(mark)
             is_plain = stamp == last_stamp and not memory.echo_due
             if is_plain and rest and (handler := handlers.get(word)):
                 if not handler(t, rest.removeprefix(b" ")):
                     return line
                 memory.t = t
-            elif not (is_plain and body.startswith(b"---")) and not self.read(line):
-                return line
+            elif not (is_plain and body.startswith(b"---")):
+                if not self.read(line):
+                    return line
+                last_stamp, t = b"", None
         return None
 
     def read(self, line: bytes) -> bool:
@@ -169,7 +177,7 @@ class IdTech(Dialect):
             stamp, keyword = head.groups()
             if (handler := self._handlers.get(keyword)) is None:
                 return _ENGINE_CHATTER.match(line, head.end(1)) is not None
-        t = seconds(stamp)
+        t = self._seconds(stamp)
         if not handler(t, line[head.end() :]):
             return False
         memory.t = t
@@ -187,6 +195,13 @@ class IdTech(Dialect):
     @abstractmethod
     def _guess_game(self) -> str:
         """The likeliest game, when no InitGame line names it."""
+
+    def _seconds(self, stamp: bytes) -> Time:
+        return seconds(stamp)
+
+    def _is_entity(self, number: int) -> bool:
+        """Whether a fight's number is beyond the slots, and so an NPC's, a vehicle's or the world's."""
+        return number >= self._memory.slots and number not in self._seats
 
     def _expect_echo(self, t: Time) -> None:
         """The console repeats chat with the speaker's name first, where it could pass for a keyword.

@@ -1,4 +1,4 @@
-"""Quake III, ioquake3, OpenArena and Urban Terror: games.log, or the server's console."""
+"""Quake III and the games built on it: games.log, or the server's console."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,27 @@ from functools import partial
 import msgspec
 
 from sidecar import events
-from sidecar.dialects import idtech, text
+from sidecar.dialects import idtech, stamps, text
+from sidecar.dialects import quake_games as games
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import SLOTS, Handler, IdTech, Scope, Seat, Time
-from sidecar.dialects.quake_lines import LONGEST_CACHED, hit_line, kill_line
+from sidecar.dialects.quake_lines import (
+    LONGEST_CACHED,
+    Death,
+    causeless_kill_line,
+    die_line,
+    hit_line,
+    kill_line,
+)
 from sidecar.dialects.quake_seats import Memory, QuakeSeats
 
 _CLAIM = re.compile(
     rb"(?:Kill|Hit):\d+ \d+ \d+[: ]|Item:\d+ \w+_\w+$|ClientUserinfoChanged:\d+ n\\|ClientUserinfo:\d+ \\"
     rb"|Client(?:Connect|Begin|Spawn|Disconnect):\d+$|(?:PlayerScore|Award|Challenge|CTF):\d+ -?\d+[: ]"
+    rb"|Kill:\d+ MOD_\w+ \d+$|Die:\d+ \d+ MOD_|ClientConnect:\d+ (?:[\[(]|[0-9A-F]{32} )"
+    rb"|ClientUserinfoChanged:\d+ guid\\"
 )
+_COLON = ord(":")
 _FINAL_SCORE = re.compile(rb"(-?\d{1,9}) +ping: -?\d+ +client: (\d+) ")
 _TEAM_SCORES = re.compile(rb"(-?\d{1,9}) +blue:(-?\d{1,9}) *")
 _IGNORED = b"""
@@ -24,12 +35,10 @@ _IGNORED = b"""
     InitAuth: FlagCaptureTime: Hotpotato: Freeze: ThawOutStarted: ThawOutFinished: Melted: ClientGoto:
     ClientSavePosition: ClientLoadPosition: ClientJumpRunStarted: ClientJumpRunStopped: ClientJumpRunCanceled:
     Bomb Bombholder Pop Playerstore: Info: TeamScore: ELIMINATION: CTF_ELIMINATION: LMS: DOM: DD: HARVESTER:
-    OBELISK: Challenge: Weapon_Stats: ServerTime: vsay: vtell: chat:
+    OBELISK: Challenge: Weapon_Stats: ServerTime: vsay: vtell: chat: Say: SayTeam: Tell: Damage: AddScore:
+    DropItem: Construct: Deconstruct: Stage: RealTime: WeaponStats: Medic_Revive: Dynamite_Plant:
+    Dynamite_Diffuse: Repair: Health_Pack: Ammo_Pack: saybuddy: hit:
 """.split()
-_TELLS_OF_GAME = {
-    terms.URBAN_TERROR: re.compile(rb"Kill:.* by UT_MOD_\w+$|Item:\d+ ut_|Hit:|ClientSpawn:|ClientUserinfo:"),
-    terms.OPENARENA: re.compile(rb"ClientUserinfoChanged:.*\\id\\|PlayerScore:|Challenge:|Award:|CTF:"),
-}
 
 
 class Quake(QuakeSeats):
@@ -48,12 +57,17 @@ class Quake(QuakeSeats):
             b"ShutdownGame:": self._shutdown_game,
             b"ClientConnect:": self._connect,
             b"ClientUserinfo:": self._userinfo,
+            b"Userinfo:": self._unnumbered_userinfo,
+            b"ClientRename:": self._renamed,
+            b"ChangeTeam:": self._team_changed,
+            b"ClientTeamClass:": self._team_changed,
             b"ClientUserinfoChanged:": self._userinfo_changed,
             b"ClientBegin:": self._begin,
             b"ClientDisconnect:": self._disconnect,
             b"ClientSpawn:": self._spawn,
             b"Item:": self._item,
             b"Kill:": self._kill,
+            b"Die:": self._die,
             b"Hit:": self._hit,
             b"Award:": self._award,
             b"PlayerScore:": self._player_score,
@@ -89,10 +103,17 @@ class Quake(QuakeSeats):
 
     def read(self, line: bytes) -> bool:
         memory = self._memory
+        if b"InitGame:" in line and (settings := idtech.init_game(line)):
+            memory.milliseconds = games.stamps_milliseconds(settings)
         if not memory.game and not memory.hinted_game:
-            body = b"".join(idtech.keyword_and_rest(line[:512]))
-            memory.hinted_game = next((game for game, tell in _TELLS_OF_GAME.items() if tell.match(body)), "")
+            memory.hinted_game = games.hinted_by(b"".join(idtech.keyword_and_rest(line[:512])))
+            if memory.hinted_game and memory.phase == "idle":
+                memory.slots, memory.teams = self._game.slots, self._game.always_teams or None
         return IdTech.read(self, line)
+
+    def _seconds(self, stamp: bytes) -> Time:
+        t = None if _COLON in stamp else stamps.milliseconds(stamp, expected=self._memory.milliseconds)
+        return stamps.seconds(stamp) if t is None else t
 
     # The match
 
@@ -102,16 +123,20 @@ class Quake(QuakeSeats):
             return False
         self.close()
         memory = self._memory
-        memory.game = terms.game_of(settings) or memory.game
+        memory.game = games.named_by(settings) or memory.game
+        game = self._game
         memory.release = terms.release_of(settings)
         memory.map = text.label(settings.get(b"mapname", b""))
-        gametype = settings.get(b"g_gametype", b"")
-        memory.mode, memory.teams = terms.mode_of(self._guess_game(), gametype)
+        memory.mode, memory.teams = game.mode_of(settings.get(b"g_gametype", b""))
+        memory.slots = game.slots_under(settings)
         memory.warming_up = False
         memory.connecting.clear()
         memory.credentials.clear()
-        for seat in self._seats.values():
-            seat.team = None
+        memory.connected_as.clear()
+        if not (game.keeps_teams and memory.mode == memory.last_mode):
+            for seat in self._seats.values():
+                seat.team = None
+        memory.last_mode = memory.mode
         self._start_match(t, settings.get(b"g_timestamp", b""))
         return True
 
@@ -154,15 +179,24 @@ class Quake(QuakeSeats):
     def _kill(self, t: Time, rest: bytes) -> bool:
         read = kill_line if len(rest) <= LONGEST_CACHED else kill_line.__wrapped__
         if (said := read(rest)) is None:
+            said = causeless_kill_line(rest)
+            if said is None or not self._are_seated(said[1], said[0], said[2]):
+                return False
+        return self._death(t, said)
+
+    def _die(self, t: Time, rest: bytes) -> bool:
+        if (said := die_line(rest)) is None:
             return False
-        victim, attacker, names, weapon, means, here, there = said
-        if weapon == "change_team":
+        if said[0] in self._seats and said[1] in self._seats:
+            said = (*said[:2], None, *said[3:])  # renames are logged, and a third name could mislead
+        return self._death(t, said)
+
+    def _death(self, t: Time, said: Death) -> bool:
+        victim, killer, names, weapon, means, here, there = said
+        if weapon in terms.TEAM_CHANGES or self._is_entity(victim):
             return True
-        if (
-            attacker is not None
-            and names.startswith(terms.WORLD_NAMES)
-            and self._is_world(attacker, names, weapon)
-        ):
+        attacker = None if self._is_entity(killer) else killer
+        if names and names.startswith(terms.WORLD_NAMES) and self._is_world(killer, names, weapon):
             attacker = None
         if not self._name_both(t, attacker, b" killed ", victim, names):
             return False
@@ -207,7 +241,7 @@ class Quake(QuakeSeats):
         name, kind, value = item
         self._emit(events.Pickup(t, slot, name, kind, value))
         # OpenArena reports the theft on a line of its own.
-        if kind == "objective" and raw in terms.FLAGS and self._guess_game() != terms.OPENARENA:
+        if kind == "objective" and raw in terms.FLAGS and self._game is not games.OPENARENA:
             team = self._seats[slot].team
             if team in terms.FLAGS.values() and team != terms.FLAGS[raw]:
                 self._emit(events.FlagSteal(t, slot))
@@ -235,15 +269,15 @@ class Quake(QuakeSeats):
 
     def _team_scores(self, t: Time, rest: bytes) -> bool:
         if found := _TEAM_SCORES.fullmatch(rest):
-            self._emit(events.TeamScore(t, "red", float(found[1])))
-            self._emit(events.TeamScore(t, "blue", float(found[2])))
+            self._emit(events.TeamScore(t, self._game.teams[b"1"], float(found[1])))
+            self._emit(events.TeamScore(t, self._game.teams[b"2"], float(found[2])))
         return found is not None
 
     def _openarena_flag(self, t: Time, rest: bytes) -> bool:
         fields = rest.partition(b":")[0].split(b" ", 3)
         if len(fields) != 3:
             return False
-        slot, team, action = self._present(t, fields[0]), terms.TEAMS.get(fields[1]), fields[2]
+        slot, team, action = self._present(t, fields[0]), self._game.teams.get(fields[1]), fields[2]
         if action == b"0" and slot is not None:
             self._emit(events.FlagSteal(t, slot))
         elif action == b"1" and slot is not None:
@@ -288,7 +322,7 @@ class Quake(QuakeSeats):
 
     def _addressees(self, scope: Scope, slot: int, seat: Seat, rest: bytes) -> list[int | None]:
         """Each way to read a chat line as this player's, by whom it would be addressed to."""
-        numbered = self._guess_game() == terms.URBAN_TERROR
+        numbered = self._game is games.URBAN_TERROR
         if scope != "private":
             return [None] if rest.startswith((b"%d " % slot if numbered else b"") + seat.raw + b": ") else []
         return [

@@ -5,11 +5,15 @@ from collections.abc import Callable
 import msgspec
 
 from sidecar import events
-from sidecar.dialects import idtech, text
+from sidecar.dialects import idtech
+from sidecar.dialects import quake_games as games
+from sidecar.dialects import quake_lines as lines
 from sidecar.dialects import quake_terms as terms
 from sidecar.dialects.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, Seat, Time
 from sidecar.dialects.quake_lines import LONGEST_CACHED, player_line
 from sidecar.ids import mask
+
+_NEXT_SLOT = -1
 
 
 class Memory(idtech.Memory):
@@ -20,6 +24,10 @@ class Memory(idtech.Memory):
     connecting: dict[int, None] = msgspec.field(default_factory=dict)
     # Account and bot flag, which Urban Terror writes a line before the name.
     credentials: dict[int, tuple[str | None, bool]] = msgspec.field(default_factory=dict)
+    # The same from a ClientConnect line. It holds until they leave.
+    connected_as: dict[int, tuple[str | None, bool]] = msgspec.field(default_factory=dict)
+    milliseconds: bool = False
+    last_mode: str = ""
 
 
 class QuakeSeats(IdTech):
@@ -29,52 +37,92 @@ class QuakeSeats(IdTech):
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
         super().mask(hides)
-        credentials = self._memory.credentials
-        for slot, (account, bot) in credentials.items():
-            if account and hides(slot, "", account):
-                credentials[slot] = mask(account), bot
+        for credentials in (self._memory.credentials, self._memory.connected_as):
+            for slot, (account, bot) in credentials.items():
+                if account and hides(slot, "", account):
+                    credentials[slot] = mask(account), bot
 
     def _guess_game(self) -> str:
-        return self._memory.game or self._memory.hinted_game or terms.QUAKE3
+        return self._memory.game or self._memory.hinted_game or games.QUAKE3.name
 
-    def _connect(self, _t: Time, rest: bytes) -> bool:
-        slot = SLOTS.get(rest.partition(b" ")[0])
-        if slot is not None:
-            self._memory.connecting[slot] = None
-        return slot is not None
+    @property
+    def _game(self) -> games.Game:
+        return games.table_of(self._guess_game())
 
-    def _userinfo(self, _t: Time, rest: bytes) -> bool:
-        """Urban Terror's copy of all that the client sent. Address and password go no further."""
-        number, _, pairs = rest.partition(b" ")
+    def _connect(self, t: Time, rest: bytes) -> bool:
+        number, _, more = rest.partition(b" ")
         if (slot := SLOTS.get(number)) is None:
             return False
-        sent = idtech.info(pairs)
-        account = text.account(sent.get(b"cl_guid", b""))
-        # A person can set a `skill` key too, but has a GUID or an address.
-        bot = b"skill" in sent and not account and sent.get(b"ip", b"bot") in (b"bot", b"localhost")
-        self._memory.credentials[slot] = (account, bot)
+        self._memory.connecting[slot] = None
+        self._memory.connected_as.pop(slot, None)
+        if more and (client := lines.client_line(more)):
+            self._introduce(t, slot, client)
+        return True
+
+    def _renamed(self, t: Time, rest: bytes) -> bool:
+        number, _, more = rest.partition(b" ")
+        if (slot := SLOTS.get(number)) is None or (client := lines.client_line(more)) is None:
+            return False
+        self._introduce(t, slot, client)
+        return True
+
+    def _introduce(self, t: Time, slot: int, client: lines.Client) -> None:
+        """Some games give name and GUID on these lines, and may write no ClientUserinfoChanged at all."""
+        memory, seat = self._memory, self._seats.get(slot)
+        raw, account, bot = client
+        if slot not in memory.connecting and seat:
+            bot = bot or seat.bot  # a rename does not repeat the mark
+        memory.connected_as[slot] = account, bot
+        if raw is not None:
+            name = terms.player_name(raw, self._game)
+            stays = seat and (name == seat.name or slot not in memory.connecting)
+            self._seat(t, slot, Seat(raw, name, account, seat.team if seat and stays else None, bot))
+
+    def _userinfo(self, _t: Time, rest: bytes) -> bool:
+        """Urban Terror's copy of all that the client sent."""
+        number, _, pairs = rest.partition(b" ")
+        if (slot := SLOTS.get(number)) is not None:
+            self._memory.credentials[slot] = lines.credentials(pairs)
+        return slot is not None
+
+    def _unnumbered_userinfo(self, _t: Time, rest: bytes) -> bool:
+        """The same from Wolfenstein's games, where only the next line gives the slot."""
+        if self._game in (games.ENEMY_TERRITORY, games.WOLFENSTEIN):
+            self._memory.credentials[_NEXT_SLOT] = lines.credentials(rest)
         return True
 
     def _userinfo_changed(self, t: Time, rest: bytes) -> bool:
+        memory = self._memory
+        unnumbered = memory.credentials.pop(_NEXT_SLOT, None)
         read = player_line if len(rest) <= LONGEST_CACHED else player_line.__wrapped__
-        if (said := read(rest)) is None:
+        if (said := read(rest, self._game)) is None:
             return False
         slot, raw, name, team, account, has_skill = said
-        memory = self._memory
-        account, bot = memory.credentials.pop(slot, (account, False))
-        bot = bot or has_skill
-        if memory.teams is False and team != events.SPECTATOR:
-            team = None
+        told = memory.credentials.pop(slot, None) or unnumbered or memory.connected_as.get(slot)
+        account, bot = told or (account, False)
+        self._seat(t, slot, Seat(raw, name, account, self._real(team), bot or has_skill))
+        return True
+
+    def _seat(self, t: Time, slot: int, new: Seat) -> None:
         seat = self._seats.get(slot)
-        if seat and seat.joined:
-            if _is_same_person(seat, name, account, bot, connecting=slot in memory.connecting):
-                self._rename(t, slot, seat, raw, name)
-                self._change_team(t, slot, seat, team)
-            else:
-                self._join(t, slot, Seat(raw, name, account, team, bot))
-        else:
+        if not (seat and seat.joined):
             # Someone who is still loading the map joins at ClientBegin, or when they first act.
-            self._seats[slot] = Seat(raw, name, account, team, bot)
+            self._seats[slot] = new
+        elif _is_same_person(seat, new, connecting=slot in self._memory.connecting):
+            self._rename(t, slot, seat, new.raw, new.name)
+            self._change_team(t, slot, seat, new.team)
+        else:
+            self._join(t, slot, new)
+
+    def _real(self, team: str | None) -> str | None:
+        return None if self._memory.teams is False and team != events.SPECTATOR else team
+
+    def _team_changed(self, t: Time, rest: bytes) -> bool:
+        if (said := lines.team_line(rest)) is None:
+            return False
+        slot = SLOTS.get(said[0], -1)
+        if seat := self._seats.get(slot):
+            self._change_team(t, slot, seat, self._real(said[1]))
         return True
 
     def _begin(self, t: Time, rest: bytes) -> bool:
@@ -86,6 +134,7 @@ class QuakeSeats(IdTech):
         slot = SLOTS.get(rest.partition(b" ")[0])
         if slot is not None:
             self._memory.credentials.pop(slot, None)
+            self._memory.connected_as.pop(slot, None)
             self._quit(t, slot)
         return slot is not None
 
@@ -103,7 +152,7 @@ class QuakeSeats(IdTech):
         """Seat the player whom a fight names. `raw` is None if the name could not be told from the rest."""
         seat = self._seats.get(slot)
         if raw is not None and (seat is None or raw != seat.raw):
-            name = terms.player_name(raw)
+            name = terms.player_name(raw, self._game)
             if seat and not seat.raw:
                 self._rename(t, slot, seat, raw, name)
             elif seat is None or name.replace(" ", "") != seat.name.replace(" ", ""):
@@ -112,14 +161,22 @@ class QuakeSeats(IdTech):
         if not seat.joined:
             self._join(t, slot, seat)
 
-    def _name_both(self, t: Time, first: int | None, verb: bytes, second: int, names: bytes) -> bool:
+    def _are_seated(self, attacker: int, victim: int, names: bytes | None) -> bool:
+        """Whether "A killed B" is, to the letter, those who hold the slots, or the world and one of them."""
+        by, of = self._seats.get(attacker), self._seats.get(victim)
+        killers = (by.raw,) if by else terms.WORLD_NAMES
+        return of is not None and any(names == killer + b" killed " + of.raw for killer in killers)
+
+    def _name_both(self, t: Time, first: int | None, verb: bytes, second: int, names: bytes | None) -> bool:
         """Check "<first> <verb> <second>" against the seats. The slots alone say who fought."""
         one, two = self._seats.get(-1 if first is None else first), self._seats.get(second)
         if one and two and one.joined and two.joined and names == one.raw + verb + two.raw:
             return True
         left: bytes | None
         right: bytes | None
-        if one and names.startswith(one.raw + verb):
+        if names is None:
+            left = right = None
+        elif one and names.startswith(one.raw + verb):
             left, right = one.raw, names[len(one.raw + verb) :]
         elif two and names.endswith(verb + two.raw):
             left, right = names[: -len(verb + two.raw)], two.raw
@@ -127,7 +184,7 @@ class QuakeSeats(IdTech):
             left, _, right = names.partition(verb)
         else:
             left = right = None
-        if verb not in names or _garbled(left, one) or _garbled(right, two):
+        if (names is not None and verb not in names) or _garbled(left, one) or _garbled(right, two):
             return False
         if first is not None:
             self._identify(t, first, left)
@@ -135,10 +192,11 @@ class QuakeSeats(IdTech):
         return True
 
 
-def _is_same_person(seat: Seat, name: str, account: str | None, bot: bool, *, connecting: bool) -> bool:
-    if account not in (None, seat.account) or bot != seat.bot:
+def _is_same_person(seat: Seat, new: Seat, *, connecting: bool) -> bool:
+    if new.account not in (None, seat.account) or new.bot != seat.bot:
         return False
-    return not connecting or name == seat.name  # a new name at connection is a newcomer: the leaving was lost
+    # A new name at connection is a newcomer: the leaving was lost.
+    return not connecting or new.name == seat.name
 
 
 def _garbled(raw: bytes | None, seat: Seat | None) -> bool:

@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from sidecar.dialects import text
+from sidecar.dialects.quake_games import Game
 from sidecar.events import SPECTATOR
 
-QUAKE3, OPENARENA, URBAN_TERROR = "quake3", "openarena", "urbanterror"
 ItemKind: TypeAlias = Literal["weapon", "ammo", "health", "armor", "powerup", "objective", "other"]
 
-TEAMS = {b"1": "red", b"2": "blue", b"3": SPECTATOR}
+TEAM_WORDS = {b"red": "red", b"blue": "blue", b"spectator": SPECTATOR, b"free": None, b"none": None}
+TEAM_WORDS |= {b"alien": "aliens", b"aliens": "aliens", b"human": "humans", b"humans": "humans"}
 FLAGS = {b"team_CTF_redflag": "red", b"team_CTF_blueflag": "blue"}
 AWARDS = {
     b"0": "gauntlet",
@@ -21,18 +22,9 @@ AWARDS = {
     b"5": "assist",
 }
 WORLD_NAMES = (b"<world>", b"<non-client>")
+TEAM_CHANGES = frozenset({"change_team", "switchteam", "team_change", "teamchange"})
+"""Causes of a death that is none."""
 HAZARDS = frozenset({"falling", "lava", "slime", "water", "crush", "trigger_hurt", "target_laser"})
-
-_QUAKE3_MODES = {0: "ffa", 1: "duel", 2: "ffa", 3: "tdm", 4: "ctf"}
-_TEAM_ARENA_MODES = _QUAKE3_MODES | {5: "oneflag", 6: "overload", 7: "harvester"}
-_MODES = {
-    QUAKE3: _QUAKE3_MODES,  # mods disagree about the higher numbers
-    OPENARENA: _TEAM_ARENA_MODES | {8: "elimination", 9: "ctf_elimination", 10: "lms", 11: "dd", 12: "dom"},
-    URBAN_TERROR: {0: "ffa", 1: "lms", 2: "ffa", 3: "tdm", 4: "ts", 5: "ftl", 6: "cah", 7: "ctf", 8: "bomb"}
-    | {9: "jump", 10: "freeze", 11: "gungame"},
-}
-_SOLO_MODES = frozenset({"ffa", "duel", "lms", "jump", "gungame"})
-_GAMETYPE = re.compile(rb"\d{1,3}")
 
 # Hit lines number the weapons, and differently from Kill lines. Releases agree up to 19.
 _HIT_WEAPONS = {
@@ -76,40 +68,17 @@ _ITEM_KINDS: tuple[tuple[tuple[str, ...], ItemKind], ...] = (
 )
 _ITEM = re.compile(rb"[A-Za-z0-9]+_\w+")
 _BODY_PART = re.compile(rb"[A-Za-z ]+")
-_COLOUR = re.compile(rb"\^(?:[xX][0-9A-Fa-f]{6}|[0-9A-Za-z])")
 
 
 @lru_cache(maxsize=512)
-def player_name(raw: bytes) -> str:
-    return text.player_name(_COLOUR.sub(b"", raw))
-
-
-def game_of(settings: dict[bytes, bytes]) -> str:
-    """The game that an InitGame line names or gives away; empty if it does neither."""
-    name, version = settings.get(b"gamename", b""), settings.get(b"version", b"")
-    if name.startswith((b"q3ut", b"q3urt")) or b" urt " in version:
-        return URBAN_TERROR
-    if name in (b"baseoa", b"oax") or b"+oa" in version or b"g_delaghitscan" in settings:
-        return OPENARENA
-    if name:
-        return QUAKE3
-    if b"g_gear" in settings or settings.get(b"mapname", b"").startswith(b"ut4_"):
-        return URBAN_TERROR
-    return OPENARENA if settings.get(b"mapname", b"").startswith(b"oa_") else ""
+def player_name(raw: bytes, game: Game) -> str:
+    return text.player_name(game.colours.sub(b"", raw))
 
 
 def release_of(settings: dict[bytes, bytes]) -> str:
     """The Urban Terror release, such as 4.3, if the server tells it."""
     by_name = {b"q3ut4": "4.1", b"q3urt42": "4.2"}.get(settings.get(b"gamename", b""), "")
     return text.label(settings.get(b"g_modversion", b"")[:3]) or by_name
-
-
-def mode_of(game: str, gametype: bytes) -> tuple[str, bool | None]:
-    """The mode, and whether it has teams."""
-    if not (digits := _GAMETYPE.search(gametype)):
-        return "", None
-    mode = _MODES.get(game, _QUAKE3_MODES).get(int(digits[0]))
-    return (mode, mode not in _SOLO_MODES) if mode else (f"gametype{int(digits[0])}", None)
 
 
 @lru_cache(maxsize=128)

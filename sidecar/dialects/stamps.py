@@ -4,7 +4,8 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
-_DATE = rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+_DATE = rb"\d{4}[-/.]\d\d[-/.]\d\d(?:[T _-]|\] ?\[)\d\d:\d\d:\d\d"
+_BRACKETED_CLOCK = rb"\[[ \d]{1,7}(?::\d\d){1,2}\] ?"
 _KEYWORD = rb"([A-Za-z_]{0,32}+[:;]?) ?"
 # Leading bytes that are no part of the line: a byte order mark, or the console rubbing out its prompt.
 _LITTER = rb"(?:\xef\xbb\xbf|(?:\]?\x08 \x08){1,8}\]?)?"
@@ -14,12 +15,16 @@ MAX_PLAIN = 40
 
 PLAIN_HEAD = re.compile(b"([%b]{0,%d}+)" % (PLAIN_BYTES, MAX_PLAIN) + _KEYWORD)
 """Matches every line. The groups are the stamp, and the keyword with its colon or semicolon."""
-ANY_HEAD = re.compile(_LITTER + rb"(\[?" + _DATE + rb"[.\d]{0,10}Z?\]? ?|[ \d:.|]{0,40})" + _KEYWORD)
-"""The same, but slower, and it also gets past litter and calendar dates."""
+ANY_HEAD = re.compile(
+    _LITTER + rb"(\[?%b[.\d]{0,10}Z?\]? ?|%b|[ \d:.|]{0,40})" % (_DATE, _BRACKETED_CLOCK) + _KEYWORD
+)
+"""The same, but slower, and it also gets past litter, brackets and calendar dates."""
 
 EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
 _CALENDAR = re.compile(_DATE)
-_CLOCK = re.compile(rb"(?:(\d{1,4}):(?=\d\d:))?(\d{1,7}):(\d\d)")
+_DIGITS = re.compile(rb"\d+")
+_CLOCK = re.compile(rb"(?:(\d{1,4}):(?=\d\d:))?(\d{1,7}):(\d\d(?:\.\d{1,9})?)")
+_TIME_OF_DAY = re.compile(rb"(\d\d):(\d\d)\.(\d\d)")  # as Enemy Territory's mods write it
 _SECONDS = re.compile(rb"\d{1,10}(?:\.\d{1,9})?")
 _PAST_THE_MINUTE = {b":%02d" % second: second for second in range(60)}
 
@@ -29,7 +34,8 @@ def calendar(raw: bytes) -> float | None:
     if not (found := _CALENDAR.search(raw)):
         return None
     try:
-        moment = datetime.fromisoformat(found[0].decode()).replace(tzinfo=UTC).timestamp()
+        year, month, day, hour, minute, second = map(int, _DIGITS.findall(found[0]))
+        moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp()
     except ValueError:
         return None
     return moment if EPOCH_FROM <= moment <= 1e10 else None
@@ -47,6 +53,21 @@ def game_clock(stamp: bytes) -> float | None:
     return None if past is None or minutes is None else minutes + past
 
 
+def milliseconds(stamp: bytes, *, expected: bool) -> float | None:
+    """Reads ET: Legacy's stamp, which is eight columns wide until it outgrows them.
+
+    With ten digits it looks like Unix time, so it must be `expected`.
+    """
+    digits = stamp.strip(b" ")
+    if (
+        digits.isdigit()
+        and len(digits) <= 10
+        and (expected or (len(stamp) in (9, 10) and stamp[-1:] == b" "))
+    ):
+        return int(digits) / 1000
+    return None
+
+
 def seconds(stamp: bytes) -> float | None:
     """A crash can leave half a stamp before a whole one, so the last one counts."""
     bare = stamp.rstrip(b" |")
@@ -54,14 +75,14 @@ def seconds(stamp: bytes) -> float | None:
         return float(bare[-10:])
     if (t := game_clock(bare)) is not None:
         return t
-    if b"-" in stamp:
+    if _CALENDAR.search(stamp):
         return calendar(stamp)
-    words = stamp.replace(b"|", b" ").split()
+    words = stamp.replace(b"|", b" ").strip(b"[] ").split()
     if not words:
         return None
     last = words[-1]
-    if clock := _CLOCK.fullmatch(last):
-        return int(clock[1] or 0) * 3600.0 + int(clock[2]) * 60 + int(clock[3])
+    if clock := _TIME_OF_DAY.fullmatch(last) or _CLOCK.fullmatch(last):
+        return int(clock[1] or 0) * 3600.0 + int(clock[2]) * 60 + float(clock[3])
     if last.isdigit():
         return float(last[-10:])
     return float(last) if _SECONDS.fullmatch(last) else None

@@ -37,10 +37,10 @@ class Seats:
 
 
 def is_same_person(held: Join, join: Join) -> bool:
-    """Whether a join only repeats who holds the slot. An account may be confirmed after the name."""
+    """Whether a join only repeats who holds the slot. That it is a bot, or whose account, may come later."""
     held, join = comparable(held, join)
     same_account = held.account is None or join.account is None or held.account == join.account
-    return held.name == join.name and held.bot == join.bot and same_account
+    return held.name == join.name and (join.bot or not held.bot) and same_account
 
 
 def masked(join: Join) -> Join:

@@ -7,6 +7,8 @@ from sidecar import events
 from sidecar.dialects import Reader
 
 ODD = Path(__file__).parent / "odd"
+REPORTED = ODD.with_name("reported")
+SAMPLES = [*sorted(ODD.glob("*.log")), *sorted(REPORTED.glob("*.log"))]
 
 
 def lines_of(data):

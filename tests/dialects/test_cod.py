@@ -1,7 +1,9 @@
 import pytest
 
 from sidecar import events as e
+from sidecar.messages import MatchSummary
 from tests.dialects.scoreboard import only, read
+from tests.support.play import messages_of
 
 BLOW = "ak47_mp;55;MOD_RIFLE_BULLET;torso_upper"
 KILL = f"K;22;1;axis;Bo;11;0;allies;Ann;{BLOW}"
@@ -121,3 +123,88 @@ def test_the_consoles_echo_of_chat_is_no_event():
 )
 def test_names_are_decoded(raw, name):
     assert read(b"J;0;0;" + raw)[1].name == name
+
+
+@pytest.mark.parametrize(
+    ("settings", "game"),
+    [
+        (r"\g_gametype\tdm\mapname\mp_array\shortversion\7\xblive_wagermatch\0", "codbo"),
+        (r"\g_gametype\tdm\gamename\PT6\mapname\mp_raid", "codbo2"),
+        (r"\g_gametype\war\gamename\IW5\mapname\mp_dome", "codmw3"),
+        ("", "cod"),
+    ],
+)
+def test_later_games(settings, game):
+    assert play(f"InitGame: {settings}" if settings else "InitGame")[0].game == game
+
+
+def bots_among(game, *joins):
+    """Each of the (GUID, name) joins and trades kills with the one before. Gives the names of the bots."""
+    lines = [start(game=game)]
+    for slot, (guid, name) in enumerate(joins):
+        lines.append(f"J;{guid};{slot};{name}")
+        if slot:
+            victim = f"{joins[slot - 1][0]};{slot - 1};axis;{joins[slot - 1][1]}"
+            killer = f"{guid};{slot};allies;{name}"
+            lines += [f"K;{victim};{killer};{BLOW}", f"K;{killer};{victim};{BLOW}"]
+    [summary] = messages_of(play(*lines), MatchSummary)
+    assert len(summary.players) == len(joins)
+    return {line.name for line in summary.players if line.bot}
+
+
+@pytest.mark.parametrize(
+    ("game", "joins", "bots"),
+    [
+        ("Call of Duty 4", [("11", "Ann"), ("BOT-Client", "Bo"), ("BOT-Client", "Cy")], {"Bo", "Cy"}),
+        ("Call of Duty 4", [("11", "Ann"), ("0", "Bo")], {"Bo"}),
+        ("Call of Duty 4", [("0", "Bo"), ("0", "Cy"), ("11", "Ann")], {"Bo", "Cy"}),
+        ("Call of Duty 4", [("0", "Bo"), ("0", "Cy")], set()),
+        ("Call of Duty 4", [("11", "bot1"), ("", "Bo"), ("[I:0:0]", "Cy")], set()),
+        ("Call of Duty 2", [("11", "Ann"), ("0", "Bo"), ("0", "bot2")], {"bot2"}),
+        ("T5", [("0", "[3arc]Bo"), ("0", "Ann")], {"[3arc]Bo"}),
+        ("Call of Duty: World at War", [("11", "Ann"), ("1277538174", "Bo")], {"Bo"}),
+        (
+            "Call of Duty: World at War",
+            [("7", "Bo"), ("7", "Cy"), ("7", "Di"), ("11", "Ann")],
+            {"Bo", "Cy", "Di"},
+        ),
+        ("Call of Duty: World at War", [("7", "Bo"), ("7", "Cy"), ("7", "Di")], set()),
+    ],
+)
+def test_bots(game, joins, bots):
+    assert bots_among(game, *joins) == bots
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("J;0;5;[3arc]democlient", []),
+        (f"K;;90;axis;dog;11;0;allies;Ann;{BLOW}", []),
+        (f"K;22;1;axis;Bo;;90;allies;dog;{BLOW}", [e.Kill(None, 1, None, "ak47", "", "torso_upper", 55)]),
+        ("K;22;1;axis;Bo;11;0;allies;Ann", [e.Kill(None, 1, 0)]),
+        ("K;22;1;axis;Bo;11;0;allies;Ann;;55;;none", [e.Kill(None, 1, 0, damage=55)]),
+        ("K;22;1;axis;Bo;11;0;allies;An", []),
+    ],
+)
+def test_what_is_no_player_or_has_no_weapon(line, expected):
+    assert after_a_kill(line) == expected
+
+
+def test_a_clan_tag_that_comes_late_is_no_newcomer():
+    found = play(start(), "Weapon;0;0;Ann;m16_mp", f"K;0;1;axis;Bo;0;0;allies;[OWL]Ann;{BLOW}")
+    assert [join.name for join in only(e.Join, found)] == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "matches"),
+    [
+        (["1:00 InitGame", "2:00 ShutdownGame:", "2:00 InitGame"], 1),
+        (["1:00 InitGame", "2:00 ExitLevel: executed", "2:00 ShutdownGame:", "2:00 InitGame"], 2),
+        (["1:00 InitGame", "2:00 ShutdownGame:", "0:00 InitGame"], 2),
+        (["1:00 " + KILL, "2:00 ShutdownGame:", "2:00 InitGame:"], 1),
+        ([start("dom", game="PT6"), "ShutdownGame:", start("dom", game="PT6")], 1),
+        ([start("dom"), "ShutdownGame:", start("dom")], 2),
+    ],
+)
+def test_rounds_and_halves(lines, matches):
+    assert len(only(e.MatchStart, play(*lines))) == matches

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from sidecar import events as e
 from sidecar.dialects import Reader
-from tests.dialects.scoreboard import ODD, lines_of, only, scoreboard
+from tests.dialects.scoreboard import SAMPLES, lines_of, only, scoreboard
 
 DECODER = msgspec.json.Decoder(reduce(or_, e.EVENT_TYPES))
-LOGS = [lines_of(path.read_bytes()) for path in sorted(ODD.glob("*.log"))]
+LOGS = [lines_of(path.read_bytes()) for path in SAMPLES]
 LOGS.append([msgspec.json.encode(event) for event in Reader().feed(LOGS[0])])
 LOGS.append(
     [

@@ -1,16 +1,14 @@
 """Short cuts and caches are for speed alone: without them, the events are the same."""
 
 import lzma
-from pathlib import Path
 
 import pytest
 
 from sidecar.dialects import Reader
 from sidecar.dialects.reader import DIALECTS
 from sidecar.sources.splitter import LineSplitter
+from tests.dialects.scoreboard import SAMPLES
 from tests.support import needs
-
-ODD = sorted(Path(__file__).with_name("odd").glob("*.log"))
 
 
 def assert_same_without_short_cuts(data):
@@ -35,8 +33,8 @@ def assert_same_without_short_cuts(data):
     assert (quick, quick_unknown, dialect.state()) == (plain, plain_unknown, state)
 
 
-@pytest.mark.parametrize("log", ODD, ids=lambda log: log.stem)
-def test_odd_logs(log):
+@pytest.mark.parametrize("log", SAMPLES, ids=lambda log: log.stem)
+def test_sample_logs(log):
     assert_same_without_short_cuts(log.read_bytes())
 
 
