@@ -51,9 +51,15 @@ def doctor(
         lead, words = "Next", ["replay", str(log), *(["--config", str(config)] if config else [])]
     else:
         lead, words = "Next", ["run", str(log), *given]
-    click.echo(f"\n{lead}: sidecar {printable(shlex.join(words))}")
+    click.echo(f"\n{lead}: sidecar {printable(_as_typed(words))}")
     if words[0] == "doctor":
         sys.exit(1)
+
+
+def _as_typed(words: list[str]) -> str:
+    from subprocess import list2cmdline
+
+    return list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _without_password(parameter: re.Match[str]) -> str:

@@ -1,22 +1,26 @@
-"""Runs a service on uvloop until Ctrl-C or SIGTERM asks it to stop."""
+"""Runs a service until Ctrl-C, or another signal, asks it to stop."""
 
 import asyncio
 import gc
 import os
 import signal
+import socket
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from queue import SimpleQueue
 
 import structlog
 
 if sys.platform == "win32":
     _new_loop = asyncio.SelectorEventLoop  # the MQTT client needs add_reader, which the default loop lacks
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGBREAK)  # Ctrl-Break is also how a program stops its child
 else:
     from uvloop import new_event_loop as _new_loop
+
+    _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 GRACE_S = 4.0
 
@@ -34,13 +38,29 @@ def run_until_signalled(service: Callable[[asyncio.Event], Awaitable[None]]) -> 
             if not loop.is_closed():
                 loop.call_soon_threadsafe(stop.set)
 
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             handlers.callback(signal.signal, number, signal.signal(number, begin_to_stop))
-        await service(stop)
+        with _woken_by_signals(loop):
+            await service(stop)
 
     with ExitStack() as handlers, asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(main())
     gc.freeze()  # or the interpreter's exit would search all the knowledge for garbage, several times
+
+
+@contextmanager
+def _woken_by_signals(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
+    """On Windows a signal does not interrupt `select`, so its handler would wait for the next timer."""
+    heard, told = socket.socketpair()
+    with heard, told:
+        told.setblocking(False)
+        loop.add_reader(heard.fileno(), heard.recv, 64)
+        before = signal.set_wakeup_fd(told.fileno())
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            loop.remove_reader(heard.fileno())
 
 
 def _leave_after_grace(signals: SimpleQueue[int]) -> None:

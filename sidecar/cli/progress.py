@@ -20,7 +20,7 @@ LINE_EVERY_S = 10.0
 class ReadingProgress:
     def __init__(self, logs: Sequence[Path], *, bar: bool = True) -> None:
         self.readings: dict[Path, Reading] = {}
-        self._total = max(1, sum(log.stat().st_size for log in set(logs)))
+        self._total = max(1, sum(log.stat().st_size for log in set(logs) if log.exists()))
         self._wants_bar = bar and sys.stderr.isatty()
         self._due = time.monotonic() + (QUIET_S if self._wants_bar else LINE_EVERY_S)
         self._bar: Progress | None = None

@@ -1,6 +1,7 @@
 """`sidecar tap`."""
 
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,8 @@ _game_option = click.option(
 @click.group()
 def tap() -> None:
     """Get movement, aim, damage and key input from an OpenArena server."""
+    if sys.platform == "win32":
+        raise SidecarError("the tap is for servers on Linux: on Windows, follow the game's text log")
 
 
 @tap.command()

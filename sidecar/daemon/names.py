@@ -13,7 +13,7 @@ from sidecar.sources.opening import STDIN, locate
 _LONGEST = 64
 _FIT_FOR_A_TOPIC = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _UNFIT_FOR_A_TOPIC = re.compile(r"[^A-Za-z0-9_.-]+")
-_NAMED = re.compile(r"([^/=*?\[]*)=(.*)", re.DOTALL)
+_NAMED = re.compile(r"([^/\\=*?\[]*)=(.*)", re.DOTALL)
 
 
 def name_servers(logs: Sequence[str], server: str) -> dict[str, Path | str]:

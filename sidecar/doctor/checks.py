@@ -38,7 +38,9 @@ def check_broker(settings: Settings) -> Check:
         return _check_port(settings.embedded_port)
     address = Address.of(settings)
     try:
-        asyncio.run(_visit(address))
+        # The default loop of Windows lacks add_reader, which the MQTT client needs.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(_visit(address))
     except BrokerAwayError as error:
         return Check(False, f"{address}: {error}")
     return Check(True, f"{address} answers" + (" and accepts the login" if address.username else ""))

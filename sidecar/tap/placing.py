@@ -1,6 +1,7 @@
 """Puts the tap in a server's game folder and takes it out, and touches no other module."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def _make_folder(folder: Path) -> None:
     if folder.is_dir():
         return
     folder.mkdir()
-    if os.geteuid() == 0:  # or the server, which is seldom root, could not write its logs there
+    # Or the server, which is seldom root, could not write its logs there.
+    if sys.platform != "win32" and os.geteuid() == 0:
         home = folder.parent.stat()
         os.chown(folder, home.st_uid, home.st_gid, follow_symlinks=False)
 
@@ -66,7 +68,7 @@ def _write_atomically(target: Path, content: bytes) -> None:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            os.fchmod(descriptor, 0o644)
+            os.chmod(descriptor, 0o644)
             os.fsync(descriptor)
         Path(name).replace(target)
     finally:

@@ -35,7 +35,7 @@ def write_page(path: Path, page: str) -> None:
 
 def _check_replaceable(path: Path, logs: Sequence[Path]) -> None:
     advice = "give --html the name of a new file, such as report.html"
-    if any(path.samefile(log) for log in logs):
+    if any(path.samefile(log) for log in logs if log.exists()):
         raise SidecarError(f"{path} is one of the logs: {advice}")
     if not path.is_file():
         raise SidecarError(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}: {advice}")
