@@ -68,7 +68,8 @@ def _write_atomically(target: Path, content: bytes) -> None:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
-            os.chmod(descriptor, 0o644)
+            if sys.platform != "win32":
+                os.fchmod(descriptor, 0o644)
             os.fsync(descriptor)
         Path(name).replace(target)
     finally:
