@@ -58,6 +58,7 @@ def test_a_daemon_that_restarts_refits_at_the_same_match_as_a_replay(tmp_path, s
     with capture_logs() as lines:
         replayed = replay(tmp_path, map(match, range(27)), periodic=True)
     assert [(line["event"], line["matches"]) for line in lines] == [("refitted the skill model", 25)]
+    assert lines[0]["log_level"] == "debug", "a replay opens with its report"
     for count in (20, 27):
         log, live = write_log(tmp_path / "live.jsonl", map(match, range(count))), store.load()
         with Journal(tmp_path / "state", "game") as journal:

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support import needs
-from tests.support.browser import PHONE, chromium, scrolls_sideways, tab
+from tests.support.browser import chromium, scrolls_sideways, tab
 from tests.support.command import native, running
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
@@ -28,6 +28,7 @@ NAMES = (
     "W" * 60,
     "=1+1 @everyone مرحبا",
 )
+SMALL_PHONE = 320
 NOTE = "</textarea><b id=pwn>seen it</b>"
 PACT = native([event for seed in range(6) for event in free_for_all(seed, NAMES, seconds=200, pact=(0, 1))])
 UNFINISHED = native(free_for_all(6, NAMES, seconds=200, pact=(0, 1))[:-1])
@@ -148,7 +149,7 @@ def test_an_alert_appears_is_decided_by_keyboard_and_stays_decided_after_a_resta
 
 
 def test_every_view_keeps_nicknames_as_text_and_fits_a_phone(browser, community):
-    with tab(browser, community.address, width=PHONE) as page:
+    with tab(browser, community.address, width=SMALL_PHONE) as page:
         sign_in(page, "/alerts", ADMIN)
         page.get_by_role("link").filter(has_text=NAMES[0]).click()  # raised before the console started
         page.get_by_label("Note", exact=True).fill(NOTE)
@@ -164,6 +165,17 @@ def test_every_view_keeps_nicknames_as_text_and_fits_a_phone(browser, community)
             assert page.locator("#pwn, main script, [onerror], [onfocus]").count() == 0, view
             assert "\u202e" not in page.content(), view
             assert not scrolls_sideways(page), view
+
+
+@pytest.mark.parametrize("view", ["/servers/game", "/leaderboard"])
+def test_a_page_that_is_scrolled_down_shows_that_the_console_is_gone(browser, community, view):
+    with tab(browser, community.address, height=300) as page:
+        sign_in(page, view, READER)
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        expect(page.get_by_role("navigation", name="Console")).not_to_be_in_viewport()
+        page.route("**", lambda route: route.abort())
+        expect(page.get_by_text("The console does not answer")).to_be_in_viewport()
+        expect(page.locator(".badge.good")).to_have_count(0)
 
 
 def test_a_moderator_looks_and_cannot_decide(browser, community):
