@@ -8,8 +8,8 @@ from typing import Any
 
 
 def signed(token: str, server: str, verb: str, arguments: Mapping[str, object]) -> dict[str, Any]:
-    """It has a transaction of its own, so a copy of it does not act again."""
-    request = {**arguments, "transaction": secrets.token_hex(8)}
+    """It always has a transaction, so a copy of it does not act again."""
+    request = {"transaction": secrets.token_hex(8), **arguments}
     request.pop("token", None)
     return {**request, "token": signature(token, server, verb, request)}
 

@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages import alerts, audit, case, leaderboard, match, player, players, servers
-from sidecar.console.web.pages.deciding import sentence
+from sidecar.console.web.pages.deciding import SUBMITTED, sentence
 from sidecar.console.web.rendering import problem
 from sidecar.errors import SidecarError
 
@@ -20,6 +20,7 @@ def build_app(gateway: Gateway, guards: Sequence[Middleware] = ()) -> web.Applic
     """The guards say who each visitor is. Without any, everyone can look and nobody can decide."""
     app = web.Application(middlewares=[*guards, _explain], client_max_size=_LARGEST_FORM)
     app[GATEWAY] = gateway
+    app[SUBMITTED] = {}
     for part in (servers, match, alerts, case, players, player, leaderboard, audit):
         app.add_routes(part.routes)
     app.router.add_static("/static", STATIC)

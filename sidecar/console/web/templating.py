@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sidecar.admin.arguments import MAX_NOTE
 from sidecar.answers import Played, Summary
 from sidecar.console import wording
 from sidecar.console.text import printable
@@ -21,11 +22,11 @@ def _moment(unix_time: float) -> str:
     return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _when(played: Played) -> str:
+def _when(played: Played | Alert) -> str:
     """A log's own clock names no zone."""
     if played.played_at is None:
         return "no date in the log"
-    return _moment(played.date).removesuffix(" UTC") if played.dated else _moment(played.date)
+    return _moment(played.played_at).removesuffix(" UTC" if played.dated else "")
 
 
 def _last_seen(player: Summary) -> str:
@@ -69,6 +70,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+templates.globals.update(MAX_NOTE=MAX_NOTE)
 templates.filters.update(
     name=wording.name,
     namesakes=namesakes,

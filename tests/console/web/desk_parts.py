@@ -58,9 +58,10 @@ def fill(state, matches, alerts):
 
 
 @contextmanager
-def daemon(state, server, broker=None):
-    """Yields its broker's URL."""
-    log, output = state.parent / f"{server}.log", state.parent / f"{server}.out"
+def daemon(state, server, broker=None, folder=None):
+    """Yields its broker's URL. Its files go in `folder`, or beside the state."""
+    folder = folder or state.parent
+    log, output = folder / f"{server}.log", folder / f"{server}.out"
     log.touch()
     where = ("--broker", broker) if broker else ("--embedded-port", 0)
     command = ("run", log, "--server", server, "--state", state, "--no-console", *where)
@@ -106,6 +107,17 @@ async def post(client, path, status=303, **fields):
     response = await client.post(path, data=fields, allow_redirects=False)
     assert response.status == status, words(await response.text())
     return await get(client, response.headers["Location"]) if status == 303 else await response.text()
+
+
+def hidden(html):
+    """What the page's forms send besides the button and the note."""
+    found = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)">', html)
+    return {name: unescape(value) for name, value in found}
+
+
+async def press(client, path, action, status=303, **fields):
+    """Opens the page, and presses a button on it."""
+    return await post(client, path, status, **hidden(await get(client, path)), action=action, **fields)
 
 
 def words(html):

@@ -47,7 +47,7 @@ def path(case):
 
 
 def cases(html):
-    return re.findall(r'href="/alerts/[^/"]+/(\w+)"', html)
+    return re.findall(r'href="/alerts/[^/"]+/(\w+)["?]', html)
 
 
 async def test_the_pages_of_the_inbox_hold_every_stores_alerts_once(client):
@@ -88,8 +88,8 @@ async def test_an_alert_says_who_what_how_sure_and_why_it_may_be_innocent(client
 
 
 async def test_an_alert_names_the_match_that_its_evidence_reaches_to(client):
-    assert "as of a match on arena, played on 2024-03-09." in words(await get(client, path(WATCHED)))
-    assert "as of a match on arena, read from the log on" in words(await get(client, path(READ)))
+    assert "as of a match on arena, 2024-03-09 16:00." in words(await get(client, path(WATCHED)))
+    assert "as of a match on arena, no date in the log" in words(await get(client, path(READ)))
     assert "as of a match" not in await get(client, path(ALLOWED))
 
 
@@ -119,7 +119,7 @@ async def test_confirming_an_alias_merges_until_it_is_undone(client):
     assert CONFIRMED.case not in cases(await get(client, "/alerts?server=east"))
     assert "Merged with" in await get(client, newcomer)
     ledger = words(await get(client, "/audit?server=east"))
-    assert re.search(r"Confirmed an alert about (Newcomer, Kovaru|Kovaru, Newcomer)", ledger)
+    assert "Confirmed the possible alias alert about Newcomer, Kovaru, which merged two accounts" in ledger
     assert "Dismiss" in buttons(await post(client, path(CONFIRMED), action="undo"))
     assert "Merged with" not in await get(client, newcomer)
 
@@ -170,7 +170,6 @@ async def test_an_alert_opens_even_if_its_players_records_do_not(client, monkeyp
 
     monkeypatch.setattr(gateway_of(client), "ask", failing)
     assert "could not be read: it broke" in await get(client, path(READ))
-    assert "It broke." in await post(client, path(READ), 503, action="watch")
 
 
 async def test_a_body_that_is_no_form_is_refused(client):

@@ -152,7 +152,7 @@ async def test_watching_banning_and_notes_reach_the_audit_trail(client):
     await post(client, path("Oduya"), action="watch", note="Odd aim")
     assert listed(await get(client, "/players?watched=1")) == [id_of("Oduya")]
     assert [row["watch_note"] for row in await table(client, "watched=1")] == ["Odd aim"]
-    assert buttons(await post(client, path("Oduya"), action="ban")) == ["Unwatch", "Add note"]
+    assert buttons(await post(client, path("Oduya"), action="ban")) == ["Unwatch", "Reword", "Add note"]
     await post(client, path("Oduya"), 409, action="watch")
     await post(client, path("Oduya"), action="unwatch")
     assert "It was lag" in await post(client, path("Oduya"), action="note", note="It was lag")

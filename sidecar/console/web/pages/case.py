@@ -2,22 +2,24 @@
 
 import re
 from functools import partial
+from itertools import combinations
 from urllib.parse import quote
 
 from aiohttp import web
 
-from sidecar.answers import Dossier, Played
+from sidecar.answers import Dossier
 from sidecar.console.kinds import kind_of
 from sidecar.console.web import pictures
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.pages.alerts import Filed, filed
+from sidecar.console.web.pages.alerts import Filed, Place, next_open
 from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id, trail
-from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
+from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, last_entry, submit
 from sidecar.console.web.rendering import page, problem
 from sidecar.errors import SidecarError
-from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry
+from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Player
 
 _CASE = re.compile(r"[0-9a-z]{4,64}", re.IGNORECASE)
+_NUMBER = re.compile(r"[0-9]{1,9}")
 _ALLOWABLE_KINDS = frozenset({"pact", "feeding"})
 
 routes = web.RouteTableDef()
@@ -27,7 +29,7 @@ routes = web.RouteTableDef()
 async def case(request: web.Request) -> web.Response:
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     if server not in gateway.servers and (found := await _find_anywhere(request)):
-        raise web.HTTPFound(_path(found))
+        raise web.HTTPFound(_path(found, Place.of(request)))
     advice = "Check the link. An alert is also removed when a player whom it names expires or is forgotten."
     return await _draw(request) or problem(request, 404, "There is no such alert", advice)
 
@@ -39,7 +41,7 @@ async def decide(request: web.Request) -> web.Response:
 
 async def _act(form: Form) -> web.Response:
     action = form.action("confirm", "dismiss", "undo", "allow", "watch", "note")
-    gateway, server = form.request.app[GATEWAY], form.request.match_info["server"]
+    server = form.request.match_info["server"]
     if (alert := await _find(form.request, server)) is None:
         raise RefusalError("there is no such alert", 404)
     about = " ".join(alert.mentions())
@@ -47,23 +49,40 @@ async def _act(form: Form) -> web.Response:
         raise RefusalError("the alert names other players than it did when you read it: look again", 409)
     if action == "allow" and alert.kind not in _ALLOWABLE_KINDS:
         raise RefusalError("only a pact or feeding can be allowed")
-    if action == "undo" and _was_allowed(await trail(gateway, server, case=alert.case)):
-        await form.decide("disallow", case=alert.case, note="")
-    if action != "watch":
+    if action in ("watch", "note"):
         await form.decide(action, case=alert.case)
-    elif unwatched := await _to_watch(gateway, server, alert):
-        await form.decide("watch", ids=unwatched)
     else:
-        raise RefusalError("nobody in this alert is left to watch", 409)
-    return back_to(_path(Filed(server, alert)))
+        await _give_verdict(form, action, alert)
+    return back_to(_path(Filed(server, alert), Place.of(form.request)))
+
+
+async def _give_verdict(form: Form, action: str, alert: Alert) -> None:
+    """The daemon holds it to the revision that was read, so no other console can come between."""
+    gateway, server = form.request.app[GATEWAY], form.request.match_info["server"]
+    read = int(given) if _NUMBER.fullmatch(given := form.fields.get("revision", "")) else None
+    if action == "confirm" and (shown := form.fields.get("merging")):
+        people, unanswered = await _people(gateway, server, alert)
+        if not unanswered and shown != str(len(_accounts(people))):
+            raise RefusalError("other accounts have been merged with theirs, or parted: look again", 409)
+    try:
+        if action == "undo" and _was_allowed(await trail(gateway, server, case=alert.case)):
+            await form.decide("disallow", case=alert.case, revision=read, note="")
+        await form.decide(action, case=alert.case, revision=read)
+    except SidecarError as error:
+        now = await _find(form.request, server)
+        if now and (now.state == "dismissed" if read is None else now.revision != read):
+            raise RefusalError(str(error), 409) from error
+        raise
 
 
 async def _draw(request: web.Request, failure: Failure | None = None) -> web.Response | None:
-    gateway, server = request.app[GATEWAY], request.match_info["server"]
+    gateway, server, place = request.app[GATEWAY], request.match_info["server"], Place.of(request)
     if (alert := await _find(request, server)) is None:
         return None
     people, unanswered = await _people(gateway, server, alert)
     entries = await trail(gateway, server, case=alert.case)
+    matches = {played.match: played for each in people.values() if each for played in each.history}
+    following = None if alert.state == "open" else await next_open(gateway, place)
     return page(
         request,
         "case.html",
@@ -72,16 +91,22 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         server=server,
         alert=alert,
         kind=kind_of(alert.kind),
-        picture=pictures.evidence(alert),
+        picture=pictures.evidence(alert, matches),
         people=people,
-        played=_its_match(alert, people),
+        persons=_persons(alert, people),
+        played=matches.get(alert.match),
+        played_since=_played_since(alert, people),
         unanswered=unanswered,
-        unwatched=_unwatched(people),
+        unwatched=[player for player, dossier in people.items() if not (dossier and dossier.watch)],
         allowable=alert.kind in _ALLOWABLE_KINDS,
         merges=alert.kind in SAME_PERSON_KINDS,
-        allowed=_was_allowed(entries) and any(each and each.allowed for each in people.values()),
+        merging=None if unanswered else len(_accounts(people)),
+        allowed=alert.kind in _ALLOWABLE_KINDS and _are_allowed(people),
+        allowed_here=_was_allowed(entries),
         entries=entries,
-        following=None if alert.state == "open" else await _next_open(gateway, server, alert),
+        seen=await last_entry(gateway, server),
+        inbox=place.link,
+        following=following and _path(*following),
     )
 
 
@@ -108,36 +133,37 @@ async def _people(
     return await ask_each(filter(is_player_id, alert.mentions()), partial(dossier_of, gateway, server))
 
 
-def _its_match(alert: Alert, people: dict[str, Dossier | None]) -> Played | None:
-    """An alert has no date of its own. None while that match is under way, or once it is long past."""
-    history = (played for dossier in people.values() if dossier for played in dossier.history)
-    return next((played for played in history if played.match == alert.match), None)
+def _accounts(people: dict[str, Dossier | None]) -> set[str]:
+    return {each for player, known in people.items() for each in (known.accounts if known else [player])}
 
 
-async def _to_watch(gateway: Gateway, server: str, alert: Alert) -> list[str]:
-    people, unanswered = await _people(gateway, server, alert)
-    if unanswered:
-        raise next(iter(unanswered.values()))
-    return _unwatched(people)
+def _persons(alert: Alert, people: dict[str, Dossier | None]) -> list[list[Player]]:
+    """Its players, with merged accounts together, since they have one record."""
+    persons: dict[str, list[Player]] = {}
+    for player in alert.players:
+        persons.setdefault(known.id if (known := people.get(player.id)) else player.id, []).append(player)
+    return list(persons.values())
 
 
-def _unwatched(people: dict[str, Dossier | None]) -> list[str]:
-    """Watching someone who is banned would lift the ban."""
-    return [player for player, dossier in people.items() if not (dossier and dossier.watch)]
+def _played_since(alert: Alert, people: dict[str, Dossier | None]) -> int:
+    """By whoever it names first. 0 if its match is under way, or too long past to be in their history."""
+    first = people.get(alert.players[0].id) if alert.players else None
+    matches = list(dict.fromkeys(played.match for played in first.history)) if first else []
+    return matches.index(alert.match) if alert.match in matches else 0
+
+
+def _are_allowed(people: dict[str, Dossier | None]) -> bool:
+    """Whether each of them may go easy on each of the others."""
+    pairs = {frozenset((each.id, other.id)) for each in people.values() if each for other in each.allowed}
+    persons = {dossier.id if dossier else player for player, dossier in people.items()}
+    return bool(pairs) and pairs.issuperset(map(frozenset, combinations(persons, 2)))
 
 
 def _was_allowed(entries: list[AuditEntry]) -> bool:
-    """Whether it was Allow that closed the case. The newest entry is first."""
+    """Whether an allowance stands that was made on this case. The newest entry is first."""
     turns = (each.action for each in entries if each.action in ("allow", "disallow", "confirm", "undo"))
     return next(turns, None) == "allow"
 
 
-async def _next_open(gateway: Gateway, server: str, alert: Alert) -> str | None:
-    speaker = gateway.speaker_for(server)
-    found = await gateway.ask(speaker, "alerts", state="open", all_servers=not gateway.only_server, limit=1)
-    others = [Alert.model_validate(each) for each in found if each["case"] != alert.case]
-    return _path(filed(gateway, speaker, others[0])) if others else None
-
-
-def _path(found: Filed) -> str:
-    return f"/alerts/{quote(found.home, safe='')}/{quote(found.alert.case, safe='')}"
+def _path(found: Filed, place: Place) -> str:
+    return f"/alerts/{quote(found.home, safe='')}/{quote(found.alert.case, safe='')}{place.query}"

@@ -1,16 +1,23 @@
 """What every form that changes something has in common."""
 
+import asyncio
+import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from aiohttp import web
 
-from sidecar.console.web.gateway import GATEWAY
+from sidecar.admin.arguments import MAX_NOTE, why_too_long
+from sidecar.console.web.gateway import GATEWAY, Gateway
+from sidecar.console.web.pages.asking import trail
 from sidecar.console.web.rendering import page
 from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
+from sidecar.ids import digest
 
-LONGEST_NOTE = 2000
+SUBMITTED = web.AppKey("submitted", dict[str, asyncio.Future[web.Response]])
+"""The latest forms by transaction, so that the second click of two gets the answer to the first."""
+_MOST_SUBMITTED = 64
 
 
 class RefusalError(SidecarError):
@@ -30,7 +37,7 @@ class Failure:
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """Only `submit` makes one, and only for a visitor who may decide."""
+    """Only `submit` passes one on, and only for a visitor who may decide."""
 
     request: web.Request
     fields: Mapping[str, str]
@@ -39,19 +46,33 @@ class Form:
     def note(self) -> str:
         return self.fields.get("note", "").replace("\r\n", "\n").strip()
 
+    @property
+    def transaction(self) -> str | None:
+        """The same for each sending of one form, and for no later one: whatever acts moves `seen` on."""
+        if "seen" not in self.fields:
+            return None
+        sent = [self.request.path, visitor_of(self.request).name, dict(self.fields)]
+        return digest(json.dumps(sent, sort_keys=True))
+
     def action(self, *known: str) -> str:
         if (action := self.fields.get("action", "")) not in known:
             raise RefusalError("that is not something that can be done here")
-        if action == "note" and not self.note:
+        if action in ("note", "reword") and not self.note:
             raise RefusalError("the note is empty: write it first")
-        if len(self.note) > LONGEST_NOTE:
-            raise RefusalError(f"the note has {len(self.note):,} characters, and {LONGEST_NOTE:,} will fit")
+        if len(self.note) > MAX_NOTE:
+            raise RefusalError(why_too_long(self.note))
         return action
 
     async def decide(self, verb: str, **arguments: object) -> None:
         gateway, by = self.request.app[GATEWAY], visitor_of(self.request).name
         speaker = gateway.speaker_for(self.request.match_info["server"])
-        await gateway.decide(speaker, verb, **{"note": self.note, "by": by, **arguments})
+        once = {"transaction": self.transaction} if self.transaction else {}
+        await gateway.decide(speaker, verb, **{"note": self.note, "by": by, **once, **arguments})
+
+
+async def last_entry(gateway: Gateway, server: str) -> int:
+    """For a form's `seen`: the number of the store's latest audit entry."""
+    return max((entry.number for entry in await trail(gateway, server, limit=1)), default=0)
 
 
 async def submit(
@@ -64,7 +85,7 @@ async def submit(
     if not visitor.can_decide:
         return _not_done(form, Failure(visitor.why_not, 403, form.note))
     try:
-        return await act(form)
+        return await _act_once(form, act)
     except SidecarError as error:
         status = error.status if isinstance(error, RefusalError) else 503
         failure = Failure(sentence(error), status, form.note)
@@ -74,6 +95,12 @@ async def submit(
         return _not_done(form, failure)
 
 
+async def hand_back(request: web.Request, status: int, cause: str) -> web.Response:
+    """For a form that a guard has turned away. It can be sent again from the page that says so."""
+    form = Form(request, await _fields(request))
+    return _not_done(form, Failure(cause, status, form.note))
+
+
 def back_to(path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": path})
 
@@ -81,6 +108,18 @@ def back_to(path: str) -> web.Response:
 def sentence(error: SidecarError) -> str:
     cause = str(error)
     return f"{cause[:1].upper()}{cause[1:]}{'' if cause.endswith(('.', '?')) else '.'}"
+
+
+async def _act_once(form: Form, act: Callable[[Form], Awaitable[web.Response]]) -> web.Response:
+    submitted = form.request.app[SUBMITTED]
+    if (key := form.transaction) is None:
+        return await act(form)
+    if (acting := submitted.get(key)) is None or (acting.done() and acting.exception()):
+        acting = submitted[key] = asyncio.ensure_future(act(form))
+        if len(submitted) > _MOST_SUBMITTED:
+            del submitted[next(iter(submitted))]
+    answer = await asyncio.shield(acting)  # a browser drops its first request at the second click
+    return web.Response(status=answer.status, headers=answer.headers, body=answer.body)
 
 
 async def _fields(request: web.Request) -> dict[str, str]:

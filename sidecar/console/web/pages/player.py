@@ -10,7 +10,7 @@ from sidecar.console.web import pictures
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
 from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id
-from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, submit
+from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, last_entry, submit
 from sidecar.console.web.pages.playing import playing_now
 from sidecar.console.web.rendering import page, problem
 from sidecar.console.web.visitor import visitor_of
@@ -45,7 +45,8 @@ async def forget(request: web.Request) -> web.Response:
 
 
 async def _act(form: Form) -> web.Response:
-    action, dossier = form.action("watch", "ban", "unwatch", "disallow", "note"), await _subject(form)
+    action = form.action("watch", "ban", "reword", "unwatch", "disallow", "note")
+    dossier = await _subject(form)
     match action:
         case "note":
             await form.decide("note", player=dossier.id)
@@ -53,6 +54,10 @@ async def _act(form: Form) -> web.Response:
             raise RefusalError("they have been marked as banned: unwatch them first to lift that", 409)
         case "watch" | "ban":
             await form.decide("watch", ids=[dossier.id], reason="banned" if action == "ban" else "watched")
+        case "reword":
+            if not dossier.watch:
+                raise RefusalError("they are no longer watched: look again", 409)
+            await form.decide("watch", ids=[dossier.id], reason=dossier.watch.reason)
         case "unwatch":
             await form.decide("unwatch", ids=[dossier.id])
         case "disallow":
@@ -98,6 +103,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         playing=playing.get(dossier.id),
         alerts=[filed(gateway, server, each) for each in dossier.alerts],
         kind_of=kind_of,
+        seen=await last_entry(gateway, server),
         history_picture=pictures.rating_history(dossier.history),
         habits_picture=pictures.habits(dossier.habits),
     )
@@ -107,7 +113,10 @@ async def _draw_question(request: web.Request, failure: Failure | None = None) -
     if (dossier := await _find(request)) is None:
         return None
     status, server = failure.status if failure else 200, request.match_info["server"]
-    return page(request, "forget.html", status=status, failure=failure, server=server, player=dossier)
+    seen = await last_entry(request.app[GATEWAY], server)
+    return page(
+        request, "forget.html", status=status, failure=failure, server=server, player=dossier, seen=seen
+    )
 
 
 async def _find(request: web.Request) -> Dossier | None:

@@ -1,20 +1,19 @@
 """Chooses the picture for an alert."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 
 from markupsafe import Markup
 from pydantic import ValidationError
 
+from sidecar.answers import Played
 from sidecar.console.web.pictures import counts, likeness, ratings
 from sidecar.console.web.pictures.canvas import draw
 from sidecar.messages import Alert
 
+_COUNTED = frozenset({"pact", "feeding", "team-betrayal"})
 _PICTURES: dict[str, Callable[[Alert], Markup]] = {
-    "pact": counts.expected_and_seen,
-    "feeding": counts.expected_and_seen,
-    "team-betrayal": counts.expected_and_seen,
     "alias": likeness.same_person,
     "watchlist": likeness.same_person,
     "account-sharing": likeness.changed_hands,
@@ -24,10 +23,15 @@ _FACTS_SHOWN = 12
 _LONGEST_FACT = 80
 
 
-def evidence(alert: Alert) -> Markup:
-    """Anyone on the broker can publish an alert, so evidence of any shape gives something to show."""
-    if alert.kind in _PICTURES and alert.players:
-        with suppress(ValidationError):
+def evidence(alert: Alert, played: Mapping[str, Played] | None = None) -> Markup:
+    """Anyone on the broker can publish an alert, so evidence of any shape gives something to show.
+
+    `played` has the matches that are on record, by id, for their times.
+    """
+    with suppress(ValidationError):
+        if alert.players and alert.kind in _COUNTED:
+            return counts.expected_and_seen(alert, played or {})
+        if alert.players and alert.kind in _PICTURES:
             return _PICTURES[alert.kind](alert)
     facts = (
         (name[:_LONGEST_FACT].replace("_", " "), str(value)[:_LONGEST_FACT])

@@ -1,10 +1,12 @@
 """Expected against seen: the picture of a pact, of feeding and of betrayal."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
+from sidecar.answers import Played
 from sidecar.console.web.pictures.canvas import Count, Label, draw
 from sidecar.messages import Alert, Player
 
@@ -27,6 +29,7 @@ class _Counts(BaseModel):
 
 
 class _Match(_Counts):
+    match: Label = ""
     map: Label = ""
     look_at: list[Count] = []
 
@@ -50,7 +53,7 @@ class _Row:
     players: tuple[Player, ...] = ()
 
 
-def expected_and_seen(alert: Alert) -> Markup:
+def expected_and_seen(alert: Alert, played: Mapping[str, Played]) -> Markup:
     found = _Evidence.model_validate(alert.evidence)
     by_sight = _rests_on_sight(found)
     matches = [
@@ -63,7 +66,9 @@ def expected_and_seen(alert: Alert) -> Markup:
         for pair in found.pairs[:PAIRS_SHOWN]
         if known.keys() >= set(pair.players)
     ]
-    return draw("counts", alert=alert, found=found, by_sight=by_sight, matches=matches, pairs=pairs)
+    return draw(
+        "counts", alert=alert, found=found, by_sight=by_sight, matches=matches, pairs=pairs, played=played
+    )
 
 
 def _rests_on_sight(found: _Evidence) -> bool:
