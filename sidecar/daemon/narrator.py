@@ -26,6 +26,7 @@ class Narrator:
         self._old_matches = 0
         self._old_cases: set[str] = set()
         self._said_unknown = self._said_dialect = False
+        self._said_faults: set[str] = set()
         self._skips: Counter[str] = Counter()
         self._skips_due: dict[str, float] = {}
 
@@ -63,6 +64,10 @@ class Narrator:
         if reader.dialect and not self._said_dialect:
             self._said_dialect = True
             self._log.info("recognised the log", dialect=reader.dialect)
+        for fault in reader.faults:
+            if fault not in self._said_faults:
+                self._said_faults.add(fault)
+                self._log.error(f"in the log, {fault}")
         if batch.old and time.monotonic() >= self._progress_due:
             self._progress_due = time.monotonic() + PROGRESS_EVERY_S
             self._log.info("catching up", percent=100 * batch.done // max(1, batch.total), lines=reader.lines)

@@ -51,6 +51,11 @@ class Dialect(ABC):
     def settled(self) -> bool:
         """Whether it has seen a player, so that one stray line no longer changes the dialect."""
 
+    @property
+    def faults(self) -> list[str]:
+        """What is wrong with the way the log is written, and how to mend it."""
+        return []
+
     @abstractmethod
     def read(self, line: bytes) -> bool:
         """Append the line's events, and say whether it was understood."""

@@ -1,7 +1,7 @@
 """The native log: the events themselves, one JSON object to a line."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import or_
 from typing import TypeAlias
@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar.dialects.dialect import BOM, Dialect
+from sidecar.dialects.native_pace import Pace
 from sidecar.dialects.native_records import RECORD_TYPES, Frame, Phase, Recap
 from sidecar.events import (
     EVENT_TYPES,
@@ -34,6 +35,15 @@ _Line: TypeAlias = Event | Frame | Recap
 _decode = msgspec.json.Decoder[_Line](reduce(or_, (*EVENT_TYPES, *RECORD_TYPES)), strict=False).decode
 _BAD_LINE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _FAULTY_FIELD = re.compile(r"(?:at `\$\.|missing required field `)([a-z_]{1,24})[^`]{0,8}`$")
+_MILLISECONDS = re.compile(
+    rb'"(t|date)"\s*:\s*"?([1-9]\d{11,13}(?:\.\d+)?|[1-9](?:\.\d+)?[eE]\+?0?1[123])(?![\d.])'
+)
+"""Unix time in milliseconds. No time in seconds is this large."""
+_IN_MILLISECONDS = {
+    b"t": "`t` is in milliseconds, so its lines are skipped: write it in seconds",
+    b"date": "`date` is in milliseconds, and is read as such: write it in seconds",
+}
+_TOO_SLOW = "`t` seems to be in milliseconds, as play is a thousand times too slow: write it in seconds"
 _PHASE_AFTER: dict[type[Event], Phase] = {
     MatchVoid: "playing",
     PlayStart: "playing",
@@ -57,6 +67,14 @@ def _event(line: bytes) -> _Line | None:
     return record
 
 
+def _in_seconds(line: bytes) -> tuple[_Line | None, set[bytes]]:
+    """What a line would be if its times were in seconds, and the fields in which they are not."""
+    fields = {field for field, _ in _MILLISECONDS.findall(line)}
+    mended = _MILLISECONDS.sub(lambda at: at[0].replace(at[2], b"%.3f" % (float(at[2]) / 1000)), line)
+    record = _event(mended) if fields else None
+    return record, fields if record else set()
+
+
 def _account(join: Join) -> str | None:
     account = canonical_account(join.account or "")
     return account and account[:256]  # lower case can be longer
@@ -68,16 +86,18 @@ class Native(Dialect):
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
         self._out = out
         self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
+        self._in_milliseconds: set[bytes] = set()
+        self._pace = Pace()
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
         return (b'"match-start"' in line or b'"recap"' in line) and isinstance(
-            _event(line), MatchStart | Recap
+            _event(line) or _in_seconds(line)[0], MatchStart | Recap
         )
 
     @classmethod
     def claims(cls, line: bytes) -> bool:
-        return b'"type"' in line and _event(line) is not None
+        return b'"type"' in line and (_event(line) or _in_seconds(line)[0]) is not None
 
     @classmethod
     def shape(cls, line: bytes) -> str:
@@ -94,6 +114,11 @@ class Native(Dialect):
     def settled(self) -> bool:
         return True
 
+    @property
+    def faults(self) -> list[str]:
+        certain = [_IN_MILLISECONDS[field] for field in sorted(self._in_milliseconds, reverse=True)]
+        return certain + [_TOO_SLOW] * self._pace.is_too_slow
+
     def state(self) -> bytes:
         return msgspec.msgpack.encode(self._memory)
 
@@ -105,8 +130,19 @@ class Native(Dialect):
     def close(self) -> None:
         self._out.extend(Quit(self._memory.t, slot) for slot in self._memory.slots)
 
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        before = len(self._out)
+        unread = super().read_on(lines)
+        self._pace.watch(self._out[before:])
+        return unread
+
     def read(self, line: bytes) -> bool:
         record = _event(line)
+        if record is None:
+            record, fields = _in_seconds(line)
+            self._in_milliseconds |= fields
+            if b"t" in fields:  # a frame's ages and the log's other times may be in either unit
+                return False
         if isinstance(record, Frame):
             return self._take_frame(record)
         if isinstance(record, Recap):

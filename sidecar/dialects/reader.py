@@ -55,6 +55,11 @@ class Reader:
     def dialect(self) -> str | None:
         return self._current.name if self._current else None
 
+    @property
+    def faults(self) -> list[str]:
+        """What the lines read since this reader was made show to be wrong with the log."""
+        return self._current.faults if self._current else []
+
     def feed(self, lines: list[bytes]) -> list[Event]:
         """The events of these lines, which come without line ends or NUL bytes."""
         self.lines += len(lines)
