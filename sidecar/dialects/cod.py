@@ -183,8 +183,11 @@ class CallOfDuty(CodSeats):
             fields, extras = fields[:9], fields[12:]
         guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
         victim, attacker = self._player(number, guid), self._player(by_number, by_guid)
+        if victim is None and _SLOT.fullmatch(number):  # a vehicle or a crate
+            self.npc_kills += kind is events.Kill
+            return True
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
-            return victim is None and _SLOT.fullmatch(number) is not None  # a vehicle or a crate
+            return False
         memory = self._memory
         if memory.phase == "over" and t and memory.t is not None and abs(t - memory.t) > _AFTERMATH_S:
             self._shut_down(memory.t)  # this is another match, whose start is missing

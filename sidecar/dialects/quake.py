@@ -193,7 +193,10 @@ class Quake(QuakeSeats):
 
     def _death(self, t: Time, said: Death) -> bool:
         victim, killer, names, weapon, means, here, there = said
-        if weapon in terms.TEAM_CHANGES or self._is_entity(victim):
+        if weapon in terms.TEAM_CHANGES:
+            return True
+        if self._is_entity(victim):
+            self.npc_kills += 1
             return True
         attacker = None if self._is_entity(killer) else killer
         if names and names.startswith(terms.WORLD_NAMES) and self._is_world(killer, names, weapon):
