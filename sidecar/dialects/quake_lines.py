@@ -108,7 +108,7 @@ def player_line(rest: bytes, game: Game) -> tuple[int, bytes, str, str | None, s
 def client_line(rest: bytes) -> Client | None:
     """Reads what follows the slot. The address goes no further."""
     for shape in _CLIENTS:
-        if found := shape.fullmatch(rest):
+        if found := shape.fullmatch(rest.rstrip(b" ")):
             said = found.groupdict(b"")
             guid, raw = said.get("guid", b""), said.get("name")
             bot = bool(said.get("bot")) or b"bot" in (guid.lower(), said.get("ip", b"").lower())
