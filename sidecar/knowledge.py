@@ -7,6 +7,9 @@ from collections import UserDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Set
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
+from msgspec.structs import replace
+
+from sidecar.fingerprints import Fingerprints
 from sidecar.ids import digest
 from sidecar.records import Case, Key, Ledger, MatchRecord, StateT
 
@@ -104,6 +107,12 @@ class MatchKeys(Set[str]):
         elif key not in self:
             insort(self._digests[key[:2]], int(key, 16))
 
+    def discard(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.discard(key)
+        elif key in self:
+            self._digests[key[:2]].remove(int(key, 16))
+
     def update(self, keys: Iterable[str]) -> None:
         for key in keys:
             self.add(key)
@@ -122,6 +131,9 @@ class Knowledge:
         self.cases = Cases()
         self.learned = MatchKeys()
         """The key of every match that has been folded in."""
+        self.fingerprints = Fingerprints()
+        self.ends_in_cut = False
+        """The last match to be learned was cut short, so the next may well replace it."""
         self.tombstones: dict[str, float] = {}
         """When each erased player was erased, by `tombstone` of their id.
 
@@ -140,6 +152,9 @@ class Knowledge:
     def person(self, player: str) -> str:
         """The id under which this account's play is kept."""
         return self.merged.get(player, player)
+
+    def settled_matches(self) -> int:
+        return len(self.learned) - self.ends_in_cut
 
     def cases_on(self, player: str) -> list[Case]:
         """Those that name this person under any of their accounts."""
@@ -165,6 +180,11 @@ class Knowledge:
         if record is None or record.header.key in self.learned:
             return
         self.learned.add(record.header.key)
+        match = record.fingerprint
+        self.ends_in_cut = bool(match and match.cut)
+        if match and match.commonplace:
+            # Without its rows a match cannot be withdrawn, so it stands as if it were whole.
+            self.fingerprints.put(record.header.key, replace(match, cut=None))
         for row in record.rows:
             book = self.book(row.ledger, row.scope)
             book.put(row.key, row.ledger.fold(book.states.get(row.key), row.data, record.header))

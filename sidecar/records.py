@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from sidecar.fingerprints import Fingerprint
 from sidecar.messages import Alert
 
 RowT = TypeVar("RowT", bound=Struct)
@@ -89,6 +90,9 @@ class MatchRecord:
     rows: tuple[Row, ...]
     played_as: Mapping[str, str] = field(default_factory=dict)
     """For each player in the rows who came on a merged account, that account. It is stored as the row's."""
+    fingerprint: Fingerprint | None = None
+    marks: tuple[str, ...] = ()
+    """Those of its opening, by which a copy that was cut early is recognised."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,10 +41,12 @@ def replay(
     from sidecar.cli.garbage import seldom_collecting
     from sidecar.cli.progress import ReadingProgress
     from sidecar.cli.reports.file import check_writable, write_page
+    from sidecar.fingerprints import Origin
+    from sidecar.ids import digest
     from sidecar.knowledge import Knowledge
     from sidecar.messages import Identity
     from sidecar.pipeline import LEDGERS, Pipeline
-    from sidecar.replay import drive, expand_logs
+    from sidecar.replay import drive, expand_logs, without_withdrawn
 
     settings = settings_from(config, server=server, state=state)
     # The flag alone: a daemon's settings file must not make a trial replay write to its state.
@@ -67,6 +69,7 @@ def replay(
             periodic=as_json,
             unread=() if as_json else [Identity],
             wall_clock=time.time,
+            origin=Origin(server or "", digest(str(logs[-1].resolve()))),
         )
         stack.enter_context(seldom_collecting())
         progress = stack.enter_context(ReadingProgress(logs, bar=not (as_json and sys.stdout.isatty())))
@@ -77,7 +80,7 @@ def replay(
         from sidecar.replay.chronicle import Chronicle
         from sidecar.replay.findings import Findings
 
-        chronicle = Chronicle()
+        chronicle, steps = Chronicle(), without_withdrawn(steps)
         findings = Findings.of(chronicle.watch(steps) if html else steps)
     from sidecar.cli.reports.terminal import print_report
 

@@ -17,6 +17,8 @@ from sidecar.daemon.outbox import RETAINED_PLAYERS
 from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
 from sidecar.events import Event, MatchStart, MatchVoid, Quit
+from sidecar.fingerprints import Origin
+from sidecar.ids import digest
 from sidecar.knowledge import Knowledge, tombstone
 from sidecar.messages import Health, Publication
 from sidecar.pipeline import Pipeline, Step
@@ -98,8 +100,10 @@ class Tracker:
         self._reader_at_cursor = self._reader.state()
         self._in_backlog = recovery.in_backlog or not seen_before
         self._caught_up = False
+        # Only a file can be the same log under another server's name.
+        origin = Origin(server, digest(str(log), "" if isinstance(log, Path) else server), followed=True)
         self.pipeline = Pipeline(
-            settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume
+            settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume, origin=origin
         )
         # Another log will not finish the open match, and the same one moved has that match whole.
         self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not seen_before else []
@@ -312,7 +316,7 @@ class Tracker:
 
     def _store_step(self, step: Step) -> None:
         backlog = self.pipeline.context.backlog
-        if step.record or step.cases or any(each.durable for each in step.publications):
+        if step.is_lasting:
             if not self._commit(step, send=not backlog):
                 step = Step(boundary=step.boundary)
             self._store.refresh(self._knowledge)

@@ -1,7 +1,7 @@
 """Runs the analyses over one match, or over one chapter of a match that goes on for hours."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from math import ceil, inf
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from sidecar import answers
 from sidecar.analysis.protocol import Analysis, Finding, Lobby, Observer, Outcome
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import MatchStart
+from sidecar.fingerprints import Cut, Fingerprint, Origin
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Identity, MatchSummary, Publication, Teams, seal, topic_of
@@ -19,6 +20,7 @@ from sidecar.pipeline.casebook import Casebook
 from sidecar.pipeline.dismissed import is_dismissed
 from sidecar.pipeline.lobby import describe
 from sidecar.pipeline.ratings import settled_skill
+from sidecar.pipeline.recognition import Sightings, key_of, outgrown
 from sidecar.pipeline.step import Step
 from sidecar.play.clock import Clock
 from sidecar.play.ledgers import ACCOUNTS, Appearance
@@ -58,6 +60,8 @@ class Context:
     """With `game`, what was last played."""
     previous_key: str = ""
     """It goes into the next match's id, because two small matches can open alike."""
+    origin: Origin = field(default_factory=Origin)
+    sightings: Sightings = field(default_factory=Sightings)
 
 
 class Chapter:
@@ -74,6 +78,7 @@ class Chapter:
         self._context, self._clock = context, clock
         self._period = context.settings.period_s
         self._periods = ceil(context.settings.window_s / self._period)
+        self._key = ""
         self._ticks = 0
         self._estimated = -inf
         self._began = context.wall_clock() if context.live else 0.0
@@ -86,6 +91,20 @@ class Chapter:
         self.match = Match(start, seats, clock.now, match_id or "", self._families.values())
         self._resolver = Resolver(context.knowledge, include_bots=context.settings.include_bots)
         self.announcer = Announcer(context.server)
+        self._cases_before: dict[str, Case | None] = {}
+        self._torn_at: int | None = None
+
+    def tear(self, torn: bool) -> None:
+        """Says whether the events from here on come from a line without an end."""
+        self._torn_at = len(self.match.opening.marks) if torn else None
+
+    def withdraw_shorter(self, events: int, *, ended: bool, cut: bool = False) -> Iterator[Step]:
+        """Once this chapter has gone past the end of a copy that was learned cut short."""
+        knowledge, marks = self._context.knowledge, self.match.opening.marks
+        if next(knowledge.fingerprints.cut_at(marks), None) and (
+            keys := outgrown(self._fingerprint(events, cut=cut), marks, knowledge, ended=ended)
+        ):
+            yield Step(withdrawn=keys)
 
     def tick(self, now: float) -> Step | None:
         """Ends every period up to `now`, with estimates as they stood at the end of the first."""
@@ -103,7 +122,7 @@ class Chapter:
             for observer in self._observers:
                 if observer.due <= self.next_tick:
                     observer.observe(self._lobby(self.next_tick)[0])
-            if self._context.periodic and opening.key not in self._context.knowledge.learned:
+            if self._context.periodic and (self._is_commonplace or not self._is_known):
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
         for family in self.match.audience.rolling:
@@ -116,23 +135,34 @@ class Chapter:
         self.next_tick = self.match.started + (self._ticks + 1) * self._period
         return step
 
-    def conclude(self) -> Step:
+    def conclude(self, events: int, *, cut: bool) -> Step:
+        """`cut` says that the input has ended, which the match may not have."""
         if not self.match.eventful:
             return Step()
-        lobby, rows = self._last_lobby()
-        if lobby.header.key in self._context.knowledge.learned:
-            return Step([*self._take_back_ratings(lobby), self._summary(lobby, durable=False)], repeat=True)
-        outcome = _joined([analysis.conclude(lobby) for analysis in self._context.analyses])
+        context, opening = self._context, self.match.opening
+        opening.seal()
+        fingerprint = self._fingerprint(events, cut=cut)
+        seen_before = context.sightings.add(fingerprint)
+        self._key = key_of(fingerprint, seen_before, context.knowledge)
+        lobby, rows = self._last_lobby(seen_before)
         lasting = {member.player.id for member in lobby.members if member.remembered}
+        repeat = self._key in context.knowledge.learned
+        if repeat and lasting.isdisjoint(context.knowledge.watched):
+            return self._repeat(lobby, None)
+        outcome = _joined([analysis.conclude(lobby) for analysis in context.analyses])
         rows += self._appearances(lobby, played=True)
         rows += [row for row in outcome.rows if row.key[0] in lasting]
+        record = MatchRecord(lobby.header, tuple(rows), _played_as(lobby), fingerprint, tuple(opening.marks))
+        if repeat:
+            return self._repeat(lobby, record)
         findings = _fit_to_raise(outcome.findings, lobby, self._context.settings)
         casebook = self._casebook(lobby)
         cases = casebook.settle(findings, "Retracted: the rest of the match did not bear it out.")
         cases += casebook.age(outcome.reassessed, cases)
         publications = self.announcer.final(outcome.estimates, lobby, lasting)
         publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
-        return Step(publications, cases, MatchRecord(lobby.header, tuple(rows), _played_as(lobby)))
+        self._note_revised(cases)
+        return Step(publications, cases, record, cases_before=self._cases_before if cut else {})
 
     def void(self) -> Step:
         """Teaches nothing, and takes back what was said."""
@@ -160,15 +190,48 @@ class Chapter:
         publications = self.announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
         # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
         findings = _fit_to_raise(
-            outcome.findings if self.match.opening.key else [], lobby, self._context.settings
+            outcome.findings if self.match.opening.key and not self._is_known else [],
+            lobby,
+            self._context.settings,
         )
         cases = self._casebook(lobby).open_provisional(findings)
+        self._note_revised(cases)
         return Step(publications + self._alerts(cases), cases) if publications or cases else None
 
-    def _last_lobby(self) -> tuple[Lobby, list[Row]]:
+    @property
+    def _is_known(self) -> bool:
+        return self.match.opening.key in self._context.knowledge.learned
+
+    @property
+    def _is_commonplace(self) -> bool:
+        return self._clock.stamp is None and self.match.opening.is_slight
+
+    def _fingerprint(self, events: int, *, cut: bool) -> Fingerprint:
+        opening, context = self.match.opening, self._context
+        sure = opening.marks[: self._torn_at]
+        return Fingerprint(
+            opening=opening.key or "",
+            events=events,
+            score=digest(*(f"{stay.kills}-{stay.deaths}" for stay in self.match.stays if stay.fought)),
+            previous=context.previous_key,
+            origin=context.origin,
+            commonplace=self._is_commonplace,
+            vague=self._clock.stamp is None or len(sure) <= opening.early_marks,
+            cut=Cut(sure[-1], torn=self._torn_at is not None) if cut else None,
+        )
+
+    def _repeat(self, lobby: Lobby, review: MatchRecord | None) -> Step:
+        publications = [*self._take_back_ratings(lobby), self._summary(lobby, durable=False)]
+        return Step(publications, repeat=True, review=review)
+
+    def _note_revised(self, cases: list[Case]) -> None:
+        for case_id in (case.alert.case for case in cases):
+            self._cases_before.setdefault(case_id, self._context.knowledge.cases.get(case_id))
+
+    def _last_lobby(self, seen_before: int = 0) -> tuple[Lobby, list[Row]]:
         key = self.match.opening.seal()
         self.match_id = self.match_id or digest(self._context.previous_key, key)
-        self._context.previous_key = key
+        self._context.previous_key = digest(key, str(seen_before)) if seen_before else key
         return self._lobby(self._clock.now)
 
     def _lobby(self, now: float) -> tuple[Lobby, list[Row]]:
@@ -179,7 +242,7 @@ class Chapter:
     def _look(self, now: float) -> tuple[Lobby, list[Row]]:
         context, match, start = self._context, self.match, self.match.start
         header = MatchHeader(
-            key=match.opening.key or "",
+            key=self._key or match.opening.key or "",
             match=self.match_id or "",
             server=context.server,
             game=start.game,

@@ -23,11 +23,13 @@ from sidecar.events import (
     Rename,
     TeamChange,
 )
+from sidecar.fingerprints import Origin
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Identity, Skill, Teams
 from sidecar.pipeline.analyses import enabled_analyses
 from sidecar.pipeline.chapter import Chapter, Context
 from sidecar.pipeline.lobby import no_match
+from sidecar.pipeline.recognition import Sightings
 from sidecar.pipeline.step import Boundary, Step
 from sidecar.play.clock import Clock
 from sidecar.play.match import MAX_PLAYERS, Match
@@ -42,6 +44,8 @@ RESUME_FORMAT = 1
 
 _log = logging.getLogger(__name__)
 
+_INPUT_ENDED = MatchStart(None)
+"""How the daemon journals the end of a pipe or of a stream."""
 _SEAT_EVENTS = (Join, Quit, Rename, TeamChange)
 _NOT_PLAY = frozenset({MatchEnd, MatchInfo, MatchVoid, PlayStart, PlayStop, *_SEAT_EVENTS})
 
@@ -60,6 +64,8 @@ class _Resume(msgspec.Struct):
     game: str = "unknown"
     mode_kind: ModeKind = "ffa"
     previous_key: str = ""
+    log: str = ""
+    sightings: dict[str, int] = {}
 
 
 def _no_date() -> float:
@@ -85,6 +91,7 @@ class Pipeline:
         unread: Collection[type[Identity | Teams]] = (),
         wall_clock: Callable[[], float] = _no_date,
         resume: bytes | None = None,
+        origin: Origin | None = None,
     ) -> None:
         chosen = enabled_analyses(settings) if analyses is None else analyses
         self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic, unread)
@@ -92,17 +99,27 @@ class Pipeline:
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
         self.context.game, self.context.mode_kind = state.game, state.mode_kind
         self.context.previous_key, self._position = state.previous_key, state.position
+        self.context.origin = origin or Origin()
+        if state.log == self.context.origin.log:  # a log that has moved is read again from its start
+            self.context.sightings = Sightings(state.sightings)
         self._seats, self._clock = Seats(state.seats), state.clock
+        self._torn = False
         self._chapter: Chapter | None = None
         self._open(state.start, state.chapter, state.match_id)
         self._stopped = state.stopped
 
-    def feed(self, events: Iterable[Event]) -> Iterator[Step]:
-        """The knowledge must take in each step before the next is asked for."""
+    def feed(self, events: Iterable[Event], *, torn: bool = False) -> Iterator[Step]:
+        """The knowledge must take in each step before the next is asked for.
+
+        `torn` events come from a last line that has no end, and may have been caught half written.
+        """
+        self._torn = torn
+        if self._chapter:
+            self._chapter.tear(torn)
         for event in events:
             kind, chapter = type(event), self._chapter
             if kind is MatchStart or (chapter is not None and chapter.match.full):
-                yield self._turn_over(event)
+                yield from self._turn_over(event)
                 chapter = self._chapter
             self._position += 1
             if chapter is None:
@@ -110,20 +127,20 @@ class Pipeline:
                     self._seats.apply(event)
                 continue
             now = self._clock.advance(event)
-            if now >= chapter.next_tick and (step := self._tick(chapter, now)):
-                yield step
+            if now >= chapter.next_tick:
+                yield from self._tick(chapter, now)
             if kind in _NOT_PLAY:
-                if step := self._steer(event, chapter, now):
-                    yield step
+                yield from self._steer(event, chapter, now)
             elif not self._stopped and kind is not MatchStart:
                 chapter.match.play(event, now)
 
     def finish(self) -> Iterator[Step]:
         """The input has ended, and with it any match. What is fed next is another log."""
         if self._chapter is not None:
-            yield self._chapter.conclude()
+            yield from self._chapter.withdraw_shorter(self._taken, ended=True, cut=True)
+            yield self._chapter.conclude(self._taken, cut=True)
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
-        self.context.previous_key = ""
+        self.context.previous_key, self.context.sightings, self._torn = "", Sightings(), False
         self._open(MatchStart(None))
 
     def abandon(self) -> Step:
@@ -139,6 +156,11 @@ class Pipeline:
     def position(self) -> int:
         """How many events have been taken since the start of the log, also after `feed` has raised."""
         return self._position
+
+    @property
+    def _taken(self) -> int:
+        """How many events the chapter has had."""
+        return self._position - self._chapter_began
 
     def taken_slots(self) -> list[int]:
         return list(self._seats.joins)
@@ -168,11 +190,15 @@ class Pipeline:
         self._chapter = None
         if start is not None:
             self._chapter = Chapter(self.context, start, self._seats, self._clock, number, match_id)
+            self._chapter.tear(self._torn)
 
-    def _turn_over(self, event: Event) -> Step:
+    def _turn_over(self, event: Event) -> Iterator[Step]:
         """Closes the chapter, for a new match or for the next chapter of this one."""
-        closing = self._chapter
-        step = closing.conclude() if closing else Step()
+        closing, step = self._chapter, Step()
+        if closing:
+            cut = self._torn or event == _INPUT_ENDED
+            yield from closing.withdraw_shorter(self._taken, ended=True, cut=cut)
+            step = closing.conclude(self._taken, cut=cut)
         if isinstance(event, MatchStart):
             self._open(None)
             step.boundary = self._boundary()
@@ -181,39 +207,44 @@ class Pipeline:
         elif closing:
             self._open(closing.match.start, closing.number + closing.match.eventful, closing.match_id)
             step.boundary = self._boundary()
-        return step
+        yield step
 
-    def _tick(self, chapter: Chapter, now: float) -> Step | None:
+    def _tick(self, chapter: Chapter, now: float) -> Iterator[Step]:
         match = chapter.match
-        if now - match.started >= CHAPTER_S or self._position - self._chapter_began >= CHAPTER_EVENTS:
+        if now - match.started >= CHAPTER_S or self._taken >= CHAPTER_EVENTS:
             match.full = True
-        return chapter.tick(now)
+        yield from chapter.withdraw_shorter(self._taken, ended=False)
+        if step := chapter.tick(now):
+            yield step
 
-    def _steer(self, event: Event, chapter: Chapter, now: float) -> Step | None:
+    def _steer(self, event: Event, chapter: Chapter, now: float) -> Iterator[Step]:
         if isinstance(event, _SEAT_EVENTS):
             chapter.match.reseat(event, now)
-            return None
+            return
         if isinstance(event, MatchInfo):
             chapter.match.amend(event)
-            return None
+            return
         self._stopped = isinstance(event, PlayStop)
         if isinstance(event, MatchEnd):
-            step = chapter.conclude()
+            yield from chapter.withdraw_shorter(self._taken, ended=True, cut=self._torn)
+            step = chapter.conclude(self._taken, cut=self._torn)
             self._open(None)
         elif isinstance(event, MatchVoid):
+            yield from chapter.withdraw_shorter(self._taken, ended=True)
             step = chapter.void()
             self._clock = Clock(stamp=self._clock.stamp)
             self._open(chapter.match.start)
         else:
-            return None
+            return
         step.boundary = self._boundary()
-        return step
+        yield step
 
     def _boundary(self) -> Boundary:
         self._chapter_began = self._position
         state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
         state.game, state.mode_kind = self.context.game, self.context.mode_kind
         state.previous_key = self.context.previous_key
+        state.log, state.sightings = self.context.origin.log, self.context.sightings.counts
         if chapter := self._chapter:
             state.start, state.stopped = chapter.match.start, self._stopped
             state.chapter, state.match_id = chapter.number, chapter.match_id

@@ -27,3 +27,17 @@ class Step:
     boundary: Boundary | None = None
     repeat: bool = False
     """The match had been learned before, and taught nothing this time."""
+    review: MatchRecord | None = None
+    """A repeat that has a banned or watched player, whose rows the store takes if they had expired."""
+    relearned: bool = False
+    """The store did take some."""
+    withdrawn: list[str] = field(default_factory=list)
+    """The keys of matches that were learned cut short, and of which this log has more."""
+    cases_before: dict[str, Case | None] = field(default_factory=dict)
+    """If the record is cut short, each case that its match has revised, as it was before."""
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether a store has anything to do with it."""
+        changes = self.record or self.cases or self.review or self.withdrawn
+        return bool(changes) or any(each.durable for each in self.publications)

@@ -64,8 +64,7 @@ class Match:
         self.start = start
         self.started = started
         self.stays: list[Stay] = []
-        self.opening = Opening(seed)
-        self.opening.events.append(start)
+        self.opening = Opening(seed, start)
         self.eventful = False
         """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
         self.full = False
@@ -153,24 +152,24 @@ class Match:
             elif kind in _OWN_ACTIONS:
                 actor.act(now, deliberate=kind is not Pickup)
         elif kind in _FIGHTS:
-            victim = self._by_slot.get(played.victim) or self._absentee(played.victim, now)
-            self.eventful, fatal = True, kind is Kill
-            if played.attacker is not None:
-                actor = self._by_slot.get(played.attacker) or self._absentee(played.attacker, now)
-                actor.attack(victim, now, fatal)
-            victim.suffer(now, fatal)
-            if fatal:
-                self._count_kill(event, actor, victim)
+            actor, victim = self._fight(played, now, fatal=kind is Kill)
         elif kind is FlagReturned and played.slot is not None:
             actor = self._by_slot.get(played.slot)
+        if self.opening.key is None and self.eventful:
+            self.opening.count_play(event)
         for listener in self.audience[kind]:
             listener(event, actor, victim, now)
 
-    def _count_kill(self, kill: Event, attacker: Stay | None, victim: Stay) -> None:
-        if self.opening.key is None:
-            self.opening.count_kill(stamped=kill.t is not None)
-        if attacker is not None and self.start.teams is None:
+    def _fight(self, fight: Fight, now: float, *, fatal: bool) -> tuple[Stay | None, Stay]:
+        attacker, victim = None, self._by_slot.get(fight.victim) or self._absentee(fight.victim, now)
+        self.eventful = True
+        if fight.attacker is not None:
+            attacker = self._by_slot.get(fight.attacker) or self._absentee(fight.attacker, now)
+            attacker.attack(victim, now, fatal)
+        victim.suffer(now, fatal)
+        if fatal and attacker is not None and self.start.teams is None:
             self._team_evidence.count_kill(attacker, victim, self._by_slot.values())
+        return attacker, victim
 
     def _admits(self, now: float, *slots: int) -> bool:
         """Makes room at the cost of the idle, since some logs never say that anyone left."""
@@ -196,7 +195,7 @@ class Match:
     def _seat(self, slot: int, since: float) -> Stay:
         join = self._seats.holder(slot)
         if self.opening.key is None:
-            self.opening.events.append(join)
+            self.opening.seat(join)
         stay = self._returning(join)
         if stay is None:
             stay = Stay(len(self.stays), join, since)

@@ -1,11 +1,11 @@
 """Feeds finished logs to a pipeline, and what it learns back to its knowledge."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidecar.pipeline import Pipeline, Step
-from sidecar.replay.reading import Reading, read_events
+from sidecar.replay.reading import Reading, TornLine, read_events
 from sidecar.replay.refitting import refit_after
 
 if TYPE_CHECKING:  # a run that keeps nothing should not pay for importing SQLAlchemy
@@ -26,12 +26,31 @@ def drive(
     """
     context = pipeline.context
     for events in read_events(logs, progress):
-        for step in pipeline.finish() if events is None else pipeline.feed(events):
+        steps = pipeline.finish() if events is None else pipeline.feed(events, torn=type(events) is TornLine)
+        for step in steps:
             if store is None:
                 context.knowledge.learn(step.record, step.cases)
-            elif step.record or step.cases:
-                store.commit(step, server=context.server, send=False)
+            elif step.is_lasting:
+                stored = store.commit(step, server=context.server, send=False)
+                if not stored and step.record and step.record.fingerprint:
+                    step = Step(boundary=step.boundary, repeat=True, relearned=step.relearned)
                 store.refresh(context.knowledge)
             if refit:
                 refit_after(step, pipeline, store)
             yield step
+
+
+def without_withdrawn(steps: Iterable[Step]) -> Iterator[Step]:
+    """For a report: leaves out a cut match if the next to be learned is a longer copy of it."""
+    held: list[Step] = []
+    for step in steps:
+        if held and (cut := held[0].record) and cut.header.key in step.withdrawn:
+            del held[0]
+        if step.record or step.withdrawn:
+            yield from held
+            held = []
+        if held or (step.record and step.record.fingerprint and step.record.fingerprint.cut):
+            held.append(step)
+        else:
+            yield step
+    yield from held

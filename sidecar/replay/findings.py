@@ -27,6 +27,8 @@ class Findings:
     """Matches by game and mode."""
     played_s: float = 0.0
     repeats: int = 0
+    relearned: int = 0
+    """Repeats that gave the store a banned or watched player whom it lacked."""
     careers: dict[str, Career] = field(default_factory=dict)
     ratings: dict[str, Skill] = field(default_factory=dict)
     alerts: dict[str, Alert] = field(default_factory=dict)
@@ -61,6 +63,7 @@ class Findings:
 
     def _add(self, step: Step) -> None:
         self.repeats += step.repeat
+        self.relearned += step.relearned
         header = step.record.header if step.record else None
         for message in (publication.message for publication in step.publications):
             if isinstance(message, Skill):

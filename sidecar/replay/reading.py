@@ -31,6 +31,10 @@ class Reading:
     """Lines left out for their length."""
 
 
+class TornLine(list[Event]):
+    """The events of a last line that has no end, and so may have been caught half written."""
+
+
 def read_events(
     logs: Sequence[Path], progress: Callable[[Reading], None] | None = None
 ) -> Iterator[list[Event] | None]:
@@ -46,7 +50,7 @@ def read_events(
             skipped += batch.skipped
             events = reader.feed(batch.lines)
             last_t = events[-1].t if events else last_t
-            yield events
+            yield TornLine(events) if batch.torn and events else events
             if progress:
                 lines, unknown = reader.lines - lines_before, reader.unknown - unknown_before
                 progress(Reading(path, reader.dialect, lines, unknown, batch.done, batch.total, skipped))

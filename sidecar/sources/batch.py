@@ -21,6 +21,8 @@ class Batch:
     """How many over-long lines were left out."""
     recent: bool = False
     """Known to be written after the log was first opened, in this run or an earlier one."""
+    torn: bool = False
+    """Its one line is a finished file's last, and has no line end."""
 
     @property
     def size(self) -> int:

@@ -43,4 +43,4 @@ def _batches(file: LogFile) -> Iterator[Batch]:
     if splitter.is_mid_line or done < stat.st_size:
         lines, skipped = splitter.finish()
         done = max(done, stat.st_size)
-        yield Batch(lines, encode_cursor(trail.place(), lineage), True, done, done, skipped)
+        yield Batch(lines, encode_cursor(trail.place(), lineage), True, done, done, skipped, torn=bool(lines))

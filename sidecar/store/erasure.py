@@ -82,6 +82,7 @@ def remove(connection: Connection, players: Set[str]) -> set[str]:
         found |= decisions.erase(connection, batch)
     found |= _erase_messages(connection, players)
     notices.erase_orphans(connection)
+    connection.execute(delete(schema.cut_cases).where(schema.cut_cases.c.case_id.not_in(select(cases.c.id))))
     redaction.redact_alerts(connection, players, stamp)
     return found & set(players)
 

@@ -24,7 +24,7 @@ _STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.
 )
 
 
-def _own_key(record: MatchRecord, row: Row) -> Key:
+def own_key(record: MatchRecord, row: Row) -> Key:
     return row.ledger.rekeyed(row.key, record.played_as) or row.key
 
 
@@ -51,7 +51,7 @@ class Ledgers:
         It keeps from an `earlier` draft whatever started from the same state, so most of the work can be
         done before the writers' lock is taken.
         """
-        keys = [row.ledger.rekeyed(_own_key(record, row), merged) for row in record.rows]
+        keys = [row.ledger.rekeyed(own_key(record, row), merged) for row in record.rows]
         among = {
             "players": list({key[0] for key in keys if key}),
             "others": list({key[1] for key in keys if key}),
@@ -91,7 +91,7 @@ class Ledgers:
             place: after for (_, place, _), after in self.draft(connection, record, merged, earlier).items()
         }
         new_rows = [
-            (stamp, ordinal, *_own_key(record, row), row.ledger.name, row.scope, pack(row.data))
+            (stamp, ordinal, *own_key(record, row), row.ledger.name, row.scope, pack(row.data))
             for ordinal, row in enumerate(record.rows)
         ]
         upsert(connection, rows, new_rows)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select, update
 from sidecar.ids import digest, player_id
 from sidecar.messages import ERASED_NAME, Alert, Publication, seal, topic_of
 from sidecar.store.packing import pack
-from sidecar.store.schema import audit, cases, outbox, watches
+from sidecar.store.schema import audit, cases, cut_cases, outbox, watches
 
 SHORTEST_NAME = 3
 """In a note, a shorter nickname is more likely an ordinary word."""
@@ -53,6 +53,12 @@ def redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None
         if (clean := redacted(alert, players.__contains__)) is not alert:
             change = update(cases).values(stamp=stamp, alert=pack(clean.model_dump(by_alias=True)))
             connection.execute(change.where(cases.c.id == case))
+    earlier = select(cut_cases.c.case_id, cut_cases.c.alert).where(cut_cases.c.alert.is_not(None))
+    for case, data in connection.execute(earlier).all():
+        alert = Alert.model_validate(decode(data))
+        if (clean := redacted(alert, players.__contains__)) is not alert:
+            change = update(cut_cases).values(alert=pack(clean.model_dump(by_alias=True)))
+            connection.execute(change.where(cut_cases.c.case_id == case))
     waiting = select(outbox.c.stamp, outbox.c.server, outbox.c.topic, outbox.c.payload).where(
         outbox.c.topic.like(topic_of("%", f"{Alert.channel}/%"))
     )

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Connection, func, literal, select
 from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import RetentionSettings
 from sidecar.store import merges
-from sidecar.store.schema import matches, rows, watches
+from sidecar.store.schema import allowances, audit, matches, rows, watches
 
 DAY_S = 86_400
 VISITOR_MATCHES = 3
@@ -25,7 +25,7 @@ _PRESENCE = (
 
 
 def overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
-    """Every account of the longest absent. Merged accounts count as one, and the watched never expire.
+    """Every account of the longest absent. Merged accounts count as one.
 
     The search reads every row. So on PostgreSQL it is left to one daemon, and the others are given nobody.
     """
@@ -38,14 +38,25 @@ def overdue(connection: Connection, settings: RetentionSettings, now: float) -> 
         person = merged.get(player, player)
         seen_in[person] += count
         last_seen[person] = max(at, last_seen.get(person, at))
-    watched = {merged.get(player, player) for player in connection.scalars(select(watches.c.player))}
+    kept = {merged.get(player, player) for player in _of_concern(connection)}
 
     def is_overdue(person: str) -> bool:
         periods = [settings.days, settings.visitor_days if seen_in[person] <= VISITOR_MATCHES else 0]
         return any(days and now - last_seen[person] > days * DAY_S for days in periods)
 
-    people = sorted(filter(is_overdue, last_seen.keys() - watched), key=last_seen.__getitem__)
+    people = sorted(filter(is_overdue, last_seen.keys() - kept), key=last_seen.__getitem__)
     return merges.accounts_of(merged, people[:PEOPLE_AT_ONCE])
+
+
+def _of_concern(connection: Connection) -> set[str]:
+    """Whoever an admin has decided or written about. Such work cannot be read from a log again."""
+    columns = (audit.c.mentions, watches.c.player, allowances.c.player, allowances.c.other)
+    return {
+        player
+        for column in columns
+        for ids in connection.scalars(select(column).distinct())
+        for player in ids.split()
+    }
 
 
 def _take_duty(connection: Connection, settings: RetentionSettings) -> bool:

@@ -15,7 +15,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -40,6 +40,26 @@ matches = Table(
     Column("header", LargeBinary, nullable=False),
     Column("learned_at", Double, nullable=False),
     Index("matches_by_stamp", "stamp", unique=True),
+)
+
+# One for each match that is not void. Those that are `loaded` are part of the knowledge.
+fingerprints = Table(
+    "fingerprints",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("loaded", Boolean, nullable=False),
+    Column("marks", Text, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+    Index("fingerprints_by_stamp", "loaded", "stamp"),
+)
+
+# In place of a fingerprint, for each match that was learned before there were any.
+outlines = Table(
+    "outlines",
+    metadata,
+    Column("outline", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
 )
 
 # `stamp` is the match's. It leads the key so that a commit only appends; erasure, which is rare, scans.
@@ -77,6 +97,18 @@ cases = Table(
     Column("mentions", Text, nullable=False),
     Column("alert", LargeBinary, nullable=False),
     Index("cases_by_stamp", "stamp"),
+)
+
+# A cut match brought this case to `revision`. The last two columns are the case before, if there was one.
+cut_cases = Table(
+    "cut_cases",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("revision", Integer, nullable=False),
+    Column("sent", Boolean, nullable=False),
+    Column("provisional_in", Text),
+    Column("alert", LargeBinary),
 )
 
 tombstones = Table(

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, and_, bindparam, select
+from msgspec.msgpack import decode
+from sqlalchemy import Connection, and_, bindparam, select, true
 
+from sidecar.fingerprints import Fingerprint
 from sidecar.knowledge import Knowledge
 from sidecar.store import cases, decisions, merges, schema
 from sidecar.store.folding import Ledgers
-from sidecar.store.schema import counter, matches, models, rows, states, tombstones
+from sidecar.store.schema import counter, fingerprints, matches, models, rows, states, tombstones
 
 _COUNTER = select(counter.c.stamp, counter.c.last_removal)
 _PLACES = select(states.c.ledger, states.c.scope, states.c.player, states.c.other)
@@ -24,6 +26,13 @@ _STATES_OF_NEW_ROWS = (
 )
 _NEW_KEYS = select(rows.c.player, rows.c.other).where(rows.c.stamp > bindparam("seen")).distinct()
 _MATCHES = select(matches.c.key).where(matches.c.stamp > bindparam("seen"))
+_LAST_MATCH = select(matches.c.key).order_by(matches.c.stamp.desc()).limit(1)
+_LOADED = select(fingerprints.c.key).where(fingerprints.c.loaded == true())
+_FINGERPRINTS = (
+    _LOADED.add_columns(fingerprints.c.data)
+    .where(fingerprints.c.stamp > bindparam("seen"))
+    .order_by(fingerprints.c.stamp)
+)
 _MODELS = select(models.c.name, models.c.data).where(models.c.stamp > bindparam("seen"))
 _TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
     tombstones.c.stamp > bindparam("seen")
@@ -55,7 +64,7 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
     if changed is _STATES_OF_NEW_ROWS and knowledge.merged:
         for person in _folded_elsewhere(connection, knowledge.merged, seen):
             _put(ledgers, knowledge, connection.execute(_STATES.where(states.c.player == person), since))
-    knowledge.learned.update(connection.scalars(_MATCHES, since))
+    _catch_up_on_matches(connection, knowledge, seen, removals=last_removal > seen)
     knowledge.cases.update((case.alert.case, case) for case in cases.since(connection, seen))
     knowledge.models.update((name, data) for name, data in connection.execute(_MODELS, since))
     return stamp
@@ -67,6 +76,20 @@ def excerpt(connection: Connection, ledgers: Ledgers, players: Iterable[str]) ->
     own = _STATES.where(states.c.player.in_(players), states.c.other == "")
     _put(ledgers, knowledge, connection.execute(own, {"seen": 0}))
     return knowledge
+
+
+def _catch_up_on_matches(connection: Connection, knowledge: Knowledge, seen: int, *, removals: bool) -> None:
+    known, before = knowledge.fingerprints, len(knowledge.learned)
+    if removals and known.by_key:
+        for key in known.by_key.keys() - set(connection.scalars(_LOADED)):
+            known.discard(key)
+            knowledge.learned.discard(key)
+    knowledge.learned.update(connection.scalars(_MATCHES, {"seen": seen}))
+    if removals or len(knowledge.learned) != before:
+        for key, data in connection.execute(_FINGERPRINTS, {"seen": seen}):
+            known.put(key, decode(data, type=Fingerprint))
+        last = known.by_key.get(connection.scalar(_LAST_MATCH) or "") if known.by_key else None
+        knowledge.ends_in_cut = bool(last and last.cut)
 
 
 def _put(ledgers: Ledgers, knowledge: Knowledge, found: Iterable[Sequence[Any]]) -> None:

@@ -6,15 +6,28 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
-from sidecar.records import Fitted, Ledger
+from sidecar.records import Fitted, Ledger, MatchRecord
 from sidecar.settings import DatabaseUrl, RetentionSettings, State
-from sidecar.store import cases, decisions, erasure, export, merges, outbox, rebasing, retention, snapshot
+from sidecar.store import (
+    cases,
+    copies,
+    decisions,
+    erasure,
+    export,
+    merges,
+    outbox,
+    rebasing,
+    relearning,
+    retention,
+    snapshot,
+    withdrawal,
+)
 from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, take_stamps
 from sidecar.store.desk import Desk
@@ -97,12 +110,12 @@ class Store:
             self._seen[knowledge] = self._last_refresh = seen
 
     def commit(self, step: "Step", *, server: str, send: bool) -> bool:
-        """Stores a step whole. If its match is already learned, stores nothing and returns False.
+        """Stores a step whole. If its match is already learned, returns False, and at most sets `relearned`.
 
         Anyone erased since the last refresh is left out, so do not refresh between making a step and the
         first try at this. Between retries it is safe. A retry with the same step stores it only once.
         """
-        if step.record is None and not step.cases and not any(each.durable for each in step.publications):
+        if not step.is_lasting:
             return True
         stored = self._commit(
             step, server, send, seen=self._first_tried.setdefault(server, self._last_refresh)
@@ -113,20 +126,26 @@ class Store:
 
     def _commit(self, step: "Step", server: str, send: bool, *, seen: int) -> bool:
         given, record = step, step.record
+        key = record and record.header.key
         draft: Draft = {}
         if record and self._is_remote:  # a whole fleet waits for the lock
             draft = self._database.ask(
                 lambda connection: self._ledgers.draft(connection, record, self._merged, {})
             )
         with self._database.writing() as connection:
-            found = connection.execute(
-                _SITUATION, {"server": server, "key": record and record.header.key}
-            ).one()
+            for cut in step.withdrawn:
+                withdrawal.withdraw(connection, self._ledgers, cut)
+            if step.review:
+                given.relearned = self._relearn(connection, step.review)
+            found = connection.execute(_SITUATION, {"server": server, "key": key}).one()
             tried, tried_at = self._in_doubt.get(server, (None, 0))
             if tried is given and tried_at == found.last_commit:  # only the database's answer was lost
                 return True
-            if found.learned:
-                return False
+            if record:
+                if (new := self._if_new(connection, record, server, key_taken=bool(found.learned))) is None:
+                    given.relearned = self._relearn(connection, record)
+                    return False
+                step = replace(step, record=new)
             (stamp,) = take_stamps(connection)
             last_ruling = max(found.last_removal, found.last_decision or 0)
             if last_ruling != self._merged_at:
@@ -137,8 +156,10 @@ class Store:
             upsert(connection, servers, [(server, stamp)])
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp, self._merged, draft)
+                copies.save(connection, step.record, stamp)
             step = rebasing.rebased(connection, self._ledgers, step, seen, stamp)
             cases.save(connection, step.cases, stamp)
+            withdrawal.prepare(connection, step, sent=send)
             durable = [each for each in step.publications if each.durable]
             outbox.keep_retained(connection, server, durable)
             if send:
@@ -146,6 +167,25 @@ class Store:
                 self.notices.queue(connection, server, step.cases, stamp)
             self._in_doubt[server] = given, stamp
         return True
+
+    def _if_new(
+        self, connection: Connection, record: MatchRecord, server: str, *, key_taken: bool
+    ) -> MatchRecord | None:
+        """The record to store, if the store has no copy as good. A key is taken after the last refresh."""
+        ours, key = record.fingerprint, record.header.key
+        if not key_taken:
+            known = ours and (copies.has_longer_copy(connection, ours) or copies.adopt(connection, record))
+            return None if known else record
+        if ours is None or (theirs := copies.fingerprint_of(connection, key)) is None:
+            return None
+        if theirs.is_outgrown_by(ours, ended=True):
+            withdrawal.withdraw(connection, self._ledgers, key)
+            return record
+        return None if ours.may_share_log(theirs) else copies.under_own_key(record, server)
+
+    def _relearn(self, connection: Connection, record: MatchRecord) -> bool:
+        learned = connection.scalar(select(matches.c.stamp).where(matches.c.key == record.header.key))
+        return learned is not None and relearning.relearn(connection, self._ledgers, record, learned)
 
     @contextmanager
     def desk(self, *, writing: bool = False) -> Iterator[Desk]:

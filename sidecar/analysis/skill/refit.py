@@ -56,7 +56,7 @@ def refit(knowledge: Knowledge, game: str) -> Refit | None:
         kept = own.parts if own else {}
         if won := _challenge(knowledge, game, found):
             found.model, found.inherits = RapidModel(1, kept | won).encode(), bool(kept.keys() - won.keys())
-    found.note = msgspec.json.encode(_LastTry(1, len(knowledge.learned), bool(found.model or own)))
+    found.note = msgspec.json.encode(_LastTry(1, knowledge.settled_matches(), bool(found.model or own)))
     return found
 
 
@@ -67,7 +67,7 @@ def _is_due(knowledge: Knowledge, game: str) -> bool:
         return True
     withdrawn = last.had_model and model_name(game) not in knowledge.models
     gap = min(max(last.matches // 2, _LEAST_GAP), _MOST_GAP)
-    return withdrawn or len(knowledge.learned) >= last.matches + gap
+    return withdrawn or knowledge.settled_matches() >= last.matches + gap
 
 
 def _challenge(knowledge: Knowledge, game: str, found: Refit) -> dict[Source, Part]:

@@ -22,9 +22,12 @@ def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: St
     for reading in readings:
         console.print(_about_log(reading))
     if findings.repeats:
-        console.print(
-            f"{counted(findings.repeats, 'match')} had been learned before, and taught nothing new."
-        )
+        outcome = "and taught nothing new"
+        if findings.relearned:
+            outcome = (
+                f"and {findings.relearned} gave back the play of banned or watched players who had expired"
+            )
+        console.print(f"{counted(findings.repeats, 'match')} had been learned before, {outcome}.")
     if not findings.modes:
         if not findings.repeats:
             console.print("No match in which anybody fought was found.")
