@@ -67,6 +67,7 @@ services:
       SIDECAR_ADMIN_TOKEN_FILE: /run/secrets/admin_token
     ports: ["127.0.0.1:8470:8470"]
     secrets: [console_password, admin_token]
+    volumes: ["sign-ins:/var/lib/game-sidecar"]
     healthcheck: # the image's own is for the daemon
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8470)).close()"]
 
@@ -76,6 +77,7 @@ networks:
 volumes:
   game:
   state:
+  sign-ins:
 
 secrets:
   admin_token:

@@ -1,12 +1,16 @@
 """Where a broker is."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
+from sidecar.bus.broker_keys import BrokerKey, find_key
+from sidecar.bus.guests import OWNER
 from sidecar.bus.tls import context_for
 from sidecar.errors import SidecarError
 from sidecar.settings import Settings, TlsSettings
+from sidecar.settings.owner import access_folder
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883
@@ -23,6 +27,10 @@ class Address:
     password: str | None = field(default=None, repr=False)
     tls: TlsSettings | None = None
     """None for plain MQTT."""
+    key: str | None = field(default=None, repr=False, compare=False)
+    """That of this process's own embedded broker."""
+    access_folder: Path | None = field(default=None, compare=False)
+    """Where the key of another process's may be, besides the default state folder."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -34,12 +42,12 @@ class Address:
             if address.tls:
                 context_for(settings.tls)  # a wrong file stops the command now, and is no outage
                 address = replace(address, tls=settings.tls)
-            return address
+            return replace(address, access_folder=access_folder(settings))
         if not settings.embedded_port:
             raise SidecarError(
                 "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
             )
-        return cls(port=settings.embedded_port)
+        return cls(port=settings.embedded_port, access_folder=access_folder(settings))
 
     @classmethod
     def parse(cls, url: str) -> Self:
@@ -69,6 +77,18 @@ class Address:
             unquote(parts.password) if parts.password else None,
             TlsSettings() if secure else None,
         )
+
+    def found_key(self) -> BrokerKey | None:
+        """That of this user's embedded broker here, unless the address has a login of its own."""
+        if self.username or self.tls or self.host not in (LOOPBACK, "localhost"):
+            return None
+        return find_key(self.port, self.access_folder)
+
+    def with_login(self) -> Self:
+        """Ask again for each connection, since an embedded broker's key changes with each run."""
+        key = self.key or (found.password if (found := self.found_key()) else None)
+        # Not `localhost`, which may lead to another user's program at ::1.
+        return replace(self, host=LOOPBACK, username=OWNER, password=key) if key else self
 
     def __str__(self) -> str:
         user = f"{quote(self.username, safe='')}@" if self.username else ""

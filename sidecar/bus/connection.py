@@ -59,6 +59,10 @@ class Connection(aiomqtt.Client):
         for task in ended:
             task.result()
 
+    async def is_granted(self, *filters: tuple[str, int]) -> bool:
+        """Subscribes to each filter at its QoS. False if the broker refused any."""
+        return all(code in (0, 1, 2) for code in await self.subscribe(list(filters)))
+
     async def next_message(self) -> aiomqtt.Message:
         """For a job of `until_lost`, which spares the task that `messages` makes for each."""
         return await self._queue.get()
@@ -190,11 +194,12 @@ async def connect(
         context = tls.context_for(address.tls) if address.tls else None
     except SidecarError as error:  # as in the midst of a renewal
         raise BrokerAwayError(str(error)) from None
+    login = address.with_login()
     connection = Connection(
-        address.host,
-        address.port,
-        username=address.username,
-        password=address.password,
+        login.host,
+        login.port,
+        username=login.username,
+        password=login.password,
         identifier=identifier,
         will=will,
         tls_context=context,

@@ -1,30 +1,67 @@
 """A broker inside the daemon, for those who have none."""
 
+import asyncio
 import errno
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+from typing import Any
 
 from sidecar.bus.address import LOOPBACK, Address
+from sidecar.bus.broker_keys import new_key
 from sidecar.errors import SidecarError
+
+_FAREWELL_S = 1.0
 
 
 @asynccontextmanager
-async def embedded_broker(port: int) -> AsyncIterator[Address]:
-    """Listens on loopback only, and lets anyone there in. Port 0 picks a free one."""
+async def embedded_broker(
+    port: int, token: str | None = None, folder: Path | None = None
+) -> AsyncIterator[Address]:
+    """Listens on loopback only. Port 0 picks a free one. `folder` is the daemon's access folder.
+
+    The user `admin` with the `token` may do anything, and so may a holder of the address. Others are guests.
+    """
     for name in ("amqtt", "transitions"):  # both log every client's coming and going
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    from sidecar.bus.mended_amqtt import LoopbackBroker  # slow to import, and unused beside Mosquitto
+    from sidecar.bus.login import Login  # amqtt is slow to import, and unused beside Mosquitto
+    from sidecar.bus.mended_amqtt import LISTENER, LoopbackBroker
 
-    broker = LoopbackBroker(port)
+    broker = LoopbackBroker()
+    clients: dict[asyncio.StreamWriter, asyncio.Task[Any]] = {}
+
+    async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(Exception):  # a client that speaks no MQTT is not worth a traceback
+            if streams := await login.admit(reader, writer):
+                await broker.external_connected(*streams, LISTENER)
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        clients[writer] = asyncio.create_task(attend(reader, writer))
+        clients[writer].add_done_callback(lambda _: clients.pop(writer))
+
     try:
-        bound = await broker.listen()
+        server = await asyncio.start_server(accept, LOOPBACK, port, start_serving=False)
     except OSError as error:
         raise SidecarError(_cannot_listen(port, error)) from None
-    try:
-        yield Address(LOOPBACK, bound)
-    finally:
-        await broker.finish()
+    port = server.sockets[0].getsockname()[1]
+    with closing(server), new_key(port, folder) as key:  # before it listens, so that no owner comes too soon
+        login = Login(key, token)
+        await broker.start()
+        try:
+            try:
+                await server.start_serving()
+            except OSError as error:  # two may bind a port, as long as neither listens
+                raise SidecarError(_cannot_listen(port, error)) from None
+            yield Address(LOOPBACK, port, key=key)
+        finally:
+            await broker.forward_all()
+            server.close()
+            for writer in clients:
+                writer.transport.abort()  # `shutdown` would wait for one that has stopped reading
+            if clients:
+                await asyncio.wait(clients.values(), timeout=_FAREWELL_S)
+            await broker.shutdown()
 
 
 def _cannot_listen(port: int, error: OSError) -> str:

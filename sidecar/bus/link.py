@@ -120,7 +120,11 @@ class Link:
                 self.online.clear()
 
     async def _publish(self, connection: Connection) -> None:
-        await connection.subscribe(topic_of(self._server, "request/+"), qos=1)
+        if not await connection.is_granted((topic_of(self._server, "request/+"), 1)):
+            # As a guest, all that we publish would be acknowledged and lost.
+            raise BrokerAwayError(
+                "it keeps requests from us; give a user name and password that may read them"
+            )
         await _send(connection, self._status("online"))
         self._sender.reconnected()
         self._online_since = monotonic()

@@ -4,36 +4,35 @@ import asyncio
 from contextlib import suppress
 from typing import Any
 
+from aiomqtt import Topic
 from amqtt.broker import Broker
-from amqtt.errors import BrokerError
 
-from sidecar.bus.address import LOOPBACK
-
+LISTENER = "default"
 _LINGER_S = 1.0
 _SHARED = "$share/"
 
 
 class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
-    def __init__(self, port: int) -> None:
-        super().__init__(
-            {
-                "listeners": {"default": {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}},
-                "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-            }
-        )
-        self._clients: dict[asyncio.StreamWriter, asyncio.Task[Any]] = {}
+    """It has no socket: `external_connected` takes the clients that have been logged in."""
 
-    async def listen(self) -> int:
-        """Returns the port."""
-        try:
-            await self.start()
-        except BrokerError as error:
-            if isinstance(error.__cause__, OSError):
-                raise error.__cause__ from None
-            raise
-        return int(next(iter(self._servers["default"].instance.sockets)).getsockname()[1])
+    def __init__(self) -> None:
+        self.retained: dict[str, tuple[Topic, bytes, int]] = {}
+        plugins = {
+            "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True},
+            "sidecar.bus.plugins.TopicAccess": {},
+            "sidecar.bus.plugins.RetainedSender": {"broker": lambda: self},
+        }
+        super().__init__({"listeners": {LISTENER: {"type": "external"}}, "plugins": plugins})
 
-    async def finish(self) -> None:
+    async def retain_message(self, _source: Any, topic: str, data: bytes, qos: int | None = None) -> None:
+        """Kept from amqtt, so that only `RetainedSender` sends them."""
+        if not data:
+            self.retained.pop(topic, None)
+            return
+        with suppress(ValueError):  # a will's topic may be no topic
+            self.retained[topic] = Topic(topic), bytes(data), qos or 0
+
+    async def forward_all(self) -> None:
         """Hands subscribers what is still on its way, which `shutdown` would throw away."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_S):
@@ -41,25 +40,6 @@ class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
                     await asyncio.sleep(0.02)
                     if self._broadcast_queue.empty() and all(task.done() for task in self._tasks_queue):
                         break
-        self._servers["default"].instance.close()
-        clients = list(self._clients.values())
-        for writer in self._clients:
-            writer.transport.abort()  # `shutdown` would wait for one that has stopped reading
-        if clients:
-            await asyncio.wait(clients, timeout=_LINGER_S)
-        await self.shutdown()
-
-    async def stream_connected(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
-    ) -> None:
-        if task := asyncio.current_task():
-            self._clients[writer] = task
-        try:
-            with suppress(Exception):  # a client that speaks no MQTT is not worth a traceback
-                await super().stream_connected(reader, writer, listener_name)
-        finally:
-            self._clients.pop(writer, None)
-            writer.close()
 
     async def _broadcast_message(
         self, session: Any, topic: str, data: bytes, force_qos: int | None = None
@@ -77,13 +57,6 @@ class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
                 sending = handler.mqtt_publish(topic, data, qos, retain=False)
                 self._tasks_queue.append(asyncio.ensure_future(sending))
                 return
-
-    async def _publish_retained_messages_for_subscription(
-        self, subscription: tuple[str, int], session: Any
-    ) -> None:
-        """amqtt calls this for a new client with the filters of every other client."""
-        if any(holder is session for holder, _ in self._subscriptions.get(subscription[0], ())):
-            await super()._publish_retained_messages_for_subscription(subscription, session)
 
     async def _client_message_loop(self, client_session: Any, handler: Any) -> None:
         """amqtt acknowledges a message before it forwards it, and drops the rest when the sender leaves."""

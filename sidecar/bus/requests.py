@@ -93,7 +93,9 @@ class Requests:
         given = token.encode() if isinstance(token, str) else b""
         proofs = self._token, signature(self._token, self._server, verb, request)
         if not any(hmac.compare_digest(given, each.encode(errors="surrogateescape")) for each in proofs):
-            raise SidecarError("this verb changes state: give the daemon's admin_token as `token`")
+            raise SidecarError(
+                "this verb changes state: give as `token` the admin_token, or what `sidecar token` prints"
+            )
 
     async def _act_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
         act = None if transaction is None else self._acts.get((verb, transaction))

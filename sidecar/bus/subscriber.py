@@ -12,9 +12,13 @@ from pydantic import ValidationError
 
 from sidecar.bus.address import Address
 from sidecar.bus.connection import Backoff, BrokerAwayError, Connection, connect
+from sidecar.bus.guests import OPEN_VERBS
 from sidecar.errors import SidecarError
 from sidecar.messages import FLEET, MESSAGE_TYPES, Message, Response, topic_of
 
+GUEST_ADVICE = (
+    "the broker shows alerts and players only to its owner: run this as the daemon's user, with its --state"
+)
 _WAITING_MESSAGES = 20_000
 # Never `request/#`, which carries tokens. Skill is last and at QoS 0, so that
 # thousands of retained ratings cannot crowd the rest out of the broker's queue.
@@ -68,6 +72,8 @@ class Subscriber:
         self._filters = {
             each: qos for each, qos in _FILTERS.items() if each.partition("/")[0] not in unwanted
         }
+        self.is_guest = False
+        """Whether the broker has refused some of the topics."""
         self._address = address
         self._server = server or "+"
         self._listener = listener
@@ -79,10 +85,11 @@ class Subscriber:
         backoff = Backoff(longest_s=3.0)
         reported = None
         while True:
+            login = self._address.with_login()
             try:
                 async with connect(self._address, queue=_WAITING_MESSAGES) as connection:
                     reported = None
-                    await connection.until_lost(self._listen(connection, backoff))
+                    await connection.until_lost(self._listen(connection, login, backoff))
             except BrokerAwayError as error:
                 if str(error) != reported:
                     reported = str(error)
@@ -95,6 +102,8 @@ class Subscriber:
         """The response's `data`. Raises `SidecarError` for an error, and for no answer."""
         if (connection := self._connection) is None:
             raise SidecarError(f"not connected to {self._address}")
+        if self.is_guest and verb not in OPEN_VERBS:
+            raise SidecarError(GUEST_ADVICE)
         request = {"transaction": secrets.token_hex(8), **(arguments or {})}
         self._asked[request["transaction"]] = answer = asyncio.get_running_loop().create_future()
         try:
@@ -112,10 +121,11 @@ class Subscriber:
             raise SidecarError(response.error or f"`{verb}` failed")
         return response.data
 
-    async def _listen(self, connection: Connection, backoff: Backoff) -> None:
-        await connection.subscribe(
-            [(topic_of(self._server, each), qos) for each, qos in self._filters.items()]
-        )
+    async def _listen(self, connection: Connection, login: Address, backoff: Backoff) -> None:
+        filters = [(topic_of(self._server, each), qos) for each, qos in self._filters.items()]
+        self.is_guest = not await connection.is_granted(*filters)
+        if self.is_guest and self._address.with_login() != login:
+            return  # the broker started, and left its key, just after we had looked
         backoff.reset()
         self._connection = connection
         try:

@@ -13,6 +13,7 @@ _COMMANDS = (
     "run",
     "console",
     "watch",
+    "token",
     "replay",
     "doctor",
     "players",

@@ -15,18 +15,25 @@ if TYPE_CHECKING:
 @click.command()
 @options.broker_option
 @click.option("--server", metavar="NAME", help="Show only this game server.")
-@click.option("--host", metavar="ADDRESS", help="Where to listen. Beyond 127.0.0.1 it needs admin_token.")
+@click.option("--host", metavar="ADDRESS", help="Where to listen. By default, 127.0.0.1.")
 @click.option("--port", type=options.PORT, metavar="PORT", help=options.CONSOLE_PORT_HELP)
+@options.state_option
 @options.config_option
 def console(
-    broker: str | None, server: str | None, host: str | None, port: int | None, config: Path | None
+    broker: str | None,
+    server: str | None,
+    host: str | None,
+    port: int | None,
+    state: str | None,
+    config: Path | None,
 ) -> None:
     """Serve the web console for every server on a broker.
 
-    Without --broker it listens to the broker that `sidecar run` starts on this machine. Ctrl-C ends it.
+    Without --broker it listens to the broker that `sidecar run` starts on this machine. It finds the owner's
+    token there, or else in --state. Ctrl-C ends it.
     """
     settings = options.settings_from(
-        config, broker=broker, server=server, console={"host": host, "port": port}
+        config, broker=broker, server=server, state=state, console={"host": host, "port": port}
     )
 
     from sidecar.bus import Address
@@ -34,15 +41,13 @@ def console(
     from sidecar.console.web.site import Site
 
     address = Address.of(settings)
+    key = address.found_key()
+    folder = Path(key.folder) if key and key.folder else None
 
     async def serve(stop: "asyncio.Event") -> None:
-        with closing(Site(settings, own_daemon=False)) as site:
+        with closing(Site(settings, own_daemon=False, folder=folder)) as site:
             async with site.serving(address, settings.server if server else None):
                 click.echo(site.announcement)
-                if not settings.admin_token:
-                    click.echo(
-                        "It can only look. To decide, set the same admin_token for it and for the daemon."
-                    )
                 await stop.wait()
 
     run_until_signalled(serve)

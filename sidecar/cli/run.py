@@ -67,7 +67,7 @@ async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Eve
     async with site.beside_daemon(broker, *servers) if site else nullcontext():
         await serve(
             logs,
-            site.settings if site else settings,
+            settings,
             stop=stop,
             ready=ready,
             console_url=site.address if site else None,
@@ -78,5 +78,6 @@ def _say_how_to_subscribe(address: "Address") -> None:
     click.echo(
         f"The embedded broker listens on {address}. In another terminal, run either of:\n"
         f"  sidecar watch --broker {address}\n"
-        f"  mosquitto_sub -h {address.host} -p {address.port} -t 'sidecar/#' -v"
+        f"  mosquitto_sub -h {address.host} -p {address.port} -t 'sidecar/#' -v\n"
+        "The second shows ratings and status. For alerts, log in as admin with what `sidecar token` prints."
     )

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
+from sidecar.bus.subscriber import GUEST_ADVICE
 from sidecar.console import wording
 from sidecar.console.board import Board
 from sidecar.console.drawing import draw
@@ -107,9 +108,11 @@ class _Watch:
     def _picture(self) -> RenderableType:
         advice = wording.advice(self._board, self._address, self._server)
         width, height = self._console.size
-        if self._footer is None:
+        footer = f"Ratings only: {GUEST_ADVICE}." if self._subscriber.is_guest else self._footer
+        if footer is None:
             return draw(self._board, advice, width, height)
-        return Group(draw(self._board, advice, width, height - 1), Text(self._footer, style="bold"))
+        lines = Text(footer, style="bold").wrap(self._console, width)
+        return Group(draw(self._board, advice, width, height - len(lines)), lines)
 
 
 def _alerts_in(inbox: object) -> list[Alert]:

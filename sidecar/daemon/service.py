@@ -21,6 +21,7 @@ from sidecar.daemon.watched import Watched
 from sidecar.daemon.worker import Worker
 from sidecar.pipeline import LEDGERS
 from sidecar.settings import Settings, local_folder, state_of
+from sidecar.settings.owner import access_folder, owner_token
 from sidecar.store import Journal, Store
 
 
@@ -42,10 +43,12 @@ async def serve(
         store = stack.enter_context(Store(state_of(settings), LEDGERS))
         store.claim(servers)
         journals = {server: stack.enter_context(Journal(folder, server)) for server in servers}
+        token = owner_token(settings)
         if settings.broker:
             address = Address.of(settings)
         else:
-            address = await stack.enter_async_context(embedded_broker(settings.embedded_port))
+            broker = embedded_broker(settings.embedded_port, token, access_folder(settings))
+            address = await stack.enter_async_context(broker)
         knowledge = store.load()
         secret = settings.feed_secret.get_secret_value().encode() if settings.feed_secret else None
         trackers = []
@@ -57,7 +60,6 @@ async def serve(
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
         privacy = PrivacyVerbs(folder, store, knowledge, trackers, worker)
-        token = settings.admin_token.get_secret_value() if settings.admin_token else None
         links = {}
         for server, tracker in zip(servers, trackers, strict=True):
             requests = Requests(token, server)

@@ -27,6 +27,13 @@ class Narrator:
     def say(self, text: str, style: str = "") -> None:
         self.console.print(Text(text, style=style))
 
+    def say_unbroken(self, text: str, style: str) -> None:
+        """For a command or a link, which a line break would spoil."""
+        self.console.print(Text(text, style=style), soft_wrap=True)
+
+    def invite(self, address: str, how_to_sign_in: str) -> None:
+        self.say_unbroken(f"Open the console in a browser: {address}\n{how_to_sign_in}\n", "bold")
+
     def introduce(self, address: Address, server: str, *, length_s: float, speed: float) -> None:
         self.say(
             f"{length_s / 60:.0f} minutes of OpenArena bots, sped up {speed:g} times: "
@@ -34,12 +41,12 @@ class Narrator:
             "bold",
         )
         self.say("The log was recorded by the tap. The daemon, its broker and the view are real.")
-        self.say("To subscribe from another terminal:")
+        self.say("To subscribe from another terminal, to the ratings or to everything:")
         for command in (
             f"mosquitto_sub -h {address.host} -p {address.port} -v -t '{topic_of(server, '#')}'",
             f"sidecar watch --broker {address}",
         ):
-            self.console.print(Text(f"  {command}", style="cyan"), soft_wrap=True)
+            self.say_unbroken(f"  {command}", "cyan")
         self.say("")
 
     def announce(self, match: int) -> None:

@@ -46,7 +46,6 @@ async def run_demo(
             console=console,
         )
         site = Site(settings, own_daemon=True) if console.enabled else None
-        settings = site.settings if site else settings
         show = _Show(narrator, log, speed, site, stay)
         stop = asyncio.Event()
         daemon = asyncio.create_task(serve([str(log)], settings, stop=stop, ready=show.broker.set_result))
@@ -81,9 +80,9 @@ class _Show:
         bursts = recording.load()
         address = await asyncio.shield(self.broker)  # the daemon may yet set it after a cancellation
         self._narrator.introduce(address, SERVER, length_s=bursts[-1].at_s, speed=self._speed)
-        invitation = f"Open the console in a browser: {self._site.address}" if self._site else None
-        if invitation:
-            self._narrator.say(f"{invitation}\n", "bold")
+        invitation = self._site.how_to_sign_in if self._site else None
+        if self._site:
+            self._narrator.invite(self._site.address, self._site.how_to_sign_in)
         async with _meanwhile(Subscriber(address, SERVER, self._hear).run()):
             await _expect(self._subscribed, "could not subscribe to its own broker")
             await asyncio.sleep(READING_TIME_S)
@@ -96,8 +95,8 @@ class _Show:
         self._narrator.compare(self.recap.comparisons())
         if self._stay:
             self._narrator.say("\nThe recording is over. Ctrl-C ends the demo.")
-            if invitation:
-                self._narrator.say(invitation, "bold")
+            if self._site:
+                self._narrator.invite(self._site.address, self._site.how_to_sign_in)
             await asyncio.Event().wait()
         elif self._site:
             await self._wait_for_visitors(self._site)
@@ -107,6 +106,7 @@ class _Show:
         if site.last_visit is None and not self._narrator.console.is_terminal:
             return
         self._narrator.say(f"\nCheck the alerts, and decide on them: {site.address}/alerts", "bold")
+        self._narrator.say_unbroken(site.how_to_sign_in, "bold")
         self._narrator.say(
             f"The demo waits {INVITATION_S:.0f} seconds, and stays while you look. Ctrl-C ends it."
         )

@@ -7,12 +7,13 @@ import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import pytest
 
 from sidecar.demo.story import CAPTIONS, LEVELS, NEW_NAME, NEWCOMER, OLD_NAME, PACT
 from tests.support import needs
+from tests.support.command import sidecar
 from tests.support.mosquitto import Collector
 
 
@@ -36,7 +37,7 @@ def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_pa
     own_settings = {"SIDECAR_SERVER": "mine", "SIDECAR_STATE": str(tmp_path / "mine")}
     with (
         demo(tmp_path, "--speed", 200, "--embedded-port", port, **own_settings) as process,
-        Collector(port) as seen,
+        Collector(port, folder=tmp_path / "game-sidecar" / "access") as seen,
     ):
         shown, complaints = process.communicate(timeout=120)
 
@@ -86,7 +87,7 @@ def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_pa
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_ends_quietly_and_cleans_up_when_asked(tmp_path, ending):
     port = needs.free_port()
-    with demo(tmp_path, "--embedded-port", port) as process, Collector(port) as seen:
+    with demo(tmp_path, "--embedded-port", port) as process, Collector(port, guest=True) as seen:
         seen.wait("sidecar/demo/skill/+")
         assert list(tmp_path.iterdir())
         process.send_signal(ending)
@@ -102,11 +103,14 @@ def test_its_console_takes_decisions_and_stays_for_a_visitor(tmp_path):
         return next(found for line in process.stdout if (found := re.search(pattern, line)))
 
     def get(path, form=None):
-        with urlopen(address + path, form, timeout=60) as response:
+        with urlopen(
+            Request(address + path, form, {"Authorization": f"Bearer {token}"}), timeout=60
+        ) as response:
             return response.read().decode()
 
     with demo(tmp_path, "--speed", 1000, "--console-port", 0) as process:
         address = said(r"http://\S+")[0]
+        token = sidecar("token", "--state", said(r"sidecar token --state (.*)")[1]).stdout.strip()
         get("/")
         said("stays while you look")
         alert = re.search(r"/alerts/demo/\w+", get("/alerts"))[0]

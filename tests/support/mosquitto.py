@@ -17,6 +17,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 
+from sidecar.bus.broker_keys import find_key
 from tests.support import needs
 
 
@@ -96,9 +97,12 @@ class Collector:
     """Keeps every message, on a thread of its own, and subscribes again after a broker's restart.
 
     `with` and `wait` block. When the broker shares the test's loop, use `async with` and `until`.
+
+    On an embedded broker it logs in as the owner's commands do, unless it is a `guest` or has a `username`.
+    `folder` is the daemon's access folder, if the daemon has a default state folder of its own.
     """
 
-    def __init__(self, port, topic="sidecar/#", *, username=None, password=None):
+    def __init__(self, port, topic="sidecar/#", *, username=None, password=None, guest=False, folder=None):
         self.messages = []
         self.subscribed = threading.Event()
         self._port = port
@@ -106,7 +110,23 @@ class Collector:
         if username:
             client.username_pw_set(username, password)
         client.reconnect_delay_set(0.05, 0.05)
-        client.on_connect = lambda *_: client.subscribe(topic, qos=1)
+        key = None
+
+        def found_key():
+            return None if guest or username else find_key(port, folder)
+
+        def log_in(*_):
+            nonlocal key
+            if key := found_key():
+                client.username_pw_set("admin", key.password)
+
+        def subscribe(*_):
+            if found_key() == key:
+                client.subscribe(topic, qos=1)
+            else:  # the broker started just after we had looked
+                client.socket().shutdown(socket.SHUT_RDWR)
+
+        client.on_pre_connect, client.on_connect = log_in, subscribe
         client.on_subscribe = lambda *_: self.subscribed.set()
         client.on_disconnect = lambda *_: self.subscribed.clear()
         client.on_message = lambda _client, _data, message: self.messages.append(

@@ -2,9 +2,6 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Callable
-from typing import TypeVar
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -15,13 +12,11 @@ from sidecar.console.web.app import STATIC
 from sidecar.console.web.guesses import Guesses
 from sidecar.console.web.policy import Policy, Role, is_loopback, origin_of
 from sidecar.console.web.rendering import page, problem
+from sidecar.console.web.sessions import Sessions
 from sidecar.console.web.visitor import Visitor, admit
 
-_Found = TypeVar("_Found")
 _LOOKING = ("GET", "HEAD")
 _DOORS = ("/sign-in", "/sign-out")
-_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
-_KNOWN_COOKIES = 256
 
 
 class TooManyGuessesError(Exception):
@@ -31,36 +26,30 @@ class TooManyGuessesError(Exception):
 
 
 class Access:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, sessions: Sessions) -> None:
         self.policy = policy
+        self.sessions = sessions
         self.files = frozenset(f"/static/{file.name}" for file in STATIC.iterdir())
         self._guesses = Guesses()
-        self._known: deque[str] = deque(maxlen=_KNOWN_COOKIES)
 
     def try_token(self, request: web.Request, token: str) -> Role | None:
-        return self._guess(request, lambda: self.policy.role_of(token))
-
-    def issue(self, role: Role, name: str) -> str:
-        self._known.append(passes.issue(self.policy.tokens[role], name, time.time()))
-        return self._known[-1]
-
-    def try_cookie(self, request: web.Request, cookie: str) -> tuple[Role, str] | None:
-        """A cookie can be made from a guess, so it counts as one, until it has been seen to be good."""
-        if not passes.is_current(cookie, time.time()):
-            return None
-        if cookie in self._known:
-            return passes.holder(cookie, self.policy.tokens)
-        if holder := self._guess(request, lambda: passes.holder(cookie, self.policy.tokens)):
-            self._known.append(cookie)
-        return holder
-
-    def _guess(self, request: web.Request, check: Callable[[], _Found | None]) -> _Found | None:
         client, now = _client(request), time.monotonic()
         if wait_s := self._guesses.wait_s(client, now):
             raise TooManyGuessesError(wait_s)
-        if (found := check()) is None:
+        if (role := self.policy.role_of(token)) is None:
             self._guesses.missed(client, now)
-        return found
+        return role
+
+    def issue(self, role: Role, name: str) -> str:
+        cookie = passes.issue(self.policy.tokens[role], name, time.time())
+        self.sessions.begin(cookie)
+        return cookie
+
+    def try_cookie(self, cookie: str) -> tuple[Role, str] | None:
+        """One that is made from a guess at the token has no session, so it tells the guesser nothing."""
+        if passes.is_current(cookie, time.time()) and cookie in self.sessions:
+            return passes.holder(cookie, self.policy.tokens)
+        return None
 
 
 ACCESS = web.AppKey("access", Access)
@@ -99,17 +88,17 @@ async def check_visitor(request: web.Request, handler: Handler) -> web.StreamRes
         visitor = _by_bearer(request, access) or _by_cookie(request, access)
     except TooManyGuessesError as error:
         return _turn_away(request, 429, "Wait a moment", str(error), {"Retry-After": str(error.wait_s)})
-    response = await _let_in(request, handler, visitor or _by_place(request, access.policy))
+    response = await _let_in(request, handler, visitor)
     name = cookie_name(request)
     if not visitor and name in request.cookies and name not in response.cookies and not response.prepared:
-        response.del_cookie(name)  # or an open page would go on guessing with it
+        response.del_cookie(name)
     return response
 
 
 async def _let_in(request: web.Request, handler: Handler, visitor: Visitor | None) -> web.StreamResponse:
     if visitor:
         admit(request, visitor)
-    if request.path in _DOORS and request.app[ACCESS].policy.tokens and not request.match_info.http_exception:
+    if request.path in _DOORS and not request.match_info.http_exception:
         return await handler(request)
     if visitor is None:
         return _ask_to_sign_in(request)
@@ -128,7 +117,7 @@ def _by_bearer(request: web.Request, access: Access) -> Visitor | None:
 
 
 def _by_cookie(request: web.Request, access: Access) -> Visitor | None:
-    holder = access.try_cookie(request, request.cookies.get(cookie_name(request), ""))
+    holder = access.try_cookie(request.cookies.get(cookie_name(request), ""))
     return _holder(*holder) if holder else None
 
 
@@ -137,23 +126,7 @@ def _holder(role: Role, name: str) -> Visitor:
     return Visitor(can_decide=role is Role.ADMIN, why_not=why_not, name=name, signed_in=True)
 
 
-def _by_place(request: web.Request, policy: Policy) -> Visitor | None:
-    proxied = any(header in request.headers for header in _PROXY_HEADERS)
-    if proxied or not policy.lets_locals_look or not is_loopback(request.remote or ""):
-        return None
-    if policy.trusts_the_machine:
-        return Visitor(can_decide=True)
-    if policy.tokens:
-        return Visitor(why_not="Sign in with the admin token to decide.", can_sign_in=True)
-    return Visitor(
-        why_not="This console can only look. To decide, set the same admin_token for it and for the daemon."
-    )
-
-
 def _ask_to_sign_in(request: web.Request) -> web.Response:
-    if not request.app[ACCESS].policy.tokens:
-        advice = "To reach it through a proxy, set admin_token and console.url, and start it again."
-        return _turn_away(request, 403, "This console serves only its own machine", advice, {})
     if request.method in _LOOKING:
         return web.Response(
             status=303, headers={"Location": f"/sign-in?{urlencode({'next': request.raw_path})}"}

@@ -1,22 +1,25 @@
-"""The cookie of someone who has signed in: `1.<expiry>.<name>.<signature>`.
+"""The cookie of someone who has signed in: `2.<expiry>.<nonce>.<name>.<signature>`.
 
 It is signed with the token and does not hold it. So it outlives a restart, and not a change of token.
 """
 
 import hmac
 import re
+import secrets
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 
 from sidecar.console.web.policy import Role
 
 LIFE_S = 30 * 24 * 3600
-_SHAPE = re.compile(r"(?P<claim>1\.(?P<expiry>[0-9]{1,12})\.(?P<name>[\w-]{0,400}))\.[0-9a-f]{64}", re.ASCII)
+_SHAPE = re.compile(
+    r"(?P<claim>2\.(?P<expiry>[0-9]{1,12})\.[0-9a-f]{32}\.(?P<name>[\w-]{0,400}))\.[0-9a-f]{64}", re.ASCII
+)
 
 
 def issue(token: bytes, name: str, now: float) -> str:
     packed = urlsafe_b64encode(name.encode()).decode().rstrip("=")
-    return _signed(token, f"1.{int(now) + LIFE_S}.{packed}")
+    return _signed(token, f"2.{int(now) + LIFE_S}.{secrets.token_hex(16)}.{packed}")
 
 
 def is_current(cookie: str, now: float) -> bool:

@@ -9,8 +9,6 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Self
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr
-
 from sidecar.errors import SidecarError
 from sidecar.settings import Settings
 
@@ -31,14 +29,14 @@ class Policy:
     exposed: bool
     names: frozenset[str]
     origin: str | None
-    trusts_the_machine: bool
 
     @classmethod
-    def of(cls, settings: Settings, *, own_daemon: bool) -> Self:
+    def of(cls, settings: Settings, owner_token: str) -> Self:
         """Raises `SidecarError` for settings that would let strangers in."""
         console = settings.console
-        given = {Role.ADMIN: settings.admin_token, Role.READER: console.read_token}
-        tokens = {role: _typed(token) for role, token in given.items() if token}
+        tokens = {Role.ADMIN: _typed(owner_token)}
+        if console.read_token:
+            tokens[Role.READER] = _typed(console.read_token.get_secret_value())
         origin = origin_of(console.url) if console.url else None
         if console.url and not origin:
             raise SidecarError("console.url is not valid; use http[s]://HOST[:PORT]")
@@ -47,11 +45,7 @@ class Policy:
         if is_wildcard(console.host):
             outside = console.host
         _check(tokens, outside)
-        return cls(tokens, bool(outside), frozenset(names), origin, own_daemon and not tokens)
-
-    @property
-    def lets_locals_look(self) -> bool:
-        return not self.exposed and Role.READER not in self.tokens
+        return cls(tokens, bool(outside), frozenset(names), origin)
 
     def answers_to(self, host: str) -> bool:
         """Any port will do, for tunnels. Another site can rebind a name of its own, but not an address."""
@@ -105,12 +99,15 @@ def _address(name: str) -> IPv4Address | IPv6Address | None:
         return None
 
 
-def _typed(token: SecretStr) -> bytes:
+def _typed(token: str) -> bytes:
     """Space around a token is lost in a header, and added by pasting."""
-    return token.get_secret_value().strip().encode(errors="replace")
+    return token.strip().encode(errors="replace")
 
 
 def _check(tokens: dict[Role, bytes], outside: str | None) -> None:
+    for role, token in tokens.items():
+        if not token:
+            raise SidecarError(f"{role.value} is blank, so it would let anyone in: remove it, or set a token")
     if len(set(tokens.values())) < len(tokens):
         raise SidecarError(
             "console.read_token is the same as admin_token, so moderators could decide: change one"
@@ -118,8 +115,6 @@ def _check(tokens: dict[Role, bytes], outside: str | None) -> None:
     if outside is None:
         return
     exposure = f"at {outside} other machines can reach the console"
-    if not tokens:
-        raise SidecarError(f"{exposure}, so it needs a token: set admin_token ({_HOW_TO_MAKE_ONE})")
     for role, token in tokens.items():
         if len(token) < SHORTEST_TOKEN:
             raise SidecarError(

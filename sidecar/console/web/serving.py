@@ -16,13 +16,14 @@ from sidecar.console.web.connections import Connections, runner_for
 from sidecar.console.web.gateway import Gateway
 from sidecar.console.web.headers import protect
 from sidecar.console.web.policy import Policy
+from sidecar.console.web.sessions import Sessions
 
 _FAREWELL_S = 0.2
 
 
 @asynccontextmanager
 async def serving(
-    listener: socket.socket, gateway: Gateway, policy: Policy, visited: Callable[[], None]
+    listener: socket.socket, gateway: Gateway, policy: Policy, sessions: Sessions, visited: Callable[[], None]
 ) -> AsyncIterator[None]:
     @web.middleware
     async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -37,7 +38,7 @@ async def serving(
 
     connections = Connections()
     app = build_app(gateway, [check_site, connections.limit, attend, check_visitor])
-    app[ACCESS] = Access(policy)
+    app[ACCESS] = Access(policy, sessions)
     app.add_routes(sign_in.routes)
     app.on_response_prepare.append(protect)
     runner = runner_for(app, shutdown_timeout=_FAREWELL_S)

@@ -2,20 +2,24 @@
 
 import asyncio
 import errno
-import secrets
+import shlex
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import asynccontextmanager
 from importlib import import_module
+from pathlib import Path
 from time import monotonic
+from urllib.parse import urlencode
 
 import structlog
-from pydantic import SecretStr
 
 from sidecar.bus import Address
 from sidecar.console.web.policy import Policy, public_name
+from sidecar.console.web.sessions import Sessions
 from sidecar.errors import SidecarError
 from sidecar.settings import Settings
+from sidecar.settings.owner import access_folder, owner_token
 
 DEFAULT_PORT = 8470
 _HEAD_START_S = 0.25
@@ -24,14 +28,14 @@ _HEAD_START_S = 0.25
 class Site:
     """Holds the port from the start: a browser that comes early waits, and is not refused.
 
-    A console's own daemon must run with `settings`, which hold a made-up admin token if there was none.
+    `folder` is the access folder, if not that of the settings.
     """
 
-    def __init__(self, settings: Settings, *, own_daemon: bool) -> None:
-        self._policy = Policy.of(settings, own_daemon=own_daemon)
-        if self._policy.trusts_the_machine:
-            settings = settings.model_copy(update={"admin_token": SecretStr(secrets.token_urlsafe())})
-        self.settings = settings
+    def __init__(self, settings: Settings, *, own_daemon: bool, folder: Path | None = None) -> None:
+        self._folder = folder or access_folder(settings)
+        self._token = owner_token(settings, self._folder)
+        self._token_is_set = bool(settings.admin_token)
+        self._policy = Policy.of(settings, self._token)
         host, flag = settings.console.host, "--console-port" if own_daemon else "--port"
         self._socket = _listen(host.strip("[]"), settings.console.port, flag)
         name = public_name(host)
@@ -41,7 +45,18 @@ class Site:
     @property
     def announcement(self) -> str:
         public = f", and through your proxy at {self._policy.origin}" if self._policy.origin else ""
-        return f"The console is at {self.address}{public}"
+        return f"The console is at {self.address}{public}\n{self.how_to_sign_in}"
+
+    @property
+    def how_to_sign_in(self) -> str:
+        """The token is shown only on a terminal: others may read a log."""
+        if sys.stdout and sys.stdout.isatty():
+            return f"Sign in: {self.address}/sign-in?{urlencode({'token': self._token})}"
+        if self._token_is_set:
+            return "Sign in with admin_token."
+        state = str(self._folder.parent)
+        quoted = f'"{state}"' if sys.platform == "win32" else shlex.quote(state)
+        return f"Sign in with the token that this prints: sidecar token --state {quoted}"
 
     def close(self) -> None:
         self._socket.close()
@@ -53,9 +68,9 @@ class Site:
         from sidecar.console.web.gateway import Gateway
         from sidecar.console.web.serving import serving
 
-        token = self.settings.admin_token
-        gateway = Gateway(broker, server, token.get_secret_value() if token else None, among)
-        async with serving(self._socket, gateway, self._policy, self._note_visit):
+        gateway = Gateway(broker, server, self._token, among)
+        sessions = Sessions(self._folder / "sessions")
+        async with serving(self._socket, gateway, self._policy, sessions, self._note_visit):
             yield
 
     @asynccontextmanager

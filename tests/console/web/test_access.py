@@ -11,13 +11,14 @@ import pytest
 from aiohttp import web
 
 from sidecar.bus import Address
-from sidecar.console.web import connections, guesses, passes, serving, site
+from sidecar.console.web import connections, guesses, passes, serving, sessions, site
 from sidecar.console.web.app import build_app
 from sidecar.console.web.policy import Policy, Role
 from sidecar.console.web.rendering import problem
 from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
 from sidecar.settings import Settings
+from sidecar.settings.owner import owner_token
 
 ADMIN, READER = "admin-0123456789abcdef", "reader-0123456789abcdef"
 PUBLIC = "https://console.example.org"
@@ -34,6 +35,7 @@ def bearer(token):
 
 class Console:
     def __init__(self):
+        self.always = {}
         self.decided, self.waiting, self.release = [], 0, asyncio.Event()
 
     def build(self, gateway, guards):
@@ -65,7 +67,11 @@ class Console:
 
     async def send(self, method, path, headers=None, **form):
         async with self.session.request(
-            method, self.site.address + path, headers=headers, data=form or None, allow_redirects=False
+            method,
+            self.site.address + path,
+            headers=self.always | (headers or {}),
+            data=form or None,
+            allow_redirects=False,
         ) as response:
             response.page = await response.text()
             return response
@@ -96,7 +102,7 @@ async def start(monkeypatch):
         no_broker = stack.enter_context(socket.socket())
         no_broker.bind(("127.0.0.1", 0))
 
-        async def start(admin=None, *, own_daemon=True, **chosen):
+        async def start(admin=ADMIN, *, own_daemon=True, **chosen):
             console = Console()
             monkeypatch.setattr(serving, "build_app", console.build)
             console.stack, console.broker = stack, Address(port=no_broker.getsockname()[1])
@@ -109,6 +115,14 @@ async def start(monkeypatch):
         yield start
 
 
+@pytest.fixture
+async def console(start):
+    """One to which every request brings the token."""
+    console = await start()
+    console.always = bearer(ADMIN)
+    return console
+
+
 async def drained(reader):
     """All that arrives before the console hangs up."""
     received = bytearray()
@@ -119,31 +133,60 @@ async def drained(reader):
     return bytes(received)
 
 
-async def test_without_tokens_the_machine_decides_on_its_own_daemon_and_a_proxy_gets_nothing(start):
-    console = await start()
-    assert await console.decide()
-    assert len(console.site.settings.admin_token.get_secret_value()) >= 32
-    for proxied in ({"X-Forwarded-For": "127.0.0.1"}, {"Forwarded": "for=192.0.2.7"}):
-        assert (await console.look(proxied), await console.decide(proxied)) == (403, False)
+@pytest.mark.parametrize("own_daemon", [True, False])
+async def test_with_nothing_set_only_the_owners_token_gets_in(start, own_daemon):
+    console = await start(None, own_daemon=own_daemon)
+    assert (await console.look(), await console.decide()) == (303, False)
     assert not await console.decide(bearer(""))
+    assert await console.decide(bearer(owner_token(settings())))
 
 
-async def test_a_console_on_its_own_without_a_token_only_looks_and_says_what_to_set(start):
-    console = await start(own_daemon=False)
-    assert (await console.look(), await console.decide()) == (200, False)
-    assert "admin_token" in (await console.send("POST", "/decide")).page
-
-
-async def test_with_an_admin_token_the_machine_looks_and_signs_in_to_decide(start):
+async def test_the_name_given_at_sign_in_is_the_one_that_decides(start):
     console = await start(ADMIN)
-    assert (await console.look(), await console.decide()) == (200, False)
-    assert await console.look({"X-Forwarded-For": "192.0.2.7"}) == 303
     assert await console.decide(await console.sign_in(f" {ADMIN} ", name=" Åda\u202e;\n L "))
     assert await console.decide(bearer(ADMIN))
     assert console.decided == ["Åda; L", "script"]
 
 
-@pytest.mark.parametrize("chosen", [{"url": PUBLIC}, {"read_token": READER}])
+async def test_the_link_signs_in_and_leaves_the_token_out_of_the_address(start):
+    console = await start(ADMIN)
+    answer = await console.send("GET", f"/sign-in?token={ADMIN}")
+    [cookie] = answer.cookies.values()
+    assert (answer.status, answer.headers["Location"]) == (303, "/")
+    assert await console.decide({"Cookie": f"{cookie.key}={cookie.value}"})
+    wrong = await console.send("GET", "/sign-in?token=not-the-one")
+    assert (wrong.status, dict(wrong.cookies), "not-the-one" in wrong.page) == (403, {}, False)
+
+
+async def test_signing_out_ends_every_copy_of_that_cookie_and_no_other(start):
+    console, neighbour = await start(ADMIN, url=PUBLIC), await start(ADMIN, url=PUBLIC)
+    copy, other = await console.sign_in(ADMIN, PROXIED), await console.sign_in(ADMIN, PROXIED)
+    assert await neighbour.look(copy) == 200
+    await console.send("POST", "/sign-out", copy)
+    for each in (console, neighbour, await start(ADMIN, url=PUBLIC)):
+        assert (await each.look(copy), await each.decide(copy), await each.look(other)) == (303, False, 200)
+
+
+async def test_a_cookie_that_was_never_given_out_is_no_way_to_try_a_token(start):
+    console = await start(ADMIN, url=PUBLIC)
+    made = {"Cookie": f"sidecar={passes.issue(ADMIN.encode(), 'Bo', time.time())}"}
+    assert await console.look(PROXIED | made) == 303
+
+
+def test_sessions_are_bounded_and_work_without_a_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(sessions, "MOST_SESSIONS", 3)
+    (tmp_path / "file").touch()
+    for folder in (tmp_path / "sessions", tmp_path / "file" / "sessions"):
+        kept = sessions.Sessions(folder)
+        for cookie in "abcde":
+            kept.begin(cookie)
+        live = [cookie for cookie in "abcde" if cookie in kept]
+        assert len(live) == 3
+        kept.end(live[0])
+        assert [cookie for cookie in "abcde" if cookie in kept] == live[1:]
+
+
+@pytest.mark.parametrize("chosen", [{}, {"url": PUBLIC}, {"read_token": READER}])
 async def test_a_stranger_gets_the_sign_in_page_and_static_files_and_learns_nothing(start, chosen):
     console = await start(ADMIN, **chosen)
     assert str(console.broker) in (await console.send("GET", "/look", bearer(ADMIN))).page
@@ -211,7 +254,7 @@ async def test_signing_in_leads_only_to_the_consoles_own_pages(start):
         assert answer.headers["Location"] == (own if onward == own else "/")
 
 
-@pytest.mark.parametrize("way", ["form", "bearer", "cookie"])
+@pytest.mark.parametrize("way", ["form", "bearer", "link"])
 async def test_wrong_tokens_are_slowed_however_they_come_and_nobody_else_is(start, way):
     console = await start(ADMIN, url=PUBLIC)
     signed_in = await console.sign_in(ADMIN, PROXIED)
@@ -219,13 +262,14 @@ async def test_wrong_tokens_are_slowed_however_they_come_and_nobody_else_is(star
     async def offer(token, headers=PROXIED):
         if way == "form":
             return (await console.send("POST", "/sign-in", headers, token=token, name="Bo")).status
-        cookie = {"Cookie": f"sidecar={passes.issue(token.encode(), 'Bo', time.time())}"}
-        return await console.look(headers | (cookie if way == "cookie" else bearer(token)))
+        if way == "link":
+            return (await console.send("GET", f"/sign-in?token={token}", headers)).status
+        return await console.look(headers | bearer(token))
 
     assert 429 not in [await offer(f"wrong-{count}") for count in range(guesses.FREE_GUESSES)]
     assert await offer(ADMIN) == 429
     assert await offer(ADMIN, PROXIED | {"X-Forwarded-For": "192.0.2.9, 192.0.2.7"}) == 429
-    assert await offer(ADMIN, PROXIED | {"X-Forwarded-For": "192.0.2.8"}) == (303 if way == "form" else 200)
+    assert await offer(ADMIN, PROXIED | {"X-Forwarded-For": "192.0.2.8"}) == (200 if way == "bearer" else 303)
     assert await console.look(signed_in) == 200
 
 
@@ -245,8 +289,7 @@ def test_addresses_from_a_dual_stack_proxy_are_told_apart():
     assert table.wait_s("192.0.2.1", 0) > 0 == table.wait_s("::ffff:192.0.2.2", 0)
 
 
-async def test_it_answers_through_a_tunnel_and_to_no_other_name(start):
-    console = await start()
+async def test_it_answers_through_a_tunnel_and_to_no_other_name(console):
     for host in ("localhost:9000", "127.0.0.1:9000", "[::1]:9000"):
         assert await console.decide({"Host": host, "Origin": f"http://{host}"})
     for host in ("example.org", "localhost.example.org", "127.0.0.1.example.org", "a@localhost", "192.0.2.1"):
@@ -254,8 +297,7 @@ async def test_it_answers_through_a_tunnel_and_to_no_other_name(start):
         assert (answer.status, "mqtt://" in answer.page) == (403, False)
 
 
-async def test_no_other_origin_can_post(start):
-    console = await start()
+async def test_no_other_origin_can_post(console):
     assert await console.decide({"Origin": console.site.address, "Sec-Fetch-Site": "same-origin"})
     for origin in ("null", "", "http://127.0.0.1:1", "https://example.org"):
         assert not await console.decide({"Origin": origin})
@@ -263,8 +305,7 @@ async def test_no_other_origin_can_post(start):
         assert not await console.decide({"Sec-Fetch-Site": place})
 
 
-async def test_every_kind_of_response_is_protected(start):
-    console = await start()
+async def test_every_kind_of_response_is_protected(console):
     unchanged = {"If-None-Match": (await console.send("GET", "/static/live.js")).headers["ETag"]}
     answers = [
         await console.send("GET", "/look"),
@@ -295,30 +336,28 @@ async def test_a_garbled_request_is_neither_echoed_nor_logged(start, capfd, capl
     assert ADMIN not in answer + caplog.text + "".join(capfd.readouterr())
 
 
-async def test_a_browser_that_stalls_is_dropped(start, monkeypatch):
+async def test_a_browser_that_stalls_is_dropped(console, monkeypatch):
     monkeypatch.setattr(connections, "PATIENCE_S", 0.3)
-    console = await start()
+    head = f"Host: localhost\r\nAuthorization: Bearer {ADMIN}\r\n".encode()
     form = b"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 9\r\n\r\nnote="
-    not_reading, _ = await console.connect(b"GET /large HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    not_reading, _ = await console.connect(b"GET /large HTTP/1.1\r\n" + head + b"\r\n")
     assert b"200" in await not_reading.readline()
-    for sent in (b"", b"GET /look HTTP/1.1\r\nHo", b"POST /decide HTTP/1.1\r\nHost: localhost\r\n" + form):
+    for sent in (b"", b"GET /look HTTP/1.1\r\nHo", b"POST /decide HTTP/1.1\r\n" + head + form):
         reader, _ = await console.connect(sent)
         assert await drained(reader) == b""
     assert len(await drained(not_reading)) < 32 << 20
     assert console.decided == []
 
 
-async def test_idle_connections_make_room_for_a_working_one(start, monkeypatch):
+async def test_idle_connections_make_room_for_a_working_one(console, monkeypatch):
     monkeypatch.setattr(connections, "MOST_CONNECTIONS", 4)
-    console = await start()
     idle = [(await console.connect())[0] for _ in range(10)]
     assert await console.look() == 200
     assert [await drained(reader) for reader in idle[:7]] == [b""] * 7
     assert not any(reader.at_eof() for reader in idle[7:])
 
 
-async def test_only_so_many_requests_are_in_flight(start):
-    console = await start()
+async def test_only_so_many_requests_are_in_flight(console):
     slow = [asyncio.create_task(console.send("GET", "/slow")) for _ in range(connections.MOST_REQUESTS + 1)]
     [refused], _ = await asyncio.wait(slow, return_when=asyncio.FIRST_COMPLETED)
     assert (refused.result().status, console.waiting) == (503, connections.MOST_REQUESTS)
@@ -330,10 +369,10 @@ async def test_only_so_many_requests_are_in_flight(start):
 @pytest.mark.parametrize(
     ("chosen", "cause"),
     [
-        (settings(host="0.0.0.0"), "needs a token"),
-        (settings(host="::"), "needs a token"),
-        (settings(host="192.0.2.1"), "needs a token"),
-        (settings(url=PUBLIC), "needs a token"),
+        (settings(" "), "blank"),
+        (settings(read_token=" "), "blank"),
+        (settings("hunter2", host="::"), "admin_token needs at least 16"),
+        (settings("hunter2", host="192.0.2.1"), "admin_token needs at least 16"),
         (settings("hunter2", url=PUBLIC), "admin_token needs at least 16"),
         (settings(ADMIN, host="0.0.0.0", read_token="hunter2"), "read_token needs at least 16"),
         (settings("hunter2", read_token="hunter2 "), "the same"),
@@ -342,13 +381,13 @@ async def test_only_so_many_requests_are_in_flight(start):
 )
 def test_settings_that_would_let_strangers_in_are_refused(chosen, cause):
     with pytest.raises(SidecarError, match=cause) as error:
-        Policy.of(chosen, own_daemon=True)
+        Policy.of(chosen, owner_token(chosen))
     assert "hunter2" not in str(error.value)
 
 
 def test_beyond_loopback_it_answers_to_addresses_and_its_own_names():
-    policy = Policy.of(settings(ADMIN, host="0.0.0.0", url="https://Bücher.example:443/"), own_daemon=True)
-    assert (policy.lets_locals_look, policy.origin) == (False, "https://xn--bcher-kva.example")
+    policy = Policy.of(settings(ADMIN, host="0.0.0.0", url="https://Bücher.example:443/"), ADMIN)
+    assert (policy.exposed, policy.origin) == (True, "https://xn--bcher-kva.example")
     assert all(map(policy.answers_to, ("192.0.2.1:8470", "xn--bcher-kva.example", socket.gethostname())))
     assert not policy.answers_to("example.org")
 
