@@ -74,9 +74,9 @@ def test_watch_finds_its_way_in_or_says_why_not(daemon, tmp_path, who):
     output, env = tmp_path / "output", daemon.env if who == "owner" else {}
     state = ("--state", daemon.state) if who == "owner with another home" else ()
     with running("watch", "--broker", f"mqtt://127.0.0.1:{daemon.port}", *state, output=output, env=env):
-        expected = "only to its owner" if who == "someone else" else "pact alert"
+        expected = "only to its owner" if who == "someone else" else "alert [backlog] pact"
         wait_until(lambda: expected in output.read_text(), timeout=60)
-    assert ("pact alert" in output.read_text()) == (who != "someone else")
+    assert ("] pact" in output.read_text()) == (who != "someone else")
 
 
 @contextmanager
@@ -121,8 +121,8 @@ def test_another_broker_is_sent_no_login(daemon, tmp_path, command):
     with socket.create_server(("127.0.0.1", 0)) as other:
         other.settimeout(60)
         where = "--broker", f"mqtt://127.0.0.1:{other.getsockname()[1]}", "--state", daemon.state
-        with running(command, *own, *where, output=tmp_path / "output", env=daemon.env):
-            with other.accept()[0] as connection:
-                connect = connection.recv(1000)
+        output = tmp_path / "output"
+        with running(command, *own, *where, output=output, env=daemon.env), other.accept()[0] as connection:
+            connect = connection.recv(1000)
     flags = connect.partition(b"MQTT")[2][1]
     assert flags & 0xC0 == 0  # neither a user name nor a password
