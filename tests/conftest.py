@@ -44,12 +44,14 @@ def pytest_collection_modifyitems(items):
     items.sort(key=rank)
 
 
-@pytest.fixture(autouse=True)
-def own_settings(monkeypatch, tmp_path_factory):
-    """No test sees the settings or the state of whoever runs it."""
-    for name in [name for name in os.environ if name.upper().startswith("SIDECAR_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state-home"))
+@pytest.fixture(autouse=True, scope="session")
+def own_settings(tmp_path_factory):
+    """No test, and no daemon that several share, sees the settings or the state of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.upper().startswith("SIDECAR_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state-home"))
+        yield
 
 
 def _fail_skips_in_ci(report):

@@ -7,6 +7,8 @@ from typing import Any
 from aiomqtt import Topic
 from amqtt.broker import Broker
 
+from sidecar.bus.plugins import InlinePlugins
+
 LISTENER = "default"
 _LINGER_S = 1.0
 _SHARED = "$share/"
@@ -23,6 +25,7 @@ class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
             "sidecar.bus.plugins.RetainedSender": {"broker": lambda: self},
         }
         super().__init__({"listeners": {LISTENER: {"type": "external"}}, "plugins": plugins})
+        self.plugins_manager: Any = InlinePlugins("amqtt.broker.plugins", self.plugins_manager.app_context)
 
     async def retain_message(self, _source: Any, topic: str, data: bytes, qos: int | None = None) -> None:
         """Kept from amqtt, so that only `RetainedSender` sends them."""

@@ -8,6 +8,7 @@ from typing import Any
 from aiomqtt import Topic, Wildcard
 from amqtt.contexts import Action
 from amqtt.plugins.base import BasePlugin, BaseTopicPlugin
+from amqtt.plugins.manager import PluginManager
 
 from sidecar.bus import guests
 
@@ -27,6 +28,14 @@ def _may(session: Any, action: Action, topic: str) -> bool:
 class TopicAccess(BaseTopicPlugin):  # type: ignore[misc]  # amqtt ships no types
     async def topic_filtering(self, *, session: Any, topic: str, action: Action) -> bool:
         return _may(session, action, topic)
+
+
+class InlinePlugins(PluginManager):  # type: ignore[misc]
+    """amqtt would await a task while it walks its subscriptions, and lose the message if they changed."""
+
+    async def map_plugin_topic(self, **question: Any) -> dict[Any, bool]:
+        asked = (plugin for plugin in self.plugins if isinstance(plugin, BaseTopicPlugin))
+        return {plugin: await plugin.topic_filtering(**question) for plugin in asked}
 
 
 class RetainedSender(BasePlugin):  # type: ignore[misc]

@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from sidecar.bus import embedded_broker
+from sidecar.bus.connection import connect
 from sidecar.errors import SidecarError
 from tests.bus.parts import MemoryOutbox, durable, linked, payloads
 from tests.support.mosquitto import Collector
@@ -37,6 +38,22 @@ async def test_all_that_was_acknowledged_reaches_subscribers_before_it_stops(cap
     await seen.__aexit__()
     assert payloads(seen.on("sidecar/s/alerts/pact")) == list(range(500))
     assert seen.messages[-1].payload["state"] == "offline"
+    assert not caplog.records
+
+
+async def test_no_message_is_lost_while_others_subscribe(caplog):
+    outbox = MemoryOutbox()
+    async with (
+        embedded_broker(0) as address,
+        Collector(address.port) as seen,
+        linked(address, outbox) as link,
+    ):
+        async with connect(address, queue=1) as restless:
+            outbox.add(*(durable("alerts/pact", number) for number in range(300)))
+            link.wake()
+            for number in range(100):
+                await restless.subscribe(f"other/{number}")
+        assert payloads(await seen.until("sidecar/s/alerts/pact", count=300)) == list(range(300))
     assert not caplog.records
 
 

@@ -1,6 +1,5 @@
 """From a growing log, through Mosquitto and real `sidecar` processes, to Chromium."""
 
-import os
 import re
 import threading
 from contextlib import ExitStack, contextmanager
@@ -13,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.support import needs
 from tests.support.browser import chromium, scrolls_sideways, tab
-from tests.support.command import native, running
+from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.waiting import wait_until
@@ -50,9 +49,6 @@ def community(tmp_path_factory):
     log, output = folder / "games.log", folder / "output"
     log.touch()
     with ExitStack() as stack:
-        patch = stack.enter_context(pytest.MonkeyPatch.context())
-        for name in [name for name in os.environ if name.upper().startswith("SIDECAR_")]:
-            patch.delenv(name)
         broker = stack.enter_context(Mosquitto(folder))
         env = {
             "SIDECAR_ADMIN_TOKEN": ADMIN,
@@ -115,7 +111,9 @@ def test_an_alert_appears_is_decided_by_keyboard_and_stays_decided_after_a_resta
     with Mosquitto(tmp_path) as broker, tab(browser, f"http://127.0.0.1:{port}") as page:
         command = ("run", log, "--state", tmp_path / "state", "--broker", broker.url, "--console-port", port)
         with running(*command, output=output) as daemon:
-            page.goto(f"{printed_address(output)}/alerts")
+            address = printed_address(output)
+            token = sidecar("token", "--state", tmp_path / "state").stdout.strip()
+            page.goto(f"{address}/sign-in?token={token}&next=/alerts")
             expect(page.get_by_text("No open alerts")).to_be_visible()
             page.evaluate("window.neverReloaded = true")
             log.write_bytes(PACT)
@@ -142,7 +140,7 @@ def test_an_alert_appears_is_decided_by_keyboard_and_stays_decided_after_a_resta
             expect(page.get_by_text("This alert is confirmed")).to_be_visible()
             page.get_by_role("link", name="Audit", exact=True).click()
             entry = page.get_by_role("listitem").filter(has_text="Confirmed")
-            for said in (NOTE, NAMES[0], "by console"):
+            for said in (NOTE, NAMES[0], "by owner"):
                 expect(entry).to_contain_text(said)
             expect(page.locator("#pwn")).to_have_count(0)
     assert "Traceback" not in output.read_text()
