@@ -154,9 +154,10 @@ def _later_names(connection: Connection, players: Set[str]) -> set[str]:
 def _nicknames(connection: Connection, players: Set[str]) -> set[str]:
     seen = select(rows.c.data).where(rows.c.ledger == ACCOUNTS.name)
     return {
-        decode(data, type=Appearance).name
+        name
         for batch in _batches(players)
         for data in connection.scalars(seen.where(rows.c.player.in_(batch)))
+        for name in decode(data, type=Appearance).names
     }
 
 

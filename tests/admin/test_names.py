@@ -40,6 +40,15 @@ def test_both_names_of_one_match_are_listed_and_found(store, change):
     assert [player.history[0].name, *player.history[0].other_names] == player.names
 
 
+def test_forgetting_erases_an_earlier_name_from_notes(store):
+    play(store, store.load(), ending_in(Rename(119.0, 0, "Angel")))
+    ask(store, "note", player=id_of("Pelko"), note="Argued with Griefer, alias Angel")
+    store.forget([id_of("Griefer")])
+    assert [each.note for each in ask(store, "player", player="Pelko").notes] == [
+        "Argued with [erased], alias [erased]"
+    ]
+
+
 def test_a_flood_of_names_does_not_push_out_the_one_played_under(store):
     events = ending_in(*(Rename(119.0, 0, f"flood{number}") for number in range(500)))
     events.insert(6, Rename(0.0, 0, "Wrecker"))
