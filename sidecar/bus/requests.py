@@ -88,10 +88,8 @@ class Requests:
             return Response(verb=verb, status="error", error=str(error), transaction=transaction)
 
     def _check(self, token: object, verb: str, request: dict[str, Any]) -> None:
-        if not self._token:
-            raise SidecarError("this verb changes state, and the daemon has no admin_token set")
         given = token.encode() if isinstance(token, str) else b""
-        proofs = self._token, signature(self._token, self._server, verb, request)
+        proofs = (self._token, signature(self._token, self._server, verb, request)) if self._token else ()
         if not any(hmac.compare_digest(given, each.encode(errors="surrogateescape")) for each in proofs):
             raise SidecarError(
                 "this verb changes state: give as `token` the admin_token, or what `sidecar token` prints"

@@ -23,7 +23,7 @@ _ABOUT = (
     "know: more may be added without a new `schema`. Players write their own names, so escape all text."
 )
 _TRANSACTION = "Comes back in the response. Every subscriber sees every response, so use it to find yours."
-_TOKEN = "The `admin_token` setting. Only verbs that change state look at it."
+_TOKEN = "The owner's token, which `sidecar token` prints. Only verbs that change state look at it."
 _STORE = "The `store` in a server's `health`. With it, only that store's daemons answer."
 
 

@@ -18,7 +18,7 @@ FLEET_VERBS = ("skill", "ratings", "balance", "lobbies", "difficulty", *QUESTION
 
 def fleet_link(
     address: Address,
-    token: str | None,
+    token: str,
     store: Store,
     knowledge: Knowledge,
     worker: Worker,

@@ -12,7 +12,6 @@ class Visitor:
     can_decide: bool = False
     why_not: str = "This console can only look."
     name: str = "console"
-    can_sign_in: bool = False
     signed_in: bool = False
 
 
