@@ -21,7 +21,7 @@ def doctor(
 ) -> None:
     """Check a log, the broker and the state, and say what would give more.
 
-    Nothing is changed. Exits with 1 if the broker or the state would keep `sidecar run` from working.
+    Nothing is changed. Exits with 1 if the broker, the state or the log's times need mending.
     """
     from sidecar.bus import Address
     from sidecar.console.text import printable
@@ -30,7 +30,7 @@ def doctor(
     from sidecar.settings import DatabaseUrl, state_of
 
     settings = options.settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
-    survey = survey_log(expand_logs([log]))
+    survey = survey_log(expand_logs([log]), settings.analysis)
     checks = {"Broker": check_broker(settings), "State": check_state(state_of(settings))}
     rows = list(describe(survey, settings.analysis))
     rows += [(name, check.text if check.ok else f"PROBLEM: {check.text}") for name, check in checks.items()]
@@ -45,7 +45,7 @@ def doctor(
         state = re.sub(r"([?&])([^=&]*)=[^&]*", _without_password, state)
     flags = {"--broker": broker, "--embedded-port": embedded_port, "--state": state, "--config": config}
     given = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
-    if not all(check.ok for check in checks.values()):
+    if survey.faults or not all(check.ok for check in checks.values()):
         lead, words = "Mend that, then", ["doctor", str(log), *given]
     elif log.suffix in (".gz", ".xz", ".bz2"):
         lead, words = "Next", ["replay", str(log), *(["--config", str(config)] if config else [])]

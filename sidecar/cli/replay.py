@@ -13,6 +13,7 @@ from sidecar.cli.options import PATH, config_option, logs_argument, server_optio
 
 if TYPE_CHECKING:
     from sidecar.pipeline import Step
+    from sidecar.replay import Reading
 
 
 @click.command()
@@ -76,7 +77,9 @@ def replay(
         steps = drive(logs, pipeline, store, progress.update, refit=True)
         if as_json:
             _print_messages(steps)
+            _print_faults(progress.readings.values())
             return
+        from sidecar.replay.census import Census
         from sidecar.replay.chronicle import Chronicle
         from sidecar.replay.findings import Findings
 
@@ -85,20 +88,29 @@ def replay(
     from sidecar.cli.reports.terminal import print_report
 
     readings = list(progress.readings.values())
+    census = Census.of(findings, readings, pipeline.kills)
     try:
-        print_report(findings, readings, kept_in=kept_in)
+        print_report(findings, readings, census, kept_in=kept_in)
+        _print_faults(readings)
     finally:  # the page is wanted even if nobody reads the text, as after `| head`
         if html:
             from sidecar.cli.reports.page import report_of
             from sidecar.console.web.report import render
 
             write_page(
-                html, render(report_of(findings, chronicle, readings, settings.analysis, kept=bool(state)))
+                html,
+                render(report_of(findings, chronicle, readings, census, settings.analysis, kept=bool(state))),
             )
     if html:
         click.echo(f"Wrote {click.format_filename(html)}: open it in a browser.")
     elif findings.modes:
         click.echo("--html report.html writes this as a page, with pictures of the evidence.")
+
+
+def _print_faults(readings: "Iterable[Reading]") -> None:
+    first = {fault: reading.path for reading in reversed(list(readings)) for fault in reading.faults}
+    for fault, path in first.items():
+        click.echo(f"sidecar: in {click.format_filename(path)}, {fault}", err=True)
 
 
 def _print_messages(steps: "Iterable[Step]") -> None:

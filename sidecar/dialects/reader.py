@@ -38,11 +38,7 @@ class Reader:
     """
 
     def __init__(self, state: bytes | None = None) -> None:
-        self.lines = 0
-        self.unknown = 0
-        self.unknown_shapes: dict[str, int] = {}
-        self.npc_kills = 0
-        self.unknown_kills = 0
+        self.reset_counts()
         self._out: list[Event] = []
         self._current: Dialect | None = None
         if state is not None:
@@ -50,6 +46,13 @@ class Reader:
                 self._restore(state)
             except (msgspec.DecodeError, KeyError, UnicodeDecodeError) as error:
                 raise SidecarError(f"The saved state of the log reader is damaged: {error}") from error
+
+    def reset_counts(self) -> None:
+        self.lines = 0
+        self.unknown = 0
+        self.unknown_shapes: dict[str, int] = {}
+        self.npc_kills = 0
+        self.unknown_kills = 0
 
     @property
     def dialect(self) -> str | None:

@@ -1,35 +1,47 @@
 """Puts a survey in an admin's words: what the log holds, what that feeds, and what would give more."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from sidecar.doctor.survey import Survey
+from sidecar.doctor.survey import Contents, Survey
 from sidecar.events import Fire, Hurt, Input, Kill, Pickup, Purchase
+from sidecar.replay import Reading
 from sidecar.settings import AnalysisSettings
 
 _SHAPES_SHOWN = 3
-_SOURCE_GAMES = ("tf2", "csgo", "css")
+_SOURCE_GAMES = (
+    "tf2",
+    "csgo",
+    "cs2",
+    "css",
+    "dods",
+    "hl2dm",
+    "hl1mp",
+    "left4dead",
+    "left4dead2",
+    "insurgency",
+    "doi",
+)
 _LOGDETAIL_GAMES = ("csgo", "css", "cs2", "cstrike", "czero")
 
 
 def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, str]]:
     """Each row is a heading and a line of text."""
-    part = " (a sample of a large log)" if survey.partial else ""
-    yield "Log", f"{survey.dialect} dialect, game {survey.game}{part}"
-    lines = survey.lines + survey.too_long
-    share = (survey.lines - survey.unknown) * 1000 // lines / 10  # rounded down: 100% means every line
-    yield "Lines", f"{share:g}% of {lines:,} understood"
-    for shape, count in survey.shapes.most_common(_SHAPES_SHOWN):
-        yield "", f"not understood, {count:,} like: {shape}"
-    if survey.too_long:
-        yield "", f"too long to read: {survey.too_long:,}"
-    yield "Play", f"matches {survey.matches:,}, kills {survey.kinds[Kill]:,}"
-    ids = len(survey.accounts)
-    yield "Players", f"people {survey.people:,} ({ids:,} with a real id), bots {len(survey.bots):,}"
-    yield "Stamps", "yes" if survey.stamped else "none, so time is estimated from the count of events"
-    for name, evidence in _evidence(survey).items():
+    census = survey.census
+    part = " (a sample of a large log; replay counts all of it)" if survey.partial else ""
+    yield "Log", f"{survey.dialect} dialect, game {survey.contents.game}{part}"
+    yield from _lines(survey.readings)
+    for fault in survey.faults:
+        yield "", f"PROBLEM: {fault}"
+    yield from census.rows()
+    yield (
+        "Stamps",
+        "yes" if survey.contents.stamped else "none, so time is estimated from the count of events",
+    )
+    for name, evidence in _evidence(survey.contents).items():
         if name not in settings.enabled:
             verdict = "switched off in analysis.enabled"
-        elif not survey.people and survey.bots and not settings.include_bots:
+        elif not census.people and census.bots and not settings.include_bots:
             verdict = "no: only bots play here, and analysis.include_bots is off"
         else:
             verdict = f"yes, from {', '.join(evidence)}" if evidence else "no: the log has no fights"
@@ -38,14 +50,27 @@ def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, 
         yield "" if number else "For more", advice
 
 
-def _evidence(survey: Survey) -> dict[str, list[str]]:
-    kinds = survey.kinds
+def _lines(readings: list[Reading]) -> Iterator[tuple[str, str]]:
+    too_long = sum(reading.skipped for reading in readings)
+    lines = sum(reading.lines for reading in readings) + too_long
+    understood = sum(reading.lines - reading.unknown for reading in readings)
+    share = understood * 1000 // lines / 10  # rounded down: 100% means every line
+    yield "Lines", f"{share:g}% of {lines:,} understood"
+    shapes = sum((reading.shapes for reading in readings), Counter[str]())
+    for shape, count in shapes.most_common(_SHAPES_SHOWN):
+        yield "", f"not understood, {count:,} like: {shape}"
+    if too_long:
+        yield "", f"too long to read: {too_long:,}"
+
+
+def _evidence(contents: Contents) -> dict[str, list[str]]:
+    kinds = contents.kinds
     fights = _present({"kills": kinds[Kill], "hits": kinds[Hurt]})
-    keys = _present({"input": kinds[Input] and survey.stamped})
+    keys = _present({"input": kinds[Input] and contents.stamped})
     habits = _present(
         {
-            "hit locations": survey.has_locations,
-            "distances": survey.has_positions,
+            "hit locations": contents.has_locations,
+            "distances": contents.has_positions,
             "shots": kinds[Fire],
             "pickups": kinds[Pickup],
             "purchases": kinds[Purchase],
@@ -63,7 +88,7 @@ def _present(candidates: dict[str, int]) -> list[str]:
 
 
 def _advice(survey: Survey) -> Iterator[str]:
-    game, kinds = survey.game, survey.kinds
+    game, kinds = survey.contents.game, survey.contents.kinds
     if not kinds[Hurt]:
         if game == "urbanterror":
             yield "`set g_loghits 1` logs every hit and where it landed"
@@ -79,5 +104,5 @@ def _advice(survey: Survey) -> Iterator[str]:
         yield "`set g_logsync 1`, if not yet set, writes each line at once for `sidecar run`"
     elif game in _SOURCE_GAMES and survey.dialect != "native":
         yield "`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`"
-    if survey.people > 2 * len(survey.accounts):
+    if survey.census.people > 2 * survey.census.verified:
         yield "most people have no real id here, so they are known by name alone"

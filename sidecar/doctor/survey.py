@@ -1,112 +1,116 @@
-"""Counts what a log holds, from a sample small enough to read in seconds."""
+"""Replays a log without the analyses, or a sample small enough to read in seconds."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
-from sidecar.events import Event, Fight, Input, Join, MatchInfo, MatchStart, MatchVoid
-from sidecar.replay.reading import KNOWN_DIALECTS
+from sidecar.events import Event, Fight, MatchInfo, MatchStart
+from sidecar.knowledge import Knowledge
+from sidecar.pipeline import Pipeline
+from sidecar.replay import Reading, without_withdrawn
+from sidecar.replay.census import Census
+from sidecar.replay.driver import drive_events
+from sidecar.replay.findings import Findings
+from sidecar.replay.reading import read_events
+from sidecar.settings import AnalysisSettings
 from sidecar.sources import read_finished
 from sidecar.sources.batch import CHUNK_BYTES, Batch
 from sidecar.sources.logfile import LogFile, cannot_read
 from sidecar.sources.splitter import LineSplitter
 
 SAMPLE_BYTES = 16 * 2**20
-SAMPLE_FILES = 20
+_ARCHIVES = (".gz", ".xz", ".bz2")
+_USUAL_COMPRESSION = 10
 
 
 @dataclass
-class Survey:
-    dialect: str = ""
+class Contents:
+    """What the events show of how the server logs, whether or not their play counts."""
+
     game: str = "unknown"
-    partial: bool = False
-    lines: int = 0
-    unknown: int = 0
-    too_long: int = 0
-    shapes: Counter[str] = field(default_factory=Counter)
     kinds: Counter[type[Event]] = field(default_factory=Counter)
     stamped: bool = False
     has_positions: bool = False
     has_locations: bool = False
-    matches: int = 0
-    bots: set[str] = field(default_factory=set)
-    accounts: set[str] = field(default_factory=set)
-    _names: set[str] = field(default_factory=set)
-    _names_with_account: set[str] = field(default_factory=set)
-    _match_counted: bool = False
 
-    @property
-    def people(self) -> int:
-        """An account can be confirmed after the name, and a bot be known as one only later."""
-        return len(self.accounts) + len(self._names - self._names_with_account - self.bots)
+    def watch(self, batches: Iterable[list[Event] | None]) -> Iterator[list[Event] | None]:
+        for events in batches:
+            for event in events or ():
+                self._note(event)
+            yield events
 
-    def note(self, event: Event) -> None:
+    def _note(self, event: Event) -> None:
         self.kinds[type(event)] += 1
         self.stamped = self.stamped or event.t is not None
-        if isinstance(event, Fight | Input):
-            self.matches += not self._match_counted
-            self._match_counted = True
-            if isinstance(event, Fight):
-                self.has_positions = self.has_positions or event.victim_position is not None
-                self.has_locations = self.has_locations or bool(event.location)
-        elif isinstance(event, Join):
-            self._note_join(event)
-        elif isinstance(event, MatchVoid):
-            self.matches -= self._match_counted
-            self._match_counted = False
-        elif isinstance(event, MatchStart | MatchInfo):
-            self._match_counted = self._match_counted and isinstance(event, MatchInfo)
-            if event.game and event.game != "unknown":
-                self.game = event.game
-
-    def _note_join(self, join: Join) -> None:
-        if join.bot:
-            self.bots.add(join.name)
-        elif join.account:
-            self.accounts.add(join.account)
-            self._names_with_account.add(join.name)
-        elif join.name:
-            self._names.add(join.name)
+        if isinstance(event, Fight):
+            self.has_positions = self.has_positions or event.victim_position is not None
+            self.has_locations = self.has_locations or bool(event.location)
+        elif isinstance(event, MatchStart | MatchInfo) and event.game and event.game != "unknown":
+            self.game = event.game
 
 
-def survey_log(logs: Sequence[Path], sample_bytes: int = SAMPLE_BYTES) -> Survey:
-    """`logs` are oldest first. The newest part is preferred, since it shows today's server settings."""
-    chosen = logs[-SAMPLE_FILES:]
-    survey = Survey(partial=len(chosen) < len(logs))
-    for path in chosen:
-        reader = Reader()
-        for batch in _sample(path, sample_bytes // len(chosen), survey):
-            survey.too_long += batch.skipped
-            for event in reader.feed(batch.lines):
-                survey.note(event)
-        survey.dialect = reader.dialect or survey.dialect
-        survey.lines += reader.lines
-        survey.unknown += reader.unknown
-        survey.shapes.update(reader.unknown_shapes)
-    if not survey.lines and not survey.too_long:
+@dataclass(frozen=True)
+class Survey:
+    readings: list[Reading]
+    partial: bool
+    contents: Contents
+    census: Census
+
+    @property
+    def dialect(self) -> str:
+        return next((each.dialect for each in reversed(self.readings) if each.dialect), "no known")
+
+    @property
+    def faults(self) -> list[str]:
+        return list(dict.fromkeys(fault for each in self.readings for fault in each.faults))
+
+
+def survey_log(logs: Sequence[Path], settings: AnalysisSettings, sample_bytes: int = SAMPLE_BYTES) -> Survey:
+    """`logs` are oldest first."""
+    sample, contents = _Sample(logs, sample_bytes), Contents()
+    by_path: dict[Path, Reading] = {}
+    batches = read_events(sample.logs, lambda reading: by_path.update({reading.path: reading}), sample.read)
+    pipeline = Pipeline(settings, Knowledge(), analyses=(), periodic=False)
+    findings = Findings.of(without_withdrawn(drive_events(contents.watch(batches), pipeline)))
+    readings = list(by_path.values())
+    if not any(reading.lines or reading.skipped for reading in readings):
         raise SidecarError(f"{logs[-1]} is empty: switch the server's log on, and play a minute")
-    if not survey.dialect:
-        raise SidecarError(f"{logs[-1]} is in no known dialect; those known are {KNOWN_DIALECTS}")
-    return survey
+    return Survey(readings, sample.partial, contents, Census.of(findings, readings, pipeline.kills))
 
 
-def _sample(path: Path, size: int, survey: Survey) -> Iterator[Batch]:
-    """The end of a large plain file; the start of an archive or a pipe, which have no quick way there."""
-    if (tail := _tail(path, size)) is not None:
-        survey.partial = True
-        lines, skipped = LineSplitter().feed(tail.partition(b"\n")[2])
-        yield Batch(lines, skipped=skipped)
-        return
-    for batch in read_finished(path):
-        if size <= 0:
-            survey.partial = True
+class _Sample:
+    """The newest part is preferred, since it shows today's server settings."""
+
+    def __init__(self, logs: Sequence[Path], size: int) -> None:
+        self._size = size
+        first, taken = len(logs), 0
+        while first and taken < size:
+            first -= 1
+            taken += _likely_size(logs[first])
+        self.logs, self.partial = logs[first:], first > 0
+
+    def read(self, path: Path) -> Iterator[Batch]:
+        """The end of a large plain file; the start of an archive or a pipe, which have no quick way there."""
+        size = self._size
+        if (tail := _tail(path, size)) is not None:
+            self.partial = True
+            lines, skipped = LineSplitter().feed(tail.partition(b"\n")[2])
+            yield Batch(lines, skipped=skipped)
             return
-        yield batch
-        size -= sum(map(len, batch.lines)) + len(batch.lines) or CHUNK_BYTES
+        for batch in read_finished(path):
+            if size <= 0:
+                self.partial = True
+                return
+            yield batch
+            size -= sum(map(len, batch.lines)) + len(batch.lines) or CHUNK_BYTES
+
+
+def _likely_size(path: Path) -> int:
+    size = path.stat().st_size if path.is_file() else 0
+    return size * _USUAL_COMPRESSION if path.suffix in _ARCHIVES else size
 
 
 def _tail(path: Path, size: int) -> bytes | None:

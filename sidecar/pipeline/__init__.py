@@ -3,5 +3,6 @@
 from sidecar.pipeline.analyses import LEDGERS
 from sidecar.pipeline.flow import Pipeline
 from sidecar.pipeline.step import Boundary, Step
+from sidecar.pipeline.tally import KillTally
 
-__all__ = ["LEDGERS", "Boundary", "Pipeline", "Step"]
+__all__ = ["LEDGERS", "Boundary", "KillTally", "Pipeline", "Step"]

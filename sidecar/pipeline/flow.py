@@ -13,6 +13,7 @@ from sidecar.errors import SidecarError
 from sidecar.events import (
     Event,
     Join,
+    Kill,
     MatchEnd,
     MatchInfo,
     MatchStart,
@@ -31,6 +32,7 @@ from sidecar.pipeline.chapter import Chapter, Context
 from sidecar.pipeline.lobby import no_match
 from sidecar.pipeline.recognition import Sightings
 from sidecar.pipeline.step import Boundary, Step
+from sidecar.pipeline.tally import KillTally
 from sidecar.play.clock import Clock
 from sidecar.play.match import MAX_PLAYERS, Match
 from sidecar.play.seats import Seats
@@ -104,6 +106,7 @@ class Pipeline:
             self.context.sightings = Sightings(state.sightings)
         self._seats, self._clock = Seats(state.seats), state.clock
         self._torn = False
+        self.kills = KillTally()
         self._chapter: Chapter | None = None
         self._open(state.start, state.chapter, state.match_id)
         self._stopped = state.stopped
@@ -125,13 +128,16 @@ class Pipeline:
             if chapter is None:
                 if isinstance(event, _SEAT_EVENTS):
                     self._seats.apply(event)
+                self.kills.between_matches += kind is Kill
                 continue
             now = self._clock.advance(event)
             if now >= chapter.next_tick:
                 yield from self._tick(chapter, now)
             if kind in _NOT_PLAY:
                 yield from self._steer(event, chapter, now)
-            elif not self._stopped and kind is not MatchStart:
+            elif self._stopped:
+                self.kills.stopped += kind is Kill
+            elif kind is not MatchStart:
                 chapter.match.play(event, now)
 
     def finish(self) -> Iterator[Step]:
@@ -183,11 +189,17 @@ class Pipeline:
         if self._chapter:
             self._chapter.announcer.provisional.pop(player, None)
 
-    def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
-        if self._chapter and (skipped := self._chapter.match.skipped):
+    def _close(self, *, void: bool = False) -> None:
+        if self._chapter is None:
+            return
+        match, self._chapter = self._chapter.match, None
+        self.kills.close(match, void=void)
+        if skipped := match.skipped:
             _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
+
+    def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
+        self._close()
         self._chapter_began = self._position
-        self._chapter = None
         if start is not None:
             self._chapter = Chapter(self.context, start, self._seats, self._clock, number, match_id)
             self._chapter.tear(self._torn)
@@ -232,6 +244,7 @@ class Pipeline:
         elif isinstance(event, MatchVoid):
             yield from chapter.withdraw_shorter(self._taken, ended=True)
             step = chapter.void()
+            self._close(void=True)
             self._clock = Clock(stamp=self._clock.stamp)
             self._open(chapter.match.start)
         else:

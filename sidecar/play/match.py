@@ -71,6 +71,7 @@ class Match:
         """It is time for a new chapter."""
         self.skipped = 0
         """Events of players for whom there was no room."""
+        self.skipped_kills = 0
         self._reseated = started
         self._seats = seats
         self.audience = Audience(families)
@@ -125,6 +126,7 @@ class Match:
     def play(self, event: Event, now: float) -> None:
         """An event that counts. What a spectator does is not play."""
         if len(self._by_slot) >= MAX_PLAYERS - 1 and not self._admits(now, *_slots_of(event)):
+            self.skipped_kills += type(event) is Kill
             return
         if self.opening.key is None:
             self.opening.events.append(event)

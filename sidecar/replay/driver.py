@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sidecar.events import Event
 from sidecar.pipeline import Pipeline, Step
 from sidecar.replay.reading import Reading, TornLine, read_events
 from sidecar.replay.refitting import refit_after
@@ -24,8 +25,19 @@ def drive(
 
     With `refit`, the skill model is fitted again at the matches at which the daemon would.
     """
+    return drive_events(read_events(logs, progress), pipeline, store, refit=refit)
+
+
+def drive_events(
+    batches: Iterable[list[Event] | None],
+    pipeline: Pipeline,
+    store: "Store | None" = None,
+    *,
+    refit: bool = False,
+) -> Iterator[Step]:
+    """The same, for what `read_events` gives."""
     context = pipeline.context
-    for events in read_events(logs, progress):
+    for events in batches:
         steps = pipeline.finish() if events is None else pipeline.feed(events, torn=type(events) is TornLine)
         for step in steps:
             if store is None:

@@ -1,13 +1,14 @@
 """Reads finished logs into events. A file that carries on from the one before is the same log."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidecar.dialects import Reader
 from sidecar.errors import SidecarError
 from sidecar.events import Event
-from sidecar.sources import read_finished
+from sidecar.sources import Batch, read_finished
 from sidecar.sources.descriptors import STANDARD_INPUT
 
 KNOWN_DIALECTS = (
@@ -29,6 +30,10 @@ class Reading:
     total: int
     skipped: int = 0
     """Lines left out for their length."""
+    shapes: Counter[str] = field(default_factory=Counter)
+    npc_kills: int = 0
+    unknown_kills: int = 0
+    faults: Sequence[str] = ()
 
 
 class TornLine(list[Event]):
@@ -36,7 +41,9 @@ class TornLine(list[Event]):
 
 
 def read_events(
-    logs: Sequence[Path], progress: Callable[[Reading], None] | None = None
+    logs: Sequence[Path],
+    progress: Callable[[Reading], None] | None = None,
+    read: Callable[[Path], Iterable[Batch]] = read_finished,
 ) -> Iterator[list[Event] | None]:
     """Batches of events, with None wherever a log ends and nothing carries on from it."""
     reader, last_t = Reader(), None
@@ -44,19 +51,36 @@ def read_events(
         if number and not _carries_on(path, reader.dialect, last_t):
             yield None
             reader, last_t = Reader(), None
-        lines_before, unknown_before = reader.lines, reader.unknown
+        reader.reset_counts()
         skipped = 0
-        for batch in read_finished(path):
+        for batch in read(path):
             skipped += batch.skipped
             events = reader.feed(batch.lines)
             last_t = events[-1].t if events else last_t
             yield TornLine(events) if batch.torn and events else events
             if progress:
-                lines, unknown = reader.lines - lines_before, reader.unknown - unknown_before
-                progress(Reading(path, reader.dialect, lines, unknown, batch.done, batch.total, skipped))
+                progress(_reading(path, reader, batch, skipped))
         if reader.dialect is None and reader.unknown:
             raise SidecarError(f"{path} is in no known dialect; those known are {KNOWN_DIALECTS}")
+        if reader.faults and reader.unknown > reader.lines / 2:
+            raise SidecarError(f"in {path}, {reader.faults[0]}")
     yield None
+
+
+def _reading(path: Path, reader: Reader, last: Batch, skipped: int) -> Reading:
+    return Reading(
+        path,
+        reader.dialect,
+        reader.lines,
+        reader.unknown,
+        last.done,
+        last.total,
+        skipped,
+        Counter(reader.unknown_shapes),
+        reader.npc_kills,
+        reader.unknown_kills,
+        reader.faults,
+    )
 
 
 def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:

@@ -13,6 +13,7 @@ from sidecar.console.kinds import KINDS
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
+from sidecar.replay.census import Census
 from sidecar.replay.chronicle import Chronicle
 from sidecar.replay.findings import Findings
 from sidecar.settings import AnalysisSettings
@@ -21,6 +22,8 @@ from tests.support.command import native, sidecar
 from tests.support.evidence import AWKWARD_NAMES, alert_of
 from tests.support.invented import NAMES, free_for_all
 from tests.support.needs import BOT_GAMES
+
+NOBODY = Census(0, 0, 0, 0, 0, {})
 
 
 def matches(count, names=NAMES, **options):
@@ -130,7 +133,7 @@ def test_matches_learned_before_are_not_called_quiet(page_of):
 def test_namesakes_are_told_apart_and_a_right_to_left_name_keeps_its_place():
     alerts = [(alert_of("alias", ("שלום", "שלום", "Cy")), None)]
     page = render(
-        replace(report_of(Findings(), Chronicle(), [], AnalysisSettings(), kept=False), alerts=alerts)
+        replace(report_of(Findings(), Chronicle(), [], NOBODY, AnalysisSettings(), kept=False), alerts=alerts)
     )
     assert "(different accounts)" in page
     assert "met <bdi>שלום</bdi> 24 times" in page
@@ -138,7 +141,7 @@ def test_namesakes_are_told_apart_and_a_right_to_left_name_keeps_its_place():
 
 def test_many_alerts_leave_the_page_small_and_hide_no_kind():
     alerts = [(alert_of("alias"), None)] * 5000 + [(alert_of("smurf"), None)]
-    empty = report_of(Findings(), Chronicle(), [], AnalysisSettings(), kept=False)
+    empty = report_of(Findings(), Chronicle(), [], NOBODY, AnalysisSettings(), kept=False)
     page = render(replace(empty, alerts=alerts))
     assert len(page) < 200_000
     assert "Rating against other newcomers" in page

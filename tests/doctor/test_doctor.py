@@ -24,7 +24,8 @@ HIT = "  0:11 Hit: 1 0 1 19: Ada hit Bo in the Head\n"
 
 def said(folder, text):
     (folder / "games.log").write_text(text)
-    return "\n".join(map(" ".join, describe(survey_log([folder / "games.log"]), AnalysisSettings())))
+    settings = AnalysisSettings()
+    return "\n".join(map(" ".join, describe(survey_log([folder / "games.log"], settings), settings)))
 
 
 def test_it_counts_and_repeats_no_player_text(tmp_path):
@@ -41,6 +42,16 @@ def test_a_setting_is_advised_only_where_it_would_help(tmp_path):
     assert "mp_logdetail" not in said(tmp_path, URBAN_TERROR)
 
 
+@pytest.mark.parametrize(
+    ("game", "version", "advised"),
+    [("csgo", "10012", True), ("tf", "8622567", True), ("cstrike", "48/1.1", False)],
+)
+def test_source_games_are_advised_to_flush_and_goldsrc_is_not(tmp_path, game, version, advised):
+    stamp = "L 03/09/2024 - 20:00:00: "
+    log = f'{stamp}Log file started (file "L.log") (game "{game}") (version "{version}")\n'
+    assert ("sv_logflush 1" in said(tmp_path, f'{log}{stamp}World triggered "Round_Start"\n')) == advised
+
+
 def test_the_tap_is_advised_only_for_a_text_log_of_openarena(tmp_path):
     assert "sidecar tap install" in said(tmp_path, URBAN_TERROR.replace("q3urt43", "baseoa"))
     assert "sidecar tap" not in said(tmp_path, URBAN_TERROR)
@@ -51,9 +62,9 @@ def test_a_large_log_is_sampled_at_its_end_and_an_archive_at_its_start(tmp_path)
     data = (URBAN_TERROR * 3000 + HIT).encode()
     (tmp_path / "plain").write_bytes(data)
     (tmp_path / "packed").write_bytes(gzip.compress(data))
-    plain, packed = (survey_log([tmp_path / name], 2000) for name in ("plain", "packed"))
-    assert (plain.partial, plain.has_locations) == (True, True)
-    assert (packed.partial, packed.has_locations) == (True, False)
+    plain, packed = (survey_log([tmp_path / name], AnalysisSettings(), 2000) for name in ("plain", "packed"))
+    assert (plain.partial, plain.contents.has_locations) == (True, True)
+    assert (packed.partial, packed.contents.has_locations) == (True, False)
 
 
 def test_the_command_creates_nothing_and_ends_with_the_next_one(tmp_path):

@@ -11,6 +11,7 @@ from sidecar.console.web.pictures.ratings import Estimate
 from sidecar.console.web.report import Board, Log, Place, Ranked, Report
 from sidecar.messages import Teams
 from sidecar.replay import Reading
+from sidecar.replay.census import Census
 from sidecar.replay.chronicle import Chronicle, Occasion, Run, is_passing
 from sidecar.replay.findings import Career, Findings
 from sidecar.settings import AnalysisSettings
@@ -31,6 +32,7 @@ def report_of(
     findings: Findings,
     chronicle: Chronicle,
     readings: Sequence[Reading],
+    census: Census,
     settings: AnalysisSettings,
     *,
     kept: bool,
@@ -44,6 +46,9 @@ def report_of(
     pools = nlargest(BOARDS_SHOWN, chronicle.runs.items(), key=lambda pool: _appearances(pool[1]))
     raised = {case: _place(occasion) for case, occasion in chronicle.raised.items()}
     limits = list(_left_out(findings, readings, settings))
+    if census.left_out:
+        reasons = "; ".join(f"{count:,} {reason}" for reason, count in census.left_out.items())
+        limits.append((f"{counted(sum(census.left_out.values()), 'kill')} left out", f"{reasons}."))
     if judged:
         limits += _weaknesses(judged, chronicle, thin=thin)
     if len(chronicle.runs) > len(pools):

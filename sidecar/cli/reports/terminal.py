@@ -11,13 +11,16 @@ from rich.text import Text
 from sidecar.console.text import printable
 from sidecar.messages import SAME_PERSON_KINDS
 from sidecar.replay import Reading
+from sidecar.replay.census import Census
 from sidecar.replay.findings import Findings
 from sidecar.settings import State
 
 PLAYERS_SHOWN = 25
 
 
-def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: State | None) -> None:
+def print_report(
+    findings: Findings, readings: Sequence[Reading], census: Census, *, kept_in: State | None
+) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for reading in readings:
         console.print(_about_log(reading))
@@ -28,6 +31,9 @@ def print_report(findings: Findings, readings: Sequence[Reading], *, kept_in: St
                 f"and {findings.relearned} gave back the play of banned or watched players who had expired"
             )
         console.print(f"{counted(findings.repeats, 'match')} had been learned before, {outcome}.")
+    if findings.modes or census.left_out:
+        for heading, text in census.rows():
+            console.print(f"{heading:<9}{text}", soft_wrap=True)
     if not findings.modes:
         if not findings.repeats:
             console.print("No match in which anybody fought was found.")
