@@ -11,6 +11,7 @@ ROOT = "sidecar"
 FLEET = "_fleet"
 """Stands in a topic for every server at once. No server's name can begin like it."""
 ERASED_NAME = "[erased]"
+MAX_NOTE = 2000
 
 Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
 CaseState: TypeAlias = Literal["open", "confirmed", "dismissed", "retracted"]
@@ -57,6 +58,10 @@ class AuditEntry(BaseModel):
     kind: str | None = None
     merge: Literal["made", "undone"] | None = None
     names: dict[str, str] = {}
+
+
+def why_too_long(note: str) -> str:
+    return f"the note has {len(note):,} characters, and {MAX_NOTE:,} will fit"
 
 
 class Message(BaseModel):

@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 
 from sidecar.analysis.skill import ModeKind
 from sidecar.errors import SidecarError
-from sidecar.messages import CaseState
+from sidecar.messages import MAX_NOTE, CaseState
 
-MAX_NOTE = 2000
 MAX_GROUP = 64
 
 Note: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NOTE)]
@@ -87,10 +86,6 @@ class Noting(Decision):
 
 
 ShapeT = TypeVar("ShapeT", bound=BaseModel)
-
-
-def why_too_long(note: str) -> str:
-    return f"the note has {len(note):,} characters, and {MAX_NOTE:,} will fit"
 
 
 def checked(shape: type[ShapeT], given: Mapping[str, object]) -> ShapeT:

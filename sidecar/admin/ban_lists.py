@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sidecar.admin.arguments import MAX_NOTE, why_too_long
 from sidecar.admin.naming import spelled_id
 from sidecar.errors import SidecarError
+from sidecar.messages import MAX_NOTE, why_too_long
 from sidecar.settings.tables import read_table
 from sidecar.settings.typed_files import read_typed_text
 

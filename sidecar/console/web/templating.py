@@ -6,12 +6,11 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from sidecar.admin.arguments import MAX_NOTE
 from sidecar.answers import Played, Summary
 from sidecar.console import wording
 from sidecar.console.text import printable
 from sidecar.console.web.namesakes import namesakes, sharing, short_names
-from sidecar.messages import Alert
+from sidecar.messages import MAX_NOTE, Alert
 
 
 def _day(unix_time: float | None) -> str:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from sidecar.admin.arguments import MAX_NOTE, why_too_long
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages.asking import trail
 from sidecar.console.web.rendering import page
 from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
+from sidecar.messages import MAX_NOTE, why_too_long
 
 SUBMITTED = web.AppKey("submitted", dict[str, asyncio.Future[web.Response]])
 """The latest forms by transaction, so that the second click of two gets the answer to the first."""
