@@ -3,6 +3,8 @@
 import asyncio
 import errno
 import logging
+import math
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
@@ -13,6 +15,8 @@ from sidecar.bus.broker_keys import new_key
 from sidecar.errors import SidecarError
 
 _FAREWELL_S = 1.0
+# There, the loop fails once it watches 512 sockets, among which are the console's.
+MOST_CLIENTS = 300 if sys.platform == "win32" else math.inf
 
 
 @asynccontextmanager
@@ -37,6 +41,9 @@ async def embedded_broker(
                 await broker.external_connected(*streams, LISTENER)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(clients) >= MOST_CLIENTS:
+            writer.close()
+            return
         clients[writer] = asyncio.create_task(attend(reader, writer))
         clients[writer].add_done_callback(lambda _: clients.pop(writer))
 

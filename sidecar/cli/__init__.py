@@ -1,5 +1,6 @@
 """The `sidecar` command. Each subcommand imports what is heavy only when it runs, so help is instant."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -59,8 +60,13 @@ def sidecar() -> None:
 def main() -> None:
     for library in ("OMP", "OPENBLAS", "MKL"):  # the game needs the cores
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        # Windows writes to a file or pipe in a code page, which lacks most of the world's nicknames.
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        sidecar.main(prog_name="sidecar", standalone_mode=False)
+        # The commands read globs themselves. Expanded here, each file of one would be a server of its own.
+        sidecar.main(prog_name="sidecar", standalone_mode=False, windows_expand_args=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_USAGE_EXIT)

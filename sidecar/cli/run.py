@@ -78,6 +78,6 @@ def _say_how_to_subscribe(address: "Address") -> None:
     click.echo(
         f"The embedded broker listens on {address}. In another terminal, run either of:\n"
         f"  sidecar watch --broker {address}\n"
-        f"  mosquitto_sub -h {address.host} -p {address.port} -t 'sidecar/#' -v\n"
+        f'  mosquitto_sub -h {address.host} -p {address.port} -t "sidecar/#" -v\n'
         "The second shows ratings and status. For alerts, log in as admin with what `sidecar token` prints."
     )

@@ -29,5 +29,6 @@ def watch(broker: str | None, server: str | None, state: str | None, config: Pat
     address = Address.of(settings_from(config, broker=broker, server=server, state=state))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a nickname may be outside the terminal's encoding
-    with suppress(KeyboardInterrupt):
-        asyncio.run(terminal.watch(address, server))
+    # The default loop of Windows lacks add_reader, which the MQTT client needs.
+    with suppress(KeyboardInterrupt), asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(terminal.watch(address, server))

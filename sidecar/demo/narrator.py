@@ -42,8 +42,9 @@ class Narrator:
         )
         self.say("The log was recorded by the tap. The daemon, its broker and the view are real.")
         self.say("To subscribe from another terminal, to the ratings or to everything:")
+        topics = topic_of(server, "#")
         for command in (
-            f"mosquitto_sub -h {address.host} -p {address.port} -v -t '{topic_of(server, '#')}'",
+            f'mosquitto_sub -h {address.host} -p {address.port} -v -t "{topics}"',
             f"sidecar watch --broker {address}",
         ):
             self.say_unbroken(f"  {command}", "cyan")

@@ -55,7 +55,7 @@ if sys.platform == "win32":
             return not os.isatty(descriptor) or msvcrt.kbhit()
         try:
             return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0])
-        except BrokenPipeError:
+        except OSError:  # it has ended, or cannot be asked: the read will tell
             return True
 
 else:

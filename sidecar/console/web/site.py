@@ -105,7 +105,7 @@ def _listen(host: str, port: int | None, flag: str) -> socket.socket:
         return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
     except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
         number = getattr(error, "errno", None)
-        if number == errno.EADDRINUSE and port is None:
+        if number in (errno.EADDRINUSE, errno.EACCES) and port is None:  # Windows reserves ranges of ports
             return _listen(host, 0, flag)
         if number == errno.EADDRINUSE:
             raise SidecarError(f"the console's port {port} is taken: choose another with {flag}") from None
