@@ -1,6 +1,6 @@
 """The list of players, as a page and as a file."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import partial
 from itertools import count
 
@@ -28,7 +28,7 @@ async def players(request: web.Request) -> web.Response:
     gateway = request.app[GATEWAY]
     listing, playing = None, {}
     if server:
-        listing = await _listing(request, server, paging.size, paging.offset)
+        listing = await _listing(request, server, {}, paging.size, paging.offset)
         playing = await playing_now(gateway, server, {each.id for each in listing.players})
     return page(
         request,
@@ -48,7 +48,7 @@ async def download(request: web.Request) -> web.Response:
     if (server := chosen_server(request)) is None:
         raise SidecarError("no daemon is online: start `sidecar run games.log`")
     board = _board(request)
-    batch = partial(_listing, request, server, BATCH, **board)
+    batch = partial(_listing, request, server, board, BATCH)
     first = await batch(0)  # while a failure can still be a page
     return web.Response(
         body=_batches(request, first, batch),
@@ -94,7 +94,9 @@ def _board(request: web.Request) -> dict[str, str]:
     return {"game": game, "mode_kind": mode_kind, "sort": "place"} if game and mode_kind else {}
 
 
-async def _listing(request: web.Request, server: str, limit: int, offset: int, **board: str) -> Listing:
+async def _listing(
+    request: web.Request, server: str, board: Mapping[str, str], limit: int, offset: int
+) -> Listing:
     asked = {**_filters(request), **board}
     found = await request.app[GATEWAY].ask(server, "players", limit=limit, offset=offset, **asked)
     return Listing.model_validate(found)
