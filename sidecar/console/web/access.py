@@ -10,8 +10,9 @@ from aiohttp.typedefs import Handler
 from sidecar.console.web import passes
 from sidecar.console.web.app import STATIC
 from sidecar.console.web.guesses import Guesses
+from sidecar.console.web.pages.deciding import hand_back
 from sidecar.console.web.policy import Policy, Role, is_loopback, origin_of
-from sidecar.console.web.rendering import page, problem
+from sidecar.console.web.rendering import page
 from sidecar.console.web.sessions import Sessions
 from sidecar.console.web.visitor import Visitor, admit
 
@@ -101,9 +102,9 @@ async def _let_in(request: web.Request, handler: Handler, visitor: Visitor | Non
     if request.path in _DOORS and not request.match_info.http_exception:
         return await handler(request)
     if visitor is None:
-        return _ask_to_sign_in(request)
+        return await _ask_to_sign_in(request)
     if request.method not in _LOOKING and not visitor.can_decide:
-        return problem(request, 403, "Nothing was changed", visitor.why_not)
+        return await hand_back(request, 403, visitor.why_not)
     return await handler(request)
 
 
@@ -126,13 +127,14 @@ def _holder(role: Role, name: str) -> Visitor:
     return Visitor(can_decide=role is Role.ADMIN, why_not=why_not, name=name, signed_in=True)
 
 
-def _ask_to_sign_in(request: web.Request) -> web.Response:
+async def _ask_to_sign_in(request: web.Request) -> web.Response:
     if request.method in _LOOKING:
         return web.Response(
             status=303, headers={"Location": f"/sign-in?{urlencode({'next': request.raw_path})}"}
         )
-    advice = "Sign in, and then try again."
-    return _turn_away(request, 401, "Nothing was changed", advice, {"WWW-Authenticate": "Bearer"})
+    response = await hand_back(request, 401, "You are signed out, so nothing was changed.")
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def _turn_away(
