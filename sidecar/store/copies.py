@@ -15,10 +15,14 @@ from sidecar.store.bulk import upsert
 from sidecar.store.packing import pack
 from sidecar.store.schema import fingerprints, matches, outlines, rows
 
+_DAY_S = 86_400
+_DRIFT_S = 4 * 3600
+"""How much earlier version 0.1.0 may have dated a match that followed a restart."""
+
 _OUTLINED = (
-    select(matches.c.key, matches.c.stamp)
+    select(matches.c.key, matches.c.stamp, matches.c.header, outlines.c.outline)
     .join(outlines, outlines.c.key == matches.c.key)
-    .where(outlines.c.outline == bindparam("outline"))
+    .where(outlines.c.outline.in_(bindparam("outlines", expanding=True)))
     .order_by(matches.c.stamp)
 )
 
@@ -55,19 +59,21 @@ def has_longer_copy(connection: Connection, match: Fingerprint) -> bool:
 def adopt(connection: Connection, record: MatchRecord) -> bool:
     """Whether version 0.1.0 learned this match under another key. If so, the key becomes this one.
 
-    A key hashes events, so it changes wherever a game's lines are now read better. The map, the length,
-    the date and most of the scoreboard do not.
+    A key hashes events, so it changes wherever a game's lines are now read better. The map, the time
+    and most of the scoreboard do not.
     """
     header = record.header
     if record.fingerprint is None or header.seen_at is not None:  # what is played now is new
         return False
     ours = _scoreboard(row.data for row in record.rows if isinstance(row.data, Appearance))
-    for key, stamp in connection.execute(_OUTLINED, {"outline": outline(header)}).all():
+    near = sorted({outline(header), outline(amended(header, date=header.date - _DRIFT_S))})
+    for key, stamp, data, outlined in connection.execute(_OUTLINED, {"outlines": near}).all():
+        if key == record.fingerprint.opening or not _coincide(header, decode(data, type=MatchHeader)):
+            continue
         stored = select(rows.c.data).where(rows.c.stamp == stamp, rows.c.ledger == ACCOUNTS.name)
         theirs = _scoreboard(decode(data, type=Appearance) for data in connection.scalars(stored))
-        shared = len(ours & theirs)
-        if key != record.fingerprint.opening and shared * 2 > min(len(ours), len(theirs)):
-            connection.execute(delete(outlines).filter_by(outline=outline(header), key=key))
+        if len(ours & theirs) * 2 > min(len(ours), len(theirs)):
+            connection.execute(delete(outlines).filter_by(outline=outlined, key=key))
             connection.execute(update(matches).where(matches.c.key == key).values(key=header.key))
             return True
     return False
@@ -75,7 +81,16 @@ def adopt(connection: Connection, record: MatchRecord) -> bool:
 
 def outline(header: MatchHeader) -> str:
     """A stored format, which the second migration also writes."""
-    return digest(header.map, f"{header.duration_s:.0f}", f"{header.date:.0f}" if header.dated else "")
+    when = f"day {header.date // _DAY_S:.0f}" if header.dated else f"{header.duration_s:.0f} s"
+    return digest(header.map, when)
+
+
+def _coincide(ours: MatchHeader, theirs: MatchHeader) -> bool:
+    as_long = round(ours.duration_s) == round(theirs.duration_s)
+    if not ours.dated:
+        return as_long
+    later_s = ours.date - theirs.date
+    return -ours.duration_s < later_s < theirs.duration_s or (as_long and 0 <= later_s <= _DRIFT_S)
 
 
 def _scoreboard(appearances: Iterable[Appearance]) -> set[tuple[str, int, int]]:

@@ -24,7 +24,7 @@ from tests.support.command import native, sidecar
 from tests.support.invented import NAMES, free_for_all
 from tests.support.needs import BOT_GAMES
 from tests.support.play import steps_of
-from tests.support.stored import on_both, spelled
+from tests.support.stored import on_both, other_program, spelled
 
 SETTINGS = AnalysisSettings(include_bots=True)
 
@@ -296,6 +296,27 @@ def test_replay_keeps_apart_the_servers_that_it_is_told_of(host, state):
     ]:
         done = sidecar("replay", host.file(duel(5)), "--state", spelled(state), *flags)
         assert (done.returncode, host.matches()["Marnix"]) == (0, expected)
+
+
+@on_both
+@pytest.mark.parametrize("dates", [dated, list])
+def test_what_the_first_release_learned_is_known_even_if_it_is_now_read_better(tmp_path, state, dates):
+    same, better, duels = dates(free_for_all(1)), dates(free_for_all(2)), duel(5)
+    with Host(tmp_path, state) as host:
+        for log in (same, better, duels):
+            host.replay(log)
+        expected = host.matches()
+    with other_program(state) as first_release:
+        for table in ("fingerprints", "outlines", "cut_cases"):
+            first_release.execute(f"DROP TABLE {table}")
+        first_release.execute("UPDATE alembic_version SET version_num = '1'")
+    better[0] = replace(better[0], teams=False)
+    with Host(tmp_path, state) as host:
+        for log in (same, better, duels) * 2:
+            assert [step.repeat for step in host.replay(log) if step.record or step.repeat] == [True]
+        assert host.matches() == expected
+        host.replay(dates(free_for_all(3)))
+        assert host.matches()["Vex"] == expected["Vex"] + 1, "as long, on the same map, but another match"
 
 
 def test_the_report_on_a_cut_copy_and_the_whole_log_is_that_on_the_whole_log(host, tmp_path):
