@@ -101,7 +101,8 @@ def _advice(survey: Survey) -> Iterator[str]:
     if survey.dialect == "quake3" and game == "openarena":
         yield "`sidecar tap install` adds movement, aim, hits and key input, unless the mod is only a QVM"
     if survey.dialect in ("quake3", "cod"):
-        yield "`set g_logsync 1`, if not yet set, writes each line at once for `sidecar run`"
+        setting = "g_logFileSync" if game in ("tremulous", "unvanquished") else "g_logsync"
+        yield f"`set {setting} 1`, if not yet set, writes each line at once for `sidecar run`"
     elif game in _SOURCE_GAMES and survey.dialect != "native":
         yield "`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`"
     if survey.census.people > 2 * survey.census.verified:
