@@ -144,6 +144,8 @@ class Store:
             if record:
                 if (new := self._if_new(connection, record, server, key_taken=bool(found.learned))) is None:
                     given.relearned = self._relearn(connection, record)
+                    if not send:
+                        withdrawal.drop_provisional(connection, record.header.match)
                     return False
                 step = replace(step, record=new)
             (stamp,) = take_stamps(connection)

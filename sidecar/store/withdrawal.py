@@ -50,6 +50,16 @@ def withdraw(connection: Connection, ledgers: Ledgers, key: str) -> None:
     _restore_ratings(connection, ledgers, header, players)
 
 
+def drop_provisional(connection: Connection, match: str) -> None:
+    """For a second copy that was recognised only at its end: these cases counted its evidence twice."""
+    table = schema.cases
+    noted = select(audit.c.case_id).where(audit.c.case_id.is_not(None))
+    unseen = delete(table).where(table.c.provisional_in == match, table.c.id.not_in(noted))
+    if connection.execute(unseen).rowcount:
+        note_removal(connection, take_stamps(connection)[0])
+        notices.erase_orphans(connection)
+
+
 def _restore_cases(connection: Connection, key: str, match: str, stamp: int) -> None:
     """A case that has been revised since stands. One that people have seen is for the match to settle."""
     table = schema.cases

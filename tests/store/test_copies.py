@@ -298,6 +298,34 @@ def test_replay_keeps_apart_the_servers_that_it_is_told_of(host, state):
         assert (done.returncode, host.matches()["Marnix"]) == (0, expected)
 
 
+def as_first_release(state):
+    with other_program(state) as database:
+        for table in ("fingerprints", "outlines", "cut_cases"):
+            database.execute(f"DROP TABLE {table}")
+        database.execute("UPDATE alembic_version SET version_num = '1'")
+
+
+def test_a_copy_that_is_recognised_only_at_its_end_leaves_no_alert(tmp_path):
+    matches = [step for step in steps_of(PACT, periodic=False) if step.record]
+    due = next(number for number, step in enumerate(matches) if step.cases)
+    log = PACT[: matches[due - 1].boundary.position]
+    with Host(tmp_path) as host:
+        host.replay(log)
+    as_first_release(tmp_path / "state")
+    with Host(tmp_path) as host:
+        read_better = [replace(each, teams=False) if isinstance(each, MatchStart) else each for each in log]
+        assert any(step.cases for step in host.replay(read_better, periodic=True))
+        assert not host.known()[1]
+
+
+def test_a_match_that_a_pipe_cut_short_is_completed(host, tmp_path):
+    match = dated(free_for_all(1))
+    host.run(host.file([*match[:100], MatchStart(None)]), "piped")  # as the daemon journals a pipe's end
+    assert set(host.matches().values()) == {1}
+    host.replay(match)
+    assert host.known() == read_once(tmp_path, match)
+
+
 @on_both
 @pytest.mark.parametrize("dates", [dated, list])
 def test_what_the_first_release_learned_is_known_even_if_it_is_now_read_better(tmp_path, state, dates):
@@ -306,10 +334,7 @@ def test_what_the_first_release_learned_is_known_even_if_it_is_now_read_better(t
         for log in (same, better, duels):
             host.replay(log)
         expected = host.matches()
-    with other_program(state) as first_release:
-        for table in ("fingerprints", "outlines", "cut_cases"):
-            first_release.execute(f"DROP TABLE {table}")
-        first_release.execute("UPDATE alembic_version SET version_num = '1'")
+    as_first_release(state)
     better[0] = replace(better[0], teams=False)
     with Host(tmp_path, state) as host:
         for log in (same, better, duels) * 2:
