@@ -46,6 +46,10 @@ class Lineage(msgspec.Struct, frozen=True, array_like=True):
     """The ends of the latest generations that are not to be read (again)."""
     first_size: int | None = None
     """Of the log when it was first opened, if known; 0 once that file is past."""
+    history_end: Place | None = None
+    """The end of the last file that was rotated before then; None once that file is past."""
+    strangers: tuple[bytes, ...] = ()
+    """Names that look rotated, but were found then to be other servers' logs."""
 
 
 def inode_of(stat: os.stat_result) -> int:

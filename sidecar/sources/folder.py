@@ -1,77 +1,67 @@
 """Follows a folder or glob in which a server starts a new file for each map."""
 
+import math
 import os
 import time
 from collections import deque
+from contextlib import closing
 from pathlib import Path
 
-import msgspec
 import structlog
 
-from sidecar.errors import SidecarError
 from sidecar.sources.batch import CHUNK_BYTES, Batch
-from sidecar.sources.cursor import Place, Trail, digest
-from sidecar.sources.descriptors import open_log
+from sidecar.sources.cursor import DISTINCT_BYTES, HEAD_BYTES, Place, Trail, inode_of
+from sidecar.sources.folder_cursor import MARKED_BYTES, FirstSight, FolderCursor, mark_of
 from sidecar.sources.generation import trail_to
 from sidecar.sources.listing import Entry, fixed_folder, is_folder_or_glob, is_text, list_logs
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
+from sidecar.sources.naming import unpacked_name
+from sidecar.sources.refill import Refill
 from sidecar.sources.splitter import LineSplitter
 
 __all__ = ["FolderFollower", "is_folder_or_glob"]
 
 log = structlog.get_logger()
 
-_VERSION = b"F\x01"
-_PAST_KEPT = 256
-_RELIST_S = 5.0
+RELIST_S = 5.0
+QUIET_S = 120.0
+"""After this long without a line, the open file gives way to an earlier one that is still being written."""
 _CLOCK_TICK_NS = 50_000_000
 
 
-class _Cursor(msgspec.Struct, array_like=True):
-    path: bytes = b""
-    place: Place = Place()
-    since_ns: int = 0
-    """Files last changed before this are past."""
-    past: tuple[bytes, ...] = ()
-    """Marks of the latest files that were read, in case they are touched again."""
-
-
-def _decode(cursor: bytes | None) -> _Cursor:
-    if not cursor:
-        return _Cursor()
-    try:
-        if cursor.startswith(_VERSION):
-            return msgspec.msgpack.decode(cursor[len(_VERSION) :], type=_Cursor)
-    except msgspec.DecodeError:
-        pass
-    raise SidecarError("the saved place is not one in a folder of logs; use a new --state folder")
-
-
-def _mark(path: Path, head: bytes) -> bytes:
-    """The name alone will not do: it comes round again after a year."""
-    return digest(os.fsencode(path.name) + b"\0" + head[:256].partition(b"\n")[0])
-
-
 class FolderFollower:
-    """Reads files in the order of their last change, and leaves one only when a newer has content."""
+    """Reads each file once, oldest change first, and leaves one only for another with content."""
 
     def __init__(self, pattern: Path, cursor: bytes | None = None) -> None:
+        self.new_stream = False
+        """The last batch goes back to a file that was left, so it is no part of the match before it."""
         self._pattern = pattern.absolute()
-        saved = _decode(cursor)
-        self._since_ns, self._past = saved.since_ns, deque(saved.past, _PAST_KEPT)
+        self._saved = FolderCursor.decode(cursor) if cursor else FolderCursor()
         self._file: LogFile | None = None
-        self._trail, self._splitter, self._place = Trail(), LineSplitter(), Place()
-        self._queue: deque[Entry] = deque()
-        self._empty: list[Path] = []
+        self._trail, self._splitter, self._refill = Trail(), LineSplitter(), Refill()
+        self._queue: deque[tuple[Entry, Place]] = deque()
+        self._marks: dict[Entry, bytes | None] = {}
+        """Of the files last listed; None for one that is no log."""
+        self._watched: list[Entry] = []
         self._listed: tuple[int, float] | None = None
         self._bytes_behind = 0
+        self._went_back = False
+        self._last_line = -math.inf
+        self._written_since: set[Path] = set()
         try:
-            self._old = {entry.path: entry.size for entry in list_logs(self._pattern)}
-            if saved.path:
-                self._resume(Path(os.fsdecode(saved.path)), saved.place)
+            entries = self._entries()
+            self._old = {e.path: 2**62 if _is_packed(e.path) else e.size for e in entries}
+            if not cursor and (newest := next((e for e in reversed(entries) if e.size), None)):
+                self._saved.first = FirstSight(os.fsencode(newest.path), newest.size, newest.modified_ns)
+            heads = ((entry, _head(entry.path)) for entry in entries)
+            self._saved.migrate((e.path, e.modified_ns, head, mark_of(head, e.size)) for e, head in heads)
             self._list()
         except OSError as error:
-            raise cannot_read(pattern, error) from None
+            raise cannot_read(Path(error.filename or pattern), error) from None
+
+    @property
+    def cursor(self) -> bytes:
+        return self._saved.encode()
 
     def read(self) -> Batch | None:
         try:
@@ -79,86 +69,111 @@ class FolderFollower:
                 if self._file and (batch := self._read_on(self._file)):
                     return batch
                 if not self._queue and self._may_have_changed():
+                    held = self._file
                     self._list()
-                    if self._queue:
+                    if self._queue or self._file is not held:
                         continue  # for the server's last words before it changed files
                 if not self._queue:
                     return None
                 if self._file and self._splitter.is_mid_line:
                     old = self._trail.offset <= self._old.get(self._file.path, 0)
-                    self._place = self._trail.place()
+                    self._saved.place = self._trail.place()
                     return self._batch(self._file, *self._splitter.finish(), old=old)
-                self._begin(self._queue.popleft())
+                if not self._begin(*self._queue.popleft()):
+                    return None
         except OSError as error:
             raise cannot_read(Path(error.filename or self._pattern), error) from None
 
     def unread_bytes(self) -> int:
-        left = self._file.left_after(self._trail.offset) if self._file else 0
-        return left + sum(entry.size for entry in self._queue)
+        return (self._file.left_after(self._trail.offset) if self._file else 0) + self._bytes_ahead()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
             self._file = None
 
-    def _resume(self, path: Path, place: Place) -> None:
-        """The file may have been renamed, or compressed, since."""
-        renamed = (e.path for e in list_logs(self._pattern, packed=True) if e.modified_ns >= self._since_ns)
-        for candidate in (path, *(renamed if place.offset else ())):
-            if not candidate.is_file():
-                continue
-            file = LogFile(candidate)
-            if trail := trail_to(place, file):
-                self._file, self._trail, self._place = file, trail, place
-                self._splitter = LineSplitter(trail.head)
-                if file.is_compressed:
-                    self._old[candidate] = 2**62
-                return
-            file.close()
-        log.warning("the log that was being read is gone; any unread lines are lost", file=str(path))
-
     def _read_on(self, file: LogFile) -> Batch | None:
-        trail = self._trail
-        old_left = self._old.get(file.path, 0) - trail.offset
-        chunk = file.read_at(trail.offset, min(old_left, CHUNK_BYTES) if old_left > 0 else CHUNK_BYTES)
+        trail, first = self._trail, self._saved.first
+        old_end = self._old.get(file.path, 0)
+        ends = (trail.offset + CHUNK_BYTES, old_end, first.size if first else 0)
+        chunk = file.read_at(trail.offset, min(end for end in ends if end > trail.offset) - trail.offset)
         if (
             not file.is_compressed
             and file.read_at(trail.offset - len(trail.tail), len(trail.tail)) != trail.tail
         ):
-            log.warning("the log was emptied; any unread lines are lost", file=str(file.path))
             self._old.pop(file.path, None)
-            self._trail, self._splitter, self._place = Trail(), LineSplitter(), Place()
-            return self._read_on(file)
+            self.close()
+            self._look_again()
+            return None
         if not chunk:
             return None
         if not trail.offset:
             refuse_utf16(file.path, chunk)
+        old = trail.offset < old_end
+        if not old:
+            self._last_line, self._written_since = time.monotonic(), set()
         lines, skipped = self._splitter.feed(chunk)
-        self._place = trail.advance(chunk, self._splitter.settled) or self._place
-        return self._batch(file, lines, skipped, old=old_left > 0)
+        self._saved.place = trail.advance(chunk, self._splitter.settled) or self._saved.place
+        return self._batch(file, lines, skipped, old=old)
 
     def _batch(self, file: LogFile, lines: list[bytes], skipped: int, *, old: bool) -> Batch:
-        cursor = _Cursor(os.fsencode(file.path), self._place, self._since_ns, tuple(self._past))
+        stat, first = file.stat(), self._saved.first
+        if first and self._saved.path == first.path:
+            recent = not file.is_compressed and self._trail.offset > first.size
+        else:
+            recent = first is not None and stat.st_mtime_ns > first.modified_ns and not file.is_compressed
+        if recent:
+            self._saved.first = None
+        self.new_stream, self._went_back = self._went_back, False
         done = self._bytes_behind + file.on_disk(self._trail.offset)
-        size = file.stat().st_size
-        size = min(size, self._old[file.path]) if old and file.path in self._old else size
-        total = max(done, self._bytes_behind + size + sum(entry.size for entry in self._queue))
-        return Batch(lines, _VERSION + msgspec.msgpack.encode(cursor), old, done, total, skipped)
+        size = min(stat.st_size, self._old.get(file.path, stat.st_size)) if old else stat.st_size
+        total = max(done, self._bytes_behind + size + self._bytes_ahead())
+        return Batch(lines, self.cursor, old, done, total, skipped, recent)
 
-    def _begin(self, entry: Entry) -> None:
-        try:
-            file = LogFile(entry.path)
-        except FileNotFoundError:
-            return
+    def _bytes_ahead(self) -> int:
+        return sum(entry.size - start.offset for entry, start in self._queue)
+
+    def _begin(self, entry: Entry, start: Place) -> bool:
+        opened = _open_at(entry.path, start)
+        if not opened or opened[0].stat().st_ino != entry.inode:  # it has moved since it was listed
+            if opened:
+                opened[0].close()
+            self._look_again()
+            return False
+        saved = self._saved
         if self._file:
-            self._past.append(_mark(self._file.path, self._trail.head))
+            saved.place = self._trail.place()
+            saved.leave(mark_of(self._trail.head, self._trail.offset))
             self._bytes_behind += self._file.stat().st_size
             if self._file.path != entry.path:
                 self._old.pop(self._file.path, None)
+            if damage := self._file.damage:
+                log.warning("a log is damaged; its end is lost", file=str(self._file.path), reason=damage)
+        elif saved.path:
+            log.warning(
+                "the log that was being read is emptied or gone; any unread lines are lost",
+                file=os.fsdecode(saved.path),
+            )
+        if start.offset:
+            self._went_back = True
+            log.warning(
+                "a file grew after a later one had begun, and the rest of it is a match of its own;"
+                " if two servers write to this folder, give each its own",
+                file=str(entry.path),
+            )
+        self._hold(*opened, start)
+        return True
+
+    def _hold(self, file: LogFile, trail: Trail, place: Place) -> None:
         self.close()
-        # A wrong date on one file must not hide all those that follow.
-        self._file, self._since_ns = file, min(entry.modified_ns, time.time_ns())
-        self._trail, self._splitter, self._place = Trail(), LineSplitter(), Place()
+        self._file, self._trail, self._splitter = file, trail, LineSplitter(trail.head)
+        saved = self._saved
+        saved.path, saved.place, saved.inode = os.fsencode(file.path), place, inode_of(file.stat())
+        saved.ends.pop(saved.path, None)
+
+    def _look_again(self) -> None:
+        self._queue.clear()
+        self._listed = None
 
     def _folder_stamp(self) -> int:
         folder = fixed_folder(self._pattern)
@@ -167,24 +182,126 @@ class FolderFollower:
     def _may_have_changed(self) -> bool:
         if self._listed is None or self._listed[0] != self._folder_stamp():
             return True
-        return time.monotonic() > self._listed[1] or any(p.exists() and p.stat().st_size for p in self._empty)
+        return time.monotonic() > self._listed[1] or any(
+            entry.path.exists() and entry.path.stat().st_size != entry.size for entry in self._watched
+        )
+
+    def _entries(self) -> list[Entry]:
+        """Without an archive that is still being made."""
+        entries = list_logs(self._pattern, packed=True)
+        plain = {entry.path for entry in entries if not _is_packed(entry.path)}
+        return [e for e in entries if e.path in plain or e.path.with_suffix("") not in plain]
 
     def _list(self) -> None:
-        stamp = self._folder_stamp()
+        stamp, self._listed = self._folder_stamp(), None
         # A second change within one tick of the file system's clock leaves the stamp as it is.
         is_settled = abs(time.time_ns() - stamp) > _CLOCK_TICK_NS
-        self._listed = (stamp, time.monotonic() + _RELIST_S) if is_settled else None
+        entries, before = self._entries(), self._marks
+        self._marks = {e: before[e] if e in before else _mark(e) for e in entries}
+        self._saved.forget_absent({mark for mark in self._marks.values() if mark})
+        refilling = self._find_place(entries)
         held = self._file.stat().st_ino if self._file else None
-        recent = [e for e in list_logs(self._pattern) if e.modified_ns >= self._since_ns and e.inode != held]
-        self._empty = [entry.path for entry in recent if not entry.size]
-        self._queue = deque(entry for entry in recent if entry.size and self._is_unread(entry.path))
+        others = [entry for entry in entries if entry.inode != held and entry is not refilling]
+        self._watched = [entry for entry in entries if not entry.size or entry is refilling]
+        grown = self._grown(others)
+        new = self._unread([entry for entry in others if entry not in grown])
+        if before:
+            self._written_since |= {entry.path for entry in grown if entry not in before}
+        is_wanted = self._written_since and time.monotonic() - self._last_line >= QUIET_S
+        rests = sorted(grown.items(), key=lambda rest: rest[0].path in self._written_since)
+        self._queue = deque([*(rests if new or is_wanted else ()), *((entry, Place()) for entry in new)])
+        self._listed = (stamp, time.monotonic() + RELIST_S) if is_settled else None
 
-    def _is_unread(self, path: Path) -> bool:
-        try:
-            with open_log(path) as file:
-                head = file.read(256)
-        except FileNotFoundError:
-            return False
-        if self._file and self._file.is_compressed and self._file.path.stem == path.name:
-            return False
-        return is_text(head) and _mark(path, head) not in self._past
+    def _find_place(self, entries: list[Entry]) -> Entry | None:
+        """Opens the file that has the saved place, if none is open or it has been replaced, as rsync does.
+
+        Returns the file that is yet to reach that place, if there is one.
+        """
+        saved, place = self._saved, self._saved.place
+        if not saved.path or (self._file and self._file.stat().st_ino in {e.inode for e in entries}):
+            return None
+        named = [entry for entry in entries if os.fsencode(entry.path) == saved.path]
+        candidates = named
+        if not self._file and place.offset:  # it may have been renamed, copied or compressed
+            read = saved.read_marks() if place.offset < DISTINCT_BYTES else set()
+            unread = [entry for entry in entries if self._marks[entry] not in {None} | read]
+            renamed = [entry for entry in unread if entry.inode % 2**64 == saved.inode]
+            candidates = [*renamed, *named, *reversed(unread)]
+        for entry in candidates:
+            if opened := _open_at(entry.path, place):
+                self._hold(*opened, place)
+                return None
+        for entry in named:
+            head = _head(entry.path, HEAD_BYTES)
+            if self._refill.may_reach(place, head, entry.size, head_read=self._trail.head):
+                return entry
+        return None
+
+    def _grown(self, entries: list[Entry]) -> dict[Entry, Place]:
+        """The files that were written to after they were left, each with the place where that was."""
+        ends, grown = self._saved.ends, {}
+        left = {path: entry for entry in entries if (path := os.fsencode(entry.path)) in ends}
+        self._saved.ends = {path: end for path, end in ends.items() if path in left}
+        for path, entry in left.items():
+            is_longer = entry.size > ends[path].offset and not _is_packed(entry.path)
+            if is_longer and (opened := _open_at(entry.path, ends[path])):
+                opened[0].close()
+                grown[entry] = ends[path]
+        return grown
+
+    def _unread(self, entries: list[Entry]) -> list[Entry]:
+        """Of files with the same content, only the first; and no copy of the open one."""
+        seen: set[bytes | None] = {None, *self._saved.read_marks()}
+        held = self._trail.head if self._file else b""
+        if self._file and len(held) < MARKED_BYTES:
+            held = self._file.read_at(0, MARKED_BYTES)
+        if self._file and not DISTINCT_BYTES <= len(held) < MARKED_BYTES:
+            seen.add(mark_of(held, self._trail.offset))
+        unread = []
+        for entry in entries:
+            if (mark := self._marks[entry]) in seen:
+                continue
+            seen.add(mark)
+            start = held if _is_packed(entry.path) else held[: entry.size]
+            if len(start) >= DISTINCT_BYTES and mark == (copied := mark_of(start, 0)):
+                self._saved.marks += copied
+            else:
+                unread.append(entry)
+        return unread
+
+
+def _is_packed(path: Path) -> bool:
+    return unpacked_name(path.name) != path.name
+
+
+def _open_at(path: Path, place: Place) -> tuple[LogFile, Trail] | None:
+    try:
+        file = LogFile(path)
+    except FileNotFoundError:
+        return None
+    if trail := trail_to(place, file) if place.offset else Trail():
+        return file, trail
+    file.close()
+    return None
+
+
+def _head(path: Path, size: int = MARKED_BYTES) -> bytes:
+    """Empty if the file is gone, or is an archive that cannot be read."""
+    try:
+        with closing(LogFile(path)) as file:
+            head = file.read_at(0, size)
+            reason = f"it is a {file.unknown_archive} archive" if file.unknown_archive else file.damage
+    except FileNotFoundError:
+        return b""
+    except PermissionError as error:
+        if not _is_packed(path):
+            raise
+        head, reason = b"", error.strerror
+    if reason:
+        log.warning("a compressed log cannot be read", file=str(path), reason=reason)
+    return b"" if reason else head
+
+
+def _mark(entry: Entry) -> bytes | None:
+    head = _head(entry.path) if entry.size else b""
+    return mark_of(head, entry.size) if head and is_text(head) else None

@@ -20,8 +20,10 @@ from sidecar.sources.cursor import (
 from sidecar.sources.generation import Generation, RotationUnderWayError, trail_to
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
 from sidecar.sources.lull import Lull
+from sidecar.sources.refill import Refill
 from sidecar.sources.rotation import Survey, stat_live
 from sidecar.sources.splitter import LineSplitter
+from sidecar.sources.strangers import strangers
 
 log = structlog.get_logger()
 
@@ -43,16 +45,21 @@ class FileFollower:
         self._splitter = LineSplitter()
         self._survey: Survey | None = None
         self._backlog = Backlog()
+        self._refill = Refill()
         self._lull = Lull(self._path)
         self._bytes_behind = self._bytes_ahead = 0
         for _ in range(_ATTEMPTS_TO_OPEN):
             try:
-                self._open(resuming=bool(cursor))
+                self._open(cursor)
                 break
             except RotationUnderWayError:
                 continue
             except OSError as error:
                 raise cannot_read(path, error) from None
+
+    @property
+    def cursor(self) -> bytes:
+        return self._cursor
 
     def read(self) -> Batch | None:
         if self._lull.lasts():
@@ -78,29 +85,47 @@ class FileFollower:
             self._file.close()
             self._file, self._place = None, self._trail.place()
 
-    def _open(self, *, resuming: bool) -> None:
+    def _open(self, cursor: bytes | None) -> None:
         if stat := stat_live(self._path):
             LogFile(self._path).close()  # an empty file that cannot be read is reported now, too
-        survey = self._look()
-        if not resuming:
-            newest = next(
-                (f for f in survey.originals(reversed(survey.unread)) if f is not survey.live), None
-            )
-            past = (newest.end(),) if newest else ()
-            self._backlog = Backlog([survey.live] if survey.live else [])
-            since = min(file.stat.st_mtime_ns for file in (newest, survey.live) if file) if newest else 0
-            size = survey.live.stat.st_size if survey.live and not survey.live.is_compressed else None
-            self._lineage = Lineage(
-                inode_of(stat) if stat else 0, modified_ns=since, past=past, first_size=size
-            )
-            self._cursor = encode_cursor(self._place, self._lineage)
+        if not cursor:
+            # Version 0.1.0 saved an empty cursor for an empty log, and its backlog is over.
+            self._take_stock(inode_of(stat) if stat else 0, with_history=cursor is None)
             return
-        found = survey.find(self._place) if self._place.offset else None
+        survey, found = self._search(self._place)
         self._backlog = Backlog([*([found] if found else []), *survey.originals(survey.after(found))])
         if found:
             self._backlog.enter(found)
             self._hold(survey, found, self._place)
             self._splitter = LineSplitter(self._trail.head)
+
+    def _take_stock(self, inode: int, *, with_history: bool) -> None:
+        """Notes, at the first start, where the backlog ends."""
+        self._lineage = Lineage()
+        survey = self._look()
+        if others := strangers(self._path.name, survey.live, survey.unread):
+            self._lineage = Lineage(strangers=tuple(os.fsencode(file.path.name) for file in others))
+            survey = self._look()
+        for file, reason in others.items():
+            log.warning("a file is taken for another server's log", file=str(file.path), reason=reason)
+        files = list(survey.originals(survey.unread))
+        end = next((file.end() for file in reversed(files) if file is not survey.live), None)
+        lineage = replace(self._lineage, inode=inode, first_size=survey.live and survey.live.stat.st_size)
+        if with_history:
+            self._lineage, self._backlog = replace(lineage, history_end=end), Backlog(files)
+        else:
+            self._lineage = replace(lineage, past=(end,) if end else ())
+            self._backlog = Backlog([survey.live] if survey.live else [])
+        self._cursor = encode_cursor(self._place, self._lineage)
+
+    def _search(self, place: Place) -> tuple[Survey, Generation | None]:
+        survey = self._look()
+        found = survey.find(place) if place.offset else None
+        if not found and survey.live and (folder := survey.subfolder_with(place)):
+            self._lineage = replace(self._lineage, folder=os.fsencode(folder))
+            survey = self._look()
+            found = survey.find(place)
+        return survey, found
 
     def _step(self) -> Batch | bool:
         """A batch, or else whether another step may bring one."""
@@ -157,19 +182,22 @@ class FileFollower:
         done = self._bytes_behind + file.on_disk(self._trail.offset)
         total = max(done, self._bytes_behind + size + self._bytes_ahead)
         first_size = self._lineage.first_size
-        recent = first_size is not None and self._trail.offset > first_size
+        recent = first_size is not None and self._trail.offset > first_size and not self._lineage.history_end
         return Batch(lines, self._cursor, old, done, total, skipped, recent)
 
     def _find_place(self) -> bool:
-        survey, place = self._look(), self._place
-        if place.offset and (found := survey.find(place)):
+        place = self._place
+        survey, found = self._search(place)
+        if found:
             self._hold(survey, found, place)
             return True
         own_copies = [
             file for file in survey.unread if file is not survey.live and file.stops_short_of(place)
         ]
         following = next(survey.originals(survey.after(own_copies[0] if own_copies else None)), None)
-        if following is None:
+        if following is None or (
+            following is survey.live and not own_copies and self._is_refilled(following, place)
+        ):
             return False
         self._begin(survey, following, leaving=own_copies[0].end() if own_copies else None)
         self._splitter = LineSplitter()
@@ -179,6 +207,9 @@ class FileFollower:
                 file=str(self._path),
             )
         return True
+
+    def _is_refilled(self, live: Generation, place: Place) -> bool:
+        return self._refill.may_reach(place, live.head, live.stat.st_size, head_read=self._trail.head)
 
     def _turn_to_copy(self, held: LogFile) -> bool:
         """A file that was copied, truncated and written again can look untouched."""
@@ -206,6 +237,8 @@ class FileFollower:
                 survey, following, place
             )  # the same log in a new file, as rsync or an editor leaves it
             return True
+        if replaced and following is survey.live and self._is_refilled(following, place):
+            return False
         # copytruncate may cut a line in two; its other half then starts the next generation.
         was_copied = not self._was_live and survey.was_truncated_after(twin)
         if self._splitter.is_mid_line and not was_copied:
@@ -221,8 +254,11 @@ class FileFollower:
     def _begin(self, survey: Survey, generation: Generation, leaving: Place | None) -> None:
         has_read = self._trail.offset or self._place.offset
         self._hold(survey, generation, Trail().place())
-        if has_read:
-            self._lineage = replace(self._lineage, first_size=0)
+        lineage = self._lineage
+        if lineage.history_end is None:
+            self._lineage = replace(lineage, first_size=0) if has_read else lineage
+        elif leaving == lineage.history_end or generation is survey.live:
+            self._lineage = replace(lineage, history_end=None, first_size=lineage.first_size or 0)
         self._backlog.enter(generation)
         if leaving:
             self._lineage = replace(self._lineage, past=(*self._lineage.past, leaving)[-_PAST_KEPT:])

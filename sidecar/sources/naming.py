@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import PurePath
 
@@ -9,6 +10,8 @@ from sidecar.sources.generation import Generation
 
 _PACKED = re.compile(r"\.(gz|xz|bz2|zst|zip)$")
 _NUMBER = re.compile(r"[._-](\d{1,4})(\.[A-Za-z]+)?$")
+_PORT = re.compile(r"(?<!\d)[1-6]\d{4}(?!\d)|(?<![\d._:T-])[._-](?:2[1-9]|[3-9]\d)\d\d(?![._:T-]?\d)")
+_COPIED_WITHIN_NS = 2 * 10**9
 _DATE = re.compile(r"20\d\d[._-]?[01]\d[._-]?[0-3]\d[\dT._:-]*")
 
 
@@ -16,7 +19,15 @@ def unpacked_name(name: str) -> str:
     return _PACKED.sub("", name)
 
 
-def rotated_names(live_name: str) -> re.Pattern[str]:
+def is_rotated(name: str, live_name: str) -> bool:
+    """Not with a port that the live name lacks, as in `games.log.27961` or `games-20260101-27961.log`."""
+    if not _rotated_names(live_name).fullmatch(name):
+        return False
+    return set(_PORT.findall(name)) <= set(_PORT.findall(live_name))
+
+
+@lru_cache
+def _rotated_names(live_name: str) -> re.Pattern[str]:
     """Matches `games.log.1`, `games.log.old`, `games.1.log` and `games-20260101.log`.
 
     Not `games2.log` or `games-27961.log`, which are other servers, nor `games.log.json`.
@@ -59,7 +70,7 @@ def _numbers_grow_with_time(files: list[Generation]) -> bool:
         for earlier, later in pairwise(sorted(filter(_number, files), key=_number))
         if earlier.is_compressed == later.is_compressed
     ]
-    return bool(steps) and min(steps) > 0
+    return bool(steps) and min(steps) > _COPIED_WITHIN_NS
 
 
 def _rearrange(files: list[Generation], key: Callable[[Generation], tuple[int, ...]]) -> None:

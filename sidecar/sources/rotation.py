@@ -13,8 +13,8 @@ from sidecar.errors import SidecarError
 from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place, inode_of
 from sidecar.sources.descriptors import changed_ns
 from sidecar.sources.generation import Generation, RotationUnderWayError
-from sidecar.sources.logfile import LogFile
-from sidecar.sources.naming import oldest_first, rotated_names, unpacked_name
+from sidecar.sources.logfile import UTF16_MARKS, LogFile
+from sidecar.sources.naming import is_rotated, oldest_first, unpacked_name
 
 log = structlog.get_logger()
 
@@ -68,6 +68,16 @@ class Survey:
     def find(self, place: Place) -> Generation | None:
         """The file that has `place`. Several may if it is near the start, so the likeliest come first."""
         return next((file for file in self._candidates(place) if file.has(place)), None)
+
+    def subfolder_with(self, place: Place) -> Path | None:
+        """Where logrotate's `olddir` has put the file that has `place`."""
+        if place.offset < DISTINCT_BYTES:
+            return None
+        with suppress(OSError):
+            for path in self._rotated_among(Path(os.path.realpath(self._path)).parent.glob("*/*")):
+                if path.is_file() and (file := self._try(path, path.stat())) and file.has(place):
+                    return path.parent
+        return None
 
     def twin_of(self, held: LogFile) -> Generation | None:
         """The open file under its present name, or else the archive that was made of it."""
@@ -143,10 +153,8 @@ class Survey:
                 yield path
 
     def _rotated_among(self, paths: Iterable[Path]) -> list[Path]:
-        patterns = [
-            rotated_names(name) for name in {self._path.name, Path(os.path.realpath(self._path)).name}
-        ]
-        return [path for path in paths if any(pattern.fullmatch(path.name) for pattern in patterns)]
+        names = {self._path.name, Path(os.path.realpath(self._path)).name}
+        return [path for path in paths if any(is_rotated(path.name, name) for name in names)]
 
     def _list(self) -> dict[Path, os.stat_result]:
         target = Path(os.path.realpath(self._path))
@@ -161,8 +169,8 @@ class Survey:
                         stat = os.lstat(entry)  # on Windows, the entry's own has no inode and a stale size
                         if S_ISREG(stat.st_mode) and stat.st_size:
                             listing[Path(entry.path)] = stat
-        listing.pop(target, None)
-        return listing
+        strangers = set(map(os.fsdecode, self._lineage.strangers))
+        return {path: stat for path, stat in listing.items() if path != target and path.name not in strangers}
 
     def _examine_live(self) -> Generation | None:
         if not self._live_stat or not self._live_stat.st_size:
@@ -191,9 +199,10 @@ class Survey:
         except OSError as error:
             reason = error.strerror
         else:
-            if file.head and not file.unknown_archive:
-                return file
             reason = f"it is a {file.unknown_archive} archive" if file.unknown_archive else None
+            reason = "it is UTF-16" if file.head.startswith(UTF16_MARKS) else reason
+            if file.head and not reason:
+                return file
         if reason and self._rotated_among([path]):
             log.warning("a rotated log cannot be read", file=str(path), reason=reason)
         return None

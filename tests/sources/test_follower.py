@@ -115,20 +115,6 @@ def test_what_was_written_while_stopped_is_old_in_every_generation(path, reader)
     assert reader.batches[1].done < reader.batches[1].total
 
 
-def test_rotated_files_from_before_the_first_start_are_left_alone(path):
-    log = RotatingLog(path)
-    for number in range(12):
-        append(path, HEADER + kills(100 + number, 101 + number))
-        log.rename()
-    reader = Reader(path)
-    append(path, HEADER)
-    assert reader.drain() == HEADER
-    reader.stop()
-    append(path, UNREAD)
-    assert reader.drain() == UNREAD
-    reader.stop()
-
-
 @pytest.mark.parametrize("create", [True, False])
 def test_the_renamed_file_is_followed_until_the_server_changes_over(path, midway, create):
     renamed = RotatingLog(path).rename(create)
