@@ -1,6 +1,7 @@
 """Takes one server's log through the journal and the pipeline into the store."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,15 +21,16 @@ from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.fingerprints import Origin
 from sidecar.ids import digest
 from sidecar.knowledge import Knowledge, tombstone
-from sidecar.messages import Health, Publication
+from sidecar.messages import Health, MatchSummary, Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch
 from sidecar.sources.batch import Source
 from sidecar.sources.feed import Feed
-from sidecar.sources.folder import is_folder_or_glob
-from sidecar.sources.opening import open_source
+from sidecar.sources.folder import FolderFollower, is_folder_or_glob
+from sidecar.sources.follower import FileFollower
+from sidecar.sources.opening import STDIN, open_source
 from sidecar.sources.stdin import StdinSource
 from sidecar.store import Journal, Store
 from sidecar.store.journal import Recovery
@@ -37,6 +39,7 @@ TURN_S = 0.02
 STALE_S = 30.0
 """After a standstill this long, what has piled up is old, and only its last estimates go out."""
 TRIES_TO_STORE = 3
+PIPED_MATCHES = 1000
 GONE_S = 3.0
 """A log that is missing and silent for longer than this is not just being rotated."""
 
@@ -114,6 +117,8 @@ class Tracker:
         self._untidied: Step | None = None
         self._unjournalled: tuple[Batch, list[Event]] | None = None
         self._held: dict[str, Publication] = {}
+        self._piped: deque[Publication] = deque(maxlen=PIPED_MATCHES)
+        """Summaries from a pipe's backlog. If nothing follows, they were the whole input and no history."""
         self._news = News()
         self._lag = Lag()
         self._ever_read = False
@@ -170,6 +175,7 @@ class Tracker:
             return erased.isdisjoint(map(tombstone, publication.mentions))
 
         self._held = {topic: each for topic, each in self._held.items() if is_clean(each)}
+        self._piped = deque(filter(is_clean, self._piped), PIPED_MATCHES)
         self._news.estimates = list(filter(is_clean, self._news.estimates))
         # The erasure cleared their topics, but one of these ratings may have gone out after that.
         rated = [player for player in self.pipeline.provisional_ratings() if tombstone(player) in erased]
@@ -203,6 +209,10 @@ class Tracker:
             else None
         )
 
+    def _is_there(self) -> bool:
+        log = Path(self._log)
+        return exists(log) or (is_folder_or_glob(log) and exists(log.parent))  # noqa: PTH110
+
     def _is_behind(self) -> bool:
         if self._unjournalled:
             return self._unjournalled[0].old or self._stalled
@@ -212,11 +222,13 @@ class Tracker:
         source = self._open()
         if batch := source.read():
             events, self._abandoned = self._abandoned, []
-            if isinstance(source, Feed) and source.new_stream:
+            if isinstance(source, Feed | FolderFollower) and source.new_stream:
                 self._reader = Reader(None)
                 self._reader_at_cursor = self._reader.state()
                 # Seats outlive a match, but another server's slots hold other people.
                 events += [MatchStart(None), *(Quit(None, slot) for slot in self.pipeline.taken_slots())]
+            if isinstance(source, StdinSource) and batch.lines and not (batch.old or source.ended):
+                self._piped.clear()
             return batch, events + self._parse(batch.lines)
         if isinstance(source, StdinSource) and source.ended and not self._input_ended:
             self._input_ended = True
@@ -249,6 +261,10 @@ class Tracker:
             return True
         if self._unjournalled is None:
             self._unjournalled = self._read()
+        if self._input_ended and self._piped:
+            self._commit(Step(list(self._piped)), send=True)
+            self._piped.clear()
+            self._news.outbox = True
         if not self._caught_up and not self._is_behind():
             self._catch_up()
         if self._unjournalled is None:
@@ -299,9 +315,13 @@ class Tracker:
         ratings = self._store.retained(self.server, RETAINED_PLAYERS)
         if self._cursor is not None:
             self._append([], self._cursor, self._reader_at_cursor, in_backlog=False)
-        elif isinstance(self._log, Path) and exists(self._log) and not self._abandoned:  # noqa: PTH110
+        elif (
+            isinstance(self._source, FileFollower | FolderFollower)
+            and self._is_there()
+            and not self._abandoned
+        ):
             # An empty log has been seen too: what it gets while the daemon is down is no backlog.
-            self._append([], b"", self._reader_at_cursor, in_backlog=False)
+            self._append([], self._source.cursor, self._reader_at_cursor, in_backlog=False)
         self._news.estimates += [replace(rating, durable=False) for rating in ratings]
         self._in_backlog = False
 
@@ -356,6 +376,8 @@ class Tracker:
 
     def _pass_on(self, step: Step, *, backlog: bool) -> None:
         self._narrator.step(step, backlog=backlog)
+        if backlog and self._log == STDIN and not step.repeat:
+            self._piped += (each for each in step.publications if isinstance(each.message, MatchSummary))
         estimates = [each for each in step.publications if not each.durable]
         if self._caught_up:
             self._news.estimates += estimates

@@ -14,7 +14,7 @@ from sidecar.sources.udp import UdpFeed, parse_datagram
 from tests.support import needs
 from tests.support.command import native, replayed, running, sidecar
 from tests.support.invented import free_for_all
-from tests.support.mosquitto import Collector
+from tests.support.mosquitto import Collector, Mosquitto
 from tests.support.waiting import wait_until
 
 LOG = native(free_for_all(1, seconds=100))
@@ -97,6 +97,19 @@ def test_stdin_ends_the_match_and_the_daemon(tmp_path):
     done = sidecar("run", "-", "--state", tmp_path, "--embedded-port", 0, input=cut)
     assert done.returncode == 0
     assert "match ended" in done.stdout + done.stderr
+
+
+@pytest.mark.mosquitto
+def test_finished_matches_in_a_pipe_are_published(tmp_path):
+    (tmp_path / "log").write_bytes(log := LOG + native(free_for_all(2, seconds=100)))
+    expected = [body for topic, body in replayed(tmp_path / "log") if topic.endswith("/match")]
+    with Mosquitto(tmp_path) as broker, Collector(broker.port) as seen:
+        done = sidecar("run", "-", "--state", tmp_path / "s", "--broker", broker.url, input=log.decode())
+        assert done.returncode == 0
+        published = seen.wait("sidecar/game/match", count=2)
+        for player in expected[-1]["players"]:
+            assert seen.wait(f"sidecar/game/skill/{player['player']}")[-1].payload["final"]
+    assert [each.payload["players"] for each in published] == [each["players"] for each in expected]
 
 
 def test_datagrams():
