@@ -209,7 +209,7 @@ class Tracker:
             else None
         )
 
-    def _is_there(self) -> bool:
+    def _could_be_seen(self) -> bool:
         log = Path(self._log)
         return exists(log) or (is_folder_or_glob(log) and exists(log.parent))  # noqa: PTH110
 
@@ -317,7 +317,7 @@ class Tracker:
             self._append([], self._cursor, self._reader_at_cursor, in_backlog=False)
         elif (
             isinstance(self._source, FileFollower | FolderFollower)
-            and self._is_there()
+            and self._could_be_seen()
             and not self._abandoned
         ):
             # An empty log has been seen too: what it gets while the daemon is down is no backlog.

@@ -131,7 +131,7 @@ class FolderFollower:
         return Batch(lines, self.cursor, old, done, total, skipped, recent)
 
     def _bytes_ahead(self) -> int:
-        return sum(entry.size - start.offset for entry, start in self._queue)
+        return sum(max(0, entry.size - start.offset) for entry, start in self._queue)
 
     def _begin(self, entry: Entry, start: Place) -> bool:
         opened = _open_at(entry.path, start)
@@ -169,7 +169,7 @@ class FolderFollower:
         self._file, self._trail, self._splitter = file, trail, LineSplitter(trail.head)
         saved = self._saved
         saved.path, saved.place, saved.inode = os.fsencode(file.path), place, inode_of(file.stat())
-        saved.ends.pop(saved.path, None)
+        saved.ends.pop(os.fsencode(file.path.with_name(unpacked_name(file.path.name))), None)
 
     def _look_again(self) -> None:
         self._queue.clear()
@@ -187,10 +187,12 @@ class FolderFollower:
         )
 
     def _entries(self) -> list[Entry]:
-        """Without an archive that is still being made."""
+        """Without an archive that is still being made. The last is plain: packing may renew a file's time."""
         entries = list_logs(self._pattern, packed=True)
-        plain = {entry.path for entry in entries if not _is_packed(entry.path)}
-        return [e for e in entries if e.path in plain or e.path.with_suffix("") not in plain]
+        plain = {entry.path: entry for entry in entries if not _is_packed(entry.path)}
+        live = next((entry for entry in reversed(plain.values()) if entry.size), None)
+        entries = [e for e in entries if e.path in plain or e.path.with_suffix("") not in plain]
+        return sorted(entries, key=lambda entry: entry is live)
 
     def _list(self) -> None:
         stamp, self._listed = self._folder_stamp(), None
@@ -239,14 +241,19 @@ class FolderFollower:
 
     def _grown(self, entries: list[Entry]) -> dict[Entry, Place]:
         """The files that were written to after they were left, each with the place where that was."""
-        ends, grown = self._saved.ends, {}
-        left = {path: entry for entry in entries if (path := os.fsencode(entry.path)) in ends}
-        self._saved.ends = {path: end for path, end in ends.items() if path in left}
-        for path, entry in left.items():
-            is_longer = entry.size > ends[path].offset and not _is_packed(entry.path)
-            if is_longer and (opened := _open_at(entry.path, ends[path])):
-                opened[0].close()
-                grown[entry] = ends[path]
+        ends, grown = {}, {}
+        for entry in entries:
+            path = os.fsencode(entry.path.with_name(unpacked_name(entry.path.name)))
+            if (end := self._saved.ends.get(path)) is None:
+                continue
+            is_packed = _is_packed(entry.path)
+            if (is_packed or entry.size > end.offset) and (opened := _open_at(entry.path, end)):
+                with closing(opened[0]) as file:
+                    if file.read_at(end.offset, 1):
+                        grown[entry] = end
+            if entry in grown or not is_packed:
+                ends[path] = end
+        self._saved.ends = ends
         return grown
 
     def _unread(self, entries: list[Entry]) -> list[Entry]:

@@ -108,7 +108,7 @@ def test_finished_matches_in_a_pipe_are_published(tmp_path):
         assert done.returncode == 0
         published = seen.wait("sidecar/game/match", count=2)
         for player in expected[-1]["players"]:
-            assert seen.wait(f"sidecar/game/skill/{player['player']}")[-1].payload["final"]
+            assert seen.wait(f"sidecar/game/skill/{player['id']}")[-1].payload["final"]
     assert [each.payload["players"] for each in published] == [each["players"] for each in expected]
 
 

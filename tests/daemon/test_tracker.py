@@ -129,6 +129,27 @@ def test_what_was_written_while_stopped_is_no_backlog(tmp_path):
     assert [topic for topic, _ in following.durable].count("sidecar/game/match") == 6
 
 
+def test_rotated_files_are_learned_as_backlog_at_the_first_start(tmp_path):
+    following = Following(tmp_path)
+    (tmp_path / "games.log.2.xz").write_bytes(lzma.compress(PACT))
+    (tmp_path / "games.log.1").write_bytes(native(free_for_all(50)))
+    following.write(native(free_for_all(51)))
+    with following.daemon():
+        assert (following.tracker.counts.matches_stored, following.durable) == (8, [])
+
+
+@pytest.mark.parametrize("name", ["games.log", "", "*.log"], ids=["file", "folder", "glob"])
+def test_what_an_empty_log_gets_while_stopped_is_no_backlog(tmp_path, name):
+    following, file = Following(tmp_path), tmp_path / "games.log"
+    following.log = tmp_path / name
+    file.touch()
+    for log in native(free_for_all(50)), b"":
+        with following.daemon():
+            pass
+        file.write_bytes(log)
+    assert [topic for topic, _ in following.durable].count("sidecar/game/match") == 1
+
+
 def test_a_failed_commit_is_taken_up_again(tmp_path, monkeypatch):
     def locked(*_, **__):
         raise StoreUnavailable("locked")

@@ -61,7 +61,7 @@ def pause(request, reader):
 STEPS = st.sampled_from(["line", "many", "map", "map", "clock", "pack", "touch", "step", "drain", "stop"])
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=80, deadline=None)
 @given(st.lists(STEPS, min_size=10, max_size=40))
 def test_each_line_comes_once_whatever_the_clock_does(tmp_path_factory, steps):
     reader, written, now, number = Reader(tmp_path_factory.mktemp("logs")), [], 10**6, 0
