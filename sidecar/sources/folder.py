@@ -79,8 +79,7 @@ class FolderFollower:
                     old = self._trail.offset <= self._old.get(self._file.path, 0)
                     self._saved.place = self._trail.place()
                     return self._batch(self._file, *self._splitter.finish(), old=old)
-                if not self._begin(*self._queue.popleft()):
-                    return None
+                self._begin(*self._queue.popleft())
         except OSError as error:
             raise cannot_read(Path(error.filename or self._pattern), error) from None
 
@@ -133,13 +132,14 @@ class FolderFollower:
     def _bytes_ahead(self) -> int:
         return sum(max(0, entry.size - start.offset) for entry, start in self._queue)
 
-    def _begin(self, entry: Entry, start: Place) -> bool:
+    def _begin(self, entry: Entry, start: Place) -> None:
         opened = _open_at(entry.path, start)
-        if not opened or opened[0].stat().st_ino != entry.inode:  # it has moved since it was listed
-            if opened:
-                opened[0].close()
+        if opened and opened[0].stat().st_ino != entry.inode and _mark(entry) != self._marks[entry]:
+            opened[0].close()
+            opened = None
+        if not opened:  # it has moved since it was listed
             self._look_again()
-            return False
+            return
         saved = self._saved
         if self._file:
             saved.place = self._trail.place()
@@ -162,7 +162,6 @@ class FolderFollower:
                 file=str(entry.path),
             )
         self._hold(*opened, start)
-        return True
 
     def _hold(self, file: LogFile, trail: Trail, place: Place) -> None:
         self.close()
