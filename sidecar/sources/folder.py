@@ -240,8 +240,9 @@ class FolderFollower:
 
     def _grown(self, entries: list[Entry]) -> dict[Entry, Place]:
         """The files that were written to after they were left, each with the place where that was."""
-        ends, grown = {}, {}
-        for entry in entries:
+        kept, grown = set(), {}
+        names = {Path(os.fsdecode(path)).name for path in self._saved.ends}
+        for entry in (each for each in entries if unpacked_name(each.path.name) in names):
             path = os.fsencode(entry.path.with_name(unpacked_name(entry.path.name)))
             if (end := self._saved.ends.get(path)) is None:
                 continue
@@ -251,8 +252,8 @@ class FolderFollower:
                     if file.read_at(end.offset, 1):
                         grown[entry] = end
             if entry in grown or not is_packed:
-                ends[path] = end
-        self._saved.ends = ends
+                kept.add(path)
+        self._saved.ends = {path: end for path, end in self._saved.ends.items() if path in kept}
         return grown
 
     def _unread(self, entries: list[Entry]) -> list[Entry]:
