@@ -6,8 +6,11 @@ import time
 from collections import Counter
 from contextlib import closing
 
+from msgspec.msgpack import decode
 from msgspec.structs import replace
 
+from sidecar.fingerprints import Fingerprint
+from sidecar.records import MatchHeader
 from tests.support.command import native
 from tests.support.invented import NAMES, free_for_all
 
@@ -50,7 +53,20 @@ def stored(state):
             kept = ", ".join(f'"{column}"' for column in columns if column not in _BOOKKEEPING)
             tables[name] = sorted(database.execute(f"SELECT {kept} FROM {name}"), key=repr)
     del tables["counter"]
+    tables["matches"] = [(*row, _whenever(header)) for *row, header in tables["matches"]]
+    tables["fingerprints"] = [(*row, _anywhere(data)) for *row, data in tables["fingerprints"]]
     return tables
+
+
+def _whenever(header):
+    """Like `learned_at`, `seen_at` is the wall clock's."""
+    return replace(decode(header, type=MatchHeader), seen_at=None)
+
+
+def _anywhere(data):
+    """Each run has a folder of its own, and a fingerprint hashes the path of the log."""
+    fingerprint = decode(data, type=Fingerprint)
+    return replace(fingerprint, origin=replace(fingerprint.origin, log=""))
 
 
 def results(seen):
