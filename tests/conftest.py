@@ -10,6 +10,7 @@ settings.load_profile("seeded")
 
 # Started first, so that the workers end together on short files.
 SLOWEST = (
+    "tests/windows/",
     "tests/durability/test_kills.py",
     "tests/packaging/test_wheel.py",
     "tests/durability/",
