@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from sidecar.errors import SidecarError
 from sidecar.pipeline import LEDGERS
+from sidecar.records import Case
 from sidecar.store import Store
-from tests.admin.parts import ask, id_of, match, play, raise_alias
+from tests.admin.parts import alias_step, ask, id_of, match, play, raise_alias, steps
 from tests.support.command import sidecar
 
 FAMILY = "👨\u200d👩\u200d👧 می\u200cخواهم"
@@ -93,6 +95,15 @@ def test_watching_a_case_is_in_its_trail_and_lifts_no_ban(store):
     ]
     assert store.load().watched[id_of("Pelko")] == ("banned", "Aimbot")
     assert actions(ask(store, "watch", case=case, note="Again")) == ["note"]
+
+
+def test_an_alert_that_was_stored_without_a_time_has_that_of_its_match(store):
+    start, *events = match(1)
+    step = next(each for each in steps(store.load(), [replace(start, date=1.7e9), *events]) if each.record)
+    alert = alias_step("Oduya", "Pelko").cases[0].alert
+    step.cases = [Case(alert.model_copy(update={"match": step.record.header.match}))]
+    store.commit(step, server="game", send=False)
+    assert [(each.played_at, each.dated) for each in ask(store, "alerts")] == [(1.7e9, True)]
 
 
 def test_a_note_keeps_its_joiners_in_the_terminal(store, tmp_path):

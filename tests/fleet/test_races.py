@@ -31,9 +31,9 @@ def sent(store, server, channel):
     ]
 
 
-def revising(server, state="open", revision=2, provisional_in=None):
+def revising(server, state="open", revision=2, provisional_in=None, **more):
     made = case("c1", PAIR, revision, provisional_in)
-    made = replace(made, alert=made.alert.model_copy(update={"state": state, "reason": server}))
+    made = replace(made, alert=made.alert.model_copy(update={"state": state, "reason": server} | more))
     return Step([seal(made.alert, server, durable=True)], [made])
 
 
@@ -48,6 +48,7 @@ def revising(server, state="open", revision=2, provisional_in=None):
         ({"state": "confirmed"}, {}, [(3, "confirmed")]),
         ({"state": "dismissed"}, {}, []),
         ({}, {"state": "retracted"}, []),
+        ({}, {"evidence": {"matches_since": 1}}, []),
         ({}, {"provisional_in": "m"}, []),
         ({"provisional_in": "m"}, {"provisional_in": "n"}, []),
     ],

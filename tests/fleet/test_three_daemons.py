@@ -142,6 +142,8 @@ def test_matches_that_end_at_once_all_count_and_no_case_loses_a_revision_or_a_de
     revisions = sorted(each.payload["revision"] for each in seen.on("sidecar/+/alerts/pact"))
     assert revisions == list(range(1, earlier + 4))
     (stored,) = ask(seen, "alerts", case=case)["data"]
+    assert stored.pop("played_at") is not None
+    assert stored.pop("dated") is False
     assert stored in [each.payload for each in seen.on("sidecar/+/alerts/pact")[earlier:]]
     assert stored["revision"] == revisions[-1]
 
@@ -166,7 +168,8 @@ def test_a_decision_that_reaches_every_daemon_acts_once(fleet):
     first, *repeats = (ask(fleet.seen, "note", **request) for _ in range(2 * len(SERVERS)))
     assert first["status"] == "ok"
     assert repeats == [first] * 5
-    assert ask(fleet.seen, "audit", player=guid("Bo"))["data"] == first["data"]
+    named = [entry | {"names": {account_id(guid("Bo")): "Bo"}} for entry in first["data"]]
+    assert ask(fleet.seen, "audit", player=guid("Bo"))["data"] == named
     assert "admin_token" in ask(fleet.seen, "note", "asia", **request)["error"]
 
 

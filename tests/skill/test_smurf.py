@@ -39,7 +39,7 @@ def test_a_newcomer_far_above_the_others_is_named_with_figures_from_the_scoreboa
     kills = [event for match in matches for event in match if isinstance(event, Kill)]
     won, lost = sum(kill.attacker == 4 for kill in kills), sum(kill.victim == 4 for kill in kills)
     assert (alert.kind, [player.name for player in alert.players]) == ("smurf", ["Ace"])
-    assert f"{won} kills to {lost} deaths in their first 3 matches" in alert.reason
+    assert f"had {won} kills to {lost} deaths in their first 3 matches here" in alert.reason
     assert "10 other newcomers" in alert.reason
 
 
