@@ -16,7 +16,7 @@ Rating = create_model("Rating", __doc__="`final` is false if it includes the mat
 class RatingsPage(BaseModel):
     """Give `next` as the next request's `after`. It is null on the last page."""
 
-    ratings: list[Rating]  # type: ignore[valid-type]
+    ratings: list[Rating]
     next: str | None
 
 
