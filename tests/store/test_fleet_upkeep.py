@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from sidecar.analysis.skill.model import shipped
 from sidecar.errors import SidecarError
-from sidecar.lab.skill.training import save
+from sidecar.lab.skill.training import Trained, save
 from sidecar.messages import Publication
 from sidecar.pipeline import LEDGERS as PIPELINE_LEDGERS
 from sidecar.pipeline.step import Step
@@ -59,7 +60,7 @@ def test_one_daemon_looks_for_the_overdue_and_another_takes_over(state, store):
 @pytest.mark.parametrize("erased", [ANN, CAT], ids=["a teacher", "someone else"])
 def test_a_model_is_not_saved_if_a_teacher_was_erased_during_training(store, other, erased):
     games = [SimpleNamespace(name="arena", names=[ANN.id, BOB.id])]
-    trained = [SimpleNamespace(game="arena", model=SimpleNamespace(parts=[1], encode=lambda: b"{}"))]
+    trained = [Trained("arena", shipped(), {}, {}, {})]
     knowledge = store.load()
     other.forget([erased.id])
     if erased is ANN:
