@@ -71,8 +71,8 @@ def game_of(settings: dict[bytes, bytes]) -> str:
 @lru_cache(maxsize=16)
 def _game(written: bytes) -> str:
     name = _NOT_ALPHANUMERIC.sub(b"", written)
-    if name in _SHORT_NAMES:
-        return _SHORT_NAMES[name]
+    if short := _SHORT_NAMES.get(name.removesuffix(b"mp")):  # Plutonium writes PT6MP
+        return short
     return next((game for part, game in _GAMES.items() if part in name), text.label(name))
 
 

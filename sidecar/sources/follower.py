@@ -29,6 +29,8 @@ log = structlog.get_logger()
 
 _PAST_KEPT = 3
 _ATTEMPTS_TO_OPEN = 20
+_GROWN = "it was written to after a newer one had begun"
+_BACKDATED = "its time is earlier than that of the last line read"
 
 
 class FileFollower:
@@ -48,6 +50,7 @@ class FileFollower:
         self._refill = Refill()
         self._lull = Lull(self._path)
         self._bytes_behind = self._bytes_ahead = 0
+        self._reported: set[Path] = set()
         for _ in range(_ATTEMPTS_TO_OPEN):
             try:
                 self._open(cursor)
@@ -94,7 +97,10 @@ class FileFollower:
             return
         survey, found = self._search(self._place)
         self._backlog = Backlog([*([found] if found else []), *survey.originals(survey.after(found))])
+        self._report_unread(survey.grown(), _GROWN)
         if found:
+            if not self._lineage.history_end:
+                self._report_unread(survey.backdated([found, *survey.after(found)]), _BACKDATED)
             self._backlog.enter(found)
             self._hold(survey, found, self._place)
             self._splitter = LineSplitter(self._trail.head)
@@ -244,6 +250,7 @@ class FileFollower:
         if self._splitter.is_mid_line and not was_copied:
             self._cursor = encode_cursor(place, self._lineage)
             return self._batch(held, *self._splitter.finish(), old=place.offset <= self._backlog.end)
+        self._report_unread(survey.grown(), _GROWN)
         size, damage = held.stat().st_size, held.damage
         self._begin(survey, following, leaving=twin.end() if twin else None)
         self._bytes_behind += size
@@ -280,6 +287,16 @@ class FileFollower:
             folder = os.fsencode(Path(os.path.realpath(self._path)).parent)
             self._lineage = replace(self._lineage, inode=inode_of(generation.stat), folder=folder)
             self._bytes_ahead = 0
+
+    def _report_unread(self, paths: list[Path], reason: str) -> None:
+        """Read now, their lines would fall into the middle of another match."""
+        for path in sorted(set(paths) - self._reported):
+            log.warning(
+                "a rotated log has unread lines; `sidecar replay --state` learns them",
+                file=str(path),
+                reason=reason,
+            )
+        self._reported.update(paths)
 
     def _look(self) -> Survey:
         self._survey = Survey(self._path, self._lineage, self._survey)

@@ -44,6 +44,11 @@ def _rotated_names(live_name: str) -> re.Pattern[str]:
     return re.compile(f"({'|'.join(forms)})({_PACKED.pattern})?")
 
 
+def by_numbers(name: str) -> tuple[int, ...]:
+    """A key that puts successive generations side by side, in one direction or the other."""
+    return tuple(map(int, re.findall(r"\d+", unpacked_name(name))))
+
+
 def oldest_first(files: list[Generation]) -> list[Generation]:
     """By time of change, except where names know better: compressing may have renewed that time."""
     ordered = sorted(files, key=lambda file: (file.stat.st_mtime_ns, file.path.name))

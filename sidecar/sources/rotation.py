@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
 
@@ -14,7 +15,7 @@ from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place, inode_of
 from sidecar.sources.descriptors import changed_ns
 from sidecar.sources.generation import Generation, RotationUnderWayError
 from sidecar.sources.logfile import UTF16_MARKS, LogFile
-from sidecar.sources.naming import is_rotated, oldest_first, unpacked_name
+from sidecar.sources.naming import by_numbers, is_rotated, oldest_first, unpacked_name
 
 log = structlog.get_logger()
 
@@ -100,6 +101,26 @@ class Survey:
         """Whether the inode that was last live went on to hold a later generation, as with copytruncate."""
         later = [self._live_stat, *(file.stat for file in self.after(copy))]
         return any(stat and inode_of(stat) == self._lineage.inode for stat in later)
+
+    def grown(self) -> list[Path]:
+        """The rotated files that were written to after the reader had left them."""
+        paths = sorted(self._rotated_among(self._listing), key=lambda path: self._listing[path].st_mtime_ns)
+        return [
+            file.path
+            for file in self._examine(paths[-len(self._lineage.past) - 2 :])
+            if any(file.once_ended_at(end) and file.end().offset > end.offset for end in self._lineage.past)
+        ]
+
+    def backdated(self, ahead: Iterable[Generation]) -> list[Path]:
+        """The files that seem too old to read, but were never read and are named next to one `ahead`."""
+        paths = sorted(self._rotated_among(self._listing), key=lambda path: by_numbers(path.name))
+        read = {file.path for file in ahead}
+        beside = {path for pair in pairwise(paths) if not read.isdisjoint(pair) for path in pair} - read
+        return [
+            file.path
+            for file in self._examine(path for path in self._rotated(recent=False) if path in beside)
+            if not any(map(file.once_ended_at, self._lineage.past))
+        ]
 
     def _candidates(self, place: Place) -> Iterator[Generation]:
         yield from self.originals(file for file in self.unread if file is not self.live)

@@ -1,5 +1,6 @@
 """Cuts a stream of bytes into lines. The result does not depend on the pieces in which the bytes arrive."""
 
+import re
 from codecs import BOM_UTF8
 
 from sidecar.sources import docker
@@ -7,6 +8,8 @@ from sidecar.sources import docker
 MAX_LINE_BYTES = 64 * 1024
 _MAX_RECORD_BYTES = 2 * MAX_LINE_BYTES
 """Docker may spell each of a record's 16 KiB as a six-byte escape."""
+_CR_LINES = re.compile(rb"(?:\r*+[^\r\n]++\r){8}")
+"""A nickname can hold a CR, so it takes several before the first LF to show that they end the lines."""
 
 
 class LineSplitter:
@@ -21,7 +24,7 @@ class LineSplitter:
         """How many bytes of the latest `feed` a cursor may move past."""
         self._plain = _PlainSplitter()
         self._joiner: docker.RecordJoiner | None = None
-        self._is_timed = self._is_decided = False
+        self._is_timed = self._is_decided = self._ends_in_cr = False
         self._unfinished = b""
         if head:
             self._decide(head)
@@ -34,12 +37,15 @@ class LineSplitter:
 
     def feed(self, data: bytes) -> tuple[list[bytes], int]:
         """The lines that `data` completes, and how many more it completes that are too long."""
-        self.settled = data.rfind(b"\n") + 1
         if not self._is_decided:
-            if not self.settled:
-                self._unfinished = (self._unfinished + data.replace(b"\0", b""))[:_MAX_RECORD_BYTES]
+            head = (self._unfinished + data.replace(b"\0", b""))[:_MAX_RECORD_BYTES]
+            if b"\n" not in data and not _CR_LINES.match(head):
+                self.settled, self._unfinished = 0, head
                 return [], 0
-            self._decide(self._unfinished + data)
+            self._decide(head)
+        if self._ends_in_cr:
+            data, self._unfinished = data.replace(b"\r", b"\n"), self._unfinished.replace(b"\r", b"\n")
+        self.settled = data.rfind(b"\n") + 1
         if self._joiner:
             return self._plain.feed(self._unwrap(self._joiner, data))
         data, self._unfinished = self._unfinished + data, b""
@@ -48,6 +54,8 @@ class LineSplitter:
 
     def finish(self) -> tuple[list[bytes], int]:
         """The last line, if the stream ended without a newline."""
+        if not self._is_decided and self._unfinished.endswith(b"\r"):  # a very short log with CR line ends
+            self._unfinished = self._unfinished[:-1].replace(b"\r", b"\n")
         lines, skipped = self.feed(b"\n") if self._unfinished or self._plain.is_mid_line else ([], 0)
         rest = self._joiner.finish() if self._joiner else []
         more, also_skipped = self._plain.feed(b"".join(line + b"\n" for line in rest))
@@ -55,6 +63,7 @@ class LineSplitter:
 
     def _decide(self, head: bytes) -> None:
         first = head.partition(b"\n")[0].replace(b"\0", b"").removeprefix(BOM_UTF8)
+        self._ends_in_cr = _CR_LINES.match(first) is not None
         self._is_decided, self._is_timed = True, docker.has_time(first)
         self._joiner = docker.RecordJoiner(MAX_LINE_BYTES) if docker.is_record(first) else None
 
@@ -94,8 +103,7 @@ class _PlainSplitter:
         count = len(lines)
         if _may_hold_long_line(data):
             lines = [line for line in lines if len(line) <= MAX_LINE_BYTES]
-        if b"\r" in data:
-            lines = [line.rstrip(b"\r") for line in lines]
+        lines = [line.rstrip(b" \t\r") for line in lines]
         if BOM_UTF8[:1] in data and BOM_UTF8 in data:  # the search for one byte is much the faster
             lines = [line.removeprefix(BOM_UTF8) for line in lines]
         return lines, count - len(lines)

@@ -129,6 +129,7 @@ def test_names_are_decoded(raw, name):
     ("settings", "game"),
     [
         (r"\g_gametype\tdm\mapname\mp_array\shortversion\7\xblive_wagermatch\0", "codbo"),
+        (r"\g_gametype\tdm\gamename\PT6MP\mapname\mp_raid", "codbo2"),
         (r"\g_gametype\tdm\gamename\PT6\mapname\mp_raid", "codbo2"),
         (r"\g_gametype\war\gamename\IW5\mapname\mp_dome", "codmw3"),
         ("", "cod"),

@@ -175,3 +175,33 @@ def test_a_new_log_that_only_starts_the_same_way_is_not_awaited_for_long(path, m
     monkeypatch.setattr(refill, "STALLED_S", 0)
     assert reader.drain() == HEADER
     reader.stop()
+
+
+def unread_files(reader):
+    with capture_logs() as logs:
+        reader.drain()
+    reader.stop()
+    return [os.path.basename(entry["file"]) for entry in logs if "unread lines;" in entry["event"]]  # noqa: PTH119
+
+
+@pytest.mark.parametrize("late", [[], [b"late"]])
+def test_late_lines_in_a_rotated_file_are_reported(path, late):
+    append(path, kills(0, 200))
+    reader = drained(path)
+    RotatingLog(path).rename()
+    append(path, LIVE)
+    assert unread_files(reader) == []
+    append(path.with_name("games.log.1"), late)
+    assert unread_files(reader) == ["games.log.1"] * len(late)
+
+
+@pytest.mark.parametrize(("age_s", "unread"), [(0, []), (7200, ["games.log.1"])])
+def test_a_generation_backdated_during_a_stop_is_reported(path, age_s, unread):
+    write(path.with_name("games.log.1"), generation(0), 600)
+    write(path, generation(1), 300)
+    reader = drained(path)
+    RotatingLog(path).rename()
+    write(path, generation(2), age_s)
+    RotatingLog(path).rename()
+    append(path, LIVE)
+    assert unread_files(reader) == unread

@@ -25,8 +25,10 @@ def split(*pieces):
         (b"\0\0a\0b\r\0\n\0", [b"ab"]),
         (BOM + b"a\n" + BOM + b"b" + BOM + b"\n", [b"a", b"b" + BOM]),
         (b"\0" * (3 * MAX_LINE_BYTES) + b"after a hole\n", [b"after a hole"]),
+        (b" a \t\nb \r\n", [b" a", b"b"]),
+        (b"a\rb\r", [b"a", b"b"]),
     ],
-    ids=["empty", "unfinished", "crlf", "controls", "nul", "bom", "hole"],
+    ids=["empty", "unfinished", "crlf", "controls", "nul", "bom", "hole", "trailing-space", "cr"],
 )
 def test_lines(data, lines):
     assert split(data) == (lines, 0)
@@ -43,10 +45,26 @@ PARTS = [b"a", b"\n", b"\r", b"\0", BOM, b"\xff", b"x" * (MAX_LINE_BYTES - 2), b
 
 @given(st.lists(st.sampled_from(range(len(PARTS))), max_size=25), st.lists(st.floats(0, 1), max_size=12))
 def test_the_pieces_make_no_difference(parts, cuts):
-    data = b"".join(PARTS[part] for part in parts)
+    data = b"first\n" + b"".join(PARTS[part] for part in parts)
     whole = data.replace(b"\0", b"").split(b"\n")
     if not whole[-1]:
         whole.pop()
     expected = [line.rstrip(b"\r").removeprefix(BOM) for line in whole if len(line) <= MAX_LINE_BYTES]
     edges = [0, *sorted(int(cut * len(data)) for cut in cuts), len(data)]
     assert split(*(data[a:b] for a, b in pairwise(edges))) == (expected, len(whole) - len(expected))
+
+
+def test_lines_that_end_in_cr_alone_are_read_in_any_pieces_and_from_any_cursor():
+    lines = [b"line %d" % number for number in range(12)]
+    data = b"\r".join(lines) + b"\r"
+    for cut in range(len(data)):
+        assert split(data[:cut], data[cut:]) == (lines, 0)
+        first = LineSplitter()
+        before, _ = first.feed(data[:cut])
+        after, _ = LineSplitter(data[: first.settled]).feed(data[first.settled :])
+        assert before + after == lines
+
+
+def test_a_player_cannot_make_cr_end_lines():
+    chat = b"say: " + b"forged\r" * 20 + b"!"
+    assert split(b"first\n" + chat + b"\n") == ([b"first", chat], 0)
