@@ -88,7 +88,7 @@ class CodSeats(IdTech):
         guid, _, raw = fields
         if len(raw) > MAX_RAW_NAME or (len(raw) > _LONGEST_NAME and MERGED.search(raw)):
             return False
-        if (seat := self._seats.get(slot)) and raw != seat.raw:
+        if (seat := self._seats.get(slot)) and raw.rstrip() != seat.raw.rstrip():
             self._quit(t, slot)  # with shared keys, the same GUID does not make it the same person
         if raw != cod_bots.DEMO_RECORDER:
             self._identify(t, slot, guid, raw)

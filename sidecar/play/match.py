@@ -81,13 +81,15 @@ class Match:
 
     @property
     def has_teams(self) -> bool:
-        """The mode decides. When it is unknown, there are teams if the log names some and kills heed them."""
+        """The mode decides. When it is unknown, there are teams if kills heed some, named or not."""
         if self.start.teams is not None:
             return self.start.teams
         if self.start.mode.lower() in _MODES_WITHOUT_TEAMS:
             return False
         named = {stay.played_for for stay in self.stays} - {None}
-        return len(named) > 1 and self._team_evidence.favours_teams
+        if len(named) > 1:
+            return self._team_evidence.favours_teams
+        return self._team_evidence.shows_unnamed_sides(self.last_stirred)
 
     @property
     def last_stirred(self) -> float:

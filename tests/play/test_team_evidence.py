@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from sidecar.events import Join, Kill, MatchStart
 from sidecar.messages import Alert, MatchSummary, Skill
@@ -51,3 +52,30 @@ def test_a_free_for_all_in_uniforms_is_published_and_rated_as_one():
     assert {(each.has_teams, line.team) for each in summaries for line in each.players} == {(False, None)}
     assert {skill.mode_kind for skill in messages_of(evening, Skill) if skill.final} == {"ffa"}
     assert "team-betrayal" not in {alert.kind for alert in messages_of(evening, Alert)}
+
+
+def unnamed(events):
+    return [replace(event, team=None) if isinstance(event, Join) else event for event in events]
+
+
+@pytest.mark.parametrize("players", [4, 10, 24])
+def test_two_plain_sides_are_teams_although_the_log_names_none(players):
+    for seed in range(10):
+        assert has_teams(unnamed(brawl(seed, [], players=players)))
+        assert not has_teams(unnamed(brawl(seed, range(players), players=players)))
+    summaries = messages_of(unnamed(brawl(0, [], players=players)), MatchSummary)
+    assert [summary.has_teams for summary in summaries] == [True]
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(0, 2), (1, 2)] * 60,
+        [(0, 1), (2, 3)] * 60,
+        [pair for pair in [(0, 1), (1, 2), (2, 3), (3, 4)] for _ in range(30)],
+    ],
+    ids=["a pact against one", "duels side by side", "duels in turn"],
+)
+def test_pacts_and_duels_are_no_teams(pairs):
+    kills = [Kill(10.0 * t, pair[t % 3 % 2], pair[1 - t % 3 % 2], "rifle") for t, pair in enumerate(pairs)]
+    assert not has_teams(unnamed(brawl(0, [], players=5, kills=0)) + kills)
