@@ -34,9 +34,17 @@ class Check:
 
 
 def check_broker(settings: Settings) -> Check:
-    if settings.broker is None:
-        return _check_port(settings.embedded_port)
-    address = Address.of(settings)
+    if settings.broker is not None:
+        return _check_address(Address.of(settings))
+    port = _check_port(settings.embedded_port)
+    if not port.ok and settings.embedded_port:
+        address = Address.of(settings)
+        if address.found_key() and _check_address(address).ok:
+            return Check(True, f"embedded in your running daemon; a second `run` needs --broker {address}")
+    return port
+
+
+def _check_address(address: Address) -> Check:
     try:
         # The default loop of Windows lacks add_reader, which the MQTT client needs.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:

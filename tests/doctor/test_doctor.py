@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import socket
 import sqlite3
@@ -5,9 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from sidecar.bus.embedded import embedded_broker
 from sidecar.doctor import check_broker, check_state, describe, survey_log
 from sidecar.pipeline import LEDGERS
 from sidecar.settings import AnalysisSettings, Settings
+from sidecar.settings.owner import access_folder
 from sidecar.store import Store
 from tests.support.command import sidecar
 from tests.support.mosquitto import Mosquitto
@@ -108,6 +111,16 @@ def test_a_taken_port_is_a_problem():
         settings = Settings(embedded_port=server.getsockname()[1])
         assert not check_broker(settings).ok
     assert check_broker(settings).ok
+
+
+def test_the_port_of_the_owners_running_daemon_is_no_problem(tmp_path):
+    async def beside():
+        async with embedded_broker(0, folder=access_folder(Settings(state=tmp_path))) as address:
+            return await asyncio.to_thread(check_broker, Settings(state=tmp_path, embedded_port=address.port))
+
+    check = asyncio.run(beside())
+    assert check.ok
+    assert "your running daemon" in check.text
 
 
 def test_the_login_is_tried_and_the_password_never_shown(tmp_path):
