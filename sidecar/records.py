@@ -41,6 +41,15 @@ class MatchHeader(Struct, frozen=True):
         """Unix time, or None for an old match in a log without dates."""
         return self.date if self.dated else self.seen_at
 
+    def advance(self, date: float, undated: bool) -> tuple[float, bool]:
+        """A state's date after this match, and whether that is only a day of reading.
+
+        Such a day gives way to a log's date, or no time would pass until the log reached it.
+        """
+        if self.date >= date or (undated and self.dated):
+            return self.date, not self.dated
+        return date, undated
+
 
 @dataclass(frozen=True, eq=False)
 class Ledger(Generic[RowT, StateT]):
@@ -59,6 +68,8 @@ class Ledger(Generic[RowT, StateT]):
     """Its keys are pairs with the lower id first, which a merge has to keep so."""
     personal: bool = True
     """False if it is about ids themselves, and so stays apart when accounts are merged."""
+    repeated: Callable[[RowT, RowT], RowT] | None = None
+    """Where two merged accounts played one match: the later row, without what the earlier has counted."""
 
     def rekeyed(self, key: Key, ids: Mapping[str, str]) -> Key | None:
         """The key with its ids replaced, or None for a pair that would be one person."""

@@ -64,6 +64,10 @@ def _fold_account(account: Account | None, row: Appearance, header: MatchHeader)
     )
 
 
+def _appeared_again(earlier: Appearance, row: Appearance) -> Appearance:
+    return replace(row, played=row.played and not earlier.played)
+
+
 class Fact(Struct, frozen=True):
     holds: bool = True
 
@@ -72,7 +76,7 @@ def _latest(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
     return row
 
 
-ACCOUNTS = Ledger("accounts", Appearance, Account, _fold_account)
+ACCOUNTS = Ledger("accounts", Appearance, Account, _fold_account, repeated=_appeared_again)
 
 SHARED_ACCOUNTS = Ledger("shared-accounts", Fact, Fact, _latest, personal=False)
 """GUIDs that two people used at once. They identify nobody from then on."""

@@ -109,12 +109,21 @@ class Ledgers:
         )
         read_header = Decoder(MatchHeader).decode
         folded: dict[_Place, object] = {}
+        earlier: dict[_Place, list[Any]] = {}
+        current = None
         for name, scope, player, other, data, header in connection.execute(history):
-            key = self.by_name[name].rekeyed((player, other), merged)
+            if header != current:
+                current, earlier = header, {}
+            ledger = self.by_name[name]
+            key = ledger.rekeyed((player, other), merged)
             if key is None:
                 continue
             place = (*key, name, scope)
             row = self._read_row[name](data)
-            folded[place] = self.by_name[name].fold(folded.get(place), row, read_header(header))
+            if ledger.repeated:
+                for each in earlier.setdefault(place, []):
+                    row = ledger.repeated(each, row)
+                earlier[place].append(row)
+            folded[place] = ledger.fold(folded.get(place), row, read_header(header))
         connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
         upsert(connection, states, [(*place, stamp, pack(state)) for place, state in folded.items()])

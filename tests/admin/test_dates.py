@@ -3,10 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
+from sidecar.analysis.collusion import suspicion
+from sidecar.analysis.collusion.ledger import PAIRS
+from sidecar.analysis.skill.rating import RATINGS
 from sidecar.pipeline import LEDGERS, Pipeline
+from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
-from tests.admin.parts import ask, match
+from tests.admin.parts import ask, id_of, match
 
 MAY_2012 = 1_336_400_000.0
 MIDNIGHT = 1_800_057_600.0
@@ -42,6 +46,21 @@ def test_the_day_on_which_a_log_is_read_gives_way_to_any_real_date(store):
     assert [each.played_at for each in ada.history] == [None, MAY_2012, None]
     assert bo.undated
     assert by_last_seen(store, "Ada", "Bo") == ["Ada", "Bo"]
+
+
+def test_time_passes_between_dated_matches_that_follow_an_undated_one(store):
+    later = MAY_2012 + suspicion.HALF_LIFE_S
+    for seed, date in enumerate((None, MAY_2012, later, MAY_2012 + HOUR)):
+        read(store, match(seed, "Ada"), MIDNIGHT, date=date)
+    knowledge = store.load()
+    for ledger, scope in ((RATINGS, "invented/ffa"), (PAIRS, "invented")):
+        assert {state.date for state in knowledge.book(ledger, scope).states.values()} == {later}
+    with store.desk() as desk:
+        headers = [header for header, _, _ in desk.history(ACCOUNTS, [id_of("Ada")])]
+    state = None
+    for header in headers:
+        state = suspicion.fold(state, suspicion.Excess(5, 1.0, 9, 2.0, 0.1, ()), header)
+    assert state.date == later
 
 
 def test_live_matches_of_one_day_have_their_times(store):

@@ -67,6 +67,12 @@ def test_a_merge_folds_both_accounts_into_one_and_undo_restores_every_state(stor
     assert contents(knowledge)[0] == books(store) == before
 
 
+def test_a_match_that_both_played_before_the_merge_is_one_match(store, knowledge):
+    ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"))
+    shown = ask(store, "player", player=ADA)
+    assert (shown.matches, shown.ratings[0].matches) == (3, 3)
+
+
 def test_later_play_counts_for_the_person_and_goes_back_to_its_account(store, knowledge):
     case = raise_alias(store, "Bo", "Ada")
     ask(store, "confirm", case=case)
@@ -74,7 +80,7 @@ def test_later_play_counts_for_the_person_and_goes_back_to_its_account(store, kn
     assert any(isinstance(each.message, Skill) and each.message.player.id == ADA for each in said)
     assert not any(BO in each.payload for each in said)
     live = contents(knowledge)[0]
-    assert (matches(store), live) == ([5, None, 1], books(store))
+    assert (matches(store), live) == ([4, None, 1], books(store))
     refold(store, [ADA])
     assert books(store) == live
     ask(store, "dismiss", case=case)
@@ -88,7 +94,7 @@ def test_two_accounts_of_one_person_in_one_match_count_once(store, knowledge):
         each.message for step in play(store, knowledge, match(4, "Ada", "Bo")) for each in step.publications
     ]
     ids = [player.id for player in said[-1].players]
-    assert (matches(store), ids.count(ADA), len(set(ids))) == ([5, None, 1], 1, 6)
+    assert (matches(store), ids.count(ADA), len(set(ids))) == ([4, None, 1], 1, 6)
 
 
 def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, knowledge):
@@ -98,9 +104,9 @@ def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, knowledge):
         ask(store, "confirm", case=case)
     assert store.load().merged == {CY: ADA, BO: ADA}
     ask(store, "undo", case=cases[0])
-    assert matches(store) == [None, None, 5]
+    assert matches(store) == [None, None, 4]
     ask(store, "undo", case=cases[2])
-    assert matches(store) == [4, None, 1]
+    assert matches(store) == [3, None, 1]
     ask(store, "undo", case=cases[1])
     assert books(store) == before
 
@@ -132,7 +138,7 @@ def test_a_step_made_before_a_decision_does_not_overrule_it(store, knowledge, st
     with Store(state, LEDGERS) as beside:
         ask(beside, "confirm", case=case)
     store.commit(ending, server="game", send=True)
-    assert (store.load().cases[case].alert.state, matches(store)) == ("confirmed", [5, None, 1])
+    assert (store.load().cases[case].alert.state, matches(store)) == ("confirmed", [4, None, 1])
     assert not [
         each for _, each in store.pending("game", 99) if '"open"' in each.payload and case in each.payload
     ]

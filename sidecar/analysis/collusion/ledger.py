@@ -50,17 +50,18 @@ class PairHistory(Struct, frozen=True):
     belief: tuple[float, ...]
     date: float
     latest: tuple[PastMatch, ...]
+    undated: bool = False
 
 
 def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> PairHistory:
     latest: tuple[PastMatch, ...]
     before: Sequence[float] = belief.prior(meeting.players)
     if history is None:
-        date, latest = header.date, ()
+        date, undated, latest = header.date, not header.dated, ()
     else:
         kept = belief.kept_after(max(header.date - history.date, 0.0))
         before = [kept * old + (1 - kept) * new for old, new in zip(history.belief, before, strict=True)]
-        date, latest = max(header.date, history.date), history.latest
+        (date, undated), latest = header.advance(history.date, history.undated), history.latest
     restraint = meeting.sight.restraint if meeting.sight else None
     owed = belief.owed(meeting.expected, teams=header.has_teams)
     after = belief.one_updated(before, meeting.seen, owed, meeting.shape, restraint)
@@ -73,7 +74,7 @@ def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> 
         meeting.look_at,
         header.has_teams,
     )
-    return PairHistory(after, date, (*latest, past)[-MATCHES_SHOWN:])
+    return PairHistory(after, date, (*latest, past)[-MATCHES_SHOWN:], undated)
 
 
 PAIRS = Ledger("pact-pairs", Meeting, PairHistory, fold, unordered=True)

@@ -55,6 +55,7 @@ class Suspicion(Struct, frozen=True):
     total: float
     date: float
     latest: tuple[Shown, ...]
+    undated: bool = False
 
 
 def fold(before: Suspicion | None, excess: Excess, header: MatchHeader) -> Suspicion:
@@ -64,7 +65,8 @@ def fold(before: Suspicion | None, excess: Excess, header: MatchHeader) -> Suspi
     total = min((carried + excess.stake) * exp(excess.log_factor), MOST)
     earlier = before.latest if carried > excess.stake else ()
     latest = (*earlier, Shown(header.match, header.map, excess))[-MATCHES_SHOWN:]
-    return Suspicion(total, max(header.date, before.date), latest if total > excess.stake else ())
+    date, undated = header.advance(before.date, before.undated)
+    return Suspicion(total, date, latest if total > excess.stake else (), undated)
 
 
 def worth_keeping(before: Suspicion | None, log_factor: float) -> bool:

@@ -10,6 +10,7 @@ from math import copysign
 from typing import Literal, TypeAlias, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sidecar.knowledge import Knowledge
 from sidecar.messages import Player, Skill, Tier
@@ -80,6 +81,7 @@ class Showing(Struct, frozen=True, gc=False):
     matches: int = 0
     date: float = 0.0
     carried: Evidence = Evidence()
+    undated: bool = False
 
     def belief(self) -> tuple[float, float]:
         """The mean and standard deviation of their skill."""
@@ -131,10 +133,16 @@ NEWCOMER = Showing()
 
 
 def _fold(past: Showing | None, match: Showing, header: MatchHeader) -> Showing:
-    return (past or NEWCOMER).on(header.date).then(match)
+    past = past or NEWCOMER
+    date, undated = header.advance(past.date, past.undated)
+    return replace(past.on(header.date).then(match), date=date, undated=undated)
 
 
-RATINGS = Ledger("ratings", Showing, Showing, _fold)
+def _shown_again(earlier: Showing, match: Showing) -> Showing:
+    return replace(match, matches=0) if earlier.matches else match
+
+
+RATINGS = Ledger("ratings", Showing, Showing, _fold, repeated=_shown_again)
 
 
 class Rating(Struct, frozen=True):
