@@ -96,17 +96,15 @@ def test_it_covers_the_person_while_accounts_are_merged(store):
     assert store.load().allowed == set()
 
 
-@pytest.mark.parametrize("how", ["erased", "expired"])
-def test_it_is_exported_and_goes_with_either_player(store, tmp_path, how):
+def test_it_is_exported_outlasts_expiry_and_goes_with_an_erased_player(store):
     running = store.load()
     play(store, running, match(0, "Ada"))
     ask(store, "allow", ids=[ADA, BO, CY])
     store.refresh(running)
     assert store.export(ADA)["allowed"] == sorted([sorted([ADA, BO]), sorted([ADA, CY])])
-    if how == "erased":
-        store.forget([ADA])
-    else:
-        store.expire(RetentionSettings(), time.time() + 400 * 86_400)
+    store.expire(RetentionSettings(), time.time() + 400 * 86_400)
+    assert len(store.load().allowed) == 3
+    store.forget([ADA])
     store.refresh(running)
     assert running.allowed == {frozenset((BO, CY))}
     assert ADA not in json.dumps(store.export(BO))
