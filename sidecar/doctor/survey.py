@@ -97,7 +97,7 @@ class _Sample:
         size = self._size
         if (tail := _tail(path, size)) is not None:
             self.partial = True
-            lines, skipped = LineSplitter().feed(tail.partition(b"\n")[2])
+            lines, skipped = LineSplitter().feed(tail.partition(b"\n" if b"\n" in tail else b"\r")[2])
             yield Batch(lines, skipped=skipped)
             return
         for batch in read_finished(path):

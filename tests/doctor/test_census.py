@@ -192,3 +192,11 @@ def test_the_daemon_says_so_once(tmp_path):
 def test_the_page_gives_the_reasons_too(tmp_path):
     replayed(DIALECTS / "odd/hl-warm-up.log", "--html", tmp_path / "page.html")
     assert "3 in a warm-up" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_large_log_with_cr_line_ends_is_sampled_like_any_other(tmp_path):
+    match = "0:00 InitGame: \\mapname\\m{:02}\r0:05 Kill: 0 1 3: A killed B by MOD_GUN\r0:09 ShutdownGame:\r"
+    (tmp_path / "cr").write_bytes("".join(map(match.format, range(100))).encode())
+    assert (
+        survey_log([tmp_path / "cr"], AnalysisSettings(), 10 * len(match.format(0)) + 5).census.matches == 10
+    )
