@@ -52,7 +52,7 @@ class MatchHeader(Struct, frozen=True):
 
 
 @dataclass(frozen=True, eq=False)
-class Ledger(Generic[RowT, StateT]):
+class Aggregate(Generic[RowT, StateT]):
     """One kind of knowledge: the row that a match adds, and how rows fold into a state.
 
     `fold` is pure and returns a new state, so any state can be rebuilt from its rows. Rows and states name
@@ -87,7 +87,7 @@ class Ledger(Generic[RowT, StateT]):
 class Row(Struct, frozen=True):
     """`scope` keeps apart what must not mix, such as two games."""
 
-    ledger: Ledger[Any, Any]
+    ledger: Aggregate[Any, Any]
     scope: str
     key: Key
     data: Struct

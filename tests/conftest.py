@@ -10,20 +10,20 @@ settings.load_profile("seeded")
 
 # Started first, so that the workers end together on short files.
 SLOWEST = (
-    "tests/windows/",
-    "tests/durability/test_kills.py",
-    "tests/packaging/test_wheel.py",
-    "tests/durability/",
-    "tests/fleet/test_three_daemons.py",
+    "tests/integration/windows/",
+    "tests/integration/durability/test_kills.py",
+    "tests/integration/packaging/test_wheel.py",
+    "tests/integration/durability/",
+    "tests/integration/fleet/test_three_daemons.py",
     "tests/tap/",
     "tests/demo/test_command.py",
     "tests/console/web/test_in_browser.py",
     "tests/store/test_learning.py",
     "tests/daemon/",
-    "tests/arena/",
-    "tests/deploy/",
+    "tests/tools/",
+    "tests/integration/deploy/",
     "tests/compatibility/",
-    "tests/skill/test_training.py",
+    "tests/analysis/skill/test_training.py",
 )
 
 

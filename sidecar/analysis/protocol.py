@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
 from sidecar.events import Event
-from sidecar.features.family import Family, Listener
-from sidecar.knowledge import Knowledge
+from sidecar.features.base import FeatureExtractor, Listener
+from sidecar.match.accounts import Member
 from sidecar.messages import Identity, Player, Skill, Teams
-from sidecar.play.members import Member
-from sidecar.records import Ledger, MatchHeader, Row
+from sidecar.records import Aggregate, MatchHeader, Row
+from sidecar.state import StateCache
 
-FamilyT = TypeVar("FamilyT", bound=Family)
+FamilyT = TypeVar("FamilyT", bound=FeatureExtractor)
 
 
 @dataclass(frozen=True, slots=True)
-class Lobby:
+class MatchSnapshot:
     """A match as it stands, with what was known before it. Nothing in it may be changed."""
 
     header: MatchHeader
@@ -28,8 +28,8 @@ class Lobby:
     """False if the log has no stamps. Times then count events, and features of time are missing."""
     members: Sequence[Member]
     """Every stay in the match, at its own index: bots, spectators and those who left too."""
-    knowledge: Knowledge
-    families: Mapping[type[Family], Family]
+    knowledge: StateCache
+    families: Mapping[type[FeatureExtractor], FeatureExtractor]
     unread: Collection[type[Identity | Teams]] = ()
     """Estimates that nobody will read, so that `conclude` need not make them. Findings and rows stay."""
 
@@ -37,7 +37,7 @@ class Lobby:
         return cast(FamilyT, self.families[family])
 
 
-class Observer(Family):
+class Observer(FeatureExtractor):
     """A family that is shown the lobby at the first tick from `due`, even if no estimates are wanted."""
 
     windowed = False
@@ -50,7 +50,7 @@ class Observer(Family):
         """It has no window."""
 
     @abstractmethod
-    def observe(self, lobby: Lobby) -> None:
+    def observe(self, lobby: MatchSnapshot) -> None:
         """Notes what it needs, and moves `due` on."""
 
 
@@ -73,7 +73,7 @@ class Finding:
 
 
 @dataclass(slots=True)
-class Outcome:
+class AnalysisResult:
     estimates: list[Identity | Teams | Skill] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
@@ -85,13 +85,13 @@ class Analysis(Protocol):
     """Both methods are functions of the lobby alone, so a match ends the same with or without ticks."""
 
     @property
-    def families(self) -> Sequence[type[Family]]: ...
+    def families(self) -> Sequence[type[FeatureExtractor]]: ...
 
     @property
-    def ledgers(self) -> Sequence[Ledger[Any, Any]]: ...
+    def ledgers(self) -> Sequence[Aggregate[Any, Any]]: ...
 
-    def estimate(self, lobby: Lobby) -> Outcome:
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
         """Once a period. Rows are ignored, and a finding is retracted unless `conclude` repeats it."""
 
-    def conclude(self, lobby: Lobby) -> Outcome:
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         """At the end of the match."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.desk import desk_options, limit_option, note_option, offset_option, player_option, run
+from sidecar.cli.admin import desk_options, limit_option, note_option, offset_option, player_option, run
 
 case_argument = click.argument("case")
 revision_option = click.option(

@@ -17,7 +17,7 @@ def backup(file: Path, state: str | None, config: Path | None) -> None:
     A daemon may be running. An earlier backup of the same name is replaced.
     """
     from sidecar.console.text import printable
-    from sidecar.store.transfer import back_up
+    from sidecar.store.backup import back_up
 
     source = existing_state(settings_from(config, state=state))
     matches = back_up(source, file)

@@ -36,9 +36,9 @@ def console(
         config, broker=broker, server=server, state=state, console={"host": host, "port": port}
     )
 
-    from sidecar.bus import Address
     from sidecar.cli.loop import run_until_signalled
     from sidecar.console.web.site import Site
+    from sidecar.mqtt import Address
 
     address = Address.of(settings)
     key = address.found_key()

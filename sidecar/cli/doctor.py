@@ -23,9 +23,9 @@ def doctor(
 
     Nothing is changed. Exits with 1 if the broker, the state or the log's times need mending.
     """
-    from sidecar.bus import Address
     from sidecar.console.text import printable
     from sidecar.doctor import check_broker, check_state, describe, survey_log
+    from sidecar.mqtt import Address
     from sidecar.replay import expand_logs
     from sidecar.settings import DatabaseUrl, state_of
 

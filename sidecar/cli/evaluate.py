@@ -68,7 +68,7 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
 
     from sidecar.console.text import printable
     from sidecar.lab.identity import evaluation as identity_evaluation
-    from sidecar.lab.identity.evaluation_tables import report
+    from sidecar.lab.identity.tables import report
 
     settings = settings_from(config).analysis
     matches = _read(logs, settings)
@@ -80,7 +80,7 @@ def identity(logs: tuple[Path, ...], out: Path | None, config: Path | None) -> N
         for part in (*report(game), ""):
             console.print(part)
     if folder:
-        from sidecar.lab.identity.evaluation_plots import draw
+        from sidecar.lab.identity.plots import draw
 
         prefixes = _prefixes(len(games))
         _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])
@@ -117,9 +117,9 @@ def skill(
     from sidecar.console.text import printable
     from sidecar.lab.labels import read_labels
     from sidecar.lab.skill import evaluation as skill_evaluation
-    from sidecar.lab.skill.evaluation_samples import plan, watch
-    from sidecar.lab.skill.evaluation_tables import report
-    from sidecar.lab.skill.looks import collect
+    from sidecar.lab.skill.examples import collect
+    from sidecar.lab.skill.samples import plan, watch
+    from sidecar.lab.skill.tables import report
     from sidecar.replay import expand_logs
 
     settings = settings_from(config).analysis
@@ -139,7 +139,7 @@ def skill(
         for part in (*report(game), ""):
             console.print(printable(part) if isinstance(part, str) else part)
     if folder:
-        from sidecar.lab.skill.evaluation_plots import draw
+        from sidecar.lab.skill.plots import draw
 
         prefixes = _prefixes(len(games))
         _list_plots([path for game, p in zip(games, prefixes, strict=True) for path in draw(game, folder, p)])

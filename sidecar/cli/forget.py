@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sidecar.cli.desk import author
+from sidecar.cli.admin import author
 from sidecar.cli.options import config_option, existing_state, settings_from, state_option
 from sidecar.errors import SidecarError
 
@@ -29,11 +29,11 @@ def forget(
 
     An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
     """
-    from sidecar.admin.privacy import scrub_journals, warnings
     from sidecar.console.text import printable
     from sidecar.ids import player_id
-    from sidecar.pipeline import LEDGERS
-    from sidecar.play.ledgers import ACCOUNTS
+    from sidecar.match.aggregates import ACCOUNTS
+    from sidecar.pipeline import AGGREGATES
+    from sidecar.privacy.journals import scrub_journals, warnings
     from sidecar.settings import local_folder
     from sidecar.store import Store
     from sidecar.store.erasure import StillWatched
@@ -42,7 +42,7 @@ def forget(
         raise SidecarError("--opt-in erases nothing, so it goes with neither --opt-out nor --even-watched")
     settings = settings_from(config, state=state)
     players = {player_id(given) for given in ids}
-    with Store(existing_state(settings), LEDGERS) as store:
+    with Store(existing_state(settings), AGGREGATES) as store:
         if opt_in:
             click.echo(f"Ended the opt-out of {store.opt_in(players)} of {len(players)} players.")
             return

@@ -21,7 +21,7 @@ def move(state: str | None, to: str, config: Path | None) -> None:
     from sidecar.console.text import printable
     from sidecar.settings import DatabaseUrl, local_folder
     from sidecar.settings.database_url import database_mistake
-    from sidecar.store.transfer import move_store
+    from sidecar.store.backup import move_store
 
     if mistake := database_mistake(to):
         raise SidecarError(f"--to on the command line is not valid: {mistake}")

@@ -20,7 +20,7 @@ def notify_test(config: Path | None) -> None:
     import asyncio
 
     from sidecar.notify import Outcome, hooks_in
-    from sidecar.notify.trial import try_hooks
+    from sidecar.notify.delivery import try_hooks
 
     if not (hooks := hooks_in(settings)):
         raise SidecarError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli.desk import author, desk_options, limit_option, note_option, offset_option, opened, run
+from sidecar.cli.admin import author, desk_options, limit_option, note_option, offset_option, opened, run
 from sidecar.cli.options import PATH, config_option, state_option
 
 ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
@@ -93,10 +93,10 @@ def note(**given: Any) -> None:
 @config_option
 def import_bans(file: Path, state: str | None, config: Path | None) -> None:
     """Watch everyone in a list of banned ids: one on each line, or a table with a guid or steamid column."""
-    from sidecar.admin.ban_lists import read_bans
-    from sidecar.admin.decisions import watch_each
-    from sidecar.knowledge import Watch
-    from sidecar.play.ledgers import ACCOUNTS
+    from sidecar.api.ban_lists import read_bans
+    from sidecar.api.decisions import watch_each
+    from sidecar.match.aggregates import ACCOUNTS
+    from sidecar.state import Watch
 
     bans = {player: Watch("banned", note) for player, note in read_bans(file).items()}
     with opened(state, config, writing=True) as (desk, knowledge):

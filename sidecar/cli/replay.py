@@ -44,10 +44,10 @@ def replay(
     from sidecar.cli.reports.file import check_writable, write_page
     from sidecar.fingerprints import Origin
     from sidecar.ids import digest
-    from sidecar.knowledge import Knowledge
     from sidecar.messages import Identity
-    from sidecar.pipeline import LEDGERS, Pipeline
+    from sidecar.pipeline import AGGREGATES, Pipeline
     from sidecar.replay import drive, expand_logs, without_withdrawn
+    from sidecar.state import StateCache
 
     settings = settings_from(config, server=server, state=state)
     # The flag alone: a daemon's settings file must not make a trial replay write to its state.
@@ -60,8 +60,8 @@ def replay(
         if kept_in:
             from sidecar.store import Store
 
-            store = stack.enter_context(Store(kept_in, LEDGERS))
-        knowledge = store.load() if store else Knowledge()
+            store = stack.enter_context(Store(kept_in, AGGREGATES))
+        knowledge = store.load() if store else StateCache()
         pipeline = Pipeline(
             settings.analysis,
             knowledge,
@@ -80,10 +80,10 @@ def replay(
             _print_faults(progress.readings.values())
             return
         from sidecar.replay.census import Census
-        from sidecar.replay.chronicle import Chronicle
         from sidecar.replay.findings import Findings
+        from sidecar.replay.report_data import ReportData
 
-        chronicle, steps = Chronicle(), without_withdrawn(steps)
+        chronicle, steps = ReportData(), without_withdrawn(steps)
         findings = Findings.of(chronicle.watch(steps) if html else steps)
     from sidecar.cli.reports.terminal import print_report
 

@@ -21,7 +21,7 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     """
     from sidecar.console.text import printable
     from sidecar.settings import state_of
-    from sidecar.store.transfer import restore_backup
+    from sidecar.store.backup import restore_backup
 
     target = state_of(settings_from(config, state=state))
     done = restore_backup(file, target, replace=replace)

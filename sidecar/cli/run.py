@@ -10,7 +10,7 @@ from sidecar.cli import options
 if TYPE_CHECKING:
     import asyncio
 
-    from sidecar.bus import Address
+    from sidecar.mqtt import Address
     from sidecar.settings import Settings
 
 

@@ -9,7 +9,7 @@ import click
 from sidecar.cli.options import PATH, config_option, logs_argument, settings_from, state_option
 
 if TYPE_CHECKING:
-    from sidecar.lab.skill.looks import Game
+    from sidecar.lab.skill.examples import GameExamples
     from sidecar.lab.skill.training import Trained
 
 _NAMES_SHOWN = 5
@@ -35,8 +35,8 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
     from sidecar.console.text import printable
     from sidecar.lab.labels import read_labels
     from sidecar.lab.skill import training as skill_training
-    from sidecar.lab.skill.looks import collect
-    from sidecar.pipeline import LEDGERS
+    from sidecar.lab.skill.examples import collect
+    from sidecar.pipeline import AGGREGATES
     from sidecar.replay import expand_logs
     from sidecar.settings import state_of
     from sidecar.store import Store
@@ -44,7 +44,7 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
     settings = settings_from(config, state=state)
     known = read_labels(labels) if labels else None
     logs = tuple(expand_logs(logs))
-    with Store(state_of(settings), LEDGERS) as store:
+    with Store(state_of(settings), AGGREGATES) as store:
         knowledge = store.load()
         with ReadingProgress(logs) as progress:
             games = collect(logs, settings.analysis, knowledge, progress.update)
@@ -55,7 +55,7 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
 
 
 def _report(
-    games: Sequence["Game"], trained: Sequence["Trained"], labels: Mapping[str, float], state: str
+    games: Sequence["GameExamples"], trained: Sequence["Trained"], labels: Mapping[str, float], state: str
 ) -> Iterator[str]:
     for each in trained:
         for source, figures in each.figures.items():

@@ -23,8 +23,8 @@ def watch(broker: str | None, server: str | None, state: str | None, config: Pat
     """
     import asyncio
 
-    from sidecar.bus import Address
     from sidecar.console import terminal
+    from sidecar.mqtt import Address
 
     address = Address.of(settings_from(config, broker=broker, server=server, state=state))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from sidecar.bus import Connected, Delivery, Disconnected
 from sidecar.messages import Alert, Identity, MatchMessage, MatchSummary, Player, Skill, Status, Teams
+from sidecar.mqtt import Connected, Delivery, Disconnected
 
 CONFIDENT = 0.8
 """Below this, a split into sides is not shown."""
@@ -13,7 +13,7 @@ _MAX_RATINGS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class PlayerRow:
     player: Player
     skill: Skill | None
     identity: Identity | None
@@ -38,11 +38,11 @@ class ServerBoard:
     _cases: dict[str, Alert] = field(default_factory=dict)
     _live: set[str] = field(default_factory=set)  # cases heard of since it came online
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[PlayerRow]:
         """The players of the current match, best first."""
         side_of = {player.id: side for side, group in enumerate(sides(self.teams)) for player in group}
         rows = [
-            Row(player, self._ratings.get(key), self._identities.get(key), side_of.get(key))
+            PlayerRow(player, self._ratings.get(key), self._identities.get(key), side_of.get(key))
             for key, player in self._players.items()
         ]
         return sorted(rows, key=lambda row: (not row.skill, -row.skill.rating if row.skill else 0))

@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sidecar.console import wording
-from sidecar.console.board import Board, Row, ServerBoard, sides
+from sidecar.console.board import Board, PlayerRow, ServerBoard, sides
 from sidecar.console.text import printable
 from sidecar.messages import Alert, MatchSummary
 
@@ -76,7 +76,7 @@ def _heading(title: str, server: ServerBoard) -> Text:
     return heading
 
 
-def _players(rows: list[Row], width: int, height: int) -> Iterator[RenderableType]:
+def _players(rows: list[PlayerRow], width: int, height: int) -> Iterator[RenderableType]:
     table = Table(
         Column("Player", ratio=1, no_wrap=True),
         Column("Rating", width=11, justify="right", no_wrap=True),
@@ -97,7 +97,7 @@ def _players(rows: list[Row], width: int, height: int) -> Iterator[RenderableTyp
         yield _line(f"and {len(rows) - len(shown)} more; a taller window shows them", "dim")
 
 
-def _cells(row: Row) -> Iterator[Text]:
+def _cells(row: PlayerRow) -> Iterator[Text]:
     yield Text(wording.name(row.player))
     if row.skill:
         yield from (Text(wording.rating(row.skill)), Text(row.skill.tier, _TIER_STYLES[row.skill.tier]))

@@ -8,14 +8,14 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
-from sidecar.bus.subscriber import GUEST_ADVICE
 from sidecar.console import wording
 from sidecar.console.board import Board
 from sidecar.console.drawing import draw
 from sidecar.console.text import printable
 from sidecar.errors import SidecarError
 from sidecar.messages import Alert, Message, Skill, Status
+from sidecar.mqtt import Address, Connected, Delivery, Disconnected, Subscriber
+from sidecar.mqtt.subscriber import GUEST_ADVICE
 
 _FRAME_S = 0.25
 _INBOX_LIMIT = 50

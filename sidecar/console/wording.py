@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from sidecar.bus import Address
 from sidecar.console.board import Board, sides
 from sidecar.console.text import printable
 from sidecar.messages import Alert, Identity, MatchSummary, Message, Player, Skill, Status, Teams
+from sidecar.mqtt import Address
 
 _LONGEST_NAME = 40
 

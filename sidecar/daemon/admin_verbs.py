@@ -4,20 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sidecar.admin.arguments import checked
-from sidecar.admin.decisions import once
-from sidecar.admin.questions import alerts
-from sidecar.admin.verbs import DECISIONS, QUESTIONS
-from sidecar.bus import Requests
-from sidecar.bus.requests import Handler
+from sidecar.api.arguments import checked
+from sidecar.api.decisions import once
+from sidecar.api.questions import alerts
+from sidecar.api.verbs import DECISIONS, QUESTIONS
 from sidecar.daemon.worker import Worker
-from sidecar.knowledge import Knowledge
 from sidecar.messages import FLEET
+from sidecar.mqtt import Requests
+from sidecar.mqtt.requests import Handler
+from sidecar.state import StateCache
 from sidecar.store import Store
 
 
 def register_admin_verbs(
-    requests: Requests, server: str, store: Store, knowledge: Knowledge, worker: Worker
+    requests: Requests, server: str, store: Store, knowledge: StateCache, worker: Worker
 ) -> None:
     def answer(verb: str, request: dict[str, Any]) -> object:
         shape, work = QUESTIONS[verb]

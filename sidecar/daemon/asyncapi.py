@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
-from sidecar.daemon.catalogue import TOPICS, VERBS, Delivery, Topic, Verb
+from sidecar.daemon.catalogue import TOPICS, VERBS, RequestSpec, Topic, TopicDelivery
 from sidecar.daemon.fleet import FLEET_VERBS
 from sidecar.messages import FLEET, FleetResponse, Response, topic_of
 
@@ -58,7 +58,7 @@ class _Document:
             sent = self._deletion() if delivery.deletes else payload
             self.operations[delivery.name] = _operation("send", name, sent, delivery)
 
-    def add_verb(self, verb: str, about: Verb, *, fleet: bool) -> None:
+    def add_verb(self, verb: str, about: RequestSpec, *, fleet: bool) -> None:
         name = ("Fleet" if fleet else "") + verb.title().replace("-", "")
         server = FLEET if fleet else "{server}"
         asked = self._message(_request(name, about, fleet=fleet), "validation")
@@ -66,7 +66,7 @@ class _Document:
         for message, direction in ((asked, "request"), (answered, "response")):
             self._channel(message, topic_of(server, f"{direction}/{verb}"), [message])
             self.messages[message]["correlationId"] = {"location": "$message.payload#/transaction"}
-        delivery = Delivery(f"answer{name}", about.summary, qos=1)
+        delivery = TopicDelivery(f"answer{name}", about.summary, qos=1)
         self.operations[delivery.name] = _operation("receive", asked, asked, delivery) | {
             "reply": _route(answered, answered)
         }
@@ -134,7 +134,7 @@ def document() -> Json:
     }
 
 
-def _request(name: str, about: Verb, *, fleet: bool) -> type[BaseModel]:
+def _request(name: str, about: RequestSpec, *, fleet: bool) -> type[BaseModel]:
     """The bus takes these fields off before a verb sees its arguments."""
     envelope: Json = {
         "transaction": (str | int | None, Field(None, description=_TRANSACTION)),
@@ -145,7 +145,7 @@ def _request(name: str, about: Verb, *, fleet: bool) -> type[BaseModel]:
     return create_model(f"{name}Request", __base__=about.arguments, __doc__=about.summary, **envelope)
 
 
-def _response(name: str, verb: str, about: Verb, *, fleet: bool) -> type[BaseModel]:
+def _response(name: str, verb: str, about: RequestSpec, *, fleet: bool) -> type[BaseModel]:
     fields: Json = {"verb": (Literal[verb], ...), "data": (about.answer | None, ...)}
     return create_model(
         f"{name}Response",
@@ -155,7 +155,7 @@ def _response(name: str, verb: str, about: Verb, *, fleet: bool) -> type[BaseMod
     )
 
 
-def _operation(action: str, channel: str, message: str, delivery: Delivery) -> Json:
+def _operation(action: str, channel: str, message: str, delivery: TopicDelivery) -> Json:
     binding = {"qos": delivery.qos, "retain": delivery.retain, "bindingVersion": "0.2.0"}
     return {
         "action": action,

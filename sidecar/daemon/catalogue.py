@@ -7,18 +7,18 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel
 
 from sidecar import messages
-from sidecar.admin.arguments import Arguments
-from sidecar.admin.verbs import DECISIONS, QUESTIONS
 from sidecar.answers import Lobby
-from sidecar.daemon import answer_shapes as shapes
+from sidecar.api import answer_shapes as shapes
+from sidecar.api.arguments import Arguments
+from sidecar.api.ratings import RatingsRequest, SkillRequest
+from sidecar.api.verbs import DECISIONS, QUESTIONS
 from sidecar.daemon.matchmaking_verbs import BalanceRequest, DifficultyRequest, LobbiesRequest
 from sidecar.daemon.privacy import ForgetRequest, Players
-from sidecar.daemon.ratings import RatingsRequest, SkillRequest
 from sidecar.messages import FLEET, topic_of
 
 
 @dataclass(frozen=True, slots=True)
-class Delivery:
+class TopicDelivery:
     """One way in which a topic is published."""
 
     name: str
@@ -32,18 +32,20 @@ class Delivery:
 class Topic:
     address: str
     payload: type[BaseModel]
-    deliveries: tuple[Delivery, ...]
+    deliveries: tuple[TopicDelivery, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Verb:
+class RequestSpec:
     summary: str
     arguments: type[BaseModel]
     answer: Any
     changes_state: bool = False
 
 
-def _topic(subtopic: str, payload: type[BaseModel], *deliveries: Delivery, server: str = "{server}") -> Topic:
+def _topic(
+    subtopic: str, payload: type[BaseModel], *deliveries: TopicDelivery, server: str = "{server}"
+) -> Topic:
     return Topic(topic_of(server, subtopic), payload, deliveries)
 
 
@@ -53,24 +55,28 @@ TOPICS = {
     "status": _topic(
         "status",
         messages.Status,
-        Delivery("sendStatus", "On connecting and leaving; also the will.", qos=1, retain=True),
+        TopicDelivery("sendStatus", "On connecting and leaving; also the will.", qos=1, retain=True),
     ),
     "health": _topic(
         "health",
         messages.Health,
-        Delivery("sendHealth", "On connecting, and on change at most once a second.", qos=1, retain=True),
+        TopicDelivery(
+            "sendHealth", "On connecting, and on change at most once a second.", qos=1, retain=True
+        ),
     ),
-    "identity": _topic("identity/{id}", messages.Identity, Delivery("sendIdentity", _PERIODIC)),
-    "teams": _topic("teams", messages.Teams, Delivery("sendTeams", _PERIODIC)),
+    "identity": _topic("identity/{id}", messages.Identity, TopicDelivery("sendIdentity", _PERIODIC)),
+    "teams": _topic("teams", messages.Teams, TopicDelivery("sendTeams", _PERIODIC)),
     "skill": _topic(
         "skill/{id}",
         messages.Skill,
-        Delivery("sendSkillEstimate", "Each period if changed, and after an old log is read.", retain=True),
-        Delivery(
+        TopicDelivery(
+            "sendSkillEstimate", "Each period if changed, and after an old log is read.", retain=True
+        ),
+        TopicDelivery(
             "sendSettledSkill", "At match end, and after a merge or a reconnection.", qos=1, retain=True
         ),
-        Delivery("sendPassingSkill", "Of a player who cannot be known again."),
-        Delivery(
+        TopicDelivery("sendPassingSkill", "Of a player who cannot be known again."),
+        TopicDelivery(
             "deleteSkill",
             "The player expired, was erased or was merged, or the match did not count.",
             qos=1,
@@ -81,21 +87,21 @@ TOPICS = {
     "alerts": _topic(
         "alerts/{kind}",
         messages.Alert,
-        Delivery("sendAlert", "When a case opens or changes. It may arrive twice.", qos=1),
+        TopicDelivery("sendAlert", "When a case opens or changes. It may arrive twice.", qos=1),
     ),
     "match": _topic(
         "match",
         messages.MatchSummary,
-        Delivery("sendMatch", "At match end. It may arrive twice.", qos=1),
-        Delivery("sendKnownMatch", "At the end of a match that was already learned."),
+        TopicDelivery("sendMatch", "At match end. It may arrive twice.", qos=1),
+        TopicDelivery("sendKnownMatch", "At the end of a match that was already learned."),
     ),
     "responses": _topic(
-        "response/{verb}", messages.Response, Delivery("sendResponse", "After each request.", qos=1)
+        "response/{verb}", messages.Response, TopicDelivery("sendResponse", "After each request.", qos=1)
     ),
     "fleetResponses": _topic(
         "response/{verb}",
         messages.FleetResponse,
-        Delivery("sendFleetResponse", "After each request, by one daemon of each store.", qos=1),
+        TopicDelivery("sendFleetResponse", "After each request, by one daemon of each store.", qos=1),
         server=FLEET,
     ),
 }
@@ -116,16 +122,22 @@ _ADMIN_SUMMARIES = {
 }
 
 VERBS = {
-    "skill": Verb("One rating for each id, in order.", SkillRequest, GenericAlias(list, shapes.Rating)),
-    "ratings": Verb("Everyone's rating, a page at a time.", RatingsRequest, shapes.RatingsPage),
-    "balance": Verb("Two fair teams, or the fewest moves to fair ones.", BalanceRequest, shapes.Balanced),
-    "lobbies": Verb("A queue split into full lobbies of like skill.", LobbiesRequest, shapes.Queue),
-    "difficulty": Verb("The bot level that suits a player.", DifficultyRequest, shapes.Level),
-    "lobby": Verb("The match under way.", Arguments, Lobby),
+    "skill": RequestSpec(
+        "One rating for each id, in order.", SkillRequest, GenericAlias(list, shapes.Rating)
+    ),
+    "ratings": RequestSpec("Everyone's rating, a page at a time.", RatingsRequest, shapes.RatingsPage),
+    "balance": RequestSpec(
+        "Two fair teams, or the fewest moves to fair ones.", BalanceRequest, shapes.Balanced
+    ),
+    "lobbies": RequestSpec("A queue split into full lobbies of like skill.", LobbiesRequest, shapes.Queue),
+    "difficulty": RequestSpec("The bot level that suits a player.", DifficultyRequest, shapes.Level),
+    "lobby": RequestSpec("The match under way.", Arguments, Lobby),
     **{
-        verb: Verb(_ADMIN_SUMMARIES[verb], arguments, get_type_hints(work)["return"], verb in DECISIONS)
+        verb: RequestSpec(
+            _ADMIN_SUMMARIES[verb], arguments, get_type_hints(work)["return"], verb in DECISIONS
+        )
         for verb, (arguments, work) in (QUESTIONS | DECISIONS).items()
     },
-    "forget": Verb("Erase players.", ForgetRequest, shapes.Erased, changes_state=True),
-    "opt-in": Verb("End players' opt-out.", Players, shapes.OptedIn, changes_state=True),
+    "forget": RequestSpec("Erase players.", ForgetRequest, shapes.Erased, changes_state=True),
+    "opt-in": RequestSpec("End players' opt-out.", Players, shapes.OptedIn, changes_state=True),
 }

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from functools import partial
 
-from sidecar.admin.verbs import DECISIONS, QUESTIONS
-from sidecar.bus import Address, FleetLink, Link, Requests
+from sidecar.api.ratings import fleet_ratings
+from sidecar.api.verbs import DECISIONS, QUESTIONS
 from sidecar.daemon.admin_verbs import register_admin_verbs
-from sidecar.daemon.ratings import fleet_ratings
 from sidecar.daemon.verbs import register_rating_verbs
 from sidecar.daemon.worker import Worker
-from sidecar.knowledge import Knowledge
 from sidecar.messages import FLEET
+from sidecar.mqtt import Address, FleetSession, MqttSession, Requests
+from sidecar.state import StateCache
 from sidecar.store import Store
 
 FLEET_VERBS = ("skill", "ratings", "balance", "lobbies", "difficulty", *QUESTIONS, *DECISIONS)
@@ -20,10 +20,10 @@ def fleet_link(
     address: Address,
     token: str,
     store: Store,
-    knowledge: Knowledge,
+    knowledge: StateCache,
     worker: Worker,
-    links: Mapping[str, Link],
-) -> FleetLink:
+    links: Mapping[str, MqttSession],
+) -> FleetSession:
     """There is no `forget`: only the process that ran it remembers its transaction."""
     store_id = store.id()
     requests = Requests(token, FLEET, store_id)
@@ -35,4 +35,4 @@ def fleet_link(
             for link in links.values():
                 link.wake()
 
-    return FleetLink(address, store_id, min(links), requests, answered)
+    return FleetSession(address, store_id, min(links), requests, answered)

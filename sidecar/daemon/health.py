@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from sidecar.daemon.tracker import Tracker
+from sidecar.daemon.ingest import LogIngester
 from sidecar.messages import Health, Publication, seal
 
 CHECK_EVERY_S = 1.0
 
 
 class HealthChecks:
-    def __init__(self, trackers: Sequence[Tracker], store_id: str) -> None:
+    def __init__(self, trackers: Sequence[LogIngester], store_id: str) -> None:
         self._trackers, self._store_id = trackers, store_id
         self.latest: Mapping[str, Health] = {}
         """By server. It is replaced and never changed, so any thread may read it."""

@@ -7,15 +7,23 @@ from typing import Any, TypeAlias
 
 from pydantic import Field
 
-from sidecar.admin.arguments import Arguments, Id, checked
 from sidecar.analysis.skill import ModeKind
-from sidecar.bus import Requests
-from sidecar.daemon.ratings import Ratings, SkillRequest
+from sidecar.api.arguments import Arguments, Id, checked
+from sidecar.api.ratings import Ratings, SkillRequest
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
-from sidecar.matchmaking import MAX_PLAYERS, Split, Strength, balance, difficulty, ranked_levels, split_queue
+from sidecar.matchmaking import (
+    MAX_PLAYERS,
+    Strength,
+    TeamSplit,
+    balance,
+    difficulty,
+    ranked_levels,
+    split_queue,
+)
 from sidecar.messages import Skill
+from sidecar.mqtt import Requests
 
 Json: TypeAlias = dict[str, Any]
 
@@ -148,7 +156,7 @@ def _group(places: Sequence[int], skills: Sequence[Skill]) -> Json:
     return {"players": _entries(places, skills), "rating": round(mean, 2)}
 
 
-def _teams(split: Split, skills: Sequence[Skill]) -> Json:
+def _teams(split: TeamSplit, skills: Sequence[Skill]) -> Json:
     first, second = (_group(team, skills) for team in split.teams)
     p_win = round(split.p_win, 3)
     return {"teams": [first | {"p_win": p_win}, second | {"p_win": round(1 - p_win, 3)}]}

@@ -8,7 +8,7 @@ from os.path import lexists
 from pathlib import Path
 
 from sidecar.errors import SidecarError
-from sidecar.sources.opening import STDIN, locate
+from sidecar.sources import STDIN, locate
 
 _LONGEST = 64
 _FIT_FOR_A_TOPIC = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")

@@ -9,7 +9,7 @@ import structlog
 
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
-from sidecar.notify import Courier, hooks_in, open_session
+from sidecar.notify import DeliveryWorker, hooks_in, open_session
 from sidecar.settings import Settings
 from sidecar.store import Store
 from sidecar.store.notices import Notice, Progress
@@ -32,7 +32,7 @@ async def notifying(
     console = (settings.console.url or console_url or "").rstrip("/") or None
     async with open_session() as session:
         couriers = [
-            Courier(hook, _StoredQueue(store, hook.name, list(servers), worker), session, console)
+            DeliveryWorker(hook, _StoredQueue(store, hook.name, list(servers), worker), session, console)
             for hook in hooks
         ]
         tasks = [asyncio.create_task(_run_apart(courier)) for courier in couriers]
@@ -47,7 +47,7 @@ async def notifying(
             await asyncio.wait(tasks)
 
 
-async def _run_apart(courier: Courier) -> None:
+async def _run_apart(courier: DeliveryWorker) -> None:
     """A fault in notifying must not stop the analysis."""
     try:
         await courier.run()

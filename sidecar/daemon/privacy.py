@@ -7,13 +7,13 @@ from typing import Any
 import structlog
 from pydantic import Field
 
-from sidecar.admin.arguments import Arguments, checked
-from sidecar.admin.privacy import scrub_journals, warnings
-from sidecar.bus import Requests
-from sidecar.daemon.tracker import Tracker
+from sidecar.api.arguments import Arguments, checked
+from sidecar.daemon.ingest import LogIngester
 from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
-from sidecar.knowledge import Knowledge
+from sidecar.mqtt import Requests
+from sidecar.privacy.journals import scrub_journals, warnings
+from sidecar.state import StateCache
 from sidecar.store import Store
 from sidecar.store.erasure import StillWatched
 
@@ -32,7 +32,12 @@ class PrivacyVerbs:
     """There is no `export`: every subscriber sees every response."""
 
     def __init__(
-        self, state: Path, store: Store, knowledge: Knowledge, trackers: Sequence[Tracker], worker: Worker
+        self,
+        state: Path,
+        store: Store,
+        knowledge: StateCache,
+        trackers: Sequence[LogIngester],
+        worker: Worker,
     ) -> None:
         self._state, self._store, self._knowledge = state, store, knowledge
         self._trackers, self._worker = trackers, worker

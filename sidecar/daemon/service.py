@@ -5,21 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from sidecar.bus import Address, Link, Requests, embedded_broker
+from sidecar.api.ratings import server_ratings
 from sidecar.daemon.admin_verbs import register_admin_verbs
 from sidecar.daemon.fleet import fleet_link
-from sidecar.daemon.monitoring import monitoring
+from sidecar.daemon.ingest import LogIngester
+from sidecar.daemon.monitoring import DaemonState, monitoring
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
 from sidecar.daemon.privacy import PrivacyVerbs
-from sidecar.daemon.ratings import server_ratings
-from sidecar.daemon.rounds import Rounds, follow
-from sidecar.daemon.tracker import Tracker
+from sidecar.daemon.scheduler import Scheduler, follow
 from sidecar.daemon.verbs import register_lobby_verb, register_rating_verbs
-from sidecar.daemon.watched import Watched
 from sidecar.daemon.worker import Worker
-from sidecar.pipeline import LEDGERS
+from sidecar.mqtt import Address, MqttSession, Requests, embedded_broker
+from sidecar.pipeline import AGGREGATES
 from sidecar.settings import Settings, local_folder, state_of
 from sidecar.settings.owner import access_folder, owner_token
 from sidecar.store import Journal, Store
@@ -40,7 +39,7 @@ async def serve(
     servers = name_servers(logs, settings.server)
     folder = local_folder(settings)
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(Store(state_of(settings), LEDGERS))
+        store = stack.enter_context(Store(state_of(settings), AGGREGATES))
         store.claim(servers)
         journals = {server: stack.enter_context(Journal(folder, server)) for server in servers}
         token = owner_token(settings)
@@ -54,7 +53,7 @@ async def serve(
         trackers = []
         for server, log in servers.items():
             trackers.append(
-                Tracker(server, log, settings.analysis, knowledge, store, journals[server], secret)
+                LogIngester(server, log, settings.analysis, knowledge, store, journals[server], secret)
             )
             stack.callback(trackers[-1].close)
         worker = stack.enter_context(Worker())
@@ -70,9 +69,9 @@ async def serve(
             register_admin_verbs(requests, server, store, knowledge, worker)
             privacy.register(requests)
             outbox = StoredOutbox(store, server, worker)
-            links[server] = Link(address, server, outbox, requests, polls=False)
-        rounds = Rounds(trackers, store, knowledge, settings.retention)
-        watched = Watched(rounds, trackers, links, store, worker)
+            links[server] = MqttSession(address, server, outbox, requests, polls=False)
+        rounds = Scheduler(trackers, store, knowledge, settings.retention)
+        watched = DaemonState(rounds, trackers, links, store, worker)
         await stack.enter_async_context(monitoring(settings.metrics, watched))
         await stack.enter_async_context(
             fleet_link(address, token, store, knowledge, worker, links).serving(stop)

@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from sidecar.admin.arguments import Arguments, checked
 from sidecar.answers import Lobby
-from sidecar.bus import Requests
+from sidecar.api.arguments import Arguments, checked
+from sidecar.api.ratings import Ratings, RatingsRequest, SkillRequest, ratings_page
 from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
-from sidecar.daemon.ratings import Ratings, RatingsRequest, SkillRequest, ratings_page
 from sidecar.daemon.worker import Worker
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Skill
+from sidecar.mqtt import Requests
 from sidecar.pipeline import Pipeline
+from sidecar.state import StateCache
 from sidecar.store import Store
 
 _ENVELOPE = {"id", "schema_version", "server", "match", "t"}
 
 
 def register_rating_verbs(
-    requests: Requests, ratings: Ratings, store: Store, knowledge: Knowledge, worker: Worker
+    requests: Requests, ratings: Ratings, store: Store, knowledge: StateCache, worker: Worker
 ) -> None:
     async def skill(request: dict[str, Any]) -> list[dict[str, Any]]:
         asked = checked(SkillRequest, request)

@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sidecar.bus import Address
 from sidecar.demo.recap import Comparison
 from sidecar.demo.story import CAPTIONS, OLD_NAME
 from sidecar.messages import topic_of
+from sidecar.mqtt import Address
 
 _NEXT = {
     "sidecar replay games.log": "a report on a log of your own",

@@ -16,7 +16,7 @@ class Comparison:
 
 
 @dataclass(slots=True)
-class Recap:
+class DemoRecap:
     """Built from published messages alone, so it reports a wrong answer as readily as a right one."""
 
     matches: list[MatchSummary] = field(default_factory=list)

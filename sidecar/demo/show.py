@@ -9,17 +9,17 @@ from time import monotonic
 
 from rich.console import Console
 
-from sidecar.bus import Address, Connected, Delivery, Subscriber
-from sidecar.bus.subscriber import News
 from sidecar.console.terminal import watch
 from sidecar.console.web.site import Site
 from sidecar.daemon import serve
 from sidecar.demo import recording
 from sidecar.demo.narrator import Narrator
-from sidecar.demo.recap import Recap
+from sidecar.demo.recap import DemoRecap
 from sidecar.demo.story import CAPTIONS
 from sidecar.errors import SidecarError
 from sidecar.messages import MatchMessage
+from sidecar.mqtt import Address, Connected, Delivery, Subscriber
+from sidecar.mqtt.subscriber import News
 from sidecar.settings import AnalysisSettings, Settings
 from sidecar.settings.model import ConsoleSettings
 
@@ -66,7 +66,7 @@ async def run_demo(
 class _Show:
     def __init__(self, narrator: Narrator, log: Path, speed: float, site: Site | None, stay: bool) -> None:
         self.broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
-        self.recap = Recap()
+        self.recap = DemoRecap()
         self.over = asyncio.Event()
         self._subscribed = asyncio.Event()
         self._begun: set[str] = set()

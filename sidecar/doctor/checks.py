@@ -11,11 +11,11 @@ from pathlib import Path
 
 from sqlalchemy import text
 
-from sidecar.bus.address import LOOPBACK, Address
-from sidecar.bus.connection import BrokerAwayError, connect
 from sidecar.errors import SidecarError
+from sidecar.mqtt.address import LOOPBACK, Address
+from sidecar.mqtt.client import BrokerUnavailableError, connect
 from sidecar.settings import DatabaseUrl, Settings, State
-from sidecar.store import files
+from sidecar.store import sqlite
 from sidecar.store.database import FILE_NAME, Database
 from sidecar.store.schema import REVISION
 
@@ -49,7 +49,7 @@ def _check_address(address: Address) -> Check:
         # The default loop of Windows lacks add_reader, which the MQTT client needs.
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
             runner.run(_visit(address))
-    except BrokerAwayError as error:
+    except BrokerUnavailableError as error:
         return Check(False, f"{address}: {error}")
     return Check(True, f"{address} answers" + (" and accepts the login" if address.username else ""))
 
@@ -97,7 +97,7 @@ def _check_other_version(name: str, version: str) -> Check:
     from sidecar.store import migrations
 
     if version not in migrations.revisions():
-        return Check(False, str(files.too_new(name)))
+        return Check(False, str(sqlite.too_new(name)))
     return Check(True, f"{name}: version {version}, to be upgraded on the next run")
 
 
@@ -112,7 +112,7 @@ def _check_folder(state: Path) -> Check:
             return Check(False, f"this user cannot write in {nearest}: give another --state")
         return _check_database(path) if exists else Check(True, f"nothing in {state} yet; it can be written")
     except (sqlite3.Error, OSError) as error:
-        return Check(False, str(files.explain(error, path)))
+        return Check(False, str(sqlite.explain(error, path)))
 
 
 def _check_database(path: Path) -> Check:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from sidecar.errors import SidecarError
 from sidecar.events import Event, Fight, MatchInfo, MatchStart
-from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
 from sidecar.replay import Reading, without_withdrawn
 from sidecar.replay.census import Census
@@ -17,9 +16,10 @@ from sidecar.replay.findings import Findings
 from sidecar.replay.reading import read_events
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import read_finished
-from sidecar.sources.batch import CHUNK_BYTES, Batch
+from sidecar.sources.base import CHUNK_BYTES, Batch
+from sidecar.sources.lines import LineSplitter
 from sidecar.sources.logfile import LogFile, cannot_read
-from sidecar.sources.splitter import LineSplitter
+from sidecar.state import StateCache
 
 SAMPLE_BYTES = 16 * 2**20
 _ARCHIVES = (".gz", ".xz", ".bz2")
@@ -73,7 +73,7 @@ def survey_log(logs: Sequence[Path], settings: AnalysisSettings, sample_bytes: i
     sample, contents = _Sample(logs, sample_bytes), Contents()
     by_path: dict[Path, Reading] = {}
     batches = read_events(sample.logs, lambda reading: by_path.update({reading.path: reading}), sample.read)
-    pipeline = Pipeline(settings, Knowledge(), analyses=(), periodic=False)
+    pipeline = Pipeline(settings, StateCache(), analyses=(), periodic=False)
     findings = Findings.of(without_withdrawn(drive_events(contents.watch(batches), pipeline)))
     readings = list(by_path.values())
     if not any(reading.lines or reading.skipped for reading in readings):

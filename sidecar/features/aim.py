@@ -9,9 +9,8 @@ from math import atan2, degrees, hypot, inf, log, log1p
 from typing import ClassVar
 
 from sidecar.events import Event, Fire, Kill, Move, Sight, Spawn
-from sidecar.features.family import Listener, Party
-from sidecar.features.gauge import Gauge, bands
-from sidecar.play.stay import Stay
+from sidecar.features.base import Gauge, Listener, Party, bands
+from sidecar.match.session import PlayerSession
 
 MAX_STEP_S = 0.5
 TELEPORT_UNITS = 200.0
@@ -46,7 +45,7 @@ _reaction = bands("reaction", (0.2, 0.4, 0.8, 1.5))
 class _Aimer:
     """One life. A sweep is a turn in one direction without a stop."""
 
-    stay: Stay
+    stay: PlayerSession
     move: Move | None = None
     moved_at: float = -inf
     watched_s: float = 0.0
@@ -96,13 +95,13 @@ class Aim(Gauge):
         if self._windows or self._sums:
             super().roll(now)
 
-    def _aimer(self, slot: int, stay: Stay) -> _Aimer:
+    def _aimer(self, slot: int, stay: PlayerSession) -> _Aimer:
         aimer = self._aimers.get(slot)
         if aimer is None or aimer.stay is not stay:
             aimer = self._aimers[slot] = _Aimer(stay)
         return aimer
 
-    def _on_move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
+    def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
         aimer = self._aimers.get(event.slot)
@@ -155,7 +154,7 @@ class Aim(Gauge):
             self._sums[aimer.stay.index].total["watched_s"] += aimer.watched_s
             aimer.watched_s = 0.0
 
-    def _on_sight(self, event: Sight, actor: Stay, _: Party, now: float) -> None:
+    def _on_sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
         aimer, aimers = self._aimer(event.slot, actor), self._aimers
         sees = event.sees
         if actor.team is not None:
@@ -166,7 +165,7 @@ class Aim(Gauge):
             aimer.spotted_at = now
         aimer.sees = sees
 
-    def _on_fire(self, event: Fire, actor: Stay, _: Party, now: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
         aimer = self._aimer(event.slot, actor)
@@ -214,11 +213,11 @@ class Aim(Gauge):
         sums["log_pitch_error"] += log1p(abs(upward))
         sums["on_target"] += error * units_a_degree <= ON_TARGET_UNITS
 
-    def _on_spawn(self, event: Spawn, actor: Stay, _: Party, __: float) -> None:
+    def _on_spawn(self, event: Spawn, actor: PlayerSession, _: Party, __: float) -> None:
         if aimer := self._aimers.pop(event.slot, None):
             self._settle(aimer)
 
-    def _on_kill(self, event: Kill, _: Party, __: Stay, ___: float) -> None:
+    def _on_kill(self, event: Kill, _: Party, __: PlayerSession, ___: float) -> None:
         """Their last position stays, for the shot that killed them."""
         if aimer := self._aimers.get(event.victim):
             self._settle(aimer)

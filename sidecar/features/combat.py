@@ -7,10 +7,9 @@ from functools import lru_cache
 from math import inf, log2
 
 from sidecar.events import Event, Fight, Hurt, Kill
-from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally, gaps
-from sidecar.features.window import StayWindows
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally, gaps
+from sidecar.features.window import SessionWindows
+from sidecar.match.session import PlayerSession
 
 ENGAGEMENT_S = 4.0
 TIMED_GROUPS = frozenset({"blow_gap", "return_to_fight", "follow_up"})
@@ -38,7 +37,7 @@ class _Fighter:
 class _Fighters(dict[int, _Fighter]):
     """By stay, made on first use."""
 
-    def __init__(self, windows: StayWindows) -> None:
+    def __init__(self, windows: SessionWindows) -> None:
         self._windows = windows
 
     def __missing__(self, index: int) -> _Fighter:
@@ -70,7 +69,7 @@ class Combat(Tally):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Hurt: self._on_blow, Kill: self._on_kill}
 
-    def _on_kill(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_kill(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         fallen = self._fighters[victim.index]
         suffered, fallen.died_at = fallen.counts, now
         if attacker is None or attacker is victim:
@@ -86,7 +85,7 @@ class Combat(Tally):
         suffered["rate:deaths"] += 1.0
         suffered["death:another player"] += 1.0
 
-    def _on_blow(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_blow(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         opponent = self._fighters[victim.index]
         if attacker is None or attacker is victim:
             opponent.counts["rate:self_harm" if attacker else "rate:accidents"] += 1.0

@@ -11,9 +11,8 @@ from functools import cache, lru_cache
 from math import floor, log2
 
 from sidecar.events import Event, Input
-from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally
+from sidecar.match.session import PlayerSession
 
 _DEAD_ZONE = 0.2
 _SMALLEST_TURN_DEG = 0.01
@@ -83,7 +82,7 @@ class Handling(Tally):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Input: self._on_input}
 
-    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+    def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
         hands = self._hands.get(actor.index)
         if hands is None:
             hands = self._hands[actor.index] = _Hands(self._windows[actor.index].total, now)

@@ -11,10 +11,29 @@ from functools import cache, lru_cache
 from math import log1p, sqrt
 
 from sidecar.events import Event, Input
-from sidecar.features.chords import AHEAD, ASIDE, FIRE, FORWARD, KEYS, LEFT, MOVES, chord_of
-from sidecar.features.family import Family, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Party
 from sidecar.features.window import Window
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
+
+KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
+FORWARD, BACK, RIGHT, LEFT, UP, DOWN, FIRE, USE, OTHER = (1 << n for n in range(len(KEYS)))
+AHEAD, ASIDE = FORWARD | BACK, RIGHT | LEFT
+MOVES = AHEAD | ASIDE
+
+_DEAD_ZONE = 0.2
+_BUTTONS = {"fire": FIRE, "attack": FIRE, "use": USE, "jump": UP, "crouch": DOWN, "duck": DOWN}
+
+
+@lru_cache(maxsize=1024)
+def chord_of(forward: float, right: float, up: float, buttons: tuple[str, ...]) -> int:
+    chord = 0
+    for axis, plus, minus in ((forward, FORWARD, BACK), (right, RIGHT, LEFT), (up, UP, DOWN)):
+        if abs(axis) > _DEAD_ZONE:
+            chord |= plus if axis > 0 else minus
+    for button in buttons:
+        chord |= _BUTTONS.get(button, OTHER)
+    return chord
+
 
 SLICE_S = 0.1
 MAX_HOLD_S = 10.0
@@ -216,7 +235,7 @@ class _Hands:
                 sums["turn_with_strafe"] += SLICE_S
 
 
-class Inputs(Family):
+class Inputs(FeatureExtractor):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._hands: dict[int, _Hands] = {}
@@ -259,7 +278,7 @@ class Inputs(Family):
             hands.add_held(sums)
         return sums
 
-    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+    def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
         hands = self._hands.get(actor.index)
         if hands is None:
             # Waiting for the match to begin says nothing about anyone.

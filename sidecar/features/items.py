@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from sidecar.events import Event, Kill, Pickup
-from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally, gaps
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally, gaps
+from sidecar.match.session import PlayerSession
 
 TIMED_GROUPS = frozenset({"pickup_gap", "pickup_after_death", "pickup_after_kill"})
 """These mean nothing on a log with no clock."""
@@ -44,7 +43,7 @@ class Items(Tally):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Pickup: self._on_pickup, Kill: self._on_kill}
 
-    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
         counts, collector = self._windows[actor.index].total, self._collectors[actor.index]
         for name in _pickup(event.item, event.kind):
             counts[name] += 1.0
@@ -60,7 +59,7 @@ class Items(Tally):
         collector.last, collector.last_at = event, now
         collector.died_at = collector.killed_at = None
 
-    def _on_kill(self, _: Kill, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_kill(self, _: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
         self._collectors[victim.index].died_at = now
         if attacker is not None and attacker is not victim:
             self._collectors[attacker.index].killed_at = now

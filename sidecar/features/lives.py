@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sidecar.events import Event, Kill, Pickup
-from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally, gaps
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally, gaps
+from sidecar.match.session import PlayerSession
 
 TIMED_GROUPS = frozenset({"item_run", "kill_after_weapon", "kill_after_pickup", "death_after_pickup", "life"})
 """These mean nothing on a log with no clock."""
@@ -41,7 +40,7 @@ class Lives(Tally):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Pickup: self._on_pickup, Kill: self._on_kill}
 
-    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
         counts, life = self._windows[actor.index].total, self._lives[actor.index]
         if life.last_item and now - life.last_item[1] <= RUN_S:
             counts[f"item_run:{life.last_item[0]}, then {event.item}"] += 1.0
@@ -54,7 +53,7 @@ class Lives(Tally):
         life.pickups += 1
         self._pickups_logged = True
 
-    def _on_kill(self, event: Kill, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_kill(self, event: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
         if attacker is not None and attacker is not victim and self._pickups_logged:
             counts, life = self._windows[attacker.index].total, self._lives[attacker.index]
             newest = life.last_weapon[0] if life.last_weapon else "nothing"

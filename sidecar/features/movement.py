@@ -10,9 +10,8 @@ from math import atan2, degrees, hypot, inf, log
 from typing import ClassVar
 
 from sidecar.events import Event, Jump, Kill, Move, RoomChange, Spawn
-from sidecar.features.family import Listener, Party
-from sidecar.features.gauge import Gauge, bands
-from sidecar.play.stay import Stay
+from sidecar.features.base import Gauge, Listener, Party, bands
+from sidecar.match.session import PlayerSession
 
 STEP_S = 0.19
 """Moves are sampled at five a second, which is cheap and makes the server's frame rate irrelevant."""
@@ -87,7 +86,7 @@ class Movement(Gauge):
         sums = self._summed(stay_index, recent)
         return sums.get("moved_s", 0.0) - sums.get("standing", 0.0)
 
-    def _on_move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
+    def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         life = self._lives[actor.index]
         elapsed = now - life.moved_at
         if 0 <= elapsed < STEP_S:
@@ -124,7 +123,7 @@ class Movement(Gauge):
             if aside >= 22.5:
                 sums["sidestepping" if aside < 112.5 else "backpedalling"] += elapsed
 
-    def _on_jump(self, _: Jump, actor: Stay, __: Party, now: float) -> None:
+    def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
         life = self._lives[actor.index]
         if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
             self._windows[actor.index].total[_jump_gap(pause)] += 1.0
@@ -134,7 +133,7 @@ class Movement(Gauge):
             sums["log_jump_gap"] += log(pause)
         life.jumped_at = now
 
-    def _on_room(self, event: RoomChange, actor: Stay, _: Party, now: float) -> None:
+    def _on_room(self, event: RoomChange, actor: PlayerSession, _: Party, now: float) -> None:
         life, room = self._lives[actor.index], event.room
         rooms, counts, sums = life.rooms, self._windows[actor.index].total, self._sums[actor.index].total
         if rooms and rooms[-1] == room:
@@ -156,8 +155,8 @@ class Movement(Gauge):
         rooms.append(room)
         life.entered_at = now
 
-    def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
         self._lives.pop(actor.index, None)
 
-    def _on_kill(self, _: Kill, __: Party, victim: Stay, ___: float) -> None:
+    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, ___: float) -> None:
         self._lives.pop(victim.index, None)

@@ -21,9 +21,9 @@ from sidecar.events import (
     ShotHit,
     TeamScore,
 )
-from sidecar.features.family import Family, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Party
 from sidecar.features.window import MAX_KEYS
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 
 ENGAGEMENT_GAP_S = 3.0
 MAX_ITEMS = 64
@@ -44,7 +44,7 @@ class Harm(Struct, gc=False):
     last_hit: float = -inf
 
 
-class Performance(Family):
+class Performance(FeatureExtractor):
     """Totals for the whole match, since a rating has no reason to forget its first minutes."""
 
     windowed = False
@@ -88,7 +88,7 @@ class Performance(Family):
     def roll(self, now: float) -> None:
         """Nothing here expires."""
 
-    def _on_fight(self, event: Fight, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_fight(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         fatal = type(event) is Kill
         if attacker is None or attacker is victim:
             self.feats[victim.index]["suicides"] += fatal
@@ -110,21 +110,21 @@ class Performance(Family):
             harm.engagements += 1
         harm.last_hit = now
 
-    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, __: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
         feats, items = self.feats[actor.index], self._items[actor.index]
         feats["took_" + event.kind] += 1
         if event.item not in items and len(items) < MAX_ITEMS:
             items.add(event.item)
             feats["item_variety"] += 1
 
-    def _on_assist(self, _: Assist, actor: Stay, __: Party, ___: float) -> None:
+    def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
         self.feats[actor.index]["assists"] += 1
 
-    def _on_heal(self, event: Heal, actor: Stay, _: Party, __: float) -> None:
+    def _on_heal(self, event: Heal, actor: PlayerSession, _: Party, __: float) -> None:
         amount = _USUAL_DAMAGE if event.amount is None else event.amount
         self.healing[actor.index] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
 
-    def _on_shot(self, event: Fire | ShotHit, actor: Stay, _: Party, __: float) -> None:
+    def _on_shot(self, event: Fire | ShotHit, actor: PlayerSession, _: Party, __: float) -> None:
         counts, key = self.shots if type(event) is Fire else self.shots_hit, (actor.index, event.weapon)
         if key in counts or len(counts) < MAX_KEYS:
             counts[key] += 1
@@ -133,7 +133,7 @@ class Performance(Family):
         if actor is not None:
             self.feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
 
-    def _on_capture(self, event: FlagCapture, actor: Stay, _: Party, now: float) -> None:
+    def _on_capture(self, event: FlagCapture, actor: PlayerSession, _: Party, now: float) -> None:
         self._on_feat(event, actor, None, now)
         if actor.team is not None and (actor.team in self._captures or len(self._captures) < MAX_KEYS):
             self._captures[actor.team] = self._captures.get(actor.team, 0.0) + 1

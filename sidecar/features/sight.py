@@ -8,9 +8,9 @@ from math import acos, atan2, cos, dist, inf, radians, sin
 from msgspec import Struct
 
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
-from sidecar.features.encounters import Encounters
-from sidecar.features.family import Family, Listener, Party
-from sidecar.play.stay import Stay
+from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.engagements import Encounters
+from sidecar.match.session import PlayerSession
 
 SIGHTING_GAP_S = 2.0
 """Someone who is back in view within this was only behind a pillar."""
@@ -78,7 +78,7 @@ class _Watchers(dict[int, _Watcher]):
         return watcher
 
 
-class Sightings(Family):
+class Sightings(FeatureExtractor):
     """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
 
     windowed = False
@@ -89,7 +89,7 @@ class Sightings(Family):
         """In order of their start. One that is under way still changes."""
         self.encounters = Encounters()
         """What stands in for sight in a log that has none."""
-        self._stays: dict[int, Stay] = {}
+        self._stays: dict[int, PlayerSession] = {}
         self._watchers = _Watchers()
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -98,12 +98,12 @@ class Sightings(Family):
     def roll(self, now: float) -> None:
         """Nothing depends on the period, so a match ends the same with or without ticks."""
 
-    def _move(self, event: Move, actor: Stay, _: Party, now: float) -> None:
+    def _move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         watcher = self._watchers[actor.index]
         watcher.move, watcher.moved_at = event, now
         self._stays[event.slot] = actor
 
-    def _sight(self, event: Sight, actor: Stay, _: Party, now: float) -> None:
+    def _sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
         self._stays[event.slot] = actor
         seen = map(self._stays.get, event.sees[:MAX_IN_VIEW])
         self._look(actor.index, [s.index for s in seen if s and s.present and s is not actor], now)
@@ -123,7 +123,7 @@ class Sightings(Family):
                     self.latest.append(sighting)
                 watcher.in_view[target] = sighting
 
-    def _fire(self, _: Event, actor: Stay, __: Party, now: float) -> None:
+    def _fire(self, _: Event, actor: PlayerSession, __: Party, now: float) -> None:
         """A shot is meant for the current foe if it can be, or else for whoever is nearest to its line."""
         watcher = self._watchers.get(actor.index)
         if watcher is None:
@@ -135,7 +135,7 @@ class Sightings(Family):
         else:
             watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
 
-    def _fight(self, event: Event, attacker: Party, victim: Stay, now: float) -> None:
+    def _fight(self, event: Event, attacker: Party, victim: PlayerSession, now: float) -> None:
         if attacker is not None and attacker is not victim:
             self.encounters.note(attacker, victim, now)
             if self.latest:
@@ -143,14 +143,14 @@ class Sightings(Family):
         if self.latest and type(event) is Kill:
             self._died(victim, now)
 
-    def _hit(self, attacker: Stay, victim: Stay, now: float) -> None:
+    def _hit(self, attacker: PlayerSession, victim: PlayerSession, now: float) -> None:
         shooter, hit = self._watchers[attacker.index], self._watchers[victim.index]
         if shooter.foe is None or now > shooter.busy_until:  # otherwise it may be a stray, meant for the foe
             shooter.attack(victim.index, now)
         if now > hit.busy_until:
             hit.engage(attacker.index, now)
 
-    def _died(self, victim: Stay, now: float) -> None:
+    def _died(self, victim: PlayerSession, now: float) -> None:
         self._look(victim.index, [], now)
         self._watchers[victim.index].lost.clear()
         for index, watcher in list(self._watchers.items()):

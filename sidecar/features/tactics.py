@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from math import dist
 
 from sidecar.events import Assist, ClassChange, Event, Fight, Fire, Heal, Hurt, Kill, Purchase, ShotHit, Throw
-from sidecar.features.family import Listener, Party
-from sidecar.features.tally import Tally
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally
+from sidecar.match.session import PlayerSession
 
 SHOPPING_S = 30.0
 """A purchase this long after the last begins a new round's shopping."""
@@ -51,10 +50,10 @@ class Tactics(Tally):
                 counts |= {outcome: n for outcome, n in outcomes.items() if n}
         return counts
 
-    def _on_class(self, event: ClassChange, actor: Stay, _: Party, __: float) -> None:
+    def _on_class(self, event: ClassChange, actor: PlayerSession, _: Party, __: float) -> None:
         self._roles[actor.index] = event.role
 
-    def _on_purchase(self, event: Purchase, actor: Stay, _: Party, now: float) -> None:
+    def _on_purchase(self, event: Purchase, actor: PlayerSession, _: Party, now: float) -> None:
         counts, last = self._windows[actor.index].total, self._bought.get(actor.index)
         counts[f"buys:{event.item}"] += 1.0
         if last is None or now - last[1] > SHOPPING_S:
@@ -63,25 +62,25 @@ class Tactics(Tally):
             counts[f"buy_order:{event.item} right after {last[0]}"] += 1.0
         self._bought[actor.index] = event.item, now
 
-    def _on_throw(self, event: Throw, actor: Stay, _: Party, __: float) -> None:
+    def _on_throw(self, event: Throw, actor: PlayerSession, _: Party, __: float) -> None:
         counts = self._windows[actor.index].total
         counts[f"throws:{event.item}"] += 1.0
         counts["rate:throws"] += 1.0
 
-    def _on_shot(self, event: Fire | ShotHit, actor: Stay, _: Party, __: float) -> None:
+    def _on_shot(self, event: Fire | ShotHit, actor: PlayerSession, _: Party, __: float) -> None:
         landed = type(event) is ShotHit
         self._hits_logged |= landed
         weapon = event.weapon.replace(":", " ")
         self._windows[actor.index].total[f"{'landed' if landed else 'fired'}:{weapon}"] += 1.0
 
-    def _on_heal(self, _: Heal, actor: Stay, __: Party, ___: float) -> None:
+    def _on_heal(self, _: Heal, actor: PlayerSession, __: Party, ___: float) -> None:
         self._windows[actor.index].total["rate:heals"] += 1.0
 
-    def _on_assist(self, _: Assist, actor: Stay, __: Party, ___: float) -> None:
+    def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
         self._windows[actor.index].total["rate:assists"] += 1.0
         self._count_role(actor)
 
-    def _on_fight(self, event: Fight, attacker: Party, victim: Stay, _: float) -> None:
+    def _on_fight(self, event: Fight, attacker: Party, victim: PlayerSession, _: float) -> None:
         if attacker is None or attacker is victim:
             return
         if self._roles and type(event) is Kill:
@@ -91,6 +90,6 @@ class Tactics(Tally):
             reach = _RANGES[bisect(_RANGE_EDGES, dist(event.attacker_position, event.victim_position))]
             self._windows[attacker.index].total[f"range:{reach}"] += 1.0
 
-    def _count_role(self, stay: Stay) -> None:
+    def _count_role(self, stay: PlayerSession) -> None:
         if role := self._roles.get(stay.index):
             self._windows[stay.index].total[f"class:{role}"] += 1.0

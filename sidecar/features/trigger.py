@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 
 from sidecar.events import Event, Fire, Input, Kill, Pickup, Spawn, WeaponChange
-from sidecar.features.family import Listener, Party
-from sidecar.features.gauge import bands
-from sidecar.features.tally import Tally
-from sidecar.play.stay import Stay
+from sidecar.features.base import Listener, Party, Tally, bands
+from sidecar.match.session import PlayerSession
 
 MAX_PAUSE_S = 2.2
 """A longer one lies between two fights."""
@@ -54,7 +52,7 @@ class Trigger(Tally):
             Kill: self._on_kill,
         }
 
-    def _on_input(self, event: Input, actor: Stay, _: Party, now: float) -> None:
+    def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
         life = self._lives.get(actor.index)
         if life is None or life.firing == ("fire" in event.buttons or "attack" in event.buttons):
             return
@@ -68,18 +66,18 @@ class Trigger(Tally):
                 counts[pause(lasted)] += 1.0
         life.firing, life.since = not life.firing, now
 
-    def _on_weapon(self, event: WeaponChange, actor: Stay, _: Party, __: float) -> None:
+    def _on_weapon(self, event: WeaponChange, actor: PlayerSession, _: Party, __: float) -> None:
         if (life := self._lives.get(actor.index)) and not life.carried:
             life.carried.append(_label(event.weapon))
 
-    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, now: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
         if event.kind == "weapon" and (life := self._lives.get(actor.index)):
             weapon = _label(event.item)
             if weapon not in life.carried and len(life.carried) < _MAX_CARRIED:
                 life.carried.append(weapon)
             life.picked_at, life.judged = now, None
 
-    def _on_fire(self, event: Fire, actor: Stay, _: Party, now: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, now: float) -> None:
         """Only a life's first choice between two weapons counts. A later one may be for want of ammo."""
         life = self._lives.get(actor.index)
         if life is None or life.judged == event.weapon or now - life.picked_at <= SWITCH_S:
@@ -96,10 +94,10 @@ class Trigger(Tally):
                 life.chosen.add(pair)
                 self._windows[actor.index].total[f"choice/{pair[0]} or {pair[1]}:{used}"] += 1.0
 
-    def _on_spawn(self, _: Spawn, actor: Stay, __: Party, ___: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
         self._lives[actor.index] = _Life()
 
-    def _on_kill(self, _: Kill, __: Party, victim: Stay, ___: float) -> None:
+    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, ___: float) -> None:
         self._lives.pop(victim.index, None)
 
 

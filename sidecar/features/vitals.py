@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from math import inf
 
 from sidecar.events import DuckBegin, DuckEnd, Event, Fire, Hurt, Jump, Kill, Pickup, RoomChange, Score, Spawn
-from sidecar.features.family import Family, Listener, Party
-from sidecar.features.window import StayWindows
-from sidecar.play.stay import Stay
+from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.window import SessionWindows
+from sidecar.match.session import PlayerSession
 
 _TOTALS: dict[type[Event], tuple[str, ...]] = {
     Score: ("points",),
@@ -46,16 +46,16 @@ class _Body:
     landed: tuple[float, str] | None = None
 
 
-class Vitals(Family):
+class Vitals(FeatureExtractor):
     """Damage is health and armour together, and includes what players do to themselves."""
 
     windowed = False
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._windows = StayWindows(periods)
-        self._damage = StayWindows(periods)
-        self._waiting: list[tuple[Hurt, Party, Stay, float]] = []
+        self._windows = SessionWindows(periods)
+        self._damage = SessionWindows(periods)
+        self._waiting: list[tuple[Hurt, Party, PlayerSession, float]] = []
         """A match's first hits are summed only when asked for, which on a stock log they never are."""
         self._hits = 0
         self._bodies: defaultdict[int, _Body] = defaultdict(_Body)
@@ -116,11 +116,11 @@ class Vitals(Family):
                 sums.update(window.recent() if recent else window.total)
         return sums
 
-    def _on_spawn(self, _: Spawn, actor: Stay, __: Party, now: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, now: float) -> None:
         body = self._bodies[actor.index]
         body.spawned_at, body.crouched_at = now, None
 
-    def _on_kill(self, _: Kill, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_kill(self, _: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
         self._logged.add(Kill)
         sums, body = self._windows[victim.index].total, self._bodies[victim.index]
         if attacker is None:
@@ -134,19 +134,19 @@ class Vitals(Family):
         if body.crouched_at is not None:
             self._stand(victim, now)
 
-    def _on_score(self, event: Score, actor: Stay, _: Party, __: float) -> None:
+    def _on_score(self, event: Score, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(Score)
         body = self._bodies[actor.index]
         self._windows[actor.index].total["points"] += event.score - body.score
         body.score = event.score
 
-    def _on_fire(self, event: Fire, actor: Stay, _: Party, __: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, __: float) -> None:
         sums = self._windows[actor.index].total
         sums["shots"] += 1.0
         sums["shot_multiplier"] += event.multiplier
         sums["fired:" + event.weapon] += 1.0
 
-    def _on_hurt(self, event: Hurt, attacker: Party, victim: Stay, now: float) -> None:
+    def _on_hurt(self, event: Hurt, attacker: Party, victim: PlayerSession, now: float) -> None:
         self._logged.add(Hurt)
         self.inferred |= event.inferred
         self._waiting.append((event, attacker, victim, now))
@@ -159,7 +159,7 @@ class Vitals(Family):
             self._sum_hit(*hit)
         self._waiting.clear()
 
-    def _sum_hit(self, event: Hurt, attacker: Party, victim: Stay, now: float) -> None:
+    def _sum_hit(self, event: Hurt, attacker: Party, victim: PlayerSession, now: float) -> None:
         damage = (event.damage or 0.0) + (event.armor or 0.0)
         suffered, body = self._damage[victim.index].total, self._bodies[victim.index]
         body.hurt_by = damage + (body.hurt_by if now == body.hurt_at else 0.0)
@@ -178,23 +178,23 @@ class Vitals(Family):
             shooter.landed = now, event.weapon
             dealt["landed:" + event.weapon] += 1.0
 
-    def _on_counted(self, event: RoomChange | Jump, actor: Stay, _: Party, __: float) -> None:
+    def _on_counted(self, event: RoomChange | Jump, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(type(event))
         self._windows[actor.index].total[_TOTALS[type(event)][0]] += 1.0
 
-    def _on_duck(self, event: DuckBegin | DuckEnd, actor: Stay, _: Party, now: float) -> None:
+    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, now: float) -> None:
         self._stand(actor, now)
         if type(event) is DuckBegin:
             self._logged.add(DuckBegin)
             self._bodies[actor.index].crouched_at = now
 
-    def _stand(self, stay: Stay, now: float) -> None:
+    def _stand(self, stay: PlayerSession, now: float) -> None:
         body = self._bodies[stay.index]
         if body.crouched_at is not None:
             self._windows[stay.index].total["crouched_s"] += now - body.crouched_at
             body.crouched_at = None
 
-    def _on_pickup(self, event: Pickup, actor: Stay, _: Party, __: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(Pickup)
         sums = self._windows[actor.index].total
         if total := _ITEMS.get(event.kind):

@@ -32,7 +32,7 @@ class Window(Generic[K]):
         return {key: change for key, change in changes if abs(change) > _ROUNDING_NOISE}
 
 
-class StayWindows(dict[int, Window[str]]):
+class SessionWindows(dict[int, Window[str]]):
     """A window for each stay, by its index, made on first use."""
 
     def __init__(self, periods: int) -> None:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import replace as amended
 
-from sidecar.analysis.protocol import Lobby, Outcome
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
 from sidecar.events import (
     EVENT_TYPES,
     SPECTATOR,
@@ -21,19 +23,128 @@ from sidecar.events import (
     MatchStart,
     PlayerEvent,
     Quit,
+    Sight,
     TeamChange,
     TeamScore,
 )
-from sidecar.features.family import Family, Listener, Party
-from sidecar.ids import digest, name_id
-from sidecar.knowledge import Knowledge
-from sidecar.lab.person import Person, renumbered
+from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.ids import account_id, digest, name_id
+from sidecar.match.accounts import Member
+from sidecar.match.session import ActiveInterval
 from sidecar.messages import Player
 from sidecar.pipeline import Pipeline, Step
-from sidecar.play.members import Member
-from sidecar.records import Ledger, MatchHeader
+from sidecar.records import Aggregate, MatchHeader
 from sidecar.replay import Reading, drive
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache, StateTable
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    name: str
+    account: str | None
+    bot: bool
+    lasting: bool
+    """Their id holds beyond this match. Not so under a default name."""
+    remembered: bool
+    """An alert may name them."""
+    team: str | None
+    """The one declared team that they played for. None if they had none, or changed sides."""
+    spells: tuple[ActiveInterval, ...]
+    joined_s: float
+    left_s: float
+    kills: int
+    deaths: int
+
+    @classmethod
+    def of(
+        cls,
+        members: Sequence[Member],
+        slot: int,
+        name: str | None,
+        own: Sequence[Event],
+        lobby: MatchSnapshot,
+    ) -> Self:
+        """`members` share an id, which was made from `name` if from any. `own` are their events."""
+        player, stays = members[0].player, [member.stay for member in members]
+        lasting = not player.id.startswith("x-")
+        spells = _merged(
+            [(a - lobby.started, b - lobby.started) for s in stays for a, b in s.spells(lobby.now)]
+        )
+        times = [event.t or 0.0 for event in (*own[:1], *own[-1:])] + [t for spell in spells for t in spell]
+        teams = {event.team for event in own if isinstance(event, TeamChange)} - {None, SPECTATOR}
+        return cls(
+            id=player.id,
+            name=(name or player.name) if lasting else f"({slot})Player",
+            account=stays[0].account if player.verified else None,
+            bot=stays[0].bot,
+            lasting=lasting,
+            remembered=any(member.remembered for member in members),
+            team=teams.pop() if len(teams) == 1 else None,
+            spells=spells,
+            joined_s=min(times, default=0.0),
+            left_s=inf if any(stay.present for stay in stays) else max(times, default=0.0),
+            kills=sum(stay.kills for stay in stays),
+            deaths=sum(stay.deaths for stay in stays),
+        )
+
+    def disguised(self, salt: str) -> Self:
+        """The same salt gives them the same disguise in every match."""
+        if not self.lasting:
+            return self
+        name = f"p{digest(salt, self.id)}"
+        account = name if self.account else None
+        new_id = (account and account_id(account)) or name_id(name, bot=self.bot)
+        return replace(self, id=new_id, name=name, account=account)
+
+    def beside(self, other: "Person") -> list[ActiveInterval]:
+        """When both were playing."""
+        shared = ((max(a, c), min(b, d)) for a, b in self.spells for c, d in other.spells)
+        return [(start, end) for start, end in shared if start < end]
+
+    def breaks(self, slot: int, own: Sequence[Event]) -> tuple[list[Event], list[Event]]:
+        """Moves back from the spectators, and moves to them, which stand for their time away."""
+        changes = [event for event in own if isinstance(event, TeamChange)]
+        back: list[Event] = []
+        away: list[Event] = []
+        for (_, left), (returned, _) in pairwise(self.spells):
+            team = next((e.team for e in reversed(changes) if (e.t or 0.0) <= returned), None)
+            away.append(TeamChange(left, slot, SPECTATOR))
+            back.append(TeamChange(returned, slot, team))
+        return back, away
+
+
+def renumbered(event: Event, slots: Mapping[int, int], t: float) -> Event:
+    """The event at another time, with other slots for its players."""
+    changes: dict[str, Any] = {"t": t}
+    if isinstance(event, Fight):
+        changes["victim"] = slots[event.victim]
+        changes["attacker"] = None if event.attacker is None else slots[event.attacker]
+    elif isinstance(event, PlayerEvent | TeamChange | FlagReturned) and event.slot is not None:
+        changes["slot"] = slots.get(event.slot)
+        if isinstance(event, Sight):
+            changes["sees"] = tuple(slots[seen] for seen in event.sees if seen in slots)
+    return amended(event, **changes)
+
+
+def _merged(spells: list[ActiveInterval]) -> tuple[ActiveInterval, ...]:
+    merged: list[ActiveInterval] = []
+    for start, end in sorted(spells):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return tuple(merged)
+
+
+def branched(known: StateCache, without: str | None = None) -> StateCache:
+    """A copy of the books alone, less all that they hold on `without`."""
+    knowledge = StateCache()
+    for name, book in known.books.items():
+        knowledge.books[name] = StateTable()
+        knowledge.books[name].states.update(item for item in book.states.items() if without not in item[0])
+    return knowledge
 
 
 def seconds(event: Event) -> float:
@@ -105,7 +216,7 @@ def read_matches(
 ) -> Iterator[RecordedMatch]:
     """In order. Warm-ups, matches without play and second copies of a match are left out."""
     recorder = _Recorder()
-    pipeline = Pipeline(settings, Knowledge(), analyses=[recorder], periodic=False)
+    pipeline = Pipeline(settings, StateCache(), analyses=[recorder], periodic=False)
     for _ in drive(logs, pipeline, progress=progress):
         while recorder.finished:
             yield recorder.finished.pop(0)
@@ -114,14 +225,14 @@ def read_matches(
 def play_again(
     matches: Iterable[RecordedMatch],
     settings: AnalysisSettings,
-    knowledge: Knowledge | None = None,
+    knowledge: StateCache | None = None,
     *,
     periodic: bool = False,
     learn: bool = True,
     enroll: bool = True,
 ) -> Iterator[tuple[RecordedMatch, list[Step]]]:
     """Each match with the steps that the real pipeline makes of it, which `knowledge` may `learn`."""
-    knowledge = knowledge or Knowledge()
+    knowledge = knowledge or StateCache()
     pipeline = Pipeline(settings, knowledge, periodic=periodic, enroll=enroll)
     for match in matches:
         steps = []
@@ -150,7 +261,7 @@ def _seats(members: Sequence[Member], fought: Collection[tuple[int | None, int]]
     return [[member for member in members if member not in apart], *([member] for member in apart)]
 
 
-class _Tape(Family):
+class _Tape(FeatureExtractor):
     """Every event that counts, with stays' indexes for slots."""
 
     def __init__(self, periods: int) -> None:
@@ -180,18 +291,18 @@ class _Tape(Family):
 
 
 class _Recorder:
-    families: Sequence[type[Family]] = (_Tape,)
-    ledgers: Sequence[Ledger[Any, Any]] = ()
+    families: Sequence[type[FeatureExtractor]] = (_Tape,)
+    ledgers: Sequence[Aggregate[Any, Any]] = ()
 
     def __init__(self) -> None:
         self.finished: list[RecordedMatch] = []
         self._names: dict[str, str] = {}
         """The name that each id was made from, so that a renamed player keeps their id."""
 
-    def estimate(self, lobby: Lobby) -> Outcome:
-        return Outcome()
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
+        return AnalysisResult()
 
-    def conclude(self, lobby: Lobby) -> Outcome:
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         by_id: defaultdict[str, list[Member]] = defaultdict(list)
         for member in lobby.members:
             stay = member.stay
@@ -224,4 +335,4 @@ class _Recorder:
         whole = [*(e for each in returns for e in each), *play, *(e for each in breaks for e in each)]
         ordered = tuple(sorted(whole, key=seconds))
         self.finished.append(RecordedMatch(lobby.header, people, ordered, lobby.clocked))
-        return Outcome()
+        return AnalysisResult()

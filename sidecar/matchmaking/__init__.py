@@ -1,14 +1,13 @@
 """Fair teams, lobbies and bot levels, from ratings alone. Players are known by their place in a list."""
 
-from sidecar.matchmaking.levels import difficulty, ranked_levels
-from sidecar.matchmaking.odds import Strength, win_chance
+from sidecar.matchmaking.odds import Strength, difficulty, ranked_levels, win_chance
 from sidecar.matchmaking.queue import split_queue
-from sidecar.matchmaking.teams import MAX_PLAYERS, Split, balance
+from sidecar.matchmaking.teams import MAX_PLAYERS, TeamSplit, balance
 
 __all__ = [
     "MAX_PLAYERS",
-    "Split",
     "Strength",
+    "TeamSplit",
     "balance",
     "difficulty",
     "ranked_levels",

@@ -1,11 +1,12 @@
 """Who is likely to win."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from sidecar.analysis.skill.rating import SPREAD
+from sidecar.analysis.skill.rating import CENTRE, SPREAD
 
 NORMAL = NormalDist()
 _FORM = SPREAD / 2
@@ -28,3 +29,33 @@ def win_chance(team: Sequence[Strength], other: Sequence[Strength]) -> float:
     """A team is as strong as the sum of its players."""
     gap = sum(player.rating for player in team) - sum(player.rating for player in other)
     return NORMAL.cdf(gap / doubt([*team, *other]))
+
+
+_INTERVAL = NORMAL.inv_cdf(0.9)
+
+
+@dataclass(frozen=True, slots=True)
+class Difficulty:
+    """Levels count from 1. `low` and `high` suit the two ends of the rating's 80% interval."""
+
+    level: int
+    low: int
+    high: int
+    p_win: float
+
+
+def ranked_levels(count: int) -> list[Strength]:
+    """A convention, not a measurement: each level plays like the middle of an equal share of the players."""
+    return [Strength(CENTRE + SPREAD * NORMAL.inv_cdf((n + 0.5) / count), 0.0) for n in range(count)]
+
+
+def difficulty(player: Strength, levels: Sequence[Strength], p_win: float = 0.5) -> Difficulty:
+    """The level against which the player's chance in a duel is nearest to `p_win`, in standard deviations."""
+    wanted = NORMAL.inv_cdf(p_win)
+
+    def level_for(rating: float) -> int:
+        misses = [abs((rating - bot.rating) / doubt([player, bot]) - wanted) for bot in levels]
+        return misses.index(min(misses)) + 1
+
+    low, level, high = (level_for(player.rating + z * player.sigma) for z in (-_INTERVAL, 0, _INTERVAL))
+    return Difficulty(level, low, high, win_chance([player], [levels[level - 1]]))

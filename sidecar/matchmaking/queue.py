@@ -1,29 +1,82 @@
 """Splits a queue into full lobbies of like skill."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+import numpy as np
+
 from sidecar.errors import SidecarError
 from sidecar.matchmaking.odds import Strength
-from sidecar.matchmaking.parties import Party, all_parties
-from sidecar.matchmaking.seating import shapes
-from sidecar.matchmaking.teams import MAX_PLAYERS, Split, balance
+from sidecar.matchmaking.teams import MAX_PLAYERS, Party, TeamSplit, all_parties, balance
+
+_MAX_NODES = 500
+"""Bounds the search without a clock, so that one queue always gets one answer."""
+
+
+def shapes(queue: Sequence[Party], room: int, per_lobby: int) -> list[list[int]]:
+    """The sizes of the parties in each full group of `room`, `per_lobby` groups to a lobby.
+
+    As many lobbies as can be filled, and then those that seat the front of the queue.
+    """
+    if all(len(party) == 1 for party in queue):
+        return [[1] * room] * (len(queue) // (room * per_lobby) * per_lobby)
+    # A group is a path from 0 to `room` seats taken, with one step for each party.
+    sizes = sorted({len(party) for party in queue})
+    steps = [(taken, size) for size in sizes for taken in range(room - size + 1)]
+    onward: defaultdict[int, deque[int]] = defaultdict(deque)
+    for (taken, size), uses in zip(steps, _solve(queue, steps, room, per_lobby), strict=True):
+        onward[taken].extend([size] * uses)
+    groups = []
+    while onward[0]:
+        group: list[int] = []
+        while sum(group) < room:
+            group.append(onward[sum(group)].popleft())
+        groups.append(group)
+    return groups
+
+
+def _solve(queue: Sequence[Party], steps: list[tuple[int, int]], room: int, per_lobby: int) -> list[int]:
+    """How often each step is used. The unknowns are those, whether each party plays, and the lobbies."""
+    from scipy.optimize import Bounds, LinearConstraint, milp  # slow to import, and only parties need it
+
+    parties, unknowns = slice(len(steps), -1), len(steps) + len(queue) + 1
+    paths, seated = np.zeros((room + 1, unknowns)), np.zeros((room + 1, unknowns))
+    for column, (taken, size) in enumerate(steps):
+        paths[taken, column], paths[taken + size, column], seated[size, column] = -1, 1, 1
+    paths[0, -1], paths[room, -1] = per_lobby, -per_lobby
+    for column, party in enumerate(queue, len(steps)):
+        seated[len(party), column] = -1
+    rules = LinearConstraint(np.vstack([paths, seated]), 0, 0)
+    low, high, whole = np.zeros(unknowns), np.full(unknowns, float(len(queue))), np.ones(unknowns)
+    high[parties], whole[parties] = 1, 0  # whole steps make whole parties
+    most_lobbies, front_first = np.zeros(unknowns), np.zeros(unknowns)
+    most_lobbies[-1], front_first[parties] = -1, [len(party) * party[0] for party in queue]
+    options, best = {"node_limit": _MAX_NODES, "mip_rel_gap": 0}, None
+    for cost in (most_lobbies, front_first):
+        found = milp(cost, constraints=rules, integrality=whole, bounds=Bounds(low, high), options=options).x
+        best = best if found is None else found
+        if best is None:
+            raise SidecarError("these parties are too hard to seat: send a shorter queue")
+        low[-1] = high[-1] = round(best[-1])
+    assert best is not None
+    return [round(uses) for uses in best[: len(steps)]]
+
 
 _MAX_PASSES = 6
 _NOISE = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
-class Lobby:
+class SeatedLobby:
     players: list[int]
-    split: Split | None
+    split: TeamSplit | None
 
 
 def split_queue(
     players: Sequence[Strength], size: int, parties: Sequence[Sequence[int]] = (), *, teams: bool = False
-) -> tuple[list[Lobby], list[int]]:
+) -> tuple[list[SeatedLobby], list[int]]:
     """The lobbies, weakest first, and who goes on waiting. The first player has waited longest."""
     if not 2 <= size <= MAX_PLAYERS:
         raise SidecarError(f"`size`: a lobby takes 2 to {MAX_PLAYERS} players, not {size}")
@@ -39,7 +92,7 @@ def split_queue(
     for at in range(0, len(groups), per_lobby):
         inside = [party for group in groups[at : at + per_lobby] for party in group]
         members = sorted(n for party in inside for n in party)
-        lobbies.append(Lobby(members, _teams(players, members, inside) if teams else None))
+        lobbies.append(SeatedLobby(members, _teams(players, members, inside) if teams else None))
     seated = {n for lobby in lobbies for n in lobby.players}
     return lobbies, [n for n in range(len(players)) if n not in seated]
 
@@ -91,7 +144,7 @@ def _weakest(parties: list[Party], room: int, totals: Mapping[Party, float]) -> 
     return best[room][1]
 
 
-def _teams(players: Sequence[Strength], members: list[int], parties: list[Party]) -> Split:
+def _teams(players: Sequence[Strength], members: list[int], parties: list[Party]) -> TeamSplit:
     split = balance([players[n] for n in members], [[members.index(n) for n in party] for party in parties])
     first, second = ([members[n] for n in team] for team in split.teams)
     return replace(split, teams=(first, second))

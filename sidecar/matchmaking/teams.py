@@ -11,7 +11,25 @@ from typing import NamedTuple, TypeAlias
 
 from sidecar.errors import SidecarError
 from sidecar.matchmaking.odds import NORMAL, Strength, doubt, win_chance
-from sidecar.matchmaking.parties import Party, all_parties
+
+Party: TypeAlias = tuple[int, ...]
+
+
+def all_parties(players: int, parties: Sequence[Sequence[int]], room: int, place: str) -> list[Party]:
+    """Everyone once, those alone as parties of one, in the order of each party's first player."""
+    taken: set[int] = set()
+    for number, party in enumerate(parties):
+        for at, player in enumerate(party):
+            if player in taken:
+                raise SidecarError(f"`parties.{number}.{at}`: this player is already in a party")
+            taken.add(player)
+        if len(party) > room:
+            raise SidecarError(
+                f"`parties.{number}`: a party of {len(party)} does not fit a {place} of {room}"
+            )
+    alone = [(player,) for player in range(players) if player not in taken]
+    return sorted([*alone, *(tuple(sorted(party)) for party in parties if party)])
+
 
 MAX_PLAYERS = 64
 _STEPS = 10
@@ -21,7 +39,7 @@ _Layer: TypeAlias = dict[tuple[int, int], int]
 
 
 @dataclass(frozen=True, slots=True)
-class Split:
+class TeamSplit:
     """`p_win` is the first team's chance."""
 
     teams: tuple[list[int], list[int]]
@@ -52,7 +70,7 @@ def balance(
     *,
     tolerance: float = 0.05,
     size_gap: int = 1,
-) -> Split:
+) -> TeamSplit:
     """With `sides`, 0 or 1 for each player who has one, as few move as bring the odds within `tolerance`."""
     count, sides = len(players), sides or {}
     if not 2 <= count <= MAX_PLAYERS:
@@ -75,7 +93,7 @@ def balance(
         best = min(fair, key=lambda ending: (ending.moves, ending.gap))
     chosen = search.first_team(best)
     first, second = sorted(chosen), [n for n in range(count) if n not in chosen]
-    return Split(
+    return TeamSplit(
         (first, second),
         win_chance([players[n] for n in first], [players[n] for n in second]),
         best.gap <= fair_gap,

@@ -1,12 +1,12 @@
 """Announces new alerts on Discord and to webhooks."""
 
-from sidecar.notify.courier import Courier, Queue
+from sidecar.notify.delivery import DeliveryWorker, NoticeQueue
 from sidecar.notify.discord import Discord
 from sidecar.notify.hook import Announcement, Hook, Outcome, open_session
 from sidecar.notify.webhook import Webhook
 from sidecar.settings import Settings
 
-__all__ = ["Announcement", "Courier", "Hook", "Outcome", "Queue", "hooks_in", "open_session"]
+__all__ = ["Announcement", "DeliveryWorker", "Hook", "NoticeQueue", "Outcome", "hooks_in", "open_session"]
 
 
 def hooks_in(settings: Settings) -> list[Hook]:

@@ -5,12 +5,12 @@ from itertools import combinations
 
 from sidecar import answers
 from sidecar.analysis.collusion.tally import tally_fights
-from sidecar.analysis.protocol import Lobby
-from sidecar.features.fights import Fights
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.features.engagements import Fights
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.match.match import seated
 from sidecar.messages import Identity, Skill, Teams
-from sidecar.pipeline.announcer import Estimate
-from sidecar.play.ledgers import ACCOUNTS
-from sidecar.play.scoreboard import seated
+from sidecar.pipeline.estimates import Estimate
 
 
 def no_match() -> answers.Lobby:
@@ -19,7 +19,7 @@ def no_match() -> answers.Lobby:
     )
 
 
-def describe(lobby: Lobby, latest: Mapping[str, Estimate]) -> answers.Lobby:
+def describe(lobby: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lobby:
     """`latest` is by subtopic. It may name people who have been erased since, and they are left out."""
     header, standings = lobby.header, seated(lobby.members, has_teams=lobby.header.has_teams)
     analysed = {member.player.id for member in lobby.members if member.analysed}
@@ -48,23 +48,23 @@ def describe(lobby: Lobby, latest: Mapping[str, Estimate]) -> answers.Lobby:
     )
 
 
-def _watch(lobby: Lobby, player: str) -> answers.Watched | None:
+def _watch(lobby: MatchSnapshot, player: str) -> answers.Watched | None:
     watch = lobby.knowledge.watched.get(player)
     return answers.Watched(reason=watch.reason, note=watch.note) if watch else None
 
 
-def _still_known(identity: Identity, lobby: Lobby) -> Identity:
+def _still_known(identity: Identity, lobby: MatchSnapshot) -> Identity:
     accounts = lobby.knowledge.book(ACCOUNTS)
     return identity.model_copy(update={"candidates": [c for c in identity.candidates if accounts.get(c.id)]})
 
 
-def _as_named_now(teams: Teams, lobby: Lobby) -> Teams:
+def _as_named_now(teams: Teams, lobby: MatchSnapshot) -> Teams:
     players = {member.player.id: member.player for member in lobby.members}
     groups = [[players[each.id] for each in group if each.id in players] for group in teams.groups]
     return teams.model_copy(update={"groups": [group for group in groups if group]})
 
 
-def _fights(lobby: Lobby, present: list[str]) -> list[answers.Fights]:
+def _fights(lobby: MatchSnapshot, present: list[str]) -> list[answers.Fights]:
     seen, expected = tally_fights(lobby)
     return [
         answers.Fights(one=pair[0], other=pair[1], seen=seen[pair], expected=round(expected.get(pair, 0), 2))

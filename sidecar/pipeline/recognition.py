@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from sidecar.fingerprints import Fingerprint
 from sidecar.ids import digest
-from sidecar.knowledge import Knowledge
+from sidecar.state import StateCache
 
 MAX_SIGHTINGS = 1000
 
 
-class Sightings:
+class SeenMatches:
     """How often this log has shown each commonplace match of late. The second time, it is a second match."""
 
     def __init__(self, counts: dict[str, int] | None = None) -> None:
@@ -27,7 +27,7 @@ class Sightings:
         return before
 
 
-def key_of(match: Fingerprint, seen_before: int, knowledge: Knowledge) -> str:
+def key_of(match: Fingerprint, seen_before: int, knowledge: StateCache) -> str:
     """The key under which it is learned already, or else a free one."""
     if not match.commonplace or not (others := _learned_alike(match, knowledge)):
         return match.opening
@@ -42,13 +42,13 @@ def key_of(match: Fingerprint, seen_before: int, knowledge: Knowledge) -> str:
     return next(key for key in keys if key not in knowledge.learned)
 
 
-def outgrown(match: Fingerprint, marks: Iterable[str], knowledge: Knowledge, *, ended: bool) -> list[str]:
+def outgrown(match: Fingerprint, marks: Iterable[str], knowledge: StateCache, *, ended: bool) -> list[str]:
     """The keys of the cut copies that this one replaces."""
     found = knowledge.fingerprints.cut_at(dict.fromkeys(marks))
     return [key for key, cut in found if cut.is_outgrown_by(match, ended=ended)]
 
 
-def _learned_alike(match: Fingerprint, knowledge: Knowledge) -> list[tuple[str, Fingerprint | None]]:
+def _learned_alike(match: Fingerprint, knowledge: StateCache) -> list[tuple[str, Fingerprint | None]]:
     """A match that version 0.1.0 learned has a key and no fingerprint."""
     opening = match.opening
     bare = opening in knowledge.learned and opening not in knowledge.fingerprints.by_key

@@ -9,15 +9,24 @@ from pathlib import Path
 
 import structlog
 
-from sidecar.sources.batch import CHUNK_BYTES, Batch
-from sidecar.sources.cursor import DISTINCT_BYTES, HEAD_BYTES, Place, Trail, inode_of
-from sidecar.sources.folder_cursor import MARKED_BYTES, FirstSight, FolderCursor, mark_of
-from sidecar.sources.generation import trail_to
-from sidecar.sources.listing import Entry, fixed_folder, is_folder_or_glob, is_text, list_logs
+from sidecar.sources.base import CHUNK_BYTES, Batch
+from sidecar.sources.checkpoint import DISTINCT_BYTES, HEAD_BYTES, Checkpoint, Fingerprinter, inode_of
+from sidecar.sources.file import Refill
+from sidecar.sources.folder_index import (
+    MARKED_BYTES,
+    FileEntry,
+    FirstSight,
+    FolderCursor,
+    fixed_folder,
+    is_folder_or_glob,
+    is_text,
+    list_logs,
+    mark_of,
+)
+from sidecar.sources.lines import LineSplitter
 from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
-from sidecar.sources.naming import unpacked_name
-from sidecar.sources.refill import Refill
-from sidecar.sources.splitter import LineSplitter
+from sidecar.sources.rotated_file import trail_to
+from sidecar.sources.rotated_names import unpacked_name
 
 __all__ = ["FolderFollower", "is_folder_or_glob"]
 
@@ -38,11 +47,11 @@ class FolderFollower:
         self._pattern = pattern.absolute()
         self._saved = FolderCursor.decode(cursor) if cursor else FolderCursor()
         self._file: LogFile | None = None
-        self._trail, self._splitter, self._refill = Trail(), LineSplitter(), Refill()
-        self._queue: deque[tuple[Entry, Place]] = deque()
-        self._marks: dict[Entry, bytes | None] = {}
+        self._trail, self._splitter, self._refill = Fingerprinter(), LineSplitter(), Refill()
+        self._queue: deque[tuple[FileEntry, Checkpoint]] = deque()
+        self._marks: dict[FileEntry, bytes | None] = {}
         """Of the files last listed; None for one that is no log."""
-        self._watched: list[Entry] = []
+        self._watched: list[FileEntry] = []
         self._listed: tuple[int, float] | None = None
         self._bytes_behind = 0
         self._went_back = False
@@ -132,7 +141,7 @@ class FolderFollower:
     def _bytes_ahead(self) -> int:
         return sum(max(0, entry.size - start.offset) for entry, start in self._queue)
 
-    def _begin(self, entry: Entry, start: Place) -> None:
+    def _begin(self, entry: FileEntry, start: Checkpoint) -> None:
         opened = _open_at(entry.path, start)
         if opened and opened[0].stat().st_ino != entry.inode and _mark(entry) != self._marks[entry]:
             opened[0].close()
@@ -163,7 +172,7 @@ class FolderFollower:
             )
         self._hold(*opened, start)
 
-    def _hold(self, file: LogFile, trail: Trail, place: Place) -> None:
+    def _hold(self, file: LogFile, trail: Fingerprinter, place: Checkpoint) -> None:
         self.close()
         self._file, self._trail, self._splitter = file, trail, LineSplitter(trail.head)
         saved = self._saved
@@ -185,7 +194,7 @@ class FolderFollower:
             entry.path.exists() and entry.path.stat().st_size != entry.size for entry in self._watched
         )
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[FileEntry]:
         """Without an archive that is still being made. The last is plain: packing may renew a file's time."""
         entries = list_logs(self._pattern, packed=True)
         plain = {entry.path: entry for entry in entries if not _is_packed(entry.path)}
@@ -210,10 +219,10 @@ class FolderFollower:
             self._written_since |= {entry.path for entry in grown if entry not in before}
         is_wanted = self._written_since and time.monotonic() - self._last_line >= QUIET_S
         rests = sorted(grown.items(), key=lambda rest: rest[0].path in self._written_since)
-        self._queue = deque([*(rests if new or is_wanted else ()), *((entry, Place()) for entry in new)])
+        self._queue = deque([*(rests if new or is_wanted else ()), *((entry, Checkpoint()) for entry in new)])
         self._listed = (stamp, time.monotonic() + RELIST_S) if is_settled else None
 
-    def _find_place(self, entries: list[Entry]) -> Entry | None:
+    def _find_place(self, entries: list[FileEntry]) -> FileEntry | None:
         """Opens the file that has the saved place, if none is open or it has been replaced, as rsync does.
 
         Returns the file that is yet to reach that place, if there is one.
@@ -238,7 +247,7 @@ class FolderFollower:
                 return entry
         return None
 
-    def _grown(self, entries: list[Entry]) -> dict[Entry, Place]:
+    def _grown(self, entries: list[FileEntry]) -> dict[FileEntry, Checkpoint]:
         """The files that were written to after they were left, each with the place where that was."""
         kept, grown = set(), {}
         names = {Path(os.fsdecode(path)).name for path in self._saved.ends}
@@ -256,7 +265,7 @@ class FolderFollower:
         self._saved.ends = {path: end for path, end in self._saved.ends.items() if path in kept}
         return grown
 
-    def _unread(self, entries: list[Entry]) -> list[Entry]:
+    def _unread(self, entries: list[FileEntry]) -> list[FileEntry]:
         """Of files with the same content, only the first; and no copy of the open one."""
         seen: set[bytes | None] = {None, *self._saved.read_marks()}
         held = self._trail.head if self._file else b""
@@ -281,12 +290,12 @@ def _is_packed(path: Path) -> bool:
     return unpacked_name(path.name) != path.name
 
 
-def _open_at(path: Path, place: Place) -> tuple[LogFile, Trail] | None:
+def _open_at(path: Path, place: Checkpoint) -> tuple[LogFile, Fingerprinter] | None:
     try:
         file = LogFile(path)
     except FileNotFoundError:
         return None
-    if trail := trail_to(place, file) if place.offset else Trail():
+    if trail := trail_to(place, file) if place.offset else Fingerprinter():
         return file, trail
     file.close()
     return None
@@ -309,6 +318,6 @@ def _head(path: Path, size: int = MARKED_BYTES) -> bytes:
     return b"" if reason else head
 
 
-def _mark(entry: Entry) -> bytes | None:
+def _mark(entry: FileEntry) -> bytes | None:
     head = _head(entry.path) if entry.size else b""
     return mark_of(head, entry.size) if head and is_text(head) else None

@@ -1,22 +1,177 @@
-"""The `logaddress_add_http` feed of CS:GO and CS2."""
+"""The `logaddress_add_http` feed of CS:GO and CS2.
+
+Decides which of the senders to an HTTP feed is heard.
+
+Servers in containers on one host may all give the same address, so a new run at the sender's address is
+either its restart or a second server. It is a second server if the first shows that it is still there.
+A refusal costs a restarted game nothing, since it sends its lines again until it gets 200.
+"""
 
 import asyncio
+import hmac
 import logging
 import socket
 import threading
 import time
+import zlib
+from asyncio import BaseTransport
 from collections import deque
+from collections.abc import Mapping
 from concurrent.futures import Future
+from dataclasses import dataclass
+from enum import Enum, auto
+from urllib.parse import unquote_to_bytes
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from sidecar.errors import SidecarError
-from sidecar.sources.admission import Admission, Verdict
-from sidecar.sources.batch import Batch
-from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, WRONG_SECRET, Feed, listen
-from sidecar.sources.posts import Place, Post, advance, carries_secret, parse_post
-from sidecar.sources.splitter import LineSplitter
+from sidecar.sources.base import Batch
+from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, SILENCE_S, WRONG_SECRET, Feed, listen
+from sidecar.sources.lines import LineSplitter
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    server: str
+    instance: str
+    """New at each start of the game server."""
+    label: int
+    """A checksum of what else tells one sender from another, if there is no instance token."""
+    begin: int | None
+    """CS2 counts bytes, from 0 at each map."""
+    tick: int | None
+    """CS:GO gives only the tick of the first line."""
+    body: bytes
+
+    @property
+    def has_token(self) -> bool:
+        return self.instance != ascii("")
+
+
+class PostPosition(msgspec.Struct, frozen=True):
+    """How far one run of one server has been read."""
+
+    server: str = ""
+    instance: str = ""
+    end: int = 0
+    opening: int = 0
+    """A checksum of the line at offset 0, which tells a repeat from a count that began again."""
+    format: int = 1
+    label: int | None = None
+    tick: int | None = None
+    last_size: int = 0
+    last_checksum: int = 0
+    """The tick, size and checksum are of the latest post, which comes again if its answer is lost."""
+
+
+def carries_secret(target: str, secret: bytes) -> bool:
+    """As `/SECRET` or `?token=SECRET`."""
+    path, _, query = target.encode(errors="replace").partition(b"?")
+    tokens = [part[6:] for part in query.split(b"&") if part.startswith(b"token=")]
+    offered = [path.strip(b"/"), *tokens[:1]]
+    return any(hmac.compare_digest(unquote_to_bytes(each), secret) for each in offered)
+
+
+def parse_post(peer: str, target: str, headers: Mapping[str, str], body: bytes) -> Post:
+    server = f"{peer} {headers.get('X-Server-Addr', '')[:100]!a}"
+    token = headers.get("X-Server-Instance-Token", "")[:100]
+    # A Steam id is a last resort: it changes when the server logs on.
+    others = () if token else (target, headers.get("X-SteamID"), headers.get("X-Server-Unique-Token"))
+    begin, tick = (_number(headers.get(name, "")) for name in ("X-LogBytes-BeginOffset", "X-Tick-Start"))
+    return Post(server, ascii(token), zlib.crc32(ascii(others).encode()), begin, tick, body)
+
+
+def carries_on(place: PostPosition, post: Post) -> bool:
+    """Whether the post's bytes follow what was read, or repeat it."""
+    if post.begin is None or post.begin == place.end:
+        return True
+    if post.begin + len(post.body) < place.end:
+        return post.begin == 0 and _opening(post) == place.opening
+    at = place.end - place.last_size - post.begin
+    return at >= 0 and _has_last(place, post.body[at:])
+
+
+def advance(place: PostPosition, post: Post) -> tuple[PostPosition, bytes]:
+    """The place after this post of the same run, and the part of its body that was not read before."""
+    place = replace(place, server=post.server, instance=post.instance, label=post.label)
+    if post.begin is None:
+        is_repeat = post.tick is not None and post.tick == place.tick and _has_last(place, post.body)
+        fresh = post.body[place.last_size if is_repeat else 0 :]
+    else:
+        if post.begin == 0 and post.body and _opening(post) != place.opening:
+            place = replace(place, end=0, opening=_opening(post))
+        if fresh := post.body[max(0, place.end - post.begin) :]:
+            place = replace(place, end=post.begin + len(post.body))
+    if fresh:
+        place = replace(place, tick=post.tick, last_size=len(post.body), last_checksum=zlib.crc32(post.body))
+    return place, fresh
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
+
+
+def _opening(post: Post) -> int:
+    return zlib.crc32(post.body.partition(b"\n")[0])
+
+
+def _has_last(place: PostPosition, data: bytes) -> bool:
+    return zlib.crc32(data[: place.last_size]) == place.last_checksum
+
+
+RESTART_S = 4.0
+"""How long the sender has to show that it is still there. The game waits 10 s for an answer."""
+
+
+class Verdict(Enum):
+    SAME_STREAM = auto()
+    NEW_STREAM = auto()
+    WAIT = auto()
+    REFUSE = auto()
+
+
+class Admission:
+    def __init__(self, now: float) -> None:
+        self._heard = now
+        self._connection: BaseTransport | None = None
+        self._newcomer: tuple[str, float] | None = None
+        """A run that may be a restart, and when it first posted."""
+        self._others: deque[str] = deque(maxlen=64)
+        """Runs that are known not to be a restart."""
+
+    def judge(self, place: PostPosition, post: Post, connection: BaseTransport | None, now: float) -> Verdict:
+        held = self._connection
+        is_connected = held is not None and held is not connection and not held.is_closing()
+        at_address = place.server == post.server and place.label in (None, post.label)
+        if not place.server or (at_address and _is_same_run(place, post, is_connected=is_connected)):
+            if self._newcomer:
+                self._others.append(self._newcomer[0])
+            return self._hear(Verdict.SAME_STREAM, connection, now)
+        if now - self._heard < SILENCE_S:
+            may_be_restart = post.has_token or post.begin == 0
+            if not at_address or not may_be_restart or is_connected or post.instance in self._others:
+                return Verdict.REFUSE
+            self._newcomer = run, since = self._newcomer or (post.instance, now)
+            if now - since < RESTART_S:
+                return Verdict.WAIT if post.has_token and run == post.instance else Verdict.REFUSE
+        if place.instance != post.instance:
+            self._others.append(place.instance)
+        return self._hear(Verdict.NEW_STREAM, connection, now)
+
+    def _hear(self, verdict: Verdict, connection: BaseTransport | None, now: float) -> Verdict:
+        self._heard, self._connection, self._newcomer = now, connection, None
+        return verdict
+
+
+def _is_same_run(place: PostPosition, post: Post, *, is_connected: bool) -> bool:
+    if place.instance != post.instance:
+        return False
+    if post.has_token:
+        return True
+    return not is_connected if post.begin is None else carries_on(place, post)
+
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_WAITING = 16
@@ -27,7 +182,7 @@ class HttpFeed(Feed):
     def __init__(self, url: str, secret: bytes | None, cursor: bytes | None) -> None:
         super().__init__()
         try:
-            self._place = msgspec.json.decode(cursor, type=Place) if cursor else Place()
+            self._place = msgspec.json.decode(cursor, type=PostPosition) if cursor else PostPosition()
         except msgspec.DecodeError as error:
             raise SidecarError(f"the journal's place in {url} is damaged: {error}") from error
         self._socket = listen(url, socket.SOCK_STREAM, has_secret=bool(secret))
@@ -52,7 +207,7 @@ class HttpFeed(Feed):
                     answer.set_result(409)
                 continue
             self.new_stream = verdict is Verdict.NEW_STREAM
-            self._place, fresh = advance(Place() if self.new_stream else self._place, post)
+            self._place, fresh = advance(PostPosition() if self.new_stream else self._place, post)
             self._unconfirmed = answer if is_awaited else None
             whole = fresh + b"\n" if fresh and not fresh.endswith(b"\n") else fresh
             lines, skipped = LineSplitter().feed(whole)

@@ -1,18 +1,45 @@
 """One open log file, plain or compressed."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 
 from sidecar.errors import SidecarError
-from sidecar.sources.batch import CHUNK_BYTES
+from sidecar.sources.base import CHUNK_BYTES, Batch
+from sidecar.sources.checkpoint import Fingerprinter, RotationState, encode_cursor, inode_of
 from sidecar.sources.descriptors import open_log, stat_of
-from sidecar.sources.xz import XzReader
+from sidecar.sources.lines import LineSplitter
+
+MAX_MEMORY_BYTES = 256 * 1024 * 1024
+"""`xz -9` needs 65 MiB."""
+
+
+class XzReader(io.BufferedIOBase):
+    def __init__(self, raw: io.BufferedReader) -> None:
+        self._raw = raw
+        self._unpacker = lzma.LZMADecompressor(memlimit=MAX_MEMORY_BYTES)
+
+    def read1(self, size: int = -1, /) -> bytes:
+        while True:
+            packed = b""
+            if self._unpacker.eof:
+                packed = self._unpacker.unused_data
+                while not (packed := packed.lstrip(b"\0")):  # padding between streams
+                    if not (packed := self._raw.read(io.DEFAULT_BUFFER_SIZE)):
+                        return b""
+                self._unpacker = lzma.LZMADecompressor(memlimit=MAX_MEMORY_BYTES)
+            elif self._unpacker.needs_input and not (packed := self._raw.read(io.DEFAULT_BUFFER_SIZE)):
+                raise EOFError
+            if data := self._unpacker.decompress(packed, size):
+                return data
+
 
 FREELY_UNPACKED_BYTES = 256 * 1024 * 1024
 MAX_PACKING_RATIO = 200
@@ -118,3 +145,37 @@ class LogFile:
     def close(self) -> None:
         self._stream.close()
         self._raw.close()
+
+
+def read_finished(path: Path) -> Generator[Batch, None, None]:
+    """Every line of a plain, gzip, xz or bzip2 file. Damage is raised after the lines that precede it."""
+    try:
+        with closing(LogFile(path)) as file:
+            yield from _batches(file)
+    except OSError as error:
+        raise cannot_read(path, error) from None
+
+
+def _batches(file: LogFile) -> Iterator[Batch]:
+    if file.unknown_archive:
+        raise SidecarError(f"the log {file.path} is a {file.unknown_archive} archive; unpack it first")
+    splitter, trail, stat = LineSplitter(), Fingerprinter(), file.stat()
+    lineage = RotationState(inode=inode_of(stat))
+    place, done = trail.place(), 0
+    utf16 = None
+    while chunk := file.read(CHUNK_BYTES):
+        if not trail.offset and chunk.startswith(UTF16_MARKS):
+            utf16 = codecs.getincrementaldecoder("utf-16")("replace")
+        lines, skipped = splitter.feed(utf16.decode(chunk).encode() if utf16 else chunk)
+        place = trail.advance(chunk, 0 if utf16 else splitter.settled) or place
+        done = file.on_disk(trail.offset)
+        yield Batch(lines, encode_cursor(place, lineage), True, done, max(done, stat.st_size), skipped)
+    if file.damage:
+        raise SidecarError(
+            f"the log {file.path} is damaged after {trail.offset:,} unpacked bytes ({file.damage}); "
+            "copy or compress it again"
+        )
+    if splitter.is_mid_line or done < stat.st_size:
+        lines, skipped = splitter.finish()
+        done = max(done, stat.st_size)
+        yield Batch(lines, encode_cursor(trail.place(), lineage), True, done, done, skipped, torn=bool(lines))

@@ -2,24 +2,55 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 from stat import S_ISDIR, S_ISREG
 
 import structlog
 
 from sidecar.errors import SidecarError
-from sidecar.sources.cursor import DISTINCT_BYTES, Lineage, Place, inode_of
+from sidecar.sources.checkpoint import DISTINCT_BYTES, Checkpoint, RotationState, inode_of
 from sidecar.sources.descriptors import changed_ns
-from sidecar.sources.generation import Generation, RotationUnderWayError
 from sidecar.sources.logfile import UTF16_MARKS, LogFile
-from sidecar.sources.naming import by_numbers, is_rotated, oldest_first, unpacked_name
+from sidecar.sources.rotated_file import RotatedFile, RotationUnderWayError
+from sidecar.sources.rotated_names import by_numbers, is_rotated, oldest_first, unpacked_name
+
+_HOSTNAME = re.compile(rb"\\sv_hostname\\([^\\\n]*)")
+_SLACK_NS = 2 * 10**9
+
+
+def strangers(live_name: str, live: RotatedFile | None, files: list[RotatedFile]) -> dict[RotatedFile, str]:
+    """Those of `files` that are taken for other servers' logs, each with the reason."""
+    name = PurePath(live_name)
+    whole, stem, suffix = re.escape(live_name), re.escape(name.stem), re.escape(name.suffix)
+    doubtful = re.compile(rf"{whole}[_-](\d{{1,3}})|{stem}\.(\d{{1,3}}){suffix}")
+    matches = {file: doubtful.fullmatch(unpacked_name(file.path.name)) for file in files}
+    numbers = {file: int(match[1] or match[2]) for file, match in matches.items() if match}
+    is_rotated_otherwise = any(
+        re.match(rf"{whole}\.\d", file.path.name) for file in files if not matches[file]
+    )
+
+    def reason(file: RotatedFile, number: int) -> str | None:
+        ours, theirs = (_HOSTNAME.search(each.head) if each else None for each in (live, file))
+        if ours and theirs and ours[1] != theirs[1]:
+            return "it has another sv_hostname"
+        if live and not file.is_compressed and file.stat.st_mtime_ns > live.stat.st_mtime_ns + _SLACK_NS:
+            return "it was written to later than this log"
+        if is_rotated_otherwise:
+            return "this log is rotated under other names"
+        if number > 1 and {number - 1, number + 1}.isdisjoint(numbers.values()):
+            return "its number is in no series"
+        return None
+
+    return {file: why for file, number in numbers.items() if (why := reason(file, number))}
+
 
 log = structlog.get_logger()
 
-Examined = dict[tuple[Path, int, int, int], Generation | None]
+Examined = dict[tuple[Path, int, int, int], RotatedFile | None]
 _SECOND_NS = 10**9
 
 
@@ -37,10 +68,10 @@ def stat_live(path: Path) -> os.stat_result | None:
     return stat
 
 
-class Survey:
+class DirectoryScan:
     """One look at a log and its siblings. Empty files do not count: nobody has moved on to them yet."""
 
-    def __init__(self, path: Path, lineage: Lineage, earlier: "Survey | None") -> None:
+    def __init__(self, path: Path, lineage: RotationState, earlier: "DirectoryScan | None") -> None:
         self._path = path
         self._lineage = lineage
         self._known: Examined = earlier._examined if earlier else {}
@@ -62,15 +93,15 @@ class Survey:
         ):
             raise RotationUnderWayError
 
-    def originals(self, files: Iterable[Generation]) -> Iterator[Generation]:
+    def originals(self, files: Iterable[RotatedFile]) -> Iterator[RotatedFile]:
         """Leaves out backups, and the copy that copytruncate has made before it truncates."""
         return (file for file in files if not self._is_copy(file))
 
-    def find(self, place: Place) -> Generation | None:
+    def find(self, place: Checkpoint) -> RotatedFile | None:
         """The file that has `place`. Several may if it is near the start, so the likeliest come first."""
         return next((file for file in self._candidates(place) if file.has(place)), None)
 
-    def subfolder_with(self, place: Place) -> Path | None:
+    def subfolder_with(self, place: Checkpoint) -> Path | None:
         """Where logrotate's `olddir` has put the file that has `place`."""
         if place.offset < DISTINCT_BYTES:
             return None
@@ -80,24 +111,24 @@ class Survey:
                     return path.parent
         return None
 
-    def twin_of(self, held: LogFile) -> Generation | None:
+    def twin_of(self, held: LogFile) -> RotatedFile | None:
         """The open file under its present name, or else the archive that was made of it."""
         stat = held.stat()
         same = next((file for file in self.unread if os.path.samestat(file.stat, stat)), None)
         archives = (file for file in self.unread if file is not self.live and file.is_start_of_file(held))
         return same or next(self.originals(archives), None)
 
-    def after(self, file: Generation | None) -> list[Generation]:
+    def after(self, file: RotatedFile | None) -> list[RotatedFile]:
         return self.unread[self.unread.index(file) + 1 :] if file in self.unread else self.unread
 
-    def successor(self, held: LogFile, twin: Generation | None) -> Generation | None:
+    def successor(self, held: LogFile, twin: RotatedFile | None) -> RotatedFile | None:
         for file in self.originals(self.after(twin)):
             # With a twin, copies of the open file are already left out.
             if twin or file is self.live or not file.is_start_of_file(held):
                 return file
         return None
 
-    def was_truncated_after(self, copy: Generation | None) -> bool:
+    def was_truncated_after(self, copy: RotatedFile | None) -> bool:
         """Whether the inode that was last live went on to hold a later generation, as with copytruncate."""
         later = [self._live_stat, *(file.stat for file in self.after(copy))]
         return any(stat and inode_of(stat) == self._lineage.inode for stat in later)
@@ -111,7 +142,7 @@ class Survey:
             if any(file.once_ended_at(end) and file.end().offset > end.offset for end in self._lineage.past)
         ]
 
-    def backdated(self, ahead: Iterable[Generation]) -> list[Path]:
+    def backdated(self, ahead: Iterable[RotatedFile]) -> list[Path]:
         """The files that seem too old to read, but were never read and are named next to one `ahead`."""
         paths = sorted(self._rotated_among(self._listing), key=lambda path: by_numbers(path.name))
         read = {file.path for file in ahead}
@@ -122,7 +153,7 @@ class Survey:
             if not any(map(file.once_ended_at, self._lineage.past))
         ]
 
-    def _candidates(self, place: Place) -> Iterator[Generation]:
+    def _candidates(self, place: Checkpoint) -> Iterator[RotatedFile]:
         yield from self.originals(file for file in self.unread if file is not self.live)
         rotated = set(self._rotated_among(self._listing))
         others = [
@@ -137,7 +168,7 @@ class Survey:
         else:
             yield from self._examine(path for path in others if self._path.name in path.name)
 
-    def _is_copy(self, file: Generation) -> bool:
+    def _is_copy(self, file: RotatedFile) -> bool:
         """Of files with equal content, the oldest is the original."""
         if self._is_known_original(file):
             return False
@@ -147,13 +178,13 @@ class Survey:
             for newer in self.unread[at + 1 :]
         )
 
-    def _is_known_original(self, file: Generation) -> bool:
+    def _is_known_original(self, file: RotatedFile) -> bool:
         """A short file that was being read is no copy of a newer one that merely starts the same way."""
         return file is self.live or (
             inode_of(file.stat) == self._lineage.inode and len(file.head) < DISTINCT_BYTES
         )
 
-    def _without_past(self, files: list[Generation]) -> list[Generation]:
+    def _without_past(self, files: list[RotatedFile]) -> list[RotatedFile]:
         for end in reversed(self._lineage.past):
             for at, file in enumerate(files):
                 if file.once_ended_at(end):
@@ -193,10 +224,10 @@ class Survey:
         strangers = set(map(os.fsdecode, self._lineage.strangers))
         return {path: stat for path, stat in listing.items() if path != target and path.name not in strangers}
 
-    def _examine_live(self) -> Generation | None:
+    def _examine_live(self) -> RotatedFile | None:
         if not self._live_stat or not self._live_stat.st_size:
             return None
-        live = Generation(self._path, self._live_stat)
+        live = RotatedFile(self._path, self._live_stat)
         if live.is_compressed or live.unknown_archive:
             raise SidecarError(
                 f"cannot follow {self._path}: it is compressed; use `sidecar replay` for old logs"
@@ -205,7 +236,7 @@ class Survey:
             raise RotationUnderWayError
         return live
 
-    def _examine(self, paths: Iterable[Path]) -> Iterator[Generation]:
+    def _examine(self, paths: Iterable[Path]) -> Iterator[RotatedFile]:
         for path in paths:
             stat = self._listing[path]
             key = (path, stat.st_ino, stat.st_size, changed_ns(stat))
@@ -214,9 +245,9 @@ class Survey:
             if file := self._examined[key]:
                 yield file
 
-    def _try(self, path: Path, stat: os.stat_result) -> Generation | None:
+    def _try(self, path: Path, stat: os.stat_result) -> RotatedFile | None:
         try:
-            file = Generation(path, stat)
+            file = RotatedFile(path, stat)
         except OSError as error:
             reason = error.strerror
         else:

@@ -9,11 +9,18 @@ from pathlib import Path
 from typing import IO
 
 from sidecar.errors import SidecarError
-from sidecar.sources.batch import CHUNK_BYTES, Batch
-from sidecar.sources.cursor import Lineage, Place, Trail, decode_cursor, encode_cursor, ladder
+from sidecar.sources.base import CHUNK_BYTES, Batch
+from sidecar.sources.checkpoint import (
+    Checkpoint,
+    Fingerprinter,
+    RotationState,
+    decode_cursor,
+    encode_cursor,
+    ladder,
+)
 from sidecar.sources.descriptors import is_readable
+from sidecar.sources.lines import LineSplitter
 from sidecar.sources.logfile import cannot_read, refuse_utf16
-from sidecar.sources.splitter import LineSplitter
 
 QUIET_S = 1.0
 BURST_BYTES = 32 * 1024
@@ -38,7 +45,7 @@ class StdinSource:
         self._window_began: float | None = None
         self._window_bytes = 0
         self._in_burst, self._at_end = True, False
-        self._trail, self._splitter, self._place = Trail(), LineSplitter(), Place()
+        self._trail, self._splitter, self._place = Fingerprinter(), LineSplitter(), Checkpoint()
         self._known = _known_place(cursor)
         self._spool: IO[bytes] | None = None
         """Holds the start of the input until it proves to be a repeat or not."""
@@ -85,7 +92,7 @@ class StdinSource:
         elif now - self._window_began >= QUIET_S:
             self._in_burst = False
 
-    def _compare(self, known: Place) -> Batch | None:
+    def _compare(self, known: Checkpoint) -> Batch | None:
         trail = self._trail
         chunk = self._take(known.offset - trail.offset)
         self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
@@ -97,10 +104,10 @@ class StdinSource:
             self._known, self._place, self._splitter = None, known, LineSplitter(trail.head)
         elif gave_up or trail.offset == known.offset or not known.head.startswith(ladder(trail.head)):
             self._spool.seek(0)
-            self._known, self._trail = None, Trail()
+            self._known, self._trail = None, Fingerprinter()
         elif not chunk:
             return None
-        return Batch([], encode_cursor(known, Lineage()), self._in_burst or self._spool is not None)
+        return Batch([], encode_cursor(known, RotationState()), self._in_burst or self._spool is not None)
 
     def _read_on(self) -> Batch | None:
         old_left = (self._size or 0) - self._trail.offset
@@ -124,13 +131,13 @@ class StdinSource:
         done = self._trail.offset
         old = (self._in_burst or self._spool is not None) if self._size is None else done <= self._size
         return Batch(
-            lines, encode_cursor(self._place, Lineage()), old, done, max(done, self._size or 0), skipped
+            lines, encode_cursor(self._place, RotationState()), old, done, max(done, self._size or 0), skipped
         )
 
 
-def _known_place(cursor: bytes | None) -> Place | None:
+def _known_place(cursor: bytes | None) -> Checkpoint | None:
     try:
-        place = decode_cursor(cursor)[0] if cursor else Place()
+        place = decode_cursor(cursor)[0] if cursor else Checkpoint()
     except SidecarError:  # another kind of source left it, so nothing here repeats
         return None
     return place if place.offset else None

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from sidecar.sources.batch import CHUNK_BYTES, Batch
+from sidecar.sources.base import CHUNK_BYTES, Batch
 from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, SILENCE_S, WRONG_SECRET, Feed, listen
 
 MAX_DATAGRAM_BYTES = 8192

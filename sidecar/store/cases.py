@@ -7,8 +7,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from sidecar.messages import Alert
 from sidecar.records import Case
+from sidecar.store.aggregates import pack
 from sidecar.store.bulk import upsert
-from sidecar.store.packing import pack
 from sidecar.store.schema import cases, join_mentions
 
 # A case only moves forward: to a later revision, or from provisional to settled.

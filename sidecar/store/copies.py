@@ -9,10 +9,10 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 
 from sidecar.fingerprints import Fingerprint
 from sidecar.ids import digest
-from sidecar.play.ledgers import ACCOUNTS, Appearance
+from sidecar.match.aggregates import ACCOUNTS, Appearance
 from sidecar.records import MatchHeader, MatchRecord
+from sidecar.store.aggregates import pack
 from sidecar.store.bulk import upsert
-from sidecar.store.packing import pack
 from sidecar.store.schema import fingerprints, matches, outlines, rows
 
 _DAY_S = 86_400

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from sidecar.errors import SidecarError
 from sidecar.settings import State
-from sidecar.store import files
+from sidecar.store import sqlite
 from sidecar.store.backend import Backend, T
 from sidecar.store.schema import REVISION, counter
 from sidecar.store.sqlite import Sqlite
@@ -65,7 +65,7 @@ class Database:
         try:
             with self._transaction(self._begin_writing) as connection:
                 yield connection
-        except files.StoreLocked:
+        except sqlite.StoreLocked:
             self._found_locked = True
             raise
 
@@ -142,7 +142,7 @@ class Database:
             try:
                 yield
             except (msgspec.DecodeError, ValidationError) as error:
-                raise files.damaged(self.name, error) from error
+                raise sqlite.damaged(self.name, error) from error
             except UnicodeEncodeError as error:
                 raise SidecarError("nothing was stored, because a text is not valid Unicode") from error
             except Exception as error:
@@ -158,7 +158,7 @@ class Database:
 
         with self._transaction(self._backend.begin_migrating) as connection:
             if self._revision(connection) not in (None, *migrations.revisions()):
-                raise files.too_new(self.name)
+                raise sqlite.too_new(self.name)
             migrations.upgrade(connection)
 
     def _revision(self, connection: Connection) -> str | None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from sidecar.knowledge import Watch
 from sidecar.messages import Alert, Publication, Skill
-from sidecar.store.folding import about
+from sidecar.state import Watch
+from sidecar.store.aggregates import about
 from sidecar.store.schema import allowances, audit, join_mentions, merges, watches
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis

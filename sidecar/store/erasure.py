@@ -11,13 +11,13 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
-from sidecar.knowledge import tombstone
+from sidecar.match.aggregates import ACCOUNTS, RENAMES, Appearance, Fact
 from sidecar.messages import Publication, Skill, topic_of
-from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance, Fact
+from sidecar.state import tombstone
 from sidecar.store import decisions, merges, notices, outbox, redaction, schema
+from sidecar.store.aggregates import about
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
-from sidecar.store.folding import about
 from sidecar.store.schema import cases, models, retained, rows, scrubs, servers, states, tombstones, watches
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis

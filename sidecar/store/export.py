@@ -9,11 +9,11 @@ import msgspec
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, Table, select
 
-from sidecar.knowledge import tombstone
 from sidecar.messages import Alert
+from sidecar.state import tombstone
 from sidecar.store import decisions, merges, redaction, schema
+from sidecar.store.aggregates import about
 from sidecar.store.erasure import OPTED_OUT
-from sidecar.store.folding import about
 from sidecar.store.schema import allowances, audit, cases, matches, models, rows, states, tombstones, watches
 
 FORMAT = 1

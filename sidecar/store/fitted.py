@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from sidecar.knowledge import tombstone
 from sidecar.records import Fitted
+from sidecar.state import tombstone
 from sidecar.store.bulk import upsert
 from sidecar.store.database import take_stamps
 from sidecar.store.schema import counter, models

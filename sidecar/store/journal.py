@@ -14,8 +14,8 @@ from msgspec.msgpack import decode
 
 from sidecar.errors import SidecarError
 from sidecar.events import EVENT_TYPES, Event
-from sidecar.store import files
-from sidecar.store.packing import pack
+from sidecar.store import sqlite
+from sidecar.store.aggregates import pack
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Boundary
@@ -75,7 +75,7 @@ class Journal:
         self._lock = threading.Lock()
         with self._guarded():
             pragmas = ("locking_mode = EXCLUSIVE", "auto_vacuum = FULL", "cache_size = -256")
-            self._connection = files.connect(state, self._path, wait_s=LOCK_WAIT_S, pragmas=pragmas)
+            self._connection = sqlite.connect(state, self._path, wait_s=LOCK_WAIT_S, pragmas=pragmas)
         try:
             self._prepare()
         except BaseException:
@@ -116,7 +116,7 @@ class Journal:
         try:
             events = [_event(fields) for (batch,) in batches for fields in decode(batch)]
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise files.damaged(self._path, error) from error
+            raise sqlite.damaged(self._path, error) from error
         path = None if source is None else source.decode(errors="surrogatepass")
         return Recovery(path, cursor, reader, resume, events, bool(in_backlog), backlog_events)
 
@@ -186,7 +186,7 @@ class Journal:
         with self._transaction() as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
-                raise files.too_new(self._path)
+                raise sqlite.too_new(self._path)
             if version == 0:
                 for statement in _SCHEMA:
                     connection.execute(statement)
@@ -203,12 +203,12 @@ class Journal:
             try:
                 yield
             except (sqlite3.Error, OSError) as error:
-                if files.is_locked(error):
+                if sqlite.is_locked(error):
                     raise JournalInUse(
                         f"another sidecar is already following the server {self._server!r} (it holds "
                         f"{self._path}): stop it, or give this one another --server or --state"
                     ) from error
-                raise files.explain(error, self._path) from error
+                raise sqlite.explain(error, self._path) from error
 
 
 def _event(fields: dict[str, Any]) -> Event:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 
 from sidecar.ids import digest, player_id
 from sidecar.messages import ERASED_NAME, Alert, Publication, seal, topic_of
-from sidecar.store.packing import pack
+from sidecar.store.aggregates import pack
 from sidecar.store.schema import audit, cases, cut_cases, outbox, watches
 
 SHORTEST_NAME = 3

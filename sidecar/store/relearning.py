@@ -2,18 +2,17 @@
 
 from sqlalchemy import Connection, select
 
-from sidecar.knowledge import tombstone
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.records import MatchRecord
+from sidecar.state import tombstone
 from sidecar.store import copies, decisions, merges
+from sidecar.store.aggregates import Aggregates, own_key, pack
 from sidecar.store.bulk import upsert
 from sidecar.store.database import note_removal, take_stamps
-from sidecar.store.folding import Ledgers, own_key
-from sidecar.store.packing import pack
 from sidecar.store.schema import rows, tombstones
 
 
-def relearn(connection: Connection, ledgers: Ledgers, record: MatchRecord, learned: int) -> bool:
+def relearn(connection: Connection, ledgers: Aggregates, record: MatchRecord, learned: int) -> bool:
     """`learned` is the match's stamp. Returns whether anyone's rows were missing."""
     merged = merges.merged(connection)
     watched = decisions.watched(connection, merged)

@@ -4,7 +4,7 @@ from collections import Counter
 
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.settings import RetentionSettings
 from sidecar.store import merges
 from sidecar.store.schema import allowances, audit, matches, rows, watches

@@ -1,4 +1,4 @@
-"""Brings a `Knowledge` up to date with the database."""
+"""Brings a `StateCache` up to date with the database."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,9 +7,9 @@ from msgspec.msgpack import decode
 from sqlalchemy import Connection, and_, bindparam, select, true
 
 from sidecar.fingerprints import Fingerprint
-from sidecar.knowledge import Knowledge
+from sidecar.state import StateCache
 from sidecar.store import cases, decisions, merges, schema
-from sidecar.store.folding import Ledgers
+from sidecar.store.aggregates import Aggregates
 from sidecar.store.schema import counter, fingerprints, matches, models, rows, states, tombstones
 
 _COUNTER = select(counter.c.stamp, counter.c.last_removal)
@@ -43,7 +43,7 @@ def newest_stamp(connection: Connection) -> int:
     return int(connection.execute(_COUNTER).one().stamp)
 
 
-def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, seen: int) -> int:
+def catch_up(connection: Connection, ledgers: Aggregates, knowledge: StateCache, seen: int) -> int:
     """Applies every change stamped after `seen`, and returns the newest stamp."""
     stamp, last_removal = map(int, connection.execute(_COUNTER).one())
     if stamp == seen:
@@ -70,15 +70,15 @@ def catch_up(connection: Connection, ledgers: Ledgers, knowledge: Knowledge, see
     return stamp
 
 
-def excerpt(connection: Connection, ledgers: Ledgers, players: Iterable[str]) -> Knowledge:
+def excerpt(connection: Connection, ledgers: Aggregates, players: Iterable[str]) -> StateCache:
     """The states that are about one of these players alone."""
-    knowledge = Knowledge()
+    knowledge = StateCache()
     own = _STATES.where(states.c.player.in_(players), states.c.other == "")
     _put(ledgers, knowledge, connection.execute(own, {"seen": 0}))
     return knowledge
 
 
-def _catch_up_on_matches(connection: Connection, knowledge: Knowledge, seen: int, *, removals: bool) -> None:
+def _catch_up_on_matches(connection: Connection, knowledge: StateCache, seen: int, *, removals: bool) -> None:
     known, before = knowledge.fingerprints, len(knowledge.learned)
     if removals and known.by_key:
         for key in known.by_key.keys() - set(connection.scalars(_LOADED)):
@@ -92,7 +92,7 @@ def _catch_up_on_matches(connection: Connection, knowledge: Knowledge, seen: int
         knowledge.ends_in_cut = bool(last and last.cut)
 
 
-def _put(ledgers: Ledgers, knowledge: Knowledge, found: Iterable[Sequence[Any]]) -> None:
+def _put(ledgers: Aggregates, knowledge: StateCache, found: Iterable[Sequence[Any]]) -> None:
     for name, scope, player, other, data in found:
         if ledger := ledgers.by_name.get(name):
             knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))
@@ -104,7 +104,7 @@ def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: i
     return {merged.get(player, player) for key in keys for player in key if player}
 
 
-def _drop_removed(connection: Connection, knowledge: Knowledge) -> None:
+def _drop_removed(connection: Connection, knowledge: StateCache) -> None:
     """Compares keys, because a list of what was deleted would itself name the erased."""
     missing = {name: set(book.states) for name, book in knowledge.books.items()}
     for name, scope, player, other in connection.execute(_PLACES):

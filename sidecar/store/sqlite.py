@@ -1,6 +1,8 @@
 """The store as one file in the state folder."""
 
+import errno
 import sqlite3
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +11,86 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.pool import NullPool
 
 from sidecar.errors import SidecarError
-from sidecar.store import files
 from sidecar.store.backend import T
+
+
+class StoreUnavailable(SidecarError):  # noqa: N818 (it names a state that passes)
+    """Nothing was lost, and the same call may succeed later."""
+
+
+class StoreLocked(StoreUnavailable):
+    """Another program is writing."""
+
+
+def connect(
+    state: Path, path: Path, *, wait_s: float, pragmas: tuple[str, ...] = (), sync: str = "NORMAL"
+) -> sqlite3.Connection:
+    """Opens a file that only its owner can read. The caller begins each transaction itself."""
+    for folder in (state, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Closing a second descriptor of an open database would drop this process's locks on it.
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+    connection = sqlite3.connect(path, timeout=wait_s, isolation_level=None, check_same_thread=False)
+    try:
+        for pragma in (*pragmas, "secure_delete = ON", f"synchronous = {sync}"):
+            connection.execute(f"PRAGMA {pragma}")
+        _enter_wal_mode(connection, wait_s)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _enter_wal_mode(connection: sqlite3.Connection, wait_s: float) -> None:
+    """SQLite does not wait for this lock by itself, and two processes may meet on a new file."""
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if not is_locked(error) or time.monotonic() >= deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
+
+
+def _code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_locked(error: BaseException) -> bool:
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+def explain(error: BaseException, path: Path) -> SidecarError:
+    """Puts a failure of SQLite or of the file system in an admin's words."""
+    code = _code(error)
+    if is_locked(error):
+        return StoreLocked(f"{path} is locked by another program: close that program, or try again")
+    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return StoreUnavailable(f"cannot write {path}: the disk is full")
+    if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PROTOCOL):
+        return StoreUnavailable(f"cannot read or write {path} ({error}): check the disk and its free space")
+    if isinstance(error, OSError) or code in (
+        sqlite3.SQLITE_CANTOPEN,
+        sqlite3.SQLITE_READONLY,
+        sqlite3.SQLITE_PERM,
+    ):
+        cause = "not a folder" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
+        return SidecarError(f"cannot write {path} ({cause}): give --state a folder that this user can write")
+    return damaged(path, error)
+
+
+def damaged(path: Path | str, cause: object) -> SidecarError:
+    detail = str(cause).partition("\n")[0]
+    return SidecarError(f"{path} is damaged ({detail}): restore a backup, or move it away to start afresh")
+
+
+def too_new(path: Path | str) -> SidecarError:
+    return SidecarError(f"{path} was written by a newer game-sidecar: upgrade, or give another --state")
+
 
 # A longer write-ahead log copies a busy page to the database less often.
 _PRAGMAS = ("wal_autocheckpoint = 4000", "cache_size = -8000")
@@ -23,9 +103,9 @@ class Sqlite:
         self.name, self._path = str(path), path
         try:
             # A match must be on the disk before the journal lets go of it, or a power cut could lose it.
-            driver = files.connect(path.parent, path, wait_s=lock_wait_s, pragmas=_PRAGMAS, sync="FULL")
+            driver = connect(path.parent, path, wait_s=lock_wait_s, pragmas=_PRAGMAS, sync="FULL")
         except (sqlite3.Error, OSError) as error:
-            raise files.explain(error, path) from error
+            raise explain(error, path) from error
         self._driver = driver
         self._connection = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool).connect()
 
@@ -41,7 +121,7 @@ class Sqlite:
     begin_migrating = begin_writing
 
     def explain(self, error: BaseException) -> SidecarError | None:
-        return files.explain(error, self._path) if isinstance(error, sqlite3.Error | OSError) else None
+        return explain(error, self._path) if isinstance(error, sqlite3.Error | OSError) else None
 
     def wait_for_locks(self, seconds: float) -> None:
         self._driver.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")

@@ -10,32 +10,32 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Publication
-from sidecar.records import Fitted, Ledger, MatchRecord
+from sidecar.records import Aggregate, Fitted, MatchRecord
 from sidecar.settings import DatabaseUrl, RetentionSettings, State
+from sidecar.state import StateCache
 from sidecar.store import (
     cases,
+    conflicts,
     copies,
     decisions,
     erasure,
     export,
     merges,
     outbox,
-    rebasing,
     relearning,
     retention,
     snapshot,
     withdrawal,
 )
+from sidecar.store.admin import AdminRepository
+from sidecar.store.aggregates import Aggregates, Draft
 from sidecar.store.bulk import upsert
 from sidecar.store.database import Database, take_stamps
-from sidecar.store.desk import Desk
-from sidecar.store.files import StoreUnavailable
 from sidecar.store.fitted import put_unless_outdated
-from sidecar.store.folding import Draft, Ledgers
 from sidecar.store.notices import Notices
 from sidecar.store.schema import audit, counter, matches, scrubs, servers
+from sidecar.store.sqlite import StoreUnavailable
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
     from sidecar.pipeline.step import Step
@@ -55,12 +55,12 @@ _SITUATION = select(
 class Store:
     """Each method is one transaction. Several threads may share a store, and several processes its state."""
 
-    def __init__(self, state: State, ledgers: Iterable[Ledger[Any, Any]]) -> None:
-        self._ledgers = Ledgers(ledgers)
+    def __init__(self, state: State, ledgers: Iterable[Aggregate[Any, Any]]) -> None:
+        self._ledgers = Aggregates(ledgers)
         self._database = Database(state)
         self._is_remote = isinstance(state, DatabaseUrl)
         self.notices = Notices(self._database)
-        self._seen: WeakKeyDictionary[Knowledge, int] = WeakKeyDictionary()
+        self._seen: WeakKeyDictionary[StateCache, int] = WeakKeyDictionary()
         self._last_refresh = 0
         self._first_tried: dict[str, int] = {}
         """For each server whose commit has failed, the refresh that its step was made from."""
@@ -95,12 +95,12 @@ class Store:
         """For a daemon, which has other work and tries again: a write soon gives up on a locked database."""
         self._database.stop_waiting_for_locks()
 
-    def load(self) -> Knowledge:
-        knowledge = Knowledge()
+    def load(self) -> StateCache:
+        knowledge = StateCache()
         self.refresh(knowledge)
         return knowledge
 
-    def refresh(self, knowledge: Knowledge) -> None:
+    def refresh(self, knowledge: StateCache) -> None:
         """Brings in what any process has changed. No other thread may read the knowledge meanwhile."""
         if (seen := self._database.ask(snapshot.newest_stamp)) == self._seen.get(knowledge):
             self._last_refresh = seen
@@ -159,7 +159,7 @@ class Store:
             if step.record is not None:
                 self._ledgers.fold(connection, step.record, stamp, self._merged, draft)
                 copies.save(connection, step.record, stamp)
-            step = rebasing.rebased(connection, self._ledgers, step, seen, stamp)
+            step = conflicts.rebased(connection, self._ledgers, step, seen, stamp)
             cases.save(connection, step.cases, stamp)
             withdrawal.prepare(connection, step, sent=send)
             durable = [each for each in step.publications if each.durable]
@@ -190,10 +190,10 @@ class Store:
         return learned is not None and relearning.relearn(connection, self._ledgers, record, learned)
 
     @contextmanager
-    def desk(self, *, writing: bool = False) -> Iterator[Desk]:
+    def desk(self, *, writing: bool = False) -> Iterator[AdminRepository]:
         """One transaction for an admin's question or decision. Call nothing else on the store within it."""
         with self._database.writing() if writing else self._database.reading() as connection:
-            yield Desk(connection, self._ledgers)
+            yield AdminRepository(connection, self._ledgers)
 
     def pending(self, server: str, limit: int) -> list[tuple[int, Publication]]:
         """The oldest messages in the outbox, each with the id by which to acknowledge it."""
@@ -218,7 +218,7 @@ class Store:
         with self._database.reading() as connection:
             return outbox.latest_retained(connection, server, limit)
 
-    def put_fitted(self, fitted: Sequence[Fitted], source: Knowledge) -> bool:
+    def put_fitted(self, fitted: Sequence[Fitted], source: StateCache) -> bool:
         """Stores none, and returns False, if `source` has missed an erasure or a newer one of these."""
         with self._database.writing() as connection:
             return put_unless_outdated(connection, fitted, self._seen.get(source, 0))
@@ -245,7 +245,7 @@ class Store:
         with self._database.writing() as connection:
             return erasure.opt_in(connection, _players(ids))
 
-    def note_scrubbed(self, server: str, knowledge: Knowledge, rated: Iterable[str]) -> None:
+    def note_scrubbed(self, server: str, knowledge: StateCache, rated: Iterable[str]) -> None:
         """The server's journal heeds this knowledge. `rated` are erased players whose rating it had sent."""
         with self._database.writing() as connection:
             upsert(connection, scrubs, [(server, self._seen.get(knowledge, 0))])
@@ -268,7 +268,7 @@ class Store:
         with self._database.writing() as connection:
             erased = erasure.erase(connection, players, even_watched=even_watched, opt_out=opt_out)
             if erased.found or opt_out:
-                Desk(connection, self._ledgers).record("forget", [], None, "", by)
+                AdminRepository(connection, self._ledgers).record("forget", [], None, "", by)
         try:
             self._database.rewrite()
             if not self._database.empty_log():

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, delete, select, update
 
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert, Publication, Skill, seal, topic_of
-from sidecar.play.ledgers import ACCOUNTS
 from sidecar.records import Case, MatchHeader
 from sidecar.store import cases, copies, merges, notices, outbox, schema, snapshot
+from sidecar.store.aggregates import Aggregates, pack
 from sidecar.store.database import note_removal, take_stamps
-from sidecar.store.folding import Ledgers
-from sidecar.store.packing import pack
 from sidecar.store.schema import audit, cut_cases, fingerprints, matches, retained, rows
 
 if TYPE_CHECKING:  # importing the pipeline would load every analysis
@@ -32,7 +31,7 @@ def prepare(connection: Connection, step: "Step", *, sent: bool) -> None:
         connection.execute(cut_cases.insert().values(value))
 
 
-def withdraw(connection: Connection, ledgers: Ledgers, key: str) -> None:
+def withdraw(connection: Connection, ledgers: Aggregates, key: str) -> None:
     """Does nothing if another process has completed the match meanwhile."""
     match = copies.fingerprint_of(connection, key)
     if match is None or match.cut is None:
@@ -83,11 +82,11 @@ def _restore_cases(connection: Connection, key: str, match: str, stamp: int) -> 
 
 
 def _restore_ratings(
-    connection: Connection, ledgers: Ledgers, header: MatchHeader, players: Collection[str]
+    connection: Connection, ledgers: Aggregates, header: MatchHeader, players: Collection[str]
 ) -> None:
     """The longer copy may be read under another server's name, or turn out to be void."""
     from sidecar.analysis.skill import mode_kind
-    from sidecar.pipeline.ratings import settled_skill
+    from sidecar.pipeline.estimates import settled_skill
 
     merged = merges.merged(connection)
     people = {merged.get(player, player) for player in players}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sidecar.pipeline import LEDGERS
+from sidecar.pipeline import AGGREGATES
 from sidecar.store import Store
 from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all
@@ -13,7 +13,7 @@ MATCHES = [native(free_for_all(seed, seconds=200, pact=(0, 1))) for seed in rang
 
 
 def learned(state):
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         books, cases, matches, *_ = contents(store.load())
     accounts = {key: account.matches for key, account in books["accounts", ""].items()}
     return accounts, set(cases), matches

@@ -4,19 +4,19 @@ import pytest
 from click.testing import CliRunner
 
 from sidecar.cli.convert import convert
-from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import read_finished
-from tests.dialects.scoreboard import ODD
+from sidecar.state import StateCache
+from tests.parsers.scoreboard import ODD
 from tests.support import needs
 from tests.support.command import COMMAND, sidecar
 from tests.support.needs import BOT_GAMES
 
 
 def messages(*logs):
-    pipeline = Pipeline(AnalysisSettings(include_bots=True, period_s=300), Knowledge())
+    pipeline = Pipeline(AnalysisSettings(include_bots=True, period_s=300), StateCache())
     return [(p.topic, p.payload) for step in drive(logs, pipeline) for p in step.publications]
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.knowledge import Knowledge
 from sidecar.messages import MatchSummary
 from sidecar.pipeline import Pipeline
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 from tests.support import needs
 
 
@@ -19,7 +19,7 @@ def check_scoreboards(folder):
     assert cases
     for case, expected in cases.items():
         totals = {"kills": Counter(), "deaths": Counter()}
-        for step in drive([folder / case], Pipeline(AnalysisSettings(period_s=300), Knowledge())):
+        for step in drive([folder / case], Pipeline(AnalysisSettings(period_s=300), StateCache())):
             summaries = [each.message for each in step.publications if isinstance(each.message, MatchSummary)]
             for line in (line for summary in summaries for line in summary.players):
                 totals["kills"][line.name] += line.kills
@@ -30,7 +30,7 @@ def check_scoreboards(folder):
 
 
 def test_odd_logs_give_their_scoreboards():
-    check_scoreboards(Path(__file__).parents[1] / "dialects" / "odd")
+    check_scoreboards(Path(__file__).parents[1] / "parsers" / "odd")
 
 
 @pytest.mark.corpus

@@ -14,8 +14,8 @@ from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
 from sidecar.replay.census import Census
-from sidecar.replay.chronicle import Chronicle
 from sidecar.replay.findings import Findings
+from sidecar.replay.report_data import ReportData
 from sidecar.settings import AnalysisSettings
 from tests.support.browser import PHONE, chromium, scrolls_sideways, tab
 from tests.support.command import native, sidecar
@@ -133,7 +133,9 @@ def test_matches_learned_before_are_not_called_quiet(page_of):
 def test_namesakes_are_told_apart_and_a_right_to_left_name_keeps_its_place():
     alerts = [(alert_of("alias", ("שלום", "שלום", "Cy")), None)]
     page = render(
-        replace(report_of(Findings(), Chronicle(), [], NOBODY, AnalysisSettings(), kept=False), alerts=alerts)
+        replace(
+            report_of(Findings(), ReportData(), [], NOBODY, AnalysisSettings(), kept=False), alerts=alerts
+        )
     )
     assert "(different accounts)" in page
     assert "met <bdi>שלום</bdi> 24 times" in page
@@ -141,7 +143,7 @@ def test_namesakes_are_told_apart_and_a_right_to_left_name_keeps_its_place():
 
 def test_many_alerts_leave_the_page_small_and_hide_no_kind():
     alerts = [(alert_of("alias"), None)] * 5000 + [(alert_of("smurf"), None)]
-    empty = report_of(Findings(), Chronicle(), [], NOBODY, AnalysisSettings(), kept=False)
+    empty = report_of(Findings(), ReportData(), [], NOBODY, AnalysisSettings(), kept=False)
     page = render(replace(empty, alerts=alerts))
     assert len(page) < 200_000
     assert "Rating against other newcomers" in page

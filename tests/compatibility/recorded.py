@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
-from sidecar.admin.arguments import checked
-from sidecar.admin.verbs import QUESTIONS
-from sidecar.pipeline import LEDGERS
-from sidecar.sources.cursor import decode_cursor, encode_cursor
+from sidecar.api.arguments import checked
+from sidecar.api.verbs import QUESTIONS
+from sidecar.pipeline import AGGREGATES
+from sidecar.sources.checkpoint import decode_cursor, encode_cursor
 from sidecar.store import Journal, Store
 
 FIXTURES = Path(__file__).resolve().with_name("versions")
@@ -38,7 +38,7 @@ def answer(state, verb, given):
 
 
 def answers(state, questions):
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         knowledge = store.load()
         with store.desk() as desk:
             asked = [(*QUESTIONS[verb], given) for verb, given in questions]
@@ -47,7 +47,7 @@ def answers(state, questions):
 
 
 def overview(state):
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         knowledge = store.load()
         waiting = [each for _, each in store.pending(SERVER, 1000)]
     return {

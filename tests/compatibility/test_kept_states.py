@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from sidecar.analysis.skill.model import RapidModel
-from sidecar.pipeline import LEDGERS
+from sidecar.pipeline import AGGREGATES
 from sidecar.store import Journal, Store
-from sidecar.store.transfer import restore_backup
+from sidecar.store.backup import restore_backup
 from tests.compatibility.recorded import FIXTURES, LOG, SERVER, answers, move_log, overview
 from tests.support.command import running, sidecar
 from tests.support.mosquitto import Collector, Mosquitto
@@ -65,7 +65,7 @@ def test_the_folder_opens_whole(recorded, tmp_path):
     assert_answers_as_recorded(state, recorded)
     with Journal(state, SERVER) as journal:
         assert len(journal.recover().events) == recorded["journalled_events"] > 0
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         knowledge = store.load()
         assert msgspec.json.decode(knowledge.models["skill/maze"], type=RapidModel).parts
         refold(store, {key[0] for book in knowledge.books.values() for key in book.states})  # reads every row

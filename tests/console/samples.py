@@ -1,7 +1,7 @@
-from sidecar.bus import Delivery
 from sidecar.console.board import Board
 from sidecar.ids import name_id
 from sidecar.messages import Alert, Candidate, Identity, MatchSummary, Player, Skill, Standing, Teams
+from sidecar.mqtt import Delivery
 
 
 def player(name):

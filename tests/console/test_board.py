@@ -1,5 +1,5 @@
-from sidecar.bus import Delivery, Disconnected
 from sidecar.messages import Status
+from sidecar.mqtt import Delivery, Disconnected
 from tests.console.samples import alert, heard, identity, skill, summary, teams
 
 

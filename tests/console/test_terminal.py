@@ -3,11 +3,11 @@ import io
 import pytest
 from rich.console import Console
 
-from sidecar.bus import Address, Requests, embedded_broker
 from sidecar.console.terminal import watch
 from sidecar.messages import seal
-from tests.bus.parts import MemoryOutbox, eventually, linked, running
+from sidecar.mqtt import Address, Requests, embedded_broker
 from tests.console.samples import alert, identity, skill
+from tests.mqtt.parts import MemoryOutbox, eventually, linked, running
 from tests.support.mosquitto import Collector, Mosquitto
 
 

@@ -14,8 +14,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sidecar.dialects import Reader
-from sidecar.sources import admission, docker, http, read_finished, udp
+from sidecar.parsers import Reader
+from sidecar.sources import http, read_finished, udp
+from sidecar.sources import lines as docker
 from sidecar.sources.folder import FolderFollower
 from sidecar.sources.stdin import BURST_BYTES, StdinSource
 from tests.support import needs
@@ -24,7 +25,7 @@ from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector
 from tests.support.waiting import wait_until
 
-HALF_LIFE = sorted((Path(__file__).parents[1] / "dialects/odd").glob("hl-*.log"))
+HALF_LIFE = sorted((Path(__file__).parents[1] / "parsers/odd").glob("hl-*.log"))
 HEAD = b"\xff" * 4 + b"R"
 
 
@@ -79,13 +80,13 @@ def test_half_life_logs_give_the_same_events_by_every_route(log, port):
 
 
 def test_http_restart_takeover_and_size(port, monkeypatch):
-    monkeypatch.setattr(admission, "RESTART_S", 0.05)
+    monkeypatch.setattr(http, "RESTART_S", 0.05)
     with closing(http.HttpFeed(f"http://:{port}", None, None)) as feed:
         assert (deliver(feed, port, b"a\n"), feed.new_stream) == ((200, [b"a"]), False)
         assert (deliver(feed, port, b"a\n", run="2"), feed.new_stream) == ((200, [b"a"]), True)
         assert deliver(feed, port, b"late\n", run="1") == (409, [])
         assert deliver(feed, port, b"b\n", server="b") == (409, [])
-        monkeypatch.setattr(admission, "SILENCE_S", 0)
+        monkeypatch.setattr(http, "SILENCE_S", 0)
         assert (deliver(feed, port, b"b\n", server="b"), feed.new_stream) == ((200, [b"b"]), True)
         monkeypatch.setattr(http, "MAX_BODY_BYTES", 10)
         assert deliver(feed, port, b"x" * 11, server="b") == (413, [])

@@ -8,8 +8,8 @@ from http.client import HTTPConnection
 import pytest
 
 from sidecar.errors import SidecarError
+from sidecar.sources import locate
 from sidecar.sources.feed import OTHER_SERVER, WRONG_SECRET
-from sidecar.sources.opening import locate
 from sidecar.sources.udp import UdpFeed, parse_datagram
 from tests.support import needs
 from tests.support.command import native, replayed, running, sidecar

@@ -6,7 +6,7 @@ import pytest
 
 from sidecar.answers import Lobby
 from sidecar.daemon.health import HealthChecks
-from sidecar.daemon.lag import Lag
+from sidecar.daemon.ingest import Lag
 from sidecar.events import MatchEnd
 from sidecar.sources import Batch
 from sidecar.store import Store

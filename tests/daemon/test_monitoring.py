@@ -11,8 +11,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 from prometheus_client.parser import text_string_to_metric_families
 
-from sidecar.daemon.probes import Probes
-from sidecar.daemon.watched import STUCK_S, Watched
+from sidecar.daemon.monitoring import STUCK_S, DaemonState, Probes
 from tests.support import needs
 from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all
@@ -86,7 +85,7 @@ def test_a_port_that_is_taken_gets_one_line(tmp_path):
 
 async def test_a_daemon_whose_rounds_have_stopped_is_not_alive():
     rounds = SimpleNamespace(health={}, polled_at=time.monotonic() - STUCK_S - 1)
-    app = Probes(Watched(rounds, [], {}, None, None)).runner().app
+    app = Probes(DaemonState(rounds, [], {}, None, None)).runner().app
     async with TestClient(TestServer(app)) as client:
         assert [(await client.get(path)).status for path in ("/alive", "/health")] == [503, 503]
         rounds.polled_at = time.monotonic()

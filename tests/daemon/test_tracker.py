@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from sidecar.daemon.tracker import Tracker
+from sidecar.daemon.ingest import LogIngester
 from sidecar.ids import name_id
-from sidecar.pipeline import LEDGERS
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.pipeline import AGGREGATES
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store, StoreUnavailable
 from tests.support.command import native, replayed
@@ -30,9 +30,9 @@ class Following:
 
     @contextmanager
     def daemon(self):
-        with Store(self.state, LEDGERS) as self.store, Journal(self.state, "game") as journal:
+        with Store(self.state, AGGREGATES) as self.store, Journal(self.state, "game") as journal:
             self.knowledge = self.store.load()
-            self.tracker = Tracker("game", self.log, SETTINGS, self.knowledge, self.store, journal)
+            self.tracker = LogIngester("game", self.log, SETTINGS, self.knowledge, self.store, journal)
             try:
                 self.settle()
                 yield
@@ -211,7 +211,7 @@ def test_after_a_standstill_results_go_out_but_stale_estimates_do_not(tmp_path, 
     with following.daemon():
         following.write(native([*free_for_all(1, seconds=60), *free_for_all(2, seconds=60)[:-1]]))
         with monkeypatch.context() as patch:
-            patch.setattr("sidecar.daemon.tracker.STALE_S", 0)
+            patch.setattr("sidecar.daemon.ingest.STALE_S", 0)
             following.settle()
     (ended,) = [body["match"] for topic, body in following.durable if topic.endswith("/match")]
     topics = [topic for topic, _ in following.estimates]

@@ -1,4 +1,4 @@
-from sidecar.demo.recap import Comparison, Recap
+from sidecar.demo.recap import Comparison, DemoRecap
 from sidecar.demo.story import NEW_NAME, NEWCOMER, OLD_NAME, PACT
 from sidecar.messages import Alert, MatchSummary, Player, Skill, Standing, Teams
 
@@ -33,7 +33,7 @@ def alert(kind, *names, state="open"):
 
 
 def test_wrong_answers_are_shown_as_they_are():
-    recap = Recap()
+    recap = DemoRecap()
     for message in [
         teams("ffa", ["Liz"], ["Major", "Sarge"]),
         summary("ffa", Liz=None, Major=None, Sarge=None),
@@ -59,4 +59,4 @@ def test_wrong_answers_are_shown_as_they_are():
 
 
 def test_nothing_is_claimed_that_was_not_heard():
-    assert [each.found for each in Recap().comparisons()] == ["no alias alert", "no pact alert"]
+    assert [each.found for each in DemoRecap().comparisons()] == ["no alias alert", "no pact alert"]

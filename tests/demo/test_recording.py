@@ -5,7 +5,7 @@ import re
 
 from sidecar.demo import recording, story
 from sidecar.demo.recording import Burst, bursts_of, play
-from tests.arena.record_demo import MATCHES
+from tools.arena.record_demo import MATCHES
 
 LOG = lzma.decompress(recording.TAPPED.read_bytes())
 

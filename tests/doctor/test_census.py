@@ -9,14 +9,14 @@ from click.testing import CliRunner
 
 from sidecar.cli.replay import replay
 from sidecar.doctor import describe, survey_log
-from sidecar.play.match import MAX_PLAYERS
+from sidecar.match.match import MAX_PLAYERS
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import read_finished
 from tests.support import needs
 from tests.support.command import sidecar
 
-DIALECTS = Path(__file__).parents[1] / "dialects"
-LOGS = sorted([*DIALECTS.glob("odd/*.log"), *DIALECTS.glob("reported/*.log")])
+PARSERS = Path(__file__).parents[1] / "parsers"
+LOGS = sorted([*PARSERS.glob("odd/*.log"), *PARSERS.glob("reported/*.log")])
 DEATH = re.compile(
     rb'(?:^|[ \d\]|])(?:Kill: |Die: |K;)|" (?:\[[-\d ]+\] )?(?:killed "|killed other|committed suicide)'
 )
@@ -76,7 +76,7 @@ def test_every_kill_of_the_real_logs_is_accounted_for():
     ],
 )
 def test_a_kill_left_out_has_its_reason(log, reason, count):
-    left_out = census_of(DIALECTS / log).left_out
+    left_out = census_of(PARSERS / log).left_out
     assert [
         number for why, number in left_out.items() if why.startswith(("in ", "of ")) and reason in why
     ] == [count]
@@ -136,8 +136,8 @@ def test_a_second_copy_of_a_match_is_left_out(tmp_path):
 
 @pytest.mark.parametrize("log", ["cod-shared-guid.log", "urt-shared-guid.log"])
 def test_people_who_share_a_guid_are_not_one(log):
-    expected = json.loads((DIALECTS / "odd/expected.json").read_text(encoding="utf-8"))[log]
-    assert census_of(DIALECTS / "odd" / log).people == len(expected["players"]) > 1
+    expected = json.loads((PARSERS / "odd/expected.json").read_text(encoding="utf-8"))[log]
+    assert census_of(PARSERS / "odd" / log).people == len(expected["players"]) > 1
 
 
 def test_a_folder_of_many_small_logs_is_read_whole(tmp_path):
@@ -190,7 +190,7 @@ def test_the_daemon_says_so_once(tmp_path):
 
 
 def test_the_page_gives_the_reasons_too(tmp_path):
-    replayed(DIALECTS / "odd/hl-warm-up.log", "--html", tmp_path / "page.html")
+    replayed(PARSERS / "odd/hl-warm-up.log", "--html", tmp_path / "page.html")
     assert "3 in a warm-up" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from sidecar.bus.embedded import embedded_broker
 from sidecar.doctor import check_broker, check_state, describe, survey_log
-from sidecar.pipeline import LEDGERS
+from sidecar.mqtt.embedded import embedded_broker
+from sidecar.pipeline import AGGREGATES
 from sidecar.settings import AnalysisSettings, Settings
 from sidecar.settings.owner import access_folder
 from sidecar.store import Store
@@ -87,7 +87,7 @@ def test_unusable_input_gets_one_line(tmp_path, content):
 
 
 def test_the_state_is_read_and_left_as_it_was(tmp_path):
-    with Store(tmp_path, LEDGERS):
+    with Store(tmp_path, AGGREGATES):
         assert "0 in the outbox" in check_state(tmp_path).text
     before = {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()}
     assert "0 in the outbox" in check_state(tmp_path).text
@@ -96,7 +96,7 @@ def test_the_state_is_read_and_left_as_it_was(tmp_path):
 
 def test_a_newer_damaged_or_misplaced_state_is_a_problem(tmp_path):
     path = tmp_path / "sidecar.db"
-    with Store(tmp_path, LEDGERS):
+    with Store(tmp_path, AGGREGATES):
         pass
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("UPDATE alembic_version SET version_num = '999'")

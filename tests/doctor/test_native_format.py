@@ -1,12 +1,12 @@
 import re
 
-from sidecar.dialects import Reader
-from sidecar.knowledge import Knowledge
+from sidecar.parsers import Reader
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
-from tests.doctor.native_format import PAGE, SCHEMA, page_text, schema_text
+from sidecar.state import StateCache
+from tools.native_format import PAGE, SCHEMA, page_text, schema_text
 
-STALE = "the events have changed: run `python -m tests.doctor.native_format`"
+STALE = "the events have changed: run `python -m tools.native_format`"
 EXAMPLES = [
     block.encode().splitlines() for block in re.findall(r"```jsonl\n(.*?)```", PAGE.read_text(), re.S)
 ]
@@ -23,7 +23,7 @@ def test_each_line_of_the_examples_is_one_event():
 
 
 def test_the_smallest_log_gives_a_rating():
-    pipeline = Pipeline(AnalysisSettings(), Knowledge())
+    pipeline = Pipeline(AnalysisSettings(), StateCache())
     steps = [*pipeline.feed(Reader().feed(EXAMPLES[0])), *pipeline.finish()]
     assert any("skill" in message.topic for step in steps for message in step.publications)
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sidecar.events import Fire, Join, Kill, Move, Sight
 from sidecar.features.aim import EYE_HEIGHT, Aim
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 from tests.support.counting import fed, group
 
 HERE, AHEAD = (0, 0, 0), (400, 0, EYE_HEIGHT)
@@ -68,7 +68,7 @@ def test_reaction_is_from_sight_to_the_first_shot_of_a_burst():
 
 
 def test_a_team_mate_is_no_target():
-    aim, stays = Aim(3), [Stay(n, Join(0, n, "p", team="red"), 0) for n in range(3)]
+    aim, stays = Aim(3), [PlayerSession(n, Join(0, n, "p", team="red"), 0) for n in range(3)]
     for event in [*frame(0, 0), Sight(0, 0, (1,)), Fire(0, 0), *frame(0.05, 0)]:
         aim.listeners()[type(event)](event, stays[event.slot], None, event.t)
     assert aim.counts(0) == {}

@@ -3,7 +3,7 @@ from math import erf, isnan, log, pi
 import numpy as np
 import pytest
 
-from sidecar.features import complexity
+from sidecar.lab.baselines import complexity
 
 
 @pytest.mark.parametrize(("text", "codes"), [(b"", 0), (b"a" * 10, 4), (b"TOBEORNOTTOBEORTOBEORNOT", 16)])

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.events import Input, Join
-from sidecar.features.dexterity import FEATURES, GROUPS, describe
-from sidecar.features.traces import MAX_STEPS, Traces
-from sidecar.play.stay import Stay
+from sidecar.lab.baselines.input_features import FEATURES, GROUPS, describe
+from sidecar.lab.baselines.input_traces import MAX_STEPS, Traces
+from sidecar.match.session import PlayerSession
 
-STAY = Stay(0, Join(0, 0, "Ada"), 0)
+STAY = PlayerSession(0, Join(0, 0, "Ada"), 0)
 TABLE_IV = {
     "lz-bintostr-keybin": ("keyboard", "complexity", "dependent"),
     "mean-numkeys": ("keyboard", None, "context-free"),

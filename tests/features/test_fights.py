@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.events import Hurt, Join, Kill
-from sidecar.features.fights import LATEST_KEPT, Fights
-from sidecar.play.stay import Stay
+from sidecar.features.engagements import LATEST_KEPT, Fights
+from sidecar.match.session import PlayerSession
 
-STAYS = [Stay(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
+STAYS = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
 
 
 def tell(fights, *blows):

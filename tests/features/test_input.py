@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from sidecar.events import Input, Join
 from sidecar.features.input import STATISTICS, Inputs
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 
-STAY = Stay(0, Join(0, 0, "Ada"), 0)
+STAY = PlayerSession(0, Join(0, 0, "Ada"), 0)
 
 
 def fed(commands, family=None):

@@ -1,8 +1,10 @@
 from sidecar.events import FlagCapture, FlagReturned, Hurt, Join, Kill, Pickup
 from sidecar.features.performance import MAX_ITEMS, Harm, Performance
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 
-ADA, BO, CY = (Stay(n, Join(0, n, "", team=team), 0) for n, team in enumerate(["red", "blue", "red"]))
+ADA, BO, CY = (
+    PlayerSession(n, Join(0, n, "", team=team), 0) for n, team in enumerate(["red", "blue", "red"])
+)
 
 
 def told(*happenings):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from sidecar.lab.collusion.baseline import (
+from sidecar.lab.baselines.teams import (
     Variant,
     chi_squared,
     factor_groups,

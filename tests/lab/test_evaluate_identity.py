@@ -7,8 +7,8 @@ from click.testing import CliRunner
 
 from sidecar.cli.evaluate import evaluate
 from sidecar.lab.identity import evaluation as identity_evaluation
-from sidecar.lab.identity import evaluation_scores as scores
-from sidecar.lab.identity.evaluation_scores import Method, Trial
+from sidecar.lab.identity import scores
+from sidecar.lab.identity.scores import Method, Trial
 from sidecar.lab.recorded import read_matches
 from sidecar.settings import AnalysisSettings
 from tests.support import regulars

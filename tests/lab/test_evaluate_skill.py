@@ -7,9 +7,9 @@ import numpy as np
 from click.testing import CliRunner
 
 from sidecar.cli.evaluate import evaluate
-from sidecar.lab.skill import paper as skill_paper
-from sidecar.lab.skill.evaluation_samples import plan, watch
-from sidecar.lab.skill.looks import collect
+from sidecar.lab.baselines import skill as skill_paper
+from sidecar.lab.skill.examples import collect
+from sidecar.lab.skill.samples import plan, watch
 from sidecar.settings import AnalysisSettings
 from tests.support.skilled import deathmatch, solo_run, write_log
 

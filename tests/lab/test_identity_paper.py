@@ -20,9 +20,9 @@ from sidecar.events import (
     Score,
     Spawn,
 )
-from sidecar.lab.identity.lives import Life, lives
-from sidecar.lab.identity.paper import BOTS, PaperClassifier, label
-from sidecar.lab.logitboost import LogitBoost
+from sidecar.lab.baselines.identity import BOTS, PaperClassifier, label
+from sidecar.lab.baselines.life_features import Life, lives
+from sidecar.lab.baselines.logitboost import LogitBoost
 from sidecar.lab.recorded import read_matches
 from sidecar.settings import AnalysisSettings
 from tests.support.command import native

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sidecar.events import Hurt, Join, Kill, MatchVoid, Quit, Rename
-from sidecar.lab.collusion.baseline import damage_matrix
+from sidecar.lab.baselines.teams import damage_matrix
 from sidecar.lab.collusion.sides import declared_teams
 from sidecar.lab.collusion.staging import stage_feeding, stage_pact
 from sidecar.lab.recorded import play_again, read_matches

@@ -4,7 +4,7 @@ import pytest
 
 from sidecar.events import Join, Kill, MatchEnd, MatchStart
 from sidecar.ids import name_id
-from tests.fleet.parts import ask
+from tests.integration.fleet.parts import ask
 from tests.support.command import native, running, sidecar
 from tests.support.mosquitto import Collector, Mosquitto
 

@@ -2,7 +2,7 @@
 
 import socket
 
-from sidecar.pipeline import LEDGERS
+from sidecar.pipeline import AGGREGATES
 from sidecar.store import Store
 from tests.notify.mock_hook import TOKEN, MockHook
 from tests.support.command import native, running, sidecar
@@ -18,7 +18,7 @@ def pact(names, first_seed):
 
 
 def stored_kinds(state):
-    with Store(state, LEDGERS) as store, store.desk() as desk:
+    with Store(state, AGGREGATES) as store, store.desk() as desk:
         return [alert.kind for alert in desk.alerts()]
 
 

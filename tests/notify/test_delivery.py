@@ -10,19 +10,19 @@ from structlog.testing import capture_logs
 
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.worker import Worker
-from sidecar.notify import courier, hooks_in
+from sidecar.notify import delivery, hooks_in
 from sidecar.pipeline.step import Step
 from sidecar.records import Case
 from sidecar.settings import Settings
 from sidecar.store import Store, StoreUnavailable, notices
 from tests.notify.mock_hook import HANG, HANG_UP, TOKEN
-from tests.support.stored import LEDGERS, bytes_in, case, player
+from tests.support.stored import AGGREGATES, bytes_in, case, player
 
 
 @pytest.fixture(autouse=True)
 def _hurried(monkeypatch):
-    monkeypatch.setattr(courier, "LOOK_S", 0.01)
-    monkeypatch.setattr(courier, "FIRST_RETRY_S", 0.005)
+    monkeypatch.setattr(delivery, "LOOK_S", 0.01)
+    monkeypatch.setattr(delivery, "FIRST_RETRY_S", 0.005)
     monkeypatch.setattr("sidecar.daemon.notifying.RETRY_S", 0.01)
     monkeypatch.setattr("sidecar.daemon.notifying.DRAIN_S", 30)
 
@@ -34,7 +34,7 @@ def daemon(tmp_path, hook):
     @asynccontextmanager
     async def daemon(name="webhook", server="one", console=None, public=None, **filters):
         settings = Settings(console={"url": public}, **({name: {"url": hook.url} | filters} if name else {}))
-        with Store(tmp_path, LEDGERS) as store, Worker() as worker:
+        with Store(tmp_path, AGGREGATES) as store, Worker() as worker:
             async with notifying(settings, store, [server], worker, console):
                 yield store
 
@@ -98,7 +98,7 @@ async def test_what_waits_survives_a_restart_unless_it_is_overtaken(daemon, hook
     hook.status = 503
     async with daemon() as store:
         commit(store, *map(alert, ("kept", "dismissed", "retracted")), alert("erased-case", about=(3, 4)))
-    with Store(tmp_path, LEDGERS) as store:
+    with Store(tmp_path, AGGREGATES) as store:
         with store.desk(writing=True) as desk:
             desk.revise(alert("dismissed", 2, state="dismissed"))
             desk.revise(alert("retracted", 2, state="retracted"))
@@ -196,7 +196,7 @@ async def test_failures_back_off_are_said_once_and_follow_no_redirect(daemon, ho
             commit(store, alert("a"))
             await until(lambda: hook.taken)
     assert len({request.path for request in hook.requests}) == 1
-    assert hook.requests[6].at - hook.requests[5].at > 20 * courier.FIRST_RETRY_S
+    assert hook.requests[6].at - hook.requests[5].at > 20 * delivery.FIRST_RETRY_S
     assert [line["log_level"] for line in logged] == ["warning", "info"]
     assert TOKEN not in str(logged)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sidecar.messages import Player
 from sidecar.notify import Announcement, hooks_in
-from sidecar.notify.quoting import quoted
+from sidecar.notify.discord import quoted
 from sidecar.settings import Settings
 from tests.support.stored import case
 

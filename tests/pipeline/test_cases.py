@@ -1,8 +1,8 @@
-from sidecar.analysis.protocol import Finding, Outcome
+from sidecar.analysis.protocol import AnalysisResult, Finding
 from sidecar.events import Join, MatchVoid
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Alert
 from sidecar.records import Case
+from sidecar.state import StateCache
 from tests.support.invented import free_for_all
 from tests.support.play import messages_of
 
@@ -23,7 +23,9 @@ class Accuser:
 
     def accuse(self, lobby, slots):
         players = [lobby.members[slot].player for slot in slots]
-        return Outcome(findings=[Finding("pact", players, 0.9, self.reason, {}, group=True)] if slots else [])
+        return AnalysisResult(
+            findings=[Finding("pact", players, 0.9, self.reason, {}, group=True)] if slots else []
+        )
 
 
 def alerts(accuser, knowledge=None, seed=1, events=None):
@@ -51,13 +53,13 @@ def test_a_void_match_retracts():
 
 
 def test_an_unchanged_finding_is_no_news():
-    knowledge = Knowledge()
+    knowledge = StateCache()
     alerts(Accuser(at_end=(0, 1)), knowledge)
     assert alerts(Accuser((0, 1), (0, 1)), knowledge, seed=2) == []
 
 
 def test_a_growing_clique_stays_one_case():
-    knowledge = Knowledge()
+    knowledge = StateCache()
     (pair,) = alerts(Accuser(at_end=(0, 1)), knowledge)
     (three,) = alerts(Accuser(at_end=(0, 1, 2), reason="Three of them."), knowledge, seed=2)
     assert (three.case, three.revision, len(three.players)) == (pair.case, 2, 3)
@@ -65,7 +67,7 @@ def test_a_growing_clique_stays_one_case():
 
 
 def test_a_dismissed_case_stays_quiet():
-    knowledge = Knowledge()
+    knowledge = StateCache()
     (alert,) = alerts(Accuser(at_end=(0, 1)), knowledge)
     knowledge.cases[alert.case] = Case(alert.model_copy(update={"state": "dismissed"}))
     assert alerts(Accuser((0, 1), (0, 1), "More of the same."), knowledge, seed=2) == []

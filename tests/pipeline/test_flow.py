@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.analysis.protocol import Outcome
+from sidecar.analysis.protocol import AnalysisResult
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, MatchVoid, PlayStart, PlayStop
 from sidecar.ids import name_id
-from sidecar.knowledge import Knowledge
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import MatchSummary, Skill
-from sidecar.pipeline import Pipeline, flow
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.pipeline import Pipeline
+from sidecar.pipeline import pipeline as flow
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 from tests.support.invented import free_for_all
 from tests.support.play import learn_from, messages_of, steps_of
 
@@ -74,7 +75,7 @@ def test_a_match_has_one_id_throughout():
 
 
 def test_a_second_copy_teaches_nothing_even_if_it_is_cut_short():
-    once, twice = Knowledge(), Knowledge()
+    once, twice = StateCache(), StateCache()
     steps_of(EVENING, once)
     steps = steps_of(EVENING + EVENING[:-9], twice)
     assert sum(step.repeat for step in steps) == 3
@@ -105,10 +106,10 @@ def test_a_lobby_in_which_nothing_happens_is_not_looked_at_until_something_does(
 
         def estimate(self, lobby):
             looks.append(lobby.now)
-            return Outcome()
+            return AnalysisResult()
 
         def conclude(self, lobby):
-            return Outcome()
+            return AnalysisResult()
 
     lull = [PlayStart(t) for t in range(10, 1500, 10)]
     steps_of([*OPENING, Kill(1, 1, 0), *lull, Kill(1500, 0, 1), PlayStart(1510)], analyses=[Looking()])
@@ -122,7 +123,7 @@ def test_the_period_is_a_setting():
 
 
 def test_a_void_match_teaches_nothing_and_takes_its_ratings_back():
-    knowledge = Knowledge()
+    knowledge = StateCache()
     known = [r for r in messages_of(free_for_all(1), Skill, knowledge) if r.player.name == "Marnix"][-1]
     warm_up = free_for_all(2, ("Marnix", "Newcomer", "Pelko"))
     steps = steps_of([*warm_up[:-1], MatchVoid(301)], knowledge)
@@ -157,7 +158,7 @@ def test_a_restart_from_any_boundary_carries_on_the_same(data):
         patch.setattr(flow, "CHAPTER_S", 50)
         steps = steps_of(events)
         cut = data.draw(st.sampled_from([n for n, step in enumerate(steps) if step.boundary]))
-        knowledge, boundary = Knowledge(), steps[cut].boundary
+        knowledge, boundary = StateCache(), steps[cut].boundary
         for step in steps[: cut + 1]:
             knowledge.learn(step.record, step.cases)
         rest = steps_of(events[boundary.position :], knowledge, resume=boundary.resume)
@@ -167,7 +168,7 @@ def test_a_restart_from_any_boundary_carries_on_the_same(data):
 @settings(max_examples=10)
 @given(st.lists(st.integers(0, len(EVENING))).map(sorted))
 def test_batches_change_nothing(cuts):
-    pipeline, steps = Pipeline(AnalysisSettings(), Knowledge()), []
+    pipeline, steps = Pipeline(AnalysisSettings(), StateCache()), []
     for start, end in zip([0, *cuts], [*cuts, len(EVENING)], strict=True):
         steps += learn_from(pipeline, pipeline.feed(EVENING[start:end]))
     assert payloads(steps) == payloads(steps_of(EVENING))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.ids import digest
-from sidecar.knowledge import Cases, Knowledge, MatchKeys
+from sidecar.state import Cases, MatchKeys, StateCache
 from tests.support.stored import case, player
 
 KEYS = st.sampled_from(["0" * 16, "00" + "f" * 14, "F" * 16, "key", "", *(digest(str(n)) for n in range(40))])
@@ -34,7 +34,7 @@ def test_the_index_of_cases_follows_every_revision_and_deletion(changes):
 
 
 def test_a_case_is_found_under_any_of_a_persons_accounts():
-    knowledge, (main, second, third, other) = Knowledge(), map(player, range(4))
+    knowledge, (main, second, third, other) = StateCache(), map(player, range(4))
     knowledge.learn(None, [case("theirs", [second]), case("not theirs", [other])])
     knowledge.merged = {second.id: main.id, third.id: main.id}
     for account in (main, second, third):

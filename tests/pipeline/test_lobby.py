@@ -5,15 +5,15 @@ from itertools import combinations
 
 import pytest
 
-from sidecar.analysis.collusion.ledger import PAIRS
-from sidecar.dialects import Reader
+from sidecar.analysis.collusion.aggregates import PAIRS
 from sidecar.events import SPECTATOR, Join, Kill, MatchEnd, MatchStart, Quit, TeamChange
 from sidecar.ids import name_id
-from sidecar.knowledge import Knowledge, tombstone
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import ERASED_NAME, Skill
+from sidecar.parsers import Reader
 from sidecar.pipeline import Pipeline
-from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache, tombstone
 from tests.support.invented import free_for_all
 from tests.support.needs import BOT_GAMES
 from tests.support.play import learn_from, steps_of
@@ -26,7 +26,7 @@ def unfinished(seed=1, names=NAMES, **options):
 
 
 def playing(events, knowledge=None, **settings):
-    pipeline = Pipeline(AnalysisSettings(**settings), knowledge or Knowledge())
+    pipeline = Pipeline(AnalysisSettings(**settings), knowledge or StateCache())
     return pipeline, learn_from(pipeline, pipeline.feed(events))
 
 
@@ -55,7 +55,7 @@ def test_it_has_the_scores_the_latest_estimates_and_the_fights_that_pacts_are_ju
 def test_asking_changes_nothing_that_is_published_or_stored():
     game = Reader(None).feed(lzma.decompress(BOT_GAMES.read_bytes()).splitlines())
     events, settings = [*game, *unfinished(pact=(0, 1))], AnalysisSettings(include_bots=True)
-    pipeline, steps = Pipeline(settings, Knowledge()), []
+    pipeline, steps = Pipeline(settings, StateCache()), []
     for at in range(0, len(events), 23):
         steps += learn_from(pipeline, pipeline.feed(events[at : at + 23]))
         pipeline.lobby().model_dump_json()
@@ -95,7 +95,7 @@ def test_with_no_analyses_it_still_has_the_scores():
 
 @pytest.mark.parametrize("present", [True, False])
 def test_someone_erased_since_the_last_estimate_is_named_nowhere(present):
-    knowledge, marnix = Knowledge(), name_id("Marnix")
+    knowledge, marnix = StateCache(), name_id("Marnix")
     steps_of([event for seed in range(4) for event in unfinished(seed)], knowledge)
     pipeline, _ = playing(unfinished(9, NAMES if present else ("Newt", *NAMES[1:])), knowledge)
     assert marnix in pipeline.lobby().model_dump_json()

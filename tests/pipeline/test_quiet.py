@@ -2,10 +2,10 @@
 
 import pytest
 
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Alert, Identity, MatchSummary, Skill, Teams
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 from tests.support.invented import NAMES, free_for_all
 from tests.support.play import learn_from
 
@@ -18,7 +18,7 @@ EVENTS = [
 
 
 def run(*, backlog=False, **options):
-    pipeline = Pipeline(AnalysisSettings(), Knowledge(), periodic=False, **options)
+    pipeline = Pipeline(AnalysisSettings(), StateCache(), periodic=False, **options)
     pipeline.context.backlog = backlog
     return learn_from(pipeline, pipeline.feed(EVENTS))
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from sidecar.admin import decisions
-from sidecar.admin.arguments import Noting, OnCase, Watching
+from sidecar.api import decisions
+from sidecar.api.arguments import Noting, OnCase, Watching
 from sidecar.events import Join
 from sidecar.ids import account_id
 from sidecar.messages import seal
-from sidecar.pipeline import LEDGERS, Step
+from sidecar.pipeline import AGGREGATES, Step
 from sidecar.records import Case
 from sidecar.store import Store
 from tests.daemon.test_run import ask
@@ -55,7 +55,7 @@ def alias(name, new, known, runner_up):
 @pytest.fixture
 def state(tmp_path):
     """Ann has a second account, a ban and notes, taught a model, and is the runner-up for Bob."""
-    with Store(tmp_path / "state", stored.LEDGERS) as store:
+    with Store(tmp_path / "state", stored.AGGREGATES) as store:
         store.commit(match_step(1, [ANN, BOB, CAT]), server="one", send=True)
         store.commit(match_step(2, [ALT, CAT]), server="one", send=True)
         store.commit(alias("merged", ALT, ANN, CAT), server="one", send=True)
@@ -118,7 +118,7 @@ def test_a_watched_player_needs_the_flag_and_then_goes_with_all_that_was_said_of
     assert refused.returncode == 2
     assert ANN.id in refused.stderr
     assert "--even-watched" in refused.stderr
-    with Store(state, stored.LEDGERS) as store:
+    with Store(state, stored.AGGREGATES) as store:
         knowledge = store.load()
         assert not knowledge.tombstones
 
@@ -145,7 +145,7 @@ def test_a_watched_player_needs_the_flag_and_then_goes_with_all_that_was_said_of
 
 
 def test_an_alert_made_before_the_erasure_loses_its_runner_up(tmp_path):
-    with Store(tmp_path, LEDGERS) as store:
+    with Store(tmp_path, AGGREGATES) as store:
         store.forget([ANN.id])
         store.commit(alias("late", BOB, CAT, ANN), server="one", send=True)
         assert (list(store.load().cases), store.outbox_depths(["one"])) == (["late"], {"one": 1})
@@ -159,7 +159,7 @@ def test_whom_a_shared_account_resembles_is_erased_from_its_alert(tmp_path):
         "reason": f"It now resembles {ANN.name}, whose account now plays like {owner.name}.",
         "evidence": {"resembles": ANN.model_dump(), "runner_up": CAT.model_dump()},
     }
-    with Store(tmp_path, LEDGERS) as store:
+    with Store(tmp_path, AGGREGATES) as store:
         case = Case(stored.case("shared", [owner]).alert.model_copy(update=changes))
         store.commit(Step(cases=[case]), server="one", send=False)
         store.forget([ANN.id])
@@ -170,7 +170,7 @@ def test_whom_a_shared_account_resembles_is_erased_from_its_alert(tmp_path):
 
 def test_an_export_has_all_that_is_kept_about_every_account_of_a_person(state):
     hostile = ANN.model_copy(update={"name": "Zoë\x9b2J\u202e"})
-    with Store(state, stored.LEDGERS) as store:
+    with Store(state, stored.AGGREGATES) as store:
         store.commit(replace(match_step(3, [hostile, CAT]), cases=[]), server="one", send=False)
     done = sidecar("export", "GUID1", "--state", state)
     assert "Zoë" in done.stdout

@@ -2,11 +2,11 @@
 
 import pytest
 
-from sidecar.admin.privacy import scrub_journals
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
 from sidecar.ids import account_id, name_id
-from sidecar.pipeline import LEDGERS
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.journals import scrub_journals
 from sidecar.store import Store
 from tests.daemon.test_tracker import Following
 from tests.support.command import native
@@ -109,7 +109,7 @@ def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, dia
             assert following.store.is_scrubbed("game")
             assert traces(following, account) == []
     if not running:
-        with Store(following.state, LEDGERS) as store:
+        with Store(following.state, AGGREGATES) as store:
             store.forget([account])
             assert scrub_journals(store, following.state) == []
         assert traces(following, account) == [account_id(account)], "the topic that is yet to be cleared"

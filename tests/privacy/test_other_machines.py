@@ -2,17 +2,17 @@
 
 import pytest
 
-from sidecar.admin.privacy import scrub_journals, warnings
+from sidecar.privacy.journals import scrub_journals, warnings
 from sidecar.store import Journal, Store
 from sidecar.store.erasure import Erasure
 from tests.support.postgresql import fresh_database
-from tests.support.stored import LEDGERS, match_step, player
+from tests.support.stored import AGGREGATES, match_step, player
 
 
 @pytest.mark.postgresql
 def test_a_server_is_named_until_its_daemon_has_scrubbed(tmp_path):
-    with fresh_database() as url, Store(url, LEDGERS) as store:
-        with Store(url, LEDGERS) as stopped:
+    with fresh_database() as url, Store(url, AGGREGATES) as store:
+        with Store(url, AGGREGATES) as stopped:
             stopped.claim(["here", "far"])
         Journal(tmp_path, "here").close()
         store.commit(match_step(1, [player(0), player(1)]), server="only-replayed", send=False)

@@ -2,15 +2,15 @@ import time
 
 import pytest
 
-from sidecar.admin import decisions
-from sidecar.admin.arguments import Watching
+from sidecar.api import decisions
+from sidecar.api.arguments import Watching
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Publication
-from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import RetentionSettings
-from sidecar.store import Store, folding
+from sidecar.store import Store, aggregates
 from sidecar.store.retention import DAY_S
 from tests.support.command import running
-from tests.support.stored import LEDGERS, match_step, player
+from tests.support.stored import AGGREGATES, match_step, player
 from tests.support.waiting import wait_until
 
 REGULAR, VISITOR, BANNED, SECOND_ACCOUNT = EVERYONE = [player(number) for number in range(4)]
@@ -45,7 +45,7 @@ def kept(store):
     ],
 )
 def test_time_counts_from_learning_and_visitors_go_first(tmp_path, days_later, settings, expected):
-    with Store(tmp_path, LEDGERS) as store:
+    with Store(tmp_path, AGGREGATES) as store:
         fill(store)
         removed = store.expire(RetentionSettings(**settings), time.time() + days_later * DAY_S)
         assert (kept(store), removed) == (expected, len(EVERYONE) - len(expected))
@@ -55,9 +55,9 @@ def test_time_counts_from_learning_and_visitors_go_first(tmp_path, days_later, s
 
 def test_the_daemon_removes_a_visitor_and_their_retained_topic(tmp_path, monkeypatch):
     state, output, then = tmp_path / "state", tmp_path / "output", time.time() - 40 * DAY_S
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         with monkeypatch.context() as past:
-            past.setattr(folding.time, "time", lambda: then)
+            past.setattr(aggregates.time, "time", lambda: then)
             fill(store)
         with running("run", tmp_path / "games.log", "--state", state, "--embedded-port", 0, output=output):
             wait_until(lambda: "past the retention period" in output.read_text())

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from sidecar.errors import SidecarError
 from sidecar.replay import expand_logs
-from sidecar.sources import FileFollower, FolderFollower, StdinSource, logfile, read_finished, xz
-from sidecar.sources.splitter import LineSplitter
+from sidecar.sources import FileFollower, FolderFollower, StdinSource, logfile, read_finished
+from sidecar.sources.lines import LineSplitter
 
 TIME = "2026-01-01T00:00:00.000000000Z"
 
@@ -99,7 +99,7 @@ def test_utf16_is_replayed(tmp_path):
 @pytest.mark.parametrize(("pack", "cause"), [(gzip.compress, "times its size"), (lzma.compress, "Memory")])
 def test_unpacking_has_limits(tmp_path, monkeypatch, pack, cause):
     monkeypatch.setattr(logfile, "FREELY_UNPACKED_BYTES", 1000)
-    monkeypatch.setattr(xz, "MAX_MEMORY_BYTES", 1000)
+    monkeypatch.setattr(logfile, "MAX_MEMORY_BYTES", 1000)
     (path := tmp_path / "a.log").write_bytes(pack(b"a" * 500_000))
     with pytest.raises(SidecarError, match=cause):
         list(read_finished(path))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecar.sources import FolderFollower, folder
-from sidecar.sources.cursor import Trail, digest
+from sidecar.sources.checkpoint import Fingerprinter, digest
 from tests.support.rotating_log import HEADER, RotatingLog, append, compress, kills, text
 
 
@@ -162,7 +162,12 @@ def test_a_place_saved_by_0_1_0_is_kept(reader):
     reader.write("L1.log", [b"past, and touched"], 3500)
     held = reader.write("L2.log", [b"read", b"unread"], 3000)
     reader.write("L3.log", [b"next"], 4000)
-    fields = bytes(held), Trail().advance(b"read\n"), 2000 * 10**9, [digest(b"L1.log\0past, and touched")]
+    fields = (
+        bytes(held),
+        Fingerprinter().advance(b"read\n"),
+        2000 * 10**9,
+        [digest(b"L1.log\0past, and touched")],
+    )
     reader.cursor = b"F\x01" + msgspec.msgpack.encode(fields)
     assert reader.drain() == [b"unread", b"next"]
     reader.stop()

@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from sidecar.errors import SidecarError
 from sidecar.sources import FileFollower
-from sidecar.sources.batch import CHUNK_BYTES
+from sidecar.sources.base import CHUNK_BYTES
 from tests.support.rotating_log import HEADER, Reader, RotatingLog, append, compress, kills, text
 
 FIRST, UNREAD, SECOND, THIRD = (

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from structlog.testing import capture_logs
 
-from sidecar.sources import FileFollower, refill
+from sidecar.sources import FileFollower, file
 from tests.support.rotating_log import HEADER, Reader, RotatingLog, append, compress, kills, text
 
 LIVE = HEADER + kills(9000, 9010)
@@ -172,7 +172,7 @@ def test_a_new_log_that_only_starts_the_same_way_is_not_awaited_for_long(path, m
     reader = drained(path)
     path.write_bytes(text(HEADER))
     assert reader.drain() == []
-    monkeypatch.setattr(refill, "STALLED_S", 0)
+    monkeypatch.setattr(file, "STALLED_S", 0)
     assert reader.drain() == HEADER
     reader.stop()
 

@@ -2,20 +2,20 @@ import time
 
 import pytest
 
-from sidecar.sources import lull
-from sidecar.sources.lull import Lull
+from sidecar.sources import file
+from sidecar.sources.file import ChangeDetector
 
 
 @pytest.fixture
 def log(tmp_path, monkeypatch):
-    monkeypatch.setattr(lull, "_TRUSTED_S", 600)
+    monkeypatch.setattr(file, "_TRUSTED_S", 600)
     path = tmp_path / "games.log"
     path.write_text("one\n")
     return path
 
 
 def begun(log, monkeypatch, *, age_ns=10**9):
-    quiet, stat = Lull(log), log.stat()
+    quiet, stat = ChangeDetector(log), log.stat()
     with monkeypatch.context() as patch:
         patch.setattr(time, "time_ns", lambda: stat.st_ctime_ns + age_ns)
         quiet.begin(stat)
@@ -42,5 +42,5 @@ def test_a_log_that_was_written_this_instant_is_not_taken_for_quiet(log, monkeyp
 
 
 def test_a_lull_ends_by_itself(log, monkeypatch):
-    monkeypatch.setattr(lull, "_TRUSTED_S", 0)
+    monkeypatch.setattr(file, "_TRUSTED_S", 0)
     assert not begun(log, monkeypatch).lasts()

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from sidecar.sources import http, udp
-from sidecar.sources.admission import RESTART_S
 from sidecar.sources.feed import OTHER_SERVER, SILENCE_S
+from sidecar.sources.http import RESTART_S
 from tests.support import needs
 from tests.support.waiting import wait_until
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.sources.splitter import MAX_LINE_BYTES, LineSplitter
+from sidecar.sources.lines import MAX_LINE_BYTES, LineSplitter
 
 BOM = b"\xef\xbb\xbf"
 

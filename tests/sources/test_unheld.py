@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from sidecar.sources.unheld import UnheldFile
+from sidecar.sources.descriptors import UnheldFile
 
 
 @pytest.fixture

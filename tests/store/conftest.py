@@ -2,7 +2,7 @@ import pytest
 
 from sidecar.store import Store
 from tests.support.postgresql import fresh_database
-from tests.support.stored import LEDGERS, POSTGRESQL
+from tests.support.stored import AGGREGATES, POSTGRESQL
 
 
 def pytest_generate_tests(metafunc):
@@ -27,12 +27,12 @@ def state(request, tmp_path):
 
 @pytest.fixture
 def store(state):
-    with Store(state, LEDGERS) as opened:
+    with Store(state, AGGREGATES) as opened:
         yield opened
 
 
 @pytest.fixture
 def other(state, store):
     """A second connection to the same state, as another process has."""
-    with Store(state, LEDGERS) as opened:
+    with Store(state, AGGREGATES) as opened:
         yield opened

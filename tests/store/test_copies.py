@@ -8,14 +8,14 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
-from sidecar.admin import decisions
-from sidecar.admin.arguments import Noting, OnCase, Watching
-from sidecar.daemon.tracker import Tracker
+from sidecar.api import decisions
+from sidecar.api.arguments import Noting, OnCase, Watching
+from sidecar.daemon.ingest import LogIngester
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, MatchVoid
 from sidecar.fingerprints import Origin
 from sidecar.ids import name_id
-from sidecar.pipeline import LEDGERS, Pipeline
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings, RetentionSettings
 from sidecar.store import Journal, Store
@@ -59,7 +59,7 @@ class Host:
 
     def __init__(self, folder, state=None):
         folder.mkdir(exist_ok=True)
-        self.folder, self.store = folder, Store(state or folder / "state", LEDGERS)
+        self.folder, self.store = folder, Store(state or folder / "state", AGGREGATES)
         self._files = count()
 
     def __enter__(self):
@@ -82,7 +82,7 @@ class Host:
         """Follows the log to its end, and again after each of the functions."""
         with Journal(self.folder / "state", server) as journal:
             knowledge = self.store.load()
-            tracker = Tracker(server, path, SETTINGS, knowledge, self.store, journal)
+            tracker = LogIngester(server, path, SETTINGS, knowledge, self.store, journal)
             for action in (lambda: None, *between):
                 action()
                 self.store.refresh(knowledge)

@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 from sidecar.ids import name_id
-from sidecar.knowledge import Knowledge, tombstone
+from sidecar.match.aggregates import ACCOUNTS, RENAMES, Fact
 from sidecar.messages import Player, Publication
 from sidecar.pipeline.step import Step
-from sidecar.play.ledgers import ACCOUNTS, RENAMES, Fact
+from sidecar.state import StateCache, tombstone
 from sidecar.store import Store, StoreUnavailable, database
 from tests.support.stored import (
-    LEDGERS,
+    AGGREGATES,
     bytes_in,
     contents,
     locked,
@@ -110,7 +110,7 @@ def test_a_step_made_before_the_erasure_does_not_bring_them_back(store, other):
 
 def test_nor_does_a_step_that_is_retried_after_a_refresh(state, other, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         knowledge, step = store.load(), match_step(1, EVERYONE)
         with locked(state), pytest.raises(StoreUnavailable):
             store.commit(step, server="one", send=True)
@@ -141,7 +141,7 @@ def test_a_guid_will_do_and_so_will_a_store_without_the_ledgers(state, store):
 
 @pytest.mark.parametrize("given", ["", " ", "%", "#", "0", "bot", "a-", "\udcff", player(99).id])
 def test_an_unknown_id_erases_nobody(store, given):
-    step, expected = match_step(1, EVERYONE), Knowledge()
+    step, expected = match_step(1, EVERYONE), StateCache()
     store.commit(step, server="one", send=True)
     expected.learn(step.record, step.cases)
     assert store.forget([given]).found == 0
@@ -151,7 +151,7 @@ def test_an_unknown_id_erases_nobody(store, given):
 
 def test_it_says_so_when_a_reader_keeps_the_old_bytes_alive(state, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         store.commit(match_step(1, EVERYONE), server="one", send=False)
         with closing(sqlite3.connect(state / "sidecar.db")) as reader:
             reader.execute("BEGIN")

@@ -12,14 +12,14 @@ from sqlalchemy.schema import CreateTable
 
 from sidecar.errors import SidecarError
 from sidecar.store import Journal, Store, StoreUnavailable, database, migrations, schema
-from tests.support.stored import LEDGERS, locked, match_step, on_both, on_sqlite, other_program, player
+from tests.support.stored import AGGREGATES, locked, match_step, on_both, on_sqlite, other_program, player
 
 STEP = match_step(1, [player(number) for number in range(30)])
 
 both_files = pytest.mark.parametrize(
     ("name", "open_it"),
     [
-        ("sidecar.db", lambda state: Store(state, LEDGERS)),
+        ("sidecar.db", lambda state: Store(state, AGGREGATES)),
         ("journals/one.db", lambda state: Journal(state, "one")),
     ],
     ids=["store", "journal"],
@@ -56,7 +56,7 @@ def test_a_current_state_opens_without_alembic(state, store):
 
 def test_only_the_owner_can_read_the_state(tmp_path):
     state = tmp_path / "odd ?#% name" / "state"
-    with Journal(state, "one"), Store(state, LEDGERS):
+    with Journal(state, "one"), Store(state, AGGREGATES):
         paths = [state, *state.rglob("*")]
         assert state / "sidecar.db-wal" in paths
         assert [path for path in paths if path.stat().st_mode & 0o077] == []
@@ -101,7 +101,7 @@ def test_a_damaged_value_gives_one_line(state, store, change):
 def test_another_programs_database_is_refused(tmp_path):
     run_sql(tmp_path / "sidecar.db", "CREATE TABLE theirs (x)")
     with pytest.raises(SidecarError, match="another program's"):
-        Store(tmp_path, LEDGERS)
+        Store(tmp_path, AGGREGATES)
 
 
 @both_files
@@ -115,7 +115,7 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path, name, open_it, state_na
 @on_both
 def test_a_locked_database_can_be_read_and_retried(state, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         with locked(state):
             with pytest.raises(StoreUnavailable, match="locked"):
                 store.commit(STEP, server="one", send=True)
@@ -138,5 +138,5 @@ def test_a_full_database_can_be_retried(store):
 
 def test_a_commit_is_on_the_disk_before_it_returns(tmp_path):
     full = 2
-    with Store(tmp_path, LEDGERS) as store, store._database.reading() as connection:
+    with Store(tmp_path, AGGREGATES) as store, store._database.reading() as connection:
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == full

@@ -10,12 +10,12 @@ from sidecar.analysis.skill.model import shipped
 from sidecar.errors import SidecarError
 from sidecar.lab.skill.training import Trained, save
 from sidecar.messages import Publication
-from sidecar.pipeline import LEDGERS as PIPELINE_LEDGERS
+from sidecar.pipeline import AGGREGATES as PIPELINE_LEDGERS
 from sidecar.pipeline.step import Step
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store
 from tests.support.command import sidecar
-from tests.support.stored import LEDGERS, case, match_step, on_postgresql, player, spelled
+from tests.support.stored import AGGREGATES, case, match_step, on_postgresql, player, spelled
 from tests.support.waiting import wait_until
 
 ANN, BOB, CAT = (player(number) for number in range(3))
@@ -50,7 +50,7 @@ def test_forgetting_twice_queues_one_deletion_for_each_server(store):
 
 @on_postgresql
 def test_one_daemon_looks_for_the_overdue_and_another_takes_over(state, store):
-    with Store(state, LEDGERS) as first:
+    with Store(state, AGGREGATES) as first:
         assert first.expire(RetentionSettings(), NEXT_YEAR) == 0
         store.commit(match_step(1, [ANN]), server="one", send=False)
         assert store.expire(RetentionSettings(), NEXT_YEAR) == 0

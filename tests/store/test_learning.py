@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecar.knowledge import Knowledge
+from sidecar.match.aggregates import ACCOUNTS, Appearance
 from sidecar.pipeline.step import Step
-from sidecar.play.ledgers import ACCOUNTS, Appearance
+from sidecar.state import StateCache
 from sidecar.store import Store
 from tests.support.stored import (
-    LEDGERS,
+    AGGREGATES,
     RIVALRIES,
     Duel,
     case,
@@ -54,8 +54,8 @@ def emptied(state):
     )
 )
 def test_the_store_learns_what_memory_learns(state, matches):
-    with Store(emptied(state), LEDGERS) as store:
-        expected, followed = Knowledge(), store.load()
+    with Store(emptied(state), AGGREGATES) as store:
+        expected, followed = StateCache(), store.load()
         for number, players, game, refresh in matches:
             match = record(number, [player(each) for each in players], game)
             assert learn(store, match) == [match.header.key not in expected.learned]
@@ -92,7 +92,7 @@ def test_a_commit_that_fails_late_leaves_nothing(store):
     step.cases[0].alert.evidence["not plain"] = object()
     with pytest.raises(NotImplementedError):
         store.commit(step, server="one", send=True)
-    assert contents(store.load()) == contents(Knowledge())
+    assert contents(store.load()) == contents(StateCache())
     assert store.commit(match_step(1, [ANN, BOB]), server="one", send=True)
 
 
@@ -155,11 +155,11 @@ WRITER = """
 import sys
 from sidecar.settings import Settings
 from sidecar.store import Store
-from tests.support.stored import LEDGERS, match_step, player
+from tests.support.stored import AGGREGATES, match_step, player
 
 print("ready", flush=True)
 sys.stdin.readline()
-with Store(Settings(state=sys.argv[1]).state, LEDGERS) as store:
+with Store(Settings(state=sys.argv[1]).state, AGGREGATES) as store:
     for number in range(int(sys.argv[2]), int(sys.argv[3])):
         print(store.commit(match_step(number, [player(0), player(1)]), server="one", send=True), flush=True)
 """
@@ -188,7 +188,7 @@ def test_processes_that_start_together_on_a_new_state_count_each_match_once(stat
     said = "".join(writer.communicate()[0] for writer in writers)
     assert [writer.returncode for writer in writers] == [0, 0, 0]
     assert (said.count("True"), said.count("False")) == (120, 60)
-    with Store(state, LEDGERS) as store:
+    with Store(state, AGGREGATES) as store:
         assert store.load().book(ACCOUNTS).get(ANN.id).matches == 120
 
 

@@ -15,7 +15,7 @@ from sidecar.store.database import Database, has_store
 from sidecar.store.postgresql import claims, session
 from tests.store.relay import Relay
 from tests.support.postgresql import PASSWORD, USER, shared_cluster
-from tests.support.stored import LEDGERS, case, match_step, on_postgresql, other_program, player, spelled
+from tests.support.stored import AGGREGATES, case, match_step, on_postgresql, other_program, player, spelled
 
 pytestmark = on_postgresql
 PAIR = [player(0), player(1)]
@@ -70,7 +70,7 @@ def test_it_closes_quietly_during_an_outage(store, cluster):
 
 
 def test_a_hung_server_is_given_up_on_and_not_waited_for_twice(state, cluster, monkeypatch):
-    with Store(state, LEDGERS) as store, cluster.frozen():
+    with Store(state, AGGREGATES) as store, cluster.frozen():
         monkeypatch.setattr(session, "SILENCE_S", 0.2)
         monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
         said = trouble(lambda: commit(store, 1))
@@ -94,7 +94,7 @@ def test_a_long_statement_is_not_taken_for_a_hang(store, monkeypatch):
     "step", [match_step(1, PAIR), Step(cases=[case("case1", PAIR)])], ids=["match", "case"]
 )
 def test_a_commit_whose_answer_is_lost_counts_once(state, other, cluster, step):
-    with Relay(state, cluster.port) as relay, Store(relay.url, LEDGERS) as store:
+    with Relay(state, cluster.port) as relay, Store(relay.url, AGGREGATES) as store:
         store.claim(["one"])
         relay.lose_commit_of = b"case1"
         assert "cannot reach" in trouble(lambda: store.commit(step, server="one", send=True))
@@ -160,7 +160,7 @@ def test_the_password_may_be_in_a_file(state, tmp_path, monkeypatch):
     (tmp_path / "pass").touch(0o600)
     (tmp_path / "pass").write_text(f"*:*:*:{USER}:{PASSWORD}\n")
     monkeypatch.setenv("PGPASSFILE", str(tmp_path / "pass"))
-    with Store(changed(state, f":{PASSWORD}", ""), LEDGERS) as store:
+    with Store(changed(state, f":{PASSWORD}", ""), AGGREGATES) as store:
         assert commit(store, 1)
 
 
@@ -193,7 +193,7 @@ def test_it_lives_beside_another_programs_tables_but_not_among_them(state):
             Store(state, [])
         theirs.execute("DROP TABLE theirs")
         assert not has_store(state)
-        with Store(state, LEDGERS) as store:
+        with Store(state, AGGREGATES) as store:
             assert commit(store, 1)
         theirs.execute("UPDATE alembic_version SET version_num = '999'")
     with pytest.raises(SidecarError, match="newer game-sidecar"):
@@ -209,7 +209,7 @@ def test_a_user_without_rights_is_told(state, cluster):
 def test_a_read_only_database_can_be_retried(state, store, cluster):
     name = spelled(state).rpartition("/")[2]
     cluster.administer(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-    with Store(state, LEDGERS) as standby:
+    with Store(state, AGGREGATES) as standby:
         assert "read-only" in trouble(lambda: commit(standby, 1))
         cluster.administer(f"ALTER DATABASE {name} RESET ALL")
         assert commit(standby, 1)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sidecar.ids import name_id
-from sidecar.pipeline import LEDGERS
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.pipeline import AGGREGATES
 from sidecar.store import Store
 from tests.store.relay import Relay
 from tests.support.command import native, running, sidecar
@@ -67,7 +67,7 @@ def test_a_daemon_rides_out_a_crash_and_a_lost_answer_and_scrubs_its_own_journal
             write(free_for_all(3, seconds=120) + free_for_all(4)[:40])
             wait_until(lambda: len({each.payload["id"] for each in seen.on("sidecar/game/match")}) == 3)
             assert relay.lost == 1
-            with Store(state, LEDGERS) as store:
+            with Store(state, AGGREGATES) as store:
                 assert store.load().book(ACCOUNTS).get(MARNIX).matches == 3
 
             assert b"Marnix" in bytes_in(tmp_path / "here")

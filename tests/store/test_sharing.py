@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.knowledge import Watch
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.pipeline.step import Step
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.state import Watch
 from sidecar.store import Store, StoreUnavailable
 from tests.support.stored import (
-    LEDGERS,
+    AGGREGATES,
     RIVALRIES,
     contents,
     locked,
@@ -45,7 +45,7 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
         own.opt_in([player(number).id])
 
     def repeat(at, work):
-        with Store(state, LEDGERS) as own:
+        with Store(state, AGGREGATES) as own:
             for number in range(10):
                 work(own, f"server{at}", at * 10 + number)
 

@@ -8,21 +8,22 @@ import pytest
 from sqlalchemy import select
 
 from sidecar.errors import SidecarError
-from sidecar.knowledge import tombstone
 from sidecar.settings import HookSettings
+from sidecar.state import tombstone
 from sidecar.store import Store, database, migrations, schema
+from sidecar.store.backup import archive, back_up, move_store, restore_backup
+from sidecar.store.backup import tables as copying
 from sidecar.store.database import Database
 from sidecar.store.notices import Progress
-from sidecar.store.transfer import archive, back_up, copying, move_store, restore_backup
 from tests.support.postgresql import fresh_database
-from tests.support.stored import LEDGERS, POSTGRESQL, bytes_in, contents, match_step, player, put_model
+from tests.support.stored import AGGREGATES, POSTGRESQL, bytes_in, contents, match_step, player, put_model
 
 PLAYERS = [player(number) for number in range(6)]
 on_both = pytest.mark.parametrize("state", ["sqlite", POSTGRESQL], indirect=True)
 
 
 def opened(state):
-    store = Store(state, LEDGERS)
+    store = Store(state, AGGREGATES)
     store.notices.hooks = {"discord": HookSettings()}
     return store
 
@@ -130,8 +131,8 @@ def test_a_failure_half_way_changes_nothing(state, backup):
     before = tables(state)
     with backup.open("wb") as file:
         batches = [
-            copying.Batch("servers", ["name", "stamp"], [("two", 1)]),
-            copying.Batch("novel", ["a"], [(1,)]),
+            copying.RowBatch("servers", ["name", "stamp"], [("two", 1)]),
+            copying.RowBatch("novel", ["a"], [(1,)]),
         ]
         archive.write(file, archive.Header(schema.REVISION, 0), batches)
     with pytest.raises(SidecarError, match="novel"):

@@ -1,9 +1,9 @@
 """Feeds events to one family of features, with the slot as the stay's index."""
 
 from sidecar.events import Fight, Join
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 
-STAYS = [Stay(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
+STAYS = [PlayerSession(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
 
 
 def fed(family, events):

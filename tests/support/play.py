@@ -1,13 +1,13 @@
 """Runs events through the real pipeline, in memory."""
 
-from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 
 def steps_of(events, knowledge=None, settings=None, **options):
     """Every step, each learned before the next. `options` go to the Pipeline."""
-    knowledge = Knowledge() if knowledge is None else knowledge
+    knowledge = StateCache() if knowledge is None else knowledge
     pipeline = Pipeline(settings or AnalysisSettings(), knowledge, **options)
     return learn_from(pipeline, pipeline.feed(events)) + learn_from(pipeline, pipeline.finish())
 

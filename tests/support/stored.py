@@ -10,10 +10,10 @@ import pytest
 from msgspec import Struct
 
 from sidecar.ids import account_id
+from sidecar.match.aggregates import ACCOUNTS, RENAMES, Appearance
 from sidecar.messages import Alert, Player, Skill, seal
 from sidecar.pipeline.step import Step
-from sidecar.play.ledgers import ACCOUNTS, RENAMES, Appearance
-from sidecar.records import Case, Fitted, Ledger, MatchHeader, MatchRecord
+from sidecar.records import Aggregate, Case, Fitted, MatchHeader, MatchRecord
 from tests.support.postgresql import session
 
 POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.postgresql)
@@ -38,8 +38,8 @@ def fold_rivalry(state, row, header):
     return Rivalry(state.matches + 1, state.faded_kills * 0.9 + row.kills, header.map)
 
 
-RIVALRIES = Ledger("rivalries", Duel, Rivalry, fold_rivalry)
-LEDGERS = (ACCOUNTS, RENAMES, RIVALRIES)
+RIVALRIES = Aggregate("rivalries", Duel, Rivalry, fold_rivalry)
+AGGREGATES = (ACCOUNTS, RENAMES, RIVALRIES)
 
 
 def player(number):

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from sidecar import tap
-from sidecar.dialects import Reader
 from sidecar.events import Kill
-from sidecar.tap.compiler import string_macro
+from sidecar.parsers import Reader
+from sidecar.tap.install import string_macro
 from tests.support import needs
 from tests.support.openarena import game_folder
 

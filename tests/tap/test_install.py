@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.tap import finding
-from sidecar.tap.finding import MODULE_NAME
+from sidecar.tap import install as finding
+from sidecar.tap.install import MODULE_NAME
 from tests.support import needs
 from tests.support.command import sidecar
 

@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 
 from sidecar import events as ev
 from sidecar import tap
-from sidecar.dialects import Reader
+from sidecar.parsers import Reader
 from tests.support import needs
 from tests.support.openarena import Bot, GameType, Match, game_folder, playing
 from tests.support.tapped import CVARS, events_of, kills_in_text, kills_of, put_tap
-from tests.tap.inference import CHARACTERS, agrees, fatal_hits
+from tools.measure.tap_inference import CHARACTERS, agrees, fatal_hits
 
 pytestmark = pytest.mark.arena
 

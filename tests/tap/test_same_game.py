@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
-from tests.arena.recorder import record
-from tests.arena.spec import Player, Spec
 from tests.support.tapped import events_of, kills_in_text, kills_of
+from tools.arena.recorder import record
+from tools.arena.spec import Player, Spec
 
 pytestmark = pytest.mark.arena
 

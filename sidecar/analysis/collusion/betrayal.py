@@ -5,20 +5,20 @@ from math import exp, lgamma, log
 import numpy as np
 
 from sidecar.analysis.collusion.lineup import Lineup
-from sidecar.analysis.collusion.roster import Floats
-from sidecar.analysis.collusion.suspicion import (
+from sidecar.analysis.collusion.sequential_test import (
     Excess,
-    Grounds,
+    ExcessEvidence,
     Suspicion,
     fold,
     spread,
     threshold,
     worth_keeping,
 )
-from sidecar.analysis.protocol import Finding, Lobby, Outcome
-from sidecar.features.blows import Blows
+from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
+from sidecar.analysis.roster import Floats
+from sidecar.features.engagements import HitLog
 from sidecar.messages import Player
-from sidecar.records import Ledger
+from sidecar.records import Aggregate
 
 SHARE_OF_FALSE_ALERTS = 0.2
 USUAL_CARELESSNESS = 0.1
@@ -35,13 +35,13 @@ MOST_FROM_A_MATCH = log(1e5)
 MIN_SURPLUS = 8
 """Nobody is accused over fewer extra attacks on team-mates than this."""
 
-BETRAYED = Ledger("team-betrayal", Excess, Suspicion, fold)
+BETRAYED = Aggregate("team-betrayal", Excess, Suspicion, fold)
 """Keyed by the player, and scoped by game."""
 
 
-def judge_betrayal(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
-    outcome, game = Outcome(), lobby.header.game
-    if not lobby.header.has_teams or not (blows := lobby.features(Blows).attacks):
+def judge_betrayal(lobby: MatchSnapshot, false_alerts_per_100_matches: float) -> AnalysisResult:
+    outcome, game = AnalysisResult(), lobby.header.game
+    if not lobby.header.has_teams or not (blows := lobby.features(HitLog).attacks):
         return outcome
     lineup = Lineup(lobby, blows)
     blind = (lineup.mates.sum(axis=0) - 1) / np.maximum(lineup.playing.sum(axis=0) - 1, 1)
@@ -71,7 +71,7 @@ def judge_betrayal(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome
         outcome.rows.append(BETRAYED.row(game, player.id, "", excess))
         suspicion = fold(before, excess, lobby.header)
         if factor > 0 and suspicion.total >= bar:
-            grounds = Grounds.of(suspicion)
+            grounds = ExcessEvidence.of(suspicion)
             if grounds.seen - grounds.expected >= MIN_SURPLUS:
                 outcome.findings.append(_finding(player, grounds))
     return outcome
@@ -101,7 +101,7 @@ def _log_beta(a: float, b: float) -> float:
     return lgamma(a) + lgamma(b) - lgamma(a + b)
 
 
-def _finding(player: Player, grounds: Grounds) -> Finding:
+def _finding(player: Player, grounds: ExcessEvidence) -> Finding:
     usual = "hardly any" if grounds.expected < 1 else f"about {grounds.expected:.0f}"
     reason = (
         f"{player.name} began {grounds.out_of} fights in {grounds.when()}, and {grounds.seen} of them were "

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import TypeAlias
 
-from sidecar.analysis.collusion.belief import Numbers
+from sidecar.analysis.collusion.pact_model import Numbers
 
 Link: TypeAlias = tuple[int, int]
 """Two places of a roster, the lower first."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Floats
+from sidecar.analysis.roster import Floats
 
 ATTACK_SHAPE = 5.0
 TARGET_SHAPE = 20.0

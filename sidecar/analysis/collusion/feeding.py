@@ -6,20 +6,20 @@ from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
 from sidecar.analysis.collusion.lineup import Lineup
 from sidecar.analysis.collusion.opponents import has_hidden_teams
 from sidecar.analysis.collusion.priors import known_chances
-from sidecar.analysis.collusion.roster import Floats, Roster, pairs_of
-from sidecar.analysis.collusion.suspicion import (
+from sidecar.analysis.collusion.sequential_test import (
     Excess,
-    Grounds,
+    ExcessEvidence,
     Suspicion,
     fold,
     spread,
     threshold,
     worth_keeping,
 )
-from sidecar.analysis.protocol import Finding, Lobby, Outcome
-from sidecar.features.blows import Blows
+from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
+from sidecar.analysis.roster import Floats, Roster, pairs_of
+from sidecar.features.engagements import HitLog
 from sidecar.messages import Player
-from sidecar.records import Ledger
+from sidecar.records import Aggregate
 
 SHARE_OF_FALSE_ALERTS = 0.3
 MIN_PLAYERS = 3
@@ -36,13 +36,13 @@ RIVALRY_RATIO = 1.5
 FEWEST_SUSPECTS = 30
 """A small lobby says little of what is usual, so its few pairs do not get a lower bar for being few."""
 
-FED = Ledger("feeding", Excess, Suspicion, fold)
+FED = Aggregate("feeding", Excess, Suspicion, fold)
 """Keyed by the giver and then the taker, and scoped by game."""
 
 
-def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
-    outcome, game = Outcome(), lobby.header.game
-    blows = lobby.features(Blows).kills
+def judge_feeding(lobby: MatchSnapshot, false_alerts_per_100_matches: float) -> AnalysisResult:
+    outcome, game = AnalysisResult(), lobby.header.game
+    blows = lobby.features(HitLog).kills
     if not blows or sum(member.stay.fought for member in lobby.members) < MIN_PLAYERS:
         return outcome
     lineup = Lineup(lobby, blows)
@@ -78,31 +78,31 @@ def judge_feeding(lobby: Lobby, false_alerts_per_100_matches: float) -> Outcome:
         outcome.rows.append(FED.row(game, giver.id, taker.id, excess))
         suspicion = fold(before, excess, lobby.header)
         if factor > 0 and suspicion.total >= bar:
-            grounds = Grounds.of(suspicion)
+            grounds = ExcessEvidence.of(suspicion)
             enough = max(grounds.expected + MIN_SURPLUS, grounds.expected * MIN_RATIO)
             if grounds.seen >= enough and not _goes_both_ways(grounds):
                 outcome.findings.append(_finding(giver, taker, grounds))
     return outcome
 
 
-def _known_pacts(lobby: Lobby, roster: Roster) -> Floats:
+def _known_pacts(lobby: MatchSnapshot, roster: Roster) -> Floats:
     """Each pair's chance of a pact before this match. The roster is in order of id, like the keys."""
     chances = np.zeros((len(roster), len(roster)))
     chances[pairs_of(len(roster))] = known_chances(lobby, roster)
     return chances + chances.T
 
 
-def _goes_both_ways(grounds: Grounds) -> bool:
+def _goes_both_ways(grounds: ExcessEvidence) -> bool:
     """A rivalry can look one-sided in each match, and still show when the matches are taken together."""
     usual = sum(shown.excess.expected_returned for shown in grounds.matches)
     return bool(_returned(grounds) > RIVALRY_RATIO * usual + usual**0.5 + 1)
 
 
-def _returned(grounds: Grounds) -> int:
+def _returned(grounds: ExcessEvidence) -> int:
     return sum(shown.excess.returned for shown in grounds.matches)
 
 
-def _finding(giver: Player, taker: Player, grounds: Grounds) -> Finding:
+def _finding(giver: Player, taker: Player, grounds: ExcessEvidence) -> Finding:
     reason = (
         f"{giver.name} died to {taker.name} {grounds.seen} times in {grounds.when()}, out of "
         f"{grounds.out_of} deaths to rivals; going by how both do against everyone else, "

@@ -6,7 +6,7 @@ from math import exp, lgamma, log
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Floats
+from sidecar.analysis.roster import Floats
 
 KILLER_SHAPE = 8.0
 VICTIM_SHAPE = 20.0

@@ -6,9 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Floats, Roster, clear_diagonal
-from sidecar.analysis.protocol import Lobby
-from sidecar.features.blows import Blow, Blows
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.analysis.roster import Floats, Roster, clear_diagonal
+from sidecar.features.engagements import Blow, HitLog
 
 _NO_TEAM = -1
 
@@ -16,7 +16,7 @@ _NO_TEAM = -1
 class Lineup:
     """Arrays have a row for each player of `roster`, and a column for each blow."""
 
-    def __init__(self, lobby: Lobby, blows: Sequence[Blow]) -> None:
+    def __init__(self, lobby: MatchSnapshot, blows: Sequence[Blow]) -> None:
         members = sorted((m for m in lobby.members if m.stay.fought), key=lambda m: m.player.id)
         self.roster = Roster(members)
         self.remembered = {self.roster.place[m.stay.index] for m in members if m.remembered}
@@ -29,7 +29,7 @@ class Lineup:
         here[stays, each] = True
         self.playing = np.zeros((len(self.roster), len(blows)), dtype=bool)
         self.teams = np.full(self.playing.shape, _NO_TEAM)
-        worn = lobby.features(Blows).teams if lobby.header.has_teams else {}
+        worn = lobby.features(HitLog).teams if lobby.header.has_teams else {}
         numbers: dict[str, int] = {}
         for member in members:
             own, row = here[member.stay.index], place[member.stay.index]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sidecar.analysis.collusion.roster import Flags, Roster
-from sidecar.analysis.collusion.sides import has_sides
-from sidecar.analysis.protocol import Lobby
-from sidecar.features.fights import Fights
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.analysis.roster import Flags, Roster
+from sidecar.analysis.teams.block_model import has_sides
+from sidecar.features.engagements import Fights
 from sidecar.features.sight import Sightings
 
 MIN_OPPONENTS = 3
@@ -14,7 +14,7 @@ MAX_FRIENDLY_FIRE = 1 / 3
 """If more of the fights than this are within a team, the teams in the log are not those that played."""
 
 
-def find_opponents(lobby: Lobby, roster: Roster) -> Flags:
+def find_opponents(lobby: MatchSnapshot, roster: Roster) -> Flags:
     """In a team mode, those who ever shared a team in the match, or whose team is unknown, are left out."""
     if not lobby.header.has_teams:
         return ~np.eye(len(roster), dtype=bool)
@@ -35,7 +35,7 @@ def can_be_judged(opposed: Flags) -> Flags:
     return judged
 
 
-def has_hidden_teams(lobby: Lobby, roster: Roster) -> bool:
+def has_hidden_teams(lobby: MatchSnapshot, roster: Roster) -> bool:
     """A mod can have teams under a mode that says it has none."""
     if lobby.header.has_teams:
         return False

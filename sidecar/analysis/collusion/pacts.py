@@ -6,20 +6,19 @@ from itertools import combinations
 
 import numpy as np
 
-from sidecar.analysis.collusion import belief
+from sidecar.analysis.collusion import pact_model
+from sidecar.analysis.collusion.aggregates import PAIRS, Meeting, fold
 from sidecar.analysis.collusion.cliques import Link, find_cliques, when_closing
 from sidecar.analysis.collusion.expectation import expect_fights
-from sidecar.analysis.collusion.ledger import PAIRS, Meeting, fold
-from sidecar.analysis.collusion.moments import moments_of
+from sidecar.analysis.collusion.explain import PactEvidence, grounds_of, moments_of, pact_finding
+from sidecar.analysis.collusion.held_fire import HeldFireModel, weigh_restraint
 from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents, has_hidden_teams
 from sidecar.analysis.collusion.priors import known_chances, priors_of
-from sidecar.analysis.collusion.report import Grounds, grounds_of, pact_finding
-from sidecar.analysis.collusion.restraint import Restraint, weigh_restraint
-from sidecar.analysis.collusion.roster import Flags, Floats, Indexes, Roster, pairs_of
-from sidecar.analysis.protocol import Lobby, Outcome
-from sidecar.features.fights import Fights
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.analysis.roster import Flags, Floats, Indexes, Roster, pairs_of
+from sidecar.features.engagements import Fights
 from sidecar.features.sight import Sightings
-from sidecar.play.members import Member
+from sidecar.match.accounts import Member
 from sidecar.settings import AnalysisSettings
 
 SHARE_OF_FALSE_ALERTS = 0.5
@@ -48,12 +47,14 @@ class _Pairs:
     expected: Floats
     shape: Floats
     chance: Floats
-    restraint: Restraint | None
+    restraint: HeldFireModel | None
 
 
-def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FALSE_ALERTS) -> Outcome:
+def judge_pacts(
+    lobby: MatchSnapshot, *, final: bool, false_alerts: float = _DEFAULT_FALSE_ALERTS
+) -> AnalysisResult:
     """Only opponents are judged, and only against their other opponents. `false_alerts` is the setting."""
-    outcome = Outcome()
+    outcome = AnalysisResult()
     members = _attackers(lobby)
     roster = Roster(members)
     if len(roster) < MIN_PLAYERS:
@@ -76,7 +77,7 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
     book = lobby.knowledge.book(PAIRS, lobby.header.game)
     suspected = when_closing(pairs.chance) >= threshold
     chosen = (met if final else met & suspected).nonzero()[0]
-    suspects: dict[Link, Grounds] = {}
+    suspects: dict[Link, PactEvidence] = {}
     for at, (link, meeting) in zip(chosen.tolist(), _meetings(lobby, roster, pairs, chosen), strict=True):
         one, other = roster.players[link[0]], roster.players[link[1]]
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
@@ -93,7 +94,7 @@ def judge_pacts(lobby: Lobby, *, final: bool, false_alerts: float = _DEFAULT_FAL
     return outcome
 
 
-def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
+def expected_fights(lobby: MatchSnapshot) -> dict[tuple[str, str], float]:
     """What pacts are judged against, by the ids of two opponents who have both attacked someone."""
     roster = Roster(_attackers(lobby))
     if len(roster) < 2:
@@ -107,7 +108,7 @@ def expected_fights(lobby: Lobby) -> dict[tuple[str, str], float]:
     }
 
 
-def _attackers(lobby: Lobby) -> list[Member]:
+def _attackers(lobby: MatchSnapshot) -> list[Member]:
     attackers = {attacker for attacker, _ in lobby.features(Fights).engagements}
     return sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
 
@@ -121,16 +122,18 @@ def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:
     return odds / (odds + SHARE_OF_FALSE_ALERTS * false_alerts)
 
 
-def _within_reach(lobby: Lobby, roster: Roster, false_alerts: float) -> bool:
+def _within_reach(lobby: MatchSnapshot, roster: Roster, false_alerts: float) -> bool:
     """Whether any pair could reach an alert in mid-match. On fights alone, that takes earlier matches."""
     if lobby.features(Sightings).latest:
         return True
-    chance = max(belief.prior_chance(len(roster)), *known_chances(lobby, roster))
-    at_most = chance * belief.MOST_FROM_FIGHTS / (1 + chance * (belief.MOST_FROM_FIGHTS - 1))
+    chance = max(pact_model.prior_chance(len(roster)), *known_chances(lobby, roster))
+    at_most = chance * pact_model.MOST_FROM_FIGHTS / (1 + chance * (pact_model.MOST_FROM_FIGHTS - 1))
     return at_most >= _threshold(false_alerts, final=False, by_sight=False)
 
 
-def _meetings(lobby: Lobby, roster: Roster, pairs: _Pairs, chosen: Indexes) -> Iterator[tuple[Link, Meeting]]:
+def _meetings(
+    lobby: MatchSnapshot, roster: Roster, pairs: _Pairs, chosen: Indexes
+) -> Iterator[tuple[Link, Meeting]]:
     links = list(zip(pairs.first[chosen].tolist(), pairs.second[chosen].tolist(), strict=True))
     sights = pairs.restraint.of_pairs(chosen.tolist()) if pairs.restraint else [None] * len(links)
     unseen = [link for link, sight in zip(links, sights, strict=True) if not (sight and sight.look_at)]
@@ -143,7 +146,7 @@ def _meetings(lobby: Lobby, roster: Roster, pairs: _Pairs, chosen: Indexes) -> I
         yield link, Meeting(int(seen), round(expected, 3), round(shape, 3), size, sight, look_at)
 
 
-def _weigh(lobby: Lobby, roster: Roster, opposed: Flags) -> _Pairs:
+def _weigh(lobby: MatchSnapshot, roster: Roster, opposed: Flags) -> _Pairs:
     """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
     fights, size = lobby.features(Fights), len(roster)
     opened = roster.matrix(fights.openings) * opposed
@@ -158,6 +161,6 @@ def _weigh(lobby: Lobby, roster: Roster, opposed: Flags) -> _Pairs:
     for _ in range(_ROUNDS):
         trust[upper] = trust.T[upper] = 1 - chance
         expected, shape = (values[upper] for values in expect_fights(opened, shares, trust * opposed))
-        owed = belief.owed(expected, teams=lobby.header.has_teams)
-        chance = belief.pact_chance(belief.updated(before, seen, owed, shape, by_sight))
+        owed = pact_model.owed(expected, teams=lobby.header.has_teams)
+        chance = pact_model.pact_chance(pact_model.updated(before, seen, owed, shape, by_sight))
     return _Pairs(*upper, seen, expected, shape, chance, restraint)

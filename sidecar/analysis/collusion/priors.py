@@ -5,10 +5,10 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from sidecar.analysis.collusion import belief
-from sidecar.analysis.collusion.ledger import PAIRS, PairHistory
-from sidecar.analysis.collusion.roster import Floats, Roster
-from sidecar.analysis.protocol import Lobby
+from sidecar.analysis.collusion import pact_model
+from sidecar.analysis.collusion.aggregates import PAIRS, PairHistory
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.analysis.roster import Floats, Roster
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,9 +19,9 @@ class Priors:
     chances: Floats
 
 
-def priors_of(lobby: Lobby, roster: Roster) -> Priors:
+def priors_of(lobby: MatchSnapshot, roster: Roster) -> Priors:
     """The roster must be in order of id, like the ledger's keys."""
-    states, prior = lobby.knowledge.book(PAIRS, lobby.header.game).states, belief.prior(len(roster))
+    states, prior = lobby.knowledge.book(PAIRS, lobby.header.game).states, pact_model.prior(len(roster))
     stranger = PairHistory(prior, -np.inf, ())
     histories = [
         states.get(key, stranger) for key in combinations([player.id for player in roster.players], 2)
@@ -30,19 +30,19 @@ def priors_of(lobby: Lobby, roster: Roster) -> Priors:
         -1, len(prior)
     )
     dates = np.array([past.date for past in histories])
-    kept = belief.kept_after(np.maximum(lobby.header.date - dates, 0.0))
+    kept = pact_model.kept_after(np.maximum(lobby.header.date - dates, 0.0))
     beliefs = kept * stored.T.copy() + (1 - kept) * np.array(prior)[:, None]
-    return Priors(beliefs, belief.pact_chance(beliefs))
+    return Priors(beliefs, pact_model.pact_chance(beliefs))
 
 
-def known_chances(lobby: Lobby, roster: Roster) -> list[float]:
+def known_chances(lobby: MatchSnapshot, roster: Roster) -> list[float]:
     """The chances alone, which cost far less, and 0 for a pair without a history."""
     states, today = lobby.knowledge.book(PAIRS, lobby.header.game).states, lobby.header.date
-    afresh, chances = belief.prior_chance(len(roster)), []
+    afresh, chances = pact_model.prior_chance(len(roster)), []
     for key in combinations([player.id for player in roster.players], 2):
         if past := states.get(key):
-            kept = belief.kept_after(today - past.date if today > past.date else 0.0)
-            chances.append(kept * belief.one_pact_chance(past.belief) + (1 - kept) * afresh)
+            kept = pact_model.kept_after(today - past.date if today > past.date else 0.0)
+            chances.append(kept * pact_model.one_pact_chance(past.belief) + (1 - kept) * afresh)
         else:
             chances.append(0.0)
     return chances

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from sidecar.analysis.collusion import belief
+from sidecar.analysis.collusion import pact_model
+from sidecar.analysis.collusion.aggregates import PAIRS
 from sidecar.analysis.collusion.betrayal import BETRAYED
 from sidecar.analysis.collusion.feeding import FED
-from sidecar.analysis.collusion.ledger import PAIRS
-from sidecar.analysis.collusion.suspicion import Grounds
-from sidecar.analysis.protocol import Lobby, Outcome
-from sidecar.play.stay import Stay
-from sidecar.records import Key, Ledger, StateT
+from sidecar.analysis.collusion.sequential_test import ExcessEvidence
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.match.session import PlayerSession
+from sidecar.records import Aggregate, Key, StateT
 
 
-def reassess(lobby: Lobby, outcome: Outcome) -> dict[str, float]:
+def reassess(lobby: MatchSnapshot, outcome: AnalysisResult) -> dict[str, float]:
     """By case, its `p` after this match. A match in which it could not have shown says nothing of a case."""
     knowledge = lobby.knowledge
     stays = {m.player.id: m.stay for m in lobby.members if m.remembered and m.stay.fought}
@@ -32,7 +32,11 @@ def reassess(lobby: Lobby, outcome: Outcome) -> dict[str, float]:
 
 
 def _chance(
-    lobby: Lobby, outcome: Outcome, kind: str, people: Sequence[str], stays: Mapping[str, Stay]
+    lobby: MatchSnapshot,
+    outcome: AnalysisResult,
+    kind: str,
+    people: Sequence[str],
+    stays: Mapping[str, PlayerSession],
 ) -> float | None:
     if not stays.keys() >= set(people):
         return None
@@ -43,17 +47,19 @@ def _chance(
             pairs = (
                 _after(lobby, outcome, PAIRS, key) for key in combinations(sorted(people), 2) if key in met
             )
-            return min((belief.one_pact_chance(pair.belief) for pair in pairs if pair), default=None)
+            return min((pact_model.one_pact_chance(pair.belief) for pair in pairs if pair), default=None)
         case "feeding", [giver, taker] if not teams or stays[giver].played_for != stays[taker].played_for:
             suspicion = _after(lobby, outcome, FED, (giver, taker))
         case "team-betrayal", [player] if teams:
             suspicion = _after(lobby, outcome, BETRAYED, (player, ""))
         case _:
             return None
-    return Grounds.of(suspicion).p if suspicion else None
+    return ExcessEvidence.of(suspicion).p if suspicion else None
 
 
-def _after(lobby: Lobby, outcome: Outcome, ledger: Ledger[Any, StateT], key: Key) -> StateT | None:
+def _after(
+    lobby: MatchSnapshot, outcome: AnalysisResult, ledger: Aggregate[Any, StateT], key: Key
+) -> StateT | None:
     """The state that this match leaves."""
     before = lobby.knowledge.book(ledger, lobby.header.game).get(*key)
     row = next((row for row in outcome.rows if row.ledger is ledger and row.key == key), None)

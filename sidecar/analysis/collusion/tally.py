@@ -3,11 +3,11 @@
 from collections import Counter
 
 from sidecar.analysis.collusion.pacts import expected_fights
-from sidecar.analysis.protocol import Lobby
-from sidecar.features.fights import Fights
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.features.engagements import Fights
 
 
-def tally_fights(lobby: Lobby) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
+def tally_fights(lobby: MatchSnapshot) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
     """Seen, then expected. Both are by the two ids, the lower first."""
     seen: Counter[tuple[str, str]] = Counter()
     for stays, count in lobby.features(Fights).openings.items():

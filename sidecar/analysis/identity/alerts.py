@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.analysis.identity.alerts_sharing import Change, Histories
+from sidecar.analysis.identity.account_sharing import Change, Histories
 from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P, WATCHLIST_P_MID_MATCH, watch_chances
 from sidecar.analysis.identity.calibration import ALIAS_P, ALIAS_P_MID_MATCH
 from sidecar.analysis.identity.gallery import Gallery
-from sidecar.analysis.identity.habits import PLAY, Observation
 from sidecar.analysis.identity.pasts import MIN_EARLIER_MATCHES
 from sidecar.analysis.identity.profiles import Floats, Mask
 from sidecar.analysis.identity.subject import Subject
-from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts
+from sidecar.analysis.identity.technique import TECHNIQUE, technique_counts
 from sidecar.analysis.identity.tracked_wording import shared_technique
-from sidecar.analysis.identity.wording import Habit, changed_habits, differing_habits, shared_habits
-from sidecar.analysis.protocol import Finding, Lobby
+from sidecar.analysis.identity.vectorize import PLAY, Observation
+from sidecar.analysis.identity.wording import HabitComparison, changed_habits, differing_habits, shared_habits
+from sidecar.analysis.protocol import Finding, MatchSnapshot
 from sidecar.messages import Candidate, Identity, Player
 
 NEW_FOR_MATCHES = 10
@@ -30,7 +30,7 @@ _DIFFERENCES_COMPARED = 3
 
 class Alerts:
     def __init__(
-        self, lobby: Lobby, gallery: Gallery, seen: Mapping[str, Observation], *, final: bool
+        self, lobby: MatchSnapshot, gallery: Gallery, seen: Mapping[str, Observation], *, final: bool
     ) -> None:
         self._lobby, self._gallery, self._seen, self._final = lobby, gallery, seen, final
         self._watched = lobby.knowledge.watched
@@ -194,7 +194,7 @@ class Alerts:
         ]
 
 
-def _grounds(habits: list[Habit], against: Sequence[Habit] = ()) -> dict[str, Any]:
+def _grounds(habits: list[HabitComparison], against: Sequence[HabitComparison] = ()) -> dict[str, Any]:
     """What speaks `against` the alert is drawn too, since any two players share some habits."""
     best = sorted(habits, reverse=True)[:_HABITS_COMPARED]
     drawn = best + sorted(against, key=lambda habit: -habit.strength)[:_DIFFERENCES_COMPARED]

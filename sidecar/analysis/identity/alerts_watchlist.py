@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from sidecar.analysis.identity.calibration import shipped_calibration
-from sidecar.analysis.identity.gallery import Evidence, Gallery
+from sidecar.analysis.identity.gallery import Gallery, Probe
 from sidecar.analysis.identity.profiles import Floats
-from sidecar.analysis.identity.tracked_counts import TECHNIQUE
+from sidecar.analysis.identity.technique import TECHNIQUE
 
 WATCHLIST_P = 0.97
 WATCHLIST_P_MID_MATCH = 0.997
 
 
 def watch_chances(
-    gallery: Gallery, watched: Collection[str], accounts: Sequence[Callable[[str], Evidence]], own: str = ""
+    gallery: Gallery, watched: Collection[str], accounts: Sequence[Callable[[str], Probe]], own: str = ""
 ) -> Floats:
     """For each account, given as its evidence by view, the chance of being each known player but `own`.
 

@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
-from sidecar.analysis.identity.calibration import ALIAS_P, Calibration, shipped_calibration
-from sidecar.analysis.identity.doubt import check_owners
-from sidecar.analysis.identity.gallery import Company, Gallery
-from sidecar.analysis.identity.grounds import by_ground
-from sidecar.analysis.identity.habits import FAMILIES, PLAY, VIEWS, observe
-from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, Ground, Mask, Sample, ground_of
+from sidecar.analysis.identity.calibration import ALIAS_P, IdentityCalibration, shipped_calibration
+from sidecar.analysis.identity.gallery import CoPlayIndex, Gallery
+from sidecar.analysis.identity.map_effects import by_ground
+from sidecar.analysis.identity.outliers import check_owners
+from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, MapContext, Mask, Sample, ground_of
 from sidecar.analysis.identity.subject import Subject
-from sidecar.analysis.identity.tracked_counts import TECHNIQUE, technique_counts, technique_of
+from sidecar.analysis.identity.technique import TECHNIQUE, technique_counts, technique_of
+from sidecar.analysis.identity.vectorize import EXTRACTORS, PLAY, VIEWS, observe
 from sidecar.analysis.identity.vocabulary import HABIT_NAMES, Vocabulary
-from sidecar.analysis.protocol import Lobby, Outcome
-from sidecar.features.family import Family
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.features.base import FeatureExtractor
+from sidecar.match.accounts import Member
+from sidecar.match.aggregates import Fact
 from sidecar.messages import Identity
-from sidecar.play.ledgers import Fact
-from sidecar.play.members import Member
-from sidecar.records import Ledger, Row
+from sidecar.records import Aggregate, Row
 from sidecar.settings import AnalysisSettings
 
 _CANDIDATES = 5
@@ -34,19 +34,19 @@ _LEAST_ALIAS_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
 
 
 class IdentityAnalysis:
-    families: Sequence[type[Family]] = FAMILIES
-    ledgers: Sequence[Ledger[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
+    families: Sequence[type[FeatureExtractor]] = EXTRACTORS
+    ledgers: Sequence[Aggregate[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
 
     def __init__(self, settings: AnalysisSettings) -> None:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
 
-    def estimate(self, lobby: Lobby) -> Outcome:
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
         comparison = _Comparison(lobby, shipped_calibration())
         outcome = comparison.outcome(final=False)
         comparison.release()
         return outcome
 
-    def conclude(self, lobby: Lobby) -> Outcome:
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         comparison = _Comparison(lobby, shipped_calibration())
         outcome = comparison.outcome(final=True)
         outcome.rows = comparison.rows()
@@ -55,10 +55,10 @@ class IdentityAnalysis:
 
 
 class _Comparison:
-    def __init__(self, lobby: Lobby, calibration: Calibration) -> None:
+    def __init__(self, lobby: MatchSnapshot, calibration: IdentityCalibration) -> None:
         self._lobby, self._calibration = lobby, calibration
         self._gallery = Gallery.of(lobby.knowledge, lobby.header.game)
-        self._company = Company.of(lobby.knowledge)
+        self._company = CoPlayIndex.of(lobby.knowledge)
         self._ground = ground_of(lobby.header)
         self._seen = observe(lobby, self._gallery.yardstick(self._ground))
         self._subjects = [
@@ -66,11 +66,11 @@ class _Comparison:
         ]
         self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
 
-    def outcome(self, *, final: bool) -> Outcome:
+    def outcome(self, *, final: bool) -> AnalysisResult:
         alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
         read = not (final and Identity in self._lobby.unread)
         guesses = self._guesses() if read or self._may_find_alias(alerts) else {}
-        outcome = Outcome()
+        outcome = AnalysisResult()
         for at, subject in enumerate(self._subjects):
             found = [alerts.sharing(subject)]
             if at in guesses:
@@ -91,7 +91,7 @@ class _Comparison:
             player = subject.member.player.id
             if subject.latest:
                 play = subject.latest.get(PLAY)
-                grounds = {self._ground: Ground(play, shares[subject.member.stay.index])} if play else {}
+                grounds = {self._ground: MapContext(play, shares[subject.member.stay.index])} if play else {}
                 sample = Sample(self._gallery.next_serial, subject.latest, grounds, *checks[at])
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.identity.profiles import Floats
-from sidecar.play.stay import Stay
+from sidecar.match.session import PlayerSession
 
 MIN_ACTIONS = 3
 """A parked connection can pick up what it spawns on, so an action or two prove nothing."""
@@ -16,7 +16,7 @@ _SETTLED = 1e-7
 _MAX_LOG_ODDS = 25.0
 
 
-def simultaneous(stays: Sequence[Stay], now: float) -> NDArray[np.bool_]:
+def simultaneous(stays: Sequence[PlayerSession], now: float) -> NDArray[np.bool_]:
     """Which pairs of stays were really playing at the same time."""
     first, last = np.array([(stay.first_action, stay.last_action) for stay in stays]).reshape(-1, 2).T
     busy = np.array([stay.actions >= MIN_ACTIONS for stay in stays], dtype=bool)

@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from sidecar.analysis.identity.gallery import Likeness
-from sidecar.analysis.identity.habits import VIEWS
+from sidecar.analysis.identity.gallery import Similarity
 from sidecar.analysis.identity.profiles import Floats
+from sidecar.analysis.identity.vectorize import VIEWS
 from sidecar.analysis.shipped import read_shipped
 
 ALIAS_P = 0.7
@@ -20,7 +20,7 @@ class Scale(msgspec.Struct, frozen=True):
     offset: float
     ground_slope: float = 0.0
 
-    def log_ratio(self, likeness: Likeness) -> Floats:
+    def log_ratio(self, likeness: Similarity) -> Floats:
         """How much likelier this likeness is for one person than for two. With no trust it is 0."""
         ratio = self.slope * likeness.cosine
         ratio += self.ground_slope * likeness.on_ground
@@ -29,14 +29,14 @@ class Scale(msgspec.Struct, frozen=True):
         return ratio
 
 
-class Calibration(msgspec.Struct, frozen=True):
+class IdentityCalibration(msgspec.Struct, frozen=True):
     format: Literal[1]
     views: dict[str, Scale]
 
 
 @cache
-def shipped_calibration() -> Calibration:
-    neutral = Calibration(1, dict.fromkeys(VIEWS, Scale(0.0, 0.0)))
+def shipped_calibration() -> IdentityCalibration:
+    neutral = IdentityCalibration(1, dict.fromkeys(VIEWS, Scale(0.0, 0.0)))
     return read_shipped(
-        "identity.json", Calibration, fallback=neutral, meanwhile="nobody is recognised by their play"
+        "identity.json", IdentityCalibration, fallback=neutral, meanwhile="nobody is recognised by their play"
     )

@@ -4,7 +4,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sidecar.analysis.identity.profiles import Profile, Sketch
+from sidecar.analysis.identity.profiles import FeatureVector, Profile
 
 _PEOPLE = 64
 _SETTLED_MATCHES = 4
@@ -17,7 +17,7 @@ class _Rank(NamedTuple):
     matches: int
     last_serial: int
     player: str
-    sketches: list[Sketch]
+    sketches: list[FeatureVector]
 
 
 class Cohort:
@@ -33,7 +33,7 @@ class Cohort:
 
     def choose(
         self, known: Mapping[str, Profile], changed: Iterable[str], before_serial: int
-    ) -> list[list[Sketch]]:
+    ) -> list[list[FeatureVector]]:
         if before_serial < self._before_serial:
             changed = {*changed, *self._ranks}
         elif before_serial > self._before_serial:
@@ -58,7 +58,7 @@ class Cohort:
             insort(self._ranked, self._ranks[player])
 
 
-def settled(people: list[list[Sketch]]) -> list[list[Sketch]]:
+def settled(people: list[list[FeatureVector]]) -> list[list[FeatureVector]]:
     """Leaves out new accounts, if enough others remain.
 
     One may be an alias, and taking it for a second person teaches a metric to discount what the two share.

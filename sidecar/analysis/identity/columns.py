@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, first_of_each, unpack
+from sidecar.analysis.identity.profiles import Codes, FeatureVector, Floats, first_of_each, unpack
 
 _SLOTS = 1 << 15
 
@@ -33,7 +33,7 @@ class Columns:
             columns[missed] = places
         return columns
 
-    def table(self, sketches: Sequence[Sketch]) -> Floats:
+    def table(self, sketches: Sequence[FeatureVector]) -> Floats:
         rows, found, values = unpack(sketches)
         return self.spread(len(sketches), rows, self.of(found), values)
 

@@ -11,25 +11,25 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sidecar.analysis.identity.attendance import Attendance
 from sidecar.analysis.identity.cohort import Cohort, settled
-from sidecar.analysis.identity.grounds import GroundShifts, yardstick
-from sidecar.analysis.identity.habits import INPUT, PLAY, VIEWS
+from sidecar.analysis.identity.map_effects import GroundShifts, yardstick
 from sidecar.analysis.identity.metric import Metric, lengths, units
 from sidecar.analysis.identity.pasts import Pasts
+from sidecar.analysis.identity.prior import Attendance
 from sidecar.analysis.identity.profiles import (
     COMPANY,
     KEPT_SAMPLES,
     PROFILES,
+    FeatureVector,
     Floats,
     Mask,
     Profile,
-    Sketch,
     pooled_weights,
 )
-from sidecar.analysis.identity.tracked_view import TechniqueView
-from sidecar.knowledge import Knowledge
-from sidecar.play.ledgers import ACCOUNTS
+from sidecar.analysis.identity.technique import TechniqueView
+from sidecar.analysis.identity.vectorize import INPUT, PLAY, VIEWS
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.state import StateCache
 
 MIN_WEIGHT = 0.45
 """The least play that makes a candidate: nine kills and deaths, or 25 s of input."""
@@ -41,12 +41,12 @@ _PLACED_AT_ONCE = 256
 _COHORT_SAMPLES = KEPT_SAMPLES - REFIT_EVERY
 _RIDGES = {PLAY: 4.0, INPUT: 0.3}
 
-Evidence: TypeAlias = tuple[Sketch | None, Sketch | None]
+Probe: TypeAlias = tuple[FeatureVector | None, FeatureVector | None]
 """An account's stored mean and its sketch in this match."""
 
 
 @dataclass(frozen=True, slots=True)
-class Likeness:
+class Similarity:
     """With a row for each account asked about and a column for each known player.
 
     `trust` runs from 0 to 1, with how much has been seen of both. `on_ground` is what the cosine gains
@@ -63,7 +63,7 @@ class View:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._cohort: list[list[Sketch]] = []
+        self._cohort: list[list[FeatureVector]] = []
         self._chooser = Cohort(name, _COHORT_SAMPLES)
         self._known: dict[str, Profile] = {}
         self._unplaced: set[str] = set()
@@ -93,10 +93,10 @@ class View:
 
     def compare(
         self,
-        accounts: Sequence[Evidence],
-        by_ground: Sequence[Sequence[tuple[str, Sketch]]] = (),
+        accounts: Sequence[Probe],
+        by_ground: Sequence[Sequence[tuple[str, FeatureVector]]] = (),
         possible: Mask | None = None,
-    ) -> Likeness | None:
+    ) -> Similarity | None:
         """`by_ground` is the same accounts' `play`, split by map and mode. It is weighed where `possible`."""
         if self.metric is None:
             return None
@@ -105,12 +105,14 @@ class View:
         trust = _trust_in(weights, self.metric)[:, None] * self._trust
         cosine = (units(placed) @ self._directions.T).take(self._columns, axis=1)
         if not (self._shifts and by_ground):
-            return Likeness(cosine, trust, np.zeros(cosine.shape))
+            return Similarity(cosine, trust, np.zeros(cosine.shape))
         on_ground = self._shifts.agreement(by_ground, cosine * trust, possible)
         on_ground /= np.maximum(lengths(placed) * weights, 1e-9)[:, None]
-        return Likeness(cosine, trust, on_ground)
+        return Similarity(cosine, trust, on_ground)
 
-    def compare_each(self, matches: Sequence[Sketch | None], owners: Sequence[Profile]) -> Likeness | None:
+    def compare_each(
+        self, matches: Sequence[FeatureVector | None], owners: Sequence[Profile]
+    ) -> Similarity | None:
         """Each match with the profile in the same place, and nobody else."""
         if self.metric is None:
             return None
@@ -118,7 +120,7 @@ class View:
         ours, theirs = units(self.metric.placed(sketches)).reshape(2, len(matches), -1)
         weights, known = np.array([sketch.weight if sketch else 0.0 for sketch in sketches]).reshape(2, -1)
         trust = _trust_in(weights, self.metric) * _trust_in_known(known)
-        return Likeness((ours * theirs).sum(axis=1), trust, np.zeros(len(matches)))
+        return Similarity((ours * theirs).sum(axis=1), trust, np.zeros(len(matches)))
 
     def _catch_up(self, metric: Metric) -> None:
         known, changed = self._known, self._unplaced
@@ -178,13 +180,13 @@ def _trust_in_known(weights: Floats) -> Floats:
     return np.sqrt(weights / (weights + 2))
 
 
-def pooled(metric: Metric, accounts: Sequence[Evidence]) -> tuple[Floats, Floats]:
+def pooled(metric: Metric, accounts: Sequence[Probe]) -> tuple[Floats, Floats]:
     """Each account's mean deviation over its past and this match, and the weight of that mean."""
     return _mean_of(metric.deviations, accounts)
 
 
 def _mean_of(
-    rows_of: Callable[[Sequence[Sketch | None]], Floats], accounts: Sequence[Evidence]
+    rows_of: Callable[[Sequence[FeatureVector | None]], Floats], accounts: Sequence[Probe]
 ) -> tuple[Floats, Floats]:
     weights = np.array([pooled_weights(*account) for account in accounts])
     parts = rows_of([sketch for account in accounts for sketch in account])
@@ -194,7 +196,7 @@ def _mean_of(
 
 
 class Gallery:
-    def __init__(self, knowledge: Knowledge, game: str) -> None:
+    def __init__(self, knowledge: StateCache, game: str) -> None:
         self.profiles = knowledge.book(PROFILES, game)
         self.accounts = knowledge.book(ACCOUNTS)
         self._watched = (self.profiles.watch(), self.accounts.watch())
@@ -217,7 +219,7 @@ class Gallery:
         self._yardsticks: dict[str, dict[int, float]] = {}
 
     @classmethod
-    def of(cls, knowledge: Knowledge, game: str) -> "Gallery":
+    def of(cls, knowledge: StateCache, game: str) -> "Gallery":
         gallery = knowledge.derived((PROFILES.name, game), lambda: cls(knowledge, game))
         gallery._catch_up()
         return gallery
@@ -280,16 +282,16 @@ class Gallery:
         self.technique.update(known, changed, before_serial)
 
 
-class Company:
+class CoPlayIndex:
     """Who has played beside whom, in any game."""
 
-    def __init__(self, knowledge: Knowledge) -> None:
+    def __init__(self, knowledge: StateCache) -> None:
         self._book = knowledge.book(COMPANY)
         self._changed = self._book.watch()
         self._others: defaultdict[str, set[str]] = defaultdict(set)
 
     @classmethod
-    def of(cls, knowledge: Knowledge) -> "Company":
+    def of(cls, knowledge: StateCache) -> "CoPlayIndex":
         return knowledge.derived(COMPANY.name, lambda: cls(knowledge))
 
     def beside(self, player: str) -> set[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sidecar.analysis.identity.columns import Columns, distinct
-from sidecar.analysis.identity.profiles import Codes, Floats, Sketch, greatest, unpack
+from sidecar.analysis.identity.profiles import Codes, FeatureVector, Floats, greatest, unpack
 
 MAX_DIMENSIONS = 320
 _COMMON_STYLE = 0.5
@@ -28,14 +28,14 @@ class Metric:
     whitening: Floats
     """Upper triangular."""
     people: int
-    _placed: dict[Sketch | None, Floats] = field(default_factory=dict, repr=False, compare=False)
+    _placed: dict[FeatureVector | None, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def codes(self) -> Codes:
         return self.columns.codes
 
     @classmethod
-    def fit(cls, people: Sequence[Sequence[Sketch]], ridge: float) -> "Metric":
+    def fit(cls, people: Sequence[Sequence[FeatureVector]], ridge: float) -> "Metric":
         """From the sketches of each person's matches. `ridge` is the distrust of their covariance."""
         sketches = [sketch for person in people for sketch in person]
         columns, samples = _most_marked(sketches)
@@ -62,7 +62,7 @@ class Metric:
         whitening = _inverse_root(covariance).T
         return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
-    def deviations(self, sketches: Sequence[Sketch | None]) -> Floats:
+    def deviations(self, sketches: Sequence[FeatureVector | None]) -> Floats:
         """Each sketch less the usual player. A missing one deviates in nothing."""
         present = [sketch for sketch in sketches if sketch]
         deviations = self.columns.table(present) - self.centre
@@ -72,7 +72,7 @@ class Metric:
         found[[at for at, sketch in enumerate(sketches) if sketch]] = deviations
         return found
 
-    def placed(self, sketches: Sequence[Sketch | None]) -> Floats:
+    def placed(self, sketches: Sequence[FeatureVector | None]) -> Floats:
         """The whitened deviations. They are remembered, as a lobby asks for the same ones at every tick."""
         placed = self._placed
         if len(placed) > _MAX_PLACED:
@@ -81,7 +81,7 @@ class Metric:
             placed.update(zip(missing, self.whitened(self.deviations(missing)), strict=True))
         return np.array([placed[sketch] for sketch in sketches]).reshape(len(sketches), len(self.centre))
 
-    def release(self, sketches: Iterable[Sketch]) -> None:
+    def release(self, sketches: Iterable[FeatureVector]) -> None:
         """These will not be asked for again."""
         for sketch in sketches:
             self._placed.pop(sketch, None)
@@ -114,7 +114,7 @@ def _variance(samples: Floats) -> Floats:
     return np.maximum(variance, 0.0)
 
 
-def _most_marked(sketches: Sequence[Sketch]) -> tuple[Columns, Floats]:
+def _most_marked(sketches: Sequence[FeatureVector]) -> tuple[Columns, Floats]:
     """The habits that get a column, and the table of them."""
     rows, found, values = unpack(sketches)
     columns = Columns(distinct(found))

@@ -7,9 +7,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from sidecar.analysis.identity.habits import PLAY
 from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import Floats, Profile, Sketch
+from sidecar.analysis.identity.profiles import FeatureVector, Floats, Profile
+from sidecar.analysis.identity.vectorize import PLAY
 
 MIN_EARLIER_MATCHES = 5
 _MAX_KEPT = 128
@@ -19,7 +19,7 @@ _SERIAL = attrgetter("serial")
 class Past:
     """One account's matches, oldest first. A cut is the number of matches that count as earlier."""
 
-    def __init__(self, serials: list[int], sketches: list[Sketch], deviations: Floats) -> None:
+    def __init__(self, serials: list[int], sketches: list[FeatureVector], deviations: Floats) -> None:
         self.serials, self.sketches, self.deviations = serials, sketches, deviations
         weights = [sketch.weight for sketch in sketches]
         self._weights = np.array(weights)

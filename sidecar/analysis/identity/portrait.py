@@ -2,11 +2,11 @@
 
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.profiles import PROFILES, Profile
-from sidecar.analysis.identity.tracked_counts import TECHNIQUE
+from sidecar.analysis.identity.technique import TECHNIQUE
 from sidecar.analysis.identity.tracked_wording import shared_technique
 from sidecar.analysis.identity.vocabulary import Vocabulary
-from sidecar.analysis.identity.wording import Habit, shared_habits
-from sidecar.knowledge import Knowledge
+from sidecar.analysis.identity.wording import HabitComparison, shared_habits
+from sidecar.state import StateCache
 
 HABITS_SHOWN = 8
 MIN_DEPARTURE = 0.25
@@ -15,7 +15,7 @@ MIN_WEIGHT = 2.0
 """About three matches. What stands out in fewer is mostly chance."""
 
 
-def standing_out(knowledge: Knowledge, player: str) -> dict[str, list[Habit]]:
+def standing_out(knowledge: StateCache, player: str) -> dict[str, list[HabitComparison]]:
     """By game, the most telling first."""
     games = sorted(game for ledger, game in knowledge.books if ledger == PROFILES.name)
     return {
@@ -25,7 +25,7 @@ def standing_out(knowledge: Knowledge, player: str) -> dict[str, list[Habit]]:
     }
 
 
-def _in_game(knowledge: Knowledge, game: str, profile: Profile) -> list[Habit]:
+def _in_game(knowledge: StateCache, game: str, profile: Profile) -> list[HabitComparison]:
     """What a player shares with themselves is what an alert would name of their double."""
     gallery, names = Gallery.of(knowledge, game), sorted(Vocabulary.of(knowledge, game).names())
     sketches = {view: sketch for view, sketch in profile.views.items() if sketch.weight >= MIN_WEIGHT}

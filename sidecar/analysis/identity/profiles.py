@@ -11,8 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sidecar.play.ledgers import Fact
-from sidecar.records import Ledger, MatchHeader
+from sidecar.match.aggregates import Fact
+from sidecar.records import Aggregate, MatchHeader
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -37,7 +37,7 @@ def code_of(habit: str) -> int:
     return crc32(habit.encode("utf-8", "replace"))
 
 
-class Sketch(Struct, frozen=True):
+class FeatureVector(Struct, frozen=True):
     """A value for each habit, as two packed arrays. `weight` is the evidence: one long match is nearly 1."""
 
     weight: float
@@ -45,7 +45,7 @@ class Sketch(Struct, frozen=True):
     values: bytes
 
     @classmethod
-    def of(cls, weight: float, codes: Codes, values: Floats) -> "Sketch":
+    def of(cls, weight: float, codes: Codes, values: Floats) -> "FeatureVector":
         """Only the most marked habits are kept, as a log can invent weapons without end."""
         kept = values.nonzero()[0]
         if len(kept) > MAX_HABITS:
@@ -53,7 +53,7 @@ class Sketch(Struct, frozen=True):
         return cls(float(weight), codes[kept].astype(_CODE).tobytes(), values[kept].astype(_VALUE).tobytes())
 
     @classmethod
-    def of_rows(cls, weights: Sequence[float], codes: Codes, table: Floats) -> list["Sketch"]:
+    def of_rows(cls, weights: Sequence[float], codes: Codes, table: Floats) -> list["FeatureVector"]:
         """`of` for each row, in a few NumPy calls."""
         if len(codes) > MAX_HABITS:
             return [cls.of(weight, codes, row) for weight, row in zip(weights, table, strict=True)]
@@ -76,28 +76,28 @@ def greatest(values: Floats, most: int) -> NDArray[np.intp]:
     return taken.nonzero()[0]
 
 
-def codes_in(sketches: Sequence[Sketch]) -> Codes:
+def codes_in(sketches: Sequence[FeatureVector]) -> Codes:
     return np.frombuffer(b"".join([sketch.codes for sketch in sketches]), _CODE)
 
 
-def _values_in(sketches: Sequence[Sketch]) -> Floats:
+def _values_in(sketches: Sequence[FeatureVector]) -> Floats:
     return _HALF_FLOATS.take(np.frombuffer(b"".join([sketch.values for sketch in sketches]), _VALUE_BITS))
 
 
-def unpack(sketches: Sequence[Sketch]) -> tuple[NDArray[np.intp], Codes, Floats]:
+def unpack(sketches: Sequence[FeatureVector]) -> tuple[NDArray[np.intp], Codes, Floats]:
     """For every habit of every sketch: the sketch's place, the code and the value."""
     sizes = np.array([len(sketch.codes) for sketch in sketches], dtype=np.intp) // _CODE.itemsize
     return np.arange(len(sketches)).repeat(sizes), codes_in(sketches), _values_in(sketches)
 
 
-def pooled_weights(past: Sketch | None, latest: Sketch | None) -> tuple[float, float]:
+def pooled_weights(past: FeatureVector | None, latest: FeatureVector | None) -> tuple[float, float]:
     """What the past and the latest match each count for. The past fades only as new play replaces it."""
     if latest is None:
         return past.weight if past else 0.0, 0.0
     return past.weight * _FADE if past else 0.0, latest.weight
 
 
-def _blend(past: Sketch | None, latest: Sketch) -> Sketch:
+def _blend(past: FeatureVector | None, latest: FeatureVector) -> FeatureVector:
     if past is None:
         return latest
     earlier, later = pooled_weights(past, latest)
@@ -109,7 +109,7 @@ def _blend(past: Sketch | None, latest: Sketch) -> Sketch:
     codes = codes[order]
     starts = first_of_each(codes).nonzero()[0]
     total = earlier + later
-    return Sketch.of(total, codes[starts], np.add.reduceat(values[order], starts) / total)
+    return FeatureVector.of(total, codes[starts], np.add.reduceat(values[order], starts) / total)
 
 
 def first_of_each(ordered: Codes) -> NDArray[np.bool_]:
@@ -120,11 +120,11 @@ def first_of_each(ordered: Codes) -> NDArray[np.bool_]:
     return first
 
 
-class Ground(Struct, frozen=True):
+class MapContext(Struct, frozen=True):
     """An account's play on one map in one mode: against the others there, and as plain shares."""
 
-    habits: Sketch
-    shares: Sketch
+    habits: FeatureVector
+    shares: FeatureVector
 
 
 class Sample(Struct, frozen=True):
@@ -134,8 +134,8 @@ class Sample(Struct, frozen=True):
     """
 
     serial: int
-    views: dict[str, Sketch]
-    grounds: dict[str, Ground] = {}
+    views: dict[str, FeatureVector]
+    grounds: dict[str, MapContext] = {}
     doubtful: bool = False
     own_fit: float | None = None
     """The log ratio that it was played by the account's owner, if there was a profile to judge by."""
@@ -144,11 +144,11 @@ class Sample(Struct, frozen=True):
 class Profile(Struct, frozen=True):
     """`views` are fading means over all matches. `samples` and `grounds` are the last few, oldest first."""
 
-    views: dict[str, Sketch]
+    views: dict[str, FeatureVector]
     samples: tuple[Sample, ...]
     first_serial: int
     matches: int
-    grounds: dict[str, Ground] = {}
+    grounds: dict[str, MapContext] = {}
 
 
 def ground_of(header: MatchHeader) -> str:
@@ -166,7 +166,9 @@ def extended(profile: Profile | None, sample: Sample) -> Profile:
     grounds = dict(profile.grounds)
     for name, new in sample.grounds.items():
         old = grounds.pop(name, None)
-        grounds[name] = Ground(_blend(old.habits, new.habits), _blend(old.shares, new.shares)) if old else new
+        grounds[name] = (
+            MapContext(_blend(old.habits, new.habits), _blend(old.shares, new.shares)) if old else new
+        )
     return replace(profile, views=profile.views | blended, grounds=dict([*grounds.items()][-KEPT_GROUNDS:]))
 
 
@@ -178,8 +180,8 @@ def _fold_fact(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
     return row
 
 
-PROFILES = Ledger("identity-profiles", Sample, Profile, _fold_sample)
+PROFILES = Aggregate("identity-profiles", Sample, Profile, _fold_sample)
 """Scoped by game."""
 
-COMPANY = Ledger("identity-company", Fact, Fact, _fold_fact, unordered=True)
+COMPANY = Aggregate("identity-company", Fact, Fact, _fold_fact, unordered=True)
 """Keyed by two accounts, the lower id first, that played at the same time and so are two people."""

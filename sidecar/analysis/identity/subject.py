@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from sidecar.analysis.identity.gallery import Evidence
-from sidecar.analysis.identity.profiles import Profile, Sketch
-from sidecar.play.members import Member
+from sidecar.analysis.identity.gallery import Probe
+from sidecar.analysis.identity.profiles import FeatureVector, Profile
+from sidecar.match.accounts import Member
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,9 +13,9 @@ class Subject:
 
     member: Member
     past: Profile | None
-    latest: dict[str, Sketch]
+    latest: dict[str, FeatureVector]
 
-    def evidence(self, view: str) -> Evidence:
+    def evidence(self, view: str) -> Probe:
         return self.past.views.get(view) if self.past else None, self.latest.get(view)
 
     @property

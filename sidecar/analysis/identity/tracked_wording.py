@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sidecar.analysis.identity.gallery import Evidence
-from sidecar.analysis.identity.profiles import Sketch
-from sidecar.analysis.identity.tracked_counts import technique_code
-from sidecar.analysis.identity.tracked_model import TechniqueModel
-from sidecar.analysis.identity.wording import Habit
+from sidecar.analysis.identity.gallery import Probe
+from sidecar.analysis.identity.profiles import FeatureVector
+from sidecar.analysis.identity.technique import TechniqueModel, technique_code
+from sidecar.analysis.identity.wording import HabitComparison
 
 _TELLING_LOG_ODDS = 0.3
 _PHRASES = {
@@ -22,8 +21,8 @@ _PHRASES = {
 
 
 def shared_technique(
-    model: TechniqueModel | None, names: Iterable[str], account: Evidence, known: Sketch | None
-) -> list[Habit]:
+    model: TechniqueModel | None, names: Iterable[str], account: Probe, known: FeatureVector | None
+) -> list[HabitComparison]:
     """Of each kind, the habit that adds most to the odds, among those that both have more than is usual."""
     if model is None:
         return []
@@ -35,7 +34,7 @@ def shared_technique(
     )
     marked = np.flatnonzero((added > 0) & (np.minimum(new, old) > model.usual))
     name_of = {technique_code(name): name for name in names if name.split(":")[0].split("/")[0] in _PHRASES}
-    best: dict[str, Habit] = {}
+    best: dict[str, HabitComparison] = {}
     for at in marked.tolist():
         if name := name_of.get(int(model.codes[at])):
             group, _, thing = name.replace("_", " ").partition(":")
@@ -43,6 +42,6 @@ def shared_technique(
             phrase = _PHRASES[kind].format(thing=thing, setting=group.partition("/")[2])
             usual, strength = model.usual[at], float(added[at])
             numbers = (np.array([new[at], old[at], usual]) / np.sqrt(usual * (1 - usual))).round(2).tolist()
-            habit = Habit(strength >= _TELLING_LOG_ODDS, strength, phrase, phrase, *numbers)
+            habit = HabitComparison(strength >= _TELLING_LOG_ODDS, strength, phrase, phrase, *numbers)
             best[kind] = max(habit, best.get(kind, habit))
     return list(best.values())

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from sidecar.knowledge import Knowledge
-from sidecar.records import Key, Ledger, MatchHeader, Row
+from sidecar.records import Aggregate, Key, MatchHeader, Row
+from sidecar.state import StateCache
 
 MAX_NAMES = 2048
 """For one player, as a log can invent weapons without end."""
@@ -19,7 +19,7 @@ def _fold(known: Names | None, new: Names, _: MatchHeader) -> Names:
     return Names(tuple(sorted(dict.fromkeys((*(known.names if known else ()), *new.names)))[:MAX_NAMES]))
 
 
-HABIT_NAMES = Ledger("identity-habit-names", Names, Names, _fold)
+HABIT_NAMES = Aggregate("identity-habit-names", Names, Names, _fold)
 """Scoped by game. A name is kept with the players of the first match that had it, not with everyone.
 
 Once they are all gone, the next match that has it brings it back.
@@ -27,14 +27,14 @@ Once they are all gone, the next match that has it brings it back.
 
 
 class Vocabulary:
-    def __init__(self, knowledge: Knowledge, game: str) -> None:
+    def __init__(self, knowledge: StateCache, game: str) -> None:
         self._game, self._book = game, knowledge.book(HABIT_NAMES, game)
         self._changed = self._book.watch()
         self._names: set[str] = set()
         self._read: dict[Key, tuple[str, ...]] = {}
 
     @classmethod
-    def of(cls, knowledge: Knowledge, game: str) -> "Vocabulary":
+    def of(cls, knowledge: StateCache, game: str) -> "Vocabulary":
         return knowledge.derived((HABIT_NAMES.name, game), lambda: cls(knowledge, game))
 
     def names(self) -> set[str]:

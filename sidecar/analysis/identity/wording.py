@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.analysis.identity.gallery import Evidence, pooled
+from sidecar.analysis.identity.gallery import Probe, pooled
 from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import Floats, Sketch, code_of
+from sidecar.analysis.identity.profiles import FeatureVector, Floats, code_of
 
 
-class Habit(NamedTuple):
+class HabitComparison(NamedTuple):
     """The greater is the one to name first: one that an admin can watch for, then the more marked."""
 
     telling: bool
@@ -119,8 +119,8 @@ def _span(lower_edge: int) -> str:
 
 
 def shared_habits(
-    metric: Metric, names: Sequence[str], account: Evidence, known: Sketch | None
-) -> list[Habit]:
+    metric: Metric, names: Sequence[str], account: Probe, known: FeatureVector | None
+) -> list[HabitComparison]:
     """Of each group, the habit in which both stand out most the same way."""
     ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
     agreement = np.where(ours * theirs > 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
@@ -128,15 +128,17 @@ def shared_habits(
 
 
 def differing_habits(
-    metric: Metric, names: Sequence[str], account: Evidence, known: Sketch | None
-) -> list[Habit]:
+    metric: Metric, names: Sequence[str], account: Probe, known: FeatureVector | None
+) -> list[HabitComparison]:
     """Of each group, the habit in which the two stand out most in opposite ways."""
     ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
     conflict = np.where(ours * theirs < 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
     return _most_marked(metric, names, conflict * np.sign(ours), ours, theirs)
 
 
-def changed_habits(metric: Metric, names: Sequence[str], recent: Floats, earlier: Floats) -> list[Habit]:
+def changed_habits(
+    metric: Metric, names: Sequence[str], recent: Floats, earlier: Floats
+) -> list[HabitComparison]:
     """Of each group, the habit that has moved furthest from one side of the usual to the other."""
     ours, theirs = recent / metric.spread, earlier / metric.spread
     return _most_marked(metric, names, np.where(ours * theirs < 0, ours - theirs, 0.0), ours, theirs)
@@ -144,13 +146,13 @@ def changed_habits(metric: Metric, names: Sequence[str], recent: Floats, earlier
 
 def _most_marked(
     metric: Metric, names: Sequence[str], marks: Floats, new: Floats, known: Floats
-) -> list[Habit]:
+) -> list[HabitComparison]:
     """A mark is positive for more of a habit, and negative for less."""
     name_of = {code_of(name): name for name in names}
     marked = np.abs(marks).max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
     usual = metric.centre / metric.spread
     numbers = np.column_stack([new + usual, known + usual, usual]).round(2)
-    best: dict[str, Habit] = {}
+    best: dict[str, HabitComparison] = {}
     codes, signed = metric.codes.tolist(), marks.tolist()
     for at in marks.nonzero()[0].tolist():
         name, mark = name_of.get(codes[at]), signed[at]
@@ -158,6 +160,8 @@ def _most_marked(
             group = name.partition(":")[0].partition("/")[0]
             rank = bool(group in _TELLING and mark >= marked), abs(mark)
             if group not in best or rank >= best[group][:2]:
-                habit = Habit(*rank, phrase, phrase_of(name, more=True) or phrase, *numbers[at].tolist())
+                habit = HabitComparison(
+                    *rank, phrase, phrase_of(name, more=True) or phrase, *numbers[at].tolist()
+                )
                 best[group] = max(habit, best.get(group, habit))
     return list(best.values())

@@ -4,33 +4,32 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sidecar.analysis.protocol import Lobby, Outcome
-from sidecar.analysis.skill.looks import LOOKS, EarlyLook
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.analysis.skill.examples import LOOKS, ExampleCollector
+from sidecar.analysis.skill.features import (
+    EXTRACTORS,
+    FEATURES,
+    EvidenceSource,
+    LobbyReadings,
+    has_played,
+    rated_members,
+    read,
+)
 from sidecar.analysis.skill.model import RapidModel, model_for
-from sidecar.analysis.skill.newcomers import DEBUTS
 from sidecar.analysis.skill.rating import (
     NEWCOMER,
     RATINGS,
     Evidence,
     Rating,
-    Showing,
+    RatingState,
     mode_kind,
     scope,
     standing,
 )
-from sidecar.analysis.skill.readings import (
-    FAMILIES,
-    FEATURES,
-    LobbyReadings,
-    Source,
-    has_played,
-    rated_members,
-    read,
-)
 from sidecar.analysis.skill.results import Entrant, result_evidence
-from sidecar.analysis.skill.smurf import debuts
+from sidecar.analysis.skill.smurf import DEBUTS, debuts
 from sidecar.features.performance import Performance
-from sidecar.play.members import Member
+from sidecar.match.accounts import Member
 from sidecar.settings import AnalysisSettings
 
 _NOTHING = Evidence()
@@ -42,14 +41,14 @@ class SkillAnalysis:
     `model` replaces the server's own and the shipped one.
     """
 
-    families = (*FAMILIES, EarlyLook)
+    families = (*EXTRACTORS, ExampleCollector)
     ledgers = (RATINGS, LOOKS, DEBUTS)
 
     def __init__(self, settings: AnalysisSettings, model: RapidModel | None = None) -> None:
         self._model = model
 
-    def estimate(self, lobby: Lobby) -> Outcome:
-        outcome, header, members = Outcome(), lobby.header, rated_members(lobby)
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
+        outcome, header, members = AnalysisResult(), lobby.header, rated_members(lobby)
         if not members:
             return outcome
         kind = mode_kind(header)
@@ -70,16 +69,18 @@ class SkillAnalysis:
                 outcome.rows.append(RATINGS.row(where, member.player.id, "", row))
         return outcome
 
-    def conclude(self, lobby: Lobby) -> Outcome:
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         outcome = self.estimate(lobby)
         new = debuts(lobby, outcome.estimates)
-        rows = [*outcome.rows, *new.rows, *lobby.features(EarlyLook).rows(lobby)]
-        return Outcome(outcome.estimates, new.findings, rows)
+        rows = [*outcome.rows, *new.rows, *lobby.features(ExampleCollector).rows(lobby)]
+        return AnalysisResult(outcome.estimates, new.findings, rows)
 
 
-def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
-    evidence: dict[Source, list[Evidence]] = dict.fromkeys(FEATURES, [_NOTHING] * len(readings.played_s))
-    basis: dict[Source, tuple[str, ...]] = dict.fromkeys(FEATURES, ())
+def _rapid(model: RapidModel, readings: LobbyReadings) -> list[RatingState]:
+    evidence: dict[EvidenceSource, list[Evidence]] = dict.fromkeys(
+        FEATURES, [_NOTHING] * len(readings.played_s)
+    )
+    basis: dict[EvidenceSource, tuple[str, ...]] = dict.fromkeys(FEATURES, ())
     for source, found in readings.sources.items():
         if part := model.parts.get(source):
             evidence[source] = part.evidence(source, found, readings.level if source == "play" else 0.0)
@@ -94,17 +95,17 @@ def _rapid(model: RapidModel, readings: LobbyReadings) -> list[Showing]:
         else:
             play, words = _NOTHING, basis["input"] if keys.weight > 0 else ()
         keys = keys if keys.weight > 0 else _NOTHING
-        showings.append(Showing(play, keys, basis=words, observed_s=played_s, matches=1))
+        showings.append(RatingState(play, keys, basis=words, observed_s=played_s, matches=1))
     return showings
 
 
 def _with_results(
-    lobby: Lobby,
+    lobby: MatchSnapshot,
     members: Sequence[Member],
-    pasts: Sequence[Showing],
-    rapid: Sequence[Showing],
+    pasts: Sequence[RatingState],
+    rapid: Sequence[RatingState],
     readings: LobbyReadings,
-) -> list[Showing]:
+) -> list[RatingState]:
     """The rapid estimate is the prior that the finishing order updates."""
     stayed = readings.stayed_s
     longest = max(*stayed, 1e-9)

@@ -11,9 +11,17 @@ import structlog
 from msgspec import Meta, Struct
 
 from sidecar.analysis.shipped import read_shipped
+from sidecar.analysis.skill.features import (
+    BASIS,
+    COLUMNS,
+    FEATURES,
+    PSEUDO_COUNT,
+    Array,
+    EvidenceSource,
+    Readings,
+)
 from sidecar.analysis.skill.rating import Evidence
-from sidecar.analysis.skill.readings import BASIS, COLUMNS, FEATURES, PSEUDO_COUNT, Array, Readings, Source
-from sidecar.knowledge import Knowledge
+from sidecar.state import StateCache
 
 SHIPPED = "skill.json"
 
@@ -49,7 +57,7 @@ class Part(Struct, frozen=True):
     curves: tuple[Curve, ...]
     calibration: Calibration
 
-    def evidence(self, source: Source, readings: Readings, level: float = 0.0) -> list[Evidence]:
+    def evidence(self, source: EvidenceSource, readings: Readings, level: float = 0.0) -> list[Evidence]:
         """For each row. `level` is the skill that a score of zero stands for."""
         calibration = self.calibration
         scores = unshrunk(source, score(self.curves, source, readings.features), readings.amount)
@@ -62,14 +70,14 @@ class Part(Struct, frozen=True):
             for weight, value in zip((amount / calibration.noise).tolist(), scores.tolist(), strict=True)
         ]
 
-    def basis(self, source: Source, readings: Readings) -> set[str]:
+    def basis(self, source: EvidenceSource, readings: Readings) -> set[str]:
         missing, columns = _missing(readings.features), COLUMNS[source]
         return {BASIS[curve.feature] for curve in self.curves if not missing[columns[curve.feature]]}
 
 
 class RapidModel(Struct, frozen=True, omit_defaults=True):
     format: Literal[1]
-    parts: dict[Source, Part]
+    parts: dict[EvidenceSource, Part]
     labelled: bool = False
     """It was fitted to an admin's labels, so no refit replaces it."""
 
@@ -82,7 +90,7 @@ class RapidModel(Struct, frozen=True, omit_defaults=True):
         return msgspec.json.encode(self)
 
 
-def score(curves: Sequence[Curve], source: Source, features: Array) -> Array:
+def score(curves: Sequence[Curve], source: EvidenceSource, features: Array) -> Array:
     """A feature that is missing adds nothing, which is what an average one adds."""
     missing, columns = _missing(features), COLUMNS[source]
     used = [curve for curve in curves if not missing[columns[curve.feature]]]
@@ -99,7 +107,7 @@ def _missing(features: Array) -> list[bool]:
     return missing
 
 
-def unshrunk(source: Source, scores: Array, amount: Array) -> Array:
+def unshrunk(source: EvidenceSource, scores: Array, amount: Array) -> Array:
     """Undoes the pull of the pseudo-count, since the prior will pull a measurement again."""
     return scores * (1 + PSEUDO_COUNT / np.maximum(amount, 1e-9)) if source == "play" else scores
 
@@ -109,14 +117,14 @@ def model_name(game: str) -> str:
     return f"skill/{game}"
 
 
-def own_model(knowledge: Knowledge, game: str) -> RapidModel | None:
+def own_model(knowledge: StateCache, game: str) -> RapidModel | None:
     try:
         return msgspec.json.decode(knowledge.models.get(model_name(game), b""), type=RapidModel)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
-def model_for(knowledge: Knowledge, game: str) -> RapidModel:
+def model_for(knowledge: StateCache, game: str) -> RapidModel:
     """The server's own model, with the shipped one for any source that it lacks."""
     data = knowledge.models.get(model_name(game))
     return shipped() if data is None else _own(data, game)

@@ -12,9 +12,9 @@ from typing import Literal, TypeAlias, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Player, Skill, Tier
-from sidecar.records import Ledger, MatchHeader
+from sidecar.records import Aggregate, MatchHeader
+from sidecar.state import StateCache
 
 ModeKind: TypeAlias = Literal["ffa", "team"]
 
@@ -67,7 +67,7 @@ class Evidence(Struct, frozen=True, gc=False):
         )
 
 
-class Showing(Struct, frozen=True, gc=False):
+class RatingState(Struct, frozen=True, gc=False):
     """What one match, or all of someone's matches, showed. `date` is that of the last.
 
     `carried` is what their first match of this kind of mode took over from the other kind.
@@ -92,13 +92,13 @@ class Showing(Struct, frozen=True, gc=False):
         mean = total / precision
         return mean if -_LIMIT < mean < _LIMIT else copysign(_LIMIT, mean), precision**-0.5
 
-    def on(self, date: float) -> "Showing":
+    def on(self, date: float) -> "RatingState":
         """As it stands after time away."""
         days = min((date - self.date) / _DAY_S, _MAX_DAYS_AWAY)
         if days <= 0:
             return self
         drift = _DRIFT_PER_DAY * days
-        return Showing(
+        return RatingState(
             self.play.drifted(drift),
             self.input.drifted(drift),
             self.results.drifted(drift),
@@ -109,9 +109,9 @@ class Showing(Struct, frozen=True, gc=False):
             self.carried.drifted(drift),
         )
 
-    def then(self, match: "Showing") -> "Showing":
+    def then(self, match: "RatingState") -> "RatingState":
         drift = _DRIFT_PER_MATCH * min(1.0, match.results.weight + match.input.weight)
-        return Showing(
+        return RatingState(
             self.play.then(drift, match.play),
             self.input.then(drift, match.input),
             self.results.then(drift, match.results),
@@ -129,20 +129,20 @@ def _joined(words: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted({*words, *more}))
 
 
-NEWCOMER = Showing()
+NEWCOMER = RatingState()
 
 
-def _fold(past: Showing | None, match: Showing, header: MatchHeader) -> Showing:
+def _fold(past: RatingState | None, match: RatingState, header: MatchHeader) -> RatingState:
     past = past or NEWCOMER
     date, undated = header.advance(past.date, past.undated)
     return replace(past.on(header.date).then(match), date=date, undated=undated)
 
 
-def _shown_again(earlier: Showing, match: Showing) -> Showing:
+def _shown_again(earlier: RatingState, match: RatingState) -> RatingState:
     return replace(match, matches=0) if earlier.matches else match
 
 
-RATINGS = Ledger("ratings", Showing, Showing, _fold, repeated=_shown_again)
+RATINGS = Aggregate("ratings", RatingState, RatingState, _fold, repeated=_shown_again)
 
 
 class Rating(Struct, frozen=True):
@@ -156,7 +156,7 @@ class Rating(Struct, frozen=True):
     matches: int
 
     @classmethod
-    def of(cls, showing: Showing) -> "Rating":
+    def of(cls, showing: RatingState) -> "Rating":
         mean, deviation = showing.belief()
         return cls(
             round(CENTRE + SPREAD * mean, 2),
@@ -195,8 +195,8 @@ def scope(game: str, kind: ModeKind) -> str:
 
 
 def standing(
-    knowledge: Knowledge, player_id: str, game: str, kind: ModeKind, date: float | None = None
-) -> Showing:
+    knowledge: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
+) -> RatingState:
     """Their matches of this kind of mode or, before the first, what those of the other kind suggest."""
     if own := _stored(knowledge, player_id, scope(game, kind), date):
         return own
@@ -204,19 +204,19 @@ def standing(
     mean, deviation = (other or NEWCOMER).belief()
     if (weight := deviation**-2 - 1) <= 0:
         return NEWCOMER
-    return Showing(
+    return RatingState(
         carried=Evidence(weight, mean / deviation**2, weight * _OTHER_KIND_FLOOR), basis=("other_modes",)
     )
 
 
-def _stored(knowledge: Knowledge, player_id: str, where: str, date: float | None) -> Showing | None:
+def _stored(knowledge: StateCache, player_id: str, where: str, date: float | None) -> RatingState | None:
     book = knowledge.books.get((RATINGS.name, where))
-    showing: Showing | None = book.get(player_id) if book else None
+    showing: RatingState | None = book.get(player_id) if book else None
     return showing if showing is None or date is None else showing.on(date)
 
 
 def stored_rating(
-    knowledge: Knowledge, player_id: str, game: str, kind: ModeKind, date: float | None = None
+    knowledge: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> Rating:
     """The rating that their next match would start from. With a `date`, time away counts."""
     return Rating.of(standing(knowledge, player_id, game, kind, date))

@@ -8,13 +8,12 @@ from typing import Literal, get_args
 import msgspec
 import numpy as np
 
-from sidecar.analysis.skill.contest import contest, left_out
-from sidecar.analysis.skill.fitting import Examples, deal, fit
-from sidecar.analysis.skill.looks import LOOKS, StoredLook
+from sidecar.analysis.skill.examples import LOOKS, StoredExample
+from sidecar.analysis.skill.features import FEATURES, EvidenceSource
 from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name, own_model
 from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, is_regular, scope
-from sidecar.analysis.skill.readings import FEATURES, Source
-from sidecar.knowledge import Knowledge
+from sidecar.analysis.skill.train import Examples, contest, deal, fit, left_out
+from sidecar.state import StateCache
 
 MIN_REGULARS = 12
 """Twice what `train` asks for, since nobody reads the figures before this model serves."""
@@ -47,7 +46,7 @@ def note_name(game: str) -> str:
     return f"skill-refit/{game}"
 
 
-def refit(knowledge: Knowledge, game: str) -> Refit | None:
+def refit(knowledge: StateCache, game: str) -> Refit | None:
     """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
     if not _is_due(knowledge, game):
         return None
@@ -60,7 +59,7 @@ def refit(knowledge: Knowledge, game: str) -> Refit | None:
     return found
 
 
-def _is_due(knowledge: Knowledge, game: str) -> bool:
+def _is_due(knowledge: StateCache, game: str) -> bool:
     try:
         last = msgspec.json.decode(knowledge.models.get(note_name(game), b"{}"), type=_LastTry)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -70,7 +69,7 @@ def _is_due(knowledge: Knowledge, game: str) -> bool:
     return withdrawn or knowledge.settled_matches() >= last.matches + gap
 
 
-def _challenge(knowledge: Knowledge, game: str, found: Refit) -> dict[Source, Part]:
+def _challenge(knowledge: StateCache, game: str, found: Refit) -> dict[EvidenceSource, Part]:
     """The parts that beat those in use. Notes the verdicts and the teachers in `found`."""
     book, regulars, won = knowledge.book(LOOKS, game), _regulars(knowledge, game), {}
     for source in FEATURES:
@@ -90,7 +89,7 @@ def _challenge(knowledge: Knowledge, game: str, found: Refit) -> dict[Source, Pa
     return won
 
 
-def _regulars(knowledge: Knowledge, game: str) -> dict[str, float]:
+def _regulars(knowledge: StateCache, game: str) -> dict[str, float]:
     """Ratings by results alone, so that no model learns its own opinions. The latest to play are first."""
     books = [knowledge.book(RATINGS, scope(game, kind)) for kind in get_args(ModeKind)]
     found = []
@@ -104,7 +103,10 @@ def _regulars(knowledge: Knowledge, game: str) -> dict[str, float]:
 
 
 def _fit(
-    source: Source, looks: Mapping[str, list[StoredLook]], ratings: Mapping[str, float], in_use: Part | None
+    source: EvidenceSource,
+    looks: Mapping[str, list[StoredExample]],
+    ratings: Mapping[str, float],
+    in_use: Part | None,
 ) -> tuple[Part | None, str]:
     people = sorted(looks, key=lambda player: (ratings[player], player))
     skills = [NormalDist().inv_cdf((place + 0.5) / len(people)) for place in range(len(people))]

@@ -1,15 +1,107 @@
 """The `smurf` alert: a new account that plays far above this server's newcomers."""
 
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 from math import log, sqrt
 from statistics import NormalDist
 
-from sidecar.analysis.protocol import Finding, Lobby, Outcome
-from sidecar.analysis.skill.newcomers import DEBUTS, MIN_FIGHTS, NEW_FOR_MATCHES, Debut, usual_debut
+from msgspec import Struct
+
+from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
 from sidecar.features.performance import Performance
+from sidecar.match.accounts import Member
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Skill
-from sidecar.play.ledgers import ACCOUNTS
-from sidecar.play.members import Member
+from sidecar.records import Aggregate, Key, MatchHeader
+from sidecar.state import StateCache, StateTable
+
+NEW_FOR_MATCHES = 5
+MIN_FIGHTS = 20
+
+
+class NewcomerStats(Struct, frozen=True):
+    """An account's first matches, and its rating after the last of them."""
+
+    matches: int = 0
+    kills: int = 0
+    deaths: int = 0
+    rating: float = 0.0
+
+    @property
+    def fights(self) -> int:
+        return self.kills + self.deaths
+
+    @property
+    def log_ratio(self) -> float:
+        return log((self.kills + 1) / (self.deaths + 1))
+
+    def then(self, match: "NewcomerStats") -> "NewcomerStats":
+        if self.matches >= NEW_FOR_MATCHES:  # a merged account's first matches are not the person's
+            return self
+        return NewcomerStats(
+            self.matches + 1, self.kills + match.kills, self.deaths + match.deaths, match.rating
+        )
+
+
+def _fold(past: NewcomerStats | None, match: NewcomerStats, _: MatchHeader) -> NewcomerStats:
+    return (past or NewcomerStats()).then(match)
+
+
+DEBUTS = Aggregate("debuts", NewcomerStats, NewcomerStats, _fold)
+
+
+class Usual(Struct, frozen=True):
+    """Of `count` newcomers: the median rating and share of fights won, and upper quartiles as `strong_`."""
+
+    count: int
+    rating: float
+    share: float
+    strong_rating: float
+    strong_log_ratio: float
+
+
+def usual_debut(knowledge: StateCache, game: str, but: str) -> Usual | None:
+    """Among those with `MIN_FIGHTS`, all `but` one player. None if they are under three."""
+    book = knowledge.book(DEBUTS, game)
+    return knowledge.derived((DEBUTS.name, game), lambda: _Standings(book)).without((but, ""))
+
+
+class _Standings:
+    """Keeps the debuts in order by each measure, so that no match has to go through them all."""
+
+    def __init__(self, book: StateTable[NewcomerStats]) -> None:
+        self._book, self._changed = book, book.watch()
+        self._measures: dict[Key, tuple[float, float, float]] = {}
+        self._ordered: tuple[list[float], ...] = ([], [], [])
+
+    def without(self, key: Key) -> Usual | None:
+        while self._changed:
+            changed = self._changed.pop()
+            self._put(changed, self._book.states.get(changed))
+        self._put(key, None)
+        self._changed.add(key)
+        ratings, shares, log_ratios = self._ordered
+        if len(ratings) < 3:
+            return None
+        medians = _quantile(ratings, 0.5), _quantile(shares, 0.5)
+        return Usual(len(ratings), *medians, _quantile(ratings, 0.75), _quantile(log_ratios, 0.75))
+
+    def _put(self, key: Key, debut: NewcomerStats | None) -> None:
+        if old := self._measures.pop(key, None):
+            for ordered, value in zip(self._ordered, old, strict=True):
+                del ordered[bisect_left(ordered, value)]
+        if debut and debut.fights >= MIN_FIGHTS:
+            new = self._measures[key] = debut.rating, debut.kills / debut.fights, debut.log_ratio
+            for ordered, value in zip(self._ordered, new, strict=True):
+                insort(ordered, value)
+
+
+def _quantile(ordered: list[float], share: float) -> float:
+    """As `statistics.quantiles` has it, without the sorting."""
+    place = share * (len(ordered) + 1)
+    below = min(int(place), len(ordered) - 1)
+    return ordered[below - 1] * (below + 1 - place) + ordered[below] * (place - below)
+
 
 MIN_NEWCOMERS = 8
 MIN_KNOWN_OPPONENTS = 2
@@ -26,7 +118,7 @@ _FORM = 0.2
 """The variance, from match to match, of the logarithm of one person's kills per death."""
 
 
-def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
+def debuts(lobby: MatchSnapshot, estimates: Iterable[object]) -> AnalysisResult:
     """Rows for the new accounts of a finished match, and a finding for each that stands out."""
     skills = {each.player.id: each for each in estimates if isinstance(each, Skill)}
     accounts, book = lobby.knowledge.book(ACCOUNTS), lobby.knowledge.book(DEBUTS, lobby.header.game)
@@ -34,20 +126,20 @@ def debuts(lobby: Lobby, estimates: Iterable[object]) -> Outcome:
     new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
     new_stays = {member.stay.index for member in new}
     regulars = [member for member in people if member.stay.index not in new_stays]
-    outcome = Outcome()
+    outcome = AnalysisResult()
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
             continue
-        match = Debut(1, *_score(lobby, member), skill.rating)
+        match = NewcomerStats(1, *_score(lobby, member), skill.rating)
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
-        debut = (book.get(member.player.id) or Debut()).then(match)
+        debut = (book.get(member.player.id) or NewcomerStats()).then(match)
         known = sum(_opposed(lobby, member, other) for other in regulars)
         if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
             outcome.findings.append(finding)
     return outcome
 
 
-def _score(lobby: Lobby, member: Member) -> tuple[int, int]:
+def _score(lobby: MatchSnapshot, member: Member) -> tuple[int, int]:
     """Kills and deaths, less those against bots that are not rated: anyone can rout an easy bot."""
     bots = {other.stay.index for other in lobby.members if other.stay.bot and not other.analysed}
     own, kills, deaths = member.stay.index, member.stay.kills, member.stay.deaths
@@ -61,16 +153,16 @@ def _score(lobby: Lobby, member: Member) -> tuple[int, int]:
     return kills, deaths
 
 
-def _opposed(lobby: Lobby, one: Member, other: Member) -> bool:
+def _opposed(lobby: MatchSnapshot, one: Member, other: Member) -> bool:
     return not lobby.header.has_teams or one.stay.played_for != other.stay.played_for
 
 
-def _chance_of_rout(debut: Debut, strong: float) -> float:
+def _chance_of_rout(debut: NewcomerStats, strong: float) -> float:
     luck = sqrt(1 / (debut.kills + 1) + 1 / (debut.deaths + 1) + _FORM / debut.matches)
     return 1 - NormalDist(debut.log_ratio, luck).cdf(strong + log(_ROUT))
 
 
-def _finding(lobby: Lobby, skill: Skill, debut: Debut, known: int) -> Finding | None:
+def _finding(lobby: MatchSnapshot, skill: Skill, debut: NewcomerStats, known: int) -> Finding | None:
     player, knowledge = skill.player, lobby.knowledge
     if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths:
         return None

@@ -7,13 +7,13 @@ from importlib.metadata import version
 
 from sidecar.answers import board_order
 from sidecar.cli.reports.terminal import counted
-from sidecar.console.web.pictures.ratings import Estimate
-from sidecar.console.web.report import Board, Log, Place, Ranked, Report
+from sidecar.console.web.charts.ratings import Estimate
+from sidecar.console.web.report import Log, Ranked, Report, ReportBoard, ReportRow
 from sidecar.messages import Teams
 from sidecar.replay import Reading
 from sidecar.replay.census import Census
-from sidecar.replay.chronicle import Chronicle, Occasion, Run, is_passing
 from sidecar.replay.findings import Career, Findings
+from sidecar.replay.report_data import Occasion, ReportData, Run, is_passing
 from sidecar.settings import AnalysisSettings
 
 BOARDS_SHOWN = 6
@@ -30,7 +30,7 @@ _ANALYSES = {
 
 def report_of(
     findings: Findings,
-    chronicle: Chronicle,
+    chronicle: ReportData,
     readings: Sequence[Reading],
     census: Census,
     settings: AnalysisSettings,
@@ -82,21 +82,21 @@ def _appearances(runs: dict[str, Run]) -> int:
     return sum(len(run.ratings) for run in runs.values())
 
 
-def _place(occasion: Occasion) -> Place:
+def _place(occasion: Occasion) -> ReportRow:
     header = occasion.header
-    return Place(occasion.number, header.map, header.date if header.dated else None)
+    return ReportRow(occasion.number, header.map, header.date if header.dated else None)
 
 
 def _as_last_named(findings: Findings, teams: Teams) -> Teams:
     return teams.model_copy(update={"groups": [list(map(findings.as_last_named, g)) for g in teams.groups]})
 
 
-def _board(findings: Findings, game: str, mode_kind: str, runs: dict[str, Run]) -> Board:
+def _board(findings: Findings, game: str, mode_kind: str, runs: dict[str, Run]) -> ReportBoard:
     def order(run: Run) -> tuple[bool, float]:
         return board_order(run.latest.rating, run.latest.sigma, len(run.ratings))
 
     best = nsmallest(PLAYERS_SHOWN, runs.values(), key=order)
-    return Board(game, mode_kind, len(runs), [_ranked(findings, run) for run in best])
+    return ReportBoard(game, mode_kind, len(runs), [_ranked(findings, run) for run in best])
 
 
 def _ranked(findings: Findings, run: Run) -> Ranked:
@@ -127,7 +127,7 @@ def _left_out(
         )
 
 
-def _weaknesses(judged: Sequence[Career], chronicle: Chronicle, *, thin: bool) -> Iterator[tuple[str, str]]:
+def _weaknesses(judged: Sequence[Career], chronicle: ReportData, *, thin: bool) -> Iterator[tuple[str, str]]:
     if thin:
         yield "Few matches per player", "Evidence adds up from match to match, and most alerts need several."
     if by_name := sum(not career.verified and not career.bot for career in judged):

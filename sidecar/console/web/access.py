@@ -7,13 +7,12 @@ from urllib.parse import urlencode
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from sidecar.console.web import passes
+from sidecar.console.web import auth
 from sidecar.console.web.app import STATIC
-from sidecar.console.web.guesses import Guesses
+from sidecar.console.web.auth import LoginLimiter, Sessions
 from sidecar.console.web.pages.deciding import hand_back
 from sidecar.console.web.policy import Policy, Role, is_loopback, origin_of
 from sidecar.console.web.rendering import page
-from sidecar.console.web.sessions import Sessions
 from sidecar.console.web.visitor import Visitor, admit
 
 _LOOKING = ("GET", "HEAD")
@@ -31,7 +30,7 @@ class Access:
         self.policy = policy
         self.sessions = sessions
         self.files = frozenset(f"/static/{file.name}" for file in STATIC.iterdir())
-        self._guesses = Guesses()
+        self._guesses = LoginLimiter()
 
     def try_token(self, request: web.Request, token: str) -> Role | None:
         client, now = _client(request), time.monotonic()
@@ -42,14 +41,14 @@ class Access:
         return role
 
     def issue(self, role: Role, name: str) -> str:
-        cookie = passes.issue(self.policy.tokens[role], name, time.time())
+        cookie = auth.issue(self.policy.tokens[role], name, time.time())
         self.sessions.begin(cookie)
         return cookie
 
     def try_cookie(self, cookie: str) -> tuple[Role, str] | None:
         """One that is made from a guess at the token has no session, so it tells the guesser nothing."""
-        if passes.is_current(cookie, time.time()) and cookie in self.sessions:
-            return passes.holder(cookie, self.policy.tokens)
+        if auth.is_current(cookie, time.time()) and cookie in self.sessions:
+            return auth.holder(cookie, self.policy.tokens)
         return None
 
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from sidecar.bus import Address, Connected, Delivery, Disconnected, Subscriber
-from sidecar.bus.signing import signed
-from sidecar.bus.subscriber import News
-from sidecar.console.web.lineup import Lineup
-from sidecar.console.web.trails import Point, extend
+from sidecar.console.web.charts.sparklines import Point, extend
+from sidecar.console.web.lineup import SuggestedTeams
 from sidecar.errors import SidecarError
 from sidecar.messages import Alert, Health, Identity, MatchSummary, Skill, Status, Teams
+from sidecar.mqtt import Address, Connected, Delivery, Disconnected, Subscriber
+from sidecar.mqtt.requests import signed
+from sidecar.mqtt.subscriber import News
 
 _FRESH_S = 1.0
 _PATIENCE_S = 5.0
@@ -44,7 +44,7 @@ class Server:
     last_match: MatchSummary | None = None
     match: str = ""
     trails: dict[str, list[Point]] = field(default_factory=dict)
-    lineup: Lineup | None = None
+    lineup: SuggestedTeams | None = None
     inbox: Inbox | None = None
 
     @property

@@ -10,20 +10,20 @@ HOLD_S = 10.0
 _KEPT_WITHIN = 0.1  # wider than what makes a split fair, so that one on the edge does not come and go
 
 
-class Team(NamedTuple):
+class SuggestedTeam(NamedTuple):
     ids: list[str]
     rating: float
     p_win: float
 
 
 @dataclass(frozen=True, slots=True)
-class Lineup:
+class SuggestedTeams:
     """`roster` has each player's declared team. `names` are those teams, if there are two."""
 
     made_at: float
     roster: dict[str, str | None]
     names: list[str]
-    teams: list[Team]
+    teams: list[SuggestedTeam]
 
     @property
     def fair(self) -> bool:
@@ -36,8 +36,8 @@ class Lineup:
 
 
 async def suggest(
-    balance: Callable[..., Awaitable[Any]], seats: Sequence[Seat], held: Lineup | None, now: float
-) -> Lineup:
+    balance: Callable[..., Awaitable[Any]], seats: Sequence[Seat], held: SuggestedTeams | None, now: float
+) -> SuggestedTeams:
     """`balance` moves the fewest players that it can, so it is started from what is on the page already."""
     roster = {seat.id: seat.team for seat in seats}
     if held and held.roster == roster and now - held.made_at < HOLD_S:
@@ -45,14 +45,14 @@ async def suggest(
     ids, declared = sorted(roster), sorted({team for team in roster.values() if team})
     names = declared if len(declared) == 2 else []
 
-    async def starting_from(start: list[list[str]], **options: float) -> Lineup:
+    async def starting_from(start: list[list[str]], **options: float) -> SuggestedTeams:
         present = [sorted(player for player in team if player in roster) for team in start]
         answer = await balance(ids=ids, teams=present, **options)
         teams = [
-            Team([ids[each["index"]] for each in team["players"]], team["rating"], team["p_win"])
+            SuggestedTeam([ids[each["index"]] for each in team["players"]], team["rating"], team["p_win"])
             for team in answer["teams"]
         ]
-        return Lineup(now, roster, names, teams)
+        return SuggestedTeams(now, roster, names, teams)
 
     if names:
         as_they_are = [[player for player, team in roster.items() if team == name] for name in names]

@@ -11,8 +11,8 @@ from markupsafe import Markup
 
 from sidecar.answers import MATCHES_TO_RANK
 from sidecar.console.kinds import kind_of
-from sidecar.console.web.pictures import evidence
-from sidecar.console.web.pictures.ratings import NEWCOMER, Estimate, curve, scale_for
+from sidecar.console.web.charts import evidence
+from sidecar.console.web.charts.ratings import NEWCOMER, Estimate, curve, scale_for
 from sidecar.console.web.templating import templates
 from sidecar.messages import SAME_PERSON_KINDS, Alert, Player, Teams
 
@@ -31,7 +31,7 @@ class Log:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class ReportRow:
     """A match. `number` counts those read, and `date` is None if the log gives none."""
 
     number: int
@@ -51,7 +51,7 @@ class Ranked:
 
 
 @dataclass(frozen=True, slots=True)
-class Board:
+class ReportBoard:
     """The best of the `rated` players of one game and kind of mode."""
 
     game: str
@@ -75,15 +75,15 @@ class Report:
     judged: int
     thin: bool
     analyses: Sequence[str]
-    alerts: Sequence[tuple[Alert, Place | None]]
+    alerts: Sequence[tuple[Alert, ReportRow | None]]
     renamed: Mapping[str, Sequence[tuple[Player, Player]]]
     """By case, those who have changed their name since: as they are now, and as its reason has them."""
-    boards: Sequence[Board]
+    boards: Sequence[ReportBoard]
     maps: Counter[str]
     modes: Counter[str]
     matches: Counter[bool]
     with_sides: Counter[bool]
-    hidden_sides: Sequence[tuple[Place, Teams]]
+    hidden_sides: Sequence[tuple[ReportRow, Teams]]
     limits: Sequence[tuple[str, str]]
     kept: bool
     version: str
@@ -111,8 +111,8 @@ def render(report: Report) -> str:
 
 
 def _choose(
-    alerts: Sequence[tuple[Alert, Place | None]],
-) -> tuple[list[tuple[Alert, Place | None]], list[Alert]]:
+    alerts: Sequence[tuple[Alert, ReportRow | None]],
+) -> tuple[list[tuple[Alert, ReportRow | None]], list[Alert]]:
     """Those to draw, and the rest. The kinds take turns, so that many of one cannot hide another."""
     seen: Counter[str] = Counter()
     turns = []

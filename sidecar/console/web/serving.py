@@ -12,11 +12,11 @@ from aiohttp.typedefs import Handler
 from sidecar.console.web import sign_in
 from sidecar.console.web.access import ACCESS, Access, check_site, check_visitor
 from sidecar.console.web.app import build_app
+from sidecar.console.web.auth import Sessions
 from sidecar.console.web.connections import Connections, runner_for
 from sidecar.console.web.gateway import Gateway
 from sidecar.console.web.headers import protect
 from sidecar.console.web.policy import Policy
-from sidecar.console.web.sessions import Sessions
 
 _FAREWELL_S = 0.2
 

@@ -5,7 +5,7 @@ import re
 from aiohttp import web
 
 from sidecar.console.text import printable
-from sidecar.console.web import passes
+from sidecar.console.web import auth
 from sidecar.console.web.access import ACCESS, TooManyGuessesError, cookie_name
 from sidecar.console.web.policy import origin_of
 from sidecar.console.web.rendering import page
@@ -52,7 +52,7 @@ def _try(request: web.Request, token: str, name: str, onward: str) -> web.Respon
     response.set_cookie(
         cookie_name(request),
         access.issue(role, name),
-        max_age=passes.LIFE_S,
+        max_age=auth.LIFE_S,
         httponly=True,
         samesite="Lax",  # under Strict, a link in a notification would open signed out
         secure=_is_over_https(request),

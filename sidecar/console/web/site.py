@@ -14,10 +14,10 @@ from urllib.parse import urlencode
 
 import structlog
 
-from sidecar.bus import Address
+from sidecar.console.web.auth import Sessions
 from sidecar.console.web.policy import Policy, public_name
-from sidecar.console.web.sessions import Sessions
 from sidecar.errors import SidecarError
+from sidecar.mqtt import Address
 from sidecar.settings import Settings
 from sidecar.settings.owner import access_folder, owner_token
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from sidecar.lab.baselines.teams import Variant
 from sidecar.lab.collusion import trials
-from sidecar.lab.collusion.baseline import Variant
 from sidecar.lab.collusion.sides import Placings, place_over_time
 from sidecar.lab.collusion.trials import SCENARIOS, Caught, Scenario, Untouched
 from sidecar.lab.recorded import RecordedMatch
-from sidecar.lab.share import Share
+from sidecar.lab.report import Share
 from sidecar.settings import AnalysisSettings
 
 MIN_TEAM_MATCHES = 5
@@ -22,7 +22,7 @@ COMPARED = (Variant(), Variant(centred=False, self_damage=False))
 
 @dataclass(frozen=True, slots=True)
 class Staged:
-    trials: Sequence[trials.Trial]
+    trials: Sequence[trials.CollusionTrial]
     caught: Caught
     paper: Sequence[Share]
     """For each of `COMPARED`. Empty but for pacts in a free-for-all, which is all that the paper tried."""
@@ -30,7 +30,7 @@ class Staged:
 
 
 @dataclass(frozen=True, slots=True)
-class Evaluation:
+class CollusionEvaluation:
     settings: AnalysisSettings
     team_matches: int
     sides: Mapping[float, Sequence[Placings]]
@@ -48,12 +48,12 @@ class OperatingPoint:
     caught: Mapping[Scenario, Share]
 
 
-def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Evaluation:
+def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> CollusionEvaluation:
     settings = settings.model_copy(update={"enabled": ("collusion",)})
     sides = place_over_time(matches, settings)
     drawn = {scenario: trials.stage_trials(matches, scenario) for scenario in SCENARIOS}
     staged = {s: _try(each, s, settings) for s, each in drawn.items() if len(each) >= MIN_PAIRS}
-    return Evaluation(
+    return CollusionEvaluation(
         settings,
         team_matches=max(map(len, sides.values())),
         sides={after_s: each for after_s, each in sides.items() if len(each) >= MIN_TEAM_MATCHES},
@@ -64,7 +64,7 @@ def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Ev
     )
 
 
-def sweep(matches: Sequence[RecordedMatch], evaluation: Evaluation) -> list[OperatingPoint]:
+def sweep(matches: Sequence[RecordedMatch], evaluation: CollusionEvaluation) -> list[OperatingPoint]:
     """The same trials at other sensitivities. For speed, only the ends of matches raise alerts."""
     if not evaluation.staged or len(matches) < MIN_UNTOUCHED:
         return []
@@ -79,7 +79,7 @@ def sweep(matches: Sequence[RecordedMatch], evaluation: Evaluation) -> list[Oper
     return points
 
 
-def _try(drawn: Sequence[trials.Trial], scenario: Scenario, settings: AnalysisSettings) -> Staged:
+def _try(drawn: Sequence[trials.CollusionTrial], scenario: Scenario, settings: AnalysisSettings) -> Staged:
     variants = COMPARED if scenario.kind == "pact" and scenario.cast is trials.RIVALS else ()
     return Staged(
         drawn,

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import isinf
 from pathlib import Path
 
-from sidecar.lab.collusion.baseline import VARIANTS, Variant
-from sidecar.lab.collusion.evaluation import Evaluation, OperatingPoint
+from sidecar.lab.baselines.teams import VARIANTS, Variant
+from sidecar.lab.collusion.evaluation import CollusionEvaluation, OperatingPoint
 from sidecar.lab.plots import GREY, plot
-from sidecar.lab.share import Share
+from sidecar.lab.report import Share
 
 
-def draw(evaluation: Evaluation, points: Sequence[OperatingPoint], folder: Path) -> Iterator[Path]:
+def draw(evaluation: CollusionEvaluation, points: Sequence[OperatingPoint], folder: Path) -> Iterator[Path]:
     """Each plot that there are figures for."""
     if len(evaluation.sides) > 1:
         yield _sides(evaluation, folder / "sides-over-time.png")
@@ -20,7 +20,7 @@ def draw(evaluation: Evaluation, points: Sequence[OperatingPoint], folder: Path)
         yield _trade_off(evaluation, points, folder / "caught-against-false-alerts.png")
 
 
-def _sides(evaluation: Evaluation, path: Path) -> Path:
+def _sides(evaluation: CollusionEvaluation, path: Path) -> Path:
     moments = ["end" if isinf(after_s) else f"{after_s:.0f} s" for after_s in evaluation.sides]
     columns = evaluation.sides.values()
     paper = {v: [Share.pooled(p.paper[v] for p in each).percent for each in columns] for v in VARIANTS}
@@ -33,7 +33,7 @@ def _sides(evaluation: Evaluation, path: Path) -> Path:
     return path
 
 
-def _caught(evaluation: Evaluation, path: Path) -> Path:
+def _caught(evaluation: CollusionEvaluation, path: Path) -> Path:
     with plot(path, "Catching staged cheating", "Matches played", "Cases with an alert") as axes:
         for scenario, staged in evaluation.staged.items():
             caught = [share.percent for share in staged.caught.after]
@@ -44,7 +44,7 @@ def _caught(evaluation: Evaluation, path: Path) -> Path:
     return path
 
 
-def _trade_off(evaluation: Evaluation, points: Sequence[OperatingPoint], path: Path) -> Path:
+def _trade_off(evaluation: CollusionEvaluation, points: Sequence[OperatingPoint], path: Path) -> Path:
     rates = [point.alerts_per_100 for point in points]
     x_label = f"Alerts of all kinds per 100 untouched matches ({evaluation.untouched.matches} played)"
     with plot(path, "What more sensitivity buys", x_label, "Staged cases with an alert") as axes:

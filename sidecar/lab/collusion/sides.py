@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from sidecar.lab.collusion.baseline import VARIANTS, Variant, damage_matrix, factor_groups, rightly_placed
+from sidecar.lab.baselines.teams import VARIANTS, Variant, damage_matrix, factor_groups, rightly_placed
 from sidecar.lab.recorded import RecordedMatch, play_again
-from sidecar.lab.share import Share
+from sidecar.lab.report import Share
 from sidecar.messages import Teams
 from sidecar.pipeline import Step
 from sidecar.settings import AnalysisSettings

@@ -9,9 +9,8 @@ from random import Random
 from msgspec.structs import replace as amended
 
 from sidecar.events import Event, Fight, Kill
-from sidecar.features.fights import ENGAGEMENT_GAP_S
-from sidecar.lab.person import Person, renumbered
-from sidecar.lab.recorded import RecordedMatch, seconds
+from sidecar.features.engagements import ENGAGEMENT_GAP_S
+from sidecar.lab.recorded import Person, RecordedMatch, renumbered, seconds
 
 MIN_PLAYERS = 4
 MIN_TOGETHER_S = 180.0

@@ -5,16 +5,15 @@ from math import inf, isinf
 
 from rich.table import Table
 
+from sidecar.lab.baselines.teams import VARIANTS, chi_squared
 from sidecar.lab.collusion import evaluation as measured
-from sidecar.lab.collusion.baseline import VARIANTS, chi_squared
-from sidecar.lab.collusion.evaluation import COMPARED, Evaluation, OperatingPoint
-from sidecar.lab.share import Share
-from sidecar.lab.tables import new_table, too_few
+from sidecar.lab.collusion.evaluation import COMPARED, CollusionEvaluation, OperatingPoint
+from sidecar.lab.report import Share, new_table, too_few
 
 _METHODS = ("Ours", "Paper", "Paper, mended")
 
 
-def report(evaluation: Evaluation, points: Sequence[OperatingPoint]) -> Iterator[Table | str]:
+def report(evaluation: CollusionEvaluation, points: Sequence[OperatingPoint]) -> Iterator[Table | str]:
     yield from _sides(evaluation)
     yield from _staged(evaluation)
     yield from _untouched(evaluation)
@@ -28,7 +27,7 @@ def report(evaluation: Evaluation, points: Sequence[OperatingPoint]) -> Iterator
         yield table
 
 
-def _sides(evaluation: Evaluation) -> Iterator[Table | str]:
+def _sides(evaluation: CollusionEvaluation) -> Iterator[Table | str]:
     if not evaluation.sides:
         yield too_few("Hidden teams", "team matches", evaluation.team_matches, measured.MIN_TEAM_MATCHES)
         return
@@ -51,7 +50,7 @@ def _sides(evaluation: Evaluation) -> Iterator[Table | str]:
     yield "p is the paper's chi-squared test at the end, for methods that beat a coin.\n"
 
 
-def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
+def _staged(evaluation: CollusionEvaluation) -> Iterator[Table | str]:
     table = new_table("Staged cheating: cases caught", "Staging", *_METHODS)
     for scenario, staged in evaluation.staged.items():
         caught = staged.caught
@@ -68,7 +67,7 @@ def _staged(evaluation: Evaluation) -> Iterator[Table | str]:
             yield too_few(scenario.title, wanted, pairs, measured.MIN_PAIRS)
 
 
-def _untouched(evaluation: Evaluation) -> Iterator[Table | str]:
+def _untouched(evaluation: CollusionEvaluation) -> Iterator[Table | str]:
     untouched = evaluation.untouched
     alerts, matches, sides = untouched.alerts, untouched.matches, untouched.false_sides
     if matches < measured.MIN_UNTOUCHED:

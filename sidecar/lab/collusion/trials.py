@@ -7,8 +7,7 @@ from itertools import combinations
 from random import Random
 from typing import Any, TypeAlias
 
-from sidecar.knowledge import Knowledge
-from sidecar.lab.collusion.baseline import Variant, damage_matrix, factor_groups
+from sidecar.lab.baselines.teams import Variant, damage_matrix, factor_groups
 from sidecar.lab.collusion.sides import last_sides
 from sidecar.lab.collusion.staging import (
     MIN_PLAYERS,
@@ -20,9 +19,10 @@ from sidecar.lab.collusion.staging import (
     stage_pact,
 )
 from sidecar.lab.recorded import RecordedMatch, play_again
-from sidecar.lab.share import Share
+from sidecar.lab.report import Share
 from sidecar.replay.findings import SURE_OF_SIDES
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 MAX_PAIRS = 40
 CHECK_EVERY_S = 60.0
@@ -68,7 +68,7 @@ SCENARIOS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class CollusionTrial:
     cheats: Cheats
     honest: Sequence[RecordedMatch]
     staged: Sequence[RecordedMatch]
@@ -91,7 +91,7 @@ class Untouched:
     """Free-for-alls that were surely said to have sides."""
 
 
-def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[Trial]:
+def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[CollusionTrial]:
     """A seeded draw of those who played often enough, each in a run of their matches."""
     dice = Random(scenario.kind)
     regulars = [item for item in scenario.cast.find(matches).items() if len(item[1]) >= scenario.matches]
@@ -101,15 +101,15 @@ def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[T
         cheats = dice.choice([ids, ids[::-1]])
         first = dice.randint(0, len(shared) - scenario.matches)
         run = shared[first : first + scenario.matches]
-        trials.append(Trial(cheats, run, [scenario.stage(match, cheats) for match in run]))
+        trials.append(CollusionTrial(cheats, run, [scenario.stage(match, cheats) for match in run]))
     return trials
 
 
-def catch(trials: Sequence[Trial], scenario: Scenario, settings: AnalysisSettings) -> Caught:
+def catch(trials: Sequence[CollusionTrial], scenario: Scenario, settings: AnalysisSettings) -> Caught:
     """Each trial starts with nothing known. In feeding, giver and taker must be the right way round."""
     histories, bystanders = [], []
     for trial in trials:
-        cheats, knowledge, history, accused = trial.cheats, Knowledge(), [], set[str]()
+        cheats, knowledge, history, accused = trial.cheats, StateCache(), [], set[str]()
         for _ in play_again(trial.staged, settings, knowledge):
             alerts = [case.alert for case in knowledge.cases.values() if case.alert.state == "open"]
             named = [alert.mentions() for alert in alerts if alert.kind == scenario.kind]
@@ -124,7 +124,7 @@ def catch(trials: Sequence[Trial], scenario: Scenario, settings: AnalysisSetting
 def leave_untouched(
     matches: Sequence[RecordedMatch], settings: AnalysisSettings, *, mid_match: bool
 ) -> Untouched:
-    knowledge, sure = Knowledge(), []
+    knowledge, sure = StateCache(), []
     settings = settings.model_copy(update={"period_s": max(settings.period_s, CHECK_EVERY_S)})
     for match, steps in play_again(matches, settings, knowledge, periodic=mid_match):
         if _is_free_for_all(match):
@@ -134,7 +134,7 @@ def leave_untouched(
     return Untouched(len(matches), alerts, Share.of(sure))
 
 
-def paper_catches(trials: Sequence[Trial], variant: Variant, *, staged: bool) -> Share:
+def paper_catches(trials: Sequence[CollusionTrial], variant: Variant, *, staged: bool) -> Share:
     """Matches in which the pair shares a factor, which is the sign that the paper looked for."""
     return Share.of(
         frozenset(trial.cheats) in _sharing_a_factor(match, variant)

@@ -13,7 +13,7 @@ from sidecar.lab.identity.sharing import SETTINGS, SharingResult, measure_sharin
 from sidecar.lab.identity.trials import learn
 from sidecar.lab.identity.watchlist import WATCHED, Newcomer, newcomers
 from sidecar.lab.recorded import read_matches
-from sidecar.lab.share import Share
+from sidecar.lab.report import Share
 
 _RESAMPLES = 2000
 

@@ -7,15 +7,14 @@ from functools import cache, partial
 from math import inf
 from typing import Self
 
-from sidecar.knowledge import Knowledge, tombstone
-from sidecar.lab.identity.evaluation_scores import Trial
-from sidecar.lab.identity.lives import Life, lives
-from sidecar.lab.identity.paper import BOTS, PaperClassifier, label
-from sidecar.lab.person import Person
-from sidecar.lab.recorded import RecordedMatch, play_again, seconds
+from sidecar.lab.baselines.identity import BOTS, PaperClassifier, label
+from sidecar.lab.baselines.life_features import Life, lives
+from sidecar.lab.identity.scores import Trial
+from sidecar.lab.recorded import Person, RecordedMatch, play_again, seconds
 from sidecar.messages import Identity
 from sidecar.pipeline import Step
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache, tombstone
 
 LEARNED_SHARE = 0.7
 REGULAR_MATCHES = 3
@@ -26,7 +25,7 @@ _NAME_LENGTH = 20
 
 
 @dataclass(slots=True)
-class Evaluation:
+class IdentityEvaluation:
     game: str
     learned: int
     tried: int
@@ -54,7 +53,7 @@ class Evaluation:
         return timed | {"1 match": self.one_match, f"{MATCHES_IN_A_ROW} matches": self.in_a_row}
 
 
-def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Iterator[Evaluation]:
+def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> Iterator[IdentityEvaluation]:
     """One for each game, since nobody is recognised across games. `matches` are oldest first."""
     settings = settings.model_copy(update={"enabled": ("identity",)})
     for game in dict.fromkeys(match.header.game for match in matches):
@@ -66,7 +65,7 @@ class _Methods:
     """Both, having learned the same people from the same matches."""
 
     known: frozenset[str]
-    ours: Knowledge
+    ours: StateCache
     paper: PaperClassifier
 
     def trial(self, person: Person, said: Identity | None, own: Sequence[Life], observed_s: float) -> Trial:
@@ -83,9 +82,9 @@ class _Experiment:
         self._played = Counter(person.id for match in self._past for _, person in self._players(match))
         self._regulars = [player for player, n in self._played.most_common() if n >= REGULAR_MATCHES]
         self._lives = {match.header.key: lives(match) for match in matches}
-        self._found = Evaluation(matches[0].header.game, cut, len(self._future), len(self._played))
+        self._found = IdentityEvaluation(matches[0].header.game, cut, len(self._future), len(self._played))
 
-    def run(self) -> Evaluation:
+    def run(self) -> IdentityEvaluation:
         found = self._found
         found.regulars = len(self._regulars)
         found.names = {person.id: person.name for match in self._past for person in match.people}
@@ -107,7 +106,7 @@ class _Experiment:
         return [(slot, p) for slot, p in seated if p.remembered and _played_s(p) >= SECONDS[0]]
 
     def _learn(self, without: Collection[str]) -> _Methods:
-        knowledge = Knowledge()
+        knowledge = StateCache()
         knowledge.tombstones.update({tombstone(player): inf for player in without})
         for _ in play_again(self._past, self._settings, knowledge):
             pass

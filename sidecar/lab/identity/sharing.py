@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sidecar.knowledge import Knowledge
-from sidecar.lab.branching import branched
-from sidecar.lab.person import Person
-from sidecar.lab.recorded import RecordedMatch, play_again
+from sidecar.lab.recorded import Person, RecordedMatch, branched, play_again
 from sidecar.pipeline import Step
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 WITHIN_MATCHES = 3
 _REGULAR_MATCHES = 8
@@ -36,7 +34,7 @@ class SharingResult:
 
 def measure_sharing(matches: Sequence[RecordedMatch], swaps: int, seed: int = 0) -> SharingResult:
     """Plays the log untouched, and at about `swaps` points branches off with only the past known."""
-    dice, knowledge, result = random.Random(seed), Knowledge(), SharingResult()
+    dice, knowledge, result = random.Random(seed), StateCache(), SharingResult()
     played: Counter[str] = Counter()
     last_flagged: dict[str, int] = {}
     every = max(1, round(len(matches) / swaps))
@@ -68,7 +66,7 @@ def measure_sharing(matches: Sequence[RecordedMatch], swaps: int, seed: int = 0)
 
 
 def _branch(
-    known: Knowledge, future: Sequence[RecordedMatch], wears: Mapping[str, Person], accounts: Sequence[str]
+    known: StateCache, future: Sequence[RecordedMatch], wears: Mapping[str, Person], accounts: Sequence[str]
 ) -> dict[str, str | None]:
     """Whom each of `accounts` is said to resemble, if it is flagged in its first matches in other hands."""
     knowledge, caught = branched(known), dict[str, str | None]()

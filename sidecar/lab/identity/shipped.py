@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from sidecar.analysis.identity.calibration import Calibration, Scale
-from sidecar.analysis.identity.gallery import Likeness
-from sidecar.analysis.identity.habits import VIEWS
+from sidecar.analysis.identity.calibration import IdentityCalibration, Scale
+from sidecar.analysis.identity.gallery import Similarity
 from sidecar.analysis.identity.profiles import Floats
+from sidecar.analysis.identity.vectorize import VIEWS
 from sidecar.errors import SidecarError
-from sidecar.lab.identity.trials import STRANGER, Trial, learn, trials
+from sidecar.lab.identity.trials import STRANGER, DisguiseTrial, learn, trials
 
 _BINS = 10
 
@@ -25,12 +25,12 @@ _BINS = 10
 class Guesses:
     """One log's trials in one view, with a row for each guess. Columns that a gallery lacks have no prior."""
 
-    likeness: Likeness
+    likeness: Similarity
     log_prior: Floats
     truth: NDArray[np.intp]
 
     @classmethod
-    def of(cls, found: Sequence[Trial]) -> "Guesses":
+    def of(cls, found: Sequence[DisguiseTrial]) -> "Guesses":
         width = max(len(trial.log_prior) for trial in found)
 
         def stacked(tables: list[Floats], fill: float) -> Floats:
@@ -44,7 +44,7 @@ class Guesses:
         cosine, trust = [t.likeness.cosine for t in found], [t.likeness.trust for t in found]
         on_ground = stacked([trial.likeness.on_ground for trial in found], 0)
         return cls(
-            Likeness(stacked(cosine, 0), stacked(trust, 0), on_ground), stacked(priors, -np.inf), truth
+            Similarity(stacked(cosine, 0), stacked(trust, 0), on_ground), stacked(priors, -np.inf), truth
         )
 
     def log_chances(self, scale: Scale) -> Floats:
@@ -99,7 +99,7 @@ def main(logs: Sequence[Path], out: Path) -> None:
             click.echo(f"{view}, {path}, fitted on {source}: {describe([(own, scale)])}")
             scored.append((own, scale))
         click.echo(f"{view}, all of these together: {describe(scored)}")
-    out.write_bytes(msgspec.json.format(msgspec.json.encode(Calibration(1, scales))) + b"\n")
+    out.write_bytes(msgspec.json.format(msgspec.json.encode(IdentityCalibration(1, scales))) + b"\n")
 
 
 if __name__ == "__main__":

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sidecar.analysis.identity import IdentityAnalysis
-from sidecar.analysis.identity.gallery import Gallery, Likeness
-from sidecar.analysis.identity.grounds import by_ground
+from sidecar.analysis.identity.gallery import Gallery, Similarity
+from sidecar.analysis.identity.map_effects import by_ground
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended
-from sidecar.knowledge import Knowledge
 from sidecar.pipeline import Pipeline
 from sidecar.records import MatchRecord
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 STRANGER = -1
 _CUTS = (0.4, 0.55, 0.7, 0.85)
@@ -29,11 +29,11 @@ _MATCHES_IN_DISGUISE = (3, 3, 9)
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class DisguiseTrial:
     """The regulars of one lobby against the players known earlier. `truth` is a column or STRANGER."""
 
     view: str
-    likeness: Likeness
+    likeness: Similarity
     log_prior: Floats
     truth: NDArray[np.intp]
 
@@ -41,11 +41,11 @@ class Trial:
 def learn(log: Path) -> list[MatchRecord]:
     """What each match of a log teaches."""
     settings = AnalysisSettings()
-    pipeline = Pipeline(settings, Knowledge(), analyses=[IdentityAnalysis(settings)], periodic=False)
+    pipeline = Pipeline(settings, StateCache(), analyses=[IdentityAnalysis(settings)], periodic=False)
     return [step.record for step in drive([log], pipeline) if step.record and _samples(step.record)]
 
 
-def trials(records: Sequence[MatchRecord]) -> Iterator[Trial]:
+def trials(records: Sequence[MatchRecord]) -> Iterator[DisguiseTrial]:
     """Splits by time at several points. At each, every quarter of the regulars in turn is left unknown."""
     for game in sorted({record.header.game for record in records}):
         matches = [record for record in records if record.header.game == game]
@@ -63,8 +63,8 @@ def _samples(record: MatchRecord) -> dict[str, Sample]:
     return {r.key[0]: r.data for r in record.rows if r.ledger is PROFILES and isinstance(r.data, Sample)}
 
 
-def _knowing(records: Sequence[MatchRecord], without: set[str]) -> Knowledge:
-    knowledge = Knowledge()
+def _knowing(records: Sequence[MatchRecord], without: set[str]) -> StateCache:
+    knowledge = StateCache()
     for record in records:
         rows = tuple(row for row in record.rows if not row.key[1] and row.key[0] not in without)
         knowledge.learn(MatchRecord(record.header, rows))
@@ -73,7 +73,7 @@ def _knowing(records: Sequence[MatchRecord], without: set[str]) -> Knowledge:
 
 def _return_in_disguise(
     gallery: Gallery, future: Sequence[MatchRecord], regulars: set[str]
-) -> Iterator[Trial]:
+) -> Iterator[DisguiseTrial]:
     disguises: dict[str, Profile] = {}
     worn: Counter[str] = Counter()
     for record in future:
@@ -85,7 +85,7 @@ def _return_in_disguise(
             grounds = [by_ground(disguises.get(player), samples[player].grounds) for player in seen]
             if seen and (likeness := view.compare(evidence, grounds)):
                 truth = np.array([gallery.column.get(player, STRANGER) for player in seen])
-                yield Trial(name, likeness, gallery.log_prior, truth)
+                yield DisguiseTrial(name, likeness, gallery.log_prior, truth)
         for player, sample in samples.items():
             disguises[player] = extended(disguises.get(player), replace(sample, doubtful=False))
             if disguises[player].matches == _MATCHES_IN_DISGUISE[worn[player] % len(_MATCHES_IN_DISGUISE)]:

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from sidecar.analysis.identity.alerts import MIN_KNOWN_FOR_ALERTS, NEW_FOR_MATCHES
 from sidecar.analysis.identity.alerts_watchlist import watch_chances
-from sidecar.analysis.identity.gallery import Evidence, Gallery
+from sidecar.analysis.identity.gallery import Gallery, Probe
 from sidecar.analysis.identity.profiles import PROFILES, Profile, Sample, extended
-from sidecar.knowledge import Knowledge
-from sidecar.lab.branching import branched
+from sidecar.lab.recorded import branched
 from sidecar.records import MatchRecord
+from sidecar.state import StateCache
 
 WATCHED = 20
 _CUTS = (0.3, 0.45, 0.6, 0.8, 1.0)
@@ -33,7 +33,7 @@ class Newcomer:
 
 def newcomers(records: Sequence[MatchRecord]) -> Iterator[Newcomer]:
     """Profiles come from before a cut, and newcomers from between it and the next. Nobody has an alibi."""
-    knowledge = Knowledge()
+    knowledge = StateCache()
     for start, end in pairwise(int(len(records) * share) for share in _CUTS):
         past, future = records[:start], [_samples(record) for record in records[start:]]
         if not past:
@@ -70,7 +70,7 @@ def _looks(samples: Sequence[Sample]) -> Iterator[tuple[Profile | None, Sample]]
         profile = extended(profile, sample)
 
 
-def _evidence(past: Profile | None, latest: Sample, view: str) -> Evidence:
+def _evidence(past: Profile | None, latest: Sample, view: str) -> Probe:
     return past.views.get(view) if past else None, latest.views.get(view)
 
 

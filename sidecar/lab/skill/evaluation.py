@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.analysis.skill.contest import spearman
-from sidecar.analysis.skill.readings import Array
-from sidecar.features.dexterity import GROUPS
-from sidecar.lab.skill import paper as skill_paper
-from sidecar.lab.skill.evaluation_samples import MARKS_S, PERIOD_S, Plan, Sample
+from sidecar.analysis.skill.features import Array
+from sidecar.analysis.skill.train import spearman
+from sidecar.lab.baselines import skill as skill_paper
+from sidecar.lab.baselines.input_features import GROUPS
+from sidecar.lab.skill.samples import MARKS_S, PERIOD_S, Plan, SkillSample
 
 FITTED, SHIPPED, PAPER, SCORE = "Ours, fitted here", "Ours, as shipped", "Paper's forest", "Score so far"
 METHODS = (FITTED, SHIPPED, PAPER, SCORE)
@@ -57,7 +57,7 @@ class Moment:
 
 
 @dataclass(slots=True)
-class Evaluation:
+class SkillEvaluation:
     game: str
     labelled: bool
     people: int
@@ -69,17 +69,19 @@ class Evaluation:
 
 @dataclass(frozen=True, slots=True)
 class _Trial:
-    sample: Sample
+    sample: SkillSample
     person: str
     skill: float
     ratio: float | None
 
 
-def evaluate(plan: Plan, samples: Sequence[Sample], trees: int, groups_over_time: bool = False) -> Evaluation:
+def evaluate(
+    plan: Plan, samples: Sequence[SkillSample], trees: int, groups_over_time: bool = False
+) -> SkillEvaluation:
     """Without `groups_over_time`, groups of features are tried on the longest samples only."""
     trials = _trials(plan, samples)
     whole = [trial for trial in trials if trial.sample.mark_s == inf]
-    evaluation = Evaluation(plan.game, plan.labels is not None, _people(whole), len(whole))
+    evaluation = SkillEvaluation(plan.game, plan.labels is not None, _people(whole), len(whole))
     evaluation.unseen_labels = len(set(plan.labels or ()) - set(plan.fold_of))
     with_input = [trial for trial in whole if trial.sample.features]
     evaluation.people_with_input = _people(with_input)
@@ -103,7 +105,7 @@ def _is_enough(trials: Sequence[_Trial]) -> bool:
     return len(trials) >= MIN_SAMPLES and _people(trials) >= MIN_PEOPLE and len({t.skill for t in trials}) > 1
 
 
-def _trials(plan: Plan, samples: Sequence[Sample]) -> list[_Trial]:
+def _trials(plan: Plan, samples: Sequence[SkillSample]) -> list[_Trial]:
     known = [(s, person) for s in samples if (person := plan.person_of.get(s.player))]
     # Someone who took another's name for a while was not rated by the model that left them out.
     known = [(s, person) for s, person in known if not plan.models or plan.fold_of[person] in s.fitted]

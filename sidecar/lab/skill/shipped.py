@@ -5,12 +5,11 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from sidecar.analysis.skill.contest import left_out
-from sidecar.analysis.skill.fitting import deal, fit
 from sidecar.analysis.skill.model import Part, RapidModel
+from sidecar.analysis.skill.train import deal, fit, left_out
 from sidecar.errors import SidecarError
 from sidecar.lab.labels import read_labels
-from sidecar.lab.skill.looks import collect
+from sidecar.lab.skill.examples import collect
 from sidecar.lab.skill.training import MIN_PEOPLE, figures, lessons
 from sidecar.settings import AnalysisSettings
 

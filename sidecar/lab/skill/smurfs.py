@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 
-from sidecar.analysis.skill.newcomers import MIN_FIGHTS, NEW_FOR_MATCHES
-from sidecar.knowledge import Knowledge
-from sidecar.lab.branching import branched
-from sidecar.lab.recorded import RecordedMatch, play_again, read_matches
+from sidecar.analysis.skill.smurf import MIN_FIGHTS, NEW_FOR_MATCHES
+from sidecar.lab.recorded import RecordedMatch, branched, play_again, read_matches
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert
-from sidecar.play.ledgers import ACCOUNTS
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 _SETTINGS = AnalysisSettings(enabled=("skill",))
 _CUTS = (0.4, 0.55, 0.7, 0.85)
@@ -25,7 +24,7 @@ def measure(matches: Sequence[RecordedMatch]) -> dict[str, tuple[int, int]]:
     At each cut every regular comes back, one at a time, under a new name. They are ranked by their share
     of fights won before the cut, so neither the rating nor the matches on trial choose who is top.
     """
-    knowledge, kills, deaths = Knowledge(), Counter[str](), Counter[str]()
+    knowledge, kills, deaths = StateCache(), Counter[str](), Counter[str]()
     cuts = {int(len(matches) * share) for share in _CUTS}
     trials: dict[str, list[bool]] = {"top quarter": [], "second quarter": [], "lower half": []}
     founders = {person.id for person in matches[0].people}
@@ -48,7 +47,7 @@ def measure(matches: Sequence[RecordedMatch]) -> dict[str, tuple[int, int]]:
     return {"newcomers": (len(accused), len(newcomers)), **found}
 
 
-def _returning(player: str, future: Sequence[RecordedMatch], known: Knowledge) -> bool | None:
+def _returning(player: str, future: Sequence[RecordedMatch], known: StateCache) -> bool | None:
     """None if they never played again."""
     own = [match for match in future if match.slot_of(player) is not None][:NEW_FOR_MATCHES]
     if not own:

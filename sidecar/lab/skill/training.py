@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import norm, rankdata
 
-from sidecar.analysis.skill.contest import Contest, contest, left_out, spearman
-from sidecar.analysis.skill.fitting import Examples, deal, fit
+from sidecar.analysis.skill.features import FEATURES, Array, EvidenceSource
 from sidecar.analysis.skill.model import RapidModel, model_for, model_name, own_model
 from sidecar.analysis.skill.rating import REGULAR_MATCHES
-from sidecar.analysis.skill.readings import FEATURES, Array, Source
+from sidecar.analysis.skill.train import Examples, ModelComparison, contest, deal, fit, left_out, spearman
 from sidecar.errors import SidecarError
-from sidecar.knowledge import Knowledge, tombstone
-from sidecar.lab.skill.looks import Game
+from sidecar.lab.skill.examples import GameExamples
 from sidecar.records import Fitted
+from sidecar.state import StateCache, tombstone
 from sidecar.store import Store
 
 MIN_PEOPLE = 6
@@ -63,13 +62,13 @@ class Trained:
 
     game: str
     model: RapidModel
-    people: Mapping[Source, int]
-    figures: Mapping[Source, Sequence[Figure]]
-    contests: Mapping[Source, Contest]
+    people: Mapping[EvidenceSource, int]
+    figures: Mapping[EvidenceSource, Sequence[Figure]]
+    contests: Mapping[EvidenceSource, ModelComparison]
 
 
 def train(
-    games: Sequence[Game], labels: Mapping[str, float] | None, knowledge: Knowledge | None = None
+    games: Sequence[GameExamples], labels: Mapping[str, float] | None, knowledge: StateCache | None = None
 ) -> list[Trained]:
     """A model for each game with enough people. Without `labels`, long-run ratings are the labels.
 
@@ -78,7 +77,7 @@ def train(
     trained, most = [], 0
     for game in games:
         parts, people, reports, contests = {}, {}, {}, {}
-        in_use = model_for(knowledge or Knowledge(), game.name)
+        in_use = model_for(knowledge or StateCache(), game.name)
         for source in FEATURES:
             taught = lessons([game], source, labels)
             most = max(most, taught.people if taught else 0)
@@ -103,7 +102,9 @@ def train(
     return trained
 
 
-def lessons(games: Sequence[Game], source: Source, labels: Mapping[str, float] | None) -> Lessons | None:
+def lessons(
+    games: Sequence[GameExamples], source: EvidenceSource, labels: Mapping[str, float] | None
+) -> Lessons | None:
     """Labels count by their order alone. Every game weighs the same, and every person within it."""
     rows = []
     numbers: dict[tuple[int, str], int] = {}
@@ -139,7 +140,9 @@ def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> It
             )
 
 
-def save(store: Store, knowledge: Knowledge, games: Sequence[Game], trained: Sequence[Trained]) -> None:
+def save(
+    store: Store, knowledge: StateCache, games: Sequence[GameExamples], trained: Sequence[Trained]
+) -> None:
     """`knowledge` is as the training saw it. A model must not outlast the erasure of one who taught it."""
     fitted = [_fitted(each, games, knowledge) for each in trained if each.model.parts]
     teachers = {tombstone(player) for each in fitted for player in each.taught_by}
@@ -154,7 +157,7 @@ def save(store: Store, knowledge: Knowledge, games: Sequence[Game], trained: Seq
             return
 
 
-def _fitted(trained: Trained, games: Sequence[Game], knowledge: Knowledge) -> Fitted:
+def _fitted(trained: Trained, games: Sequence[GameExamples], knowledge: StateCache) -> Fitted:
     """A part of the server's own model stays where the new one was worse."""
     own = own_model(knowledge, trained.game)
     beaten = {source for source, contest in trained.contests.items() if contest.lost}

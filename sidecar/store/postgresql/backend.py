@@ -13,10 +13,10 @@ from sqlalchemy.pool import NullPool
 from sidecar.errors import SidecarError
 from sidecar.settings import DatabaseUrl
 from sidecar.store.backend import T
-from sidecar.store.files import StoreUnavailable
 from sidecar.store.postgresql import claims, failures, session
 from sidecar.store.postgresql.session import Session
 from sidecar.store.schema import metadata
+from sidecar.store.sqlite import StoreUnavailable
 
 SCHEMA = "sidecar"
 OLDEST_VERSION = 14

@@ -6,7 +6,7 @@ import psycopg
 from psycopg import errors
 
 from sidecar.errors import SidecarError
-from sidecar.store.files import StoreLocked, StoreUnavailable, damaged
+from sidecar.store.sqlite import StoreLocked, StoreUnavailable, damaged
 
 # libpq gives no code for a failure to connect.
 _AWAY = re.compile(

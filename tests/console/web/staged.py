@@ -7,12 +7,12 @@ from itertools import combinations
 from aiohttp.test_utils import TestClient, TestServer
 
 from sidecar.answers import Fights, Lobby, Seat
-from sidecar.bus import Address, Connected, Delivery, Subscriber
 from sidecar.console.web.app import build_app
 from sidecar.console.web.gateway import Gateway
 from sidecar.errors import SidecarError
 from sidecar.matchmaking import Strength, balance
 from sidecar.messages import Health, Status
+from sidecar.mqtt import Address, Connected, Delivery, Subscriber
 from tests.console.samples import player, skill
 
 

@@ -10,13 +10,13 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from sidecar.bus import Address
-from sidecar.console.web import connections, guesses, passes, serving, sessions, site
+from sidecar.console.web import auth, connections, serving, site
 from sidecar.console.web.app import build_app
 from sidecar.console.web.policy import Policy, Role
 from sidecar.console.web.rendering import problem
 from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
+from sidecar.mqtt import Address
 from sidecar.settings import Settings
 from sidecar.settings.owner import owner_token
 
@@ -169,15 +169,15 @@ async def test_signing_out_ends_every_copy_of_that_cookie_and_no_other(start):
 
 async def test_a_cookie_that_was_never_given_out_is_no_way_to_try_a_token(start):
     console = await start(ADMIN, url=PUBLIC)
-    made = {"Cookie": f"sidecar={passes.issue(ADMIN.encode(), 'Bo', time.time())}"}
+    made = {"Cookie": f"sidecar={auth.issue(ADMIN.encode(), 'Bo', time.time())}"}
     assert await console.look(PROXIED | made) == 303
 
 
 def test_sessions_are_bounded_and_work_without_a_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(sessions, "MOST_SESSIONS", 3)
+    monkeypatch.setattr(auth, "MOST_SESSIONS", 3)
     (tmp_path / "file").touch()
     for folder in (tmp_path / "sessions", tmp_path / "file" / "sessions"):
-        kept = sessions.Sessions(folder)
+        kept = auth.Sessions(folder)
         for cookie in "abcde":
             kept.begin(cookie)
         live = [cookie for cookie in "abcde" if cookie in kept]
@@ -237,13 +237,13 @@ async def test_the_cookie_is_kept_from_scripts_plain_http_and_other_consoles(sta
 
 
 def test_a_cookie_expires_and_cannot_be_edited():
-    tokens, cookie = {Role.ADMIN: b"a", Role.READER: b"r"}, passes.issue(b"r", "Åda", 0)
-    assert passes.holder(cookie, tokens) == (Role.READER, "Åda")
-    assert passes.is_current(cookie, passes.LIFE_S - 1)
-    assert not passes.is_current(cookie, passes.LIFE_S)
+    tokens, cookie = {Role.ADMIN: b"a", Role.READER: b"r"}, auth.issue(b"r", "Åda", 0)
+    assert auth.holder(cookie, tokens) == (Role.READER, "Åda")
+    assert auth.is_current(cookie, auth.LIFE_S - 1)
+    assert not auth.is_current(cookie, auth.LIFE_S)
     for at in range(len(cookie)):
         for letter in "0é":
-            assert cookie[at] == letter or not passes.holder(cookie[:at] + letter + cookie[at + 1 :], tokens)
+            assert cookie[at] == letter or not auth.holder(cookie[:at] + letter + cookie[at + 1 :], tokens)
 
 
 async def test_signing_in_leads_only_to_the_consoles_own_pages(start):
@@ -266,7 +266,7 @@ async def test_wrong_tokens_are_slowed_however_they_come_and_nobody_else_is(star
             return (await console.send("GET", f"/sign-in?token={token}", headers)).status
         return await console.look(headers | bearer(token))
 
-    assert 429 not in [await offer(f"wrong-{count}") for count in range(guesses.FREE_GUESSES)]
+    assert 429 not in [await offer(f"wrong-{count}") for count in range(auth.FREE_GUESSES)]
     assert await offer(ADMIN) == 429
     assert await offer(ADMIN, PROXIED | {"X-Forwarded-For": "192.0.2.9, 192.0.2.7"}) == 429
     assert await offer(ADMIN, PROXIED | {"X-Forwarded-For": "192.0.2.8"}) == (200 if way == "bearer" else 303)
@@ -274,17 +274,17 @@ async def test_wrong_tokens_are_slowed_however_they_come_and_nobody_else_is(star
 
 
 def test_the_table_of_guessers_is_bounded_and_forgives():
-    table = guesses.Guesses()
-    for client in range(2 * guesses.MOST_CLIENTS):
+    table = auth.LoginLimiter()
+    for client in range(2 * auth.MOST_CLIENTS):
         table.missed(f"2001:db8:{client:x}::1", 0)
-    assert len(table) == guesses.MOST_CLIENTS + 1
+    assert len(table) == auth.MOST_CLIENTS + 1
     assert table.wait_s("192.0.2.1", 0) > 0
-    assert table.wait_s("192.0.2.1", guesses.PAUSE_S + 1) == 0
+    assert table.wait_s("192.0.2.1", auth.PAUSE_S + 1) == 0
 
 
 def test_addresses_from_a_dual_stack_proxy_are_told_apart():
-    table = guesses.Guesses()
-    for _ in range(guesses.FREE_GUESSES):
+    table = auth.LoginLimiter()
+    for _ in range(auth.FREE_GUESSES):
         table.missed("::ffff:192.0.2.1", 0)
     assert table.wait_s("192.0.2.1", 0) > 0 == table.wait_s("::ffff:192.0.2.2", 0)
 

@@ -5,20 +5,30 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from sidecar.bus import Delivery
 from sidecar.console.kinds import KINDS
 from sidecar.console.web.gateway import Server
 from sidecar.errors import SidecarError
-from sidecar.knowledge import Knowledge
 from sidecar.messages import Status
-from tests.admin.parts import id_of, match, steps
-from tests.console.web import desk_parts
-from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, typed, words
+from sidecar.mqtt import Delivery
+from sidecar.state import StateCache
+from tests.api.parts import id_of, match, steps
+from tests.console.web import admin_parts
+from tests.console.web.admin_parts import (
+    HOSTILE,
+    alert,
+    buttons,
+    console,
+    gateway_of,
+    get,
+    post,
+    typed,
+    words,
+)
 from tests.console.web.staged import Stage
 
 _START, *_PLAY = match(2, "Cheat")
 PLAYED = [match(1, HOSTILE, "Newcomer"), [replace(_START, date=1_710_000_000.0), *_PLAY]]
-UNDATED, DATED = (s.record.header.match for each in PLAYED for s in steps(Knowledge(), each) if s.record)
+UNDATED, DATED = (s.record.header.match for each in PLAYED for s in steps(StateCache(), each) if s.record)
 READ = alert("pact", HOSTILE, "Oduya", backlog=True, match=UNDATED)
 CONFIRMED = alert("alias", "Newcomer", "Kovaru")
 ALLOWED = alert("pact", "Pelko", "Rusvik")
@@ -30,9 +40,9 @@ CROWD = [alert("smurf", f"Visitor{number}", server="west") for number in range(4
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("alerts")
-    desk_parts.fill(folder / "east", PLAYED, [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
-    desk_parts.fill(folder / "west", [], CROWD)
-    with desk_parts.daemon(folder / "east", "east") as url, desk_parts.daemon(folder / "west", "west", url):
+    admin_parts.fill(folder / "east", PLAYED, [READ, CONFIRMED, ALLOWED, WATCHED, RETIRED])
+    admin_parts.fill(folder / "west", [], CROWD)
+    with admin_parts.daemon(folder / "east", "east") as url, admin_parts.daemon(folder / "west", "west", url):
         yield url
 
 
@@ -205,9 +215,9 @@ async def test_each_store_has_its_own_players(client):
 
 
 async def test_a_moderator_reads_and_cannot_decide(broker):
-    async with console(broker, "east", visitor=desk_parts.MODERATOR) as client:
+    async with console(broker, "east", visitor=admin_parts.MODERATOR) as client:
         html = await get(client, path(READ))
-        assert desk_parts.MODERATOR.why_not in html
+        assert admin_parts.MODERATOR.why_not in html
         assert not buttons(html)
         for action in ("confirm", "dismiss", "undo", "allow", "watch", "note"):
             await post(client, path(READ), 403, action=action, note="Mine")

@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from sidecar.console.web.pages.deciding import SUBMITTED
-from sidecar.knowledge import Knowledge
-from tests.admin.parts import id_of, match, steps
-from tests.console.web import desk_parts
-from tests.console.web.desk_parts import alert, buttons, console, get, hidden, post, press, words
+from sidecar.state import StateCache
+from tests.api.parts import id_of, match, steps
+from tests.console.web import admin_parts
+from tests.console.web.admin_parts import alert, buttons, console, get, hidden, post, press, words
 
 MARCH = 1_710_000_000.0
 NAMES = ("A", "B", "C", "D", "Leaver", "Prodigy")
@@ -20,7 +20,7 @@ PLAYED = [
     for number, name in enumerate((*NAMES, "Prodigy", "Prodigy"))
     for start, *play in [match(number, name)]
 ]
-DEBUT = next(step.record.header for step in steps(Knowledge(), PLAYED[5]) if step.record)
+DEBUT = next(step.record.header for step in steps(StateCache(), PLAYED[5]) if step.record)
 ALIASES = [alert("alias", *pair) for pair in ("AB", "CD", "BD")]
 DISMISSED = alert("pact", "Pelko", "Rusvik", state="dismissed")
 FED = alert("feeding", "Oduya", "Kovaru")
@@ -34,8 +34,8 @@ CROWD = [alert("smurf", f"Visitor{number}") for number in range(34)]
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     state = tmp_path_factory.mktemp("deciding") / "east"
-    desk_parts.fill(state, PLAYED, [*ALIASES, DISMISSED, FED, WATCHED, RETRACTED, UNDER_WAY, *CROWD, SMURF])
-    with desk_parts.daemon(state, "east") as url:
+    admin_parts.fill(state, PLAYED, [*ALIASES, DISMISSED, FED, WATCHED, RETRACTED, UNDER_WAY, *CROWD, SMURF])
+    with admin_parts.daemon(state, "east") as url:
         yield url
 
 
@@ -152,7 +152,7 @@ async def test_an_alert_leads_back_to_the_same_filter_and_on_to_the_row_below(cl
 
 async def test_the_audit_trail_keeps_refreshing_at_the_cost_of_one_question(client, monkeypatch):
     await press(client, path(WATCHED), "note", note="Something")
-    gateway, asked = desk_parts.gateway_of(client), []
+    gateway, asked = admin_parts.gateway_of(client), []
     ask = gateway.ask
     monkeypatch.setattr(gateway, "ask", lambda *to, **given: asked.append(to[1]) or ask(*to, **given))
     html = await get(client, "/audit")

@@ -3,11 +3,11 @@ from itertools import pairwise
 
 import pytest
 
-from sidecar.bus import Address, Connected, Delivery, Disconnected
 from sidecar.console.web import gateway as bounds
-from sidecar.console.web.trails import MOST_POINTS
+from sidecar.console.web.charts.sparklines import MOST_POINTS
 from sidecar.errors import SidecarError
 from sidecar.messages import Status
+from sidecar.mqtt import Address, Connected, Delivery, Disconnected
 from tests.console.samples import alert, player, skill, summary
 from tests.console.web.staged import Stage
 

@@ -3,11 +3,11 @@ import re
 import pytest
 
 from sidecar.answers import Watched
-from sidecar.bus import Disconnected
-from sidecar.console.web import heat
+from sidecar.console.web.charts import heat_map
+from sidecar.console.web.charts.sparklines import Point, chart
 from sidecar.console.web.lineup import HOLD_S, suggest
 from sidecar.console.web.namesakes import short_names
-from sidecar.console.web.trails import Point, chart
+from sidecar.mqtt import Disconnected
 from tests.console.samples import alert, identity, skill, summary, teams
 from tests.console.web.staged import Stage, balancer, seat
 
@@ -102,7 +102,7 @@ def test_bands_share_their_scales():
     [(0, 2.9, 0), (2, 0.1, 0), (9, 12, 0), (1000, 1200, 0), (0, 4, -1), (1, 20, -3), (40, 10, 3)],
 )
 def test_a_cell_is_deep_only_for_a_large_gap_with_evidence(seen, expected, shade):
-    assert heat.shade(seen, expected) == shade
+    assert heat_map.shade(seen, expected) == shade
 
 
 async def test_a_crowds_grid_is_bounded_and_has_each_pair_both_ways(stage):
@@ -110,9 +110,9 @@ async def test_a_crowds_grid_is_bounded_and_has_each_pair_both_ways(stage):
         pair = one.name, other.name
         return (0, 0) if "P0" in pair else (1, 20) if pair == ("P1", "P2") else (5, 5)
 
-    stage.play([seat(f"P{number}") for number in range(heat.MOST_PLAYERS + 1)], fought=fought)
+    stage.play([seat(f"P{number}") for number in range(heat_map.MOST_PLAYERS + 1)], fought=fought)
     page = await stage.page(PAGE)
-    assert page.count('<td class="shade') == heat.MOST_PLAYERS * (heat.MOST_PLAYERS - 1)
+    assert page.count('<td class="shade') == heat_map.MOST_PLAYERS * (heat_map.MOST_PLAYERS - 1)
     assert len(re.findall(r'"shade-3"><b>1</b>.*?</i>20<', page)) == 2
     assert "leaves out the 1 player" in page
 

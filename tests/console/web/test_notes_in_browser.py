@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from tests.admin.parts import id_of, match
-from tests.console.web import desk_parts
+from tests.api.parts import id_of, match
+from tests.console.web import admin_parts
 from tests.console.web.test_in_browser import ADMIN, button, sign_in
 from tests.support import needs
 from tests.support.browser import chromium, tab
@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.browser
 
-PACT = desk_parts.alert("pact", "Pelko", "Rusvik", server="game")
+PACT = admin_parts.alert("pact", "Pelko", "Rusvik", server="game")
 ALERT = f"/alerts/game/{PACT.case}"
 
 
@@ -31,7 +31,7 @@ def daemon(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("notes"), needs.free_port()
     log, output = folder / "games.log", folder / "output"
     log.touch()
-    desk_parts.fill(folder / "state", [match(1, "Leaver")], [PACT])
+    admin_parts.fill(folder / "state", [match(1, "Leaver")], [PACT])
     command = ("run", log, "--state", folder / "state", "--embedded-port", 0, "--console-port", port)
     with ExitStack() as stack:
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sidecar.answers import Habit, Played
 from sidecar.console.kinds import KINDS, kind_of
-from sidecar.console.web.pictures import evidence, habits, rating_history
+from sidecar.console.web.charts import evidence, habits, rating_history
 from tests.support.evidence import AWKWARD_NAMES, alert_of
 
 NO_PICTURE = "There is no picture"

@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from sidecar.console.web.pages import leaderboard, players
 from sidecar.console.web.spreadsheet import inert
 from sidecar.errors import SidecarError
-from tests.admin.parts import OTHERS, id_of, match
-from tests.console.web import desk_parts
-from tests.console.web.desk_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, words
+from tests.api.parts import OTHERS, id_of, match
+from tests.console.web import admin_parts
+from tests.console.web.admin_parts import HOSTILE, alert, buttons, console, gateway_of, get, post, words
 
 FORMULA = '=HYPERLINK("x")'
 PACT = alert("pact", "Pelko", "Rusvik")
@@ -23,8 +23,8 @@ PACT = alert("pact", "Pelko", "Rusvik")
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     state = tmp_path_factory.mktemp("players") / "state"
-    desk_parts.fill(state, [match(1, HOSTILE, FORMULA), match(2, "Leaver", "Cheat"), match(3)], [PACT])
-    with desk_parts.daemon(state, "east") as url:
+    admin_parts.fill(state, [match(1, HOSTILE, FORMULA), match(2, "Leaver", "Cheat"), match(3)], [PACT])
+    with admin_parts.daemon(state, "east") as url:
         yield url
 
 
@@ -117,8 +117,8 @@ async def test_the_leaderboards_file_is_that_board(tmp_path):
     elsewhere = [match(seed, "Ada") for seed in range(4, 8)]
     for events in elsewhere:
         events[0] = replace(events[0], game="another")
-    desk_parts.fill(tmp_path / "state", [match(1, "Ada", "Bo"), match(2), match(3), *elsewhere], [])
-    with desk_parts.daemon(tmp_path / "state", "east") as broker:
+    admin_parts.fill(tmp_path / "state", [match(1, "Ada", "Bo"), match(2), match(3), *elsewhere], [])
+    with admin_parts.daemon(tmp_path / "state", "east") as broker:
         async with console(broker, "east") as client:
             html = await get(client, "/leaderboard?game=invented&mode_kind=ffa")
             rows = await table(client, unescape(re.search(r'/players\.csv\?([^"]*)', html)[1]))
@@ -185,7 +185,7 @@ async def test_forgetting_asks_first(client):
     await get(client, path("Leaver"), 404)
     [entry] = await gateway_of(client).ask("east", "audit", limit=1)
     assert (entry["action"], entry["players"], entry["note"]) == ("forget", [], "")
-    assert entry["by"] == desk_parts.ADMIN.name
+    assert entry["by"] == admin_parts.ADMIN.name
     assert "Erased a player" in await get(client, "/audit?server=east")
 
 
@@ -204,9 +204,9 @@ async def test_forgetting_someone_banned_takes_a_tick_and_shows_the_warnings(cli
 
 
 async def test_a_moderator_reads_and_cannot_decide(broker):
-    async with console(broker, "east", visitor=desk_parts.MODERATOR) as client:
+    async with console(broker, "east", visitor=admin_parts.MODERATOR) as client:
         html = await get(client, path("Kovaru"))
-        assert desk_parts.MODERATOR.why_not in html
+        assert admin_parts.MODERATOR.why_not in html
         assert not buttons(html)
         await post(client, path("Kovaru"), 403, action="ban")
         await post(client, f"{path('Kovaru')}/forget", 403, action="forget", about=id_of("Kovaru"))

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from sidecar.ids import name_id
-from tests.console.web import desk_parts
-from tests.console.web.desk_parts import buttons, console, get, post, words
+from tests.console.web import admin_parts
+from tests.console.web.admin_parts import buttons, console, get, post, words
 from tests.console.web.staged import Stage
 from tests.support.command import native
 from tests.support.invented import NAMES, free_for_all
@@ -18,7 +18,7 @@ async def client(tmp_path):
     (tmp_path / "east.log").write_bytes(
         native([*free_for_all(1), *free_for_all(2, (NAMES[0], "Fresh"))[:-1]])
     )
-    with desk_parts.daemon(tmp_path / "state", "east") as broker:
+    with admin_parts.daemon(tmp_path / "state", "east") as broker:
         async with console(broker, "east") as client:
             async with asyncio.timeout(60):
                 while "Fresh" not in await get(client, "/servers/east"):

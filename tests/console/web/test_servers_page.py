@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from sidecar.bus import Disconnected
 from sidecar.console.web import open_alerts
+from sidecar.mqtt import Disconnected
 from tests.console.samples import alert, summary
 from tests.console.web.staged import Stage
 

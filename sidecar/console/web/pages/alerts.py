@@ -36,7 +36,7 @@ def filed(gateway: Gateway, speaker: str, alert: Alert) -> Filed:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class InboxPosition:
     """A reader's filter and position in the inbox, which the link to each alert carries along."""
 
     state: str = "open"
@@ -60,7 +60,9 @@ class Place:
 
     @property
     def query(self) -> str:
-        chosen = {name: value for name, value in asdict(self).items() if value != getattr(Place(), name)}
+        chosen = {
+            name: value for name, value in asdict(self).items() if value != getattr(InboxPosition(), name)
+        }
         return f"?{urlencode(chosen)}" if chosen else ""
 
     @property
@@ -78,7 +80,7 @@ class _Listing(NamedTuple):
 
 @routes.get("/alerts")
 async def inbox(request: web.Request) -> web.Response:
-    gateway, place = request.app[GATEWAY], Place.of(request)
+    gateway, place = request.app[GATEWAY], InboxPosition.of(request)
     return page(
         request,
         "alerts.html",
@@ -94,19 +96,19 @@ async def inbox(request: web.Request) -> web.Response:
     )
 
 
-async def next_open(gateway: Gateway, place: Place) -> tuple[Filed, Place] | None:
+async def next_open(gateway: Gateway, place: InboxPosition) -> tuple[Filed, InboxPosition] | None:
     """The one below an alert that is no longer open, or else the first that fits the filter."""
     # Among the open, the rows below have moved up into its place.
     below = place if place.state == "open" else place.at(place.row + 1)
     onward = replace(place, page=place.page + 1, row=0)
-    for start in (below, onward, Place(kind=place.kind, server=place.server)):
+    for start in (below, onward, InboxPosition(kind=place.kind, server=place.server)):
         for row, each in enumerate((await _listing(gateway, start)).alerts):
             if row >= start.row and each.alert.state == "open":
                 return each, start.at(row)
     return None
 
 
-async def _listing(gateway: Gateway, place: Place) -> _Listing:
+async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
     """Stores share no order of changes, so a page takes an equal share from each, the last changed first."""
     server = place.server or gateway.only_server or ""
     speakers = [gateway.speaker_for(server)] if server else [each.name for each in gateway.spokesmen()]

@@ -9,9 +9,9 @@ from aiohttp import web
 
 from sidecar.answers import Dossier
 from sidecar.console.kinds import kind_of
-from sidecar.console.web import pictures
+from sidecar.console.web import charts
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.pages.alerts import Filed, Place, next_open
+from sidecar.console.web.pages.alerts import Filed, InboxPosition, next_open
 from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id, trail
 from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, last_entry, submit
 from sidecar.console.web.rendering import page, problem
@@ -29,7 +29,7 @@ routes = web.RouteTableDef()
 async def case(request: web.Request) -> web.Response:
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     if server not in gateway.servers and (found := await _find_anywhere(request)):
-        raise web.HTTPFound(_path(found, Place.of(request)))
+        raise web.HTTPFound(_path(found, InboxPosition.of(request)))
     advice = "Check the link. An alert is also removed when a player whom it names expires or is forgotten."
     return await _draw(request) or problem(request, 404, "There is no such alert", advice)
 
@@ -53,7 +53,7 @@ async def _act(form: Form) -> web.Response:
         await form.decide(action, case=alert.case)
     else:
         await _give_verdict(form, action, alert)
-    return back_to(_path(Filed(server, alert), Place.of(form.request)))
+    return back_to(_path(Filed(server, alert), InboxPosition.of(form.request)))
 
 
 async def _give_verdict(form: Form, action: str, alert: Alert) -> None:
@@ -76,7 +76,7 @@ async def _give_verdict(form: Form, action: str, alert: Alert) -> None:
 
 
 async def _draw(request: web.Request, failure: Failure | None = None) -> web.Response | None:
-    gateway, server, place = request.app[GATEWAY], request.match_info["server"], Place.of(request)
+    gateway, server, place = request.app[GATEWAY], request.match_info["server"], InboxPosition.of(request)
     if (alert := await _find(request, server)) is None:
         return None
     people, unanswered = await _people(gateway, server, alert)
@@ -91,7 +91,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         server=server,
         alert=alert,
         kind=kind_of(alert.kind),
-        picture=pictures.evidence(alert, matches),
+        picture=charts.evidence(alert, matches),
         people=people,
         persons=_persons(alert, people),
         played=matches.get(alert.match),
@@ -165,5 +165,5 @@ def _was_allowed(entries: list[AuditEntry]) -> bool:
     return next(turns, None) == "allow"
 
 
-def _path(found: Filed, place: Place) -> str:
+def _path(found: Filed, place: InboxPosition) -> str:
     return f"/alerts/{quote(found.home, safe='')}/{quote(found.alert.case, safe='')}{place.query}"

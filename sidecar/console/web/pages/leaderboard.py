@@ -17,12 +17,12 @@ _SAMPLE = 200
 routes = web.RouteTableDef()
 
 
-class Board(NamedTuple):
+class Leaderboard(NamedTuple):
     game: str
     mode_kind: str
 
 
-class Place(NamedTuple):
+class LeaderboardRow(NamedTuple):
     player: Summary
     rated: Rated
 
@@ -52,18 +52,18 @@ async def leaderboard(request: web.Request) -> web.Response:
         stores=stores(gateway),
         boards=boards,
         board=board,
-        places=[Place(each, each.ratings[0]) for each in listing.players],
+        places=[LeaderboardRow(each, each.ratings[0]) for each in listing.players],
         total=listing.total,
         paging=paging,
         matches_to_rank=MATCHES_TO_RANK,
     )
 
 
-async def _boards(gateway: Gateway, server: str) -> list[Board]:
+async def _boards(gateway: Gateway, server: str) -> list[Leaderboard]:
     """What the keenest and the latest players are rated in, the most played first."""
-    played: Counter[Board] = Counter()
+    played: Counter[Leaderboard] = Counter()
     for sort in ("matches", "last_seen"):
         listing = Listing.model_validate(await gateway.ask(server, "players", sort=sort, limit=_SAMPLE))
         for player in listing.players:
-            played.update({Board(each.game, each.mode_kind): each.matches for each in player.ratings})
+            played.update({Leaderboard(each.game, each.mode_kind): each.matches for each in player.ratings})
     return [board for board, _ in played.most_common()]

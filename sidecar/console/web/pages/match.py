@@ -12,10 +12,10 @@ from aiohttp import web
 from sidecar.answers import Lobby
 from sidecar.console.board import sides
 from sidecar.console.kinds import kind_of
-from sidecar.console.web import heat, trails
+from sidecar.console.web.charts import heat_map, sparklines
 from sidecar.console.web.condition import condition_of
 from sidecar.console.web.gateway import GATEWAY, Gateway, Server
-from sidecar.console.web.lineup import Lineup, suggest
+from sidecar.console.web.lineup import SuggestedTeams, suggest
 from sidecar.console.web.open_alerts import inbox_of
 from sidecar.console.web.rendering import page, problem
 from sidecar.errors import SidecarError
@@ -33,9 +33,9 @@ class Play:
     lobby: Lobby
     side_of: dict[str, str]
     guesses: dict[str, list[Candidate]]
-    chart: trails.Chart | None
-    grid: heat.Grid | None
-    lineup: Lineup | None = None
+    chart: sparklines.Chart | None
+    grid: heat_map.Grid | None
+    lineup: SuggestedTeams | None = None
     why_no_lineup: str = ""
 
 
@@ -82,18 +82,18 @@ def _play(server: Server, lobby: Lobby) -> Play:
         for seat in lobby.players
         if seat.identity
     }
-    return Play(lobby, side_of, guesses, _chart(server, lobby), heat.grid(lobby, side_of))
+    return Play(lobby, side_of, guesses, _chart(server, lobby), heat_map.grid(lobby, side_of))
 
 
-def _chart(server: Server, lobby: Lobby) -> trails.Chart | None:
+def _chart(server: Server, lobby: Lobby) -> sparklines.Chart | None:
     """Each trail ends in the estimate that is printed beside it."""
     heard = server.trails if server.match == lobby.match else {}
     drawn = {}
     for seat in lobby.players:
         if skill := seat.skill:
             drawn[seat.id] = list(heard.get(seat.id, ()))
-            trails.extend(drawn[seat.id], trails.Point(skill.t, skill.rating, skill.sigma))
-    return trails.chart(drawn, lobby.t)
+            sparklines.extend(drawn[seat.id], sparklines.Point(skill.t, skill.rating, skill.sigma))
+    return sparklines.chart(drawn, lobby.t)
 
 
 async def _alerts_on(gateway: Gateway, server: Server, players: Sequence[Player]) -> list[Alert] | None:

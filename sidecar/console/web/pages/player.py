@@ -6,7 +6,7 @@ from aiohttp import web
 
 from sidecar.answers import Dossier, Seat
 from sidecar.console.kinds import kind_of
-from sidecar.console.web import pictures
+from sidecar.console.web import charts
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
 from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id
@@ -104,8 +104,8 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         alerts=[filed(gateway, server, each) for each in dossier.alerts],
         kind_of=kind_of,
         seen=await last_entry(gateway, server),
-        history_picture=pictures.rating_history(dossier.history),
-        habits_picture=pictures.habits(dossier.habits),
+        history_picture=charts.rating_history(dossier.history),
+        habits_picture=charts.habits(dossier.habits),
     )
 
 

@@ -18,7 +18,7 @@ routes = web.RouteTableDef()
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class ServerRow:
     """`health` is None while it cannot be trusted, and `alerts` while nobody can count them."""
 
     server: Server
@@ -58,7 +58,7 @@ async def connection(request: web.Request) -> web.Response:
     return page(request, "base.html")
 
 
-async def _rows(gateway: Gateway) -> list[Row]:
+async def _rows(gateway: Gateway) -> list[ServerRow]:
     """Trouble first. Players come and go too fast to sort by."""
     by_store = await inboxes(gateway)
     counts = Counter(alert.server for inbox in by_store.values() for alert in inbox.alerts)
@@ -66,7 +66,7 @@ async def _rows(gateway: Gateway) -> list[Row]:
     for server in gateway.servers.values():
         inbox = by_store.get(server.store)
         rows.append(
-            Row(
+            ServerRow(
                 server,
                 condition_of(server, connected=gateway.connected),
                 server.health if server.online else None,

@@ -1,0 +1,273 @@
+"""Turns a lobby's counts into habits, in two views that a log may each have or lack.
+
+`play` is fights, pickups and tactics, as differences from the others in the lobby, which takes out most of
+what the map and the mode dictate. `input` is keys and turns, which depend little on either.
+Movement and aim, where the log has them, are shared out between the two.
+
+The habits that only a log with positions shows, each given to exactly one view.
+
+They join the two views rather than make a third. Views add up as if they were independent, while inside
+a view the metric discounts habits that go together.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, repeat
+from math import log, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.analysis.identity.profiles import MAX_HABITS, Codes, FeatureVector, Floats, code_of
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.features import aim, combat, items, lives, movement
+from sidecar.features.handling import Handling
+from sidecar.features.input import Inputs
+from sidecar.features.stance import Stance
+from sidecar.features.tactics import Tactics
+from sidecar.features.trigger import Trigger
+from sidecar.features.vitals import Vitals
+from sidecar.match.accounts import Member
+
+_TRACKED_EXTRACTORS = (movement.Movement, aim.Aim, Vitals, Trigger, Stance)
+_KEYED_GROUPS = movement.KEYED_GROUPS | aim.KEYED_GROUPS
+
+
+@dataclass(slots=True)
+class Tracked:
+    """Counts of one stay. `keyed` are those that keys and mouse also show, and `basis` names the kinds."""
+
+    play: dict[str, float] = field(default_factory=dict)
+    keyed: dict[str, float] = field(default_factory=dict)
+    basis: list[str] = field(default_factory=list)
+
+
+def tracked(lobby: MatchSnapshot, stay_index: int) -> Tracked:
+    found = Tracked()
+    moves = lobby.features(movement.Movement)
+    if not lobby.clocked or not moves.seconds(stay_index):
+        return found
+    for word, family in (("movement", moves), ("aim", lobby.features(aim.Aim))):
+        counts = family.counts(stay_index)
+        found.basis += [word] * bool(counts)
+        for name, count in counts.items():
+            group = name.partition(":")[0]
+            if group not in movement.MAP_GROUPS:
+                (found.keyed if group in _KEYED_GROUPS else found.play)[name] = count
+    vitals = lobby.features(Vitals)
+    found.basis += ["inferred_weapons"] * vitals.inferred
+    totals = vitals.totals(stay_index)
+    counts = {"rate:room_changes": totals.get("room_changes", 0.0)}
+    # The rest of the table is in the counts of fights and pickups, or in the keys, already.
+    for weapon, (shots, hits) in vitals.shots(stay_index).items():
+        label = weapon.replace(":", " ")
+        counts |= {f"fires:{label}": shots, f"aim/{label}:hits": hits, f"aim/{label}:misses": shots - hits}
+    found.play |= {name: count for name, count in counts.items() if count}
+    found.keyed |= {
+        f"posture:{name}": n for name, n in _posture(totals, moves.seconds(stay_index)).items() if n
+    }
+    return found
+
+
+def _posture(totals: dict[str, float], moving_s: float) -> dict[str, float]:
+    """Seconds, with a jump taken as one."""
+    jumps, crouched_s = totals.get("jumps", 0.0), totals.get("crouched_s", 0.0)
+    return {"jumps": jumps, "crouches": crouched_s, "stays upright": max(0.0, moving_s - jumps - crouched_s)}
+
+
+PLAY, INPUT = "play", "input"
+VIEWS = (PLAY, INPUT)
+EXTRACTORS = (combat.Combat, items.Items, lives.Lives, Tactics, Inputs, Handling, *_TRACKED_EXTRACTORS)
+
+_HALF_TRUSTED_COUNT = 4.0
+_HALF_WEIGHT_FIGHTS = 10.0
+_HALF_WEIGHT_INPUT_S = 30.0
+_MIN_INPUT_S = 3.0
+_YARDSTICK_PLAYERS = 5.0
+"""How many more players in the lobby the earlier matches on its map count as, at most."""
+_RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
+"""Brings the logarithms of rates to about the spread of the roots of shares."""
+_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
+
+
+@dataclass(slots=True)
+class Observation:
+    """One view of a lobby: a sketch for each stay that has evidence, and the names of the habits."""
+
+    sketches: dict[int, FeatureVector] = field(default_factory=dict)
+    names: Sequence[str] = ()
+    basis: dict[int, list[str]] = field(default_factory=dict)
+    """By stay, the kinds of evidence that the view's own name does not cover."""
+    shares: Callable[[], dict[int, FeatureVector]] = dict
+    """Gives what each stay adds to the yardstick of this map and mode, which only a match's end needs."""
+
+
+def observe(lobby: MatchSnapshot, yardstick: Mapping[int, float]) -> dict[str, Observation]:
+    """By view. One that the log does not supply is left out."""
+    active = [member for member in lobby.members if member.stay.actions]
+    tracks = {member.stay.index: tracked(lobby, member.stay.index) for member in active}
+    keys = _input(lobby, active, tracks)
+    if not keys.sketches:
+        for track in tracks.values():
+            track.play |= track.keyed
+    views = {PLAY: _play(lobby, active, tracks, yardstick), INPUT: keys}
+    for seen in views.values():
+        seen.basis = {stay: tracks[stay].basis for stay in seen.sketches}
+    return {view: seen for view, seen in views.items() if seen.sketches}
+
+
+@lru_cache(maxsize=16_384)
+def group_of(habit: str) -> str:
+    return habit.partition(":")[0]
+
+
+class _Layout:
+    """The columns of a table of habits. From tick to tick a lobby mostly has the same."""
+
+    def __init__(self, habits: frozenset[str]) -> None:
+        self.names = sorted(habits)
+        self.column = dict(zip(self.names, range(len(habits)), strict=True))
+        groups = [*map(group_of, self.names)]
+        numbers = {group: at for at, group in enumerate(dict.fromkeys(groups))}
+        self.group = np.fromiter(map(numbers.__getitem__, groups), np.intp, len(groups))
+        self.codes: Codes = np.fromiter(map(code_of, self.names), np.uint32, len(groups))
+        self.group_codes: Codes = np.array([code_of(group) for group in numbers], dtype=np.uint32)
+        self.rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in numbers])[self.group]
+        self.pickups = self.group == numbers.get("item_rate", -1)
+        self.timed = np.array([group in _TIMED_GROUPS for group in numbers], dtype=bool)[self.group]
+
+
+_layout_of = lru_cache(maxsize=256)(_Layout)
+
+
+class _Table:
+    """Counts with a row for each stay and a column for each habit."""
+
+    def __init__(self, rows: Sequence[Mapping[str, float]]) -> None:
+        names = [*chain.from_iterable(rows)]
+        habits = frozenset(names)
+        self.layout = _layout_of(habits) if len(habits) <= MAX_HABITS else _Layout(habits)
+        self.names, self.codes = self.layout.names, self.layout.codes
+        self._rows = np.arange(len(rows)).repeat([len(row) for row in rows])
+        self._columns = np.fromiter(map(self.layout.column.__getitem__, names), np.intp, len(names))
+        self._values = np.fromiter(chain.from_iterable(row.values() for row in rows), float, len(names))
+        self.counts = np.zeros((len(rows), len(self.names)))
+        self.counts[self._rows, self._columns] = self._values
+
+    def group_totals(self) -> Floats:
+        """With a row for each stay and a column for each group."""
+        rows, groups = len(self.counts), len(self.layout.group_codes)
+        cells = self._rows * groups + self.layout.group[self._columns]
+        return np.asarray(np.bincount(cells, self._values, rows * groups), dtype=float).reshape(rows, groups)
+
+    def shares(self, group_totals: Floats) -> Floats:
+        """Each count as a share of its group."""
+        return self.counts / np.maximum(group_totals, 1.0).take(self.layout.group, axis=1)
+
+
+def _play(
+    lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked], yardstick: Mapping[int, float]
+) -> Observation:
+    fighters = [member for member in active if member.stay.kills or member.stay.deaths]
+    analysed = [member for member in fighters if member.analysed]
+    # Bots are a poor yardstick for people, so they serve only when there is no other.
+    peers = analysed if len(analysed) > 1 else fighters
+    if not analysed or len(peers) < 2:
+        return Observation()
+    tallies = [lobby.features(family) for family in (combat.Combat, items.Items, lives.Lives, Tactics)]
+    rows = [dict(tracks[member.stay.index].play) for member in peers]
+    for row, member in zip(rows, peers, strict=True):
+        for tally in tallies:
+            row.update(tally.counts(member.stay.index))
+    table = _Table(rows)
+    layout, shares = table.layout, _Shares(table, yardstick)
+    played = np.array([max(m.stay.played_s(lobby.now, lobby.started), 1.0) for m in peers])[:, None]
+    # Which items are taken depends on who is here, so a small lobby is a poor guide to what is usual.
+    usual = table.counts.sum(axis=0)
+    if layout.pickups.any():
+        usual[layout.pickups] = shares.usual_counts(usual[layout.pickups], layout.pickups)
+    rates = _relative_rates(table.counts, played * usual / played.sum())
+    values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
+    if not lobby.clocked:
+        values[:, layout.timed] = 0.0
+    fights = [member.stay.kills + member.stay.deaths for member in peers]
+    weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in fights]
+
+    def by_stay(sketches: list[FeatureVector]) -> dict[int, FeatureVector]:
+        return {m.stay.index: sketch for m, sketch in zip(peers, sketches, strict=True) if m.analysed}
+
+    sketches = by_stay(FeatureVector.of_rows(weights, table.codes, values))
+    return Observation(sketches, table.names, shares=lambda: by_stay(shares.sketches(weights)))
+
+
+def _relative_rates(counts: Floats, expected: Floats) -> Floats:
+    ratios: Floats = (counts + _HALF_TRUSTED_COUNT) / (expected + _HALF_TRUSTED_COUNT)
+    return np.log(ratios)
+
+
+class _Shares:
+    """Roots even out the noise of common and rare things. A group with no counts differs from nobody."""
+
+    def __init__(self, table: _Table, yardstick: Mapping[int, float]) -> None:
+        self._layout, totals = table.layout, table.group_totals()
+        self._group_trust = totals / (totals + _HALF_TRUSTED_COUNT)
+        self._trust = self._group_trust.take(table.layout.group, axis=1)
+        self._roots = np.sqrt(table.shares(totals))
+        self._trusted = self._trust * self._roots
+        self._usual, self._usual_trust = self._earlier(yardstick)
+
+    def relative(self) -> Floats:
+        """Against the others here, who in a small lobby are too few, and those who played here before."""
+        trust = self._trust.sum(axis=0) - self._trust + self._usual_trust
+        others = (self._trusted.sum(axis=0) - self._trusted + self._usual) / np.maximum(trust, 1e-9)
+        differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
+        return differences
+
+    def usual_counts(self, counts: Floats, group: NDArray[np.bool_]) -> Floats:
+        """The lobby's `counts` in one group, shared out partly as by those who played here before."""
+        roots, earlier_trust = self._usual[group], self._usual_trust[group]
+        if not roots.any():
+            return counts
+        earlier = counts.sum() * roots**2 / (roots**2).sum()
+        trust = self._trust.sum(axis=0)[group]
+        blended: Floats = (trust * counts + earlier_trust * earlier) / (trust + earlier_trust)
+        return blended
+
+    def _earlier(self, yardstick: Mapping[int, float]) -> tuple[Floats, Floats]:
+        """The yardstick's trusted roots and its trust, scaled to the few players that it counts as."""
+        usual, trust = (
+            np.fromiter(map(yardstick.get, codes.tolist(), repeat(0.0)), float, len(codes))
+            for codes in (self._layout.codes, self._layout.group_codes)
+        )
+        trust = trust[self._layout.group]
+        worth = _YARDSTICK_PLAYERS / (trust + _YARDSTICK_PLAYERS / 2) * (trust > 0)
+        return worth * usual, worth * trust
+
+    def sketches(self, weights: Sequence[float]) -> list[FeatureVector]:
+        """Each habit's root times its group's trust, and that trust under the group's own name."""
+        order = self._layout.group_codes.argsort()
+        codes = np.concatenate([self._layout.codes, self._layout.group_codes[order]])
+        return FeatureVector.of_rows(weights, codes, np.hstack([self._trusted, self._group_trust[:, order]]))
+
+
+def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked]) -> Observation:
+    inputs, handling = lobby.features(Inputs), lobby.features(Handling)
+    seconds = {m.stay.index: inputs.seconds(m.stay.index) for m in active if m.analysed and lobby.clocked}
+    stays = [stay for stay, observed in seconds.items() if observed >= _MIN_INPUT_S]
+    if not stays:
+        return Observation()
+    grain = _Table([{**handling.counts(stay), **tracks[stay].keyed} for stay in stays])
+    statistics = _Table(
+        [{f"input:{name}": _tamed(v) for name, v in (inputs.describe(stay) or {}).items()} for stay in stays]
+    )
+    codes = np.concatenate([grain.codes, statistics.codes])
+    values = np.hstack([np.sqrt(grain.shares(grain.group_totals())), statistics.counts])
+    weights = [seconds[stay] / (seconds[stay] + _HALF_WEIGHT_INPUT_S) for stay in stays]
+    sketches = dict(zip(stays, FeatureVector.of_rows(weights, codes, values), strict=True))
+    return Observation(sketches, [*grain.names, *statistics.names])
+
+
+def _tamed(statistic: float) -> float:
+    """The root of a share, continued smoothly as a logarithm for speeds and rates."""
+    return sqrt(max(statistic, 0.0)) if statistic < 1 else 1 + log(statistic) / 2

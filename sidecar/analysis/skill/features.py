@@ -1,0 +1,233 @@
+"""Turns a lobby into the numbers that the rapid model reads. Training and serving both come through here."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import exp, nan
+from operator import add
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.events import SPECTATOR
+from sidecar.features.aim import Aim
+from sidecar.features.input import STATISTICS, Inputs
+from sidecar.features.movement import Movement
+from sidecar.features.performance import Performance
+from sidecar.features.vitals import Vitals
+from sidecar.match.accounts import Member
+from sidecar.match.session import GRACE_S
+
+Array: TypeAlias = NDArray[np.float64]
+EvidenceSource: TypeAlias = Literal["play", "input"]
+
+EXTRACTORS = (Performance, Inputs, Movement, Aim, Vitals)
+
+_FIGHTS = {"kills": "kills", "deaths": "kills", "damage": "hits", "head_hits": "hits", "under_fire": "hits"}
+_FEATS = {
+    "suicides": "suicides",
+    **dict.fromkeys(("item_variety", "took_weapon", "took_armor", "took_health", "took_powerup"), "pickups"),
+    "objectives": "objectives",
+    "awards": "awards",
+}
+_TECHNIQUE = {
+    **dict.fromkeys(STATISTICS, "input"),
+    **dict.fromkeys(Movement.RATIOS, "movement"),
+    **dict.fromkeys(Aim.RATIOS, "aim"),
+}
+"""One source, fitted together: turns are in both keys and aim, and would count twice as two."""
+BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **_TECHNIQUE}
+"""The word in a message's `basis` for each feature."""
+FEATURES: dict[EvidenceSource, tuple[str, ...]] = {
+    "play": (*_FIGHTS, *_FEATS, "accuracy"),
+    "input": (*_TECHNIQUE,),
+}
+COLUMNS = {source: {name: at for at, name in enumerate(names)} for source, names in FEATURES.items()}
+
+PSEUDO_COUNT = 3.0
+"""Added to what someone did and to what was expected of them, so that one lucky kill says little."""
+_KILLS_PER_ENGAGEMENT = 0.25
+_WORTH_OF_STRENGTH = 0.2
+"""A kill is worth about this much more for each standard deviation that the victim is above the lobby."""
+_KILLS_PER_ASSIST = 0.5
+_DAMAGE_PER_HEALING = 0.3
+"""By convention, not fitted: a medic heals about three times what a team-mate deals."""
+_SILENCE_FADES_S = (60.0, 180.0)
+_NO_FEATS: Mapping[str, int] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Readings:
+    """A row for each player, NaN where the log says nothing. `amount` is how much each row rests on."""
+
+    features: Array
+    amount: Array
+
+
+@dataclass(frozen=True, slots=True)
+class LobbyReadings:
+    """`level` is the strength of the lobby, which `play` is relative to.
+
+    `kills` and `deaths` take no account of the opponent. `support` says, for each player, which of
+    `assists` and `healing` were credited to them as kills and damage. In a log without a clock
+    `played_s` is zero, and `stayed_s` counts events.
+    """
+
+    sources: Mapping[EvidenceSource, Readings]
+    level: float
+    played_s: Sequence[float]
+    stayed_s: Sequence[float]
+    kills: Sequence[float]
+    deaths: Sequence[int]
+    support: Sequence[tuple[str, ...]]
+
+
+def rated_members(lobby: MatchSnapshot) -> list[Member]:
+    """Those who have played, and those who hold a slot and are about to."""
+    return [
+        member
+        for member in lobby.members
+        if member.analysed and (has_played(member) or (member.stay.present and member.stay.team != SPECTATOR))
+    ]
+
+
+def has_played(member: Member) -> bool:
+    return member.stay.fought or member.stay.actions > 0
+
+
+def age_s(lobby: MatchSnapshot) -> float:
+    """Time since the first fight or, without one, since the first thing that anybody did."""
+    began = lobby.features(Performance).first_fight
+    if began is None:
+        began = min([lobby.now, *(member.stay.first_action for member in lobby.members)])
+    return lobby.now - began
+
+
+def read(lobby: MatchSnapshot, members: Sequence[Member], strengths: Sequence[float]) -> LobbyReadings:
+    """Only fights among `members` count, so nobody gains by beating bots that are not rated."""
+    played_s = [member.stay.played_s(lobby.now) for member in members]
+    exposure = _exposure(lobby, members, played_s)
+    whole = max(sum(exposure), 1e-9)
+    shares = np.array([each / whole for each in exposure])
+    level = float(shares.dot(strengths))
+    worth = [exp(_WORTH_OF_STRENGTH * (strength - level)) for strength in strengths]
+    columns, kills, deaths = _counts(lobby, members, worth)
+    assisted, support = _credit_support(lobby, members, columns)
+    totals = [sum(column) for column in columns]
+    features = np.full((len(FEATURES["play"]), len(members)), nan)
+    if recorded := [at for at, total in enumerate(totals) if total]:
+        counts = np.array([columns[at] for at in recorded])
+        expected = np.array([totals[at] for at in recorded])[:, None] * shares
+        ratios = np.log((counts + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
+        features[recorded] = (
+            ratios - ratios.dot(shares)[:, None]
+        )  # or every match would lower the whole lobby
+    features[COLUMNS["play"]["accuracy"]] = _accuracy(lobby, members)
+    fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[COLUMNS["play"]["under_fire"]]
+    sources: dict[EvidenceSource, Readings] = {"play": Readings(features.T, shares * fights)}
+    if lobby.clocked and (keys := _inputs(lobby, members)):
+        sources["input"] = keys
+    observed_s = played_s if lobby.clocked else [0.0] * len(members)
+    return LobbyReadings(
+        sources, level, observed_s, played_s, list(map(add, assisted, kills)), deaths, support
+    )
+
+
+def _credit_support(
+    lobby: MatchSnapshot, members: Sequence[Member], columns: list[Sequence[float]]
+) -> tuple[list[float], list[tuple[str, ...]]]:
+    """Adds assists to the kills in `columns` and healing to the damage. Returns the former, and `support`."""
+    performance = lobby.features(Performance)
+    stays = [member.stay.index for member in members]
+    assists = [_KILLS_PER_ASSIST * performance.feats.get(stay, _NO_FEATS).get("assists", 0) for stay in stays]
+    healing = [_DAMAGE_PER_HEALING * performance.healing.get(stay, 0.0) for stay in stays]
+    if not any(assists) and not any(healing):
+        return assists, [()] * len(stays)
+    for feature, credit in (("kills", assists), ("damage", healing)):
+        at = COLUMNS["play"][feature]
+        if any(columns[at]):
+            columns[at] = list(map(add, columns[at], credit))
+        else:  # what the log does not record stays missing
+            credit[:] = [0.0] * len(stays)
+    return assists, [
+        ("assists",) * bool(a) + ("healing",) * bool(h) for a, h in zip(assists, healing, strict=True)
+    ]
+
+
+def _accuracy(lobby: MatchSnapshot, members: Sequence[Member]) -> Array | float:
+    """Hits, against what the lobby would have hit with the same shots of the same weapons."""
+    volleys = _volleys(lobby, {member.stay.index: row for row, member in enumerate(members)})
+    if not volleys:
+        return nan
+    all_shots, all_hits = defaultdict[str, float](float), defaultdict[str, float](float)
+    for _, weapon, shots, hits in volleys:
+        all_shots[weapon] += shots
+        all_hits[weapon] += hits
+    landed, expected = np.zeros((2, len(members)))
+    for row, weapon, shots, hits in volleys:
+        landed[row] += hits
+        expected[row] += shots * all_hits[weapon] / all_shots[weapon]
+    return np.where(expected > 0, np.log((landed + PSEUDO_COUNT) / (expected + PSEUDO_COUNT)), nan)
+
+
+def _volleys(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int, str, float, float]]:
+    """Row, weapon, shots and hits: as the log says, or else from the weapons that it inferred for hits."""
+    performance, vitals = lobby.features(Performance), lobby.features(Vitals)
+    if performance.shots_hit:
+        return [
+            (row_of[stay], weapon, shots, min(shots, performance.shots_hit[stay, weapon]))
+            for (stay, weapon), shots in performance.shots.items()
+            if stay in row_of
+        ]
+    if not vitals.inferred:
+        return []
+    return [(row, weapon, *n) for stay, row in row_of.items() for weapon, n in vitals.shots(stay).items()]
+
+
+def _exposure(lobby: MatchSnapshot, members: Sequence[Member], played_s: Sequence[float]) -> list[float]:
+    """Time in which to achieve something. A silent player is slow at first, and later just not there."""
+    slow_s, gone_s = _SILENCE_FADES_S
+    silent_s = min(GRACE_S, max(played_s)) * min(max((gone_s - age_s(lobby)) / (gone_s - slow_s), 0.0), 1.0)
+    return [max(s, 1.0) if has_played(m) else silent_s for m, s in zip(members, played_s, strict=True)]
+
+
+def _counts(
+    lobby: MatchSnapshot, members: Sequence[Member], worth: Sequence[float]
+) -> tuple[list[Sequence[float]], list[int], list[int]]:
+    """A column for each feature of fights and feats, and the plain kills and deaths."""
+    performance, has_teams = lobby.features(Performance), lobby.header.has_teams
+    row_of = {member.stay.index: row for row, member in enumerate(members)}
+    kills, deaths = [0] * len(members), [0] * len(members)
+    earned, lost, damage, head_hits, under_fire = columns = [[0.0] * len(members) for _ in _FIGHTS]
+    for (attacker, victim, allied), harm in performance.harm.items():
+        if (allied and has_teams) or attacker not in row_of or victim not in row_of:
+            continue
+        by, of = row_of[attacker], row_of[victim]
+        kills[by] += harm.kills
+        deaths[of] += harm.kills
+        earned[by] += harm.kills * worth[of]
+        lost[of] += harm.kills / worth[by]
+        damage[by] += harm.damage * worth[of]
+        head_hits[by] += harm.head_hits
+        under_fire[of] += harm.engagements
+    feats = [performance.feats.get(index, _NO_FEATS) for index in row_of]
+    done = set[str]().union(*feats)
+    of_feats = ([own.get(name, 0) for own in feats] if name in done else () for name in _FEATS)
+    return [*columns, *of_feats], kills, deaths
+
+
+def _inputs(lobby: MatchSnapshot, members: Sequence[Member]) -> Readings | None:
+    inputs, movement, aim = lobby.features(Inputs), lobby.features(Movement), lobby.features(Aim)
+    stays = [member.stay.index for member in members]
+    described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in stays]
+    if not any(described):
+        return None
+    features = [[found.get(name, nan) for name in _TECHNIQUE] for found in described]
+    # Standing idle at the keyboard shows nothing, however long it lasts.
+    busy_s = [
+        inputs.seconds(stay) * (1 - found["keys_0"]) if "keys_0" in found else movement.seconds(stay)
+        for stay, found in zip(stays, described, strict=True)
+    ]
+    return Readings(np.array(features), np.array(busy_s))

@@ -1,0 +1,1 @@
+"""Who is on whose side, inferred from who fights whom."""

@@ -1,0 +1,84 @@
+"""Reads a list of banned ids, as a person typed it or a spreadsheet saved it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidecar.api.naming import spelled_id
+from sidecar.errors import SidecarError
+from sidecar.messages import MAX_NOTE, why_too_long
+from sidecar.settings.tables import read_table
+from sidecar.settings.typed_files import read_typed_text
+
+# Best first: beside a `guid`, an `id` is the row's number.
+_ID_COLUMNS = ("guid", "steamid", "steamid64", "account", "playerid", "id")
+_NOTE_COLUMNS = ("note", "notes", "reason", "comment")
+_CELL_BREAK = re.compile(r"[,;\t|]")
+_WORD = re.compile(r"""[^\s,;|"'#]+""")
+_COMMENT = ("#", "//")
+_BAN_COMMAND = re.compile(r"^banid\s+[0-9.]+\s+", re.IGNORECASE)
+_ROUNDED = re.compile(r"[0-9][.,][0-9]+e\+?[0-9]+", re.IGNORECASE)
+
+
+def read_bans(path: Path) -> dict[str, str]:
+    """Each player's id and note. One bad line refuses the file, so that no ban is lost unnoticed."""
+    lines = read_typed_text(path, fallback="cp1252").split("\n")
+    columns = _columns(lines)
+    bans: dict[str, str] = {}
+    for line, given, note in _table(path, columns) if columns else _bare_list(lines):
+        player = spelled_id(given.lstrip("'"))
+        if player is None:
+            raise SidecarError(f"{path}, line {line}: {_why_no_id(given)}")
+        if len(text := " ".join(note.split())) > MAX_NOTE:
+            raise SidecarError(f"{path}, line {line}: {why_too_long(text)}")
+        bans[player] = bans.get(player) or text
+    if not bans:
+        raise SidecarError(f"{path} holds no ids")
+    return bans
+
+
+def _columns(lines: list[str]) -> list[str]:
+    """The id's column and any note's, as a header above the first id spells them."""
+    for line in lines:
+        cells = [cell.strip().strip('"').strip().lower() for cell in _CELL_BREAK.split(line)]
+        if any(map(spelled_id, _WORD.findall(line)[:1])):
+            break
+        spelling = {re.sub(r"[ _-]", "", cell): cell for cell in cells}
+        if ids := [spelling[name] for name in _ID_COLUMNS if name in spelling]:
+            return ids[:1] + [spelling[name] for name in _NOTE_COLUMNS if name in spelling][:1]
+    return []
+
+
+def _table(path: Path, columns: list[str]) -> Iterator[tuple[int, str, str]]:
+    for line, (given, *note) in read_table(path, columns):
+        if not given.startswith(_COMMENT):
+            yield line, given, "".join(note)
+
+
+def _bare_list(lines: list[str]) -> Iterator[tuple[int, str, str]]:
+    for number, line in enumerate(lines, 1):
+        text = _BAN_COMMAND.sub("", line.strip())
+        words = list(_WORD.finditer(text))
+        if not words or text.lstrip('"').startswith(_COMMENT):
+            continue
+        if rounded := _ROUNDED.match(text):
+            yield number, rounded[0], ""
+        # A line may hold several ids, but a number in a note, such as a date, is not one of them.
+        ids = words[:1]
+        for word in words[1:]:
+            if not spelled_id(word[0]) or (word[0].isdigit() and len(word[0]) < len(ids[0][0]) - 1):
+                break
+            ids.append(word)
+        note = text[ids[-1].end() :].lstrip(" \t\xa0,;|\"'#/-").rstrip(' \t,;|"')
+        yield from ((number, each[0], note) for each in ids)
+
+
+def _why_no_id(given: str) -> str:
+    if not given:
+        return "the id is missing"
+    if _ROUNDED.fullmatch(given):
+        return f"a spreadsheet has rounded this id to {given}: format the column as text and enter it again"
+    return (
+        f"{given[:80]!r} is no GUID or SteamID; start a comment with #, "
+        "or give the ids' column the header guid or steamid"
+    )

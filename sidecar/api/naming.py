@@ -1,0 +1,67 @@
+"""Works out which player or case an admin means."""
+
+import re
+
+from sidecar.errors import SidecarError
+from sidecar.ids import account_id, player_id
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.messages import Alert
+from sidecar.state import StateCache
+from sidecar.store.admin import AdminRepository
+
+_PLAYER_ID = re.compile(r"[anb]-[0-9a-f]{16}")
+_PROFILE_LINK = re.compile(r"(?:https?://)?(?:www\.)?steamcommunity\.com/profiles/([^/]+)/?")
+_ACCOUNT = re.compile(
+    r"steam_[0-5]:[01]:[0-9]{1,10}|\[?u:1:[0-9]{1,10}(:[0-9]{1,5})?\]?"
+    r"|[0-9]{5,20}|[0-9a-f]{8,64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+)
+_NAMESAKES_SHOWN = 5
+
+
+def spelled_id(given: str) -> str | None:
+    """The player's id, if the text has the shape of one, or of a GUID or SteamID."""
+    text = given.strip().lower()
+    if link := _PROFILE_LINK.fullmatch(text):
+        text = link[1]
+    if _PLAYER_ID.fullmatch(text):
+        return text
+    return account_id(text) if _ACCOUNT.fullmatch(text) else None
+
+
+def is_known(knowledge: StateCache, player: str) -> bool:
+    return (
+        player in knowledge.merged
+        or player in knowledge.watched
+        or bool(knowledge.book(ACCOUNTS).get(player))
+    )
+
+
+def account_meant(knowledge: StateCache, given: str, *, by_name: bool = False) -> str:
+    """An id need not have played here. Anyone can take a name, so only questions go `by_name`."""
+    if is_known(knowledge, player := player_id(given)):
+        return player
+    spelled, name = spelled_id(given), given.casefold()
+    if spelled and not by_name:
+        return spelled
+    namesakes = sorted(
+        player
+        for (player, _), account in knowledge.book(ACCOUNTS).states.items()
+        if any(name == each.casefold() for each in account.names)
+    )
+    if spelled and (is_known(knowledge, spelled) or not namesakes):
+        return spelled
+    if by_name and len(namesakes) == 1:
+        return namesakes[0]
+    if namesakes:
+        ids = " or ".join(namesakes[:_NAMESAKES_SHOWN])
+        raise SidecarError(f"{given!r} is a name, which anyone can take: give the id, {ids}")
+    raise SidecarError(f"{given!r} is no player's id, GUID or SteamID, and nobody here has that name")
+
+
+def case_meant(desk: AdminRepository, given: str) -> Alert:
+    found = list(desk.alerts(case=given))
+    if not found:
+        raise SidecarError(f"there is no case {given!r}")
+    if len(found) > 1:
+        raise SidecarError(f"{len(found)} cases start with {given!r}: give more of the id")
+    return found[0]

@@ -1,0 +1,197 @@
+"""The questions that an admin asks of the store."""
+
+import unicodedata
+from itertools import islice
+from math import inf
+
+from sidecar.analysis.identity.portrait import standing_out
+from sidecar.analysis.skill import Rating, mode_kind
+from sidecar.analysis.skill.rating import RATINGS, RatingState, scope
+from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order
+from sidecar.api.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
+from sidecar.api.naming import account_meant, is_known, spelled_id
+from sidecar.errors import SidecarError
+from sidecar.ids import player_id
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.messages import Alert, AuditEntry, Player
+from sidecar.state import StateCache
+from sidecar.store.admin import AdminRepository
+from sidecar.store.merges import accounts_of
+
+LATEST_SHOWN = 100
+_BY_RATING = ("rating", "place")
+
+
+def players(_: AdminRepository, knowledge: StateCache, asked: PlayersQuery) -> Listing:
+    accounts = knowledge.book(ACCOUNTS)
+    found = set(knowledge.watched)
+    if not asked.watched:
+        found.update(player for player, _ in accounts.states)
+    if text := asked.search.strip():
+        meant, part = knowledge.person(spelled_id(text) or player_id(text)), _plain(text)
+        found = {each for each in found if each == meant or _goes_by(knowledge, each, part)}
+    ratings = {each: _ratings(knowledge, each, asked) for each in found} if _by_rating(asked) else {}
+    if asked.game or asked.mode_kind:
+        found = {each for each in found if ratings[each]}
+
+    def rank(player: str) -> tuple[float, ...]:
+        if asked.sort in _BY_RATING:
+            if not ratings[player]:
+                return (inf,)
+            rated = ratings[player][0]
+            return (
+                (-rated.rating,)
+                if asked.sort == "rating"
+                else board_order(rated.rating, rated.sigma, rated.matches)
+            )
+        account = accounts.get(player)
+        if account is None or (asked.sort == "last_seen" and account.undated):
+            return (inf,)
+        return (-getattr(account, asked.sort),)
+
+    page = sorted(sorted(found), key=rank)[asked.offset : asked.offset + asked.limit]
+    return Listing(total=len(found), players=[_summary(knowledge, each, asked) for each in page])
+
+
+def player(desk: AdminRepository, knowledge: StateCache, asked: PlayerQuery) -> Dossier:
+    person = knowledge.person(account_meant(knowledge, asked.player, by_name=True))
+    if not is_known(knowledge, person):
+        raise SidecarError(f"{asked.player!r} has not played here, and is not watched")
+    summary = _summary(knowledge, person, PlayersQuery())
+    return Dossier(
+        **dict(summary),
+        history=_history(desk, summary.accounts),
+        alerts=list(islice(desk.alerts(players=summary.accounts), LATEST_SHOWN)),
+        notes=desk.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
+        habits=[
+            Habit(game=game, habit=habit.label, phrase=habit.phrase, value=habit.known, usual=habit.usual)
+            for game, habits in standing_out(knowledge, person).items()
+            for habit in habits
+        ],
+        allowed=[_named(knowledge, other) for other in _allowed_with(knowledge, person)],
+    )
+
+
+def alerts(
+    desk: AdminRepository, knowledge: StateCache, asked: AlertsQuery, server: str | None = None
+) -> list[Alert]:
+    found = (
+        alert
+        for alert in desk.alerts(case=asked.case or "", players=_accounts(knowledge, asked.player))
+        if asked.state in (None, alert.state)
+        and asked.kind in (None, alert.kind)
+        and (asked.all_servers or server in (None, alert.server))
+    )
+    return list(islice(found, asked.offset, asked.offset + asked.limit))
+
+
+def audit(desk: AdminRepository, knowledge: StateCache, asked: AuditQuery) -> list[AuditEntry]:
+    entries = desk.trail(
+        asked.limit, asked.offset, case=asked.case or "", players=_accounts(knowledge, asked.player)
+    )
+    return [_with_names(knowledge, entry) for entry in entries]
+
+
+def _with_names(knowledge: StateCache, entry: AuditEntry) -> AuditEntry:
+    """Merged accounts share one record and so one name. Their alert still tells them apart."""
+    names = {each: name for each in entry.players if (name := _named(knowledge, knowledge.person(each)).name)}
+    return entry.model_copy(update={"names": names | entry.names})
+
+
+def _accounts(knowledge: StateCache, given: str | None) -> set[str]:
+    return accounts_of(knowledge.merged, [account_meant(knowledge, given, by_name=True)] if given else [])
+
+
+def _by_rating(asked: PlayersQuery) -> bool:
+    return asked.sort in _BY_RATING or bool(asked.game or asked.mode_kind)
+
+
+def _goes_by(knowledge: StateCache, player: str, part: str) -> bool:
+    account = knowledge.book(ACCOUNTS).get(player)
+    is_start_of_id = part[1:2] == "-" and player.startswith(part)
+    return is_start_of_id or any(part in _plain(name) for name in (account.names if account else ()))
+
+
+def _plain(text: str) -> str:
+    """Without case, accents or unseen characters, which someone who searches cannot be expected to type."""
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text)
+        text = "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf")) or text
+    return text.casefold()
+
+
+def _ratings(knowledge: StateCache, player: str, asked: PlayersQuery) -> list[Rated]:
+    """The most played first."""
+    found = []
+    for (ledger, place), book in knowledge.books.items():
+        if ledger == RATINGS.name and (showing := book.get(player)):
+            game, _, kind = place.rpartition("/")
+            if asked.game in (None, game) and asked.mode_kind in (None, kind):
+                now = Rating.of(showing)
+                found.append(
+                    Rated(
+                        game=game,
+                        mode_kind=kind,
+                        rating=now.rating,
+                        sigma=now.sigma,
+                        tier=now.tier,
+                        matches=now.matches,
+                    )
+                )
+    return sorted(found, key=lambda rated: (-rated.matches, rated.game, rated.mode_kind))
+
+
+def _allowed_with(knowledge: StateCache, person: str) -> list[str]:
+    return sorted(other for pair in knowledge.allowed if person in pair for other in pair - {person})
+
+
+def _named(knowledge: StateCache, person: str) -> Player:
+    account = knowledge.book(ACCOUNTS).get(person)
+    return Player(id=person, name=account.name if account else "", verified=person.startswith("a-"))
+
+
+def _summary(knowledge: StateCache, person: str, asked: PlayersQuery) -> Summary:
+    account, watch = knowledge.book(ACCOUNTS).get(person), knowledge.watched.get(person)
+    return Summary(
+        **dict(_named(knowledge, person)),
+        names=list(reversed(account.names)) if account else [],
+        accounts=[person, *sorted(accounts_of(knowledge.merged, [person]) - {person})],
+        matches=account.matches if account else 0,
+        played_s=round(account.played_s, 1) if account else 0.0,
+        first_seen=account.first_seen if account else None,
+        last_seen=account.last_seen if account else None,
+        ratings=_ratings(knowledge, person, asked),
+        watch=Watched(reason=watch.reason, note=watch.note) if watch else None,
+        undated=bool(account and account.undated),
+    )
+
+
+def _history(desk: AdminRepository, accounts: list[str]) -> list[Played]:
+    showings: dict[str, RatingState] = {}
+    after: dict[tuple[str, str], Rating] = {}
+    for header, place, showing in desk.history(RATINGS, accounts):
+        showings[place] = RATINGS.fold(showings.get(place), showing, header)
+        after[header.key, place] = Rating.of(showings[place])
+    appearances = [(header, seen) for header, _, seen in desk.history(ACCOUNTS, accounts) if seen.played]
+    history = []
+    for header, seen in reversed(appearances[-LATEST_SHOWN:]):
+        rating = after.get((header.key, scope(header.game, mode_kind(header))))
+        history.append(
+            Played(
+                match=header.match,
+                server=header.server,
+                game=header.game,
+                map=header.map,
+                mode_kind=mode_kind(header),
+                date=header.played_at or header.date,
+                dated=header.dated,
+                live=header.seen_at is not None,
+                name=seen.name,
+                other_names=list(seen.other_names),
+                kills=seen.kills,
+                deaths=seen.deaths,
+                rating=rating.rating if rating else None,
+                sigma=rating.sigma if rating else None,
+            )
+        )
+    return history

@@ -1,0 +1,102 @@
+"""The ratings that requests are answered from: one server's view, or the fleet's. Call them on the worker."""
+
+import time
+from collections.abc import Callable, Collection
+from heapq import nsmallest
+from typing import TypeAlias, cast
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sidecar.analysis.skill import ModeKind
+from sidecar.analysis.skill.rating import RATINGS, scope
+from sidecar.api.arguments import Arguments
+from sidecar.errors import SidecarError
+from sidecar.ids import player_id
+from sidecar.messages import Skill
+from sidecar.pipeline import Pipeline
+from sidecar.pipeline.estimates import settled_skill
+from sidecar.state import StateCache
+from sidecar.store import Store
+
+_DAY_S = 86_400
+_NO_GAME = "unknown"
+
+
+class SkillRequest(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    ids: list[str] = Field(max_length=1000)
+    game: str | None = None
+    mode_kind: ModeKind | None = None
+
+
+class RatingsRequest(Arguments):
+    game: str | None = None
+    mode_kind: ModeKind | None = None
+    after: str = ""
+    limit: int = Field(default=1000, ge=1, le=1000)
+
+
+Ratings: TypeAlias = Callable[[SkillRequest], list[Skill]]
+
+
+def server_ratings(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:
+    """They include the match under way."""
+    context, provisional, today = pipeline.context, pipeline.provisional_ratings(), _today()
+    game, kind = request.game or context.game, request.mode_kind or context.mode_kind
+    skills = []
+    for player in _people(context.knowledge, request):
+        skill = provisional.get(player)
+        if skill is None or (skill.game, skill.mode_kind) != (game, kind):
+            skill = settled_skill(context.knowledge, player, game, kind, today)
+        skills.append(skill)
+    return skills
+
+
+def fleet_ratings(store: Store, knowledge: StateCache, request: SkillRequest) -> list[Skill]:
+    """They rest on the store alone, so every daemon gives the same."""
+    store.refresh(knowledge)
+    game, kind = _meant(knowledge, request)
+    today = _today()
+    return [settled_skill(knowledge, player, game, kind, today) for player in _people(knowledge, request)]
+
+
+def ratings_page(
+    store: Store, knowledge: StateCache, request: RatingsRequest
+) -> tuple[list[Skill], str | None]:
+    """Some ratings, and the id to go on from. Paging by id skips nobody when matches end between pages."""
+    store.refresh(knowledge)
+    game, kind = _meant(knowledge, request)
+    book = knowledge.books.get((RATINGS.name, scope(game, kind)))
+    later = (player for player, _ in (book.states if book else ()) if player > request.after)
+    players, today = nsmallest(request.limit + 1, later), _today()
+    page = players[: request.limit]
+    skills = [settled_skill(knowledge, player, game, kind, today) for player in page]
+    return skills, page[-1] if len(players) > request.limit else None
+
+
+def _people(knowledge: StateCache, request: SkillRequest) -> list[str]:
+    return [knowledge.person(player_id(given)) for given in request.ids]
+
+
+def _today() -> float:
+    """To the day, so that two daemons' clocks need not agree to the second."""
+    return time.time() // _DAY_S * _DAY_S
+
+
+def _meant(knowledge: StateCache, request: SkillRequest | RatingsRequest) -> tuple[str, ModeKind]:
+    rated = [
+        scope.rpartition("/")
+        for (ledger, scope), book in knowledge.books.items()
+        if ledger == RATINGS.name and book.states
+    ]
+    # A log that begins in mid-match leaves a few ratings under no game's name.
+    game = request.game or _only("game", {game for game, _, _ in rated} - {_NO_GAME}, _NO_GAME)
+    kind = request.mode_kind or _only("mode_kind", {kind for of, _, kind in rated if of == game}, "ffa")
+    return game, cast(ModeKind, kind)
+
+
+def _only(field: str, stored: Collection[str], otherwise: str) -> str:
+    if len(stored) > 1:
+        raise SidecarError(f"give `{field}`: the fleet has ratings for {', '.join(sorted(stored))}")
+    return next(iter(stored), otherwise)

@@ -1,0 +1,148 @@
+"""Players, alerts and the audit trail, in the terminal. Names and notes stay text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+from pydantic_core import to_jsonable_python
+from rich.cells import cell_len
+
+from sidecar.answers import Dossier, Listing, Played, Rated, Summary
+from sidecar.console.text import printable
+from sidecar.match.aggregates import ACCOUNTS
+from sidecar.messages import Alert, AuditEntry
+from sidecar.state import StateCache
+
+_MATCHES_SHOWN = 10
+_LAST_DATE = 253_402_300_799
+
+
+def print_json(answer: object) -> None:
+    click.echo(json.dumps(to_jsonable_python(answer, by_alias=True)))
+
+
+def print_answer(verb: str, answer: Any, knowledge: StateCache) -> None:
+    if verb == "players":
+        lines = _listing(answer)
+    elif verb == "player":
+        lines = _dossier(answer, knowledge)
+    elif verb == "alerts":
+        lines = _alerts(answer) or ["No alerts."]
+    else:
+        lines = _trail(answer, knowledge) or ["No decisions." if verb == "audit" else "Nothing to change."]
+    for line in lines:
+        click.echo(printable(line))
+
+
+def _columns(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Never cut or wrapped, so that an id can be copied whole."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def _date(at: float | None, pattern: str = "%Y-%m-%d") -> str:
+    return datetime.fromtimestamp(at, UTC).strftime(pattern) if at and 0 < at < _LAST_DATE else "-"
+
+
+def _rating(rated: Rated | Played) -> str:
+    return "-" if rated.rating is None else f"{rated.rating:.1f} ± {rated.sigma:.1f}"
+
+
+def _listing(listing: Listing) -> list[str]:
+    def row(each: Summary) -> tuple[str, ...]:
+        rating = _rating(each.ratings[0]) if each.ratings else "-"
+        watch = each.watch.reason if each.watch else ""
+        seen = "unknown" if each.undated else _date(each.last_seen)
+        return each.id, str(each.matches), rating, seen, watch, each.name or "(not seen yet)"
+
+    if not listing.players:
+        return ["No players."]
+    lines = _columns([("Id", "Matches", "Rating", "Last seen", "Watch", "Name"), *map(row, listing.players)])
+    if len(listing.players) < listing.total:
+        lines.append(f"{len(listing.players)} of {listing.total}: --limit and --offset show the others.")
+    return lines
+
+
+def _dossier(player: Dossier, knowledge: StateCache) -> list[str]:
+    seen = (
+        "the log has no dates"
+        if player.undated
+        else f"{_date(player.first_seen)} to {_date(player.last_seen)}"
+    )
+    facts = [
+        ("Id", player.id + ("" if player.verified else " (from the name, which anyone can take)")),
+        ("Merged with", ", ".join(player.accounts[1:])),
+        ("Names", ", ".join(player.names) or "(not seen yet)"),
+        ("Matches", f"{player.matches}, {player.played_s / 60:.0f} minutes in all"),
+        ("Seen", seen if player.last_seen else ""),
+        *(("Rating", f"{_rating(r)}, {r.tier} ({r.game}, {r.mode_kind})") for r in player.ratings),
+        ("Watch", ": ".join(filter(None, (player.watch.reason, player.watch.note))) if player.watch else ""),
+        *(("Allowed with", f"{other.id}  {other.name or '(not seen yet)'}") for other in player.allowed),
+    ]
+    matches = [
+        (
+            _date(each.played_at, "%Y-%m-%d %H:%M"),
+            each.map,
+            each.mode_kind,
+            f"{each.kills} kills",
+            f"{each.deaths} deaths",
+            _rating(each),
+            each.name,
+        )
+        for each in player.history[:_MATCHES_SHOWN]
+    ]
+    lines = _columns(fact for fact in facts if fact[1])
+    sections = {
+        "Habits": _columns((habit.game, habit.phrase) for habit in player.habits),
+        "Latest matches": _columns(matches),
+        "Alerts": _alerts(player.alerts),
+        "Notes": _trail(player.notes, knowledge),
+    }
+    for title, section in sections.items():
+        if section:
+            lines += ["", title, *(f"  {line}" for line in section)]
+    return lines
+
+
+def _alerts(alerts: Sequence[Alert]) -> list[str]:
+    lines = []
+    for alert in alerts:
+        facts = [
+            alert.kind,
+            alert.state,
+            "" if alert.state == "retracted" else f"{alert.p:.0%}",
+            f"on {alert.server}",
+            _date(alert.played_at, "%Y-%m-%d %H:%M") if alert.played_at else "",
+            f"revision {alert.revision}",
+        ]
+        lines.append(f"{alert.case}  {', '.join(filter(None, facts))}")
+        lines += [f"    {player.id}  {player.name}" for player in alert.players]
+        lines.append(f"    {alert.reason}")
+    return lines
+
+
+def _trail(entries: Sequence[AuditEntry], knowledge: StateCache) -> list[str]:
+    def named(player: str) -> str:
+        account = knowledge.book(ACCOUNTS).get(player)
+        return f"{player} ({account.name})" if account else player
+
+    lines = []
+    for entry in entries:
+        case = f"{entry.kind or ''} case {entry.case}: ".lstrip() if entry.case else ""
+        by = f"  by {entry.by}" if entry.by else ""
+        when = _date(entry.at, "%Y-%m-%d %H:%M UTC")
+        lines.append(f"{when}  {entry.action}{by}  {case}{', '.join(map(named, entry.players))}".rstrip())
+        if entry.merge:
+            did = "Merged" if entry.merge == "made" else "Took back a merge among"
+            lines.append(f"    {did} {len(entry.players)} accounts.")
+        if entry.note:
+            lines.append(f"    {entry.note}")
+    return lines

@@ -1,0 +1,81 @@
+"""Words an identity evaluation."""
+
+from collections.abc import Iterator
+
+from rich.table import Table
+from rich.text import Text
+
+from sidecar.lab.baselines.identity import BOTS
+from sidecar.lab.identity import scores
+from sidecar.lab.identity.evaluation import MIN_REGULARS, REGULAR_MATCHES, IdentityEvaluation
+from sidecar.lab.identity.scores import Method
+from sidecar.lab.report import Share, new_table, too_few
+
+_MIX_UPS = 5
+
+
+def report(evaluation: IdentityEvaluation) -> Iterator[Table | Text | str]:
+    yield Text(
+        f"{evaluation.game}: {evaluation.learned} matches learned, {evaluation.tried} played in "
+        f"disguise.\nKnown players: {evaluation.known}. Regulars: {evaluation.regulars}."
+    )
+    if evaluation.regulars < MIN_REGULARS:
+        wanted = f"regulars, with {REGULAR_MATCHES} learned matches each"
+        yield too_few("Identity", wanted, evaluation.regulars, MIN_REGULARS)
+        return
+    yield from _recognised(evaluation)
+    yield from _per_life(evaluation)
+    yield from _among_strangers(evaluation)
+    yield from _mix_ups(evaluation)
+
+
+def _recognised(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
+    headings = ("Trials", "Ours, top-1", "top-3", "silent", "Paper pooled, top-1", "top-3")
+    found, short = new_table("\nRegulars recognised under a new name", "Observed", *headings), []
+    for observed, trials in evaluation.by_evidence().items():
+        if len(trials) < scores.MIN_TRIALS:
+            short.append(too_few(f"After {observed}", "trials", len(trials), scores.MIN_TRIALS))
+        else:
+            ours, paper = ([scores.top(trials, method, guesses) for guesses in (1, 3)] for method in Method)
+            shares = (*ours, Share.of(trial.first(Method.OURS) is None for trial in trials), *paper)
+            found.add_row(observed, str(len(trials)), *(f"{share.percent:.0f}%" for share in shares))
+    if found.row_count:
+        yield found
+    yield from short
+
+
+def _per_life(evaluation: IdentityEvaluation) -> Iterator[str]:
+    people = Share.of(truth == guess for truth, guess in evaluation.lives if truth != BOTS)
+    everyone = Share.of(truth == guess for truth, guess in evaluation.lives)
+    if people.trials < scores.MIN_TRIALS:
+        yield too_few("The paper as published", "lives", people.trials, scores.MIN_TRIALS)
+        return
+    yield f"The paper as published, from one life: {people}."
+    if everyone != people:
+        yield f"With bots' lives too, as one class: {everyone}."
+
+
+def _among_strangers(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
+    trials = evaluation.among_strangers
+    if len(trials) < scores.MIN_TO_CALIBRATE:
+        yield too_few("Verification and calibration", "trials", len(trials), scores.MIN_TO_CALIBRATE)
+        return
+    title = f"\nOne match, half strangers: {len(trials)} trials"
+    found = new_table(title, "Method", "Verification AUC", "Calibration error")
+    for method in Method:
+        bins = scores.reliability(trials, method)
+        error = f"{scores.calibration_error(bins):.3f}" if scores.can_calibrate(bins) else "too few guesses"
+        found.add_row(method.title, f"{scores.verification_auc(trials, method):.3f}", error)
+    yield found
+
+
+def _mix_ups(evaluation: IdentityEvaluation) -> Iterator[Table]:
+    counts = scores.confusion(evaluation.one_match, Method.OURS)
+    found = new_table("\nOur commonest mix-ups", "Player", "Taken for", "Matches")
+    for (player, guess), count in counts.most_common():
+        if guess and guess != player and count > 1 and found.row_count < _MIX_UPS:
+            played = sum(trial.truth == player for trial in evaluation.one_match)
+            names = (Text(evaluation.name(each)) for each in (player, guess))
+            found.add_row(*names, f"{count} of {played}")
+    if found.row_count:
+        yield found

@@ -1,0 +1,210 @@
+"""Decides which account each stay belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import combinations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sidecar.ids import account_id, is_default_name, is_masked, name_id, passing_id
+from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS, Fact
+from sidecar.match.session import PlayerSession
+from sidecar.messages import ERASED_NAME, Player
+from sidecar.records import MatchHeader, Row
+from sidecar.state import StateCache, tombstone
+
+_FURTHEST_ZONE_S = 14 * 3600
+"""A log's local time is read as UTC, so a match may have been played this long before its date."""
+
+
+class Member(Struct, frozen=True):
+    """A stay and whose it is. No two members that are `analysed` have the same id."""
+
+    stay: PlayerSession
+    player: Player
+    analysed: bool
+    """Gets identity and skill estimates. Not so for a bot, unless bots are let in."""
+    remembered: bool
+    """Can be known again, so may have rows and be named in an alert. Not so under a default name."""
+    merged_account: str | None = None
+    """The account that they came on, if an admin has merged it into `player`."""
+
+
+@dataclass(slots=True)
+class Resolution:
+    members: list[Member] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+    """What the match showed about shared GUIDs and renames."""
+
+
+class _Renames:
+    """The player that each later name belongs to."""
+
+    def __init__(self, knowledge: StateCache) -> None:
+        self._book = knowledge.book(RENAMES)
+        self._changed = self._book.watch()
+        self._owners: defaultdict[str, set[str]] = defaultdict(set)
+
+    def owner(self, name: str) -> str | None:
+        while self._changed:
+            alias, player = self._changed.pop()
+            link = self._book.get(alias, player)
+            (self._owners[alias].add if link and link.holds else self._owners[alias].discard)(player)
+        return min(self._owners.get(name, ()), default=None)
+
+
+class Resolver:
+    def __init__(self, knowledge: StateCache, *, include_bots: bool) -> None:
+        self._knowledge = knowledge
+        self._include_bots = include_bots
+        self._accounts = knowledge.book(ACCOUNTS)
+        self._shared = knowledge.book(SHARED_ACCOUNTS)
+        self._renames = knowledge.derived(_Renames, lambda: _Renames(knowledge))
+
+    def resolve(self, stays: list[PlayerSession], header: MatchHeader, *, began: float) -> Resolution:
+        """`began` is the Unix time at which the match was seen to begin, or 0 if it is from an old log."""
+        found = Resolution()
+        shared = self._newly_shared(stays)
+        kept = sorted(account for account in shared if not self._erased(account, header, began))
+        found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in kept]
+        ids = [self._verified_id(stay, shared) or self._named_id(stay) for stay in stays]
+        self._undo_false_renames(stays, ids, found)
+        claims: defaultdict[str | None, list[PlayerSession]] = defaultdict(list)
+        for stay in sorted(stays, key=lambda stay: -stay.actions):
+            claims[ids[stay.index]].append(stay)
+        for stay, known_as in zip(stays, ids, strict=True):
+            if self._is_hidden(stay, known_as, header, began):
+                nobody = Player(id=passing_id(header.match, stay.index), name=ERASED_NAME, verified=False)
+                found.members.append(Member(stay, nobody, analysed=False, remembered=False))
+                continue
+            busiest, *rivals = claimants = claims[known_as][:4]
+            # Two people under one name at once: neither can be told to be its owner.
+            contested = bool(rivals) and any(a.acted_beside(b) for a, b in combinations(claimants, 2))
+            lasting = known_as is not None and not contested
+            player_id = known_as if known_as and lasting else passing_id(header.match, stay.index)
+            analysed = (self._include_bots or not stay.bot) and (stay is busiest or not lasting)
+            found.members.append(Member(stay, _player(player_id, stay.name), analysed, analysed and lasting))
+        found.rows += self._new_names(found.members)
+        if self._knowledge.merged:
+            found.members = self._as_people(found.members, header)
+        return found
+
+    def _as_people(self, members: list[Member], header: MatchHeader) -> list[Member]:
+        """Merged accounts go by the person's id. If several are in one match, only the busiest counts."""
+        people, taken = list(members), set()
+        for at, member in sorted(enumerate(members), key=lambda each: -each[1].stay.actions):
+            account = member.player.id
+            person = self._knowledge.person(account)
+            if member.analysed and person in taken:
+                player = Player(
+                    id=passing_id(header.match, member.stay.index), name=member.player.name, verified=False
+                )
+                people[at] = replace(member, player=player, remembered=False)
+            elif person != account:
+                verified = member.player.verified and person.startswith("a-")
+                player = Player(id=person, name=member.player.name, verified=verified)
+                people[at] = replace(member, player=player, merged_account=account)
+            if member.analysed:
+                taken.add(person)
+        return people
+
+    def _newly_shared(self, stays: list[PlayerSession]) -> set[str]:
+        holders: defaultdict[str, list[PlayerSession]] = defaultdict(list)
+        for stay in stays:
+            if stay.account and not stay.bot and (account := account_id(stay.account)):
+                holders[account].append(stay)
+        return {
+            account
+            for account, sharing in holders.items()
+            if len(sharing) > 1
+            and not self._shared.get(account)
+            and any(a.acted_beside(b) for a, b in combinations(sharing, 2))
+        }
+
+    def _verified_id(self, stay: PlayerSession, newly_shared: set[str]) -> str | None:
+        account = account_id(stay.account) if stay.account and not stay.bot else None
+        return None if account is None or account in newly_shared or self._shared.get(account) else account
+
+    def _named_id(self, stay: PlayerSession) -> str | None:
+        """A known name that they played under first or most, or joined with: a rename keeps the evidence."""
+        if len(stay.names) == 1:
+            only = None if is_default_name(stay.name) else name_id(stay.name, bot=stay.bot)
+            return only and (self._known_as(only) or only)
+        worn = {name: actions for name, actions in stay.names.items() if not is_default_name(name)}
+        if not worn:
+            return None
+        most = max(worn, key=worn.__getitem__)
+        first = next((name for name, actions in worn.items() if actions), most)
+        claims = [name_id(name, bot=stay.bot) for name in (first, most, next(iter(worn)))]
+        return next(filter(None, map(self._known_as, claims)), claims[1])
+
+    def _known_as(self, name: str) -> str | None:
+        return name if self._accounts.get(self._knowledge.person(name)) else self._renames.owner(name)
+
+    def _undo_false_renames(
+        self, stays: list[PlayerSession], ids: list[str | None], found: Resolution
+    ) -> None:
+        """A name that plays beside its supposed owner belongs to someone else."""
+        if len(set(ids)) == len(ids):
+            return
+        undone: set[tuple[str, str]] = set()
+        for stay, other in [
+            (a, b) for a in stays for b in stays if a is not b and ids[a.index] == ids[b.index]
+        ]:
+            owner, names = ids[other.index], _chosen_names(stay)
+            linked = owner and owner.startswith("n-") and ids[stay.index] == owner and owner not in names
+            if owner and linked and stay.name != other.name and stay.acted_beside(other):
+                ids[stay.index] = name_id(stay.name, bot=stay.bot) if names else None
+                undone.update((name, owner) for name in names if self._renames.owner(name) == owner)
+        found.rows += [RENAMES.row("", name, owner, Fact(holds=False)) for name, owner in sorted(undone)]
+
+    def _new_names(self, members: list[Member]) -> list[Row]:
+        renamed = [m for m in members if m.remembered and not m.player.verified and len(m.stay.names) > 1]
+        if not renamed:
+            return []
+        worn = [name for member in members for name in _chosen_names(member.stay)]
+        return [
+            RENAMES.row("", name, member.player.id, Fact())
+            for member in renamed
+            if (name := name_id(member.stay.name, bot=member.stay.bot)) != member.player.id
+            and worn.count(name) == 1
+            and not self._known_as(name)
+        ]
+
+    def _is_hidden(
+        self, stay: PlayerSession, known_as: str | None, header: MatchHeader, began: float
+    ) -> bool:
+        """Whether the stay is an erased player's. Without a GUID, a new name does not bring them back."""
+        if not self._knowledge.tombstones:
+            return False
+        if is_masked(stay.account) or any(map(is_masked, stay.names)):
+            return True
+        ids = [known_as, stay.account and account_id(stay.account)]
+        if not (known_as and (known_as.startswith("a-") or self._known_as(known_as))):
+            ids += _chosen_names(stay)
+        return any(self._erased(player, header, began) for player in ids if player)
+
+    def _erased(self, player: str, header: MatchHeader, began: float) -> bool:
+        """An erased player is analysed again only in play that is known to be newer than the erasure."""
+        tombstones = self._knowledge.tombstones
+        erased_at = tombstones.get(tombstone(player)) if tombstones else None
+        earliest = began or (header.date - _FURTHEST_ZONE_S if header.dated else 0.0)
+        return erased_at is not None and earliest <= erased_at
+
+
+def other_names(player: Player, members: Iterable[Member]) -> tuple[str, ...]:
+    """What else they were called, in any of their stays. A default name is nobody's."""
+    worn = (name for member in members if member.player.id == player.id for name in member.stay.names)
+    return tuple(dict.fromkeys(name for name in worn if name != player.name and not is_default_name(name)))
+
+
+@lru_cache(maxsize=4096)
+def _player(player_id: str, name: str) -> Player:
+    return Player(id=player_id, name=name, verified=player_id.startswith("a-"))
+
+
+def _chosen_names(stay: PlayerSession) -> list[str]:
+    return [name_id(name, bot=stay.bot) for name in stay.names if not is_default_name(name)]

@@ -1,0 +1,284 @@
+"""One match, or one chapter of a very long one: its stays and its scoreboard."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+from msgspec.structs import asdict, replace
+
+from sidecar.events import (
+    EVENT_TYPES,
+    SPECTATOR,
+    Award,
+    Event,
+    Fight,
+    Fire,
+    FlagCapture,
+    FlagReturned,
+    FlagSteal,
+    Heal,
+    Input,
+    Join,
+    Jump,
+    Kill,
+    MatchInfo,
+    MatchStart,
+    Move,
+    Pickup,
+    PlayerEvent,
+    Purchase,
+    Quit,
+    Rename,
+    ShotHit,
+    Spawn,
+    Throw,
+)
+from sidecar.ids import is_default_name
+from sidecar.match.accounts import Member
+from sidecar.match.fingerprint import MatchOpening
+from sidecar.match.session import PlayerSession
+from sidecar.match.slots import SeatEvent, Seats, comparable, is_same_person
+from sidecar.match.team_evidence import TeamEvidence
+from sidecar.messages import Standing
+
+_Listener: TypeAlias = Callable[[Any, Any, Any, float], None]
+
+
+class EventHandler(Protocol):
+    """A `features.family.Family`, which this layer cannot import."""
+
+    windowed: ClassVar[bool]
+
+    def listeners(self) -> Mapping[type[Event], _Listener]: ...
+
+    def roll(self, now: float) -> None: ...
+
+
+class EventDispatcher(dict[type[Event], list[_Listener]]):
+    """Listeners by kind of event, gathered on first use. Most logs never wake most families."""
+
+    def __init__(self, families: Iterable[EventHandler]) -> None:
+        self._families = [(family, family.listeners()) for family in families]
+        self.rolling: list[EventHandler] = []
+        """The windowed families that have heard anything. The others' windows are empty."""
+
+    def __missing__(self, kind: type[Event]) -> list[_Listener]:
+        listeners = self[kind] = []
+        for family, heard in self._families:
+            if kind in heard:
+                listeners.append(heard[kind])
+                if family.windowed and family not in self.rolling:
+                    self.rolling.append(family)
+        return listeners
+
+
+def standings(members: Iterable[Member], *, has_teams: bool) -> list[Standing]:
+    """Everyone who fought, once each however often they came back, best first."""
+    return _totals((m, m.stay.played_for if has_teams else None) for m in members if m.stay.fought)
+
+
+def seated(members: Sequence[Member], *, has_teams: bool) -> list[Standing]:
+    """Those who are playing now, on their present teams, best first."""
+    playing = {member.player.id for member in members if member.stay.playing}
+    stays = sorted((m for m in members if m.player.id in playing), key=lambda m: m.stay.playing)
+    return _totals((m, m.stay.team if has_teams else None) for m in stays)
+
+
+def _totals(stays: Iterable[tuple[Member, str | None]]) -> list[Standing]:
+    """Of a player's stays, the last gives the name and the team."""
+    lines: dict[str, Standing] = {}
+    for member, team in stays:
+        stay, player = member.stay, member.player
+        earlier = lines.get(player.id)
+        lines[player.id] = Standing(
+            id=player.id,
+            name=player.name,
+            verified=player.verified,
+            bot=stay.bot,
+            team=team,
+            kills=stay.kills + (earlier.kills if earlier else 0),
+            deaths=stay.deaths + (earlier.deaths if earlier else 0),
+        )
+    return sorted(lines.values(), key=lambda line: (-line.kills, line.deaths, line.id))
+
+
+MAX_PLAYERS = 200
+"""At once. The largest servers hold about 100."""
+MAX_STAYS = 256
+IN_FLIGHT_S = 5.0
+
+_MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
+_PLAYER_EVENTS = frozenset(kind for kind in EVENT_TYPES if issubclass(kind, PlayerEvent))
+_FIGHTS = frozenset(kind for kind in EVENT_TYPES if issubclass(kind, Fight))
+_OWN_ACTIONS = frozenset({Pickup, Jump, Fire, Award, FlagSteal, FlagCapture, Purchase, Throw})
+_SIGNS_OF_LIFE = frozenset({Spawn, Move, Heal, ShotHit})
+
+
+def _slots_of(event: Event) -> tuple[int, ...]:
+    if isinstance(event, Fight):
+        return (event.victim,) if event.attacker is None else (event.victim, event.attacker)
+    return (event.slot,) if isinstance(event, PlayerEvent) else ()
+
+
+class Match:
+    def __init__(
+        self, start: MatchStart, seats: Seats, started: float, seed: str, families: Iterable[EventHandler]
+    ) -> None:
+        self.start = start
+        self.started = started
+        self.stays: list[PlayerSession] = []
+        self.opening = MatchOpening(seed, start)
+        self.eventful = False
+        """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
+        self.full = False
+        """It is time for a new chapter."""
+        self.skipped = 0
+        """Events of players for whom there was no room."""
+        self.skipped_kills = 0
+        self._reseated = started
+        self._seats = seats
+        self.audience = EventDispatcher(families)
+        self._by_slot: dict[int, PlayerSession] = {}
+        self._left: dict[int, tuple[PlayerSession, float]] = {}
+        self._team_evidence = TeamEvidence()
+
+    @property
+    def has_teams(self) -> bool:
+        """The mode decides. When it is unknown, there are teams if kills heed some, named or not."""
+        if self.start.teams is not None:
+            return self.start.teams
+        if self.start.mode.lower() in _MODES_WITHOUT_TEAMS:
+            return False
+        named = {stay.played_for for stay in self.stays} - {None}
+        if len(named) > 1:
+            return self._team_evidence.favours_teams
+        return self._team_evidence.shows_unnamed_sides(self.last_stirred)
+
+    @property
+    def last_stirred(self) -> float:
+        """When anyone last showed a sign of life, came, left, or changed name or team."""
+        return max([self._reseated, *(stay.last_seen for stay in self.stays)])
+
+    def amend(self, info: MatchInfo) -> None:
+        learned = {
+            field: value for field, value in asdict(info).items() if value is not None and field != "t"
+        }
+        self.start = replace(self.start, **learned)
+
+    def reseat(self, event: SeatEvent, now: float) -> None:
+        """Someone joins, leaves, or changes name or team."""
+        slot, self._reseated = event.slot, now
+        if isinstance(event, Join) and not event.name and not event.account and self._just_left(slot, now):
+            return
+        before = self._seats.holder(slot)
+        stay = self._by_slot.get(slot)
+        if stay is None and isinstance(event, Rename) and before.name and self._admits(now, slot):
+            stay = self._seat(slot, self.started)
+        self._seats.apply(event)
+        after = self._seats.holder(slot)
+        replaced = isinstance(event, Join) and bool(before.name) and not is_same_person(before, event)
+        if stay is not None and (replaced or isinstance(event, Quit)):
+            self._by_slot.pop(slot).leave(now)
+            self._left[slot] = stay, now
+            stay = None
+        if stay is not None:
+            stay.account, stay.bot = after.account, after.bot
+            stay.rename(after.name)
+            stay.change_team(after.team, now)
+        elif isinstance(event, Join) and self._admits(now, slot):
+            self._seat(slot, now)
+
+    def play(self, event: Event, now: float) -> None:
+        """An event that counts. What a spectator does is not play."""
+        if len(self._by_slot) >= MAX_PLAYERS - 1 and not self._admits(now, *_slots_of(event)):
+            self.skipped_kills += type(event) is Kill
+            return
+        if self.opening.key is None:
+            self.opening.events.append(event)
+        kind = type(event)
+        played: Any = event  # `kind` says which it is, at a fraction of the cost of `isinstance`
+        actor: PlayerSession | None = None
+        victim: PlayerSession | None = None
+        if kind in _PLAYER_EVENTS:
+            actor = self._by_slot.get(played.slot) or self._seat(played.slot, self.started)
+            if actor.team == SPECTATOR:
+                return
+            if kind is Input:
+                if (
+                    played.dyaw
+                    or played.forward
+                    or played.right
+                    or played.buttons
+                    or played.dpitch
+                    or played.up
+                ):
+                    self.eventful = True
+                    actor.act(now)
+            elif kind in _SIGNS_OF_LIFE:
+                actor.mark_active(now)
+            elif kind in _OWN_ACTIONS:
+                actor.act(now, deliberate=kind is not Pickup)
+        elif kind in _FIGHTS:
+            actor, victim = self._fight(played, now, fatal=kind is Kill)
+        elif kind is FlagReturned and played.slot is not None:
+            actor = self._by_slot.get(played.slot)
+        if self.opening.key is None and self.eventful:
+            self.opening.count_play(event)
+        for listener in self.audience[kind]:
+            listener(event, actor, victim, now)
+
+    def _fight(self, fight: Fight, now: float, *, fatal: bool) -> tuple[PlayerSession | None, PlayerSession]:
+        attacker, victim = None, self._by_slot.get(fight.victim) or self._absentee(fight.victim, now)
+        self.eventful = True
+        if fight.attacker is not None:
+            attacker = self._by_slot.get(fight.attacker) or self._absentee(fight.attacker, now)
+            attacker.attack(victim, now, fatal)
+        victim.record_hit_taken(now, fatal)
+        if fatal and attacker is not None and self.start.teams is None:
+            self._team_evidence.count_kill(attacker, victim, self._by_slot.values())
+        return attacker, victim
+
+    def _admits(self, now: float, *slots: int) -> bool:
+        """Makes room at the cost of the idle, since some logs never say that anyone left."""
+        excess = len(self._by_slot) + sum(slot not in self._by_slot for slot in set(slots)) - MAX_PLAYERS
+        if excess <= 0:
+            return True
+        idle = [slot for slot, stay in self._by_slot.items() if stay.is_idle(now) and slot not in slots]
+        if len(idle) < excess:
+            self.skipped += 1
+            return False
+        for slot in idle[:excess]:
+            self._by_slot.pop(slot).leave(now)
+        return True
+
+    def _absentee(self, slot: int, now: float) -> PlayerSession:
+        return self._just_left(slot, now) or self._seat(slot, self.started)
+
+    def _just_left(self, slot: int, now: float) -> PlayerSession | None:
+        """A rocket can still be in flight when its owner quits."""
+        stay, left = self._left.get(slot, (None, now))
+        return stay if slot not in self._by_slot and now - left <= IN_FLIGHT_S else None
+
+    def _seat(self, slot: int, since: float) -> PlayerSession:
+        join = self._seats.holder(slot)
+        if self.opening.key is None:
+            self.opening.seat(join)
+        stay = self._returning(join)
+        if stay is None:
+            stay = PlayerSession(len(self.stays), join, since)
+            self.stays.append(stay)
+            self.full = self.full or len(self.stays) >= MAX_STAYS
+        else:
+            stay.come_back(join, since)
+        self._by_slot[slot] = stay
+        return stay
+
+    def _returning(self, join: Join) -> PlayerSession | None:
+        """The stay that someone left earlier in this match, if it is surely theirs."""
+        if join.account is None and is_default_name(join.name):
+            return None
+        for stay in self.stays:
+            if not stay.present:
+                left, come = comparable(Join(None, join.slot, stay.name, stay.account), join)
+                if (left.name, left.account, stay.bot) == (come.name, come.account, come.bot):
+                    return stay
+        return None

@@ -1,0 +1,178 @@
+"""One person's time in a match, and when they were really playing."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import TypeAlias
+
+from sidecar.events import SPECTATOR, Join
+
+ActiveInterval: TypeAlias = tuple[float, float]
+
+IDLE_S = 90.0
+"""A longer silence ends a spell of play."""
+GRACE_S = 30.0
+"""Someone counts as playing this long before and after a sign of life, while they hold a slot."""
+MAX_NAMES = 32
+"""A script can change a name every second. Past this, the least used makes room, but never the first."""
+MAX_SEATINGS = 16
+
+
+@dataclass(slots=True)
+class _Seating:
+    joined: float
+    left: float = inf
+    first_deed: float = inf
+    last_deed: float = -inf
+
+    def acted_during(self, other: "_Seating") -> bool:
+        return self.last_deed > other.joined and self.first_deed < other.left
+
+
+class PlayerSession:
+    """Evidence belongs to a stay. Which account it was is decided later, and may change until the end."""
+
+    __slots__ = (
+        "_closed_spells",
+        "_seated_at",
+        "_seatings",
+        "_spell_start",
+        "account",
+        "actions",
+        "bot",
+        "deaths",
+        "first_action",
+        "fought",
+        "index",
+        "kills",
+        "last_action",
+        "last_seen",
+        "name",
+        "names",
+        "played_for",
+        "present",
+        "team",
+    )
+
+    def __init__(self, index: int, join: Join, now: float) -> None:
+        self.index = index
+        self.name = join.name
+        self.names = {join.name: 0}
+        """Every name worn, in order, with the number of actions under it."""
+        self.account = join.account
+        self.bot = join.bot
+        self.team = join.team
+        self.played_for: str | None = None
+        """The team at their last fight, which outlasts a move to the spectators."""
+        self.present = True
+        self.kills = self.deaths = 0
+        self.fought = False
+        self.actions = 0
+        """Things they did themselves. An idle player can be hit and killed, but has none of these."""
+        self.first_action, self.last_action = inf, -inf
+        self._seatings = [_Seating(now)]
+        self.last_seen = -inf
+        self._seated_at = now
+        self._spell_start: float | None = None
+        self._closed_spells: list[ActiveInterval] = []
+
+    @property
+    def playing(self) -> bool:
+        return self.present and self.team != SPECTATOR
+
+    def mark_active(self, now: float) -> None:
+        """They are in the game: they did something, or something was done to them."""
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
+        self.last_seen = now
+
+    def act(self, now: float, *, deliberate: bool = True) -> None:
+        """A pickup is not `deliberate`: some games log the kit of every spawn, a dead connection's too."""
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
+        if deliberate:
+            seating = self._seatings[-1]
+            if now < seating.first_deed:
+                seating.first_deed = now
+            seating.last_deed = now
+        if not self.actions:
+            self.first_action = now
+        self.actions += 1
+        self.names[self.name] += 1
+        self.last_seen = self.last_action = now
+
+    def is_idle(self, now: float) -> bool:
+        return now - max(self.last_seen, self._seated_at) > IDLE_S
+
+    def attack(self, victim: "PlayerSession", now: float, fatal: bool) -> None:
+        if victim is self:
+            return
+        self.act(now)
+        self.fought = True
+        if fatal:
+            self.kills += 1
+        if self.team != SPECTATOR:
+            self.played_for = self.team
+
+    def record_hit_taken(self, now: float, fatal: bool) -> None:
+        if now - self.last_seen > IDLE_S or self._spell_start is None:
+            self._open_spell(now)
+        self.last_seen, self.fought = now, True
+        if fatal:
+            self.deaths += 1
+        if self.team != SPECTATOR:
+            self.played_for = self.team
+
+    def rename(self, name: str) -> None:
+        if name not in self.names and len(self.names) >= MAX_NAMES:
+            del self.names[min(list(self.names)[1:], key=self.names.__getitem__)]
+        self.name = name
+        self.names.setdefault(name, 0)
+
+    def change_team(self, team: str | None, now: float) -> None:
+        if SPECTATOR in (team, self.team) and team != self.team:
+            self._close_spell(now)
+            self._seated_at = now
+        self.team = team
+
+    def leave(self, now: float) -> None:
+        self._close_spell(now)
+        self.present, self._seatings[-1].left = False, now
+
+    def come_back(self, join: Join, now: float) -> None:
+        left_at = self._closed_spells[-1][1] if self._closed_spells else now
+        self.present, self._seated_at, self.team = True, max(now, left_at), join.team
+        self._seatings = [*self._seatings[-MAX_SEATINGS:], _Seating(now)]
+        self.rename(join.name)
+
+    def spells(self, now: float) -> list[ActiveInterval]:
+        """When they were playing, in order and without overlap."""
+        if self._spell_start is None:
+            return self._closed_spells
+        return [*self._closed_spells, (self._spell_start, min(now, self.last_seen + GRACE_S))]
+
+    def played_s(self, now: float, since: float = -inf) -> float:
+        played = 0.0
+        for start, end in self.spells(now):
+            if end > start and end > since:
+                played += end - (start if start > since else since)
+        return played
+
+    def together_s(self, other: "PlayerSession", now: float, since: float = -inf) -> float:
+        """Seconds for which both were playing."""
+        return sum(
+            max(0.0, min(end, other_end) - max(start, other_start, since))
+            for start, end in self.spells(now)
+            for other_start, other_end in other.spells(now)
+        )
+
+    def acted_beside(self, other: "PlayerSession") -> bool:
+        """Whether each did something while the other held a slot, which a dead connection cannot."""
+        return any(a.acted_during(b) and b.acted_during(a) for a in self._seatings for b in other._seatings)
+
+    def _open_spell(self, now: float) -> None:
+        if self.present:
+            self._close_spell(now)
+            self._spell_start = max(self._seated_at, now - GRACE_S)
+
+    def _close_spell(self, now: float) -> None:
+        self._closed_spells, self._spell_start = self.spells(now), None

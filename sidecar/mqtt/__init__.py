@@ -1,0 +1,22 @@
+"""MQTT: the daemon's links, requests, a subscriber, and the embedded broker."""
+
+from sidecar.mqtt.address import Address
+from sidecar.mqtt.embedded import embedded_broker
+from sidecar.mqtt.fleet_session import FleetSession
+from sidecar.mqtt.publisher import Outbox
+from sidecar.mqtt.requests import Requests
+from sidecar.mqtt.session import MqttSession
+from sidecar.mqtt.subscriber import Connected, Delivery, Disconnected, Subscriber
+
+__all__ = [
+    "Address",
+    "Connected",
+    "Delivery",
+    "Disconnected",
+    "FleetSession",
+    "MqttSession",
+    "Outbox",
+    "Requests",
+    "Subscriber",
+    "embedded_broker",
+]

@@ -1,0 +1,109 @@
+"""Where a broker is."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote, urlsplit
+
+from sidecar.errors import SidecarError
+from sidecar.mqtt.broker_keys import BrokerKey, find_key
+from sidecar.mqtt.guests import OWNER
+from sidecar.mqtt.tls import context_for
+from sidecar.settings import Settings, TlsSettings
+from sidecar.settings.owner import access_folder
+
+LOOPBACK = "127.0.0.1"
+DEFAULT_PORT = 1883
+DEFAULT_TLS_PORT = 8883
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """Neither `str` nor `repr` shows the password."""
+
+    host: str = LOOPBACK
+    port: int = DEFAULT_PORT
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    tls: TlsSettings | None = None
+    """None for plain MQTT."""
+    key: str | None = field(default=None, repr=False, compare=False)
+    """That of this process's own embedded broker."""
+    access_folder: Path | None = field(default=None, compare=False)
+    """Where the key of another process's may be, besides the default state folder."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The broker that is set, or else the one that `sidecar run` starts on this machine."""
+        if settings.broker:
+            address = cls.parse(settings.broker.get_secret_value())
+            if settings.broker_password:
+                address = replace(address, password=settings.broker_password.get_secret_value())
+            if address.tls:
+                context_for(settings.tls)  # a wrong file stops the command now, and is no outage
+                address = replace(address, tls=settings.tls)
+            return replace(address, access_folder=access_folder(settings))
+        if not settings.embedded_port:
+            raise SidecarError(
+                "embedded_port is 0, so the port varies: give --broker as `sidecar run` printed it"
+            )
+        return cls(port=settings.embedded_port, access_folder=access_folder(settings))
+
+    @classmethod
+    def parse(cls, url: str) -> Self:
+        try:
+            parts = urlsplit(url.strip())
+        except ValueError:
+            raise _wrong("is not a URL") from None
+        if parts.scheme not in {"mqtt", "mqtts"}:
+            raise _wrong("must start with mqtt://, or with mqtts:// for TLS")
+        if parts.path not in {"", "/"} or parts.query or parts.fragment:
+            raise _wrong("has something after the port (in a password, / ? # are %2F %3F %23)")
+        if not parts.hostname or not _is_host(parts.hostname):
+            raise _wrong("has no valid host")
+        try:
+            port = parts.port
+        except ValueError:
+            port = 0
+        if port == 0:
+            raise _wrong("needs a port from 1 to 65535")
+        if parts.password and not parts.username:
+            raise _wrong("has a password but no user")
+        secure = parts.scheme == "mqtts"
+        return cls(
+            parts.hostname,
+            port or (DEFAULT_TLS_PORT if secure else DEFAULT_PORT),
+            unquote(parts.username) if parts.username else None,
+            unquote(parts.password) if parts.password else None,
+            TlsSettings() if secure else None,
+        )
+
+    def found_key(self) -> BrokerKey | None:
+        """That of this user's embedded broker here, unless the address has a login of its own."""
+        if self.username or self.tls or self.host not in (LOOPBACK, "localhost"):
+            return None
+        return find_key(self.port, self.access_folder)
+
+    def with_login(self) -> Self:
+        """Ask again for each connection, since an embedded broker's key changes with each run."""
+        key = self.key or (found.password if (found := self.found_key()) else None)
+        # Not `localhost`, which may lead to another user's program at ::1.
+        return replace(self, host=LOOPBACK, username=OWNER, password=key) if key else self
+
+    def __str__(self) -> str:
+        user = f"{quote(self.username, safe='')}@" if self.username else ""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'mqtts' if self.tls else 'mqtt'}://{user}{host}:{self.port}"
+
+
+def _is_host(host: str) -> bool:
+    try:
+        host.encode("idna")
+    except UnicodeError:
+        return False
+    return host.isprintable() and " " not in host
+
+
+def _wrong(problem: str) -> SidecarError:
+    """Never quotes the URL: in a malformed one the password could be anywhere."""
+    return SidecarError(f"the broker's address {problem}; write mqtt[s]://[USER:PASSWORD@]HOST[:PORT]")

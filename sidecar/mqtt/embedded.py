@@ -1,0 +1,80 @@
+"""A broker inside the daemon, for those who have none."""
+
+import asyncio
+import errno
+import logging
+import math
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from sidecar.errors import SidecarError
+from sidecar.mqtt.address import LOOPBACK, Address
+from sidecar.mqtt.broker_keys import new_key
+
+_FAREWELL_S = 1.0
+# There, the loop fails once it watches 512 sockets, among which are the console's.
+MOST_CLIENTS = 300 if sys.platform == "win32" else math.inf
+
+
+@asynccontextmanager
+async def embedded_broker(
+    port: int, token: str | None = None, folder: Path | None = None
+) -> AsyncIterator[Address]:
+    """Listens on loopback only. Port 0 picks a free one. `folder` is the daemon's access folder.
+
+    The user `admin` with the `token` may do anything, and so may a holder of the address. Others are guests.
+    """
+    for name in ("amqtt", "transitions"):  # both log every client's coming and going
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    from sidecar.mqtt.login import Login  # amqtt is slow to import, and unused beside Mosquitto
+    from sidecar.mqtt.mended_amqtt import LISTENER, LoopbackBroker
+
+    broker = LoopbackBroker()
+    clients: dict[asyncio.StreamWriter, asyncio.Task[Any]] = {}
+
+    async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(Exception):  # a client that speaks no MQTT is not worth a traceback
+            if streams := await login.admit(reader, writer):
+                await broker.external_connected(*streams, LISTENER)
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(clients) >= MOST_CLIENTS:
+            writer.close()
+            return
+        clients[writer] = asyncio.create_task(attend(reader, writer))
+        clients[writer].add_done_callback(lambda _: clients.pop(writer))
+
+    try:
+        server = await asyncio.start_server(accept, LOOPBACK, port, start_serving=False)
+    except OSError as error:
+        raise SidecarError(_cannot_listen(port, error)) from None
+    port = server.sockets[0].getsockname()[1]
+    with closing(server), new_key(port, folder) as key:  # before it listens, so that no owner comes too soon
+        login = Login(key, token)
+        await broker.start()
+        try:
+            try:
+                await server.start_serving()
+            except OSError as error:  # two may bind a port, as long as neither listens
+                raise SidecarError(_cannot_listen(port, error)) from None
+            yield Address(LOOPBACK, port, key=key)
+        finally:
+            await broker.forward_all()
+            server.close()
+            for writer in clients:
+                writer.transport.abort()  # `shutdown` would wait for one that has stopped reading
+            if clients:
+                await asyncio.wait(clients.values(), timeout=_FAREWELL_S)
+            await broker.shutdown()
+
+
+def _cannot_listen(port: int, error: OSError) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return (
+            f"port {port} is taken: if a broker is there, use it with --broker {Address(LOOPBACK, port)}; "
+            "otherwise choose another port with --embedded-port"
+        )
+    return f"the embedded broker cannot listen on port {port} ({error}): choose another with --embedded-port"

@@ -1,0 +1,1 @@
+"""Call of Duty's games_mp.log."""

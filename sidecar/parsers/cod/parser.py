@@ -1,0 +1,273 @@
+"""Call of Duty's games_mp.log, from the first game to Black Ops II."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+
+from sidecar import events
+from sidecar.parsers import idtech, text
+from sidecar.parsers.cod import terms
+from sidecar.parsers.cod.seats import SPACE, CodSeats, Memory, slot_in
+from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, LineHandler, Scope, Time
+from sidecar.parsers.quake.games import MAX_CLIENTS
+from sidecar.parsers.stamps import game_clock
+
+_CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w:\[\]-]{0,64};\d{1,3};")
+_GUID = re.compile(rb"[\w:\[\]-]{0,64}")
+_SLOT = re.compile(rb"-1|\d{1,4}")
+_IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptError;".split()
+_FIGHTS = {b"K": events.Kill, b"D": events.Hurt}
+_MAX_FIELDS = 96
+_AFTERMATH_S = 60
+
+
+class CallOfDuty(CodSeats):
+    name = "cod"
+    _CHAT_ECHO = b"^7: "
+    _MARK = b";"
+
+    def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
+        handlers: dict[bytes, LineHandler] = {
+            b"InitGame:": self._init_game,
+            b"InitGame": self._bare_init_game,
+            b"RestartGame:": self._shutdown_game,
+            b"ExitLevel:": self._exit_level,
+            b"ShutdownGame:": self._shutdown_game,
+            b"J;": self._joined,
+            b"Q;": self._left,
+            b"JT;": self._joined_team,
+            b"K;": partial(self._fight, events.Kill),
+            b"D;": partial(self._fight, events.Hurt),
+            b"Weapon;": self._weapon,
+            b"say;": partial(self._chat, "all"),
+            b"sayteam;": partial(self._chat, "team"),
+            b"tell;": partial(self._chat, "private"),
+        }
+        memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
+        super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
+
+    @classmethod
+    def opens(cls, line: bytes) -> bool:
+        is_bare = idtech.keyword_and_rest(line) == (b"InitGame", b"")
+        return is_bare or idtech.is_call_of_duty(idtech.init_game(line) or {})
+
+    @classmethod
+    def claims(cls, line: bytes) -> bool:
+        return _CLAIM.match(b"".join(idtech.keyword_and_rest(line))) is not None
+
+    def read_on(self, lines: Iterator[bytes]) -> bytes | None:
+        return super().read_on(self._past_routine(lines))
+
+    def _past_routine(self, lines: Iterator[bytes]) -> Iterator[bytes]:
+        """Reads the fights and pickups that agree with the seats, which are most lines, and yields the rest.
+
+        It is a short cut: the handlers would make the same events of them.
+        """
+        memory, seats, emit = self._memory, self._seats, self._emit
+        last_stamp, t = b"", None
+        for line in lines:
+            fields = line.split(b";", 9)
+            count = len(fields)
+            if count not in (5, 10) or len(line) > MAX_RAW_NAME or memory.echo_due or memory.phase == "over":
+                yield line
+                continue
+            stamp, _, word = fields[0].rpartition(b" ")
+            if stamp != last_stamp:
+                last_stamp, t = stamp, game_clock(stamp)
+            slot = SLOTS.get(fields[2], -1)
+            seat = seats.get(slot)
+            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or SPACE in seat.guid:
+                yield line
+            elif count == 10:
+                _, _, _, side, raw, by_guid, by_number, by_side, by_raw, tail = fields
+                attacker = SLOTS.get(by_number, -1)
+                by, kind = seats.get(attacker), _FIGHTS.get(word)
+                if (
+                    (
+                        kind
+                        and (blow := terms.blow(tail))
+                        and seat.raw == raw
+                        and (side == seat.side or not side)
+                    )
+                    and (by and by.joined and by.guid == by_guid and by.raw == by_raw)
+                    and (by_side == by.side or not by_side)
+                ):
+                    weapon, means, location, damage = blow
+                    emit(kind(t, slot, attacker, weapon, means, location, damage))
+                    memory.t = t
+                else:
+                    yield line
+            elif (
+                word == b"Weapon"
+                and seat.raw == fields[3]
+                and len(fields[4]) <= text.MAX_LABEL
+                and (weapon := terms.weapon(fields[4]))
+            ):
+                emit(events.Pickup(t, slot, weapon, "weapon"))
+                memory.t = t
+            else:
+                yield line
+
+    def _guess_game(self) -> str:
+        return "cod4" if self._memory.long_guids or self._memory.mode in ("sab", "dom") else "cod2"
+
+    # The match
+
+    def _init_game(self, t: Time, rest: bytes) -> bool:
+        if not rest.strip():
+            return self._bare_init_game(t, rest)
+        settings = idtech.server_settings(rest)
+        gametype = settings.get(b"g_gametype", b"")
+        if not settings or (gametype.isdigit() and not idtech.is_call_of_duty(settings)):
+            return False
+        memory = self._memory
+        level = text.label(settings.get(b"mapname", b""))
+        mode, teams = terms.mode_of(gametype)
+        if (level, mode) == (memory.map, memory.mode) and self._is_next_round(t):
+            self._emit(events.RoundStart(t))
+            return True
+        self.close()
+        memory.game = terms.game_of(settings) or memory.game
+        memory.slots = terms.slots_under(settings) or MAX_CLIENTS
+        memory.map, memory.mode, memory.teams = level, mode, teams
+        self._start_match(t, settings.get(b"g_timestamp", b""))
+        return True
+
+    def _bare_init_game(self, t: Time, rest: bytes) -> bool:
+        """IW4x and its like write no settings, so only ExitLevel tells a new match from a new round."""
+        if rest.strip():
+            return False
+        if self._is_next_round(t):
+            self._emit(events.RoundStart(t))
+            return True
+        self.close()
+        memory = self._memory
+        memory.game = memory.game or self.name
+        memory.map, memory.mode, memory.teams = "", "", None
+        self._start_match(t)
+        return True
+
+    def _is_next_round(self, t: Time) -> bool:
+        memory = self._memory
+        restarted = t is not None and memory.t is not None and t < memory.t
+        return memory.phase == "playing" and terms.has_rounds(memory.game, memory.mode) and not restarted
+
+    def _exit_level(self, t: Time, rest: bytes) -> bool:
+        if rest.strip() != b"executed":
+            return False
+        self._end_match(t)
+        return True
+
+    def _shutdown_game(self, t: Time, rest: bytes) -> bool:
+        if rest.strip():
+            return False
+        if self._memory.phase != "playing" or not terms.has_rounds(self._memory.game, self._memory.mode):
+            self._shut_down(t)
+        return True
+
+    # What players do
+
+    def _fight(self, kind: type[events.Fight], t: Time, rest: bytes) -> bool:
+        """GUID, slot, team and name of the victim, the same of the attacker, and then the blow."""
+        fields = rest.split(b";", 8)
+        blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
+        extras = None
+        if blow is None and self._stops_at_names(fields):
+            fields, blow = [*fields[:8], b""], ("", "", "", None)
+        elif blow is None:
+            fields = self._regroup(rest.split(b";", _MAX_FIELDS))
+            if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
+                return False
+            fields, extras = fields[:9], fields[12:]
+        guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
+        victim, attacker = self._player(number, guid), self._player(by_number, by_guid)
+        if victim is None and _SLOT.fullmatch(number):  # a vehicle or a crate
+            self.npc_kills += kind is events.Kill
+            return True
+        if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
+            return False
+        memory = self._memory
+        if memory.phase == "over" and t and memory.t is not None and abs(t - memory.t) > _AFTERMATH_S:
+            self._shut_down(memory.t)  # this is another match, whose start is missing
+        self._identify(t, victim, guid, raw, side)
+        if attacker is None:
+            # Self-harm can come with slot -1 and the victim's own name.
+            attacker = victim if (by_guid, by_side, by_raw) == (guid, side, raw) and raw else None
+        elif attacker != victim:
+            self._identify(t, attacker, by_guid, by_raw, by_side)
+        weapon, means, location, damage = blow
+        fight = kind(t, victim, attacker, weapon, means, location, damage)
+        if extras and len(extras) >= 2:
+            fight.victim_position = text.position(extras[0], b",")
+            fight.attacker_position = None if attacker is None else text.position(extras[1], b",")
+        self._emit(fight)
+        return True
+
+    def _player(self, number: bytes, guid: bytes) -> int | None:
+        slot = SLOTS.get(number)
+        return None if slot is None or (self._is_entity(slot) and not text.account(guid)) else slot
+
+    def _stops_at_names(self, fields: list[bytes]) -> bool:
+        """Whether a fight has no blow. Only the seats can show that it was not cut short in the last name."""
+        return (
+            len(fields) >= 8
+            and not b"".join(fields[8:]).strip(b";")
+            and self._sits(SLOTS.get(fields[1]), fields[3])
+            and self._sits(SLOTS.get(fields[5]), fields[7])
+        )
+
+    def _regroup(self, fields: list[bytes]) -> list[bytes]:
+        """Put a fight's fields in their usual places, when names hold semicolons or a mod adds fields.
+
+        Of several readings, the one that agrees best with the seats wins. With no winner there is no fight.
+        """
+        means = next((at for at in range(len(fields) - 2, 9, -1) if fields[at].startswith(b"MOD_")), 0)
+        tail = fields[means - 2 :]
+        if not means or len(fields) > _MAX_FIELDS or any(len(field) > MAX_RAW_NAME for field in tail):
+            return []
+        victim = SLOTS.get(fields[1])
+        readings: dict[int, list[list[bytes]]] = {}
+        for at in range(4, means - 5):
+            if _GUID.fullmatch(fields[at]) and _SLOT.fullmatch(fields[at + 1]):
+                raw, by_raw = b";".join(fields[3:at]), b";".join(fields[at + 3 : means - 2])
+                attacker = SLOTS.get(fields[at + 1])
+                reading = [*fields[:3], raw, *fields[at : at + 3], by_raw, *tail]
+                seated = {3: self._sits(victim, raw), 7: self._sits(attacker, by_raw)}
+                unproven = b";".join(field for place, field in enumerate(reading) if not seated.get(place))
+                if not MERGED.search(unproven) and max(len(raw), len(by_raw)) <= MAX_RAW_NAME:
+                    readings.setdefault(sum(seated.values()), []).append(reading)
+        best = readings[max(readings)] if readings else []
+        return best[0] if len(best) == 1 else []
+
+    def _weapon(self, t: Time, rest: bytes) -> bool:
+        who, _, raw_weapon = rest.rpartition(b";")
+        fields = who.split(b";", 2)
+        if len(fields) != 3 or (slot := slot_in(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
+            return False
+        guid, _, raw = fields
+        if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):
+            return False
+        if (seat := self._seats.get(slot)) and seat.guid == guid and terms.untagged(seat.raw) == raw:
+            raw = seat.raw  # Black Ops leaves the clan tag out of these lines
+        self._identify(t, slot, guid, raw)
+        self._emit(events.Pickup(t, slot, weapon, "weapon"))
+        return True
+
+    def _chat(self, scope: Scope, t: Time, rest: bytes) -> bool:
+        """Where a name ends and the text begins is uncertain, so chat never seats or renames anyone."""
+        self._expect_echo(t)
+        fields = rest.split(b";", 2)
+        if len(fields) != 3:
+            return False
+        slot = SLOTS.get(fields[1], -1)
+        seat = self._seats.get(slot)
+        if seat and seat.joined:
+            to = None
+            if scope == "private" and fields[2].startswith(seat.raw + b";"):
+                addressee = fields[2][len(seat.raw) + 1 :].split(b";", 2)
+                to = SLOTS.get(addressee[1]) if len(addressee) == 3 else None
+            other = self._seats.get(-1 if to is None else to)
+            self._emit(events.Chat(t, slot, scope, to if other and other.joined else None))
+        return True

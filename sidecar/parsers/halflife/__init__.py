@@ -1,0 +1,1 @@
+"""The Half-Life log standard, of GoldSrc and Source games."""

@@ -1,0 +1,1 @@
+"""Quake III and the games built on it."""

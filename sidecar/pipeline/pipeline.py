@@ -1,0 +1,325 @@
+"""Follows a log from match to match."""
+
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from sidecar.analysis.collusion import CollusionAnalysis
+from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.protocol import Analysis
+from sidecar.analysis.skill import ModeKind, SkillAnalysis
+from sidecar.answers import Lobby
+from sidecar.errors import SidecarError
+from sidecar.events import (
+    Event,
+    Join,
+    Kill,
+    MatchEnd,
+    MatchInfo,
+    MatchStart,
+    MatchVoid,
+    PlayStart,
+    PlayStop,
+    Quit,
+    Rename,
+    TeamChange,
+)
+from sidecar.fingerprints import Origin
+from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
+from sidecar.match.clock import Clock
+from sidecar.match.match import MAX_PLAYERS, Match
+from sidecar.match.slots import Seats
+from sidecar.messages import Identity, Skill, Teams
+from sidecar.pipeline.lobby import no_match
+from sidecar.pipeline.match_runner import Context, MatchRunner
+from sidecar.pipeline.recognition import SeenMatches
+from sidecar.pipeline.step import Boundary, Step
+from sidecar.records import Aggregate
+from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
+
+_ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
+    "identity": IdentityAnalysis,
+    "collusion": CollusionAnalysis,
+    "skill": SkillAnalysis,
+}
+
+AGGREGATES: tuple[Aggregate[Any, Any], ...] = (
+    ACCOUNTS,
+    RENAMES,
+    SHARED_ACCOUNTS,
+    *(ledger for make in _ANALYSES.values() for ledger in make(AnalysisSettings()).ledgers),
+)
+"""Those of a disabled analysis too: what it stored must still be erased with the rest."""
+
+
+def enabled_analyses(settings: AnalysisSettings) -> list[Analysis]:
+    return [make(settings) for name, make in _ANALYSES.items() if name in settings.enabled]
+
+
+@dataclass(slots=True)
+class KillTally:
+    """Each kill is in one count, once its chapter has closed."""
+
+    played: int = 0
+    void: int = 0
+    stopped: int = 0
+    between_matches: int = 0
+    no_room: int = 0
+
+    def close(self, match: Match, *, void: bool) -> None:
+        deaths = sum(stay.deaths for stay in match.stays)
+        if void:
+            self.void += deaths
+        else:
+            self.played += deaths
+        self.no_room += match.skipped_kills
+
+
+CHAPTER_S = 7200.0
+CHAPTER_EVENTS = 1_500_000
+"""A match commits in chapters of at most this, which bounds the journal and the time to recover."""
+
+RESUME_FORMAT = 1
+
+_log = logging.getLogger(__name__)
+
+_INPUT_ENDED = MatchStart(None)
+"""How the daemon journals the end of a pipe or of a stream."""
+_SEAT_EVENTS = (Join, Quit, Rename, TeamChange)
+_NOT_PLAY = frozenset({MatchEnd, MatchInfo, MatchVoid, PlayStart, PlayStop, *_SEAT_EVENTS})
+
+
+class _Resume(msgspec.Struct):
+    """All that crosses a boundary. `start` is None between the end of a match and the next."""
+
+    format: int
+    position: int
+    start: MatchStart | None
+    seats: list[Join]
+    clock: Clock
+    stopped: bool = False
+    chapter: int = 0
+    match_id: str | None = None
+    game: str = "unknown"
+    mode_kind: ModeKind = "ffa"
+    previous_key: str = ""
+    log: str = ""
+    sightings: dict[str, int] = {}
+
+
+def _no_date() -> float:
+    return 0.0
+
+
+class Pipeline:
+    """The same events and knowledge give the same steps, however the events are batched.
+
+    `wall_clock` only dates the matches of a log that has no dates. With `enroll` off, players first seen
+    now are never offered as candidates. The `unread` kinds of estimate may be left out at a match's end.
+    """
+
+    def __init__(
+        self,
+        settings: AnalysisSettings,
+        knowledge: StateCache,
+        *,
+        server: str = "game",
+        analyses: Sequence[Analysis] | None = None,
+        enroll: bool = True,
+        periodic: bool = True,
+        unread: Collection[type[Identity | Teams]] = (),
+        wall_clock: Callable[[], float] = _no_date,
+        resume: bytes | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        chosen = enabled_analyses(settings) if analyses is None else analyses
+        self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic, unread)
+        # A log may begin in mid-match, so play counts from the first event.
+        state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
+        self.context.game, self.context.mode_kind = state.game, state.mode_kind
+        self.context.previous_key, self._position = state.previous_key, state.position
+        self.context.origin = origin or Origin()
+        if state.log == self.context.origin.log:  # a log that has moved is read again from its start
+            self.context.sightings = SeenMatches(state.sightings)
+        self._seats, self._clock = Seats(state.seats), state.clock
+        self._torn = False
+        self.kills = KillTally()
+        self._chapter: MatchRunner | None = None
+        self._open(state.start, state.chapter, state.match_id)
+        self._stopped = state.stopped
+
+    def feed(self, events: Iterable[Event], *, torn: bool = False) -> Iterator[Step]:
+        """The knowledge must take in each step before the next is asked for.
+
+        `torn` events come from a last line that has no end, and may have been caught half written.
+        """
+        self._torn = torn
+        if self._chapter:
+            self._chapter.tear(torn)
+        for event in events:
+            kind, chapter = type(event), self._chapter
+            if kind is MatchStart or (chapter is not None and chapter.match.full):
+                yield from self._turn_over(event)
+                chapter = self._chapter
+            self._position += 1
+            if chapter is None:
+                if isinstance(event, _SEAT_EVENTS):
+                    self._seats.apply(event)
+                self.kills.between_matches += kind is Kill
+                continue
+            now = self._clock.advance(event)
+            if now >= chapter.next_tick:
+                yield from self._tick(chapter, now)
+            if kind in _NOT_PLAY:
+                yield from self._steer(event, chapter, now)
+            elif self._stopped:
+                self.kills.stopped += kind is Kill
+            elif kind is not MatchStart:
+                chapter.match.play(event, now)
+
+    def finish(self) -> Iterator[Step]:
+        """The input has ended, and with it any match. What is fed next is another log."""
+        if self._chapter is not None:
+            yield from self._chapter.withdraw_shorter(self._taken, ended=True, cut=True)
+            yield self._chapter.conclude(self._taken, cut=True)
+        self._seats, self._clock, self._stopped = Seats(), Clock(), False
+        self.context.previous_key, self.context.sightings, self._torn = "", SeenMatches(), False
+        self._open(MatchStart(None))
+
+    def abandon(self) -> Step:
+        """After `feed` has raised: takes back what was said of the match, and ignores the rest of it."""
+        chapter, self._chapter, step = self._chapter, None, Step()
+        if chapter:
+            with suppress(Exception):  # the same fault may be in the way
+                step = chapter.void()
+        step.boundary = self._boundary()
+        return step
+
+    @property
+    def position(self) -> int:
+        """How many events have been taken since the start of the log, also after `feed` has raised."""
+        return self._position
+
+    @property
+    def _taken(self) -> int:
+        """How many events the chapter has had."""
+        return self._position - self._chapter_began
+
+    def taken_slots(self) -> list[int]:
+        return list(self._seats.joins)
+
+    def under_way(self) -> Match | None:
+        """None between matches, and in a log that has shown nothing of one yet."""
+        match = self._chapter.match if self._chapter else None
+        return match if match and (match.stays or match.start != MatchStart(None)) else None
+
+    def lobby(self) -> Lobby:
+        """Asking changes nothing that is published later."""
+        return self._chapter.describe() if self._chapter and self.under_way() else no_match()
+
+    def provisional_ratings(self) -> Mapping[str, Skill]:
+        """The latest ratings from the unfinished match, by player."""
+        return self._chapter.announcer.provisional if self._chapter else {}
+
+    def drop_rating(self, player: str) -> None:
+        """Lets go of an erased player's provisional rating."""
+        if self._chapter:
+            self._chapter.announcer.provisional.pop(player, None)
+
+    def _close(self, *, void: bool = False) -> None:
+        if self._chapter is None:
+            return
+        match, self._chapter = self._chapter.match, None
+        self.kills.close(match, void=void)
+        if skipped := match.skipped:
+            _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
+
+    def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
+        self._close()
+        self._chapter_began = self._position
+        if start is not None:
+            self._chapter = MatchRunner(self.context, start, self._seats, self._clock, number, match_id)
+            self._chapter.tear(self._torn)
+
+    def _turn_over(self, event: Event) -> Iterator[Step]:
+        """Closes the chapter, for a new match or for the next chapter of this one."""
+        closing, step = self._chapter, Step()
+        if closing:
+            cut = self._torn or event == _INPUT_ENDED
+            yield from closing.withdraw_shorter(self._taken, ended=True, cut=cut)
+            step = closing.conclude(self._taken, cut=cut)
+        if isinstance(event, MatchStart):
+            self._open(None)
+            step.boundary = self._boundary()
+            self._clock, self._stopped = Clock(), False
+            self._open(event)
+        elif closing:
+            self._open(closing.match.start, closing.number + closing.match.eventful, closing.match_id)
+            step.boundary = self._boundary()
+        yield step
+
+    def _tick(self, chapter: MatchRunner, now: float) -> Iterator[Step]:
+        match = chapter.match
+        if now - match.started >= CHAPTER_S or self._taken >= CHAPTER_EVENTS:
+            match.full = True
+        yield from chapter.withdraw_shorter(self._taken, ended=False)
+        if step := chapter.tick(now):
+            yield step
+
+    def _steer(self, event: Event, chapter: MatchRunner, now: float) -> Iterator[Step]:
+        if isinstance(event, _SEAT_EVENTS):
+            chapter.match.reseat(event, now)
+            return
+        if isinstance(event, MatchInfo):
+            chapter.match.amend(event)
+            return
+        self._stopped = isinstance(event, PlayStop)
+        if isinstance(event, MatchEnd):
+            yield from chapter.withdraw_shorter(self._taken, ended=True, cut=self._torn)
+            step = chapter.conclude(self._taken, cut=self._torn)
+            self._open(None)
+        elif isinstance(event, MatchVoid):
+            yield from chapter.withdraw_shorter(self._taken, ended=True)
+            step = chapter.void()
+            self._close(void=True)
+            self._clock = Clock(stamp=self._clock.stamp)
+            self._open(chapter.match.start)
+        else:
+            return
+        step.boundary = self._boundary()
+        yield step
+
+    def _boundary(self) -> Boundary:
+        self._chapter_began = self._position
+        state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
+        state.game, state.mode_kind = self.context.game, self.context.mode_kind
+        state.previous_key = self.context.previous_key
+        state.log, state.sightings = self.context.origin.log, self.context.sightings.counts
+        if chapter := self._chapter:
+            state.start, state.stopped = chapter.match.start, self._stopped
+            state.chapter, state.match_id = chapter.number, chapter.match_id
+        return Boundary(self._position, msgspec.msgpack.encode(state))
+
+
+def _decode(resume: bytes) -> _Resume:
+    try:
+        state = msgspec.msgpack.decode(resume, type=_Resume)
+    except msgspec.DecodeError as error:
+        raise SidecarError(f"the journal's checkpoint is damaged: {error}") from error
+    if state.format > RESUME_FORMAT:
+        raise SidecarError("the journal was written by a newer game-sidecar: upgrade this one")
+    return state
+
+
+def seats_in(resume: bytes | None) -> list[Join]:
+    """Who was seated at a boundary."""
+    return _decode(resume).seats if resume else []
+
+
+def with_seats(resume: bytes, seats: list[Join]) -> bytes:
+    return msgspec.msgpack.encode(msgspec.structs.replace(_decode(resume), seats=seats))

@@ -1,0 +1,1 @@
+"""Erasing, masking, expiring and exporting what is known about a player."""

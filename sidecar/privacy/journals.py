@@ -1,0 +1,146 @@
+"""Stands between a tracker and its journal, so that no erased player's name or GUID is written there."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sidecar.events import Event, Join, MatchStart
+from sidecar.ids import is_masked
+from sidecar.parsers import Reader
+from sidecar.pipeline import Boundary
+from sidecar.pipeline.pipeline import seats_in, with_seats
+from sidecar.privacy.masking import Hides, erased_in, seated_after, veil
+from sidecar.state import StateCache
+from sidecar.store import Journal, Store
+from sidecar.store.erasure import Erasure
+from sidecar.store.journal import JournalInUse, journalled_servers
+
+
+def scrub(journal: Journal, knowledge: StateCache) -> list[Join]:
+    """Masks everyone erased in all that the journal holds. Returns the seats after its last event."""
+    hides, kept = erased_in(knowledge), journal.recover()
+    seats, events = veil(seats_in(kept.resume), kept.events, hides)
+    seated = seated_after(seats, events)
+    resume = kept.resume and with_seats(kept.resume, seats)
+    reader = kept.reader and masked_reader(kept.reader, seated, hides)
+    journal.overwrite(replace(kept, events=events, resume=resume, reader=reader))
+    return seated
+
+
+def masked_reader(state: bytes, seated: Sequence[Join], hides: Hides) -> bytes:
+    """A reader also remembers people who are still connecting, or who were there on the last map."""
+    slots = {join.slot for join in seated if is_masked(join.name) or is_masked(join.account)}
+    reader = Reader(state)
+    reader.mask(lambda slot, name, account: slot in slots or hides(name, account))
+    return reader.state()
+
+
+class MaskingJournal:
+    """While nobody has been erased, it passes everything on as it is."""
+
+    def __init__(self, journal: Journal, knowledge: StateCache) -> None:
+        self._journal, self._knowledge = journal, knowledge
+        self._heeded: dict[str, float] = {}
+        self._seated: list[Join] = []
+        """As the journal has them, after its last event."""
+        self._match_began = 0.0
+        """Unix time, or 0 if the match was not seen to begin."""
+        self._overdue = False
+
+    def catch_up(self) -> set[str] | None:
+        """Masks whoever was erased since the last call, and returns their tombstones.
+
+        None if there was no erasure. One that is repeated may give an empty set.
+        """
+        tombstones = self._knowledge.tombstones
+        is_news = bool(tombstones) and tombstones is not self._heeded
+        if not (is_news or self._overdue):
+            return None
+        self._seated = scrub(self._journal, self._knowledge)
+        fresh = {digest for digest, _ in tombstones.items() - self._heeded.items()}
+        self._heeded, self._overdue = tombstones, False
+        return fresh if is_news else None
+
+    def append(
+        self,
+        events: list[Event],
+        *,
+        source: str,
+        cursor: bytes,
+        reader: bytes,
+        in_backlog: bool,
+        live: bool,
+    ) -> None:
+        began = self._match_began
+        if any(type(event) is MatchStart for event in events):
+            began = time.time() if live else 0.0
+        seated: Sequence[Join] = self._seated
+        if self._heeded:
+            # The batch may begin in the match before.
+            hides = erased_in(self._knowledge, min(began, self._match_began))
+            before, events = veil(seated, events, hides)
+            self._overdue |= before != seated  # a later name or a late GUID gave them away
+            seated = seated_after(before, events)
+            reader = masked_reader(reader, seated, hides)
+        self._journal.append(events, source=source, cursor=cursor, reader=reader, in_backlog=in_backlog)
+        self._seated, self._match_began = list(seated), began
+
+    def trim(self, boundary: Boundary) -> None:
+        if self._heeded:
+            seats, _ = veil(seats_in(boundary.resume), [], erased_in(self._knowledge))
+            boundary = replace(boundary, resume=with_seats(boundary.resume, seats))
+        self._journal.trim(boundary)
+
+
+DAEMON_WAIT_S = 10.0
+_SERVERS_NAMED = 10
+
+
+def scrub_journals(
+    store: Store, state: Path, *, skip: Collection[str] = (), wait_s: float = DAEMON_WAIT_S
+) -> list[str]:
+    """Does a stopped server's journal in this folder, and waits for daemons, anywhere, to do their own.
+
+    Returns the servers that are not yet done.
+    """
+    waiting = [server for server in journalled_servers(state) if server not in skip]
+    here = {*waiting, *skip}
+    knowledge, deadline = store.load() if waiting else StateCache(), time.monotonic() + wait_s
+    while True:
+        waiting = [server for server in waiting if not _scrubbed(store, state, server, knowledge)]
+        left = waiting + [server for server in store.unscrubbed_anywhere() if server not in here]
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(0.1)
+
+
+def _scrubbed(store: Store, state: Path, server: str, knowledge: StateCache) -> bool:
+    try:
+        with Journal(state, server) as journal:
+            scrub(journal, knowledge)
+    except JournalInUse:  # which took half a second to find out
+        return store.is_scrubbed(server)
+    return True
+
+
+def warnings(erasure: Erasure, unscrubbed: Sequence[str]) -> list[str]:
+    """What the admin has yet to do, or to wait for."""
+    left = [
+        f"The model {name} had learned from them and is withdrawn. The shipped model serves until a"
+        " refit without them beats it, or you run `sidecar train skill` again."
+        for name in erasure.withdrawn
+    ]
+    if unscrubbed:
+        more = len(unscrubbed) - _SERVERS_NAMED
+        servers = ", ".join(unscrubbed[:_SERVERS_NAMED]) + (f" and {more} more" if more > 0 else "")
+        left.append(
+            f"The daemon for {servers} has not yet masked them in its journal. A running daemon does so as"
+            " soon as it can, and a stopped one when it next starts."
+        )
+    if not erasure.overwritten:
+        left.append(
+            "PostgreSQL keeps the deleted bytes in its files and its write-ahead log until it reuses the"
+            " space, and in its archives and backups until you delete those."
+        )
+    return left

@@ -1,0 +1,194 @@
+"""The in-memory snapshot of what is stored. The pipeline only reads it; its owner refreshes it."""
+
+import re
+from array import array
+from bisect import bisect_left, insort
+from collections import UserDict, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
+
+from msgspec.structs import replace
+
+from sidecar.fingerprints import Fingerprints
+from sidecar.ids import digest
+from sidecar.records import Aggregate, Case, Key, MatchRecord, StateT
+
+T = TypeVar("T")
+
+_DIGEST = re.compile(r"[0-9a-f]{16}")
+
+
+class StateTable(Generic[StateT]):
+    """The states of one ledger in one scope. Never rely on their order, which depends on loading."""
+
+    def __init__(self) -> None:
+        self.states: dict[Key, StateT] = {}
+        self._watchers: list[set[Key]] = []
+
+    def get(self, player: str, other: str = "") -> StateT | None:
+        return self.states.get((player, other))
+
+    def put(self, key: Key, state: StateT | None) -> None:
+        """Sets a state, or with None deletes it."""
+        if state is None:
+            self.states.pop(key, None)
+        else:
+            self.states[key] = state
+        for changed in self._watchers:
+            changed.add(key)
+
+    def watch(self) -> set[Key]:
+        """A set of every key, which each later change adds to. An index empties it as it catches up."""
+        self._watchers.append(set(self.states))
+        return self._watchers[-1]
+
+
+class Cases(UserDict[str, Case]):
+    """By id. Its look-ups cost the same however many cases there are on other people."""
+
+    def __init__(self) -> None:
+        self._by_player: defaultdict[str, set[str]] = defaultdict(set)
+        self._provisional: set[str] = set()
+        super().__init__()
+
+    def __setitem__(self, case_id: str, case: Case) -> None:
+        self.pop(case_id, None)
+        self.data[case_id] = case
+        for player in case.alert.mentions():
+            self._by_player[player].add(case_id)
+        if case.provisional_in:
+            self._provisional.add(case_id)
+
+    def __delitem__(self, case_id: str) -> None:
+        for player in set(self.data.pop(case_id).alert.mentions()):
+            self._by_player[player].discard(case_id)
+            if not self._by_player[player]:
+                del self._by_player[player]
+        self._provisional.discard(case_id)
+
+    def naming(self, players: Iterable[str]) -> list[Case]:
+        """Those that name any of the players, in order of id."""
+        ids = {case_id for player in players for case_id in self._by_player.get(player, ())}
+        return [self.data[case_id] for case_id in sorted(ids)]
+
+    def provisional_in(self, match: str) -> list[Case]:
+        """In order of id."""
+        return [
+            case for each in sorted(self._provisional) if (case := self.data[each]).provisional_in == match
+        ]
+
+
+class MatchKeys(Set[str]):
+    """Holds a digest in 8 bytes, where a plain set takes about 100. A fleet learns millions in a year."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        # By first byte, so that an insertion moves few.
+        self._digests: defaultdict[str, array[int]] = defaultdict(lambda: array("Q"))
+        self._others: set[str] = set()
+        self.update(keys)
+
+    def __contains__(self, key: object) -> bool:
+        if not (isinstance(key, str) and _DIGEST.fullmatch(key)):
+            return key in self._others
+        ordered, number = self._digests.get(key[:2], ()), int(key, 16)
+        at = bisect_left(ordered, number)
+        return at < len(ordered) and ordered[at] == number
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._others
+        yield from (f"{number:016x}" for ordered in self._digests.values() for number in ordered)
+
+    def __len__(self) -> int:
+        return len(self._others) + sum(map(len, self._digests.values()))
+
+    def add(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.add(key)
+        elif key not in self:
+            insort(self._digests[key[:2]], int(key, 16))
+
+    def discard(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.discard(key)
+        elif key in self:
+            self._digests[key[:2]].remove(int(key, 16))
+
+    def update(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.add(key)
+
+
+class Watch(NamedTuple):
+    """Why an admin wants to hear of anyone who plays like this player."""
+
+    reason: Literal["banned", "watched"]
+    note: str = ""
+
+
+class StateCache:
+    def __init__(self) -> None:
+        self.books: dict[tuple[str, str], StateTable[Any]] = {}
+        self.cases = Cases()
+        self.learned = MatchKeys()
+        """The key of every match that has been folded in."""
+        self.fingerprints = Fingerprints()
+        self.ends_in_cut = False
+        """The last match to be learned was cut short, so the next may well replace it."""
+        self.tombstones: dict[str, float] = {}
+        """When each erased player was erased, by `tombstone` of their id.
+
+        A refresh replaces the dict and never changes it, so `is` tells whether there is news.
+        """
+        self.models: dict[str, bytes] = {}
+        """Models fitted for this server, by name."""
+        self.watched: dict[str, Watch] = {}
+        """By the id that the player counts as. It may hold ids that have never played here."""
+        self.merged: dict[str, str] = {}
+        """For each account merged into another, the id that it counts as, which is never itself a key."""
+        self.allowed: set[frozenset[str]] = set()
+        """Pairs who may go easy on each other, by the ids that they count as."""
+        self._derived: dict[Hashable, object] = {}
+
+    def person(self, player: str) -> str:
+        """The id under which this account's play is kept."""
+        return self.merged.get(player, player)
+
+    def settled_matches(self) -> int:
+        return len(self.learned) - self.ends_in_cut
+
+    def cases_on(self, player: str) -> list[Case]:
+        """Those that name this person under any of their accounts."""
+        person = self.person(player)
+        return self.cases.naming([person, *(each for each, into in self.merged.items() if into == person)])
+
+    def book(self, ledger: Aggregate[Any, StateT], scope: str = "") -> StateTable[StateT]:
+        book = self.books.get((ledger.name, scope))
+        if book is None:
+            book = self.books[ledger.name, scope] = StateTable()
+        return book
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """An index over the books, built once and shared by every server in the process."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return cast(T, self._derived[key])
+
+    def learn(self, record: MatchRecord | None, cases: Iterable[Case] = ()) -> None:
+        """Does in memory what the store does on disk, for runs that keep nothing."""
+        for case in cases:
+            self.cases[case.alert.case] = case
+        if record is None or record.header.key in self.learned:
+            return
+        self.learned.add(record.header.key)
+        match = record.fingerprint
+        self.ends_in_cut = bool(match and match.cut)
+        if match and match.commonplace:
+            # Without its rows a match cannot be withdrawn, so it stands as if it were whole.
+            self.fingerprints.put(record.header.key, replace(match, cut=None))
+        for row in record.rows:
+            book = self.book(row.ledger, row.scope)
+            book.put(row.key, row.ledger.fold(book.states.get(row.key), row.data, record.header))
+
+
+def tombstone(player: str) -> str:
+    return digest("tombstone", player)

@@ -1,0 +1,202 @@
+"""What an admin reads and changes, within one transaction."""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, Literal
+
+from msgspec.msgpack import Decoder, decode
+from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
+
+from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Publication
+from sidecar.records import Aggregate, Case, MatchHeader, RowT
+from sidecar.state import StateCache, Watch
+from sidecar.store import cases, decisions, merges, outbox, schema, snapshot
+from sidecar.store.aggregates import Aggregates
+from sidecar.store.bulk import upsert
+from sidecar.store.database import note_removal, take_stamps
+from sidecar.store.schema import allowances, audit, join_mentions, matches, rows, transactions, watches
+
+TRANSACTIONS_KEPT_S = 7 * 86_400
+VERDICTS = ("confirm", "dismiss", "undo")
+
+
+class AdminRepository:
+    def __init__(self, connection: Connection, ledgers: Aggregates) -> None:
+        self._connection, self._ledgers = connection, ledgers
+
+    def excerpt(self, players: Collection[str]) -> StateCache:
+        return snapshot.excerpt(self._connection, self._ledgers, players)
+
+    def history(
+        self, ledger: Aggregate[RowT, Any], players: Collection[str]
+    ) -> list[tuple[MatchHeader, str, RowT]]:
+        """Each row of these accounts with its match and scope, in the order in which they were learned."""
+        query = (
+            select(matches.c.header, rows.c.scope, rows.c.data)
+            .join(matches, matches.c.stamp == rows.c.stamp)
+            .where(rows.c.ledger == ledger.name, rows.c.player.in_(players))
+            .order_by(rows.c.stamp, rows.c.ordinal)
+        )
+        read_header, read_row = Decoder(MatchHeader).decode, Decoder(ledger.row_type).decode
+        found = self._connection.execute(query)
+        return [(read_header(header), scope, read_row(data)) for header, scope, data in found]
+
+    def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
+        """The last revised first. `case` is an id or its start."""
+        table = schema.cases
+        query = (
+            select(table.c.alert, matches.c.header)
+            .outerjoin(matches, matches.c.stamp == table.c.stamp)
+            .where(table.c.id.istartswith(case, autoescape=True))
+        )
+        if players:
+            query = query.where(_mentions(table, players))
+        for alert, header in self._connection.execute(query.order_by(table.c.stamp.desc(), table.c.id)).all():
+            yield _timed(Alert.model_validate(decode(alert)), header)
+
+    def revise(self, alert: Alert) -> None:
+        cases.save(self._connection, [Case(alert)], self._stamp())
+
+    def send(self, server: str, publications: Sequence[Publication]) -> None:
+        outbox.keep_retained(self._connection, server, publications)
+        outbox.enqueue(self._connection, server, publications)
+
+    def servers(self) -> list[str]:
+        return sorted(self._connection.scalars(select(schema.servers.c.name)))
+
+    def merged(self) -> dict[str, str]:
+        return merges.merged(self._connection)
+
+    def link(self, case: str, player: str, other: str) -> None:
+        upsert(self._connection, schema.merges, [(case, self._stamp(), player, other)])
+
+    def unlink(self, case: str) -> None:
+        self._connection.execute(delete(schema.merges).where(schema.merges.c.case_id == case))
+
+    def refold(self, players: Collection[str]) -> None:
+        stamp = self._stamp()
+        note_removal(self._connection, stamp)
+        self._ledgers.rebuild(self._connection, players, stamp)
+
+    def watches(self) -> dict[str, Watch]:
+        """By the account that was named."""
+        found = self._connection.execute(
+            select(watches.c.player, watches.c.reason, watches.c.note).order_by(watches.c.stamp)
+        )
+        return {player: Watch(reason, note) for player, reason, note in found}
+
+    def set_watch(self, player: str, watch: Watch | None) -> None:
+        if watch is None:
+            self._connection.execute(delete(watches).where(watches.c.player == player))
+        else:
+            upsert(self._connection, watches, [(player, self._stamp(), *watch)])
+
+    def allowances(self) -> set[tuple[str, str]]:
+        """By the accounts that were named, the lower id first."""
+        return {(player, other) for player, other in self._connection.execute(decisions.ALLOWANCES)}
+
+    def allow(self, pairs: Collection[tuple[str, str]]) -> None:
+        stamp = self._stamp()
+        upsert(self._connection, allowances, [(*pair, stamp) for pair in pairs])
+
+    def disallow(self, pairs: Collection[tuple[str, str]]) -> None:
+        for player, other in pairs:
+            self._connection.execute(delete(allowances).filter_by(player=player, other=other))
+
+    def record(self, action: str, players: Sequence[str], case: str | None, note: str, by: str) -> AuditEntry:
+        stamp, at = self._stamp(), round(time.time(), 3)
+        upsert(self._connection, audit, [(stamp, at, action, case, join_mentions(players), note, by)])
+        entry = AuditEntry(
+            number=stamp, at=at, action=action, case=case, players=list(players), note=note, by=by
+        )
+        return self._with_cases([entry])[0]
+
+    def trail(
+        self,
+        limit: int,
+        offset: int = 0,
+        *,
+        case: str = "",
+        players: Collection[str] = (),
+        noted: bool = False,
+    ) -> list[AuditEntry]:
+        """Newest first. `noted` leaves out the entries that have no note."""
+        conditions = [audit.c.note != ""] if noted else []
+        if case:
+            conditions.append(audit.c.case_id.istartswith(case, autoescape=True))
+        if players:
+            conditions.append(_mentions(audit, players))
+        return self._entries(
+            select(audit).where(*conditions).order_by(audit.c.stamp.desc()).limit(limit).offset(offset)
+        )
+
+    def recall(self, transaction: str) -> tuple[str, list[AuditEntry]] | None:
+        """The request that used this transaction, and what it did."""
+        expired = transactions.c.at < time.time() - TRANSACTIONS_KEPT_S
+        self._connection.execute(delete(transactions).where(expired))
+        found = self._connection.execute(
+            select(transactions).where(transactions.c.digest == transaction)
+        ).first()
+        if found is None:
+            return None
+        done = select(audit).where(audit.c.stamp.between(found.first_stamp, found.last_stamp))
+        return found.request, self._entries(done.order_by(audit.c.stamp))
+
+    def remember(self, transaction: str, request: str, done: Sequence[AuditEntry]) -> None:
+        span = (done[0].number, done[-1].number) if done else (0, 0)
+        upsert(self._connection, transactions, [(transaction, request, time.time(), *span)])
+
+    def _stamp(self) -> int:
+        return take_stamps(self._connection)[0]
+
+    def _entries(self, query: Executable) -> list[AuditEntry]:
+        entries = [
+            AuditEntry(
+                number=stamp, at=at, action=action, case=case, players=mentions.split(), note=note, by=by
+            )
+            for stamp, at, action, case, mentions, note, by in self._connection.execute(query)
+        ]
+        return self._with_cases(entries)
+
+    def _with_cases(self, entries: list[AuditEntry]) -> list[AuditEntry]:
+        """Fills in what follows from each entry's case."""
+        if not (ids := {entry.case for entry in entries if entry.case}):
+            return entries
+        found = self._connection.scalars(select(schema.cases.c.alert).where(schema.cases.c.id.in_(ids)))
+        alerts = {alert.case: alert for alert in map(Alert.model_validate, map(decode, found))}
+        joins = self._merges([case for case, alert in alerts.items() if alert.kind in SAME_PERSON_KINDS])
+        for entry in entries:
+            if alert := alerts.get(entry.case or ""):
+                entry.kind, entry.merge = alert.kind, joins.get(entry.number)
+                entry.names = {each.id: each.name for each in alert.players if each.id in entry.players}
+        return entries
+
+    def _merges(self, ids: Collection[str]) -> dict[int, Literal["made", "undone"]]:
+        """By entry: confirming one of these cases makes a merge, and the verdict after that undoes it."""
+        verdicts = (
+            select(audit.c.stamp, audit.c.case_id, audit.c.action)
+            .where(audit.c.case_id.in_(ids), audit.c.action.in_(VERDICTS))
+            .order_by(audit.c.stamp)
+        )
+        changes: dict[int, Literal["made", "undone"]] = {}
+        last: dict[str, str] = {}
+        for stamp, case, action in self._connection.execute(verdicts):
+            if "confirm" in (action, last.get(case)):
+                changes[stamp] = "made" if action == "confirm" else "undone"
+            last[case] = action
+        return changes
+
+
+def _timed(alert: Alert, header: bytes | None) -> Alert:
+    """One that was stored without a time takes that of its match, if the two were stored together."""
+    if (
+        alert.played_at is None
+        and header
+        and (match := decode(header, type=MatchHeader)).match == alert.match
+    ):
+        alert.played_at, alert.dated = match.played_at, match.dated
+    return alert
+
+
+def _mentions(table: Table, players: Collection[str]) -> ColumnElement[bool]:
+    return or_(*(table.c.mentions.contains(join_mentions([player]), autoescape=True) for player in players))

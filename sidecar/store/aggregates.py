@@ -1,0 +1,139 @@
+"""Matches, their rows, and the states that the rows fold into."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.msgpack import Decoder
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select
+
+from sidecar.records import Aggregate, Key, MatchHeader, MatchRecord, Row
+from sidecar.store import merges
+from sidecar.store.bulk import upsert
+from sidecar.store.schema import matches, rows, states
+
+
+def _plain(value: object) -> float:
+    """NumPy's float64 passes for a float everywhere but in msgspec."""
+    if isinstance(value, float):
+        return float(value)
+    raise NotImplementedError(f"a {type(value).__name__} cannot be stored")
+
+
+pack = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+
+_Place = tuple[str, str, str, str]
+"""Player, other, ledger and scope."""
+Draft = dict[tuple[int, _Place, bytes | None], bytes]
+"""The state that each row leads to, by its ordinal, its place and the state before it."""
+
+_STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.c.scope, states.c.data).where(
+    states.c.player.in_(bindparam("players", expanding=True)),
+    states.c.other.in_(bindparam("others", expanding=True)),
+)
+
+
+def own_key(record: MatchRecord, row: Row) -> Key:
+    return row.ledger.rekeyed(row.key, record.played_as) or row.key
+
+
+def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
+    return table.c.player.in_(players) | table.c.other.in_(players)
+
+
+class Aggregates:
+    """The ledgers that this process knows. What other ledgers have stored is left as it is."""
+
+    def __init__(self, ledgers: Iterable[Aggregate[Any, Any]]) -> None:
+        self.by_name: dict[str, Aggregate[Any, Any]] = {}
+        for ledger in ledgers:
+            if self.by_name.setdefault(ledger.name, ledger) is not ledger:
+                raise ValueError(f"two ledgers are named {ledger.name}")
+        self.read_state = {name: Decoder(ledger.state_type).decode for name, ledger in self.by_name.items()}
+        self._read_row = {name: Decoder(ledger.row_type).decode for name, ledger in self.by_name.items()}
+
+    def draft(
+        self, connection: Connection, record: MatchRecord, merged: Mapping[str, str], earlier: Draft
+    ) -> Draft:
+        """Folds the rows into the stored states, and writes nothing.
+
+        It keeps from an `earlier` draft whatever started from the same state, so most of the work can be
+        done before the writers' lock is taken.
+        """
+        keys = [row.ledger.rekeyed(own_key(record, row), merged) for row in record.rows]
+        among = {
+            "players": list({key[0] for key in keys if key}),
+            "others": list({key[1] for key in keys if key}),
+        }
+        stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
+        draft: Draft = {}
+        for ordinal, (row, key) in enumerate(zip(record.rows, keys, strict=True)):
+            name = row.ledger.name
+            if name not in self.by_name:
+                raise ValueError(f"the store was opened without the ledger {name}")
+            if key is None:
+                continue
+            place = (*key, name, row.scope)
+            before = stored.get(place)
+            if (after := earlier.get((ordinal, place, before))) is None:
+                state = None if before is None else self.read_state[name](before)
+                after = pack(row.ledger.fold(state, row.data, record.header))
+            stored[place] = draft[ordinal, place, before] = after
+        return draft
+
+    def fold(
+        self,
+        connection: Connection,
+        record: MatchRecord,
+        stamp: int,
+        merged: Mapping[str, str],
+        earlier: Draft,
+    ) -> None:
+        """Stores a match that is not yet learned, and folds its rows into the stored states."""
+        header = record.header
+        upsert(
+            connection, matches, [(header.key, stamp, header.server, header.date, pack(header), time.time())]
+        )
+        if not record.rows:
+            return
+        folded = {
+            place: after for (_, place, _), after in self.draft(connection, record, merged, earlier).items()
+        }
+        new_rows = [
+            (stamp, ordinal, *own_key(record, row), row.ledger.name, row.scope, pack(row.data))
+            for ordinal, row in enumerate(record.rows)
+        ]
+        upsert(connection, rows, new_rows)
+        upsert(connection, states, [(*place, stamp, state) for place, state in folded.items()])
+
+    def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
+        """Folds these players' states afresh, in the order in which the matches were learned."""
+        merged = merges.merged(connection)
+        players = merges.accounts_of(merged, players)
+        history = (
+            select(rows.c.ledger, rows.c.scope, rows.c.player, rows.c.other, rows.c.data, matches.c.header)
+            .join(matches, matches.c.stamp == rows.c.stamp)
+            .where(about(rows, players), rows.c.ledger.in_(self.by_name))
+            .order_by(rows.c.stamp, rows.c.ordinal)
+        )
+        read_header = Decoder(MatchHeader).decode
+        folded: dict[_Place, object] = {}
+        earlier: dict[_Place, list[Any]] = {}
+        current = None
+        for name, scope, player, other, data, header in connection.execute(history):
+            if header != current:
+                current, earlier = header, {}
+            ledger = self.by_name[name]
+            key = ledger.rekeyed((player, other), merged)
+            if key is None:
+                continue
+            place = (*key, name, scope)
+            row = self._read_row[name](data)
+            if ledger.repeated:
+                for each in earlier.setdefault(place, []):
+                    row = ledger.repeated(each, row)
+                earlier[place].append(row)
+            folded[place] = ledger.fold(folded.get(place), row, read_header(header))
+        connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
+        upsert(connection, states, [(*place, stamp, pack(state)) for place, state in folded.items()])

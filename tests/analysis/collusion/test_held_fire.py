@@ -1,0 +1,79 @@
+"""Simulated sightings, which prove the plumbing. The arena measures the accuracy."""
+
+import random
+
+from sidecar.analysis.collusion.aggregates import PAIRS
+from sidecar.events import Fire, Hurt, Move, Sight
+from sidecar.messages import Alert
+from sidecar.state import StateCache
+from tests.support.brawls import joins, kills, match, published
+
+PAIR = {0, 1}
+
+
+def watched(holds, seed=0, count=600, **start):
+    """Every 3 s one of six players sees another. They fire 9 times in 10, unless `holds` says otherwise."""
+    draw, play = random.Random(seed), []
+    for n in range(count):
+        t, (a, b) = 3.0 * n, draw.sample(range(6), 2)
+        play += [Move(t, a, (0, 0, 0), 0, 0), Move(t, b, (400, 0, 0), 0, 0), Sight(t, a, (b,))]
+        if draw.random() < 0.9 and not holds(a, b, t):
+            play += [Fire(t + 0.3, a), Hurt(t + 0.3, b, a)]
+        play.append(Sight(t + 0.9, a, ()))
+    return match(joins(6), play + kills(seed, range(6), count=12, seconds=30.0), **start)
+
+
+def pact(a, b, t):
+    return {a, b} == PAIR
+
+
+def alerts_of(events, knowledge=None):
+    return published(events, Alert, knowledge, periodic=False)
+
+
+def test_one_match_of_held_fire_is_an_alert_that_a_person_can_check():
+    events = watched(pact)
+    (alert,) = alerts_of(events)
+    met = [e.t for e in events if isinstance(e, Sight) and {e.slot, *e.sees} == PAIR]
+    (shown,) = alert.evidence["matches"]
+    sight = shown["sight"]
+    assert {player.name for player in alert.players} == {"P00", "P01"}
+    assert len(met) - 2 <= sight["chances"] <= len(met)
+    assert f"had each other in sight {sight['chances']} times in this match and never fired" in alert.reason
+    assert len(shown["look_at"]) == 3
+    assert set(shown["look_at"]) <= set(met)
+    minutes, seconds = divmod(int(shown["look_at"][0]), 60)
+    assert f"Look at {minutes}:{seconds:02}, " in alert.reason
+
+
+def test_a_part_time_pact_shows_as_stretches_of_held_fire():
+    (alert,) = alerts_of(watched(lambda a, b, t: pact(a, b, t) and t // 300 % 2 == 0, count=1200))
+    assert {player.name for player in alert.players} == {"P00", "P01"}
+    assert all(t // 300 % 2 == 0 for t in alert.evidence["matches"][0]["look_at"][:1])
+
+
+def test_honest_matches_do_not_add_up_to_a_pact():
+    assert alerts_of([e for seed in range(6) for e in watched(lambda *_: False, seed)]) == []
+
+
+def test_someone_who_is_slow_to_fire_at_anyone_is_not_accused():
+    draw = random.Random(1)
+    assert alerts_of(watched(lambda a, b, t: a in PAIR and draw.random() < 0.7)) == []
+
+
+def test_team_mates_may_hold_their_fire():
+    assert alerts_of(watched(pact, teams=True)) == []
+
+
+def test_the_stored_belief_is_the_one_that_was_published():
+    knowledge = StateCache()
+    (alert,) = alerts_of(watched(pact), knowledge)
+    history = knowledge.book(PAIRS, "arena").get(*sorted(player.id for player in alert.players))
+    assert abs(sum(history.belief[:5]) - alert.p) < 1e-3
+
+
+def test_a_later_match_without_sight_keeps_the_case():
+    plain = match(joins(6), kills(1, range(6), lambda a, b: float({a, b} != PAIR)))
+    first, second = alerts_of(watched(pact) + plain)
+    assert second.case == first.case
+    assert "in 1 of 2 free-for-all matches" in second.reason

@@ -1,0 +1,140 @@
+import pytest
+
+from sidecar.ids import name_id
+from sidecar.lab.identity.alerts import describe_watchlist
+from sidecar.lab.identity.watchlist import Newcomer
+from sidecar.lab.recorded import branched
+from sidecar.messages import Alert, Identity
+from sidecar.records import Case
+from sidecar.state import StateCache, Watch
+from tests.analysis.identity.test_analysis import play
+from tests.support.play import steps_of
+from tests.support.regulars import REGULARS, history, match, renamed
+
+ADA = name_id("Ada")
+
+
+@pytest.fixture(scope="module")
+def past():
+    knowledge = StateCache()
+    play(history(8), knowledge)
+    return knowledge
+
+
+@pytest.fixture
+def known(past):
+    return branched(past)
+
+
+def alerts_in(styles, seeds, knowledge, **options):
+    return play([event for seed in seeds for event in match(styles, seed)], knowledge, **options)[1]
+
+
+def summary(alerts):
+    return {(alert.kind, *(player.name for player in alert.players)) for alert in alerts}
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_a_banned_player_raises_a_watchlist_alert_and_no_alias(known, periodic):
+    known.watched[ADA] = Watch("banned", "a private note")
+    alerts = alerts_in(renamed("Ada", "Mask"), [20, 21], known, periodic=periodic)
+    assert summary(alerts) == {("watchlist", "Mask", "Ada")}
+    alert = alerts[-1]
+    assert "Ada, who is banned" in alert.reason
+    assert "private" not in alert.model_dump_json()
+    assert "often fights with gun0" in alert.evidence["habits"]
+    gun = next(row for row in alert.evidence["compared"] if row["habit"] == "often fights with gun0")
+    assert min(gun["new"], gun["known"]) > gun["usual"]
+
+
+def test_a_link_also_shows_the_habits_that_speak_against_it(known):
+    evidence = alerts_in(renamed("Ada", "Mask"), [20, 21], known)[-1].evidence
+    opposed = [
+        (row["new"] - row["usual"]) * (row["known"] - row["usual"]) < 0 for row in evidence["compared"]
+    ]
+    assert opposed == sorted(opposed)
+    assert 1 <= sum(opposed) <= 3
+
+
+def test_a_stranger_is_not_taken_for_a_watched_player(known):
+    known.watched[ADA] = Watch("watched", "")
+    assert not alerts_in(renamed("Ada", "Mask", style=7), [20, 21, 22], known)
+
+
+def test_someone_who_played_beside_the_watched_player_is_not_them(known):
+    known.watched[ADA] = Watch("watched", "")
+    assert not alerts_in(REGULARS | {"Twin": 0}, [20], known)
+    assert not alerts_in(renamed("Ada", "Twin"), [21], known)
+
+
+def test_a_watched_player_is_recognised_after_a_long_absence(known):
+    known.watched[ADA] = Watch("banned", "")
+    others = {name: style for name, style in REGULARS.items() if name != "Ada"}
+    play([event for seed in range(100, 140) for event in match(others, seed, turns=20)], known)
+    assert ("watchlist", "Mask", "Ada") in summary(alerts_in(renamed("Ada", "Mask"), [20, 21], known))
+
+
+def test_a_watchlist_case_replaces_the_alias_case(known):
+    alerts_in(renamed("Ada", "Mask"), [20], known)
+    known.watched[ADA] = Watch("banned", "")
+    alerts_in(renamed("Ada", "Mask"), [21, 22], known)
+    assert {c.alert.kind: c.alert.state for c in known.cases.values()} == {
+        "alias": "retracted",
+        "watchlist": "open",
+    }
+
+
+def test_a_rejected_pair_does_not_come_back_as_another_kind(known):
+    (alias,) = alerts_in(renamed("Ada", "Mask"), [20], known)
+    known.cases[alias.case] = Case(alias.model_copy(update={"state": "dismissed"}))
+    known.watched[ADA] = Watch("banned", "")
+    assert not alerts_in(renamed("Ada", "Mask"), [21, 22], known)
+
+
+def test_swapped_accounts_are_flagged_from_their_second_match(known):
+    swapped = REGULARS | {"Ada": 1, "Bo": 0}
+    assert not alerts_in(swapped, [20], known)
+    alerts = alerts_in(swapped, [21, 22], known)
+    assert summary(alerts) == {("account-sharing", "Ada"), ("account-sharing", "Bo")}
+    evidence = [alert for alert in alerts if alert.players[0].id == ADA][-1].evidence
+    assert (evidence["resembles"]["name"], evidence["exchanged"]) == ("Bo", True)
+    gun = next(row for row in evidence["compared"] if row["habit"] == "often fights with gun1")
+    assert gun["new"] > gun["usual"] > gun["known"]
+
+
+def test_an_account_lent_to_an_absent_regular_names_them(known):
+    lent = {name: style for name, style in REGULARS.items() if name != "Bo"} | {"Ada": 1}
+    alerts = alerts_in(lent, [20, 21, 22], known)
+    assert summary(alerts) == {("account-sharing", "Ada")}
+    assert "It now resembles Bo." in alerts[-1].reason
+
+
+def test_regulars_who_play_as_ever_raise_nothing(known):
+    assert not alerts_in(REGULARS, range(20, 26), known)
+
+
+def test_the_false_rate_is_scaled_to_twenty_watched_players():
+    found = [Newcomer("a", 10, 1.0, 1.0), *[Newcomer("b", 10, 0.0, 0.0)] * 3]
+    assert "500.0 per 1,000" in describe_watchlist(found)
+    assert "25% (1/4)" in describe_watchlist(found)
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_alerts_and_rows_are_the_same_when_nobody_reads_the_estimates(past, watched):
+    lobbies = [REGULARS, renamed("Ada", "Stranger", style=7), REGULARS, *[renamed("Ada", "Mask")] * 2]
+    events = [event for seed, styles in enumerate(lobbies, 20) for event in match(styles, seed)]
+
+    def run(**options):
+        known = branched(past)
+        if watched:
+            known.watched[ADA] = Watch("banned", "")
+        steps = steps_of(events, known, periodic=False, **options)
+        said = [each.message for step in steps for each in step.publications]
+        rows = [step.record.rows for step in steps if step.record]
+        return rows, *([each for each in said if isinstance(each, kind)] for kind in (Alert, Identity))
+
+    rows, alerts, estimates = run()
+    standing = [alert for alert in {each.case: each for each in alerts}.values() if alert.state == "open"]
+    assert summary(standing) == {("watchlist" if watched else "alias", "Mask", "Ada")}
+    assert estimates
+    assert run(unread=[Identity]) == (rows, alerts, [])

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
+from sidecar.events import Join
+from sidecar.match.session import PlayerSession
+
+
+def stay_acting(*times):
+    stay = PlayerSession(0, Join(0, 0, "p"), 0)
+    for t in times:
+        stay.act(t)
+    return stay
+
+
+def test_rivals_share_one_known_player_as_enumeration_says():
+    chances = assign(np.log([[9.0], [3.0]]), ~np.eye(2, dtype=bool))
+    assert chances[:, 0] == pytest.approx([9 / 13, 3 / 13])
+
+
+def test_stays_that_never_overlapped_may_be_the_same_player():
+    chances = assign(np.log([[9.0], [3.0]]), np.zeros((2, 2), dtype=bool))
+    assert chances[:, 0] == pytest.approx([0.9, 0.75])
+
+
+def test_the_weaker_claim_gives_way_to_its_second_choice():
+    chances = assign(np.log([[1000.0, 0.01], [20.0, 10.0]]), ~np.eye(2, dtype=bool))
+    assert chances.argmax(axis=1).tolist() == [0, 1]
+
+
+def test_likeliest_ranks_and_leaves_out_the_impossible():
+    assert likeliest(np.array([[0.1, 0.0, 0.5], [0.0, 0.0, 0.0]]), 5) == [[(2, 0.5), (0, 0.1)], []]
+
+
+@pytest.mark.parametrize(
+    ("times", "together"),
+    [((505, 515, 525), True), ((515,), False), ((600, 610, 620), False), ((1, 2, 3, 900, 901), False)],
+    ids=["interleaved", "idle", "afterwards", "before-and-after"],
+)
+def test_only_real_play_at_the_same_time_counts(times, together):
+    found = simultaneous([stay_acting(500, 510, 520), stay_acting(*times)], 1000)
+    assert found.tolist() == [[False, together], [together, False]]

@@ -1,0 +1,46 @@
+import pytest
+
+from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.identity.profiles import PROFILES, code_of, unpack
+from sidecar.ids import name_id
+from sidecar.messages import Alert, Identity
+from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
+from tests.support.play import messages_of
+from tests.support.tracked import tracked_match
+
+SPEEDS = {"Ada": 100, "Bo": 230, "Cy": 320, "Di": 400, "Ed": 600}
+
+
+def play(events, knowledge, kind=Identity):
+    return messages_of(
+        events, kind, knowledge, analyses=[IdentityAnalysis(AnalysisSettings())], periodic=False
+    )
+
+
+def test_movement_alone_names_a_returning_player_in_plain_words():
+    knowledge = StateCache()
+    for seed in range(6):
+        play(tracked_match(SPEEDS, seed), knowledge)
+    masked = {name.replace("Ada", "Mask"): speed for name, speed in SPEEDS.items()}
+    (alert,) = play(tracked_match(masked, 9), knowledge, Alert)
+    assert [player.name for player in alert.players] == ["Mask", "Ada"]
+    assert "Each often walks" in alert.reason
+    assert alert.evidence["basis"] == ["play", "movement", "aim", "inferred_weapons"]
+
+
+@pytest.mark.parametrize("keys", [True, False])
+def test_no_habit_is_in_two_views(keys):
+    knowledge = StateCache()
+    events = tracked_match(SPEEDS, 0, keys=keys)
+    for event in events:
+        if getattr(event, "yaw", None) and event.slot == 0:
+            event.yaw = 90
+    play(events, knowledge)
+    views = knowledge.book(PROFILES, "openarena").get(name_id("Ada")).views
+
+    def holding(habit):
+        return [view for view, sketch in views.items() if code_of(habit) in unpack([sketch])[1]]
+
+    assert holding("sweep_size:60 to 120") == ["input" if keys else "play"]
+    assert holding("speed:walks") == ["play"]

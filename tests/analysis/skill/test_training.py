@@ -1,0 +1,123 @@
+import json
+import random
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+from sidecar.analysis.skill.model import RapidModel, shipped
+from sidecar.errors import SidecarError
+from sidecar.events import MatchVoid
+from sidecar.ids import name_id
+from sidecar.lab.skill import shipped as skill_shipped
+from sidecar.lab.skill.examples import collect
+from sidecar.lab.skill.training import train
+from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache, tombstone
+from sidecar.store import Store
+from tests.support import needs
+from tests.support.skilled import deathmatch, solo_run, write_log
+
+STRAFING = {f"Runner{n}": n / 11 for n in range(12)}
+
+
+def sidecar(*args):
+    command = [sys.executable, "-m", "sidecar", *map(str, args)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def games_of(tmp_path, matches, knowledge=None):
+    return collect([write_log(tmp_path / "games.jsonl", matches)], AnalysisSettings(), knowledge)
+
+
+def runs():
+    return [solo_run(name, share, seed) for name, share in STRAFING.items() for seed in range(3)]
+
+
+def test_a_trained_model_replaces_the_shipped_one(tmp_path):
+    """On this server strafing marks the weak, which is the opposite of what the shipped model believes."""
+    labels = tmp_path / "labels.csv"
+    labels.write_text("name,skill\n\x1b[2JGhost,1\n" + "".join(f"{n},{-s}\n" for n, s in STRAFING.items()))
+    log = write_log(tmp_path / "taught.jsonl", runs())
+    done = sidecar("train", "skill", log, "--labels", labels, "--state", tmp_path / "state")
+    assert done.returncode == 0, done.stderr
+    assert "12 people" in done.stdout
+    assert "for the model in use, better" in done.stdout
+    with Store(tmp_path / "state", ()) as store:
+        assert msgspec.json.decode(store.load().models["skill/maze"], type=RapidModel).labelled
+    assert "not in the logs (1): [2JGhost" in done.stdout
+    new = write_log(tmp_path / "new.jsonl", [solo_run("Still", 0.1), solo_run("Weaver", 0.9)])
+
+    def best(*flags):
+        lines = map(json.loads, sidecar("replay", new, "--json", *flags).stdout.splitlines())
+        finals = [
+            line["payload"] for line in lines if "/skill/" in line["topic"] and line["payload"]["final"]
+        ]
+        return max(finals, key=lambda payload: payload["rating"])["player"]["name"]
+
+    assert (best(), best("--state", tmp_path / "state")) == ("Weaver", "Still")
+
+
+def test_without_labels_it_learns_from_the_regulars(tmp_path):
+    skills = {f"Regular{n}": n / 3 for n in range(8)}
+    (trained,) = train(games_of(tmp_path, [deathmatch(skills, seed) for seed in range(8)]), None)
+    assert trained.people == {"play": 8}
+    assert trained.figures["play"][-1].spearman > 0.7
+    assert msgspec.json.decode(trained.model.encode(), type=RapidModel) == trained.model
+
+
+def test_a_model_that_is_worse_than_the_one_in_use_is_not_saved(tmp_path):
+    labels = {name: -share for name, share in STRAFING.items()}
+    knowledge = StateCache()
+    (good,) = train(games_of(tmp_path, runs()), labels)
+    knowledge.models["skill/maze"] = good.model.encode()
+    few = [solo_run(name, share) for name, share in list(STRAFING.items())[::2]]
+    (poor,) = train(games_of(tmp_path, few), labels, knowledge)
+    assert poor.figures["input"][0].spearman > 0
+    assert poor.contests["input"].lost
+    assert not poor.model.parts
+
+
+def test_random_labels_are_not_reported_as_learned(tmp_path):
+    """Each person has a habit to be known by, so a split that leaked people would score high."""
+    games, dice = games_of(tmp_path, runs()), random.Random(0)
+    tries = [train(games, {name: dice.random() for name in STRAFING})[0] for _ in range(4)]
+    assert sum(each.figures["input"][0].spearman for each in tries) / len(tries) < 0.2
+    assert any(not each.model.parts for each in tries)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (None, "needs 6 regulars .* have 0"),
+        ({"Runner1": 1, "Nobody": 2}, "needs 6 labelled people, and these logs have 1"),
+        (dict.fromkeys(STRAFING, 3), "same skill"),
+    ],
+)
+def test_too_little_to_learn_from_is_said(tmp_path, labels, cause):
+    with pytest.raises(SidecarError, match=cause):
+        train(games_of(tmp_path, runs()), labels)
+
+
+def test_warm_ups_and_erased_players_teach_nothing(tmp_path):
+    knowledge = StateCache()
+    knowledge.tombstones[tombstone(name_id("Gone"))] = 1e9
+    match = deathmatch({"Ada": 0, "Bo": 0, "Gone": 0}, seconds=100)
+    (game,) = games_of(
+        tmp_path,
+        [[*match[:-1], MatchVoid(100), match[-1]], deathmatch({"Cy": 0, "Di": 0, "Gone": 0})],
+        knowledge,
+    )
+    assert {look.player for look in game.looks} == {name_id("Cy"), name_id("Di")}
+
+
+@pytest.mark.corpus
+def test_the_shipped_model_is_what_its_command_builds(tmp_path):
+    corpus, out = needs.corpus(), tmp_path / "skill.json"
+    logs = sorted(corpus.glob("communities/*/games.log.xz"))
+    inputs = ["--input-log", corpus / "inputs/heretic.jsonl.xz", "--labels", corpus / "inputs/skill.csv"]
+    skill_shipped.main([*map(str, [*logs, *inputs, "--out", out])], standalone_mode=False)
+    for source, built in msgspec.json.decode(out.read_bytes(), type=RapidModel).parts.items():
+        ends = {curve.feature: curve.values[-1] for curve in shipped().parts[source].curves}
+        assert {curve.feature: curve.values[-1] for curve in built.curves} == pytest.approx(ends, abs=0.1)

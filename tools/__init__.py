@@ -1,0 +1,1 @@
+"""Benchmarks, fuzzers and measurements. None of it is installed."""

@@ -1,0 +1,72 @@
+"""What one comparison of a full lobby costs: python -m tools.benchmarks.identity
+
+The profiles are simulated, with as many habits as the comparison can use, on several maps each.
+The time is the CPU of the whole periodic step: habits, comparison, assignment and messages.
+"""
+
+import argparse
+import time
+from statistics import median
+
+import msgspec
+import numpy as np
+
+from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.analysis.identity.metric import MAX_DIMENSIONS
+from sidecar.analysis.identity.profiles import PROFILES, FeatureVector, MapContext, Sample, code_of, extended
+from sidecar.analysis.identity.vectorize import PLAY
+from sidecar.match.aggregates import ACCOUNTS, Account
+from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
+from tests.support.play import steps_of
+from tests.support.regulars import match
+
+PLAYERS = 16
+MAPS = ("yard", "dock", "mill")
+
+
+class Timed(IdentityAnalysis):
+    def __init__(self):
+        super().__init__(AnalysisSettings())
+        self.ms = []
+
+    def estimate(self, lobby):
+        began = time.process_time()
+        outcome = super().estimate(lobby)
+        self.ms.append((time.process_time() - began) * 1000)
+        return outcome
+
+
+def crowd(size):
+    dice, knowledge = np.random.default_rng(0), StateCache()
+    codes = np.array([code_of(f"weapon:gun{n}") for n in range(MAX_DIMENSIONS)], dtype=np.uint32)
+    for number in range(size):
+        style, profile = dice.normal(0, 0.1, len(codes)), None
+        for later, name in enumerate(MAPS):
+            sketch = FeatureVector.of(0.8, codes, style + dice.normal(0, 0.1, len(codes)))
+            shares = FeatureVector.of(0.8, codes, np.abs(style))
+            sample = Sample(number // 4 + later, {PLAY: sketch}, {f"ffa/{name}": MapContext(sketch, shares)})
+            profile = extended(profile, sample)
+        key = f"n-{number}", ""
+        knowledge.book(PROFILES, "arena").put(key, profile)
+        knowledge.book(ACCOUNTS).put(key, Account(f"known{number}", False, False, True, 0, 0))
+    return knowledge
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--profiles", type=int, default=10_000)
+    knowledge, firsts, rest = crowd(parser.parse_args().profiles), [], []
+    for seed, name in enumerate(MAPS * 2):
+        start, *play = match({f"guest{n}": n % 8 for n in range(PLAYERS)}, seed, turns=100)
+        analysis = Timed()
+        steps_of([msgspec.structs.replace(start, map=name), *play], knowledge, analyses=[analysis])
+        firsts.append(analysis.ms[0])
+        rest += analysis.ms[1:]
+    print(f"each comparison: median {median(rest):.1f} ms, worst {max(rest):.1f} ms, of {len(rest)}")
+    print(f"the first of a match, which updates the index: median {median(firsts[1:]):.0f} ms")
+    print(f"the first after a start, which builds it: {firsts[0]:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""What the store costs on each database: python -m tools.benchmarks.store
+
+Simulated matches of 16 players go through the real pipeline. Two stores take turns, so that each commit
+finds another's before it, as in a fleet. Writers take turns at one lock, so the time for which a commit holds
+it bounds the matches that a fleet can end in a second. That time is wall time: use a quiet machine.
+PostgreSQL is on loopback and syncs its log. Across a network, add the latency once for each round trip.
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from psycopg.pq import TransactionStatus
+from threadpoolctl import threadpool_limits
+
+from sidecar.pipeline import AGGREGATES, Pipeline
+from sidecar.settings import AnalysisSettings
+from sidecar.store import Store
+from sidecar.store.postgresql.session import Session
+from tests.support.invented import free_for_all
+from tests.support.postgresql import Cluster
+
+PLAYERS, REGULARS = 16, 200
+SERVERS = [f"server{number}" for number in range(100)]
+
+
+class Meter:
+    def __init__(self):
+        self.samples, self.trips, self.sessions = defaultdict(list), 0, []
+
+    def now(self):
+        return time.perf_counter(), time.process_time(), self.server_cpu(), self.trips
+
+    def server_cpu(self):
+        """Linux counts it in nanoseconds."""
+        return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in self.sessions) / 1e9
+
+    def note(self, work, start):
+        self.samples[work].append([end - begin for begin, end in zip(start, self.now(), strict=True)])
+
+    @contextmanager
+    def timing(self, work):
+        start = self.now()
+        yield
+        self.note(work, start)
+
+    @contextmanager
+    def counting_trips(self):
+        wait = Session.wait
+
+        def counted(session, steps, *args, **options):
+            # psycopg sends nothing to end a transaction that never began.
+            idle = session.pgconn.transaction_status == TransactionStatus.IDLE
+            self.trips += not (idle and steps.__name__ in ("_commit_gen", "_rollback_gen"))
+            return wait(session, steps, *args, **options)
+
+        Session.wait = counted
+        try:
+            yield
+        finally:
+            Session.wait = wait
+
+
+def commit(store, step, server, meter):
+    backend, locked_at = store._database._backend, []
+    begin = backend.begin_writing
+    backend.begin_writing = lambda connection: (begin(connection), locked_at.append(meter.now()))
+    with meter.timing("commit a match"):
+        store.commit(step, server=server, send=True)
+    meter.note("  of which, holding the lock", locked_at[0])
+    backend.begin_writing = begin
+
+
+def measure(state, matches):
+    meter, dice = Meter(), random.Random(1)
+    names = [f"Regular{number}" for number in range(REGULARS)]
+    with Store(state, AGGREGATES) as one, Store(state, AGGREGATES) as two, meter.counting_trips():
+        if not isinstance(state, Path):
+            meter.sessions = [store._database._backend._session.info.backend_pid for store in (one, two)]
+        daemons = [(store, store.load()) for store in (one, two)]
+        for number in range(matches):
+            store, knowledge = daemons[number % 2]
+            server = SERVERS[number % len(SERVERS)]
+            pipeline = Pipeline(AnalysisSettings(), knowledge, server=server, periodic=False)
+            for step in pipeline.feed(free_for_all(number, dice.sample(names, PLAYERS), seconds=600)):
+                if step.record:
+                    commit(store, step, server, meter)
+            with meter.timing("refresh, with two new matches"):
+                store.refresh(knowledge)
+            with meter.timing("read and acknowledge its messages"):
+                store.acknowledge([stamp for stamp, _ in store.pending(server, 100)])
+        for _ in range(200):
+            with meter.timing("idle refresh"):
+                store.refresh(knowledge)
+            with meter.timing("idle outbox poll, one server"):
+                store.pending(server, 100)
+            with meter.timing("outbox depths, 100 servers"):
+                store.outbox_depths(SERVERS)
+    return {
+        work: [median(column) for column in zip(*rows, strict=True)] for work, rows in meter.samples.items()
+    }
+
+
+def report(name, medians):
+    print(
+        f"{name + ' (medians)':<36}{'wall ms':>9}{'own CPU ms':>12}{'server CPU ms':>15}{'round trips':>13}"
+    )
+    for work, (wall, cpu, server_cpu, trips) in medians.items():
+        print(f"{work:<36}{wall * 1000:>9.2f}{cpu * 1000:>12.2f}{server_cpu * 1000:>15.2f}{trips:>13.0f}")
+    print(f"The lock allows at most {1 / medians['  of which, holding the lock'][0]:.0f} matches a second.\n")
+
+
+def main():
+    threadpool_limits(1)  # as the command does; idle BLAS threads would count as our CPU
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--matches", type=int, default=100)
+    matches = parser.parse_args().matches
+    with tempfile.TemporaryDirectory() as folder:
+        report("SQLite", measure(Path(folder), matches))
+    with Cluster(fsync=True) as cluster:
+        report("PostgreSQL", measure(cluster.database(), matches))
+    print("Bar: 10,000 servers that each end a match in ten minutes need 17 a second.")
+
+
+if __name__ == "__main__":
+    main()
