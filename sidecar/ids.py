@@ -55,9 +55,9 @@ def name_id(name: str, *, bot: bool = False) -> str:
     return f"{'b' if bot else 'n'}-{digest('name', name)}"
 
 
-def passing_id(match: str, stay: int) -> str:
+def passing_id(match: str, session: int) -> str:
     """The id, for one match, of someone who cannot be told from others with the same name."""
-    return f"x-{digest(match, str(stay))}"
+    return f"x-{digest(match, str(session))}"
 
 
 @lru_cache(maxsize=4096)
@@ -73,7 +73,7 @@ def player_id(given: str) -> str:
 
 
 def mask(text: str) -> str:
-    """Stands in for an erased player's name or account. Equal texts stay equal, however often masked."""
+    """Stands in for an erased player's name or account. Equal texts session equal, however often masked."""
     return text if not text or is_masked(text) else _MASK + digest("mask", text)
 
 

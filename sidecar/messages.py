@@ -263,7 +263,9 @@ def topic_of(server: str, subtopic: str) -> str:
     return f"{ROOT}/{server}/{subtopic}"
 
 
-def seal(message: Message, server: str, *, retain: bool = False, durable: bool = False) -> Publication:
+def to_publication(
+    message: Message, server: str, *, retain: bool = False, durable: bool = False
+) -> Publication:
     """Fills in the envelope and writes the payload."""
     message.server, message.id = server, ""
     payload = message.model_dump_json(by_alias=True, exclude=message.unpublished)

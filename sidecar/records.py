@@ -87,7 +87,7 @@ class Aggregate(Generic[RowT, StateT]):
 class Row(Struct, frozen=True):
     """`scope` keeps apart what must not mix, such as two games."""
 
-    ledger: Aggregate[Any, Any]
+    aggregate: Aggregate[Any, Any]
     scope: str
     key: Key
     data: Struct

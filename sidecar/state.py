@@ -127,7 +127,7 @@ class Watch(NamedTuple):
 
 class StateCache:
     def __init__(self) -> None:
-        self.books: dict[tuple[str, str], StateTable[Any]] = {}
+        self.tables: dict[tuple[str, str], StateTable[Any]] = {}
         self.cases = Cases()
         self.learned = MatchKeys()
         """The key of every match that has been folded in."""
@@ -161,11 +161,11 @@ class StateCache:
         person = self.person(player)
         return self.cases.naming([person, *(each for each, into in self.merged.items() if into == person)])
 
-    def book(self, ledger: Aggregate[Any, StateT], scope: str = "") -> StateTable[StateT]:
-        book = self.books.get((ledger.name, scope))
-        if book is None:
-            book = self.books[ledger.name, scope] = StateTable()
-        return book
+    def table(self, aggregate: Aggregate[Any, StateT], scope: str = "") -> StateTable[StateT]:
+        table = self.tables.get((aggregate.name, scope))
+        if table is None:
+            table = self.tables[aggregate.name, scope] = StateTable()
+        return table
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
         """An index over the books, built once and shared by every server in the process."""
@@ -186,8 +186,8 @@ class StateCache:
             # Without its rows a match cannot be withdrawn, so it stands as if it were whole.
             self.fingerprints.put(record.header.key, replace(match, cut=None))
         for row in record.rows:
-            book = self.book(row.ledger, row.scope)
-            book.put(row.key, row.ledger.fold(book.states.get(row.key), row.data, record.header))
+            table = self.table(row.aggregate, row.scope)
+            table.put(row.key, row.aggregate.fold(table.states.get(row.key), row.data, record.header))
 
 
 def tombstone(player: str) -> str:

@@ -28,13 +28,13 @@ class MatchSnapshot:
     """False if the log has no stamps. Times then count events, and features of time are missing."""
     members: Sequence[Member]
     """Every stay in the match, at its own index: bots, spectators and those who left too."""
-    knowledge: StateCache
-    families: Mapping[type[FeatureExtractor], FeatureExtractor]
+    state_cache: StateCache
+    extractors: Mapping[type[FeatureExtractor], FeatureExtractor]
     unread: Collection[type[Identity | Teams]] = ()
     """Estimates that nobody will read, so that `conclude` need not make them. Findings and rows stay."""
 
-    def features(self, family: type[FamilyT]) -> FamilyT:
-        return cast(FamilyT, self.families[family])
+    def features(self, extractor: type[FamilyT]) -> FamilyT:
+        return cast(FamilyT, self.extractors[extractor])
 
 
 class Observer(FeatureExtractor):
@@ -85,10 +85,10 @@ class Analysis(Protocol):
     """Both methods are functions of the lobby alone, so a match ends the same with or without ticks."""
 
     @property
-    def families(self) -> Sequence[type[FeatureExtractor]]: ...
+    def extractors(self) -> Sequence[type[FeatureExtractor]]: ...
 
     @property
-    def ledgers(self) -> Sequence[Aggregate[Any, Any]]: ...
+    def aggregates(self) -> Sequence[Aggregate[Any, Any]]: ...
 
     def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
         """Once a period. Rows are ignored, and a finding is retracted unless `conclude` repeats it."""

@@ -45,18 +45,20 @@ class Roster:
         latest = {member.player.id: member.player for member in self._members}
         self.players: list[Player] = list(latest.values())
         places = {player: place for place, player in enumerate(latest)}
-        self.place = {member.stay.index: places[member.player.id] for member in self._members}
+        self.place = {member.session.index: places[member.player.id] for member in self._members}
         """By the index of a stay."""
 
     def __len__(self) -> int:
         return len(self.players)
 
-    def places(self, stays: Indexes) -> Indexes:
+    def places(self, sessions: Indexes) -> Indexes:
         """The place of each stay. One that has none gets a negative number of its own."""
-        return np.array([self.place.get(stay, ~stay) for stay in range(stays.max(initial=0) + 1)]).take(stays)
+        return np.array(
+            [self.place.get(session, ~session) for session in range(sessions.max(initial=0) + 1)]
+        ).take(sessions)
 
     def by_arrival(self) -> "Roster":
-        return Roster(sorted(self._members, key=lambda member: member.stay.index))
+        return Roster(sorted(self._members, key=lambda member: member.session.index))
 
     def matrix(self, counts: Mapping[Pair, float]) -> Floats:
         """Attackers in rows, victims in columns."""
@@ -88,19 +90,22 @@ class Roster:
 
     def _presence(self, since: float, now: float, *, active: bool) -> tuple[Floats, Floats]:
         """The times at which anyone starts or stops, and for each player who plays between them."""
-        spells, moments = [], {since, now}
+        intervals, moments = [], {since, now}
         for member in self._members:
-            stay, first, last = member.stay, since, now
+            session, first, last = member.session, since, now
             if active:
-                first, last = max(since, stay.first_action - GRACE_S), min(now, stay.last_action + GRACE_S)
-            for start, end in stay.spells(now):
+                first, last = (
+                    max(since, session.first_action - GRACE_S),
+                    min(now, session.last_action + GRACE_S),
+                )
+            for start, end in session.intervals(now):
                 clipped = start if start > first else first, end if end < last else last
                 if clipped[0] < clipped[1]:
-                    spells.append((self.place[stay.index], clipped))
+                    intervals.append((self.place[session.index], clipped))
                     moments.update(clipped)
         times = sorted(moments)
         playing = np.zeros((len(self), len(times) - 1))
-        for place, (start, end) in spells:
+        for place, (start, end) in intervals:
             playing[place, bisect_left(times, start) : bisect_left(times, end)] = 1.0
         return np.array(times), playing
 

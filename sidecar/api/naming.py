@@ -28,27 +28,27 @@ def spelled_id(given: str) -> str | None:
     return account_id(text) if _ACCOUNT.fullmatch(text) else None
 
 
-def is_known(knowledge: StateCache, player: str) -> bool:
+def is_known(state_cache: StateCache, player: str) -> bool:
     return (
-        player in knowledge.merged
-        or player in knowledge.watched
-        or bool(knowledge.book(ACCOUNTS).get(player))
+        player in state_cache.merged
+        or player in state_cache.watched
+        or bool(state_cache.table(ACCOUNTS).get(player))
     )
 
 
-def account_meant(knowledge: StateCache, given: str, *, by_name: bool = False) -> str:
+def account_meant(state_cache: StateCache, given: str, *, by_name: bool = False) -> str:
     """An id need not have played here. Anyone can take a name, so only questions go `by_name`."""
-    if is_known(knowledge, player := player_id(given)):
+    if is_known(state_cache, player := player_id(given)):
         return player
     spelled, name = spelled_id(given), given.casefold()
     if spelled and not by_name:
         return spelled
     namesakes = sorted(
         player
-        for (player, _), account in knowledge.book(ACCOUNTS).states.items()
+        for (player, _), account in state_cache.table(ACCOUNTS).states.items()
         if any(name == each.casefold() for each in account.names)
     )
-    if spelled and (is_known(knowledge, spelled) or not namesakes):
+    if spelled and (is_known(state_cache, spelled) or not namesakes):
         return spelled
     if by_name and len(namesakes) == 1:
         return namesakes[0]
@@ -58,8 +58,8 @@ def account_meant(knowledge: StateCache, given: str, *, by_name: bool = False) -
     raise SidecarError(f"{given!r} is no player's id, GUID or SteamID, and nobody here has that name")
 
 
-def case_meant(desk: AdminRepository, given: str) -> Alert:
-    found = list(desk.alerts(case=given))
+def case_meant(admin: AdminRepository, given: str) -> Alert:
+    found = list(admin.alerts(case=given))
     if not found:
         raise SidecarError(f"there is no case {given!r}")
     if len(found) > 1:

@@ -22,15 +22,15 @@ LATEST_SHOWN = 100
 _BY_RATING = ("rating", "place")
 
 
-def players(_: AdminRepository, knowledge: StateCache, asked: PlayersQuery) -> Listing:
-    accounts = knowledge.book(ACCOUNTS)
-    found = set(knowledge.watched)
+def players(_: AdminRepository, state_cache: StateCache, asked: PlayersQuery) -> Listing:
+    accounts = state_cache.table(ACCOUNTS)
+    found = set(state_cache.watched)
     if not asked.watched:
         found.update(player for player, _ in accounts.states)
     if text := asked.search.strip():
-        meant, part = knowledge.person(spelled_id(text) or player_id(text)), _plain(text)
-        found = {each for each in found if each == meant or _goes_by(knowledge, each, part)}
-    ratings = {each: _ratings(knowledge, each, asked) for each in found} if _by_rating(asked) else {}
+        meant, part = state_cache.person(spelled_id(text) or player_id(text)), _plain(text)
+        found = {each for each in found if each == meant or _goes_by(state_cache, each, part)}
+    ratings = {each: _ratings(state_cache, each, asked) for each in found} if _by_rating(asked) else {}
     if asked.game or asked.mode_kind:
         found = {each for each in found if ratings[each]}
 
@@ -50,34 +50,34 @@ def players(_: AdminRepository, knowledge: StateCache, asked: PlayersQuery) -> L
         return (-getattr(account, asked.sort),)
 
     page = sorted(sorted(found), key=rank)[asked.offset : asked.offset + asked.limit]
-    return Listing(total=len(found), players=[_summary(knowledge, each, asked) for each in page])
+    return Listing(total=len(found), players=[_summary(state_cache, each, asked) for each in page])
 
 
-def player(desk: AdminRepository, knowledge: StateCache, asked: PlayerQuery) -> Dossier:
-    person = knowledge.person(account_meant(knowledge, asked.player, by_name=True))
-    if not is_known(knowledge, person):
+def player(admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery) -> Dossier:
+    person = state_cache.person(account_meant(state_cache, asked.player, by_name=True))
+    if not is_known(state_cache, person):
         raise SidecarError(f"{asked.player!r} has not played here, and is not watched")
-    summary = _summary(knowledge, person, PlayersQuery())
+    summary = _summary(state_cache, person, PlayersQuery())
     return Dossier(
         **dict(summary),
-        history=_history(desk, summary.accounts),
-        alerts=list(islice(desk.alerts(players=summary.accounts), LATEST_SHOWN)),
-        notes=desk.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
+        history=_history(admin, summary.accounts),
+        alerts=list(islice(admin.alerts(players=summary.accounts), LATEST_SHOWN)),
+        notes=admin.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
         habits=[
             Habit(game=game, habit=habit.label, phrase=habit.phrase, value=habit.known, usual=habit.usual)
-            for game, habits in standing_out(knowledge, person).items()
+            for game, habits in standing_out(state_cache, person).items()
             for habit in habits
         ],
-        allowed=[_named(knowledge, other) for other in _allowed_with(knowledge, person)],
+        allowed=[_named(state_cache, other) for other in _allowed_with(state_cache, person)],
     )
 
 
 def alerts(
-    desk: AdminRepository, knowledge: StateCache, asked: AlertsQuery, server: str | None = None
+    admin: AdminRepository, state_cache: StateCache, asked: AlertsQuery, server: str | None = None
 ) -> list[Alert]:
     found = (
         alert
-        for alert in desk.alerts(case=asked.case or "", players=_accounts(knowledge, asked.player))
+        for alert in admin.alerts(case=asked.case or "", players=_accounts(state_cache, asked.player))
         if asked.state in (None, alert.state)
         and asked.kind in (None, alert.kind)
         and (asked.all_servers or server in (None, alert.server))
@@ -85,29 +85,31 @@ def alerts(
     return list(islice(found, asked.offset, asked.offset + asked.limit))
 
 
-def audit(desk: AdminRepository, knowledge: StateCache, asked: AuditQuery) -> list[AuditEntry]:
-    entries = desk.trail(
-        asked.limit, asked.offset, case=asked.case or "", players=_accounts(knowledge, asked.player)
+def audit(admin: AdminRepository, state_cache: StateCache, asked: AuditQuery) -> list[AuditEntry]:
+    entries = admin.trail(
+        asked.limit, asked.offset, case=asked.case or "", players=_accounts(state_cache, asked.player)
     )
-    return [_with_names(knowledge, entry) for entry in entries]
+    return [_with_names(state_cache, entry) for entry in entries]
 
 
-def _with_names(knowledge: StateCache, entry: AuditEntry) -> AuditEntry:
+def _with_names(state_cache: StateCache, entry: AuditEntry) -> AuditEntry:
     """Merged accounts share one record and so one name. Their alert still tells them apart."""
-    names = {each: name for each in entry.players if (name := _named(knowledge, knowledge.person(each)).name)}
+    names = {
+        each: name for each in entry.players if (name := _named(state_cache, state_cache.person(each)).name)
+    }
     return entry.model_copy(update={"names": names | entry.names})
 
 
-def _accounts(knowledge: StateCache, given: str | None) -> set[str]:
-    return accounts_of(knowledge.merged, [account_meant(knowledge, given, by_name=True)] if given else [])
+def _accounts(state_cache: StateCache, given: str | None) -> set[str]:
+    return accounts_of(state_cache.merged, [account_meant(state_cache, given, by_name=True)] if given else [])
 
 
 def _by_rating(asked: PlayersQuery) -> bool:
     return asked.sort in _BY_RATING or bool(asked.game or asked.mode_kind)
 
 
-def _goes_by(knowledge: StateCache, player: str, part: str) -> bool:
-    account = knowledge.book(ACCOUNTS).get(player)
+def _goes_by(state_cache: StateCache, player: str, part: str) -> bool:
+    account = state_cache.table(ACCOUNTS).get(player)
     is_start_of_id = part[1:2] == "-" and player.startswith(part)
     return is_start_of_id or any(part in _plain(name) for name in (account.names if account else ()))
 
@@ -120,11 +122,11 @@ def _plain(text: str) -> str:
     return text.casefold()
 
 
-def _ratings(knowledge: StateCache, player: str, asked: PlayersQuery) -> list[Rated]:
+def _ratings(state_cache: StateCache, player: str, asked: PlayersQuery) -> list[Rated]:
     """The most played first."""
     found = []
-    for (ledger, place), book in knowledge.books.items():
-        if ledger == RATINGS.name and (showing := book.get(player)):
+    for (aggregate, place), table in state_cache.tables.items():
+        if aggregate == RATINGS.name and (showing := table.get(player)):
             game, _, kind = place.rpartition("/")
             if asked.game in (None, game) and asked.mode_kind in (None, kind):
                 now = Rating.of(showing)
@@ -141,38 +143,38 @@ def _ratings(knowledge: StateCache, player: str, asked: PlayersQuery) -> list[Ra
     return sorted(found, key=lambda rated: (-rated.matches, rated.game, rated.mode_kind))
 
 
-def _allowed_with(knowledge: StateCache, person: str) -> list[str]:
-    return sorted(other for pair in knowledge.allowed if person in pair for other in pair - {person})
+def _allowed_with(state_cache: StateCache, person: str) -> list[str]:
+    return sorted(other for pair in state_cache.allowed if person in pair for other in pair - {person})
 
 
-def _named(knowledge: StateCache, person: str) -> Player:
-    account = knowledge.book(ACCOUNTS).get(person)
+def _named(state_cache: StateCache, person: str) -> Player:
+    account = state_cache.table(ACCOUNTS).get(person)
     return Player(id=person, name=account.name if account else "", verified=person.startswith("a-"))
 
 
-def _summary(knowledge: StateCache, person: str, asked: PlayersQuery) -> Summary:
-    account, watch = knowledge.book(ACCOUNTS).get(person), knowledge.watched.get(person)
+def _summary(state_cache: StateCache, person: str, asked: PlayersQuery) -> Summary:
+    account, watch = state_cache.table(ACCOUNTS).get(person), state_cache.watched.get(person)
     return Summary(
-        **dict(_named(knowledge, person)),
+        **dict(_named(state_cache, person)),
         names=list(reversed(account.names)) if account else [],
-        accounts=[person, *sorted(accounts_of(knowledge.merged, [person]) - {person})],
+        accounts=[person, *sorted(accounts_of(state_cache.merged, [person]) - {person})],
         matches=account.matches if account else 0,
         played_s=round(account.played_s, 1) if account else 0.0,
         first_seen=account.first_seen if account else None,
         last_seen=account.last_seen if account else None,
-        ratings=_ratings(knowledge, person, asked),
+        ratings=_ratings(state_cache, person, asked),
         watch=Watched(reason=watch.reason, note=watch.note) if watch else None,
         undated=bool(account and account.undated),
     )
 
 
-def _history(desk: AdminRepository, accounts: list[str]) -> list[Played]:
+def _history(admin: AdminRepository, accounts: list[str]) -> list[Played]:
     showings: dict[str, RatingState] = {}
     after: dict[tuple[str, str], Rating] = {}
-    for header, place, showing in desk.history(RATINGS, accounts):
+    for header, place, showing in admin.history(RATINGS, accounts):
         showings[place] = RATINGS.fold(showings.get(place), showing, header)
         after[header.key, place] = Rating.of(showings[place])
-    appearances = [(header, seen) for header, _, seen in desk.history(ACCOUNTS, accounts) if seen.played]
+    appearances = [(header, seen) for header, _, seen in admin.history(ACCOUNTS, accounts) if seen.played]
     history = []
     for header, seen in reversed(appearances[-LATEST_SHOWN:]):
         rating = after.get((header.key, scope(header.game, mode_kind(header))))

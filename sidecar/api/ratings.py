@@ -45,38 +45,38 @@ def server_ratings(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:
     context, provisional, today = pipeline.context, pipeline.provisional_ratings(), _today()
     game, kind = request.game or context.game, request.mode_kind or context.mode_kind
     skills = []
-    for player in _people(context.knowledge, request):
+    for player in _people(context.state_cache, request):
         skill = provisional.get(player)
         if skill is None or (skill.game, skill.mode_kind) != (game, kind):
-            skill = settled_skill(context.knowledge, player, game, kind, today)
+            skill = settled_skill(context.state_cache, player, game, kind, today)
         skills.append(skill)
     return skills
 
 
-def fleet_ratings(store: Store, knowledge: StateCache, request: SkillRequest) -> list[Skill]:
+def fleet_ratings(store: Store, state_cache: StateCache, request: SkillRequest) -> list[Skill]:
     """They rest on the store alone, so every daemon gives the same."""
-    store.refresh(knowledge)
-    game, kind = _meant(knowledge, request)
+    store.refresh(state_cache)
+    game, kind = _meant(state_cache, request)
     today = _today()
-    return [settled_skill(knowledge, player, game, kind, today) for player in _people(knowledge, request)]
+    return [settled_skill(state_cache, player, game, kind, today) for player in _people(state_cache, request)]
 
 
 def ratings_page(
-    store: Store, knowledge: StateCache, request: RatingsRequest
+    store: Store, state_cache: StateCache, request: RatingsRequest
 ) -> tuple[list[Skill], str | None]:
     """Some ratings, and the id to go on from. Paging by id skips nobody when matches end between pages."""
-    store.refresh(knowledge)
-    game, kind = _meant(knowledge, request)
-    book = knowledge.books.get((RATINGS.name, scope(game, kind)))
-    later = (player for player, _ in (book.states if book else ()) if player > request.after)
+    store.refresh(state_cache)
+    game, kind = _meant(state_cache, request)
+    table = state_cache.tables.get((RATINGS.name, scope(game, kind)))
+    later = (player for player, _ in (table.states if table else ()) if player > request.after)
     players, today = nsmallest(request.limit + 1, later), _today()
     page = players[: request.limit]
-    skills = [settled_skill(knowledge, player, game, kind, today) for player in page]
+    skills = [settled_skill(state_cache, player, game, kind, today) for player in page]
     return skills, page[-1] if len(players) > request.limit else None
 
 
-def _people(knowledge: StateCache, request: SkillRequest) -> list[str]:
-    return [knowledge.person(player_id(given)) for given in request.ids]
+def _people(state_cache: StateCache, request: SkillRequest) -> list[str]:
+    return [state_cache.person(player_id(given)) for given in request.ids]
 
 
 def _today() -> float:
@@ -84,11 +84,11 @@ def _today() -> float:
     return time.time() // _DAY_S * _DAY_S
 
 
-def _meant(knowledge: StateCache, request: SkillRequest | RatingsRequest) -> tuple[str, ModeKind]:
+def _meant(state_cache: StateCache, request: SkillRequest | RatingsRequest) -> tuple[str, ModeKind]:
     rated = [
         scope.rpartition("/")
-        for (ledger, scope), book in knowledge.books.items()
-        if ledger == RATINGS.name and book.states
+        for (aggregate, scope), table in state_cache.tables.items()
+        if aggregate == RATINGS.name and table.states
     ]
     # A log that begins in mid-match leaves a few ratings under no game's name.
     game = request.game or _only("game", {game for game, _, _ in rated} - {_NO_GAME}, _NO_GAME)

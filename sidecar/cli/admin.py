@@ -37,9 +37,9 @@ def opened(
     from sidecar.store import Store
 
     with Store(existing_state(settings_from(config, state=state)), AGGREGATES) as store:
-        knowledge = store.load()
-        with store.desk(writing=writing) as desk:
-            yield desk, knowledge
+        state_cache = store.load()
+        with store.admin(writing=writing) as admin:
+            yield admin, state_cache
 
 
 def run(
@@ -59,12 +59,12 @@ def run(
     shape, work = (QUESTIONS | DECISIONS)[verb]
     deciding = verb in DECISIONS
     asked = checked(shape, given | (fields or {}) | ({"by": author()} if deciding else {}))
-    with opened(state, config, writing=deciding) as (desk, knowledge):
-        answer = work(desk, knowledge, asked)
+    with opened(state, config, writing=deciding) as (admin, state_cache):
+        answer = work(admin, state_cache, asked)
     if as_json:
         desk_report.print_json(answer)
     else:
-        desk_report.print_answer("decision" if deciding else verb, answer, knowledge)
+        desk_report.print_answer("decision" if deciding else verb, answer, state_cache)
 
 
 def author() -> str:

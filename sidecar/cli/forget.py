@@ -52,7 +52,7 @@ def forget(
             raise SidecarError(f"{error}: add --even-watched to erase that entry too") from error
         left = warnings(erasure, scrub_journals(store, local_folder(settings)))
         erased = erasure.found
-        accounts = store.load().book(ACCOUNTS).states if erased < len(players) else {}
+        accounts = store.load().table(ACCOUNTS).states if erased < len(players) else {}
     unknown = f"; nothing was stored about {len(players) - erased}" if erased < len(players) else ""
     click.echo(f"Erased {erased} of {len(players)} players{unknown}.")
     if erasure.linked:

@@ -99,9 +99,9 @@ def import_bans(file: Path, state: str | None, config: Path | None) -> None:
     from sidecar.state import Watch
 
     bans = {player: Watch("banned", note) for player, note in read_bans(file).items()}
-    with opened(state, config, writing=True) as (desk, knowledge):
-        changed = len(watch_each(desk, bans, author()))
-    seen = sum(knowledge.book(ACCOUNTS).get(knowledge.person(player)) is not None for player in bans)
+    with opened(state, config, writing=True) as (admin, state_cache):
+        changed = len(watch_each(admin, bans, author()))
+    seen = sum(state_cache.table(ACCOUNTS).get(state_cache.person(player)) is not None for player in bans)
     click.echo(
         f"Bans read: {len(bans)}. New or changed: {changed}. Have played here: {seen}. "
         f"Kept until they do: {len(bans) - seen}."

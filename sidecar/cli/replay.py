@@ -61,10 +61,10 @@ def replay(
             from sidecar.store import Store
 
             store = stack.enter_context(Store(kept_in, AGGREGATES))
-        knowledge = store.load() if store else StateCache()
+        state_cache = store.load() if store else StateCache()
         pipeline = Pipeline(
             settings.analysis,
-            knowledge,
+            state_cache,
             server=settings.server,
             enroll=not no_enroll,
             periodic=as_json,

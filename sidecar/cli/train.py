@@ -45,11 +45,11 @@ def skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, config
     known = read_labels(labels) if labels else None
     logs = tuple(expand_logs(logs))
     with Store(state_of(settings), AGGREGATES) as store:
-        knowledge = store.load()
+        state_cache = store.load()
         with ReadingProgress(logs) as progress:
-            games = collect(logs, settings.analysis, knowledge, progress.update)
-        trained = skill_training.train(games, known, knowledge)
-        skill_training.save(store, knowledge, games, trained)
+            games = collect(logs, settings.analysis, state_cache, progress.update)
+        trained = skill_training.train(games, known, state_cache)
+        skill_training.save(store, state_cache, games, trained)
     for line in _report(games, trained, known or {}, str(state_of(settings))):
         click.echo(printable(line))
 

@@ -17,28 +17,28 @@ from sidecar.store import Store
 
 
 def register_admin_verbs(
-    requests: Requests, server: str, store: Store, knowledge: StateCache, worker: Worker
+    requests: Requests, server: str, store: Store, state_cache: StateCache, worker: Worker
 ) -> None:
     def answer(verb: str, request: dict[str, Any]) -> object:
         shape, work = QUESTIONS[verb]
         asked = checked(shape, request)
         if verb == "alerts" and server != FLEET:  # servers share their players, but each has its own inbox
             work = partial(alerts, server=server)
-        store.refresh(knowledge)
-        with store.desk() as desk:
-            return work(desk, knowledge, asked)
+        store.refresh(state_cache)
+        with store.admin() as admin:
+            return work(admin, state_cache, asked)
 
     def decide(verb: str, request: dict[str, Any]) -> object:
         shape, work = DECISIONS[verb]
         transaction = request.pop("transaction")
         asked = checked(shape, request)
-        store.refresh(knowledge)
-        with store.desk(writing=True) as desk:
-            act = partial(work, desk, knowledge, asked)
+        store.refresh(state_cache)
+        with store.admin(writing=True) as admin:
+            act = partial(work, admin, state_cache, asked)
             done = (
-                act() if transaction is None else once(desk, f"{server}/{verb}/{transaction!r}", asked, act)
+                act() if transaction is None else once(admin, f"{server}/{verb}/{transaction!r}", asked, act)
             )
-        store.refresh(knowledge)
+        store.refresh(state_cache)
         return done
 
     def on_worker(work: Callable[[str, dict[str, Any]], object], verb: str) -> Handler:

@@ -20,15 +20,15 @@ def fleet_link(
     address: Address,
     token: str,
     store: Store,
-    knowledge: StateCache,
+    state_cache: StateCache,
     worker: Worker,
     links: Mapping[str, MqttSession],
 ) -> FleetSession:
     """There is no `forget`: only the process that ran it remembers its transaction."""
     store_id = store.id()
     requests = Requests(token, FLEET, store_id)
-    register_rating_verbs(requests, partial(fleet_ratings, store, knowledge), store, knowledge, worker)
-    register_admin_verbs(requests, FLEET, store, knowledge, worker)
+    register_rating_verbs(requests, partial(fleet_ratings, store, state_cache), store, state_cache, worker)
+    register_admin_verbs(requests, FLEET, store, state_cache, worker)
 
     def answered(verb: str) -> None:
         if verb in DECISIONS:  # its news is in the outbox of whichever server the case came from

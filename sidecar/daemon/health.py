@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from sidecar.daemon.ingest import LogIngester
-from sidecar.messages import Health, Publication, seal
+from sidecar.messages import Health, Publication, to_publication
 
 CHECK_EVERY_S = 1.0
 
 
 class HealthChecks:
-    def __init__(self, trackers: Sequence[LogIngester], store_id: str) -> None:
-        self._trackers, self._store_id = trackers, store_id
+    def __init__(self, ingesters: Sequence[LogIngester], store_id: str) -> None:
+        self._ingesters, self._store_id = ingesters, store_id
         self.latest: Mapping[str, Health] = {}
         """By server. It is replaced and never changed, so any thread may read it."""
         self._due = 0.0
@@ -21,11 +21,11 @@ class HealthChecks:
             return {}
         self._due = now + CHECK_EVERY_S
         changed, latest = {}, {}
-        for tracker in self._trackers:
-            server = tracker.server
-            latest[server] = health = tracker.health(now, troubles.get(server))
+        for ingester in self._ingesters:
+            server = ingester.server
+            latest[server] = health = ingester.health(now, troubles.get(server))
             if health != self.latest.get(server):
                 message = health.model_copy(update={"store": self._store_id})
-                changed[server] = seal(message, server, retain=True)
+                changed[server] = to_publication(message, server, retain=True)
         self.latest = latest
         return changed

@@ -112,16 +112,16 @@ class LogIngester:
         server: str,
         log: Path | str,
         settings: AnalysisSettings,
-        knowledge: StateCache,
+        state_cache: StateCache,
         store: Store,
         journal: Journal,
         secret: bytes | None = None,
     ) -> None:
         self.server = server
         self.counts = Counts()
-        self._log, self._secret, self._knowledge, self._store = log, secret, knowledge, store
+        self._log, self._secret, self._state_cache, self._store = log, secret, state_cache, store
         self._faults = Faults(server)
-        self._journal = MaskingJournal(journal, knowledge)
+        self._journal = MaskingJournal(journal, state_cache)
         self._unheeded: set[str] | None = None
         self._narrator = ProgressLog(server, log)
         if journal.bind(store.id(), start_over=isinstance(log, Path)):
@@ -146,7 +146,7 @@ class LogIngester:
         # Only a file can be the same log under another server's name.
         origin = Origin(server, digest(str(log), "" if isinstance(log, Path) else server), followed=True)
         self.pipeline = Pipeline(
-            settings, knowledge, server=server, wall_clock=time.time, resume=recovery.resume, origin=origin
+            settings, state_cache, server=server, wall_clock=time.time, resume=recovery.resume, origin=origin
         )
         # Another log will not finish the open match, and the same one moved has that match whole.
         self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not seen_before else []
@@ -201,7 +201,7 @@ class LogIngester:
             health.behind_bytes, health.behind_s = unread, round(waited_s, 1)
         if match := self.pipeline.under_way():
             health.game, health.map, health.mode = match.start.game, match.start.map, match.start.mode
-            health.players = sum(stay.playing for stay in match.stays)
+            health.players = sum(session.playing for session in match.sessions)
         return health
 
     def heed_erasures(self) -> None:
@@ -219,7 +219,7 @@ class LogIngester:
         self._news.estimates = list(filter(is_clean, self._news.estimates))
         # The erasure cleared their topics, but one of these ratings may have gone out after that.
         rated = [player for player in self.pipeline.provisional_ratings() if tombstone(player) in erased]
-        self._store.note_scrubbed(self.server, self._knowledge, rated)
+        self._store.note_scrubbed(self.server, self._state_cache, rated)
         for player in rated:
             self.pipeline.drop_rating(player)
         self._unheeded, self._news.outbox = None, True
@@ -234,7 +234,7 @@ class LogIngester:
 
     def _why_silent(self, now: float) -> str | None:
         log = self._log
-        if self._reader.dialect is None and self._reader.unknown:
+        if self._reader.parser is None and self._reader.unknown:
             return "the log is in no known dialect so far"
         if not isinstance(log, Path) or _is_there(log):
             self._missing_since = None
@@ -379,7 +379,7 @@ class LogIngester:
         if step.is_lasting:
             if not self._commit(step, send=not backlog):
                 step = Step(boundary=step.boundary)
-            self._store.refresh(self._knowledge)
+            self._store.refresh(self._state_cache)
             self._news.outbox = True
         if self._caught_up and step.record:
             self._untidied, self._news.send_first = step, True

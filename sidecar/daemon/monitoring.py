@@ -45,26 +45,26 @@ class ServerCondition:
 class DaemonState:
     def __init__(
         self,
-        rounds: Scheduler,
-        trackers: Sequence[LogIngester],
+        scheduler: Scheduler,
+        ingesters: Sequence[LogIngester],
         links: Mapping[str, MqttSession],
         store: Store,
         worker: Worker,
     ) -> None:
-        self._rounds, self._trackers, self._links = rounds, trackers, links
+        self._scheduler, self._ingesters, self._links = scheduler, ingesters, links
         self._store, self._worker = store, worker
         self._counting: asyncio.Task[dict[str, int]] | None = None
 
     def since_last_round_s(self) -> float:
-        return time.monotonic() - self._rounds.polled_at
+        return time.monotonic() - self._scheduler.polled_at
 
     def conditions(self) -> dict[str, ServerCondition]:
-        health = self._rounds.health
+        health = self._scheduler.health
         return {
             each.server: ServerCondition(
                 health.get(each.server, _STARTING), self._links[each.server].online.is_set(), each.counts
             )
-            for each in self._trackers
+            for each in self._ingesters
         }
 
     async def outbox_depths(self) -> dict[str, int]:

@@ -35,12 +35,12 @@ class PrivacyVerbs:
         self,
         state: Path,
         store: Store,
-        knowledge: StateCache,
-        trackers: Sequence[LogIngester],
+        state_cache: StateCache,
+        ingesters: Sequence[LogIngester],
         worker: Worker,
     ) -> None:
-        self._state, self._store, self._knowledge = state, store, knowledge
-        self._trackers, self._worker = trackers, worker
+        self._state, self._store, self._state_cache = state, store, state_cache
+        self._ingesters, self._worker = ingesters, worker
 
     def register(self, requests: Requests) -> None:
         async def forget(request: dict[str, Any]) -> dict[str, Any]:
@@ -61,10 +61,10 @@ class PrivacyVerbs:
             )
         except StillWatched as error:
             raise SidecarError(f"{error}: set `even_watched` to erase that entry too") from error
-        self._store.refresh(self._knowledge)
-        for tracker in self._trackers:
-            tracker.heed_erasures()
-        ours = [tracker.server for tracker in self._trackers]
+        self._store.refresh(self._state_cache)
+        for ingester in self._ingesters:
+            ingester.heed_erasures()
+        ours = [ingester.server for ingester in self._ingesters]
         left = warnings(erasure, scrub_journals(self._store, self._state, skip=ours, wait_s=0))
         for warning in left:
             structlog.get_logger().warning(warning)

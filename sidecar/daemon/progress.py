@@ -61,9 +61,9 @@ class ProgressLog:
     def read(self, batch: Batch, reader: Reader) -> None:
         if batch.skipped:
             self.skipped(Counter({"line too long": batch.skipped}))
-        if reader.dialect and not self._said_dialect:
+        if reader.parser and not self._said_dialect:
             self._said_dialect = True
-            self._log.info("recognised the log", dialect=reader.dialect)
+            self._log.info("recognised the log", parser=reader.parser)
         for fault in reader.faults:
             if fault not in self._said_faults:
                 self._said_faults.add(fault)
@@ -73,7 +73,7 @@ class ProgressLog:
             self._log.info("catching up", percent=100 * batch.done // max(1, batch.total), lines=reader.lines)
 
     def idle(self, reader: Reader) -> None:
-        if reader.dialect is None and reader.unknown and not self._said_unknown:
+        if reader.parser is None and reader.unknown and not self._said_unknown:
             self._said_unknown = True
             self._log.warning(
                 f"the log is in no known dialect so far; those known are {KNOWN_DIALECTS}",

@@ -31,26 +31,26 @@ EXPIRY_RETRY_S = 60.0
 
 
 async def follow(
-    rounds: "Scheduler", links: dict[str, MqttSession], worker: Worker, stop: asyncio.Event
+    scheduler: "Scheduler", links: dict[str, MqttSession], worker: Worker, stop: asyncio.Event
 ) -> None:
     for link in links.values():
-        link.outages = rounds.outages
+        link.outages = scheduler.outages
     idle_s = min(max(SHORTEST_IDLE_S, IDLE_S_PER_LOG * len(links)), LONGEST_IDLE_S)
 
     def poll_until_news() -> dict[str, PollResult]:
         """Quiet rounds stay on the worker, since waking the event loop costs more than they do."""
         deadline = time.monotonic() + LONGEST_QUIET_S
         while True:
-            everything = rounds.poll()
-            if rounds.ended or not all(news.is_quiet for news in everything.values()):
+            everything = scheduler.poll()
+            if scheduler.ended or not all(news.is_quiet for news in everything.values()):
                 return everything
-            if rounds.busy or stop.is_set() or time.monotonic() >= deadline or not worker.rest(idle_s):
+            if scheduler.busy or stop.is_set() or time.monotonic() >= deadline or not worker.rest(idle_s):
                 return {}
 
     async with asyncio.TaskGroup() as group:
         connections = [group.create_task(link.run()) for link in links.values()]
         last = False
-        while not last and not rounds.ended:
+        while not last and not scheduler.ended:
             last = stop.is_set()  # one more round, for what a feed has received
             everything = await worker.run(poll_until_news)
             for server, news in everything.items():
@@ -61,7 +61,7 @@ async def follow(
                 if news.outbox:
                     links[server].wake()
             # Without news it has rested already, or has given way to other work.
-            if (everything and not rounds.busy) or any(news.send_first for news in everything.values()):
+            if (everything and not scheduler.busy) or any(news.send_first for news in everything.values()):
                 await asyncio.sleep(idle_s)
         await asyncio.gather(*(link.close(DRAIN_S) for link in links.values()))
         for connection in connections:
@@ -76,27 +76,31 @@ class Scheduler:
     """
 
     def __init__(
-        self, trackers: list[LogIngester], store: Store, knowledge: StateCache, retention: RetentionSettings
+        self,
+        ingesters: list[LogIngester],
+        store: Store,
+        state_cache: StateCache,
+        retention: RetentionSettings,
     ) -> None:
         """Raises if none of the logs can be opened."""
-        unopened = [tracker.unopened for tracker in trackers if tracker.unopened]
-        if unopened and len(unopened) == len(trackers):
+        unopened = [ingester.unopened for ingester in ingesters if ingester.unopened]
+        if unopened and len(unopened) == len(ingesters):
             raise unopened[0]
         self.outages = Outages()
         self.polled_at = time.monotonic()
         """When the last round ended."""
         self._retention, self._expiry_due = retention, 0.0
-        self._trackers, self._store, self._knowledge = trackers, store, knowledge
+        self._ingesters, self._store, self._state_cache = ingesters, store, state_cache
         self._keeping_up: list[LogIngester] = []
-        self._behind = deque(trackers)
+        self._behind = deque(ingesters)
         self._refresh_due = 0.0
-        self._health = HealthChecks(trackers, store.id())
+        self._health = HealthChecks(ingesters, store.id())
         self._troubles = Troubles(self.outages)
         store.stop_waiting_for_locks()
 
     @property
     def ended(self) -> bool:
-        return all(tracker.ended for tracker in self._trackers)
+        return all(ingester.ended for ingester in self._ingesters)
 
     @property
     def busy(self) -> bool:
@@ -116,7 +120,7 @@ class Scheduler:
         if now >= self._refresh_due:  # another process may have erased someone, or fitted a model
             self._refresh_due = now + REFRESH_S
             with suppress(SidecarError):  # the next commit meets the same trouble, and says so
-                self._store.refresh(self._knowledge)
+                self._store.refresh(self._state_cache)
             waiting = self._with_messages_waiting()
         everything = self._take_turns()
         for server in waiting:
@@ -128,36 +132,36 @@ class Scheduler:
 
     def _with_messages_waiting(self) -> Collection[str]:
         """Other processes write to the outbox too. One query looks for all the servers."""
-        servers = [tracker.server for tracker in self._trackers]
+        servers = [ingester.server for ingester in self._ingesters]
         try:
             return self._store.outbox_depths(servers)
         except SidecarError:  # their links meet the same trouble, and say so
             return servers
 
     def _take_turns(self) -> dict[str, PollResult]:
-        everything = {tracker.server: self._turn(tracker) for tracker in self._keeping_up}
-        fell_behind = [tracker for tracker in self._keeping_up if everything[tracker.server].busy]
-        self._keeping_up = [tracker for tracker in self._keeping_up if not everything[tracker.server].busy]
+        everything = {ingester.server: self._turn(ingester) for ingester in self._keeping_up}
+        fell_behind = [ingester for ingester in self._keeping_up if everything[ingester.server].busy]
+        self._keeping_up = [ingester for ingester in self._keeping_up if not everything[ingester.server].busy]
         deadline = time.monotonic() + TURN_S
         for _ in range(len(self._behind)):
-            tracker = self._behind.popleft()
-            everything[tracker.server] = news = self._turn(tracker)
-            (self._behind if news.busy else self._keeping_up).append(tracker)
+            ingester = self._behind.popleft()
+            everything[ingester.server] = news = self._turn(ingester)
+            (self._behind if news.busy else self._keeping_up).append(ingester)
             if time.monotonic() >= deadline:
                 break
         self._behind.extendleft(fell_behind)  # most need only a moment more, for the end of a match
         return everything
 
-    def _turn(self, tracker: LogIngester) -> PollResult:
+    def _turn(self, ingester: LogIngester) -> PollResult:
         now = time.monotonic()
-        if self._troubles.is_resting(tracker.server, now):
+        if self._troubles.is_resting(ingester.server, now):
             return PollResult()
         try:
-            news = tracker.poll()
+            news = ingester.poll()
         except Exception as error:
-            self._troubles.failed(tracker.server, error, time.monotonic())
+            self._troubles.failed(ingester.server, error, time.monotonic())
             return PollResult()
-        self._troubles.worked(tracker.server, now)
+        self._troubles.worked(ingester.server, now)
         return news
 
     def _expire(self) -> None:

@@ -48,34 +48,34 @@ async def serve(
         else:
             broker = embedded_broker(settings.embedded_port, token, access_folder(settings))
             address = await stack.enter_async_context(broker)
-        knowledge = store.load()
+        state_cache = store.load()
         secret = settings.feed_secret.get_secret_value().encode() if settings.feed_secret else None
-        trackers = []
+        ingesters = []
         for server, log in servers.items():
-            trackers.append(
-                LogIngester(server, log, settings.analysis, knowledge, store, journals[server], secret)
+            ingesters.append(
+                LogIngester(server, log, settings.analysis, state_cache, store, journals[server], secret)
             )
-            stack.callback(trackers[-1].close)
+            stack.callback(ingesters[-1].close)
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
-        privacy = PrivacyVerbs(folder, store, knowledge, trackers, worker)
+        privacy = PrivacyVerbs(folder, store, state_cache, ingesters, worker)
         links = {}
-        for server, tracker in zip(servers, trackers, strict=True):
+        for server, ingester in zip(servers, ingesters, strict=True):
             requests = Requests(token, server)
             register_rating_verbs(
-                requests, partial(server_ratings, tracker.pipeline), store, knowledge, worker
+                requests, partial(server_ratings, ingester.pipeline), store, state_cache, worker
             )
-            register_lobby_verb(requests, tracker.pipeline, worker)
-            register_admin_verbs(requests, server, store, knowledge, worker)
+            register_lobby_verb(requests, ingester.pipeline, worker)
+            register_admin_verbs(requests, server, store, state_cache, worker)
             privacy.register(requests)
             outbox = StoredOutbox(store, server, worker)
             links[server] = MqttSession(address, server, outbox, requests, polls=False)
-        rounds = Scheduler(trackers, store, knowledge, settings.retention)
-        watched = DaemonState(rounds, trackers, links, store, worker)
+        scheduler = Scheduler(ingesters, store, state_cache, settings.retention)
+        watched = DaemonState(scheduler, ingesters, links, store, worker)
         await stack.enter_async_context(monitoring(settings.metrics, watched))
         await stack.enter_async_context(
-            fleet_link(address, token, store, knowledge, worker, links).serving(stop)
+            fleet_link(address, token, store, state_cache, worker, links).serving(stop)
         )
         if ready:
             ready(address)
-        await follow(rounds, links, worker, stop)
+        await follow(scheduler, links, worker, stop)

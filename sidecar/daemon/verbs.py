@@ -17,7 +17,7 @@ _ENVELOPE = {"id", "schema_version", "server", "match", "t"}
 
 
 def register_rating_verbs(
-    requests: Requests, ratings: Ratings, store: Store, knowledge: StateCache, worker: Worker
+    requests: Requests, ratings: Ratings, store: Store, state_cache: StateCache, worker: Worker
 ) -> None:
     async def skill(request: dict[str, Any]) -> list[dict[str, Any]]:
         asked = checked(SkillRequest, request)
@@ -25,7 +25,7 @@ def register_rating_verbs(
 
     async def everyone(request: dict[str, Any]) -> dict[str, Any]:
         asked = checked(RatingsRequest, request)
-        skills, after = await worker.run(lambda: ratings_page(store, knowledge, asked))
+        skills, after = await worker.run(lambda: ratings_page(store, state_cache, asked))
         return {"ratings": _without_envelope(skills), "next": after}
 
     requests.register("skill", skill)

@@ -29,7 +29,7 @@ def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, 
     """Each row is a heading and a line of text."""
     census = survey.census
     part = " (a sample of a large log; replay counts all of it)" if survey.partial else ""
-    yield "Log", f"{survey.dialect} dialect, game {survey.contents.game}{part}"
+    yield "Log", f"{survey.parser} dialect, game {survey.contents.game}{part}"
     yield from _lines(survey.readings)
     for fault in survey.faults:
         yield "", f"PROBLEM: {fault}"
@@ -94,16 +94,16 @@ def _advice(survey: Survey) -> Iterator[str]:
             yield "`set g_loghits 1` logs every hit and where it landed"
         elif game in _LOGDETAIL_GAMES:
             yield "`mp_logdetail 3` logs every hit and where it landed"
-        elif survey.dialect == "native" and kinds[Kill]:
+        elif survey.parser == "native" and kinds[Kill]:
             yield "write `hurt` events: there are several hits to each kill"
     if game == "tf2" and not (kinds[Hurt] and kinds[Fire]):
         yield "the SourceMod plugin Supplemental Stats 2 logs damage and shots"
-    if survey.dialect == "quake3" and game == "openarena":
+    if survey.parser == "quake3" and game == "openarena":
         yield "`sidecar tap install` adds movement, aim, hits and key input, unless the mod is only a QVM"
-    if survey.dialect in ("quake3", "cod"):
+    if survey.parser in ("quake3", "cod"):
         setting = "g_logFileSync" if game in ("tremulous", "unvanquished") else "g_logsync"
         yield f"`set {setting} 1`, if not yet set, writes each line at once for `sidecar run`"
-    elif game in _SOURCE_GAMES and survey.dialect != "native":
+    elif game in _SOURCE_GAMES and survey.parser != "native":
         yield "`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`"
     if survey.census.people > 2 * survey.census.verified:
         yield "most people have no real id here, so they are known by name alone"

@@ -60,8 +60,8 @@ class Survey:
     census: Census
 
     @property
-    def dialect(self) -> str:
-        return next((each.dialect for each in reversed(self.readings) if each.dialect), "no known")
+    def parser(self) -> str:
+        return next((each.parser for each in reversed(self.readings) if each.parser), "no known")
 
     @property
     def faults(self) -> list[str]:

@@ -45,7 +45,7 @@ _reaction = bands("reaction", (0.2, 0.4, 0.8, 1.5))
 class _Aimer:
     """One life. A sweep is a turn in one direction without a stop."""
 
-    stay: PlayerSession
+    session: PlayerSession
     move: Move | None = None
     moved_at: float = -inf
     watched_s: float = 0.0
@@ -95,17 +95,17 @@ class Aim(Gauge):
         if self._windows or self._sums:
             super().roll(now)
 
-    def _aimer(self, slot: int, stay: PlayerSession) -> _Aimer:
+    def _aimer(self, slot: int, session: PlayerSession) -> _Aimer:
         aimer = self._aimers.get(slot)
-        if aimer is None or aimer.stay is not stay:
-            aimer = self._aimers[slot] = _Aimer(stay)
+        if aimer is None or aimer.session is not session:
+            aimer = self._aimers[slot] = _Aimer(session)
         return aimer
 
     def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
         aimer = self._aimers.get(event.slot)
-        if aimer is None or aimer.stay is not actor:
+        if aimer is None or aimer.session is not actor:
             aimer = self._aimer(event.slot, actor)
         before, elapsed = aimer.move, now - aimer.moved_at
         aimer.move, aimer.moved_at = event, now
@@ -127,7 +127,7 @@ class Aim(Gauge):
                 aimer.peak = speed
 
     def _end_sweep(self, aimer: _Aimer, ended: float) -> None:
-        counts, sums = self._windows[aimer.stay.index].total, self._sums[aimer.stay.index].total
+        counts, sums = self._windows[aimer.session.index].total, self._sums[aimer.session.index].total
         size, peak = abs(aimer.swept), aimer.peak
         self._settle(aimer)
         counts[_size(size)] += 1.0
@@ -151,14 +151,14 @@ class Aim(Gauge):
 
     def _settle(self, aimer: _Aimer) -> None:
         if aimer.watched_s:
-            self._sums[aimer.stay.index].total["watched_s"] += aimer.watched_s
+            self._sums[aimer.session.index].total["watched_s"] += aimer.watched_s
             aimer.watched_s = 0.0
 
     def _on_sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
         aimer, aimers = self._aimer(event.slot, actor), self._aimers
         sees = event.sees
         if actor.team is not None:
-            sees = tuple(s for s in sees if s not in aimers or aimers[s].stay.team != actor.team)
+            sees = tuple(s for s in sees if s not in aimers or aimers[s].session.team != actor.team)
         if not sees:
             aimer.spotted_at = None
         elif not aimer.sees and now - aimer.fired_at > BURST_GAP_S:
@@ -184,7 +184,7 @@ class Aim(Gauge):
         for aimer in self._shots:
             misses = [miss for slot in aimer.sees if (miss := self._miss(aimer, self._aimers.get(slot)))]
             if misses and (nearest := min(misses))[0] <= MAX_ERROR_DEG:
-                self._count_shot(aimer.stay.index, *nearest)
+                self._count_shot(aimer.session.index, *nearest)
         self._shots, self._shots_at = [], inf
 
     def _miss(self, aimer: _Aimer, target: _Aimer | None) -> tuple[float, float, float, float] | None:

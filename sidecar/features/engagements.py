@@ -116,9 +116,9 @@ class HitLog(FeatureExtractor):
         if attacker not in noted or victim not in noted:
             noted.setdefault(attacker)
             noted.setdefault(victim)
-        for stay, team in noted.items():  # everyone, since at half-time the bystanders change sides too
-            if stay.team != team:
-                self._note_team(stay, now)
+        for session, team in noted.items():  # everyone, since at half-time the bystanders change sides too
+            if session.team != team:
+                self._note_team(session, now)
         if (
             begins
             and attacker.team
@@ -130,17 +130,17 @@ class HitLog(FeatureExtractor):
         if fatal:
             self.kills.append((now, by, of))
 
-    def _note_team(self, stay: PlayerSession, now: float) -> None:
-        self._noted[stay] = stay.team
-        if stay.team and stay.team != SPECTATOR:
-            worn = self.teams[stay.index]
-            if not worn or worn[-1][1] != stay.team:
-                worn.append((now, stay.team))
+    def _note_team(self, session: PlayerSession, now: float) -> None:
+        self._noted[session] = session.team
+        if session.team and session.team != SPECTATOR:
+            worn = self.teams[session.index]
+            if not worn or worn[-1][1] != session.team:
+                worn.append((now, session.team))
 
-    def _settled(self, stay: PlayerSession, now: float) -> bool:
-        if not stay.team or stay.team == SPECTATOR:
+    def _settled(self, session: PlayerSession, now: float) -> bool:
+        if not session.team or session.team == SPECTATOR:
             return False
-        worn = self.teams[stay.index]
+        worn = self.teams[session.index]
         return len(worn) == 1 or now - worn[-1][0] > SETTLING_S
 
 
@@ -177,8 +177,8 @@ class Encounters:
         if victim.team is not None and self._teams.get(victim) != victim.team:
             self._note_team(victim)
 
-    def _note_team(self, stay: PlayerSession) -> None:
-        self._teams[stay] = stay.team
+    def _note_team(self, session: PlayerSession) -> None:
+        self._teams[session] = session.team
         for other in self._teams:
-            if other.team == stay.team:
-                self.mates |= {(stay.index, other.index), (other.index, stay.index)}
+            if other.team == session.team:
+                self.mates |= {(session.index, other.index), (other.index, session.index)}

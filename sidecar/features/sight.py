@@ -89,7 +89,7 @@ class Sightings(FeatureExtractor):
         """In order of their start. One that is under way still changes."""
         self.encounters = Encounters()
         """What stands in for sight in a log that has none."""
-        self._stays: dict[int, PlayerSession] = {}
+        self._sessions: dict[int, PlayerSession] = {}
         self._watchers = _Watchers()
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -101,11 +101,11 @@ class Sightings(FeatureExtractor):
     def _move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         watcher = self._watchers[actor.index]
         watcher.move, watcher.moved_at = event, now
-        self._stays[event.slot] = actor
+        self._sessions[event.slot] = actor
 
     def _sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
-        self._stays[event.slot] = actor
-        seen = map(self._stays.get, event.sees[:MAX_IN_VIEW])
+        self._sessions[event.slot] = actor
+        seen = map(self._sessions.get, event.sees[:MAX_IN_VIEW])
         self._look(actor.index, [s.index for s in seen if s and s.present and s is not actor], now)
 
     def _look(self, index: int, targets: list[int], now: float) -> None:

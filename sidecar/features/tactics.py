@@ -90,6 +90,6 @@ class Tactics(Tally):
             reach = _RANGES[bisect(_RANGE_EDGES, dist(event.attacker_position, event.victim_position))]
             self._windows[attacker.index].total[f"range:{reach}"] += 1.0
 
-    def _count_role(self, stay: PlayerSession) -> None:
-        if role := self._roles.get(stay.index):
-            self._windows[stay.index].total[f"class:{role}"] += 1.0
+    def _count_role(self, session: PlayerSession) -> None:
+        if role := self._roles.get(session.index):
+            self._windows[session.index].total[f"class:{role}"] += 1.0

@@ -188,10 +188,10 @@ class Vitals(FeatureExtractor):
             self._logged.add(DuckBegin)
             self._bodies[actor.index].crouched_at = now
 
-    def _stand(self, stay: PlayerSession, now: float) -> None:
-        body = self._bodies[stay.index]
+    def _stand(self, session: PlayerSession, now: float) -> None:
+        body = self._bodies[session.index]
         if body.crouched_at is not None:
-            self._windows[stay.index].total["crouched_s"] += now - body.crouched_at
+            self._windows[session.index].total["crouched_s"] += now - body.crouched_at
             body.crouched_at = None
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:

@@ -51,7 +51,7 @@ class Person:
     """An alert may name them."""
     team: str | None
     """The one declared team that they played for. None if they had none, or changed sides."""
-    spells: tuple[ActiveInterval, ...]
+    intervals: tuple[ActiveInterval, ...]
     joined_s: float
     left_s: float
     kills: int
@@ -67,26 +67,28 @@ class Person:
         lobby: MatchSnapshot,
     ) -> Self:
         """`members` share an id, which was made from `name` if from any. `own` are their events."""
-        player, stays = members[0].player, [member.stay for member in members]
+        player, sessions = members[0].player, [member.session for member in members]
         lasting = not player.id.startswith("x-")
-        spells = _merged(
-            [(a - lobby.started, b - lobby.started) for s in stays for a, b in s.spells(lobby.now)]
+        intervals = _merged(
+            [(a - lobby.started, b - lobby.started) for s in sessions for a, b in s.intervals(lobby.now)]
         )
-        times = [event.t or 0.0 for event in (*own[:1], *own[-1:])] + [t for spell in spells for t in spell]
+        times = [event.t or 0.0 for event in (*own[:1], *own[-1:])] + [
+            t for interval in intervals for t in interval
+        ]
         teams = {event.team for event in own if isinstance(event, TeamChange)} - {None, SPECTATOR}
         return cls(
             id=player.id,
             name=(name or player.name) if lasting else f"({slot})Player",
-            account=stays[0].account if player.verified else None,
-            bot=stays[0].bot,
+            account=sessions[0].account if player.verified else None,
+            bot=sessions[0].bot,
             lasting=lasting,
             remembered=any(member.remembered for member in members),
             team=teams.pop() if len(teams) == 1 else None,
-            spells=spells,
+            intervals=intervals,
             joined_s=min(times, default=0.0),
-            left_s=inf if any(stay.present for stay in stays) else max(times, default=0.0),
-            kills=sum(stay.kills for stay in stays),
-            deaths=sum(stay.deaths for stay in stays),
+            left_s=inf if any(session.present for session in sessions) else max(times, default=0.0),
+            kills=sum(session.kills for session in sessions),
+            deaths=sum(session.deaths for session in sessions),
         )
 
     def disguised(self, salt: str) -> Self:
@@ -100,7 +102,7 @@ class Person:
 
     def beside(self, other: "Person") -> list[ActiveInterval]:
         """When both were playing."""
-        shared = ((max(a, c), min(b, d)) for a, b in self.spells for c, d in other.spells)
+        shared = ((max(a, c), min(b, d)) for a, b in self.intervals for c, d in other.intervals)
         return [(start, end) for start, end in shared if start < end]
 
     def breaks(self, slot: int, own: Sequence[Event]) -> tuple[list[Event], list[Event]]:
@@ -108,7 +110,7 @@ class Person:
         changes = [event for event in own if isinstance(event, TeamChange)]
         back: list[Event] = []
         away: list[Event] = []
-        for (_, left), (returned, _) in pairwise(self.spells):
+        for (_, left), (returned, _) in pairwise(self.intervals):
             team = next((e.team for e in reversed(changes) if (e.t or 0.0) <= returned), None)
             away.append(TeamChange(left, slot, SPECTATOR))
             back.append(TeamChange(returned, slot, team))
@@ -128,9 +130,9 @@ def renumbered(event: Event, slots: Mapping[int, int], t: float) -> Event:
     return amended(event, **changes)
 
 
-def _merged(spells: list[ActiveInterval]) -> tuple[ActiveInterval, ...]:
+def _merged(intervals: list[ActiveInterval]) -> tuple[ActiveInterval, ...]:
     merged: list[ActiveInterval] = []
-    for start, end in sorted(spells):
+    for start, end in sorted(intervals):
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:
@@ -140,11 +142,13 @@ def _merged(spells: list[ActiveInterval]) -> tuple[ActiveInterval, ...]:
 
 def branched(known: StateCache, without: str | None = None) -> StateCache:
     """A copy of the books alone, less all that they hold on `without`."""
-    knowledge = StateCache()
-    for name, book in known.books.items():
-        knowledge.books[name] = StateTable()
-        knowledge.books[name].states.update(item for item in book.states.items() if without not in item[0])
-    return knowledge
+    state_cache = StateCache()
+    for name, table in known.tables.items():
+        state_cache.tables[name] = StateTable()
+        state_cache.tables[name].states.update(
+            item for item in table.states.items() if without not in item[0]
+        )
+    return state_cache
 
 
 def seconds(event: Event) -> float:
@@ -225,34 +229,34 @@ def read_matches(
 def play_again(
     matches: Iterable[RecordedMatch],
     settings: AnalysisSettings,
-    knowledge: StateCache | None = None,
+    state_cache: StateCache | None = None,
     *,
     periodic: bool = False,
     learn: bool = True,
     enroll: bool = True,
 ) -> Iterator[tuple[RecordedMatch, list[Step]]]:
     """Each match with the steps that the real pipeline makes of it, which `knowledge` may `learn`."""
-    knowledge = knowledge or StateCache()
-    pipeline = Pipeline(settings, knowledge, periodic=periodic, enroll=enroll)
+    state_cache = state_cache or StateCache()
+    pipeline = Pipeline(settings, state_cache, periodic=periodic, enroll=enroll)
     for match in matches:
         steps = []
         for part in (pipeline.feed(match.events()), pipeline.finish()):
             for step in part:
                 if learn:
-                    knowledge.learn(step.record, step.cases)
+                    state_cache.learn(step.record, step.cases)
                 steps.append(step)
         yield match, steps
 
 
 def _seats(members: Sequence[Member], fought: Collection[tuple[int | None, int]]) -> list[list[Member]]:
     """One player's stays share a slot, but for two that fought, whose kills would turn into suicides."""
-    busiest = max(members, key=lambda member: member.stay.actions)
+    busiest = max(members, key=lambda member: member.session.actions)
     apart = [
         member
         for member in members
         if member is not busiest
         and any(
-            (a.stay.index, b.stay.index) in fought
+            (a.session.index, b.session.index) in fought
             for other in members
             if other is not member
             for a, b in ((member, other), (other, member))
@@ -281,18 +285,18 @@ class _Tape(FeatureExtractor):
             parties = [(event.attacker, actor), (event.victim, victim)]
         else:
             parties = [(event.slot, actor)] if isinstance(event, PlayerEvent | FlagReturned) else []
-        for slot, stay in parties:
-            if slot is not None and stay is not None:
-                self._stay_in[slot] = stay.index
-                if self._teams.get(stay.index) != stay.team:
-                    self._teams[stay.index] = stay.team
-                    self.events.append(TeamChange(now, stay.index, stay.team))
+        for slot, session in parties:
+            if slot is not None and session is not None:
+                self._stay_in[slot] = session.index
+                if self._teams.get(session.index) != session.team:
+                    self._teams[session.index] = session.team
+                    self.events.append(TeamChange(now, session.index, session.team))
         self.events.append(renumbered(event, self._stay_in, now))
 
 
 class _Recorder:
-    families: Sequence[type[FeatureExtractor]] = (_Tape,)
-    ledgers: Sequence[Aggregate[Any, Any]] = ()
+    extractors: Sequence[type[FeatureExtractor]] = (_Tape,)
+    aggregates: Sequence[Aggregate[Any, Any]] = ()
 
     def __init__(self) -> None:
         self.finished: list[RecordedMatch] = []
@@ -305,16 +309,16 @@ class _Recorder:
     def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         by_id: defaultdict[str, list[Member]] = defaultdict(list)
         for member in lobby.members:
-            stay = member.stay
-            self._names.update({name_id(name, bot=stay.bot): name for name in stay.names})
-            if stay.spells(lobby.now) or stay.fought:
+            session = member.session
+            self._names.update({name_id(name, bot=session.bot): name for name in session.names})
+            if session.intervals(lobby.now) or session.fought:
                 by_id[member.player.id].append(member)
         # Slots and the order of joining follow people from match to match, so they are dealt afresh.
         ids = sorted(by_id, key=lambda player: digest(lobby.header.key, player))
         taped = lobby.features(_Tape).events
         fought = {(event.attacker, event.victim) for event in taped if isinstance(event, Fight)}
         seats = [seat for player in ids for seat in _seats(by_id[player], fought)]
-        slots = {member.stay.index: slot for slot, seat in enumerate(seats) for member in seat}
+        slots = {member.session.index: slot for slot, seat in enumerate(seats) for member in seat}
         play = [
             renumbered(event, slots, seconds(event) - lobby.started)
             for event in taped

@@ -23,7 +23,7 @@ _FURTHEST_ZONE_S = 14 * 3600
 class Member(Struct, frozen=True):
     """A stay and whose it is. No two members that are `analysed` have the same id."""
 
-    stay: PlayerSession
+    session: PlayerSession
     player: Player
     analysed: bool
     """Gets identity and skill estimates. Not so for a bot, unless bots are let in."""
@@ -43,64 +43,66 @@ class Resolution:
 class _Renames:
     """The player that each later name belongs to."""
 
-    def __init__(self, knowledge: StateCache) -> None:
-        self._book = knowledge.book(RENAMES)
-        self._changed = self._book.watch()
+    def __init__(self, state_cache: StateCache) -> None:
+        self._table = state_cache.table(RENAMES)
+        self._changed = self._table.watch()
         self._owners: defaultdict[str, set[str]] = defaultdict(set)
 
     def owner(self, name: str) -> str | None:
         while self._changed:
             alias, player = self._changed.pop()
-            link = self._book.get(alias, player)
+            link = self._table.get(alias, player)
             (self._owners[alias].add if link and link.holds else self._owners[alias].discard)(player)
         return min(self._owners.get(name, ()), default=None)
 
 
 class Resolver:
-    def __init__(self, knowledge: StateCache, *, include_bots: bool) -> None:
-        self._knowledge = knowledge
+    def __init__(self, state_cache: StateCache, *, include_bots: bool) -> None:
+        self._state_cache = state_cache
         self._include_bots = include_bots
-        self._accounts = knowledge.book(ACCOUNTS)
-        self._shared = knowledge.book(SHARED_ACCOUNTS)
-        self._renames = knowledge.derived(_Renames, lambda: _Renames(knowledge))
+        self._accounts = state_cache.table(ACCOUNTS)
+        self._shared = state_cache.table(SHARED_ACCOUNTS)
+        self._renames = state_cache.derived(_Renames, lambda: _Renames(state_cache))
 
-    def resolve(self, stays: list[PlayerSession], header: MatchHeader, *, began: float) -> Resolution:
+    def resolve(self, sessions: list[PlayerSession], header: MatchHeader, *, began: float) -> Resolution:
         """`began` is the Unix time at which the match was seen to begin, or 0 if it is from an old log."""
         found = Resolution()
-        shared = self._newly_shared(stays)
+        shared = self._newly_shared(sessions)
         kept = sorted(account for account in shared if not self._erased(account, header, began))
         found.rows += [SHARED_ACCOUNTS.row("", account, "", Fact()) for account in kept]
-        ids = [self._verified_id(stay, shared) or self._named_id(stay) for stay in stays]
-        self._undo_false_renames(stays, ids, found)
+        ids = [self._verified_id(session, shared) or self._named_id(session) for session in sessions]
+        self._undo_false_renames(sessions, ids, found)
         claims: defaultdict[str | None, list[PlayerSession]] = defaultdict(list)
-        for stay in sorted(stays, key=lambda stay: -stay.actions):
-            claims[ids[stay.index]].append(stay)
-        for stay, known_as in zip(stays, ids, strict=True):
-            if self._is_hidden(stay, known_as, header, began):
-                nobody = Player(id=passing_id(header.match, stay.index), name=ERASED_NAME, verified=False)
-                found.members.append(Member(stay, nobody, analysed=False, remembered=False))
+        for session in sorted(sessions, key=lambda session: -session.actions):
+            claims[ids[session.index]].append(session)
+        for session, known_as in zip(sessions, ids, strict=True):
+            if self._is_hidden(session, known_as, header, began):
+                nobody = Player(id=passing_id(header.match, session.index), name=ERASED_NAME, verified=False)
+                found.members.append(Member(session, nobody, analysed=False, remembered=False))
                 continue
             busiest, *rivals = claimants = claims[known_as][:4]
             # Two people under one name at once: neither can be told to be its owner.
             contested = bool(rivals) and any(a.acted_beside(b) for a, b in combinations(claimants, 2))
             lasting = known_as is not None and not contested
-            player_id = known_as if known_as and lasting else passing_id(header.match, stay.index)
-            analysed = (self._include_bots or not stay.bot) and (stay is busiest or not lasting)
-            found.members.append(Member(stay, _player(player_id, stay.name), analysed, analysed and lasting))
+            player_id = known_as if known_as and lasting else passing_id(header.match, session.index)
+            analysed = (self._include_bots or not session.bot) and (session is busiest or not lasting)
+            found.members.append(
+                Member(session, _player(player_id, session.name), analysed, analysed and lasting)
+            )
         found.rows += self._new_names(found.members)
-        if self._knowledge.merged:
+        if self._state_cache.merged:
             found.members = self._as_people(found.members, header)
         return found
 
     def _as_people(self, members: list[Member], header: MatchHeader) -> list[Member]:
         """Merged accounts go by the person's id. If several are in one match, only the busiest counts."""
         people, taken = list(members), set()
-        for at, member in sorted(enumerate(members), key=lambda each: -each[1].stay.actions):
+        for at, member in sorted(enumerate(members), key=lambda each: -each[1].session.actions):
             account = member.player.id
-            person = self._knowledge.person(account)
+            person = self._state_cache.person(account)
             if member.analysed and person in taken:
                 player = Player(
-                    id=passing_id(header.match, member.stay.index), name=member.player.name, verified=False
+                    id=passing_id(header.match, member.session.index), name=member.player.name, verified=False
                 )
                 people[at] = replace(member, player=player, remembered=False)
             elif person != account:
@@ -111,11 +113,11 @@ class Resolver:
                 taken.add(person)
         return people
 
-    def _newly_shared(self, stays: list[PlayerSession]) -> set[str]:
+    def _newly_shared(self, sessions: list[PlayerSession]) -> set[str]:
         holders: defaultdict[str, list[PlayerSession]] = defaultdict(list)
-        for stay in stays:
-            if stay.account and not stay.bot and (account := account_id(stay.account)):
-                holders[account].append(stay)
+        for session in sessions:
+            if session.account and not session.bot and (account := account_id(session.account)):
+                holders[account].append(session)
         return {
             account
             for account, sharing in holders.items()
@@ -124,72 +126,72 @@ class Resolver:
             and any(a.acted_beside(b) for a, b in combinations(sharing, 2))
         }
 
-    def _verified_id(self, stay: PlayerSession, newly_shared: set[str]) -> str | None:
-        account = account_id(stay.account) if stay.account and not stay.bot else None
+    def _verified_id(self, session: PlayerSession, newly_shared: set[str]) -> str | None:
+        account = account_id(session.account) if session.account and not session.bot else None
         return None if account is None or account in newly_shared or self._shared.get(account) else account
 
-    def _named_id(self, stay: PlayerSession) -> str | None:
+    def _named_id(self, session: PlayerSession) -> str | None:
         """A known name that they played under first or most, or joined with: a rename keeps the evidence."""
-        if len(stay.names) == 1:
-            only = None if is_default_name(stay.name) else name_id(stay.name, bot=stay.bot)
+        if len(session.names) == 1:
+            only = None if is_default_name(session.name) else name_id(session.name, bot=session.bot)
             return only and (self._known_as(only) or only)
-        worn = {name: actions for name, actions in stay.names.items() if not is_default_name(name)}
+        worn = {name: actions for name, actions in session.names.items() if not is_default_name(name)}
         if not worn:
             return None
         most = max(worn, key=worn.__getitem__)
         first = next((name for name, actions in worn.items() if actions), most)
-        claims = [name_id(name, bot=stay.bot) for name in (first, most, next(iter(worn)))]
+        claims = [name_id(name, bot=session.bot) for name in (first, most, next(iter(worn)))]
         return next(filter(None, map(self._known_as, claims)), claims[1])
 
     def _known_as(self, name: str) -> str | None:
-        return name if self._accounts.get(self._knowledge.person(name)) else self._renames.owner(name)
+        return name if self._accounts.get(self._state_cache.person(name)) else self._renames.owner(name)
 
     def _undo_false_renames(
-        self, stays: list[PlayerSession], ids: list[str | None], found: Resolution
+        self, sessions: list[PlayerSession], ids: list[str | None], found: Resolution
     ) -> None:
         """A name that plays beside its supposed owner belongs to someone else."""
         if len(set(ids)) == len(ids):
             return
         undone: set[tuple[str, str]] = set()
-        for stay, other in [
-            (a, b) for a in stays for b in stays if a is not b and ids[a.index] == ids[b.index]
+        for session, other in [
+            (a, b) for a in sessions for b in sessions if a is not b and ids[a.index] == ids[b.index]
         ]:
-            owner, names = ids[other.index], _chosen_names(stay)
-            linked = owner and owner.startswith("n-") and ids[stay.index] == owner and owner not in names
-            if owner and linked and stay.name != other.name and stay.acted_beside(other):
-                ids[stay.index] = name_id(stay.name, bot=stay.bot) if names else None
+            owner, names = ids[other.index], _chosen_names(session)
+            linked = owner and owner.startswith("n-") and ids[session.index] == owner and owner not in names
+            if owner and linked and session.name != other.name and session.acted_beside(other):
+                ids[session.index] = name_id(session.name, bot=session.bot) if names else None
                 undone.update((name, owner) for name in names if self._renames.owner(name) == owner)
         found.rows += [RENAMES.row("", name, owner, Fact(holds=False)) for name, owner in sorted(undone)]
 
     def _new_names(self, members: list[Member]) -> list[Row]:
-        renamed = [m for m in members if m.remembered and not m.player.verified and len(m.stay.names) > 1]
+        renamed = [m for m in members if m.remembered and not m.player.verified and len(m.session.names) > 1]
         if not renamed:
             return []
-        worn = [name for member in members for name in _chosen_names(member.stay)]
+        worn = [name for member in members for name in _chosen_names(member.session)]
         return [
             RENAMES.row("", name, member.player.id, Fact())
             for member in renamed
-            if (name := name_id(member.stay.name, bot=member.stay.bot)) != member.player.id
+            if (name := name_id(member.session.name, bot=member.session.bot)) != member.player.id
             and worn.count(name) == 1
             and not self._known_as(name)
         ]
 
     def _is_hidden(
-        self, stay: PlayerSession, known_as: str | None, header: MatchHeader, began: float
+        self, session: PlayerSession, known_as: str | None, header: MatchHeader, began: float
     ) -> bool:
         """Whether the stay is an erased player's. Without a GUID, a new name does not bring them back."""
-        if not self._knowledge.tombstones:
+        if not self._state_cache.tombstones:
             return False
-        if is_masked(stay.account) or any(map(is_masked, stay.names)):
+        if is_masked(session.account) or any(map(is_masked, session.names)):
             return True
-        ids = [known_as, stay.account and account_id(stay.account)]
+        ids = [known_as, session.account and account_id(session.account)]
         if not (known_as and (known_as.startswith("a-") or self._known_as(known_as))):
-            ids += _chosen_names(stay)
+            ids += _chosen_names(session)
         return any(self._erased(player, header, began) for player in ids if player)
 
     def _erased(self, player: str, header: MatchHeader, began: float) -> bool:
         """An erased player is analysed again only in play that is known to be newer than the erasure."""
-        tombstones = self._knowledge.tombstones
+        tombstones = self._state_cache.tombstones
         erased_at = tombstones.get(tombstone(player)) if tombstones else None
         earliest = began or (header.date - _FURTHEST_ZONE_S if header.dated else 0.0)
         return erased_at is not None and earliest <= erased_at
@@ -197,7 +199,7 @@ class Resolver:
 
 def other_names(player: Player, members: Iterable[Member]) -> tuple[str, ...]:
     """What else they were called, in any of their stays. A default name is nobody's."""
-    worn = (name for member in members if member.player.id == player.id for name in member.stay.names)
+    worn = (name for member in members if member.player.id == player.id for name in member.session.names)
     return tuple(dict.fromkeys(name for name in worn if name != player.name and not is_default_name(name)))
 
 
@@ -206,5 +208,5 @@ def _player(player_id: str, name: str) -> Player:
     return Player(id=player_id, name=name, verified=player_id.startswith("a-"))
 
 
-def _chosen_names(stay: PlayerSession) -> list[str]:
-    return [name_id(name, bot=stay.bot) for name in stay.names if not is_default_name(name)]
+def _chosen_names(session: PlayerSession) -> list[str]:
+    return [name_id(name, bot=session.bot) for name in session.names if not is_default_name(name)]

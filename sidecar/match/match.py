@@ -56,47 +56,47 @@ class EventHandler(Protocol):
 class EventDispatcher(dict[type[Event], list[_Listener]]):
     """Listeners by kind of event, gathered on first use. Most logs never wake most families."""
 
-    def __init__(self, families: Iterable[EventHandler]) -> None:
-        self._families = [(family, family.listeners()) for family in families]
+    def __init__(self, extractors: Iterable[EventHandler]) -> None:
+        self._extractors = [(extractor, extractor.listeners()) for extractor in extractors]
         self.rolling: list[EventHandler] = []
         """The windowed families that have heard anything. The others' windows are empty."""
 
     def __missing__(self, kind: type[Event]) -> list[_Listener]:
         listeners = self[kind] = []
-        for family, heard in self._families:
+        for extractor, heard in self._extractors:
             if kind in heard:
                 listeners.append(heard[kind])
-                if family.windowed and family not in self.rolling:
-                    self.rolling.append(family)
+                if extractor.windowed and extractor not in self.rolling:
+                    self.rolling.append(extractor)
         return listeners
 
 
 def standings(members: Iterable[Member], *, has_teams: bool) -> list[Standing]:
     """Everyone who fought, once each however often they came back, best first."""
-    return _totals((m, m.stay.played_for if has_teams else None) for m in members if m.stay.fought)
+    return _totals((m, m.session.played_for if has_teams else None) for m in members if m.session.fought)
 
 
 def seated(members: Sequence[Member], *, has_teams: bool) -> list[Standing]:
     """Those who are playing now, on their present teams, best first."""
-    playing = {member.player.id for member in members if member.stay.playing}
-    stays = sorted((m for m in members if m.player.id in playing), key=lambda m: m.stay.playing)
-    return _totals((m, m.stay.team if has_teams else None) for m in stays)
+    playing = {member.player.id for member in members if member.session.playing}
+    sessions = sorted((m for m in members if m.player.id in playing), key=lambda m: m.session.playing)
+    return _totals((m, m.session.team if has_teams else None) for m in sessions)
 
 
-def _totals(stays: Iterable[tuple[Member, str | None]]) -> list[Standing]:
+def _totals(sessions: Iterable[tuple[Member, str | None]]) -> list[Standing]:
     """Of a player's stays, the last gives the name and the team."""
     lines: dict[str, Standing] = {}
-    for member, team in stays:
-        stay, player = member.stay, member.player
+    for member, team in sessions:
+        session, player = member.session, member.player
         earlier = lines.get(player.id)
         lines[player.id] = Standing(
             id=player.id,
             name=player.name,
             verified=player.verified,
-            bot=stay.bot,
+            bot=session.bot,
             team=team,
-            kills=stay.kills + (earlier.kills if earlier else 0),
-            deaths=stay.deaths + (earlier.deaths if earlier else 0),
+            kills=session.kills + (earlier.kills if earlier else 0),
+            deaths=session.deaths + (earlier.deaths if earlier else 0),
         )
     return sorted(lines.values(), key=lambda line: (-line.kills, line.deaths, line.id))
 
@@ -121,11 +121,11 @@ def _slots_of(event: Event) -> tuple[int, ...]:
 
 class Match:
     def __init__(
-        self, start: MatchStart, seats: Seats, started: float, seed: str, families: Iterable[EventHandler]
+        self, start: MatchStart, seats: Seats, started: float, seed: str, extractors: Iterable[EventHandler]
     ) -> None:
         self.start = start
         self.started = started
-        self.stays: list[PlayerSession] = []
+        self.sessions: list[PlayerSession] = []
         self.opening = MatchOpening(seed, start)
         self.eventful = False
         """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
@@ -136,7 +136,7 @@ class Match:
         self.skipped_kills = 0
         self._reseated = started
         self._seats = seats
-        self.audience = EventDispatcher(families)
+        self.dispatcher = EventDispatcher(extractors)
         self._by_slot: dict[int, PlayerSession] = {}
         self._left: dict[int, tuple[PlayerSession, float]] = {}
         self._team_evidence = TeamEvidence()
@@ -148,7 +148,7 @@ class Match:
             return self.start.teams
         if self.start.mode.lower() in _MODES_WITHOUT_TEAMS:
             return False
-        named = {stay.played_for for stay in self.stays} - {None}
+        named = {session.played_for for session in self.sessions} - {None}
         if len(named) > 1:
             return self._team_evidence.favours_teams
         return self._team_evidence.shows_unnamed_sides(self.last_stirred)
@@ -156,7 +156,7 @@ class Match:
     @property
     def last_stirred(self) -> float:
         """When anyone last showed a sign of life, came, left, or changed name or team."""
-        return max([self._reseated, *(stay.last_seen for stay in self.stays)])
+        return max([self._reseated, *(session.last_seen for session in self.sessions)])
 
     def amend(self, info: MatchInfo) -> None:
         learned = {
@@ -170,20 +170,20 @@ class Match:
         if isinstance(event, Join) and not event.name and not event.account and self._just_left(slot, now):
             return
         before = self._seats.holder(slot)
-        stay = self._by_slot.get(slot)
-        if stay is None and isinstance(event, Rename) and before.name and self._admits(now, slot):
-            stay = self._seat(slot, self.started)
+        session = self._by_slot.get(slot)
+        if session is None and isinstance(event, Rename) and before.name and self._admits(now, slot):
+            session = self._seat(slot, self.started)
         self._seats.apply(event)
         after = self._seats.holder(slot)
         replaced = isinstance(event, Join) and bool(before.name) and not is_same_person(before, event)
-        if stay is not None and (replaced or isinstance(event, Quit)):
+        if session is not None and (replaced or isinstance(event, Quit)):
             self._by_slot.pop(slot).leave(now)
-            self._left[slot] = stay, now
-            stay = None
-        if stay is not None:
-            stay.account, stay.bot = after.account, after.bot
-            stay.rename(after.name)
-            stay.change_team(after.team, now)
+            self._left[slot] = session, now
+            session = None
+        if session is not None:
+            session.account, session.bot = after.account, after.bot
+            session.rename(after.name)
+            session.change_team(after.team, now)
         elif isinstance(event, Join) and self._admits(now, slot):
             self._seat(slot, now)
 
@@ -223,7 +223,7 @@ class Match:
             actor = self._by_slot.get(played.slot)
         if self.opening.key is None and self.eventful:
             self.opening.count_play(event)
-        for listener in self.audience[kind]:
+        for listener in self.dispatcher[kind]:
             listener(event, actor, victim, now)
 
     def _fight(self, fight: Fight, now: float, *, fatal: bool) -> tuple[PlayerSession | None, PlayerSession]:
@@ -242,7 +242,7 @@ class Match:
         excess = len(self._by_slot) + sum(slot not in self._by_slot for slot in set(slots)) - MAX_PLAYERS
         if excess <= 0:
             return True
-        idle = [slot for slot, stay in self._by_slot.items() if stay.is_idle(now) and slot not in slots]
+        idle = [slot for slot, session in self._by_slot.items() if session.is_idle(now) and slot not in slots]
         if len(idle) < excess:
             self.skipped += 1
             return False
@@ -255,30 +255,30 @@ class Match:
 
     def _just_left(self, slot: int, now: float) -> PlayerSession | None:
         """A rocket can still be in flight when its owner quits."""
-        stay, left = self._left.get(slot, (None, now))
-        return stay if slot not in self._by_slot and now - left <= IN_FLIGHT_S else None
+        session, left = self._left.get(slot, (None, now))
+        return session if slot not in self._by_slot and now - left <= IN_FLIGHT_S else None
 
     def _seat(self, slot: int, since: float) -> PlayerSession:
         join = self._seats.holder(slot)
         if self.opening.key is None:
             self.opening.seat(join)
-        stay = self._returning(join)
-        if stay is None:
-            stay = PlayerSession(len(self.stays), join, since)
-            self.stays.append(stay)
-            self.full = self.full or len(self.stays) >= MAX_STAYS
+        session = self._returning(join)
+        if session is None:
+            session = PlayerSession(len(self.sessions), join, since)
+            self.sessions.append(session)
+            self.full = self.full or len(self.sessions) >= MAX_STAYS
         else:
-            stay.come_back(join, since)
-        self._by_slot[slot] = stay
-        return stay
+            session.come_back(join, since)
+        self._by_slot[slot] = session
+        return session
 
     def _returning(self, join: Join) -> PlayerSession | None:
         """The stay that someone left earlier in this match, if it is surely theirs."""
         if join.account is None and is_default_name(join.name):
             return None
-        for stay in self.stays:
-            if not stay.present:
-                left, come = comparable(Join(None, join.slot, stay.name, stay.account), join)
-                if (left.name, left.account, stay.bot) == (come.name, come.account, come.bot):
-                    return stay
+        for session in self.sessions:
+            if not session.present:
+                left, come = comparable(Join(None, join.slot, session.name, session.account), join)
+                if (left.name, left.account, session.bot) == (come.name, come.account, come.bot):
+                    return session
         return None

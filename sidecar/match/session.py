@@ -144,7 +144,7 @@ class PlayerSession:
         self._seatings = [*self._seatings[-MAX_SEATINGS:], _Seating(now)]
         self.rename(join.name)
 
-    def spells(self, now: float) -> list[ActiveInterval]:
+    def intervals(self, now: float) -> list[ActiveInterval]:
         """When they were playing, in order and without overlap."""
         if self._spell_start is None:
             return self._closed_spells
@@ -152,7 +152,7 @@ class PlayerSession:
 
     def played_s(self, now: float, since: float = -inf) -> float:
         played = 0.0
-        for start, end in self.spells(now):
+        for start, end in self.intervals(now):
             if end > start and end > since:
                 played += end - (start if start > since else since)
         return played
@@ -161,8 +161,8 @@ class PlayerSession:
         """Seconds for which both were playing."""
         return sum(
             max(0.0, min(end, other_end) - max(start, other_start, since))
-            for start, end in self.spells(now)
-            for other_start, other_end in other.spells(now)
+            for start, end in self.intervals(now)
+            for other_start, other_end in other.intervals(now)
         )
 
     def acted_beside(self, other: "PlayerSession") -> bool:
@@ -175,4 +175,4 @@ class PlayerSession:
             self._spell_start = max(self._seated_at, now - GRACE_S)
 
     def _close_spell(self, now: float) -> None:
-        self._closed_spells, self._spell_start = self.spells(now), None
+        self._closed_spells, self._spell_start = self.intervals(now), None

@@ -41,7 +41,9 @@ class TeamEvidence:
         if attacker.team == victim.team:
             ratio = CARELESSNESS
         else:
-            others = [stay.team for stay in {victim, *seated} - {attacker} if stay.team not in _NO_TEAM]
+            others = [
+                session.team for session in {victim, *seated} - {attacker} if session.team not in _NO_TEAM
+            ]
             blind = others.count(attacker.team) / len(others)
             ratio = (1 - CARELESSNESS * blind) / (1 - blind)
         self._by_attacker[attacker.index] += log(ratio)
@@ -77,7 +79,7 @@ def _two_sides(kills: dict[PlayerSession, Counter[PlayerSession]]) -> dict[Playe
     side: dict[PlayerSession, bool] = {}
     lean = dict.fromkeys(kills, 0)
     while lean:
-        one = max(lean, key=lambda stay: abs(lean[stay]))
+        one = max(lean, key=lambda session: abs(lean[session]))
         side[one] = lean.pop(one) > 0
         for other in kills[one].keys() & lean.keys():
             lean[other] += -kills[one][other] if side[one] else kills[one][other]

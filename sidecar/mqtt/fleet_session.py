@@ -8,7 +8,7 @@ from typing import cast
 
 import structlog
 
-from sidecar.messages import FLEET, FleetResponse, seal, topic_of
+from sidecar.messages import FLEET, FleetResponse, to_publication, topic_of
 from sidecar.mqtt.address import Address
 from sidecar.mqtt.client import Backoff, BrokerUnavailableError, Connection, connect
 from sidecar.mqtt.requests import RequestQueue, Requests
@@ -95,7 +95,7 @@ class FleetSession:
             request = await waiting.get()
             verb = request.topic.value.rpartition("/")[2]
             if not request.retain and (response := await self._requests.answer(verb, request.payload)):
-                answer = seal(FleetResponse(**dict(response), store=self._store), FLEET)
+                answer = to_publication(FleetResponse(**dict(response), store=self._store), FLEET)
                 await connection.publish(answer.topic, answer.payload, qos=1)
                 self._answered(verb)
             waiting.task_done()

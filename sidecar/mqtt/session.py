@@ -9,7 +9,7 @@ from typing import Literal
 import aiomqtt
 import structlog
 
-from sidecar.messages import Publication, Status, seal, topic_of
+from sidecar.messages import Publication, Status, to_publication, topic_of
 from sidecar.mqtt.address import Address
 from sidecar.mqtt.client import Backoff, BrokerUnavailableError, Connection, connect
 from sidecar.mqtt.outages import BROKER, STATE, Outages
@@ -176,11 +176,11 @@ class MqttSession:
                 continue
             response = await self._requests.answer(request.topic.value.rpartition("/")[2], request.payload)
             if response is not None:
-                await _send(connection, seal(response, self._server))
+                await _send(connection, to_publication(response, self._server))
                 self.wake()  # a decision leaves its news in the outbox
 
     def _status(self, state: Literal["online", "offline"]) -> Publication:
-        return seal(Status(state=state), self._server, retain=True)
+        return to_publication(Status(state=state), self._server, retain=True)
 
     def _report(self, cause: str) -> None:
         """Once an outage, and again only if it turns out to be the login, which waiting will not mend."""

@@ -10,7 +10,7 @@ from typing import Protocol
 import aiohttp
 import structlog
 
-from sidecar.messages import Alert, Player, seal
+from sidecar.messages import Alert, Player, to_publication
 from sidecar.notify.hook import Announcement, Hook, Outcome, Result, open_session
 from sidecar.store.notices import Notice, Progress
 
@@ -85,7 +85,7 @@ class DeliveryWorker:
 
     def _announcement(self, notice: Notice) -> Announcement:
         alert = notice.alert
-        seal(alert, notice.server)
+        to_publication(alert, notice.server)
         link = f"{self._console}/alerts/{notice.server}/{alert.case}" if self._console else None
         return Announcement("retraction" if notice.retracts else "alert", alert, link, notice.queued_at)
 
@@ -110,7 +110,7 @@ async def try_hooks(hooks: Sequence[Hook], server: str, console: str | None) -> 
         reason="This is a test from sidecar notify-test. Nobody is suspected of anything.",
         evidence={},
     )
-    seal(alert, server)
+    to_publication(alert, server)
     announcement = Announcement("test", alert, console)
     async with open_session() as session:
         return {hook.name: await hook.post(session, announcement) for hook in hooks}

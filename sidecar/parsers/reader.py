@@ -55,7 +55,7 @@ class Reader:
         self.unknown_kills = 0
 
     @property
-    def dialect(self) -> str | None:
+    def parser(self) -> str | None:
         return self._current.name if self._current else None
 
     @property
@@ -77,7 +77,7 @@ class Reader:
     def state(self) -> bytes:
         """What a new Reader needs to carry on from here."""
         memory = self._current.state() if self._current else None
-        saved = _Saved(_STATE_VERSION, self.dialect, memory, self.lines, self.unknown, self.unknown_shapes)
+        saved = _Saved(_STATE_VERSION, self.parser, memory, self.lines, self.unknown, self.unknown_shapes)
         return msgspec.msgpack.encode(saved)
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
@@ -106,9 +106,9 @@ class Reader:
             self.lines -= 1
         elif not is_rule(line) and not self._change_dialect(line):
             self.unknown += 1
-            dialect = self._current or Parser
-            self.unknown_kills += dialect.is_kill(line)
-            self._count_shape(dialect.shape(line))
+            parser = self._current or Parser
+            self.unknown_kills += parser.is_kill(line)
+            self._count_shape(parser.shape(line))
 
     def _change_dialect(self, line: bytes) -> bool:
         current = self._current

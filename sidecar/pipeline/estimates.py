@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.analysis.skill import ModeKind, stored_rating
 from sidecar.match.aggregates import ACCOUNTS
-from sidecar.messages import Identity, Player, Publication, Skill, Teams, seal
+from sidecar.messages import Identity, Player, Publication, Skill, Teams, to_publication
 from sidecar.state import StateCache
 
 Estimate = Identity | Teams | Skill
@@ -38,7 +38,7 @@ class ChangeFilter:
                 if retain := estimate.player.id in lasting:
                     self.provisional[estimate.player.id] = estimate
             estimate.match, estimate.t = lobby.header.match, t
-            publications.append(seal(estimate, self._server, retain=retain))
+            publications.append(to_publication(estimate, self._server, retain=retain))
         return publications
 
     def final(
@@ -53,7 +53,7 @@ class ChangeFilter:
                 keep = estimate.player.id in lasting
                 self.provisional.pop(estimate.player.id, None)
             estimate.match, estimate.t, estimate.final = lobby.header.match, round(lobby.now, 3), True
-            publications.append(seal(estimate, self._server, retain=keep, durable=keep))
+            publications.append(to_publication(estimate, self._server, retain=keep, durable=keep))
         return publications
 
 
@@ -62,7 +62,7 @@ def _lasting(lobby: MatchSnapshot) -> set[str]:
 
 
 def _revision(skill: Skill, lobby: MatchSnapshot) -> int:
-    account = lobby.knowledge.book(ACCOUNTS).get(skill.player.id)
+    account = lobby.state_cache.table(ACCOUNTS).get(skill.player.id)
     return (account.revision if account else 0) * REVISIONS_PER_MATCH
 
 
@@ -78,14 +78,14 @@ def _gist(estimate: Estimate) -> object:
 
 
 def settled_skill(
-    knowledge: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
+    state_cache: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> Skill:
     """After their last finished match and, with a `date`, their time away since.
 
     Someone unknown has no name, and a newcomer's rating.
     """
-    account = knowledge.book(ACCOUNTS).get(player_id)
+    account = state_cache.table(ACCOUNTS).get(player_id)
     player = Player(id=player_id, name=account.name if account else "", verified=player_id.startswith("a-"))
-    skill = stored_rating(knowledge, player_id, game, kind, date).message(player, game, kind)
+    skill = stored_rating(state_cache, player_id, game, kind, date).message(player, game, kind)
     skill.revision, skill.final = (account.revision if account else 0) * REVISIONS_PER_MATCH, True
     return skill

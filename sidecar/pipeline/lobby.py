@@ -44,17 +44,17 @@ def describe(lobby: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lo
             for each in standings
         ],
         teams=_as_named_now(teams, lobby) if isinstance(teams, Teams) else None,
-        fights=_fights(lobby, sorted(each.id for each in standings)) if Fights in lobby.families else [],
+        fights=_fights(lobby, sorted(each.id for each in standings)) if Fights in lobby.extractors else [],
     )
 
 
 def _watch(lobby: MatchSnapshot, player: str) -> answers.Watched | None:
-    watch = lobby.knowledge.watched.get(player)
+    watch = lobby.state_cache.watched.get(player)
     return answers.Watched(reason=watch.reason, note=watch.note) if watch else None
 
 
 def _still_known(identity: Identity, lobby: MatchSnapshot) -> Identity:
-    accounts = lobby.knowledge.book(ACCOUNTS)
+    accounts = lobby.state_cache.table(ACCOUNTS)
     return identity.model_copy(update={"candidates": [c for c in identity.candidates if accounts.get(c.id)]})
 
 

@@ -18,7 +18,7 @@ from sidecar.match.clock import Clock
 from sidecar.match.match import Match, standings
 from sidecar.match.session import IDLE_S
 from sidecar.match.slots import Seats
-from sidecar.messages import Identity, MatchSummary, Publication, Teams, seal, topic_of
+from sidecar.messages import Identity, MatchSummary, Publication, Teams, to_publication, topic_of
 from sidecar.pipeline.alerts import AlertManager, is_allowed, is_dismissed
 from sidecar.pipeline.estimates import ChangeFilter, settled_skill
 from sidecar.pipeline.lobby import describe
@@ -39,7 +39,7 @@ class Context:
 
     server: str
     settings: AnalysisSettings
-    knowledge: StateCache
+    state_cache: StateCache
     analyses: Sequence[Analysis]
     wall_clock: Callable[[], float]
     enroll: bool
@@ -80,13 +80,15 @@ class MatchRunner:
         self._began = context.wall_clock() if context.live else 0.0
         self._first_live_play: float | None = None
         self.next_tick = clock.now + self._period
-        kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.families)
-        self._families = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
-        self._whole = [family for family in self._families.values() if not family.windowed]
-        self._observers = [family for family in self._families.values() if isinstance(family, Observer)]
-        self.match = Match(start, seats, clock.now, match_id or "", self._families.values())
-        self._resolver = Resolver(context.knowledge, include_bots=context.settings.include_bots)
-        self.announcer = ChangeFilter(context.server)
+        kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.extractors)
+        self._extractors = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
+        self._whole = [extractor for extractor in self._extractors.values() if not extractor.windowed]
+        self._observers = [
+            extractor for extractor in self._extractors.values() if isinstance(extractor, Observer)
+        ]
+        self.match = Match(start, seats, clock.now, match_id or "", self._extractors.values())
+        self._resolver = Resolver(context.state_cache, include_bots=context.settings.include_bots)
+        self.change_filter = ChangeFilter(context.server)
         self._cases_before: dict[str, Case | None] = {}
         self._torn_at: int | None = None
 
@@ -96,9 +98,9 @@ class MatchRunner:
 
     def withdraw_shorter(self, events: int, *, ended: bool, cut: bool = False) -> Iterator[Step]:
         """Once this chapter has gone past the end of a copy that was learned cut short."""
-        knowledge, marks = self._context.knowledge, self.match.opening.marks
-        if next(knowledge.fingerprints.cut_at(marks), None) and (
-            keys := outgrown(self._fingerprint(events, cut=cut), marks, knowledge, ended=ended)
+        state_cache, marks = self._context.state_cache, self.match.opening.marks
+        if next(state_cache.fingerprints.cut_at(marks), None) and (
+            keys := outgrown(self._fingerprint(events, cut=cut), marks, state_cache, ended=ended)
         ):
             yield Step(withdrawn=keys)
 
@@ -121,12 +123,12 @@ class MatchRunner:
             if self._context.periodic and (self._is_commonplace or not self._is_known):
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
-        for family in self.match.audience.rolling:
+        for extractor in self.match.dispatcher.rolling:
             for at in range(passed if passed < self._periods else self._periods):
-                family.roll(self.next_tick + at * self._period)
+                extractor.roll(self.next_tick + at * self._period)
         if self._ticks % self._periods + passed >= self._periods:
-            for family in self._whole:
-                family.roll(self.next_tick)
+            for extractor in self._whole:
+                extractor.roll(self.next_tick)
         self._ticks += passed
         self.next_tick = self.match.started + (self._ticks + 1) * self._period
         return step
@@ -139,11 +141,11 @@ class MatchRunner:
         opening.seal()
         fingerprint = self._fingerprint(events, cut=cut)
         seen_before = context.sightings.add(fingerprint)
-        self._key = key_of(fingerprint, seen_before, context.knowledge)
+        self._key = key_of(fingerprint, seen_before, context.state_cache)
         lobby, rows = self._last_lobby(seen_before)
         lasting = {member.player.id for member in lobby.members if member.remembered}
-        repeat = self._key in context.knowledge.learned
-        if repeat and lasting.isdisjoint(context.knowledge.watched):
+        repeat = self._key in context.state_cache.learned
+        if repeat and lasting.isdisjoint(context.state_cache.watched):
             return self._repeat(lobby, None)
         outcome = _joined([analysis.conclude(lobby) for analysis in context.analyses])
         rows += self._appearances(lobby, played=True)
@@ -152,10 +154,10 @@ class MatchRunner:
         if repeat:
             return self._repeat(lobby, record)
         findings = _fit_to_raise(outcome.findings, lobby, self._context.settings)
-        casebook = self._casebook(lobby)
-        cases = casebook.settle(findings, "Retracted: the rest of the match did not bear it out.")
-        cases += casebook.age(outcome.reassessed, cases)
-        publications = self.announcer.final(outcome.estimates, lobby, lasting)
+        alert_manager = self._alert_manager(lobby)
+        cases = alert_manager.settle(findings, "Retracted: the rest of the match did not bear it out.")
+        cases += alert_manager.age(outcome.reassessed, cases)
+        publications = self.change_filter.final(outcome.estimates, lobby, lasting)
         publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
         self._note_revised(cases)
         return Step(publications, cases, record, cases_before=self._cases_before if cut else {})
@@ -165,16 +167,16 @@ class MatchRunner:
         if not self.match.eventful:
             return Step()
         lobby, _ = self._last_lobby()
-        cases = self._casebook(lobby).settle([], "Retracted: it rested on a warm-up or a false start.")
+        cases = self._alert_manager(lobby).settle([], "Retracted: it rested on a warm-up or a false start.")
         # Known accounts get a row all the same, so that their ratings' revisions keep rising.
-        known = self._context.knowledge.book(ACCOUNTS)
+        known = self._context.state_cache.table(ACCOUNTS)
         rows = tuple(row for row in self._appearances(lobby, played=False) if known.get(row.key[0]))
         publications = [*self._take_back_ratings(lobby), *self._alerts(cases)]
         header = replace(lobby.header, key=digest("void", lobby.header.key))  # so that it is not "learned"
         return Step(publications, cases, MatchRecord(header, rows, _played_as(lobby)))
 
     def describe(self) -> answers.Lobby:
-        return describe(self._look(self._clock.now)[0], self.announcer.latest)
+        return describe(self._look(self._clock.now)[0], self.change_filter.latest)
 
     def _estimate(self, now: float) -> Step | None:
         # Once the last play has left the window, another look would say the same.
@@ -183,20 +185,20 @@ class MatchRunner:
         self._estimated = now
         lobby, _ = self._lobby(now)
         outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
-        publications = self.announcer.periodic(outcome.estimates, lobby, self._ticks + 1)
+        publications = self.change_filter.periodic(outcome.estimates, lobby, self._ticks + 1)
         # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
         findings = _fit_to_raise(
             outcome.findings if self.match.opening.key and not self._is_known else [],
             lobby,
             self._context.settings,
         )
-        cases = self._casebook(lobby).open_provisional(findings)
+        cases = self._alert_manager(lobby).open_provisional(findings)
         self._note_revised(cases)
         return Step(publications + self._alerts(cases), cases) if publications or cases else None
 
     @property
     def _is_known(self) -> bool:
-        return self.match.opening.key in self._context.knowledge.learned
+        return self.match.opening.key in self._context.state_cache.learned
 
     @property
     def _is_commonplace(self) -> bool:
@@ -208,7 +210,9 @@ class MatchRunner:
         return Fingerprint(
             opening=opening.key or "",
             events=events,
-            score=digest(*(f"{stay.kills}-{stay.deaths}" for stay in self.match.stays if stay.fought)),
+            score=digest(
+                *(f"{session.kills}-{session.deaths}" for session in self.match.sessions if session.fought)
+            ),
             previous=context.previous_key,
             origin=context.origin,
             commonplace=self._is_commonplace,
@@ -222,7 +226,7 @@ class MatchRunner:
 
     def _note_revised(self, cases: list[Case]) -> None:
         for case_id in (case.alert.case for case in cases):
-            self._cases_before.setdefault(case_id, self._context.knowledge.cases.get(case_id))
+            self._cases_before.setdefault(case_id, self._context.state_cache.cases.get(case_id))
 
     def _last_lobby(self, seen_before: int = 0) -> tuple[MatchSnapshot, list[Row]]:
         key = self.match.opening.seal()
@@ -250,7 +254,7 @@ class MatchRunner:
             duration_s=now - match.started,
             seen_at=self._first_live_play or self._began or None,
         )
-        resolution = self._resolver.resolve(match.stays, header, began=self._began)
+        resolution = self._resolver.resolve(match.sessions, header, began=self._began)
         window_start = max(match.started, self.next_tick - self._periods * self._period)
         clocked = self._clock.stamp is not None
         lobby = MatchSnapshot(
@@ -260,8 +264,8 @@ class MatchRunner:
             window_start,
             clocked,
             resolution.members,
-            context.knowledge,
-            self._families,
+            context.state_cache,
+            self._extractors,
             (Identity, Teams) if context.backlog else context.unread,
         )
         return lobby, resolution.rows
@@ -269,12 +273,14 @@ class MatchRunner:
     def _appearances(self, lobby: MatchSnapshot, *, played: bool) -> list[Row]:
         rows = []
         for member in lobby.members:
-            stay, player = member.stay, member.player
-            if member.remembered and (stay.fought or stay.actions):
-                score = (stay.played_s(lobby.now), stay.kills, stay.deaths) if played else (0.0, 0, 0)
+            session, player = member.session, member.player
+            if member.remembered and (session.fought or session.actions):
+                score = (
+                    (session.played_s(lobby.now), session.kills, session.deaths) if played else (0.0, 0, 0)
+                )
                 others = other_names(player, lobby.members)
                 seen = Appearance(
-                    player.name, player.verified, stay.bot, self._context.enroll, played, *score, others
+                    player.name, player.verified, session.bot, self._context.enroll, played, *score, others
                 )
                 rows.append(ACCOUNTS.row("", player.id, "", seen))
         return rows
@@ -282,22 +288,22 @@ class MatchRunner:
     def _take_back_ratings(self, lobby: MatchSnapshot) -> list[Publication]:
         """Replaces each retained rating that the match did not confirm with the stored one, or with none."""
         server, publications = self._context.server, []
-        for player, said in list(self.announcer.provisional.items()):
-            if lobby.knowledge.book(ACCOUNTS).get(player) is None:
+        for player, said in list(self.change_filter.provisional.items()):
+            if lobby.state_cache.table(ACCOUNTS).get(player) is None:
                 publications.append(
                     Publication(topic_of(server, said.subtopic()), "", retain=True, durable=True)
                 )
             else:
-                stored = settled_skill(lobby.knowledge, player, said.game, said.mode_kind)
-                publications += self.announcer.final([stored], lobby, {player})
+                stored = settled_skill(lobby.state_cache, player, said.game, said.mode_kind)
+                publications += self.change_filter.final([stored], lobby, {player})
         return publications
 
-    def _casebook(self, lobby: MatchSnapshot) -> AlertManager:
-        cases = self._context.knowledge.cases
+    def _alert_manager(self, lobby: MatchSnapshot) -> AlertManager:
+        cases = self._context.state_cache.cases
         return AlertManager(cases, lobby.header, round(lobby.now, 3), backlog=self._context.backlog)
 
     def _alerts(self, cases: list[Case]) -> list[Publication]:
-        return [seal(case.alert, self._context.server, durable=True) for case in cases]
+        return [to_publication(case.alert, self._context.server, durable=True) for case in cases]
 
     def _summary(self, lobby: MatchSnapshot, *, durable: bool = True) -> Publication:
         header = lobby.header
@@ -312,7 +318,7 @@ class MatchRunner:
             chapter=self.number,
             players=standings(lobby.members, has_teams=header.has_teams),
         )
-        return seal(summary, self._context.server, durable=durable)
+        return to_publication(summary, self._context.server, durable=durable)
 
 
 def _played_as(lobby: MatchSnapshot) -> dict[str, str]:
@@ -338,6 +344,8 @@ def _fit_to_raise(findings: list[Finding], lobby: MatchSnapshot, settings: Analy
         finding
         for finding in findings
         if not any(player.id in barred for player in finding.players)
-        and not is_allowed(finding, settings.allowed_pairs, lobby.knowledge.allowed)
-        and not is_dismissed(finding, lobby.knowledge.cases_on(finding.players[0].id), lobby.knowledge.merged)
+        and not is_allowed(finding, settings.allowed_pairs, lobby.state_cache.allowed)
+        and not is_dismissed(
+            finding, lobby.state_cache.cases_on(finding.players[0].id), lobby.state_cache.merged
+        )
     ]

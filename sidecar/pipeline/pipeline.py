@@ -52,7 +52,7 @@ AGGREGATES: tuple[Aggregate[Any, Any], ...] = (
     ACCOUNTS,
     RENAMES,
     SHARED_ACCOUNTS,
-    *(ledger for make in _ANALYSES.values() for ledger in make(AnalysisSettings()).ledgers),
+    *(aggregate for make in _ANALYSES.values() for aggregate in make(AnalysisSettings()).aggregates),
 )
 """Those of a disabled analysis too: what it stored must still be erased with the rest."""
 
@@ -72,7 +72,7 @@ class KillTally:
     no_room: int = 0
 
     def close(self, match: Match, *, void: bool) -> None:
-        deaths = sum(stay.deaths for stay in match.stays)
+        deaths = sum(session.deaths for session in match.sessions)
         if void:
             self.void += deaths
         else:
@@ -126,7 +126,7 @@ class Pipeline:
     def __init__(
         self,
         settings: AnalysisSettings,
-        knowledge: StateCache,
+        state_cache: StateCache,
         *,
         server: str = "game",
         analyses: Sequence[Analysis] | None = None,
@@ -138,7 +138,7 @@ class Pipeline:
         origin: Origin | None = None,
     ) -> None:
         chosen = enabled_analyses(settings) if analyses is None else analyses
-        self.context = Context(server, settings, knowledge, chosen, wall_clock, enroll, periodic, unread)
+        self.context = Context(server, settings, state_cache, chosen, wall_clock, enroll, periodic, unread)
         # A log may begin in mid-match, so play counts from the first event.
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
         self.context.game, self.context.mode_kind = state.game, state.mode_kind
@@ -216,7 +216,7 @@ class Pipeline:
     def under_way(self) -> Match | None:
         """None between matches, and in a log that has shown nothing of one yet."""
         match = self._chapter.match if self._chapter else None
-        return match if match and (match.stays or match.start != MatchStart(None)) else None
+        return match if match and (match.sessions or match.start != MatchStart(None)) else None
 
     def lobby(self) -> Lobby:
         """Asking changes nothing that is published later."""
@@ -224,12 +224,12 @@ class Pipeline:
 
     def provisional_ratings(self) -> Mapping[str, Skill]:
         """The latest ratings from the unfinished match, by player."""
-        return self._chapter.announcer.provisional if self._chapter else {}
+        return self._chapter.change_filter.provisional if self._chapter else {}
 
     def drop_rating(self, player: str) -> None:
         """Lets go of an erased player's provisional rating."""
         if self._chapter:
-            self._chapter.announcer.provisional.pop(player, None)
+            self._chapter.change_filter.provisional.pop(player, None)
 
     def _close(self, *, void: bool = False) -> None:
         if self._chapter is None:

@@ -27,9 +27,9 @@ class SeenMatches:
         return before
 
 
-def key_of(match: Fingerprint, seen_before: int, knowledge: StateCache) -> str:
+def key_of(match: Fingerprint, seen_before: int, state_cache: StateCache) -> str:
     """The key under which it is learned already, or else a free one."""
-    if not match.commonplace or not (others := _learned_alike(match, knowledge)):
+    if not match.commonplace or not (others := _learned_alike(match, state_cache)):
         return match.opening
     copies = [key for key, other in others if other is None or _looks_like(match, other)]
     if seen_before < len(copies):
@@ -39,20 +39,20 @@ def key_of(match: Fingerprint, seen_before: int, knowledge: StateCache) -> str:
             if other and other.events > match.events and match.is_placed_as(other):
                 return key
     keys = (digest(match.opening, str(number)) for number in range(len(others) + 1))
-    return next(key for key in keys if key not in knowledge.learned)
+    return next(key for key in keys if key not in state_cache.learned)
 
 
-def outgrown(match: Fingerprint, marks: Iterable[str], knowledge: StateCache, *, ended: bool) -> list[str]:
+def outgrown(match: Fingerprint, marks: Iterable[str], state_cache: StateCache, *, ended: bool) -> list[str]:
     """The keys of the cut copies that this one replaces."""
-    found = knowledge.fingerprints.cut_at(dict.fromkeys(marks))
+    found = state_cache.fingerprints.cut_at(dict.fromkeys(marks))
     return [key for key, cut in found if cut.is_outgrown_by(match, ended=ended)]
 
 
-def _learned_alike(match: Fingerprint, knowledge: StateCache) -> list[tuple[str, Fingerprint | None]]:
+def _learned_alike(match: Fingerprint, state_cache: StateCache) -> list[tuple[str, Fingerprint | None]]:
     """A match that version 0.1.0 learned has a key and no fingerprint."""
     opening = match.opening
-    bare = opening in knowledge.learned and opening not in knowledge.fingerprints.by_key
-    return [*([(opening, None)] if bare else []), *knowledge.fingerprints.opening_as(opening)]
+    bare = opening in state_cache.learned and opening not in state_cache.fingerprints.by_key
+    return [*([(opening, None)] if bare else []), *state_cache.fingerprints.opening_as(opening)]
 
 
 def _looks_like(match: Fingerprint, other: Fingerprint) -> bool:

@@ -10,17 +10,17 @@ from sidecar.ids import is_masked
 from sidecar.parsers import Reader
 from sidecar.pipeline import Boundary
 from sidecar.pipeline.pipeline import seats_in, with_seats
-from sidecar.privacy.masking import Hides, erased_in, seated_after, veil
+from sidecar.privacy.masking import Hides, erased_in, mask_events, seated_after
 from sidecar.state import StateCache
 from sidecar.store import Journal, Store
 from sidecar.store.erasure import Erasure
 from sidecar.store.journal import JournalInUse, journalled_servers
 
 
-def scrub(journal: Journal, knowledge: StateCache) -> list[Join]:
+def scrub(journal: Journal, state_cache: StateCache) -> list[Join]:
     """Masks everyone erased in all that the journal holds. Returns the seats after its last event."""
-    hides, kept = erased_in(knowledge), journal.recover()
-    seats, events = veil(seats_in(kept.resume), kept.events, hides)
+    hides, kept = erased_in(state_cache), journal.recover()
+    seats, events = mask_events(seats_in(kept.resume), kept.events, hides)
     seated = seated_after(seats, events)
     resume = kept.resume and with_seats(kept.resume, seats)
     reader = kept.reader and masked_reader(kept.reader, seated, hides)
@@ -39,8 +39,8 @@ def masked_reader(state: bytes, seated: Sequence[Join], hides: Hides) -> bytes:
 class MaskingJournal:
     """While nobody has been erased, it passes everything on as it is."""
 
-    def __init__(self, journal: Journal, knowledge: StateCache) -> None:
-        self._journal, self._knowledge = journal, knowledge
+    def __init__(self, journal: Journal, state_cache: StateCache) -> None:
+        self._journal, self._state_cache = journal, state_cache
         self._heeded: dict[str, float] = {}
         self._seated: list[Join] = []
         """As the journal has them, after its last event."""
@@ -53,11 +53,11 @@ class MaskingJournal:
 
         None if there was no erasure. One that is repeated may give an empty set.
         """
-        tombstones = self._knowledge.tombstones
+        tombstones = self._state_cache.tombstones
         is_news = bool(tombstones) and tombstones is not self._heeded
         if not (is_news or self._overdue):
             return None
-        self._seated = scrub(self._journal, self._knowledge)
+        self._seated = scrub(self._journal, self._state_cache)
         fresh = {digest for digest, _ in tombstones.items() - self._heeded.items()}
         self._heeded, self._overdue = tombstones, False
         return fresh if is_news else None
@@ -78,8 +78,8 @@ class MaskingJournal:
         seated: Sequence[Join] = self._seated
         if self._heeded:
             # The batch may begin in the match before.
-            hides = erased_in(self._knowledge, min(began, self._match_began))
-            before, events = veil(seated, events, hides)
+            hides = erased_in(self._state_cache, min(began, self._match_began))
+            before, events = mask_events(seated, events, hides)
             self._overdue |= before != seated  # a later name or a late GUID gave them away
             seated = seated_after(before, events)
             reader = masked_reader(reader, seated, hides)
@@ -88,7 +88,7 @@ class MaskingJournal:
 
     def trim(self, boundary: Boundary) -> None:
         if self._heeded:
-            seats, _ = veil(seats_in(boundary.resume), [], erased_in(self._knowledge))
+            seats, _ = mask_events(seats_in(boundary.resume), [], erased_in(self._state_cache))
             boundary = replace(boundary, resume=with_seats(boundary.resume, seats))
         self._journal.trim(boundary)
 
@@ -106,19 +106,19 @@ def scrub_journals(
     """
     waiting = [server for server in journalled_servers(state) if server not in skip]
     here = {*waiting, *skip}
-    knowledge, deadline = store.load() if waiting else StateCache(), time.monotonic() + wait_s
+    state_cache, deadline = store.load() if waiting else StateCache(), time.monotonic() + wait_s
     while True:
-        waiting = [server for server in waiting if not _scrubbed(store, state, server, knowledge)]
+        waiting = [server for server in waiting if not _scrubbed(store, state, server, state_cache)]
         left = waiting + [server for server in store.unscrubbed_anywhere() if server not in here]
         if not left or time.monotonic() >= deadline:
             return left
         time.sleep(0.1)
 
 
-def _scrubbed(store: Store, state: Path, server: str, knowledge: StateCache) -> bool:
+def _scrubbed(store: Store, state: Path, server: str, state_cache: StateCache) -> bool:
     try:
         with Journal(state, server) as journal:
-            scrub(journal, knowledge)
+            scrub(journal, state_cache)
     except JournalInUse:  # which took half a second to find out
         return store.is_scrubbed(server)
     return True

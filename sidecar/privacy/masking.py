@@ -15,9 +15,9 @@ Hides: TypeAlias = Callable[[str, str | None], bool]
 """Whether to mask the player with this name and account."""
 
 
-def erased_in(knowledge: StateCache, played_at: float = 0.0) -> Hides:
+def erased_in(state_cache: StateCache, played_at: float = 0.0) -> Hides:
     """Picks out whoever was erased after `played_at`, and has not come back since."""
-    accounts, shared = knowledge.book(ACCOUNTS), knowledge.book(SHARED_ACCOUNTS)
+    accounts, shared = state_cache.table(ACCOUNTS), state_cache.table(SHARED_ACCOUNTS)
 
     def hides(name: str, account: str | None) -> bool:
         if is_masked(name) or is_masked(account):
@@ -25,13 +25,15 @@ def erased_in(knowledge: StateCache, played_at: float = 0.0) -> Hides:
         player = account_id(account) if account else None
         if player is None or shared.get(player):
             player = name_id(name)
-        erased_at = knowledge.tombstones.get(tombstone(player), -1.0)
-        return erased_at >= played_at and not accounts.get(knowledge.person(player))
+        erased_at = state_cache.tombstones.get(tombstone(player), -1.0)
+        return erased_at >= played_at and not accounts.get(state_cache.person(player))
 
     return hides
 
 
-def veil(seated: Sequence[Join], events: Sequence[Event], hides: Hides) -> tuple[list[Join], list[Event]]:
+def mask_events(
+    seated: Sequence[Join], events: Sequence[Event], hides: Hides
+) -> tuple[list[Join], list[Event]]:
     """The seats and the events that follow them. A player is masked under every name that they wore."""
     everything: list[Event] = [*seated, *events]
     for tenure in _tenures(everything):

@@ -41,12 +41,12 @@ def drive_events(
         steps = pipeline.finish() if events is None else pipeline.feed(events, torn=type(events) is TornLine)
         for step in steps:
             if store is None:
-                context.knowledge.learn(step.record, step.cases)
+                context.state_cache.learn(step.record, step.cases)
             elif step.is_lasting:
                 stored = store.commit(step, server=context.server, send=False)
                 if not stored and step.record and step.record.fingerprint:
                     step = Step(boundary=step.boundary, repeat=True, relearned=step.relearned)
-                store.refresh(context.knowledge)
+                store.refresh(context.state_cache)
             if refit:
                 refit_after(step, pipeline, store)
             yield step

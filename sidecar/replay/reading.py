@@ -50,7 +50,7 @@ def _fault(path: Path) -> str | None:
             for batch in batches:
                 for at in range(0, len(batch.lines), 64):
                     reader.feed(batch.lines[at : at + 64])
-                    if reader.dialect:
+                    if reader.parser:
                         return None
     except SidecarError as error:
         return str(error)
@@ -69,7 +69,7 @@ class Reading:
     """How far one file has been read."""
 
     path: Path
-    dialect: str | None
+    parser: str | None
     lines: int
     unknown: int
     done: int
@@ -94,7 +94,7 @@ def read_events(
     """Batches of events, with None wherever a log ends and nothing carries on from it."""
     reader, last_t = Reader(), None
     for number, path in enumerate(logs):
-        if number and not _carries_on(path, reader.dialect, last_t):
+        if number and not _carries_on(path, reader.parser, last_t):
             yield None
             reader, last_t = Reader(), None
         reader.reset_counts()
@@ -106,7 +106,7 @@ def read_events(
             yield TornLine(events) if batch.torn and events else events
             if progress:
                 progress(_reading(path, reader, batch, skipped))
-        if reader.dialect is None and reader.unknown:
+        if reader.parser is None and reader.unknown:
             raise SidecarError(f"{path} is in no known dialect; those known are {KNOWN_DIALECTS}")
         if reader.faults and reader.unknown > reader.lines / 2:
             raise SidecarError(f"in {path}, {reader.faults[0]}")
@@ -116,7 +116,7 @@ def read_events(
 def _reading(path: Path, reader: Reader, last: Batch, skipped: int) -> Reading:
     return Reading(
         path,
-        reader.dialect,
+        reader.parser,
         reader.lines,
         reader.unknown,
         last.done,
@@ -129,7 +129,7 @@ def _reading(path: Path, reader: Reader, last: Batch, skipped: int) -> Reading:
     )
 
 
-def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:
+def _carries_on(path: Path, parser: str | None, last_t: float | None) -> bool:
     """Whether the file's clock takes up where the last one stopped, as after a rotation in mid-match."""
     if last_t is None or path == STANDARD_INPUT or not path.is_file():  # a pipe cannot be read twice
         return False
@@ -137,5 +137,5 @@ def _carries_on(path: Path, dialect: str | None, last_t: float | None) -> bool:
     for batch in read_finished(path):
         for event in probe.feed(batch.lines):
             if event.t is not None:
-                return probe.dialect == dialect and 0 <= event.t - last_t <= ROTATION_GAP_S
+                return probe.parser == parser and 0 <= event.t - last_t <= ROTATION_GAP_S
     return False

@@ -16,18 +16,18 @@ if TYPE_CHECKING:
 def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
     """Call it once the step is learned, and before the next is made. Calling it twice does no harm."""
     context = pipeline.context
-    knowledge, game = context.knowledge, context.game
+    state_cache, game = context.state_cache, context.game
     # A crash after a commit brings the match back as a repeat, with its refit still to do.
     if not (step.record or step.repeat) or "skill" not in context.settings.enabled:
         return
-    if (found := refit(knowledge, game)) is None:
+    if (found := refit(state_cache, game)) is None:
         return
     fitted = [Fitted(model_name(game), found.model, found.taught_by, found.inherits)] if found.model else []
     changes = [Fitted(note_name(game), found.note), *fitted]
     if store is None:
-        knowledge.models.update((each.name, each.data) for each in changes)
-    elif store.put_fitted(changes, knowledge):
-        store.refresh(knowledge)
+        state_cache.models.update((each.name, each.data) for each in changes)
+    elif store.put_fitted(changes, state_cache):
+        store.refresh(state_cache)
     else:  # it stays due, and the next match's end tries again
         return
     if found.verdicts:
@@ -35,5 +35,5 @@ def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
         log = structlog.get_logger()
         # An old log brings many refits, which would bury what was found in it.
         (log.info if context.live else log.debug)(
-            event, game=game, matches=len(knowledge.learned), **found.verdicts
+            event, game=game, matches=len(state_cache.learned), **found.verdicts
         )

@@ -21,23 +21,23 @@ VERDICTS = ("confirm", "dismiss", "undo")
 
 
 class AdminRepository:
-    def __init__(self, connection: Connection, ledgers: Aggregates) -> None:
-        self._connection, self._ledgers = connection, ledgers
+    def __init__(self, connection: Connection, aggregates: Aggregates) -> None:
+        self._connection, self._aggregates = connection, aggregates
 
     def excerpt(self, players: Collection[str]) -> StateCache:
-        return snapshot.excerpt(self._connection, self._ledgers, players)
+        return snapshot.excerpt(self._connection, self._aggregates, players)
 
     def history(
-        self, ledger: Aggregate[RowT, Any], players: Collection[str]
+        self, aggregate: Aggregate[RowT, Any], players: Collection[str]
     ) -> list[tuple[MatchHeader, str, RowT]]:
         """Each row of these accounts with its match and scope, in the order in which they were learned."""
         query = (
             select(matches.c.header, rows.c.scope, rows.c.data)
             .join(matches, matches.c.stamp == rows.c.stamp)
-            .where(rows.c.ledger == ledger.name, rows.c.player.in_(players))
+            .where(rows.c.ledger == aggregate.name, rows.c.player.in_(players))
             .order_by(rows.c.stamp, rows.c.ordinal)
         )
-        read_header, read_row = Decoder(MatchHeader).decode, Decoder(ledger.row_type).decode
+        read_header, read_row = Decoder(MatchHeader).decode, Decoder(aggregate.row_type).decode
         found = self._connection.execute(query)
         return [(read_header(header), scope, read_row(data)) for header, scope, data in found]
 
@@ -76,7 +76,7 @@ class AdminRepository:
     def refold(self, players: Collection[str]) -> None:
         stamp = self._stamp()
         note_removal(self._connection, stamp)
-        self._ledgers.rebuild(self._connection, players, stamp)
+        self._aggregates.rebuild(self._connection, players, stamp)
 
     def watches(self) -> dict[str, Watch]:
         """By the account that was named."""

@@ -35,7 +35,7 @@ _STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.
 
 
 def own_key(record: MatchRecord, row: Row) -> Key:
-    return row.ledger.rekeyed(row.key, record.played_as) or row.key
+    return row.aggregate.rekeyed(row.key, record.played_as) or row.key
 
 
 def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
@@ -45,13 +45,17 @@ def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
 class Aggregates:
     """The ledgers that this process knows. What other ledgers have stored is left as it is."""
 
-    def __init__(self, ledgers: Iterable[Aggregate[Any, Any]]) -> None:
+    def __init__(self, aggregates: Iterable[Aggregate[Any, Any]]) -> None:
         self.by_name: dict[str, Aggregate[Any, Any]] = {}
-        for ledger in ledgers:
-            if self.by_name.setdefault(ledger.name, ledger) is not ledger:
-                raise ValueError(f"two ledgers are named {ledger.name}")
-        self.read_state = {name: Decoder(ledger.state_type).decode for name, ledger in self.by_name.items()}
-        self._read_row = {name: Decoder(ledger.row_type).decode for name, ledger in self.by_name.items()}
+        for aggregate in aggregates:
+            if self.by_name.setdefault(aggregate.name, aggregate) is not aggregate:
+                raise ValueError(f"two ledgers are named {aggregate.name}")
+        self.read_state = {
+            name: Decoder(aggregate.state_type).decode for name, aggregate in self.by_name.items()
+        }
+        self._read_row = {
+            name: Decoder(aggregate.row_type).decode for name, aggregate in self.by_name.items()
+        }
 
     def draft(
         self, connection: Connection, record: MatchRecord, merged: Mapping[str, str], earlier: Draft
@@ -61,7 +65,7 @@ class Aggregates:
         It keeps from an `earlier` draft whatever started from the same state, so most of the work can be
         done before the writers' lock is taken.
         """
-        keys = [row.ledger.rekeyed(own_key(record, row), merged) for row in record.rows]
+        keys = [row.aggregate.rekeyed(own_key(record, row), merged) for row in record.rows]
         among = {
             "players": list({key[0] for key in keys if key}),
             "others": list({key[1] for key in keys if key}),
@@ -69,7 +73,7 @@ class Aggregates:
         stored = {found[:4]: found[4] for found in connection.execute(_STATES_AMONG, among).all()}
         draft: Draft = {}
         for ordinal, (row, key) in enumerate(zip(record.rows, keys, strict=True)):
-            name = row.ledger.name
+            name = row.aggregate.name
             if name not in self.by_name:
                 raise ValueError(f"the store was opened without the ledger {name}")
             if key is None:
@@ -78,7 +82,7 @@ class Aggregates:
             before = stored.get(place)
             if (after := earlier.get((ordinal, place, before))) is None:
                 state = None if before is None else self.read_state[name](before)
-                after = pack(row.ledger.fold(state, row.data, record.header))
+                after = pack(row.aggregate.fold(state, row.data, record.header))
             stored[place] = draft[ordinal, place, before] = after
         return draft
 
@@ -101,7 +105,7 @@ class Aggregates:
             place: after for (_, place, _), after in self.draft(connection, record, merged, earlier).items()
         }
         new_rows = [
-            (stamp, ordinal, *own_key(record, row), row.ledger.name, row.scope, pack(row.data))
+            (stamp, ordinal, *own_key(record, row), row.aggregate.name, row.scope, pack(row.data))
             for ordinal, row in enumerate(record.rows)
         ]
         upsert(connection, rows, new_rows)
@@ -124,16 +128,16 @@ class Aggregates:
         for name, scope, player, other, data, header in connection.execute(history):
             if header != current:
                 current, earlier = header, {}
-            ledger = self.by_name[name]
-            key = ledger.rekeyed((player, other), merged)
+            aggregate = self.by_name[name]
+            key = aggregate.rekeyed((player, other), merged)
             if key is None:
                 continue
             place = (*key, name, scope)
             row = self._read_row[name](data)
-            if ledger.repeated:
+            if aggregate.repeated:
                 for each in earlier.setdefault(place, []):
-                    row = ledger.repeated(each, row)
+                    row = aggregate.repeated(each, row)
                 earlier[place].append(row)
-            folded[place] = ledger.fold(folded.get(place), row, read_header(header))
+            folded[place] = aggregate.fold(folded.get(place), row, read_header(header))
         connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
         upsert(connection, states, [(*place, stamp, pack(state)) for place, state in folded.items()])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, select
 
-from sidecar.messages import Alert, Publication, Skill, seal
+from sidecar.messages import Alert, Publication, Skill, to_publication
 from sidecar.records import Case
 from sidecar.store import cases, merges, snapshot
 from sidecar.store.aggregates import Aggregates
@@ -21,11 +21,11 @@ _PLAYED_BETWEEN = (
 )
 
 
-def rebased(connection: Connection, ledgers: Aggregates, step: "Step", seen: int, stamp: int) -> "Step":
+def rebased(connection: Connection, aggregates: Aggregates, step: "Step", seen: int, stamp: int) -> "Step":
     """The step was made from the store at `seen`. Its match is stored at `stamp`; its cases not yet."""
     if stamp == seen + 1:
         return step
-    return _with_true_ratings(connection, ledgers, _with_later_cases(connection, step, seen), seen, stamp)
+    return _with_true_ratings(connection, aggregates, _with_later_cases(connection, step, seen), seen, stamp)
 
 
 def _with_later_cases(connection: Connection, step: "Step", seen: int) -> "Step":
@@ -62,7 +62,7 @@ def _after(theirs: Case, ours: Case) -> Case | None:
 
 
 def _with_true_ratings(
-    connection: Connection, ledgers: Aggregates, step: "Step", seen: int, stamp: int
+    connection: Connection, aggregates: Aggregates, step: "Step", seen: int, stamp: int
 ) -> "Step":
     """Someone who has meanwhile finished a match elsewhere is given the rating that holds both."""
     rated = {
@@ -77,13 +77,13 @@ def _with_true_ratings(
         return step
     from sidecar.pipeline.estimates import settled_skill
 
-    knowledge = snapshot.excerpt(connection, ledgers, overtaken)
+    state_cache = snapshot.excerpt(connection, aggregates, overtaken)
 
     def restated(publication: Publication) -> Publication:
         said = publication.message
         if not (publication.durable and isinstance(said, Skill) and said.player.id in overtaken):
             return publication
-        skill = settled_skill(knowledge, said.player.id, said.game, said.mode_kind)
+        skill = settled_skill(state_cache, said.player.id, said.game, said.mode_kind)
         skill.player, skill.match, skill.t = said.player, said.match, said.t
         skill.revision = max(skill.revision, said.revision)
         return _saying(publication, skill)
@@ -93,4 +93,6 @@ def _with_true_ratings(
 
 def _saying(publication: Publication, message: Alert | Skill) -> Publication:
     assert publication.message is not None
-    return seal(message, publication.message.server, retain=publication.retain, durable=publication.durable)
+    return to_publication(
+        message, publication.message.server, retain=publication.retain, durable=publication.durable
+    )

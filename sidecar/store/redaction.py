@@ -9,7 +9,7 @@ from msgspec.msgpack import decode
 from sqlalchemy import Connection, select, update
 
 from sidecar.ids import digest, player_id
-from sidecar.messages import ERASED_NAME, Alert, Publication, seal, topic_of
+from sidecar.messages import ERASED_NAME, Alert, Publication, to_publication, topic_of
 from sidecar.store.aggregates import pack
 from sidecar.store.schema import audit, cases, cut_cases, outbox, watches
 
@@ -43,7 +43,7 @@ def redacted_publication(publication: Publication, is_erased: Callable[[str], bo
     alert = publication.message
     if not isinstance(alert, Alert) or (clean := redacted(alert, is_erased)) is alert:
         return publication
-    return replace(publication, payload=seal(clean, alert.server).payload, message=clean)
+    return replace(publication, payload=to_publication(clean, alert.server).payload, message=clean)
 
 
 def redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None:
@@ -65,7 +65,7 @@ def redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None
     for place, server, topic, payload in connection.execute(waiting).all():
         alert = Alert.model_validate_json(payload)
         if (clean := redacted(alert, players.__contains__)) is not alert:
-            text = seal(clean, server).payload
+            text = to_publication(clean, server).payload
             change = update(outbox).values(payload=text, digest=digest(server, topic, text))
             connection.execute(change.where(outbox.c.stamp == place))
 

@@ -12,13 +12,13 @@ from sidecar.store.database import note_removal, take_stamps
 from sidecar.store.schema import rows, tombstones
 
 
-def relearn(connection: Connection, ledgers: Aggregates, record: MatchRecord, learned: int) -> bool:
+def relearn(connection: Connection, aggregates: Aggregates, record: MatchRecord, learned: int) -> bool:
     """`learned` is the match's stamp. Returns whether anyone's rows were missing."""
     merged = merges.merged(connection)
     watched = decisions.watched(connection, merged)
     stored = connection.execute(select(rows).where(rows.c.stamp == learned)).all()
     keyed = [(own_key(record, row), row) for row in record.rows]
-    absent = {key[0] for key, row in keyed if row.ledger is ACCOUNTS} - {row.player for row in stored}
+    absent = {key[0] for key, row in keyed if row.aggregate is ACCOUNTS} - {row.player for row in stored}
     wanted = {player for player in absent if merged.get(player, player) in watched}
     # Whatever the log's dates say, a match that was learned before an erasure is older than it.
     erased = set(connection.scalars(select(tombstones.c.digest).where(tombstones.c.stamp > learned)))
@@ -33,11 +33,11 @@ def relearn(connection: Connection, ledgers: Aggregates, record: MatchRecord, le
         for key, row in keyed
         if not wanted.isdisjoint(key)
         and (absent - wanted).isdisjoint(key)
-        and (place := (*key, row.ledger.name, row.scope)) not in held
+        and (place := (*key, row.aggregate.name, row.scope)) not in held
     ]
     first = max((row.ordinal for row in stored), default=-1) + 1
     upsert(connection, rows, [(learned, ordinal, *row) for ordinal, row in enumerate(missing, first)])
     (stamp,) = take_stamps(connection)
     note_removal(connection, stamp)
-    ledgers.rebuild(connection, wanted, stamp)
+    aggregates.rebuild(connection, wanted, stamp)
     return True

@@ -43,7 +43,7 @@ def newest_stamp(connection: Connection) -> int:
     return int(connection.execute(_COUNTER).one().stamp)
 
 
-def catch_up(connection: Connection, ledgers: Aggregates, knowledge: StateCache, seen: int) -> int:
+def catch_up(connection: Connection, aggregates: Aggregates, state_cache: StateCache, seen: int) -> int:
     """Applies every change stamped after `seen`, and returns the newest stamp."""
     stamp, last_removal = map(int, connection.execute(_COUNTER).one())
     if stamp == seen:
@@ -51,51 +51,53 @@ def catch_up(connection: Connection, ledgers: Aggregates, knowledge: StateCache,
     since = {"seen": seen}
     if last_removal > seen:
         if seen:
-            _drop_removed(connection, knowledge)
+            _drop_removed(connection, state_cache)
         if erased := {row.digest: row.erased_at for row in connection.execute(_TOMBSTONES, since)}:
-            knowledge.tombstones = knowledge.tombstones | erased
+            state_cache.tombstones = state_cache.tombstones | erased
     if last_removal > seen or decisions.any_since(connection, seen):
-        knowledge.merged = merges.merged(connection)
-        knowledge.watched = decisions.watched(connection, knowledge.merged)
-        knowledge.allowed = decisions.allowed(connection, knowledge.merged)
+        state_cache.merged = merges.merged(connection)
+        state_cache.watched = decisions.watched(connection, state_cache.merged)
+        state_cache.allowed = decisions.allowed(connection, state_cache.merged)
     changed = _STATES_OF_NEW_ROWS if seen and last_removal <= seen else _STATES
     for batch in connection.execute(changed, since).partitions(1000):
-        _put(ledgers, knowledge, batch)
-    if changed is _STATES_OF_NEW_ROWS and knowledge.merged:
-        for person in _folded_elsewhere(connection, knowledge.merged, seen):
-            _put(ledgers, knowledge, connection.execute(_STATES.where(states.c.player == person), since))
-    _catch_up_on_matches(connection, knowledge, seen, removals=last_removal > seen)
-    knowledge.cases.update((case.alert.case, case) for case in cases.since(connection, seen))
-    knowledge.models.update((name, data) for name, data in connection.execute(_MODELS, since))
+        _put(aggregates, state_cache, batch)
+    if changed is _STATES_OF_NEW_ROWS and state_cache.merged:
+        for person in _folded_elsewhere(connection, state_cache.merged, seen):
+            _put(aggregates, state_cache, connection.execute(_STATES.where(states.c.player == person), since))
+    _catch_up_on_matches(connection, state_cache, seen, removals=last_removal > seen)
+    state_cache.cases.update((case.alert.case, case) for case in cases.since(connection, seen))
+    state_cache.models.update((name, data) for name, data in connection.execute(_MODELS, since))
     return stamp
 
 
-def excerpt(connection: Connection, ledgers: Aggregates, players: Iterable[str]) -> StateCache:
+def excerpt(connection: Connection, aggregates: Aggregates, players: Iterable[str]) -> StateCache:
     """The states that are about one of these players alone."""
-    knowledge = StateCache()
+    state_cache = StateCache()
     own = _STATES.where(states.c.player.in_(players), states.c.other == "")
-    _put(ledgers, knowledge, connection.execute(own, {"seen": 0}))
-    return knowledge
+    _put(aggregates, state_cache, connection.execute(own, {"seen": 0}))
+    return state_cache
 
 
-def _catch_up_on_matches(connection: Connection, knowledge: StateCache, seen: int, *, removals: bool) -> None:
-    known, before = knowledge.fingerprints, len(knowledge.learned)
+def _catch_up_on_matches(
+    connection: Connection, state_cache: StateCache, seen: int, *, removals: bool
+) -> None:
+    known, before = state_cache.fingerprints, len(state_cache.learned)
     if removals and known.by_key:
         for key in known.by_key.keys() - set(connection.scalars(_LOADED)):
             known.discard(key)
-            knowledge.learned.discard(key)
-    knowledge.learned.update(connection.scalars(_MATCHES, {"seen": seen}))
-    if removals or len(knowledge.learned) != before:
+            state_cache.learned.discard(key)
+    state_cache.learned.update(connection.scalars(_MATCHES, {"seen": seen}))
+    if removals or len(state_cache.learned) != before:
         for key, data in connection.execute(_FINGERPRINTS, {"seen": seen}):
             known.put(key, decode(data, type=Fingerprint))
         last = known.by_key.get(connection.scalar(_LAST_MATCH) or "") if known.by_key else None
-        knowledge.ends_in_cut = bool(last and last.cut)
+        state_cache.ends_in_cut = bool(last and last.cut)
 
 
-def _put(ledgers: Aggregates, knowledge: StateCache, found: Iterable[Sequence[Any]]) -> None:
+def _put(aggregates: Aggregates, state_cache: StateCache, found: Iterable[Sequence[Any]]) -> None:
     for name, scope, player, other, data in found:
-        if ledger := ledgers.by_name.get(name):
-            knowledge.book(ledger, scope).put((player, other), ledgers.read_state[name](data))
+        if aggregate := aggregates.by_name.get(name):
+            state_cache.table(aggregate, scope).put((player, other), aggregates.read_state[name](data))
 
 
 def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: int) -> set[str]:
@@ -104,16 +106,16 @@ def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: i
     return {merged.get(player, player) for key in keys for player in key if player}
 
 
-def _drop_removed(connection: Connection, knowledge: StateCache) -> None:
+def _drop_removed(connection: Connection, state_cache: StateCache) -> None:
     """Compares keys, because a list of what was deleted would itself name the erased."""
-    missing = {name: set(book.states) for name, book in knowledge.books.items()}
+    missing = {name: set(table.states) for name, table in state_cache.tables.items()}
     for name, scope, player, other in connection.execute(_PLACES):
         if keys := missing.get((name, scope)):
             keys.discard((player, other))
     for name, keys in missing.items():
         for key in keys:
-            knowledge.books[name].put(key, None)
-    for case in knowledge.cases.keys() - set(connection.scalars(select(schema.cases.c.id))):
-        del knowledge.cases[case]
-    for model in knowledge.models.keys() - set(connection.scalars(select(models.c.name))):
-        del knowledge.models[model]
+            state_cache.tables[name].put(key, None)
+    for case in state_cache.cases.keys() - set(connection.scalars(select(schema.cases.c.id))):
+        del state_cache.cases[case]
+    for model in state_cache.models.keys() - set(connection.scalars(select(models.c.name))):
+        del state_cache.models[model]

@@ -55,8 +55,8 @@ _SITUATION = select(
 class Store:
     """Each method is one transaction. Several threads may share a store, and several processes its state."""
 
-    def __init__(self, state: State, ledgers: Iterable[Aggregate[Any, Any]]) -> None:
-        self._ledgers = Aggregates(ledgers)
+    def __init__(self, state: State, aggregates: Iterable[Aggregate[Any, Any]]) -> None:
+        self._aggregates = Aggregates(aggregates)
         self._database = Database(state)
         self._is_remote = isinstance(state, DatabaseUrl)
         self.notices = Notices(self._database)
@@ -96,18 +96,20 @@ class Store:
         self._database.stop_waiting_for_locks()
 
     def load(self) -> StateCache:
-        knowledge = StateCache()
-        self.refresh(knowledge)
-        return knowledge
+        state_cache = StateCache()
+        self.refresh(state_cache)
+        return state_cache
 
-    def refresh(self, knowledge: StateCache) -> None:
+    def refresh(self, state_cache: StateCache) -> None:
         """Brings in what any process has changed. No other thread may read the knowledge meanwhile."""
-        if (seen := self._database.ask(snapshot.newest_stamp)) == self._seen.get(knowledge):
+        if (seen := self._database.ask(snapshot.newest_stamp)) == self._seen.get(state_cache):
             self._last_refresh = seen
             return
         with self._database.reading() as connection:
-            seen = snapshot.catch_up(connection, self._ledgers, knowledge, self._seen.get(knowledge, 0))
-            self._seen[knowledge] = self._last_refresh = seen
+            seen = snapshot.catch_up(
+                connection, self._aggregates, state_cache, self._seen.get(state_cache, 0)
+            )
+            self._seen[state_cache] = self._last_refresh = seen
 
     def commit(self, step: "Step", *, server: str, send: bool) -> bool:
         """Stores a step whole. If its match is already learned, returns False, and at most sets `relearned`.
@@ -130,11 +132,11 @@ class Store:
         draft: Draft = {}
         if record and self._is_remote:  # a whole fleet waits for the lock
             draft = self._database.ask(
-                lambda connection: self._ledgers.draft(connection, record, self._merged, {})
+                lambda connection: self._aggregates.draft(connection, record, self._merged, {})
             )
         with self._database.writing() as connection:
             for cut in step.withdrawn:
-                withdrawal.withdraw(connection, self._ledgers, cut)
+                withdrawal.withdraw(connection, self._aggregates, cut)
             if step.review:
                 given.relearned = self._relearn(connection, step.review)
             found = connection.execute(_SITUATION, {"server": server, "key": key}).one()
@@ -157,9 +159,9 @@ class Store:
                 step = decisions.without_overruled(connection, step, seen, self._merged)
             upsert(connection, servers, [(server, stamp)])
             if step.record is not None:
-                self._ledgers.fold(connection, step.record, stamp, self._merged, draft)
+                self._aggregates.fold(connection, step.record, stamp, self._merged, draft)
                 copies.save(connection, step.record, stamp)
-            step = conflicts.rebased(connection, self._ledgers, step, seen, stamp)
+            step = conflicts.rebased(connection, self._aggregates, step, seen, stamp)
             cases.save(connection, step.cases, stamp)
             withdrawal.prepare(connection, step, sent=send)
             durable = [each for each in step.publications if each.durable]
@@ -181,19 +183,19 @@ class Store:
         if ours is None or (theirs := copies.fingerprint_of(connection, key)) is None:
             return None
         if theirs.is_outgrown_by(ours, ended=True):
-            withdrawal.withdraw(connection, self._ledgers, key)
+            withdrawal.withdraw(connection, self._aggregates, key)
             return record
         return None if ours.may_share_log(theirs) else copies.under_own_key(record, server)
 
     def _relearn(self, connection: Connection, record: MatchRecord) -> bool:
         learned = connection.scalar(select(matches.c.stamp).where(matches.c.key == record.header.key))
-        return learned is not None and relearning.relearn(connection, self._ledgers, record, learned)
+        return learned is not None and relearning.relearn(connection, self._aggregates, record, learned)
 
     @contextmanager
-    def desk(self, *, writing: bool = False) -> Iterator[AdminRepository]:
+    def admin(self, *, writing: bool = False) -> Iterator[AdminRepository]:
         """One transaction for an admin's question or decision. Call nothing else on the store within it."""
         with self._database.writing() if writing else self._database.reading() as connection:
-            yield AdminRepository(connection, self._ledgers)
+            yield AdminRepository(connection, self._aggregates)
 
     def pending(self, server: str, limit: int) -> list[tuple[int, Publication]]:
         """The oldest messages in the outbox, each with the id by which to acknowledge it."""
@@ -245,10 +247,10 @@ class Store:
         with self._database.writing() as connection:
             return erasure.opt_in(connection, _players(ids))
 
-    def note_scrubbed(self, server: str, knowledge: StateCache, rated: Iterable[str]) -> None:
+    def note_scrubbed(self, server: str, state_cache: StateCache, rated: Iterable[str]) -> None:
         """The server's journal heeds this knowledge. `rated` are erased players whose rating it had sent."""
         with self._database.writing() as connection:
-            upsert(connection, scrubs, [(server, self._seen.get(knowledge, 0))])
+            upsert(connection, scrubs, [(server, self._seen.get(state_cache, 0))])
             outbox.enqueue(connection, server, [erasure.skill_clearing(server, each) for each in rated])
 
     def is_scrubbed(self, server: str) -> bool:
@@ -268,7 +270,7 @@ class Store:
         with self._database.writing() as connection:
             erased = erasure.erase(connection, players, even_watched=even_watched, opt_out=opt_out)
             if erased.found or opt_out:
-                AdminRepository(connection, self._ledgers).record("forget", [], None, "", by)
+                AdminRepository(connection, self._aggregates).record("forget", [], None, "", by)
         try:
             self._database.rewrite()
             if not self._database.empty_log():

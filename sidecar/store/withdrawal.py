@@ -7,7 +7,7 @@ from msgspec.msgpack import decode
 from sqlalchemy import Connection, delete, select, update
 
 from sidecar.match.aggregates import ACCOUNTS
-from sidecar.messages import Alert, Publication, Skill, seal, topic_of
+from sidecar.messages import Alert, Publication, Skill, to_publication, topic_of
 from sidecar.records import Case, MatchHeader
 from sidecar.store import cases, copies, merges, notices, outbox, schema, snapshot
 from sidecar.store.aggregates import Aggregates, pack
@@ -31,7 +31,7 @@ def prepare(connection: Connection, step: "Step", *, sent: bool) -> None:
         connection.execute(cut_cases.insert().values(value))
 
 
-def withdraw(connection: Connection, ledgers: Aggregates, key: str) -> None:
+def withdraw(connection: Connection, aggregates: Aggregates, key: str) -> None:
     """Does nothing if another process has completed the match meanwhile."""
     match = copies.fingerprint_of(connection, key)
     if match is None or match.cut is None:
@@ -44,9 +44,9 @@ def withdraw(connection: Connection, ledgers: Aggregates, key: str) -> None:
     connection.execute(delete(rows).where(rows.c.stamp == learned))
     for table in (matches, fingerprints):
         connection.execute(delete(table).where(table.c.key == key))
-    ledgers.rebuild(connection, players, stamp)
+    aggregates.rebuild(connection, players, stamp)
     _restore_cases(connection, key, header.match, stamp)
-    _restore_ratings(connection, ledgers, header, players)
+    _restore_ratings(connection, aggregates, header, players)
 
 
 def drop_provisional(connection: Connection, match: str) -> None:
@@ -82,7 +82,7 @@ def _restore_cases(connection: Connection, key: str, match: str, stamp: int) -> 
 
 
 def _restore_ratings(
-    connection: Connection, ledgers: Aggregates, header: MatchHeader, players: Collection[str]
+    connection: Connection, aggregates: Aggregates, header: MatchHeader, players: Collection[str]
 ) -> None:
     """The longer copy may be read under another server's name, or turn out to be void."""
     from sidecar.analysis.skill import mode_kind
@@ -91,12 +91,12 @@ def _restore_ratings(
     merged = merges.merged(connection)
     people = {merged.get(player, player) for player in players}
     topics = {topic_of(header.server, f"{Skill.channel}/{person}"): person for person in people}
-    knowledge, restored = snapshot.excerpt(connection, ledgers, people), []
+    state_cache, restored = snapshot.excerpt(connection, aggregates, people), []
     kept = select(retained.c.topic).where(retained.c.server == header.server, retained.c.topic.in_(topics))
     for topic in sorted(connection.scalars(kept)):
-        if knowledge.book(ACCOUNTS).get(topics[topic]):
-            skill = settled_skill(knowledge, topics[topic], header.game, mode_kind(header))
-            restored.append(seal(skill, header.server, retain=True, durable=True))
+        if state_cache.table(ACCOUNTS).get(topics[topic]):
+            skill = settled_skill(state_cache, topics[topic], header.game, mode_kind(header))
+            restored.append(to_publication(skill, header.server, retain=True, durable=True))
         else:
             restored.append(Publication(topic, "", retain=True, durable=True))
     outbox.keep_retained(connection, header.server, restored)

@@ -6,7 +6,7 @@ from sidecar.api.arguments import checked
 from sidecar.api.verbs import DECISIONS, QUESTIONS
 from sidecar.events import Join
 from sidecar.ids import account_id, digest
-from sidecar.messages import Alert, Player, seal
+from sidecar.messages import Alert, Player, to_publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.records import Case
 from sidecar.settings import AnalysisSettings
@@ -31,17 +31,17 @@ def match(seed, *names, **options):
     ]
 
 
-def steps(knowledge, events):
-    return Pipeline(AnalysisSettings(), knowledge, periodic=False).feed(events)
+def steps(state_cache, events):
+    return Pipeline(AnalysisSettings(), state_cache, periodic=False).feed(events)
 
 
-def play(store, knowledge, *matches):
+def play(store, state_cache, *matches):
     taken = []
     for events in matches:
-        store.refresh(knowledge)
-        for step in steps(knowledge, events):
+        store.refresh(state_cache)
+        for step in steps(state_cache, events):
             store.commit(step, server="game", send=False)
-            store.refresh(knowledge)
+            store.refresh(state_cache)
             taken.append(step)
     return taken
 
@@ -60,7 +60,7 @@ def alias_step(new, known, kind="alias", revision=1):
         reason=f"{new} plays like {known}.",
         evidence={},
     )
-    return Step([seal(alert, "game", durable=True)], [Case(alert)])
+    return Step([to_publication(alert, "game", durable=True)], [Case(alert)])
 
 
 def raise_alias(store, new, known, kind="alias"):
@@ -71,6 +71,6 @@ def raise_alias(store, new, known, kind="alias"):
 
 def ask(store, verb, **given):
     shape, work = (QUESTIONS | DECISIONS)[verb]
-    knowledge = store.load()
-    with store.desk(writing=verb in DECISIONS) as desk:
-        return work(desk, knowledge, checked(shape, given))
+    state_cache = store.load()
+    with store.admin(writing=verb in DECISIONS) as admin:
+        return work(admin, state_cache, checked(shape, given))

@@ -21,8 +21,8 @@ def store(tmp_path):
         yield store
 
 
-def pact(store, knowledge, *names, seeds=range(6)):
-    play(store, knowledge, *(match(seed, *names, seconds=200, pact=(0, 1)) for seed in seeds))
+def pact(store, state_cache, *names, seeds=range(6)):
+    play(store, state_cache, *(match(seed, *names, seconds=200, pact=(0, 1)) for seed in seeds))
     return ask(store, "alerts", kind="pact")
 
 

@@ -24,8 +24,8 @@ def store(tmp_path):
 
 
 def read(store, events, at, *, date=None, live=False):
-    knowledge = store.load()
-    pipeline = Pipeline(AnalysisSettings(), knowledge, periodic=False, wall_clock=lambda: at)
+    state_cache = store.load()
+    pipeline = Pipeline(AnalysisSettings(), state_cache, periodic=False, wall_clock=lambda: at)
     pipeline.context.live = live
     steps = list(pipeline.feed([replace(events[0], date=date), *events[1:]]))
     for step in steps:
@@ -52,11 +52,11 @@ def test_time_passes_between_dated_matches_that_follow_an_undated_one(store):
     later = MAY_2012 + sequential_test.HALF_LIFE_S
     for seed, date in enumerate((None, MAY_2012, later, MAY_2012 + HOUR)):
         read(store, match(seed, "Ada"), MIDNIGHT, date=date)
-    knowledge = store.load()
-    for ledger, scope in ((RATINGS, "invented/ffa"), (PAIRS, "invented")):
-        assert {state.date for state in knowledge.book(ledger, scope).states.values()} == {later}
-    with store.desk() as desk:
-        headers = [header for header, _, _ in desk.history(ACCOUNTS, [id_of("Ada")])]
+    state_cache = store.load()
+    for aggregate, scope in ((RATINGS, "invented/ffa"), (PAIRS, "invented")):
+        assert {state.date for state in state_cache.table(aggregate, scope).states.values()} == {later}
+    with store.admin() as admin:
+        headers = [header for header, _, _ in admin.history(ACCOUNTS, [id_of("Ada")])]
     state = None
     for header in headers:
         state = sequential_test.fold(state, sequential_test.Excess(5, 1.0, 9, 2.0, 0.1, ()), header)

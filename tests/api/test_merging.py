@@ -34,71 +34,71 @@ def store(state):
 
 
 @pytest.fixture
-def knowledge(store):
+def state_cache(store):
     known = store.load()
     play(store, known, match(0, "Ada"), match(1, "Ada", "Bo"), match(2, "Bo"), match(3, "Cy"))
     return known
 
 
-def books(store):
+def tables(store):
     return contents(store.load())[0]
 
 
 def matches(store):
-    accounts = store.load().book(ACCOUNTS)
+    accounts = store.load().table(ACCOUNTS)
     return [account.matches if (account := accounts.get(each)) else None for each in (ADA, BO, CY)]
 
 
-def test_a_merge_folds_both_accounts_into_one_and_undo_restores_every_state(store, knowledge):
-    before, case = books(store), raise_alias(store, "Bo", "Ada")
+def test_a_merge_folds_both_accounts_into_one_and_undo_restores_every_state(store, state_cache):
+    before, case = tables(store), raise_alias(store, "Bo", "Ada")
     assert tuple(sorted((ADA, BO))) in before[PAIRS.name, "invented"]
     ask(store, "confirm", case=case)
-    store.refresh(knowledge)
-    assert contents(knowledge)[0] == books(store)
-    assert not [key for states in books(store).values() for key in states if BO in key or key[0] == key[1]]
-    pairs = knowledge.book(PAIRS, "invented").states
+    store.refresh(state_cache)
+    assert contents(state_cache)[0] == tables(store)
+    assert not [key for states in tables(store).values() for key in states if BO in key or key[0] == key[1]]
+    pairs = state_cache.table(PAIRS, "invented").states
     assert all(one < other for one, other in pairs)
     assert len(pairs[tuple(sorted((ADA, id_of("Pelko"))))].latest) == 4
     shown = ask(store, "player", player=guid("Bo"))
     assert (shown.id, shown.accounts, set(shown.names)) == (ADA, [ADA, BO], {"Ada", "Bo"})
     assert shown.history[0].rating == shown.ratings[0].rating
     ask(store, "undo", case=case)
-    store.refresh(knowledge)
-    assert contents(knowledge)[0] == books(store) == before
+    store.refresh(state_cache)
+    assert contents(state_cache)[0] == tables(store) == before
 
 
-def test_a_match_that_both_played_before_the_merge_is_one_match(store, knowledge):
+def test_a_match_that_both_played_before_the_merge_is_one_match(store, state_cache):
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"))
     shown = ask(store, "player", player=ADA)
     assert (shown.matches, shown.ratings[0].matches) == (3, 3)
 
 
-def test_later_play_counts_for_the_person_and_goes_back_to_its_account(store, knowledge):
+def test_later_play_counts_for_the_person_and_goes_back_to_its_account(store, state_cache):
     case = raise_alias(store, "Bo", "Ada")
     ask(store, "confirm", case=case)
-    said = [each for step in play(store, knowledge, match(4, "Bo")) for each in step.publications]
+    said = [each for step in play(store, state_cache, match(4, "Bo")) for each in step.publications]
     assert any(isinstance(each.message, Skill) and each.message.player.id == ADA for each in said)
     assert not any(BO in each.payload for each in said)
-    live = contents(knowledge)[0]
-    assert (matches(store), live) == ([4, None, 1], books(store))
+    live = contents(state_cache)[0]
+    assert (matches(store), live) == ([4, None, 1], tables(store))
     refold(store, [ADA])
-    assert books(store) == live
+    assert tables(store) == live
     ask(store, "dismiss", case=case)
     assert matches(store) == [2, 3, 1]
-    assert all(one < other for one, other in books(store)[PAIRS.name, "invented"])
+    assert all(one < other for one, other in tables(store)[PAIRS.name, "invented"])
 
 
-def test_two_accounts_of_one_person_in_one_match_count_once(store, knowledge):
+def test_two_accounts_of_one_person_in_one_match_count_once(store, state_cache):
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"))
     said = [
-        each.message for step in play(store, knowledge, match(4, "Ada", "Bo")) for each in step.publications
+        each.message for step in play(store, state_cache, match(4, "Ada", "Bo")) for each in step.publications
     ]
     ids = [player.id for player in said[-1].players]
     assert (matches(store), ids.count(ADA), len(set(ids))) == ([4, None, 1], 1, 6)
 
 
-def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, knowledge):
-    before = books(store)
+def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, state_cache):
+    before = tables(store)
     cases = [raise_alias(store, *pair) for pair in (("Cy", "Bo"), ("Bo", "Ada"), ("Ada", "Cy"))]
     for case in cases:
         ask(store, "confirm", case=case)
@@ -108,10 +108,10 @@ def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, knowledge):
     ask(store, "undo", case=cases[2])
     assert matches(store) == [3, None, 1]
     ask(store, "undo", case=cases[1])
-    assert books(store) == before
+    assert tables(store) == before
 
 
-def test_retained_ratings_follow_a_merge_and_its_undoing(store, knowledge):
+def test_retained_ratings_follow_a_merge_and_its_undoing(store, state_cache):
     def retained():
         ratings = {
             each.topic.rpartition("/")[2]: json.loads(each.payload) for each in store.retained("game", 99)
@@ -128,10 +128,10 @@ def test_retained_ratings_follow_a_merge_and_its_undoing(store, knowledge):
     assert all(last_word[f"sidecar/game/skill/{player}"] for player in (ADA, BO))
 
 
-def test_a_step_made_before_a_decision_does_not_overrule_it(store, knowledge, state):
+def test_a_step_made_before_a_decision_does_not_overrule_it(store, state_cache, state):
     case = raise_alias(store, "Bo", "Ada")
-    store.refresh(knowledge)
-    (ending,) = [step for step in steps(knowledge, match(4, "Bo")) if step.record]
+    store.refresh(state_cache)
+    (ending,) = [step for step in steps(state_cache, match(4, "Bo")) if step.record]
     update = alias_step("Bo", "Ada", revision=2)
     ending.cases += update.cases
     ending.publications += update.publications
@@ -145,21 +145,21 @@ def test_a_step_made_before_a_decision_does_not_overrule_it(store, knowledge, st
     assert not [each for each in store.retained("game", 99) if BO in each.topic]
 
 
-def test_a_watch_covers_the_person_and_stays_with_its_account(store, knowledge):
+def test_a_watch_covers_the_person_and_stays_with_its_account(store, state_cache):
     ask(store, "watch", ids=[guid("Bo")], reason="banned", note="wallhack")
     ask(store, "watch", ids=[ADA])
     case = raise_alias(store, "Bo", "Ada")
     ask(store, "confirm", case=case)
-    store.refresh(knowledge)
-    assert knowledge.watched == {ADA: Watch("banned", "wallhack")}
+    store.refresh(state_cache)
+    assert state_cache.watched == {ADA: Watch("banned", "wallhack")}
     ask(store, "undo", case=case)
-    store.refresh(knowledge)
-    assert knowledge.watched == {ADA: Watch("watched"), BO: Watch("banned", "wallhack")}
+    store.refresh(state_cache)
+    assert state_cache.watched == {ADA: Watch("watched"), BO: Watch("banned", "wallhack")}
     with pytest.raises(SidecarError, match=f"is a name.*{BO}"):
         ask(store, "unwatch", ids=["bo"])
 
 
-def test_a_dismissal_holds_for_the_people_in_either_order_and_under_a_merged_id(store, knowledge):
+def test_a_dismissal_holds_for_the_people_in_either_order_and_under_a_merged_id(store, state_cache):
     ask(store, "dismiss", case=raise_alias(store, "Cy", "Bo"))
     finding = Finding("watchlist", alias_step("Ada", "Cy").cases[0].alert.players, 0.9, "", {})
     assert not is_dismissed(finding, store.load().cases.values(), {})
@@ -167,21 +167,21 @@ def test_a_dismissal_holds_for_the_people_in_either_order_and_under_a_merged_id(
 
 
 def test_a_dismissed_pact_is_not_raised_again_on_a_merged_account(store):
-    knowledge = store.load()
+    state_cache = store.load()
 
     def pacts(name, seeds):
         played = play(
-            store, knowledge, *(match(seed, name, "Cy", seconds=200, pact=(0, 1)) for seed in seeds)
+            store, state_cache, *(match(seed, name, "Cy", seconds=200, pact=(0, 1)) for seed in seeds)
         )
         return [case.alert for step in played for case in step.cases if case.alert.kind == "pact"]
 
-    play(store, knowledge, match(99, "Ada"))
+    play(store, state_cache, match(99, "Ada"))
     ask(store, "dismiss", case=pacts("Bo", range(6))[-1].case)
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"))
     assert pacts("Ada", range(6, 9)) == []
 
 
-def test_forgetting_either_account_erases_the_person_and_the_notes(store, knowledge, state):
+def test_forgetting_either_account_erases_the_person_and_the_notes(store, state_cache, state):
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"), note="owned up in chat")
     ask(store, "note", player=ADA, note="plays on Sundays")
     store.forget([BO])

@@ -35,7 +35,9 @@ def test_a_stored_profile_is_put_into_words_once_there_is_enough_of_it(store):
     assert first.phrase == first.habit == "often fights with railgun"
     assert first.value > first.usual
     assert "often fights with railgun" not in [h.phrase for h in ask(store, "player", player="Pelko").habits]
-    stored = [row for step in steps if step.record for row in step.record.rows if row.ledger is HABIT_NAMES]
+    stored = [
+        row for step in steps if step.record for row in step.record.rows if row.aggregate is HABIT_NAMES
+    ]
     assert not any("weapon:railgun" in row.data.names for row in stored), "a name is stored once"
 
 
@@ -51,9 +53,9 @@ def test_a_server_has_its_own_inbox_unless_all_are_asked_for(store):
         step = alias_step(name, "Ada")
         step.cases[0].alert.server = server
         store.commit(step, server=server, send=False)
-    knowledge = store.load()
-    with store.desk() as desk:
-        own, every = (alerts(desk, knowledge, AlertsQuery(all_servers=a), "ffa") for a in (False, True))
+    state_cache = store.load()
+    with store.admin() as admin:
+        own, every = (alerts(admin, state_cache, AlertsQuery(all_servers=a), "ffa") for a in (False, True))
     assert [[alert.server for alert in found] for found in (own, every)] == [["ffa"], ["ctf", "ffa"]]
 
 

@@ -14,8 +14,8 @@ MATCHES = [native(free_for_all(seed, seconds=200, pact=(0, 1))) for seed in rang
 
 def learned(state):
     with Store(state, AGGREGATES) as store:
-        books, cases, matches, *_ = contents(store.load())
-    accounts = {key: account.matches for key, account in books["accounts", ""].items()}
+        tables, cases, matches, *_ = contents(store.load())
+    accounts = {key: account.matches for key, account in tables["accounts", ""].items()}
     return accounts, set(cases), matches
 
 

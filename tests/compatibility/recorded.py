@@ -39,25 +39,25 @@ def answer(state, verb, given):
 
 def answers(state, questions):
     with Store(state, AGGREGATES) as store:
-        knowledge = store.load()
-        with store.desk() as desk:
+        state_cache = store.load()
+        with store.admin() as admin:
             asked = [(*QUESTIONS[verb], given) for verb, given in questions]
-            said = [work(desk, knowledge, checked(shape, given)) for shape, work, given in asked]
+            said = [work(admin, state_cache, checked(shape, given)) for shape, work, given in asked]
     return to_jsonable_python(said)
 
 
 def overview(state):
     with Store(state, AGGREGATES) as store:
-        knowledge = store.load()
+        state_cache = store.load()
         waiting = [each for _, each in store.pending(SERVER, 1000)]
     return {
-        "matches": sorted(knowledge.learned),
-        "states": {"/".join(name): len(book.states) for name, book in knowledge.books.items()},
-        "cases": sorted(knowledge.cases),
-        "merged": knowledge.merged,
-        "watched": {player: list(watch) for player, watch in knowledge.watched.items()},
-        "allowed": sorted(map(sorted, knowledge.allowed)),
-        "tombstones": {digest: str(at) for digest, at in knowledge.tombstones.items()},
-        "models": sorted(knowledge.models),
+        "matches": sorted(state_cache.learned),
+        "states": {"/".join(name): len(table.states) for name, table in state_cache.tables.items()},
+        "cases": sorted(state_cache.cases),
+        "merged": state_cache.merged,
+        "watched": {player: list(watch) for player, watch in state_cache.watched.items()},
+        "allowed": sorted(map(sorted, state_cache.allowed)),
+        "tombstones": {digest: str(at) for digest, at in state_cache.tombstones.items()},
+        "models": sorted(state_cache.models),
         "outbox": [[each.topic, json.loads(each.payload or "null")] for each in waiting],
     }

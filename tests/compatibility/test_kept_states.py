@@ -66,9 +66,11 @@ def test_the_folder_opens_whole(recorded, tmp_path):
     with Journal(state, SERVER) as journal:
         assert len(journal.recover().events) == recorded["journalled_events"] > 0
     with Store(state, AGGREGATES) as store:
-        knowledge = store.load()
-        assert msgspec.json.decode(knowledge.models["skill/maze"], type=RapidModel).parts
-        refold(store, {key[0] for book in knowledge.books.values() for key in book.states})  # reads every row
+        state_cache = store.load()
+        assert msgspec.json.decode(state_cache.models["skill/maze"], type=RapidModel).parts
+        refold(
+            store, {key[0] for table in state_cache.tables.values() for key in table.states}
+        )  # reads every row
     assert_answers_as_recorded(state, recorded)
 
 

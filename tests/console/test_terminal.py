@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 
 from sidecar.console.terminal import watch
-from sidecar.messages import seal
+from sidecar.messages import to_publication
 from sidecar.mqtt import Address, Requests, embedded_broker
 from tests.console.samples import alert, identity, skill
 from tests.mqtt.parts import MemoryOutbox, eventually, linked, running
@@ -31,7 +31,9 @@ def inbox(*alerts):
 @pytest.mark.parametrize("terminal", [True, False])
 async def test_it_shows_the_inbox_and_live_estimates_and_ignores_the_rest(terminal):
     console = screen(terminal=terminal)
-    outbox = MemoryOutbox(seal(skill("Gone", match="m0", final=True), "s", retain=True, durable=True))
+    outbox = MemoryOutbox(
+        to_publication(skill("Gone", match="m0", final=True), "s", retain=True, durable=True)
+    )
     async with (
         embedded_broker(0) as address,
         linked(address, outbox, inbox(alert("a", "Old", backlog=True))) as link,
@@ -39,10 +41,10 @@ async def test_it_shows_the_inbox_and_live_estimates_and_ignores_the_rest(termin
         running(watch(address, None, console=console)),
     ):
         await shown(console, "[backlog] pact 97%: Old")
-        for payload in (b"\xff", "[]", "{}", "[" * 5000, seal(skill("Misplaced"), "s").payload):
+        for payload in (b"\xff", "[]", "{}", "[" * 5000, to_publication(skill("Misplaced"), "s").payload):
             other.publish("sidecar/s/skill/x", payload)
         await other.until("sidecar/s/skill/x", count=5)
-        link.offer([seal(skill("[b]Ann"), "s"), seal(identity("[b]Ann", "Zed"), "s")])
+        link.offer([to_publication(skill("[b]Ann"), "s"), to_publication(identity("[b]Ann", "Zed"), "s")])
         await shown(console, "Zed")
         await link.close()
         await shown(console, "offline")

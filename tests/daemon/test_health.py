@@ -21,7 +21,7 @@ UNFINISHED = native(EVENTS)
 
 
 def checker(following):
-    checks = HealthChecks([following.tracker], following.store.id())
+    checks = HealthChecks([following.ingester], following.store.id())
 
     def check(now, trouble=None):
         said = checks.changes(now, {"game": trouble} if trouble else {}).get("game")
@@ -48,7 +48,7 @@ def test_health_is_told_on_change_and_at_most_once_a_second(tmp_path):
         assert check(1.9) is None
         playing = check(2)
         assert (playing["map"], playing["mode"]) == (EVENTS[0].map, EVENTS[0].mode)
-        assert playing["players"] == len(following.tracker.pipeline.lobby().players) > 3
+        assert playing["players"] == len(following.ingester.pipeline.lobby().players) > 3
         following.write(native([MatchEnd(None)]))
         assert check(3) is None, "a line that has only just come is no delay"
         following.settle()

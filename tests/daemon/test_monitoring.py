@@ -29,8 +29,10 @@ def get(port, path):
 
 
 def metrics(port):
-    families = text_string_to_metric_families(get(port, "/metrics")[1])
-    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+    extractors = text_string_to_metric_families(get(port, "/metrics")[1])
+    return {
+        (each.name, *each.labels.values()): each.value for family in extractors for each in family.samples
+    }
 
 
 def until(look, holds):
@@ -84,9 +86,9 @@ def test_a_port_that_is_taken_gets_one_line(tmp_path):
 
 
 async def test_a_daemon_whose_rounds_have_stopped_is_not_alive():
-    rounds = SimpleNamespace(health={}, polled_at=time.monotonic() - STUCK_S - 1)
-    app = Probes(DaemonState(rounds, [], {}, None, None)).runner().app
+    scheduler = SimpleNamespace(health={}, polled_at=time.monotonic() - STUCK_S - 1)
+    app = Probes(DaemonState(scheduler, [], {}, None, None)).runner().app
     async with TestClient(TestServer(app)) as client:
         assert [(await client.get(path)).status for path in ("/alive", "/health")] == [503, 503]
-        rounds.polled_at = time.monotonic()
+        scheduler.polled_at = time.monotonic()
         assert [(await client.get(path)).status for path in ("/alive", "/health")] == [200, 200]

@@ -31,13 +31,13 @@ class Following:
     @contextmanager
     def daemon(self):
         with Store(self.state, AGGREGATES) as self.store, Journal(self.state, "game") as journal:
-            self.knowledge = self.store.load()
-            self.tracker = LogIngester("game", self.log, SETTINGS, self.knowledge, self.store, journal)
+            self.state_cache = self.store.load()
+            self.ingester = LogIngester("game", self.log, SETTINGS, self.state_cache, self.store, journal)
             try:
                 self.settle()
                 yield
             finally:
-                self.tracker.close()
+                self.ingester.close()
 
     def write(self, piece):
         with self.log.open("ab") as file:
@@ -46,7 +46,7 @@ class Following:
     def settle(self):
         busy = True
         while busy:
-            news = self.tracker.poll()
+            news = self.ingester.poll()
             busy = news.busy
             self.estimates += [(each.topic, json.loads(each.payload)) for each in news.estimates]
             waiting = self.store.pending("game", 10_000)
@@ -109,7 +109,7 @@ def test_a_backlog_publishes_only_the_final_ratings_and_files_its_alerts(tmp_pat
     following = Following(tmp_path)
     following.write(PACT)
     with following.daemon():
-        (case,) = following.knowledge.cases.values()
+        (case,) = following.state_cache.cases.values()
         assert (case.alert.kind, case.alert.backlog, following.durable) == ("pact", True, [])
         last_ratings = {topic: body for topic, body in following.replay() if "/skill/" in topic}
         assert sorted(following.estimates) == sorted(last_ratings.items())
@@ -135,7 +135,7 @@ def test_rotated_files_are_learned_as_backlog_at_the_first_start(tmp_path):
     (tmp_path / "games.log.1").write_bytes(native(free_for_all(50)))
     following.write(native(free_for_all(51)))
     with following.daemon():
-        assert (following.tracker.counts.matches_stored, following.durable) == (8, [])
+        assert (following.ingester.counts.matches_stored, following.durable) == (8, [])
 
 
 @pytest.mark.parametrize("name", ["games.log", "", "*.log"], ids=["file", "folder", "glob"])
@@ -174,7 +174,7 @@ def test_a_log_moved_in_mid_match_has_that_match_learned_whole(tmp_path):
     following.log = following.log.rename(tmp_path / "moved.log")
     following.write(native(events[100:]))
     with following.daemon():
-        accounts = following.knowledge.book(ACCOUNTS).states.values()
+        accounts = following.state_cache.table(ACCOUNTS).states.values()
         assert {(account.matches, account.played_s > 250) for account in accounts} == {(1, True)}
 
 
@@ -184,17 +184,17 @@ def test_someone_erased_in_mid_match_is_not_learned_at_its_end(tmp_path):
         following.write(native(events[:100]))
         following.settle()
         following.store.forget([name_id("Marnix")])
-        following.store.refresh(following.knowledge)
+        following.store.refresh(following.state_cache)
         following.write(native(events[100:]))
         following.settle()
-        assert following.knowledge.book(ACCOUNTS).get(name_id("Marnix")) is None
-        assert following.knowledge.book(ACCOUNTS).get(name_id("Oduya")).matches == 1
+        assert following.state_cache.table(ACCOUNTS).get(name_id("Marnix")) is None
+        assert following.state_cache.table(ACCOUNTS).get(name_id("Oduya")).matches == 1
 
 
 def test_lines_matches_and_turns_are_counted(tmp_path):
     following, events = Following(tmp_path), free_for_all(1, seconds=40)
     with following.daemon():
-        counts = following.tracker.counts
+        counts = following.ingester.counts
         assert counts.busy_turns == 0
         following.write(native(events) + b"what?\n")
         following.settle()

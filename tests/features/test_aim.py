@@ -68,9 +68,9 @@ def test_reaction_is_from_sight_to_the_first_shot_of_a_burst():
 
 
 def test_a_team_mate_is_no_target():
-    aim, stays = Aim(3), [PlayerSession(n, Join(0, n, "p", team="red"), 0) for n in range(3)]
+    aim, sessions = Aim(3), [PlayerSession(n, Join(0, n, "p", team="red"), 0) for n in range(3)]
     for event in [*frame(0, 0), Sight(0, 0, (1,)), Fire(0, 0), *frame(0.05, 0)]:
-        aim.listeners()[type(event)](event, stays[event.slot], None, event.t)
+        aim.listeners()[type(event)](event, sessions[event.slot], None, event.t)
     assert aim.counts(0) == {}
 
 

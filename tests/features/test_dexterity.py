@@ -26,11 +26,11 @@ TABLE_IV = {
 }
 
 
-def fed(commands, family=None):
-    family = family or Traces(periods=2)
+def fed(commands, extractor=None):
+    extractor = extractor or Traces(periods=2)
     for command in commands:
-        family.listeners()[Input](command, STAY, None, command.t)
-    return family
+        extractor.listeners()[Input](command, STAY, None, command.t)
+    return extractor
 
 
 def check(commands, expected):
@@ -152,21 +152,21 @@ def test_no_feature_depends_on_the_frame_rate(hertz):
 
 
 def test_the_window_forgets_and_a_stay_is_bounded():
-    family = fed([Input(0, 0, right=1), Input(5, 0, forward=1)])
+    extractor = fed([Input(0, 0, right=1), Input(5, 0, forward=1)])
     for t in (10, 15):
-        family.roll(t - 5)
-        fed([Input(t, 0, forward=1)], family)
-    assert describe(family.trace(0))["keytime-strafe"] == pytest.approx(1 / 3)
-    assert describe(family.trace(0, recent=True))["keytime-strafe"] == 0
-    assert family.trace(0, recent=True).seconds == 10
-    fed([Input(t, 0, forward=1) for t in range(20, 1000, 5)], family)
-    assert len(family.trace(0).held) == MAX_STEPS
+        extractor.roll(t - 5)
+        fed([Input(t, 0, forward=1)], extractor)
+    assert describe(extractor.trace(0))["keytime-strafe"] == pytest.approx(1 / 3)
+    assert describe(extractor.trace(0, recent=True))["keytime-strafe"] == 0
+    assert extractor.trace(0, recent=True).seconds == 10
+    fed([Input(t, 0, forward=1) for t in range(20, 1000, 5)], extractor)
+    assert len(extractor.trace(0).held) == MAX_STEPS
 
 
 def test_waiting_and_absence_are_not_play():
-    family = fed([Input(0, 0), Input(5, 0)])
-    assert family.trace(0) is None
-    assert fed([Input(6, 0, up=1), Input(8, 0), Input(500, 0)], family).trace(0).seconds == 2
+    extractor = fed([Input(0, 0), Input(5, 0)])
+    assert extractor.trace(0) is None
+    assert fed([Input(6, 0, up=1), Input(8, 0), Input(500, 0)], extractor).trace(0).seconds == 2
 
 
 axes, turns = st.floats(-1, 1), st.floats(-1e6, 1e6)

@@ -11,11 +11,11 @@ from sidecar.match.session import PlayerSession
 STAY = PlayerSession(0, Join(0, 0, "Ada"), 0)
 
 
-def fed(commands, family=None):
-    family = family or Inputs(periods=2)
+def fed(commands, extractor=None):
+    extractor = extractor or Inputs(periods=2)
     for command in commands:
-        family.listeners()[Input](command, STAY, None, command.t)
-    return family
+        extractor.listeners()[Input](command, STAY, None, command.t)
+    return extractor
 
 
 def weaving(hertz):
@@ -76,18 +76,18 @@ def test_nothing_is_said_without_input():
 
 
 def test_time_away_is_not_a_long_press():
-    family = fed([Input(0, 0, forward=1), Input(1, 0, right=1), Input(600, 0), Input(601, 0)])
-    assert family.seconds(0) == 2
-    assert family.describe(0)["held_right"] == 0
+    extractor = fed([Input(0, 0, forward=1), Input(1, 0, right=1), Input(600, 0), Input(601, 0)])
+    assert extractor.seconds(0) == 2
+    assert extractor.describe(0)["held_right"] == 0
 
 
 def test_the_window_forgets_and_the_total_does_not():
-    family = fed([Input(0, 0, forward=1), Input(9, 0, right=1)])
-    family.roll(10)
-    family.roll(20)
-    fed([Input(12, 0, right=1)], family)
-    assert family.describe(0, recent=True)["held_forward"] == 0
-    assert family.describe(0)["held_forward"] == pytest.approx(9 / 12)
+    extractor = fed([Input(0, 0, forward=1), Input(9, 0, right=1)])
+    extractor.roll(10)
+    extractor.roll(20)
+    fed([Input(12, 0, right=1)], extractor)
+    assert extractor.describe(0, recent=True)["held_forward"] == 0
+    assert extractor.describe(0)["held_forward"] == pytest.approx(9 / 12)
 
 
 axes = st.sampled_from([-1, -0.5, 0, 0.1, 1])
@@ -99,8 +99,8 @@ def test_rolling_and_reading_change_no_total(commands):
     plain, disturbed, t = Inputs(2), Inputs(2), 0
     for gap, forward, right, held, dyaw, roll in commands:
         t += gap
-        for family in (plain, disturbed):
-            fed([Input(t, 0, forward, right, buttons=held, dyaw=dyaw)], family)
+        for extractor in (plain, disturbed):
+            fed([Input(t, 0, forward, right, buttons=held, dyaw=dyaw)], extractor)
         if roll:
             disturbed.describe(0, recent=True)
             disturbed.roll(t)

@@ -8,20 +8,22 @@ ADA, BO, CY = (
 
 
 def told(*happenings):
-    family = Performance(periods=3)
+    extractor = Performance(periods=3)
     for event, actor, victim in happenings:
-        family.listeners()[type(event)](event, actor, victim, event.t)
-    return family
+        extractor.listeners()[type(event)](event, actor, victim, event.t)
+    return extractor
 
 
 def test_a_burst_is_one_engagement_and_overkill_earns_nothing():
-    family = told(
+    extractor = told(
         (Hurt(1, 1, 0, damage=25), ADA, BO),
         (Hurt(2, 1, 0, damage=25, location="head"), ADA, BO),
         (Kill(9, 1, 0, damage=900), ADA, BO),
     )
-    assert family.harm == {(0, 1, False): Harm(kills=1, damage=1.5, head_hits=1, engagements=2, last_hit=9)}
-    assert family.first_fight == 1
+    assert extractor.harm == {
+        (0, 1, False): Harm(kills=1, damage=1.5, head_hits=1, engagements=2, last_hit=9)
+    }
+    assert extractor.first_fight == 1
 
 
 def test_a_log_of_kills_alone_has_no_hits():
@@ -29,19 +31,19 @@ def test_a_log_of_kills_alone_has_no_hits():
 
 
 def test_falls_and_own_rockets_are_suicides_and_no_fight():
-    family = told((Kill(1, 0), None, ADA), (Kill(2, 0, 0), ADA, ADA), (Hurt(3, 0, 0), ADA, ADA))
-    assert (family.feats[0]["suicides"], family.harm, family.first_fight) == (2, {}, None)
+    extractor = told((Kill(1, 0), None, ADA), (Kill(2, 0, 0), ADA, ADA), (Hurt(3, 0, 0), ADA, ADA))
+    assert (extractor.feats[0]["suicides"], extractor.harm, extractor.first_fight) == (2, {}, None)
 
 
 def test_pickups_and_objectives():
-    family = told(
+    extractor = told(
         *[(Pickup(1, 0, item, "weapon"), ADA, None) for item in ("rail", "rail", "rocket")],
         (FlagCapture(2, 0), ADA, None),
         (FlagReturned(3, "red"), None, None),
     )
-    assert family.feats == {0: {"took_weapon": 3, "item_variety": 2, "objectives": 1}}
+    assert extractor.feats == {0: {"took_weapon": 3, "item_variety": 2, "objectives": 1}}
 
 
 def test_a_log_cannot_invent_items_without_end():
-    family = told(*[(Pickup(1, 0, f"item{n}"), ADA, None) for n in range(500)])
-    assert family.feats[0]["item_variety"] == MAX_ITEMS
+    extractor = told(*[(Pickup(1, 0, f"item{n}"), ADA, None) for n in range(500)])
+    assert extractor.feats[0]["item_variety"] == MAX_ITEMS

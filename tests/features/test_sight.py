@@ -11,16 +11,16 @@ PLACES = [(0, 0, 0), (500, 0, 0), (400, 300, 0), (900, 20, 0)]
 
 def sightings_of(*events, yaw=0.0, pitch=0.0, moves_until=20):
     """Everyone stands still. Player 0 faces player 1, behind whom is player 3."""
-    stays = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(4)]
+    sessions = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(4)]
     moves = [Move(n / 2, s, PLACES[s], yaw, pitch) for n in range(2 * moves_until + 1) for s in range(4)]
-    family = Sightings(3)
+    extractor = Sightings(3)
     for event in sorted([*moves, *events], key=lambda event: event.t):
         if isinstance(event, Fight):
-            parties = stays[event.attacker], stays[event.victim]
+            parties = sessions[event.attacker], sessions[event.victim]
         else:
-            parties = stays[event.slot], None
-        family.listeners()[type(event)](event, *parties, event.t)
-    return list(family.latest)
+            parties = sessions[event.slot], None
+        extractor.listeners()[type(event)](event, *parties, event.t)
+    return list(extractor.latest)
 
 
 def outcomes(*events, **options):

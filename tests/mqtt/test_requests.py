@@ -5,7 +5,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from sidecar.errors import SidecarError
-from sidecar.messages import Status, seal
+from sidecar.messages import Status, to_publication
 from sidecar.mqtt import Address, Connected, Requests, Subscriber
 from sidecar.mqtt.requests import MAX_BYTES
 from tests.mqtt.parts import eventually, linked, running
@@ -48,7 +48,9 @@ class AdminRepository:
     ids=range(8),
 )
 async def test_a_bad_request_gets_an_error(payload, cause):
-    response = json.loads(seal(await AdminRepository().requests.answer("echo", payload), "s").payload)
+    response = json.loads(
+        to_publication(await AdminRepository().requests.answer("echo", payload), "s").payload
+    )
     assert response["status"] == "error"
     assert cause in response["error"]
 

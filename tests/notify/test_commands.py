@@ -18,8 +18,8 @@ def pact(names, first_seed):
 
 
 def stored_kinds(state):
-    with Store(state, AGGREGATES) as store, store.desk() as desk:
-        return [alert.kind for alert in desk.alerts()]
+    with Store(state, AGGREGATES) as store, store.admin() as admin:
+        return [alert.kind for alert in admin.alerts()]
 
 
 def test_a_live_pact_reaches_both_hooks_once_across_an_outage_and_a_restart(tmp_path, hook):

@@ -99,9 +99,9 @@ async def test_what_waits_survives_a_restart_unless_it_is_overtaken(daemon, hook
     async with daemon() as store:
         commit(store, *map(alert, ("kept", "dismissed", "retracted")), alert("erased-case", about=(3, 4)))
     with Store(tmp_path, AGGREGATES) as store:
-        with store.desk(writing=True) as desk:
-            desk.revise(alert("dismissed", 2, state="dismissed"))
-            desk.revise(alert("retracted", 2, state="retracted"))
+        with store.admin(writing=True) as admin:
+            admin.revise(alert("dismissed", 2, state="dismissed"))
+            admin.revise(alert("retracted", 2, state="retracted"))
         store.forget([player(3).id])
     assert b"erased-case" not in bytes_in(tmp_path)
     hook.status = 200

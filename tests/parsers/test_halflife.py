@@ -168,6 +168,6 @@ def test_players_past_the_limit_are_counted_and_skipped_until_others_idle():
         match.reseat(e.Join(0, slot, f"p{slot}"), 0)
     match.play(e.Kill(1, 0, MAX_PLAYERS), 1)
     match.play(e.Kill(1, 0, 1), 1)
-    assert (len(match.stays), match.skipped, match.stays[0].deaths) == (MAX_PLAYERS, 6, 1)
+    assert (len(match.sessions), match.skipped, match.sessions[0].deaths) == (MAX_PLAYERS, 6, 1)
     match.play(e.Kill(500, 0, MAX_PLAYERS), 500)
-    assert (match.stays[-1].kills, sum(stay.present for stay in match.stays)) == (1, MAX_PLAYERS)
+    assert (match.sessions[-1].kills, sum(session.present for session in match.sessions)) == (1, MAX_PLAYERS)

@@ -68,15 +68,15 @@ class Log:
         return self
 
     def messages(self, kind):
-        knowledge, reader, events = StateCache(), Reader(), []
+        state_cache, reader, events = StateCache(), Reader(), []
         for at in range(0, len(self.lines), 7):  # all that decides must outlast a restart
             events += reader.feed(self.lines[at : at + 7])
             reader = Reader(reader.state())
         assert not reader.unknown
-        pipeline, found = Pipeline(AnalysisSettings(enabled=["collusion"]), knowledge, periodic=False), []
+        pipeline, found = Pipeline(AnalysisSettings(enabled=["collusion"]), state_cache, periodic=False), []
         for steps in (pipeline.feed(events), pipeline.finish()):
             for step in steps:
-                knowledge.learn(step.record, step.cases)
+                state_cache.learn(step.record, step.cases)
                 found += [each.message for each in step.publications]
         return only(kind, found)
 

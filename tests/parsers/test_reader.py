@@ -15,7 +15,7 @@ NATIVE_KILL = b'{"t": 1, "type": "kill", "victim": 1, "attacker": 0}'
 
 
 @pytest.mark.parametrize(
-    ("line", "dialect", "game"),
+    ("line", "parser", "game"),
     [
         (b" 3:00 Kill: 0 1 1: Ann killed Bo by MOD_SHOTGUN", "quake3", "quake3"),
         (b" 3:00 Kill: 0 1 19: Ann killed Bo by UT_MOD_LR300", "quake3", "urbanterror"),
@@ -23,13 +23,13 @@ NATIVE_KILL = b'{"t": 1, "type": "kill", "victim": 1, "attacker": 0}'
         (NATIVE_KILL, "native", "unknown"),
     ],
 )
-def test_a_log_may_begin_in_mid_match_after_noise(line, dialect, game):
+def test_a_log_may_begin_in_mid_match_after_noise(line, parser, game):
     reader = Reader()
     assert reader.feed([b"execing default.cfg", b"", b"----- FS_Startup -----"] * 5000) == []
-    assert reader.dialect is None
+    assert reader.parser is None
     found = reader.feed([line])
     assert [type(event) for event in found] == [e.MatchStart, e.Join, e.Join, e.Kill]
-    assert (reader.dialect, found[0].game, reader.lines, reader.unknown) == (dialect, game, 10001, 5000)
+    assert (reader.parser, found[0].game, reader.lines, reader.unknown) == (parser, game, 10001, 5000)
 
 
 def test_logs_of_different_games_may_follow_each_other():
@@ -41,7 +41,7 @@ def test_a_stray_line_does_not_change_the_dialect():
     reader = Reader()
     reader.feed([b"Kill: 0 1 1: Ann killed Bo by MOD_SHOTGUN"])
     assert reader.feed([NATIVE_KILL, b"J;0;0;Cy"]) == []
-    assert (reader.dialect, reader.unknown) == ("quake3", 2)
+    assert (reader.parser, reader.unknown) == ("quake3", 2)
 
 
 def test_bad_native_lines_are_counted():

@@ -15,11 +15,11 @@ def assert_same_without_short_cuts(data):
     lines, _ = LineSplitter().feed(data + b"\n")
     reader = Reader()
     reader.feed(lines)
-    kind = PARSERS[reader.dialect]
+    kind = PARSERS[reader.parser]
 
     quick, quick_unknown, unread = [], [], iter(lines)
-    dialect = kind(quick)
-    while (line := dialect.read_on(unread)) is not None:
+    parser = kind(quick)
+    while (line := parser.read_on(unread)) is not None:
         quick_unknown.append(line)
 
     plain, plain_unknown, state = [], [], None
@@ -30,7 +30,7 @@ def assert_same_without_short_cuts(data):
         state = afresh.state()
 
     assert quick
-    assert (quick, quick_unknown, dialect.state()) == (plain, plain_unknown, state)
+    assert (quick, quick_unknown, parser.state()) == (plain, plain_unknown, state)
 
 
 @pytest.mark.parametrize("log", SAMPLES, ids=lambda log: log.stem)

@@ -10,7 +10,7 @@ from tests.support.play import messages_of
 class Accuser:
     """Accuses the players in the given slots."""
 
-    families = ledgers = ()
+    extractors = aggregates = ()
 
     def __init__(self, in_play=(), at_end=(), reason="They never fight."):
         self.in_play, self.at_end, self.reason = in_play, at_end, reason
@@ -28,8 +28,8 @@ class Accuser:
         )
 
 
-def alerts(accuser, knowledge=None, seed=1, events=None):
-    return messages_of(events or free_for_all(seed), Alert, knowledge, analyses=[accuser])
+def alerts(accuser, state_cache=None, seed=1, events=None):
+    return messages_of(events or free_for_all(seed), Alert, state_cache, analyses=[accuser])
 
 
 def story(raised):
@@ -53,24 +53,24 @@ def test_a_void_match_retracts():
 
 
 def test_an_unchanged_finding_is_no_news():
-    knowledge = StateCache()
-    alerts(Accuser(at_end=(0, 1)), knowledge)
-    assert alerts(Accuser((0, 1), (0, 1)), knowledge, seed=2) == []
+    state_cache = StateCache()
+    alerts(Accuser(at_end=(0, 1)), state_cache)
+    assert alerts(Accuser((0, 1), (0, 1)), state_cache, seed=2) == []
 
 
 def test_a_growing_clique_stays_one_case():
-    knowledge = StateCache()
-    (pair,) = alerts(Accuser(at_end=(0, 1)), knowledge)
-    (three,) = alerts(Accuser(at_end=(0, 1, 2), reason="Three of them."), knowledge, seed=2)
+    state_cache = StateCache()
+    (pair,) = alerts(Accuser(at_end=(0, 1)), state_cache)
+    (three,) = alerts(Accuser(at_end=(0, 1, 2), reason="Three of them."), state_cache, seed=2)
     assert (three.case, three.revision, len(three.players)) == (pair.case, 2, 3)
-    assert alerts(Accuser(at_end=(1, 2), reason="Two of the three."), knowledge, seed=3) == []
+    assert alerts(Accuser(at_end=(1, 2), reason="Two of the three."), state_cache, seed=3) == []
 
 
 def test_a_dismissed_case_stays_quiet():
-    knowledge = StateCache()
-    (alert,) = alerts(Accuser(at_end=(0, 1)), knowledge)
-    knowledge.cases[alert.case] = Case(alert.model_copy(update={"state": "dismissed"}))
-    assert alerts(Accuser((0, 1), (0, 1), "More of the same."), knowledge, seed=2) == []
+    state_cache = StateCache()
+    (alert,) = alerts(Accuser(at_end=(0, 1)), state_cache)
+    state_cache.cases[alert.case] = Case(alert.model_copy(update={"state": "dismissed"}))
+    assert alerts(Accuser((0, 1), (0, 1), "More of the same."), state_cache, seed=2) == []
 
 
 def test_no_alert_names_a_bot():

@@ -29,8 +29,8 @@ def payloads(steps):
     return [(each.topic, each.payload) for step in steps for each in step.publications]
 
 
-def states(knowledge):
-    return {name: dict(book.states) for name, book in knowledge.books.items() if book.states}
+def states(state_cache):
+    return {name: dict(table.states) for name, table in state_cache.tables.items() if table.states}
 
 
 def test_suicides_and_falls_are_deaths_but_not_kills():
@@ -102,7 +102,7 @@ def test_a_lobby_in_which_nothing_happens_is_not_looked_at_until_something_does(
     looks = []
 
     class Looking:
-        families = ledgers = ()
+        extractors = aggregates = ()
 
         def estimate(self, lobby):
             looks.append(lobby.now)
@@ -123,10 +123,10 @@ def test_the_period_is_a_setting():
 
 
 def test_a_void_match_teaches_nothing_and_takes_its_ratings_back():
-    knowledge = StateCache()
-    known = [r for r in messages_of(free_for_all(1), Skill, knowledge) if r.player.name == "Marnix"][-1]
+    state_cache = StateCache()
+    known = [r for r in messages_of(free_for_all(1), Skill, state_cache) if r.player.name == "Marnix"][-1]
     warm_up = free_for_all(2, ("Marnix", "Newcomer", "Pelko"))
-    steps = steps_of([*warm_up[:-1], MatchVoid(301)], knowledge)
+    steps = steps_of([*warm_up[:-1], MatchVoid(301)], state_cache)
     retained = {each.topic: each for step in steps for each in step.publications if each.retain}
     revisions = [
         e.message.revision for step in steps for e in step.publications if e.topic.endswith(known.subtopic())
@@ -136,8 +136,8 @@ def test_a_void_match_teaches_nothing_and_takes_its_ratings_back():
         known.rating, abs=0.11
     )
     assert [known.revision, *revisions] == sorted({known.revision, *revisions})
-    assert knowledge.book(ACCOUNTS).get(name_id("Marnix")).matches == 1
-    assert knowledge.book(ACCOUNTS).get(name_id("Newcomer")) is None
+    assert state_cache.table(ACCOUNTS).get(name_id("Marnix")).matches == 1
+    assert state_cache.table(ACCOUNTS).get(name_id("Newcomer")) is None
 
 
 def test_a_match_that_never_ends_commits_in_chapters(monkeypatch):
@@ -158,10 +158,10 @@ def test_a_restart_from_any_boundary_carries_on_the_same(data):
         patch.setattr(flow, "CHAPTER_S", 50)
         steps = steps_of(events)
         cut = data.draw(st.sampled_from([n for n, step in enumerate(steps) if step.boundary]))
-        knowledge, boundary = StateCache(), steps[cut].boundary
+        state_cache, boundary = StateCache(), steps[cut].boundary
         for step in steps[: cut + 1]:
-            knowledge.learn(step.record, step.cases)
-        rest = steps_of(events[boundary.position :], knowledge, resume=boundary.resume)
+            state_cache.learn(step.record, step.cases)
+        rest = steps_of(events[boundary.position :], state_cache, resume=boundary.resume)
     assert payloads(rest) == payloads(steps[cut + 1 :])
 
 

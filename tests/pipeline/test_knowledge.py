@@ -34,8 +34,8 @@ def test_the_index_of_cases_follows_every_revision_and_deletion(changes):
 
 
 def test_a_case_is_found_under_any_of_a_persons_accounts():
-    knowledge, (main, second, third, other) = StateCache(), map(player, range(4))
-    knowledge.learn(None, [case("theirs", [second]), case("not theirs", [other])])
-    knowledge.merged = {second.id: main.id, third.id: main.id}
+    state_cache, (main, second, third, other) = StateCache(), map(player, range(4))
+    state_cache.learn(None, [case("theirs", [second]), case("not theirs", [other])])
+    state_cache.merged = {second.id: main.id, third.id: main.id}
     for account in (main, second, third):
-        assert [each.alert.case for each in knowledge.cases_on(account.id)] == ["theirs"]
+        assert [each.alert.case for each in state_cache.cases_on(account.id)] == ["theirs"]

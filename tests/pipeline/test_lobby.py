@@ -25,8 +25,8 @@ def unfinished(seed=1, names=NAMES, **options):
     return [e for e in free_for_all(seed, names, seconds=200, **options) if not isinstance(e, MatchEnd)]
 
 
-def playing(events, knowledge=None, **settings):
-    pipeline = Pipeline(AnalysisSettings(**settings), knowledge or StateCache())
+def playing(events, state_cache=None, **settings):
+    pipeline = Pipeline(AnalysisSettings(**settings), state_cache or StateCache())
     return pipeline, learn_from(pipeline, pipeline.feed(events))
 
 
@@ -45,7 +45,7 @@ def test_it_has_the_scores_the_latest_estimates_and_the_fights_that_pacts_are_ju
     assert [(p.id, p.kills, p.deaths) for p in lobby.players] == [
         (p.id, p.kills, p.deaths) for p in summary.players
     ]
-    judged = {row.key: row.data for row in last.record.rows if row.ledger is PAIRS}
+    judged = {row.key: row.data for row in last.record.rows if row.aggregate is PAIRS}
     assert len(lobby.fights) == len(judged) == 15
     for pair in lobby.fights:
         meeting = judged[pair.one, pair.other]
@@ -95,12 +95,12 @@ def test_with_no_analyses_it_still_has_the_scores():
 
 @pytest.mark.parametrize("present", [True, False])
 def test_someone_erased_since_the_last_estimate_is_named_nowhere(present):
-    knowledge, marnix = StateCache(), name_id("Marnix")
-    steps_of([event for seed in range(4) for event in unfinished(seed)], knowledge)
-    pipeline, _ = playing(unfinished(9, NAMES if present else ("Newt", *NAMES[1:])), knowledge)
+    state_cache, marnix = StateCache(), name_id("Marnix")
+    steps_of([event for seed in range(4) for event in unfinished(seed)], state_cache)
+    pipeline, _ = playing(unfinished(9, NAMES if present else ("Newt", *NAMES[1:])), state_cache)
     assert marnix in pipeline.lobby().model_dump_json()
-    knowledge.tombstones[tombstone(marnix)] = 1.0
-    knowledge.book(ACCOUNTS).put((marnix, ""), None)
+    state_cache.tombstones[tombstone(marnix)] = 1.0
+    state_cache.table(ACCOUNTS).put((marnix, ""), None)
     lobby = pipeline.lobby()
     assert marnix not in lobby.model_dump_json()
     assert "Marnix" not in lobby.model_dump_json()

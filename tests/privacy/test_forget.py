@@ -9,7 +9,7 @@ from sidecar.api import decisions
 from sidecar.api.arguments import Noting, OnCase, Watching
 from sidecar.events import Join
 from sidecar.ids import account_id
-from sidecar.messages import seal
+from sidecar.messages import to_publication
 from sidecar.pipeline import AGGREGATES, Step
 from sidecar.records import Case
 from sidecar.store import Store
@@ -49,7 +49,7 @@ def alias(name, new, known, runner_up):
         "evidence": {"runner_up": runner_up.model_dump() | {"p": 0.03}},
     }
     alert = alert.model_copy(update=changes)
-    return Step([seal(alert, "one", durable=True)], [Case(alert)])
+    return Step([to_publication(alert, "one", durable=True)], [Case(alert)])
 
 
 @pytest.fixture
@@ -62,13 +62,13 @@ def state(tmp_path):
         store.commit(alias("others", BOB, CAT, ANN), server="one", send=True)
         put_model(store, "skill/arena", b"{}", [ANN.id, BOB.id])
         put_model(store, "skill/other", b"{}", [BOB.id])
-        knowledge = store.load()
-        with store.desk(writing=True) as desk:
-            decisions.confirm(desk, knowledge, OnCase(case="merged", note="Lives in Ghent"))
-            decisions.watch(desk, knowledge, Watching(ids=[ANN.id], reason="banned", note="Ghent again"))
+        state_cache = store.load()
+        with store.admin(writing=True) as admin:
+            decisions.confirm(admin, state_cache, OnCase(case="merged", note="Lives in Ghent"))
+            decisions.watch(admin, state_cache, Watching(ids=[ANN.id], reason="banned", note="Ghent again"))
             note = f"Friend of {ANN.name.upper()} (GUID0) and {ALT.id}; rude"
-            decisions.watch(desk, knowledge, Watching(ids=[BOB.id], note=note))
-            decisions.note(desk, knowledge, Noting(player=CAT.id, note=f"Beat {ALT.name}"))
+            decisions.watch(admin, state_cache, Watching(ids=[BOB.id], note=note))
+            decisions.note(admin, state_cache, Noting(player=CAT.id, note=f"Beat {ALT.name}"))
     return tmp_path / "state"
 
 
@@ -119,8 +119,8 @@ def test_a_watched_player_needs_the_flag_and_then_goes_with_all_that_was_said_of
     assert ANN.id in refused.stderr
     assert "--even-watched" in refused.stderr
     with Store(state, stored.AGGREGATES) as store:
-        knowledge = store.load()
-        assert not knowledge.tombstones
+        state_cache = store.load()
+        assert not state_cache.tombstones
 
         done = sidecar("forget", ALT.id, "--even-watched", "--state", state)
         assert done.returncode == 0
@@ -131,17 +131,17 @@ def test_a_watched_player_needs_the_flag_and_then_goes_with_all_that_was_said_of
         assert sum("The runner-up is [erased]" in each.payload for _, each in waiting) == 1
         assert [text for text in (ANN.name, ALT.name) if text.encode() in bytes_in(state)] == []
         store.acknowledge([number for number, _ in waiting])
-        store.refresh(knowledge)
+        store.refresh(state_cache)
     kept = bytes_in(state).lower()
     gone = (ANN.id, ALT.id, ANN.name, ALT.name, "Ghent", "guid0")
     assert [text for text in gone if text.lower().encode() in kept] == []
-    assert (knowledge.merged, list(knowledge.models), list(knowledge.cases)) == (
+    assert (state_cache.merged, list(state_cache.models), list(state_cache.cases)) == (
         {},
         ["skill/other"],
         ["others"],
     )
-    assert knowledge.cases["others"].alert.evidence == {"runner_up": None}
-    assert knowledge.watched == {BOB.id: ("watched", "Friend of [erased] ([erased]) and [erased]; rude")}
+    assert state_cache.cases["others"].alert.evidence == {"runner_up": None}
+    assert state_cache.watched == {BOB.id: ("watched", "Friend of [erased] ([erased]) and [erased]; rude")}
 
 
 def test_an_alert_made_before_the_erasure_loses_its_runner_up(tmp_path):

@@ -86,11 +86,11 @@ def boards(following):
 
 
 @pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
-@pytest.mark.parametrize("dialect", [quake, cod, half_life, own_format])
-def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, dialect, running):
-    account = STEAM_IDS[0] if dialect is half_life else GUIDS[0]
-    second = list(dialect(2))
-    parts = [encoded([*dialect(1), *second[:60]]), encoded(second[60:90]), encoded(second[90:])]
+@pytest.mark.parametrize("parser", [quake, cod, half_life, own_format])
+def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, parser, running):
+    account = STEAM_IDS[0] if parser is half_life else GUIDS[0]
+    second = list(parser(2))
+    parts = [encoded([*parser(1), *second[:60]]), encoded(second[60:90]), encoded(second[90:])]
     (tmp_path / "untouched").mkdir()
     untouched, following = Following(tmp_path / "untouched"), Following(tmp_path)
     with untouched.daemon():
@@ -104,7 +104,7 @@ def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, dia
         if running:
             following.store.forget([account])
             assert not following.store.is_scrubbed("game")
-            following.store.refresh(following.knowledge)
+            following.store.refresh(following.state_cache)
             following.settle()
             assert following.store.is_scrubbed("game")
             assert traces(following, account) == []
@@ -123,8 +123,8 @@ def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, dia
 
     expected = [("[erased]" if name == NAMES[0] else name, *score) for name, *score in boards(untouched)[1]]
     assert sorted(boards(following)[1]) == sorted(expected)
-    assert following.knowledge.learned == untouched.knowledge.learned, "or the log would count twice"
-    accounts = following.knowledge.book(ACCOUNTS).states.values()
+    assert following.state_cache.learned == untouched.state_cache.learned, "or the log would count twice"
+    accounts = following.state_cache.table(ACCOUNTS).states.values()
     assert {each.name: each.matches for each in accounts} == dict.fromkeys(NAMES[1:], 2)
 
 
@@ -132,7 +132,7 @@ def test_a_late_guid_and_every_earlier_name_are_masked_too(tmp_path):
     following = Following(tmp_path)
     with following.daemon():
         following.store.forget([GUIDS[0]], opt_out=True)
-        following.store.refresh(following.knowledge)
+        following.store.refresh(following.state_cache)
         following.write(
             native([MatchStart(0), Join(0, 0, "Before"), Join(0, 1, "Oduya"), Rename(1, 0, "Next")])
         )
@@ -153,10 +153,10 @@ def test_an_opt_out_holds_in_new_play_until_it_is_ended(tmp_path):
     following, marnix = Following(tmp_path), name_id("Marnix")
 
     def matches_after(seed):
-        following.store.refresh(following.knowledge)
+        following.store.refresh(following.state_cache)
         following.write(native(free_for_all(seed)))
         following.settle()
-        account = following.knowledge.book(ACCOUNTS).get(marnix)
+        account = following.state_cache.table(ACCOUNTS).get(marnix)
         return account.matches if account else 0
 
     with following.daemon():
@@ -180,10 +180,10 @@ def test_a_rating_sent_before_the_daemon_heard_of_the_erasure_is_cleared_again(t
         following.write(native(events[100:200]))
         following.settle()
         following.durable.clear()
-        following.store.refresh(following.knowledge)
+        following.store.refresh(following.state_cache)
         following.settle()
         assert following.durable == [(topic, None)]
-        assert name_id("Marnix") not in following.tracker.pipeline.provisional_ratings()
+        assert name_id("Marnix") not in following.ingester.pipeline.provisional_ratings()
 
 
 def test_a_repeated_opt_out_is_reported_as_done_too(tmp_path):
@@ -192,6 +192,6 @@ def test_a_repeated_opt_out_is_reported_as_done_too(tmp_path):
         for _ in range(2):
             following.store.forget([name_id("Marnix")], opt_out=True)
             assert not following.store.is_scrubbed("game")
-            following.store.refresh(following.knowledge)
+            following.store.refresh(following.state_cache)
             following.settle()
             assert following.store.is_scrubbed("game"), "or `forget` waits 10 s, and warns without cause"

@@ -21,14 +21,14 @@ def fill(store):
     store.commit(match_step(0, [VISITOR, BANNED, SECOND_ACCOUNT]), server="one", send=False)
     for number in range(1, 5):
         store.commit(match_step(number, [REGULAR]), server="one", send=False)
-    knowledge = store.load()
-    with store.desk(writing=True) as desk:
-        decisions.watch(desk, knowledge, Watching(ids=[BANNED.id], reason="banned"))
-        desk.link("case", SECOND_ACCOUNT.id, REGULAR.id)
+    state_cache = store.load()
+    with store.admin(writing=True) as admin:
+        decisions.watch(admin, state_cache, Watching(ids=[BANNED.id], reason="banned"))
+        admin.link("case", SECOND_ACCOUNT.id, REGULAR.id)
 
 
 def kept(store):
-    accounts = store.load().book(ACCOUNTS)
+    accounts = store.load().table(ACCOUNTS)
     return [each for each in EVERYONE if accounts.get(each.id)]
 
 

@@ -81,32 +81,32 @@ class Host:
     def run(self, path, server, *between):
         """Follows the log to its end, and again after each of the functions."""
         with Journal(self.folder / "state", server) as journal:
-            knowledge = self.store.load()
-            tracker = LogIngester(server, path, SETTINGS, knowledge, self.store, journal)
+            state_cache = self.store.load()
+            ingester = LogIngester(server, path, SETTINGS, state_cache, self.store, journal)
             for action in (lambda: None, *between):
                 action()
-                self.store.refresh(knowledge)
-                while tracker.poll().busy:
+                self.store.refresh(state_cache)
+                while ingester.poll().busy:
                     pass
-            tracker.close()
+            ingester.close()
 
     def known(self):
-        knowledge = self.store.load()
-        books = {name: book.states for name, book in knowledge.books.items() if book.states}
+        state_cache = self.store.load()
+        tables = {name: table.states for name, table in state_cache.tables.items() if table.states}
         cases = {
             case: (each.provisional_in, each.alert.state, each.alert.reason, each.alert.p)
-            for case, each in knowledge.cases.items()
+            for case, each in state_cache.cases.items()
         }
-        return books, cases, set(knowledge.learned), knowledge.models
+        return tables, cases, set(state_cache.learned), state_cache.models
 
     def matches(self):
-        accounts = self.store.load().book(ACCOUNTS).states.values()
+        accounts = self.store.load().table(ACCOUNTS).states.values()
         return {account.name: account.matches for account in accounts}
 
     def decide(self, decision, asked):
-        knowledge = self.store.load()
-        with self.store.desk(writing=True) as desk:
-            decision(desk, knowledge, asked)
+        state_cache = self.store.load()
+        with self.store.admin(writing=True) as admin:
+            decision(admin, state_cache, asked)
 
     def expire(self):
         return self.store.expire(RetentionSettings(), time.time() + 400 * DAY_S)
@@ -197,8 +197,8 @@ def test_a_cut_match_that_is_stored_after_the_last_refresh_gives_way(host):
     (step,) = [each for each in Pipeline(SETTINGS, host.store.load()).feed(match) if each.record]
     host.replay(match[:100])
     assert host.store.commit(step, server="game", send=False)
-    assert {each.played_s for each in host.store.load().book(ACCOUNTS).states.values()} == {
-        row.data.played_s for row in step.record.rows if row.ledger is ACCOUNTS
+    assert {each.played_s for each in host.store.load().table(ACCOUNTS).states.values()} == {
+        row.data.played_s for row in step.record.rows if row.aggregate is ACCOUNTS
     }
     assert set(host.matches().values()) == {1}
 
@@ -364,11 +364,11 @@ def test_a_player_who_is_banned_after_they_expired_is_learned_again_and_nobody_e
     assert not any(step.relearned for step in host.replay(log[:100]))
     assert [sum(step.relearned for step in host.replay(log)) for _ in range(2)] == [2, 0]
     assert host.matches() == {"Marnix": 2, "Oduya": 2}
-    books = host.known()[0]
-    assert {player for book in books.values() for key in book for player in key} == {marnix, oduya, ""}
-    assert books["accounts", ""][marnix, ""] == before["accounts", ""][marnix, ""]
-    assert books["identity-profiles", "invented"][marnix, ""].matches == 2
-    assert books["identity-company", ""].keys() == {tuple(sorted([marnix, oduya]))}
+    tables = host.known()[0]
+    assert {player for table in tables.values() for key in table for player in key} == {marnix, oduya, ""}
+    assert tables["accounts", ""][marnix, ""] == before["accounts", ""][marnix, ""]
+    assert tables["identity-profiles", "invented"][marnix, ""].matches == 2
+    assert tables["identity-company", ""].keys() == {tuple(sorted([marnix, oduya]))}
 
 
 @pytest.mark.parametrize("opt_out", [False, True])
@@ -390,5 +390,5 @@ def test_a_decided_alert_and_its_players_never_expire(host, decision):
     host.decide(decision, OnCase(case=case, note="I watched them"))
     host.expire()
     assert (set(host.matches()), set(host.known()[1])) == (set(NAMES[:2]), {case})
-    with host.store.desk() as desk:
-        assert [entry.note for entry in desk.trail(9)] == ["I watched them"]
+    with host.store.admin() as admin:
+        assert [entry.note for entry in admin.trail(9)] == ["I watched them"]

@@ -27,8 +27,8 @@ from tests.support.stored import (
 ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 
 
-def players_in(knowledge):
-    return {each for book in knowledge.books.values() for key in book.states for each in key} - {""}
+def players_in(state_cache):
+    return {each for table in state_cache.tables.values() for key in table.states for each in key} - {""}
 
 
 def deliver(store, server):
@@ -46,20 +46,20 @@ def test_a_running_daemon_loses_the_player_and_keeps_the_rest(store, other, eras
     rest = [each for each in EVERYONE if each != erased]
     store.commit(match_step(1, [erased, *rest]), server="one", send=True)
     store.commit(match_step(2, rest), server="one", send=True)
-    knowledge = store.load()
-    changed = knowledge.book(ACCOUNTS).watch()
+    state_cache = store.load()
+    changed = state_cache.table(ACCOUNTS).watch()
     changed.clear()
 
     assert other.forget([erased.id]).found == 1
-    store.refresh(knowledge)
+    store.refresh(state_cache)
 
-    assert players_in(knowledge) == {each.id for each in rest}
+    assert players_in(state_cache) == {each.id for each in rest}
     assert changed == {(erased.id, "")}
-    assert list(knowledge.cases) == ["case2"]
-    assert knowledge.tombstones == {tombstone(erased.id): pytest.approx(time.time(), abs=120)}
+    assert list(state_cache.cases) == ["case2"]
+    assert state_cache.tombstones == {tombstone(erased.id): pytest.approx(time.time(), abs=120)}
     assert [each.mentions for each in store.retained("one", 9)] == [(each.id,) for each in rest]
     refold(store, (each.id for each in EVERYONE))
-    assert contents(store.load()) == contents(knowledge)
+    assert contents(store.load()) == contents(state_cache)
 
 
 def test_retained_topics_are_cleared_on_every_server(store):
@@ -95,27 +95,27 @@ def test_no_byte_of_the_erased_is_left_in_the_files(state, store, other):
 
 def test_a_step_made_before_the_erasure_does_not_bring_them_back(store, other):
     store.commit(match_step(1, EVERYONE), server="one", send=False)
-    knowledge = store.load()
+    state_cache = store.load()
     other.forget([ANN.id])
     assert store.commit(match_step(2, EVERYONE), server="one", send=True)
-    store.refresh(knowledge)
-    assert players_in(knowledge) == {BOB.id, CAT.id}
-    assert knowledge.book(ACCOUNTS).get(BOB.id).matches == 2
-    assert not knowledge.cases
+    store.refresh(state_cache)
+    assert players_in(state_cache) == {BOB.id, CAT.id}
+    assert state_cache.table(ACCOUNTS).get(BOB.id).matches == 2
+    assert not state_cache.cases
     assert not any(ANN.id in each.payload for each in deliver(store, "one") + store.retained("one", 9))
 
     store.commit(match_step(3, EVERYONE), server="one", send=True)
-    assert store.load().book(ACCOUNTS).get(ANN.id).matches == 1, "who comes back to play starts afresh"
+    assert store.load().table(ACCOUNTS).get(ANN.id).matches == 1, "who comes back to play starts afresh"
 
 
 def test_nor_does_a_step_that_is_retried_after_a_refresh(state, other, monkeypatch):
     monkeypatch.setattr(database, "LOCK_WAIT_S", 0.05)
     with Store(state, AGGREGATES) as store:
-        knowledge, step = store.load(), match_step(1, EVERYONE)
+        state_cache, step = store.load(), match_step(1, EVERYONE)
         with locked(state), pytest.raises(StoreUnavailable):
             store.commit(step, server="one", send=True)
         other.forget([ANN.id])
-        store.refresh(knowledge)
+        store.refresh(state_cache)
         assert store.commit(step, server="one", send=True)
         assert players_in(store.load()) == {BOB.id, CAT.id}
 
@@ -127,9 +127,9 @@ def test_later_names_are_erased_unless_they_are_someone_else(store):
     rows = [RENAMES.row("", name_id(name), first.id, Fact(holds)) for name, holds in links]
     store.commit(Step(record=replace(match, rows=(*match.rows, *rows))), server="one", send=False)
     assert store.forget([first.id]).found == 1
-    knowledge = store.load()
-    assert players_in(knowledge) == {regular.id}
-    assert set(knowledge.tombstones) == {tombstone(first.id), tombstone(name_id("later"))}
+    state_cache = store.load()
+    assert players_in(state_cache) == {regular.id}
+    assert set(state_cache.tombstones) == {tombstone(first.id), tombstone(name_id("later"))}
 
 
 def test_a_guid_will_do_and_so_will_a_store_without_the_ledgers(state, store):

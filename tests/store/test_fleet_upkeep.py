@@ -61,13 +61,13 @@ def test_one_daemon_looks_for_the_overdue_and_another_takes_over(state, store):
 def test_a_model_is_not_saved_if_a_teacher_was_erased_during_training(store, other, erased):
     games = [SimpleNamespace(name="arena", names=[ANN.id, BOB.id])]
     trained = [Trained("arena", shipped(), {}, {}, {})]
-    knowledge = store.load()
+    state_cache = store.load()
     other.forget([erased.id])
     if erased is ANN:
         with pytest.raises(SidecarError, match="train again"):
-            save(store, knowledge, games, trained)
+            save(store, state_cache, games, trained)
     else:
-        save(store, knowledge, games, trained)
+        save(store, state_cache, games, trained)
     assert store.export(BOB.id)["models_taught"] == ([] if erased is ANN else ["skill/arena"])
 
 

@@ -98,20 +98,20 @@ def test_a_commit_that_fails_late_leaves_nothing(store):
 
 def test_refresh_brings_in_only_what_another_writer_changed(store, other):
     learn(other, record(1, [ANN, BOB]))
-    knowledge = store.load()
-    changed = knowledge.book(ACCOUNTS).watch()
+    state_cache = store.load()
+    changed = state_cache.table(ACCOUNTS).watch()
     changed.clear()
     step = match_step(2, [BOB, CAT])
     other.commit(step, server="two", send=False)
     put_model(other, "skill", b"old")
     put_model(other, "skill", b"new")
-    store.refresh(knowledge)
+    store.refresh(state_cache)
     assert changed == {(BOB.id, ""), (CAT.id, "")}
-    assert knowledge.models == {"skill": b"new"}
-    assert knowledge.cases == {"case2": step.cases[0]}
-    assert knowledge.learned == {"key1", "key2"}
+    assert state_cache.models == {"skill": b"new"}
+    assert state_cache.cases == {"case2": step.cases[0]}
+    assert state_cache.learned == {"key1", "key2"}
     changed.clear()
-    store.refresh(knowledge)
+    store.refresh(state_cache)
     assert not changed
 
 
@@ -131,14 +131,14 @@ def test_a_case_never_goes_back(store):
 def test_numpy_floats_are_stored(store):
     row = ACCOUNTS.row("", ANN.id, "", Appearance("Ann", True, False, True, played_s=np.float64(1.5)))
     learn(store, replace(record(1, []), rows=(row,)))
-    assert store.load().book(ACCOUNTS).get(ANN.id).played_s == 1.5
+    assert store.load().table(ACCOUNTS).get(ANN.id).played_s == 1.5
 
 
 def test_a_ledger_that_the_store_was_not_given_is_kept_but_not_written(state, store):
     learn(store, record(1, [ANN, BOB]))
     before = contents(store.load())
     with Store(state, [ACCOUNTS]) as narrow:
-        assert list(narrow.load().books) == [("accounts", "")]
+        assert list(narrow.load().tables) == [("accounts", "")]
         refold(narrow, [ANN.id])
         with pytest.raises(ValueError, match="rivalries"):
             learn(narrow, replace(record(2, []), rows=(RIVALRIES.row("", ANN.id, BOB.id, Duel(1)),)))
@@ -148,7 +148,7 @@ def test_a_ledger_that_the_store_was_not_given_is_kept_but_not_written(state, st
 def test_threads_share_a_store(store):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: learn(store, record(number, EVERYONE)), range(40)))
-    assert store.load().book(ACCOUNTS).get(ANN.id).matches == 40
+    assert store.load().table(ACCOUNTS).get(ANN.id).matches == 40
 
 
 WRITER = """
@@ -189,7 +189,7 @@ def test_processes_that_start_together_on_a_new_state_count_each_match_once(stat
     assert [writer.returncode for writer in writers] == [0, 0, 0]
     assert (said.count("True"), said.count("False")) == (120, 60)
     with Store(state, AGGREGATES) as store:
-        assert store.load().book(ACCOUNTS).get(ANN.id).matches == 120
+        assert store.load().table(ACCOUNTS).get(ANN.id).matches == 120
 
 
 def test_a_killed_writer_leaves_only_whole_matches(state, store):
@@ -198,8 +198,8 @@ def test_a_killed_writer_leaves_only_whole_matches(state, store):
         for _ in range(20):
             writer.stdout.readline()
         writer.kill()
-    knowledge = store.load()
-    learned = len(knowledge.learned)
+    state_cache = store.load()
+    learned = len(state_cache.learned)
     assert learned >= 20
-    assert knowledge.book(ACCOUNTS).get(ANN.id).matches == len(knowledge.cases) == learned
+    assert state_cache.table(ACCOUNTS).get(ANN.id).matches == len(state_cache.cases) == learned
     assert store.outbox_depths(["one"]) == {"one": 3 * learned}

@@ -68,7 +68,7 @@ def test_a_daemon_rides_out_a_crash_and_a_lost_answer_and_scrubs_its_own_journal
             wait_until(lambda: len({each.payload["id"] for each in seen.on("sidecar/game/match")}) == 3)
             assert relay.lost == 1
             with Store(state, AGGREGATES) as store:
-                assert store.load().book(ACCOUNTS).get(MARNIX).matches == 3
+                assert store.load().table(ACCOUNTS).get(MARNIX).matches == 3
 
             assert b"Marnix" in bytes_in(tmp_path / "here")
             erased = sidecar(

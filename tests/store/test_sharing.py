@@ -25,10 +25,10 @@ ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 
 
 def test_a_read_sees_one_moment(store, other):
-    with store.desk() as desk:
-        assert desk.servers() == []
+    with store.admin() as admin:
+        assert admin.servers() == []
         other.commit(match_step(1, EVERYONE), server="one", send=True)
-        assert (desk.servers(), list(desk.alerts())) == ([], [])
+        assert (admin.servers(), list(admin.alerts())) == ([], [])
 
 
 def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
@@ -37,8 +37,10 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
         own.acknowledge([stamp for stamp, _ in own.pending(server, 99)])
 
     def count_up(own, _server, _number):
-        with own.desk(writing=True) as desk:
-            desk.set_watch(CAT.id, Watch("watched", desk.watches().get(CAT.id, Watch("watched")).note + "|"))
+        with own.admin(writing=True) as admin:
+            admin.set_watch(
+                CAT.id, Watch("watched", admin.watches().get(CAT.id, Watch("watched")).note + "|")
+            )
 
     def tidy(own, _server, number):
         refold(own, [ANN.id])
@@ -53,7 +55,7 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
     with ThreadPoolExecutor(len(works)) as pool:
         list(pool.map(repeat, range(len(works)), works))
     store.refresh(followed)
-    assert followed.book(RIVALRIES, "arena").get(*sorted([ANN.id, BOB.id])).matches == 20
+    assert followed.table(RIVALRIES, "arena").get(*sorted([ANN.id, BOB.id])).matches == 20
     assert store.load().watched[CAT.id].note == "|" * 20
     assert contents(followed) == contents(store.load())
 
@@ -67,7 +69,7 @@ def test_a_match_is_folded_into_what_is_stored_when_it_gets_its_turn(store, othe
 
     monkeypatch.setattr(store._database, "writing", overtaken)
     store.commit(match_step(2, [ANN, CAT]), server="one", send=False)
-    assert [store.load().book(ACCOUNTS).get(each.id).matches for each in EVERYONE] == [2, 1, 1]
+    assert [store.load().table(ACCOUNTS).get(each.id).matches for each in EVERYONE] == [2, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -76,20 +78,20 @@ def test_a_match_is_folded_into_what_is_stored_when_it_gets_its_turn(store, othe
 def test_any_text_comes_back(store, text):
     for number in range(2):
         store.commit(Step(record=record(number, [ANN, BOB], game=text)), server="one", send=False)
-    with store.desk(writing=True) as desk:
-        desk.set_watch(ANN.id, Watch("banned", text))
-        desk.record("watch", [ANN.id], None, text, "")
-        assert list(desk.alerts(case=text)) == []
-    knowledge = store.load()
-    assert knowledge.watched[ANN.id].note == text
-    assert [each.matches for each in knowledge.book(RIVALRIES, text).states.values()] == [2]
+    with store.admin(writing=True) as admin:
+        admin.set_watch(ANN.id, Watch("banned", text))
+        admin.record("watch", [ANN.id], None, text, "")
+        assert list(admin.alerts(case=text)) == []
+    state_cache = store.load()
+    assert state_cache.watched[ANN.id].note == text
+    assert [each.matches for each in state_cache.table(RIVALRIES, text).states.values()] == [2]
 
 
 def test_half_a_character_is_refused_whole(store):
     def note():
-        with store.desk(writing=True) as desk:
-            desk.set_watch(ANN.id, Watch("banned"))
-            desk.record("note", [ANN.id], None, "\udcff", "")
+        with store.admin(writing=True) as admin:
+            admin.set_watch(ANN.id, Watch("banned"))
+            admin.record("note", [ANN.id], None, "\udcff", "")
 
     with pytest.raises(SidecarError, match="not valid Unicode"):
         note()

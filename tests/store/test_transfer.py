@@ -174,9 +174,9 @@ def test_whoever_was_erased_since_the_backup_stays_erased(state, tmp_path):
     done = restore_backup(tmp_path / "backup", state, replace=True)
     assert (done.knew_erasures, done.erased_again) == (True, 1)
     with opened(state) as store:
-        assert contents(knowledge := store.load()) == expected
-    assert returned.id in repr(knowledge.books["accounts", ""].states)
-    assert knowledge.tombstones[tombstone(absent.id)] == inf
+        assert contents(state_cache := store.load()) == expected
+    assert returned.id in repr(state_cache.tables["accounts", ""].states)
+    assert state_cache.tombstones[tombstone(absent.id)] == inf
     if isinstance(state, Path):
         assert gone.name.encode() not in bytes_in(state)
     assert not restore_backup(tmp_path / "backup", tmp_path / "new", replace=False).knew_erasures

@@ -37,5 +37,5 @@ def sparing(pair, ratio=0.0):
     return lambda a, b: ratio if {a, b} == set(pair) else 1.0
 
 
-def published(events, kind, knowledge=None, **options):
-    return messages_of(events, kind, knowledge, analyses=[CollusionAnalysis(AnalysisSettings())], **options)
+def published(events, kind, state_cache=None, **options):
+    return messages_of(events, kind, state_cache, analyses=[CollusionAnalysis(AnalysisSettings())], **options)

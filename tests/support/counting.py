@@ -6,14 +6,14 @@ from sidecar.match.session import PlayerSession
 STAYS = [PlayerSession(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
 
 
-def fed(family, events):
+def fed(extractor, events):
     for event in events:
         if isinstance(event, Fight):
             parties = None if event.attacker is None else STAYS[event.attacker], STAYS[event.victim]
         else:
             parties = STAYS[event.slot], None
-        family.listeners()[type(event)](event, *parties, event.t)
-    return family
+        extractor.listeners()[type(event)](event, *parties, event.t)
+    return extractor
 
 
 def group(counts, name):

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from sidecar.ids import account_id
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, Appearance
-from sidecar.messages import Alert, Player, Skill, seal
+from sidecar.messages import Alert, Player, Skill, to_publication
 from sidecar.pipeline.step import Step
 from sidecar.records import Aggregate, Case, Fitted, MatchHeader, MatchRecord
 from tests.support.postgresql import session
@@ -69,7 +69,7 @@ def skill(who, revision=0, server="one"):
         mode_kind="ffa",
         revision=revision,
     )
-    return seal(message, server, retain=True, durable=True)
+    return to_publication(message, server, retain=True, durable=True)
 
 
 def case(name, players, revision=1, provisional_in=None):
@@ -92,14 +92,14 @@ def match_step(number, players, server="one"):
     pact = case(f"case{number}", players[:2])
     publications = [
         *(skill(each, number, server) for each in players),
-        seal(pact.alert, server, durable=True),
+        to_publication(pact.alert, server, durable=True),
     ]
     return Step(publications, [pact], record(number, players))
 
 
-def contents(knowledge):
-    books = {name: book.states for name, book in knowledge.books.items() if book.states}
-    return books, knowledge.cases, knowledge.learned, knowledge.tombstones, knowledge.models
+def contents(state_cache):
+    tables = {name: table.states for name, table in state_cache.tables.items() if table.states}
+    return tables, state_cache.cases, state_cache.learned, state_cache.tombstones, state_cache.models
 
 
 def spelled(state):
@@ -132,5 +132,5 @@ def put_model(store, name, data, taught_by=()):
 
 
 def refold(store, players):
-    with store.desk(writing=True) as desk:
-        desk.refold(set(players))
+    with store.admin(writing=True) as admin:
+        admin.refold(set(players))

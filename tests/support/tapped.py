@@ -28,7 +28,7 @@ def put_tap(home: Path, flags=()):
 def events_of(log: bytes):
     reader = Reader()
     events = list(reader.feed(log.splitlines()))
-    assert (reader.dialect, reader.unknown) == ("native", 0), reader.unknown_shapes
+    assert (reader.parser, reader.unknown) == ("native", 0), reader.unknown_shapes
     return events
 
 

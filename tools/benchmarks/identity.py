@@ -38,29 +38,29 @@ class Timed(IdentityAnalysis):
 
 
 def crowd(size):
-    dice, knowledge = np.random.default_rng(0), StateCache()
+    dice, state_cache = np.random.default_rng(0), StateCache()
     codes = np.array([code_of(f"weapon:gun{n}") for n in range(MAX_DIMENSIONS)], dtype=np.uint32)
     for number in range(size):
         style, profile = dice.normal(0, 0.1, len(codes)), None
         for later, name in enumerate(MAPS):
-            sketch = FeatureVector.of(0.8, codes, style + dice.normal(0, 0.1, len(codes)))
+            vector = FeatureVector.of(0.8, codes, style + dice.normal(0, 0.1, len(codes)))
             shares = FeatureVector.of(0.8, codes, np.abs(style))
-            sample = Sample(number // 4 + later, {PLAY: sketch}, {f"ffa/{name}": MapContext(sketch, shares)})
+            sample = Sample(number // 4 + later, {PLAY: vector}, {f"ffa/{name}": MapContext(vector, shares)})
             profile = extended(profile, sample)
         key = f"n-{number}", ""
-        knowledge.book(PROFILES, "arena").put(key, profile)
-        knowledge.book(ACCOUNTS).put(key, Account(f"known{number}", False, False, True, 0, 0))
-    return knowledge
+        state_cache.table(PROFILES, "arena").put(key, profile)
+        state_cache.table(ACCOUNTS).put(key, Account(f"known{number}", False, False, True, 0, 0))
+    return state_cache
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profiles", type=int, default=10_000)
-    knowledge, firsts, rest = crowd(parser.parse_args().profiles), [], []
+    state_cache, firsts, rest = crowd(parser.parse_args().profiles), [], []
     for seed, name in enumerate(MAPS * 2):
         start, *play = match({f"guest{n}": n % 8 for n in range(PLAYERS)}, seed, turns=100)
         analysis = Timed()
-        steps_of([msgspec.structs.replace(start, map=name), *play], knowledge, analyses=[analysis])
+        steps_of([msgspec.structs.replace(start, map=name), *play], state_cache, analyses=[analysis])
         firsts.append(analysis.ms[0])
         rest += analysis.ms[1:]
     print(f"each comparison: median {median(rest):.1f} ms, worst {max(rest):.1f} ms, of {len(rest)}")

@@ -61,12 +61,12 @@ CASES = [
 
 
 async def timed(worker, verb, count, fields, dice):
-    knowledge, ids = StateCache(), [name_id(f"player {number}") for number in range(count)]
-    book = knowledge.book(RATINGS, scope("unknown", "ffa"))
+    state_cache, ids = StateCache(), [name_id(f"player {number}") for number in range(count)]
+    table = state_cache.table(RATINGS, scope("unknown", "ffa"))
     for player, skill in zip(ids, sorted(dice.gauss() for _ in ids), strict=True):
-        book.states[player, ""] = RatingState(results=Evidence(10, 11 * skill))
+        table.states[player, ""] = RatingState(results=Evidence(10, 11 * skill))
     requests = Requests()
-    pipeline = Pipeline(AnalysisSettings(), knowledge, analyses=[])
+    pipeline = Pipeline(AnalysisSettings(), state_cache, analyses=[])
     MatchmakingVerbs(partial(server_ratings, pipeline), worker).register(requests)
     payload = json.dumps({"ids": ids} | fields(dice, ids)).encode()
     cpu, wall = time.process_time(), time.perf_counter()

@@ -38,8 +38,8 @@ class Cost:
     ends_ms: list = field(default_factory=list)
 
 
-def play(knowledge, seeds, *, players=PLAYERS, periodic=True):
-    pipeline, cost = Pipeline(AnalysisSettings(), knowledge, periodic=periodic), Cost()
+def play(state_cache, seeds, *, players=PLAYERS, periodic=True):
+    pipeline, cost = Pipeline(AnalysisSettings(), state_cache, periodic=periodic), Cost()
     gc.collect()
     gc.freeze()
     for seed in seeds:
@@ -48,7 +48,7 @@ def play(knowledge, seeds, *, players=PLAYERS, periodic=True):
         for step in pipeline.feed([msgspec.structs.replace(start, map=MAPS[seed % len(MAPS)]), *events]):
             if step.publications:
                 (cost.ends_ms if step.record else cost.ticks_ms).append((time.process_time() - last) * 1000)
-            knowledge.learn(step.record, step.cases)
+            state_cache.learn(step.record, step.cases)
             refit_after(step, pipeline, None)
             now = time.process_time()
             cost.seconds, last = cost.seconds + now - last, now
@@ -62,29 +62,29 @@ def log_of(matches):
 
 
 def profiles_of(size):
-    knowledge = crowd(size)
-    play(knowledge, [0])
-    return play(knowledge, range(1, 1 + MATCHES))
+    state_cache = crowd(size)
+    play(state_cache, [0])
+    return play(state_cache, range(1, 1 + MATCHES))
 
 
 def lobby_of(pairs):
-    players, knowledge = round(0.5 + (0.25 + 2 * pairs) ** 0.5), StateCache()
-    play(knowledge, [0], players=players)
-    return play(knowledge, range(1, 1 + MATCHES), players=players)
+    players, state_cache = round(0.5 + (0.25 + 2 * pairs) ** 0.5), StateCache()
+    play(state_cache, [0], players=players)
+    return play(state_cache, range(1, 1 + MATCHES), players=players)
 
 
 def stored_pairs_of(pairs):
     """Every ledger about pairs is filled with copies of its states, about other people."""
-    knowledge = StateCache()
-    play(knowledge, range(2))
-    for book in knowledge.books.values():
-        if states := [state for (_, other), state in book.states.items() if other]:
+    state_cache = StateCache()
+    play(state_cache, range(2))
+    for table in state_cache.tables.values():
+        if states := [state for (_, other), state in table.states.items() if other]:
             for number in range(pairs):
-                book.put(
+                table.put(
                     (f"n-{number // 20}", f"n-{number // 20}-{number % 20}"), states[number % len(states)]
                 )
-    play(knowledge, [2])
-    return play(knowledge, range(3, 3 + MATCHES))
+    play(state_cache, [2])
+    return play(state_cache, range(3, 3 + MATCHES))
 
 
 PARTS = {

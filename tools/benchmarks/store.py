@@ -84,19 +84,19 @@ def measure(state, matches):
             meter.sessions = [store._database._backend._session.info.backend_pid for store in (one, two)]
         daemons = [(store, store.load()) for store in (one, two)]
         for number in range(matches):
-            store, knowledge = daemons[number % 2]
+            store, state_cache = daemons[number % 2]
             server = SERVERS[number % len(SERVERS)]
-            pipeline = Pipeline(AnalysisSettings(), knowledge, server=server, periodic=False)
+            pipeline = Pipeline(AnalysisSettings(), state_cache, server=server, periodic=False)
             for step in pipeline.feed(free_for_all(number, dice.sample(names, PLAYERS), seconds=600)):
                 if step.record:
                     commit(store, step, server, meter)
             with meter.timing("refresh, with two new matches"):
-                store.refresh(knowledge)
+                store.refresh(state_cache)
             with meter.timing("read and acknowledge its messages"):
                 store.acknowledge([stamp for stamp, _ in store.pending(server, 100)])
         for _ in range(200):
             with meter.timing("idle refresh"):
-                store.refresh(knowledge)
+                store.refresh(state_cache)
             with meter.timing("idle outbox poll, one server"):
                 store.pending(server, 100)
             with meter.timing("outbox depths, 100 servers"):

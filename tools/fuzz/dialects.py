@@ -29,7 +29,7 @@ ENCODER = Encoder()
 def read(data):
     reader = Reader()
     lines, _ = LineSplitter().feed(data + b"\n")
-    return reader.feed(lines), reader.dialect
+    return reader.feed(lines), reader.parser
 
 
 def check(data):
@@ -39,31 +39,31 @@ def check(data):
     for event in events:
         assert native.read(ENCODER.encode(event)), event
     assert decoded == events, next(pair for pair in zip(events, decoded, strict=False) if pair[0] != pair[1])
-    knowledge = StateCache()
-    pipeline = Pipeline(SETTINGS, knowledge, analyses=enabled_analyses(SETTINGS))
+    state_cache = StateCache()
+    pipeline = Pipeline(SETTINGS, state_cache, analyses=enabled_analyses(SETTINGS))
     for steps in (pipeline.feed(events), pipeline.finish()):
         for step in steps:
-            knowledge.learn(step.record, step.cases)
+            state_cache.learn(step.record, step.cases)
 
 
-def seeds(dialect):
+def seeds(parser):
     for case in sorted(ODD.iterdir()):
         data = case.read_bytes()
         events, found = read(data)
-        if found == dialect:
+        if found == parser:
             yield data
-        elif dialect == Native.name:
+        elif parser == Native.name:
             yield ENCODER.encode_lines(events)
-    if dialect == Native.name:  # the events that no text log has
+    if parser == Native.name:  # the events that no text log has
         yield (Path(__file__).parents[2] / "docs" / "native-log.md").read_bytes()
 
 
 def main():
-    program, dialect, *flags = sys.argv
-    if dialect not in PARSERS:
+    program, parser, *flags = sys.argv
+    if parser not in PARSERS:
         sys.exit(f"choose one of {', '.join(PARSERS)}")
-    folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{dialect}-"))
-    for number, seed in enumerate(seeds(dialect)):
+    folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{parser}-"))
+    for number, seed in enumerate(seeds(parser)):
         (folder / str(number)).write_bytes(seed)
     defaults = [f"-max_len={SEED_BYTES}", "-timeout=20", f"-artifact_prefix={folder}/"]
     atheris.Setup([program, *defaults, *flags, str(folder)], check)

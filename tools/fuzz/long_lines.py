@@ -42,8 +42,8 @@ def main():
     for data in [NATIVE, *(case.read_bytes() for case in sorted(ODD.glob("*.log")))]:
         reader = Reader()
         for line in data.splitlines():
-            state, dialect = reader.state(), reader.dialect or "undecided"
-            outline = dialect, *map(type, reader.feed([line])), *re.findall(rb"[A-Za-z]+", line)[:1]
+            state, parser = reader.state(), reader.parser or "undecided"
+            outline = parser, *map(type, reader.feed([line])), *re.findall(rb"[A-Za-z]+", line)[:1]
             if outline in seen:
                 continue
             seen.add(outline)
@@ -54,11 +54,11 @@ def main():
                         for size in (MAX_LINE_BYTES // 4, MAX_LINE_BYTES)
                     )
                     count += 1
-                    if (took := seconds(state, long)) > worst.get(dialect, (0,))[0]:
-                        worst[dialect] = took, took / seconds(state, short), line[:cut][-40:], fill
+                    if (took := seconds(state, long)) > worst.get(parser, (0,))[0]:
+                        worst[parser] = took, took / seconds(state, short), line[:cut][-40:], fill
     print(f"{count:,} lines")
-    for dialect, (took, ratio, start, fill) in worst.items():
-        print(f"{dialect}: at worst {took * 1000:.1f} ms, {ratio:.1f} times the short line: {start} + {fill}")
+    for parser, (took, ratio, start, fill) in worst.items():
+        print(f"{parser}: at worst {took * 1000:.1f} ms, {ratio:.1f} times the short line: {start} + {fill}")
 
 
 if __name__ == "__main__":

@@ -50,8 +50,8 @@ def undisguised(events, truth):
     ]
 
 
-def last_said(events, kind, knowledge, analysis):
-    said = messages_of(events, kind, knowledge, SETTINGS, analyses=[analysis], periodic=False)
+def last_said(events, kind, state_cache, analysis):
+    said = messages_of(events, kind, state_cache, SETTINGS, analyses=[analysis], periodic=False)
     return {message.player.name: message for message in said}
 
 
@@ -62,11 +62,11 @@ def main():
 
 def _enrolled(played, analysis, absent):
     """The record of each match, with its map. The `absent` personalities never join."""
-    knowledge, records = StateCache(), []
+    state_cache, records = StateCache(), []
     for match in played:
         events = undisguised(events_of(match), match.truth)
         events = [e for e in events if not (isinstance(e, Join) and e.name in absent)]
-        steps = steps_of(events, knowledge, SETTINGS, analyses=[analysis], periodic=False)
+        steps = steps_of(events, state_cache, SETTINGS, analyses=[analysis], periodic=False)
         records += [(match.truth.map, step.record) for step in steps if step.record]
     return records
 
@@ -84,10 +84,10 @@ def identity(name, count, enrol, strangers):
     for match in matches(name, count):
         events = events_of(match)
         for seconds in (30, 120):
-            knowledge = StateCache()
+            state_cache = StateCache()
             for record in (record for where, record in records if where != match.truth.map):
-                knowledge.learn(record)
-            said = last_said(opening(events, seconds), Identity, knowledge, analysis)
+                state_cache.learn(record)
+            said = last_said(opening(events, seconds), Identity, state_cache, analysis)
             for player in match.truth.players:
                 best = said[player.name].candidates[:1] if player.name in said else []
                 right, p = (best[0].name == player.personality, best[0].p) if best else (False, 0)
@@ -152,9 +152,11 @@ def cost():
     events = [
         e for e in events_of(matches("characters-fit", 1)[0]) if hasattr(e, "slot") or isinstance(e, Fight)
     ]
-    stays = {slot: PlayerSession(slot, Join(0, slot, "p"), 0) for slot in range(64)}
+    sessions = {slot: PlayerSession(slot, Join(0, slot, "p"), 0) for slot in range(64)}
     calls = [
-        (e, stays.get(e.attacker), stays[e.victim]) if isinstance(e, Fight) else (e, stays.get(e.slot), None)
+        (e, sessions.get(e.attacker), sessions[e.victim])
+        if isinstance(e, Fight)
+        else (e, sessions.get(e.slot), None)
         for e in events
     ]
     click.echo(Counter(type(event).__name__ for event in events).most_common(5))

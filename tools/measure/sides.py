@@ -24,7 +24,7 @@ MIN_KILLS = 20
 class Recorder:
     """An analysis that keeps, for each match, whether its mode has teams and every estimate of sides."""
 
-    families, ledgers = (Fights,), ()
+    extractors, aggregates = (Fights,), ()
 
     def __init__(self):
         self.matches, self.costs, self._ticks = [], [], []
@@ -38,7 +38,7 @@ class Recorder:
     def conclude(self, lobby):
         said = [*self._ticks, infer_teams(lobby, final=True)]
         said = [teams for teams in said if teams and len(teams.mentions()) >= 4]
-        if said and sum(member.stay.kills for member in lobby.members) >= MIN_KILLS:
+        if said and sum(member.session.kills for member in lobby.members) >= MIN_KILLS:
             self.matches.append((lobby.header.has_teams, said))
         self._ticks = []
         return AnalysisResult()

@@ -60,17 +60,23 @@ class Watcher(SkillAnalysis):
 
     def conclude(self, lobby):
         header, kind, rows = lobby.header, mode_kind(lobby.header), super().estimate(lobby).rows
-        rows = [row for row in rows if row.ledger is RATINGS]
-        stays = {m.player.id: m.stay for m in lobby.members if m.remembered}
-        stays = {player: stay for player, stay in stays.items() if stay.kills + stay.deaths >= MIN_FIGHTS}
-        if len(stays) > 1:
+        rows = [row for row in rows if row.aggregate is RATINGS]
+        sessions = {m.player.id: m.session for m in lobby.members if m.remembered}
+        sessions = {
+            player: session
+            for player, session in sessions.items()
+            if session.kills + session.deaths >= MIN_FIGHTS
+        }
+        if len(sessions) > 1:
             believed = [
-                standing(lobby.knowledge, p, header.game, kind, header.date).belief()[0] for p in stays
+                standing(lobby.state_cache, p, header.game, kind, header.date).belief()[0] for p in sessions
             ]
-            kills, deaths = np.array([(stay.kills, stay.deaths) for stay in stays.values()]).T
-            self.played.append(Played(kind, list(stays), kills, deaths, believed))
+            kills, deaths = np.array([(session.kills, session.deaths) for session in sessions.values()]).T
+            self.played.append(Played(kind, list(sessions), kills, deaths, believed))
         for row in rows:
-            after = RATINGS.fold(lobby.knowledge.book(RATINGS, row.scope).get(row.key[0]), row.data, header)
+            after = RATINGS.fold(
+                lobby.state_cache.table(RATINGS, row.scope).get(row.key[0]), row.data, header
+            )
             self.careers[row.scope, row.key[0]].append((after.belief(), row.data.results))
         return AnalysisResult(rows=rows)
 
@@ -84,14 +90,14 @@ def watch(log, model):
 
 def rival_forecasts(played, order, rival, by_kind):
     """A rival learns from the very order that it is asked to foretell."""
-    (rate, newcomer), book = RIVALS[rival], {}
+    (rate, newcomer), table = RIVALS[rival], {}
     for match in played:
         keys = [(player, by_kind and match.kind) for player in match.players]
-        ratings = [book.get(key) or newcomer() for key in keys]
+        ratings = [table.get(key) or newcomer() for key in keys]
         yield [rating.mu for rating in ratings]
         merit = order(match.kills, match.deaths)
         rated = rate([[rating] for rating in ratings], ranks=[int((merit > own).sum()) for own in merit])
-        book.update((key, after) for key, (after,) in zip(keys, rated, strict=True))
+        table.update((key, after) for key, (after,) in zip(keys, rated, strict=True))
 
 
 def tallies(played, order, forecasts):
@@ -153,8 +159,8 @@ def _report_order(logs, watchers, name, order):
     for rival in RIVALS:
         for by_kind in (False, True):
             theirs = tally(lambda played, r=rival, k=by_kind: rival_forecasts(played, order, r, k))
-            books = "a rating for each kind of mode" if by_kind else "one rating"
-            click.echo(f"  {rival}, {books}: early {margin(pooled, np.concatenate(theirs))}\n{each(theirs)}")
+            tables = "a rating for each kind of mode" if by_kind else "one rating"
+            click.echo(f"  {rival}, {tables}: early {margin(pooled, np.concatenate(theirs))}\n{each(theirs)}")
 
 
 @click.command()

@@ -19,8 +19,8 @@ from sidecar.settings import AnalysisSettings
 
 
 class CollusionAnalysis:
-    families: Sequence[type[FeatureExtractor]] = (Fights, HitLog, Sightings)
-    ledgers: Sequence[Aggregate[Any, Any]] = (PAIRS, FED, BETRAYED)
+    extractors: Sequence[type[FeatureExtractor]] = (Fights, HitLog, Sightings)
+    aggregates: Sequence[Aggregate[Any, Any]] = (PAIRS, FED, BETRAYED)
 
     def __init__(self, settings: AnalysisSettings) -> None:
         self._false_alerts = settings.false_alerts_per_100_matches

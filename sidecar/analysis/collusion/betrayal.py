@@ -51,7 +51,7 @@ def judge_betrayal(lobby: MatchSnapshot, false_alerts_per_100_matches: float) ->
     suspects = [place for place, fights in enumerate(begun) if fights]
     own_friendly, others_friendly = _own_and_others(lineup, friendly.astype(float))
     own_blind, others_blind = _own_and_others(lineup, blind * had_a_choice)
-    book = lobby.knowledge.book(BETRAYED, game)
+    table = lobby.state_cache.table(BETRAYED, game)
     bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
     for place in suspects:
         careless = (others_friendly[place] + USUAL_WEIGHT * USUAL_CARELESSNESS) / (
@@ -63,7 +63,7 @@ def judge_betrayal(lobby: MatchSnapshot, false_alerts_per_100_matches: float) ->
         expected = careless * own_blind[place]
         factor = _log_factor(seen, fights, expected / fights)
         player = lineup.roster.players[place]
-        before = book.get(player.id)
+        before = table.get(player.id)
         if not worth_keeping(before, factor):
             continue
         look_at = spread(lineup.times[friendly & (lineup.attackers == place)]) if lobby.clocked else ()

@@ -43,7 +43,7 @@ FED = Aggregate("feeding", Excess, Suspicion, fold)
 def judge_feeding(lobby: MatchSnapshot, false_alerts_per_100_matches: float) -> AnalysisResult:
     outcome, game = AnalysisResult(), lobby.header.game
     blows = lobby.features(HitLog).kills
-    if not blows or sum(member.stay.fought for member in lobby.members) < MIN_PLAYERS:
+    if not blows or sum(member.session.fought for member in lobby.members) < MIN_PLAYERS:
         return outcome
     lineup = Lineup(lobby, blows)
     if len(lineup.roster) < MIN_PLAYERS or has_hidden_teams(lobby, lineup.roster):
@@ -55,13 +55,13 @@ def judge_feeding(lobby: MatchSnapshot, false_alerts_per_100_matches: float) -> 
     expected, shape, expected_back = expect_kills(kills, lineup.rival_shares(), pacts)
     rivals = np.nonzero(expected >= MIN_EXPECTED)
     factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
-    book = lobby.knowledge.book(FED, game)
+    table = lobby.state_cache.table(FED, game)
     bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
     size, counts, players = len(kills), kills.astype(int).tolist(), lineup.roster.players
     cells = np.where(lineup.friendly, -1, lineup.attackers * size + lineup.victims)
     for row, column, factor in zip(rivals[0].tolist(), rivals[1].tolist(), factors, strict=True):
         taker, giver = players[row], players[column]
-        before = book.get(giver.id, taker.id)
+        before = table.get(giver.id, taker.id)
         if not worth_keeping(before, factor) or not {row, column} <= lineup.remembered:
             continue
         times = lineup.times[cells == row * size + column]

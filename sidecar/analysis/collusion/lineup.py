@@ -17,26 +17,26 @@ class Lineup:
     """Arrays have a row for each player of `roster`, and a column for each blow."""
 
     def __init__(self, lobby: MatchSnapshot, blows: Sequence[Blow]) -> None:
-        members = sorted((m for m in lobby.members if m.stay.fought), key=lambda m: m.player.id)
+        members = sorted((m for m in lobby.members if m.session.fought), key=lambda m: m.player.id)
         self.roster = Roster(members)
-        self.remembered = {self.roster.place[m.stay.index] for m in members if m.remembered}
+        self.remembered = {self.roster.place[m.session.index] for m in members if m.remembered}
         place, each = self.roster.place, np.arange(len(blows))
         rows = np.fromiter(chain.from_iterable(blows), float).reshape(-1, 3)
-        self.times, stays = rows[:, 0].copy(), rows[:, 1:].T.astype(np.intp)
-        self.attackers, self.victims = self.roster.places(stays)
+        self.times, sessions = rows[:, 0].copy(), rows[:, 1:].T.astype(np.intp)
+        self.attackers, self.victims = self.roster.places(sessions)
         times = self.times.tolist()
         here = np.zeros((len(lobby.members), len(blows)), dtype=bool)
-        here[stays, each] = True
+        here[sessions, each] = True
         self.playing = np.zeros((len(self.roster), len(blows)), dtype=bool)
         self.teams = np.full(self.playing.shape, _NO_TEAM)
         worn = lobby.features(HitLog).teams if lobby.header.has_teams else {}
         numbers: dict[str, int] = {}
         for member in members:
-            own, row = here[member.stay.index], place[member.stay.index]
-            for start, end in member.stay.spells(lobby.now):
+            own, row = here[member.session.index], place[member.session.index]
+            for start, end in member.session.intervals(lobby.now):
                 own[bisect_left(times, start) : bisect_right(times, end)] = True
             self.playing[row] |= own
-            for nth, (since, team) in enumerate(worn.get(member.stay.index, ())):
+            for nth, (since, team) in enumerate(worn.get(member.session.index, ())):
                 first = bisect_left(times, since) if nth else 0
                 self.teams[row, first:][own[first:]] = numbers.setdefault(team, len(numbers))
         side = self.teams[self.attackers, each]

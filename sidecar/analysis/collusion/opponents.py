@@ -18,7 +18,7 @@ def find_opponents(lobby: MatchSnapshot, roster: Roster) -> Flags:
     """In a team mode, those who ever shared a team in the match, or whose team is unknown, are left out."""
     if not lobby.header.has_teams:
         return ~np.eye(len(roster), dtype=bool)
-    played_for = {place: lobby.members[stay].stay.played_for for stay, place in roster.place.items()}
+    played_for = {place: lobby.members[session].session.played_for for session, place in roster.place.items()}
     teams = np.array([played_for[place] or "" for place in range(len(roster))])
     known = teams != ""
     opposed: Flags = (teams[:, None] != teams) & known & known[:, None]

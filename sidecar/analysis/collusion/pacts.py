@@ -74,7 +74,7 @@ def judge_pacts(
     if not (met & (final | (pairs.chance >= threshold))).any() or has_hidden_teams(lobby, roster):
         return outcome
 
-    book = lobby.knowledge.book(PAIRS, lobby.header.game)
+    table = lobby.state_cache.table(PAIRS, lobby.header.game)
     suspected = when_closing(pairs.chance) >= threshold
     chosen = (met if final else met & suspected).nonzero()[0]
     suspects: dict[Link, PactEvidence] = {}
@@ -83,7 +83,7 @@ def judge_pacts(
         outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
         if suspected[at]:
             chance = float(pairs.chance[at])
-            history = fold(book.get(one.id, other.id), meeting, lobby.header)
+            history = fold(table.get(one.id, other.id), meeting, lobby.header)
             grounds = grounds_of((one, other), chance, history.latest)
             # The bar for held fire is lower, and does not serve a case that rests on missing fights.
             if grounds and (grounds.by_sight or pairs.restraint is None or chance >= by_count):
@@ -110,7 +110,7 @@ def expected_fights(lobby: MatchSnapshot) -> dict[tuple[str, str], float]:
 
 def _attackers(lobby: MatchSnapshot) -> list[Member]:
     attackers = {attacker for attacker, _ in lobby.features(Fights).engagements}
-    return sorted((m for m in lobby.members if m.stay.index in attackers), key=lambda m: m.player.id)
+    return sorted((m for m in lobby.members if m.session.index in attackers), key=lambda m: m.player.id)
 
 
 def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:

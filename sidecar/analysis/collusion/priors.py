@@ -21,7 +21,7 @@ class Priors:
 
 def priors_of(lobby: MatchSnapshot, roster: Roster) -> Priors:
     """The roster must be in order of id, like the ledger's keys."""
-    states, prior = lobby.knowledge.book(PAIRS, lobby.header.game).states, pact_model.prior(len(roster))
+    states, prior = lobby.state_cache.table(PAIRS, lobby.header.game).states, pact_model.prior(len(roster))
     stranger = PairHistory(prior, -np.inf, ())
     histories = [
         states.get(key, stranger) for key in combinations([player.id for player in roster.players], 2)
@@ -37,7 +37,7 @@ def priors_of(lobby: MatchSnapshot, roster: Roster) -> Priors:
 
 def known_chances(lobby: MatchSnapshot, roster: Roster) -> list[float]:
     """The chances alone, which cost far less, and 0 for a pair without a history."""
-    states, today = lobby.knowledge.book(PAIRS, lobby.header.game).states, lobby.header.date
+    states, today = lobby.state_cache.table(PAIRS, lobby.header.game).states, lobby.header.date
     afresh, chances = pact_model.prior_chance(len(roster)), []
     for key in combinations([player.id for player in roster.players], 2):
         if past := states.get(key):

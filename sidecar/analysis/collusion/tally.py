@@ -10,7 +10,7 @@ from sidecar.features.engagements import Fights
 def tally_fights(lobby: MatchSnapshot) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
     """Seen, then expected. Both are by the two ids, the lower first."""
     seen: Counter[tuple[str, str]] = Counter()
-    for stays, count in lobby.features(Fights).openings.items():
-        one, other = sorted(lobby.members[stay].player.id for stay in stays)
+    for sessions, count in lobby.features(Fights).openings.items():
+        one, other = sorted(lobby.members[session].player.id for session in sessions)
         seen[one, other] += count
     return seen, expected_fights(lobby)

@@ -108,7 +108,7 @@ class Histories:
         owners, cuts = np.array([at for at, _ in rows]), [(self._pasts[at], cut) for at, cut in rows]
         earlier = earlier_sums(self._metric, cuts)
         weights = np.array([past.evidence[cut] for past, cut in cuts])
-        latest = np.array([sketch.weight if sketch else 0.0 for sketch in self._latest])
+        latest = np.array([vector.weight if vector else 0.0 for vector in self._latest])
         whole = earlier[: len(latest)] + self._metric.placed(self._latest) * latest[:, None]
         recent = whole[owners] - earlier
         recent_weights = weights[owners] + latest[owners] - weights

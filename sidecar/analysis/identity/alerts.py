@@ -33,7 +33,7 @@ class Alerts:
         self, lobby: MatchSnapshot, gallery: Gallery, seen: Mapping[str, Observation], *, final: bool
     ) -> None:
         self._lobby, self._gallery, self._seen, self._final = lobby, gallery, seen, final
-        self._watched = lobby.knowledge.watched
+        self._watched = lobby.state_cache.watched
 
     def may_be_alias(self, subject: Subject) -> bool:
         """Only a new account is linked to another."""
@@ -53,7 +53,7 @@ class Alerts:
 
     def _concern(self, subject: Subject) -> bool:
         member, enough_known = subject.member, len(self._gallery.ids) >= MIN_KNOWN_FOR_ALERTS
-        return bool(enough_known and member.remembered and subject.matches and member.stay.actions)
+        return bool(enough_known and member.remembered and subject.matches and member.session.actions)
 
     def _alias(self, subject: Subject, identity: Identity) -> Finding | None:
         if not identity.candidates:
@@ -101,7 +101,7 @@ class Alerts:
                 habits += shared_habits(*both)
                 differences += differing_habits(*both)
         if profile:
-            names = technique_counts(self._lobby, subject.member.stay.index)
+            names = technique_counts(self._lobby, subject.member.session.index)
             ours, theirs = subject.evidence(TECHNIQUE), profile.views.get(TECHNIQUE)
             habits += shared_technique(self._gallery.technique.model, names, ours, theirs)
         evidence: dict[str, Any] = _grounds(habits, differences) | {
@@ -164,11 +164,11 @@ class Alerts:
 
     @cached_property
     def _histories(self) -> Histories | None:
-        metric, sketches = self._gallery.views[PLAY].metric, self._seen[PLAY].sketches
+        metric, vectors = self._gallery.views[PLAY].metric, self._seen[PLAY].vectors
         latest = {
-            member.player.id: sketches[member.stay.index]
+            member.player.id: vectors[member.session.index]
             for member in self._lobby.members
-            if member.remembered and member.stay.index in sketches
+            if member.remembered and member.session.index in vectors
         }
         return Histories(self._gallery, metric, latest) if metric else None
 
@@ -185,12 +185,12 @@ class Alerts:
 
     def _cases_on(self, one: str, other: str) -> list[tuple[str, str]]:
         """The kind and state of each case that links two people, under any of their merged accounts."""
-        knowledge = self._lobby.knowledge
+        state_cache = self._lobby.state_cache
         return [
             (alert.kind, alert.state)
-            for alert in (case.alert for case in knowledge.cases_on(one))
+            for alert in (case.alert for case in state_cache.cases_on(one))
             if alert.kind in ("alias", "watchlist")
-            and {knowledge.merged.get(player.id, player.id) for player in alert.players} == {one, other}
+            and {state_cache.merged.get(player.id, player.id) for player in alert.players} == {one, other}
         ]
 
 

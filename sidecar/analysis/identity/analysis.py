@@ -34,8 +34,8 @@ _LEAST_ALIAS_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
 
 
 class IdentityAnalysis:
-    families: Sequence[type[FeatureExtractor]] = EXTRACTORS
-    ledgers: Sequence[Aggregate[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
+    extractors: Sequence[type[FeatureExtractor]] = EXTRACTORS
+    aggregates: Sequence[Aggregate[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
 
     def __init__(self, settings: AnalysisSettings) -> None:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
@@ -57,14 +57,14 @@ class IdentityAnalysis:
 class _Comparison:
     def __init__(self, lobby: MatchSnapshot, calibration: IdentityCalibration) -> None:
         self._lobby, self._calibration = lobby, calibration
-        self._gallery = Gallery.of(lobby.knowledge, lobby.header.game)
-        self._company = CoPlayIndex.of(lobby.knowledge)
+        self._gallery = Gallery.of(lobby.state_cache, lobby.header.game)
+        self._company = CoPlayIndex.of(lobby.state_cache)
         self._ground = ground_of(lobby.header)
         self._seen = observe(lobby, self._gallery.yardstick(self._ground))
         self._subjects = [
-            self._subject(m) for m in lobby.members if m.analysed and (m.stay.actions or m.stay.fought)
+            self._subject(m) for m in lobby.members if m.analysed and (m.session.actions or m.session.fought)
         ]
-        self._together = simultaneous([subject.member.stay for subject in self._subjects], lobby.now)
+        self._together = simultaneous([subject.member.session for subject in self._subjects], lobby.now)
 
     def outcome(self, *, final: bool) -> AnalysisResult:
         alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
@@ -91,7 +91,9 @@ class _Comparison:
             player = subject.member.player.id
             if subject.latest:
                 play = subject.latest.get(PLAY)
-                grounds = {self._ground: MapContext(play, shares[subject.member.stay.index])} if play else {}
+                grounds = (
+                    {self._ground: MapContext(play, shares[subject.member.session.index])} if play else {}
+                )
                 sample = Sample(self._gallery.next_serial, subject.latest, grounds, *checks[at])
                 rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
             met = {other.player.id for other in self._beside(at) if other.remembered}
@@ -103,7 +105,7 @@ class _Comparison:
         """The sketches of this moment are of no use to the next."""
         for name, seen in self._seen.items():
             if metric := self._gallery.views[name].metric:
-                metric.release(seen.sketches.values())
+                metric.release(seen.vectors.values())
 
     def _guesses(self) -> dict[int, tuple[Identity, Floats]]:
         """By their place, who each subject is, and their chance of being each known player."""
@@ -118,7 +120,7 @@ class _Comparison:
     def _may_find_alias(self, alerts: Alerts) -> bool:
         """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
         new = [at for at, subject in enumerate(self._subjects) if alerts.may_be_alias(subject)]
-        if not new or self._lobby.knowledge.watched:
+        if not new or self._lobby.state_cache.watched:
             return bool(new)
         linkable = {at: alerts.linkable(self._subjects[at], self._possible[at]) for at in new}
         if not (new := [at for at in new if linkable[at].any()]):
@@ -129,17 +131,17 @@ class _Comparison:
     def _new_habit_names(self) -> list[Row]:
         kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
         names = {name for seen in self._seen.values() for name in seen.names}
-        names.update(*(technique_counts(self._lobby, member.stay.index) for member in kept))
-        vocabulary = Vocabulary.of(self._lobby.knowledge, self._lobby.header.game)
+        names.update(*(technique_counts(self._lobby, member.session.index) for member in kept))
+        vocabulary = Vocabulary.of(self._lobby.state_cache, self._lobby.header.game)
         return vocabulary.rows(names, (member.player.id for member in kept))
 
     def _subject(self, member: Member) -> Subject:
-        stay, past = member.stay.index, self._gallery.profiles.get(member.player.id)
-        if not member.stay.actions:
+        session, past = member.session.index, self._gallery.profiles.get(member.player.id)
+        if not member.session.actions:
             # What is done to a connection that may be idle says nothing of who owns it.
             return Subject(member, past, {})
-        latest = {view: seen.sketches[stay] for view, seen in self._seen.items() if stay in seen.sketches}
-        latest |= technique_of(technique_counts(self._lobby, stay))
+        latest = {view: seen.vectors[session] for view, seen in self._seen.items() if session in seen.vectors}
+        latest |= technique_of(technique_counts(self._lobby, session))
         return Subject(member, past, latest)
 
     def _beside(self, at: int) -> list[Member]:
@@ -153,7 +155,9 @@ class _Comparison:
     def _possible(self) -> Mask:
         """Which known players each subject can be."""
         gallery, columns = self._gallery, self._columns_of(self._subjects)
-        possible: Mask = np.array([[subject.member.stay.bot] for subject in self._subjects]) == gallery.bots
+        possible: Mask = (
+            np.array([[subject.member.session.bot] for subject in self._subjects]) == gallery.bots
+        )
         for row, subject in zip(possible, self._subjects, strict=True):
             met = self._company.beside(subject.member.player.id)
             row[[gallery.column[other] for other in met if other in gallery.column]] = False
@@ -198,10 +202,10 @@ class _Comparison:
         member, lobby = subject.member, self._lobby
         own = self._gallery.accounts.get(member.player.id)
         earlier_s = own.played_s if own and subject.past else 0.0
-        extras = (word for seen in self._seen.values() for word in seen.basis.get(member.stay.index, ()))
+        extras = (word for seen in self._seen.values() for word in seen.basis.get(member.session.index, ()))
         return Identity(
             player=member.player,
-            observed_s=round(earlier_s + member.stay.played_s(lobby.now, lobby.started), 1),
+            observed_s=round(earlier_s + member.session.played_s(lobby.now, lobby.started), 1),
             candidates=candidates,
             p_new=p_new,
             basis=[view for view in (*VIEWS, TECHNIQUE) if any(subject.evidence(view))]

@@ -16,19 +16,23 @@ _SETTLED = 1e-7
 _MAX_LOG_ODDS = 25.0
 
 
-def simultaneous(stays: Sequence[PlayerSession], now: float) -> NDArray[np.bool_]:
+def simultaneous(sessions: Sequence[PlayerSession], now: float) -> NDArray[np.bool_]:
     """Which pairs of stays were really playing at the same time."""
-    first, last = np.array([(stay.first_action, stay.last_action) for stay in stays]).reshape(-1, 2).T
-    busy = np.array([stay.actions >= MIN_ACTIONS for stay in stays], dtype=bool)
+    first, last = (
+        np.array([(session.first_action, session.last_action) for session in sessions]).reshape(-1, 2).T
+    )
+    busy = np.array([session.actions >= MIN_ACTIONS for session in sessions], dtype=bool)
     began_before_end = (first[:, None] < last) & busy
     together: NDArray[np.bool_] = began_before_end & began_before_end.T
     np.fill_diagonal(together, False)
     # Someone may leave, play under another name and come back, which interleaves their actions too.
-    broken = [len(stay.spells(now)) > 1 for stay in stays]
+    broken = [len(session.intervals(now)) > 1 for session in sessions]
     if any(broken):
         for one, other in np.argwhere(together).tolist():
             if one < other and (broken[one] or broken[other]):
-                together[one, other] = together[other, one] = stays[one].together_s(stays[other], now) > 0
+                together[one, other] = together[other, one] = (
+                    sessions[one].together_s(sessions[other], now) > 0
+                )
     return together
 
 

@@ -17,7 +17,7 @@ class _Rank(NamedTuple):
     matches: int
     last_serial: int
     player: str
-    sketches: list[FeatureVector]
+    vectors: list[FeatureVector]
 
 
 class Cohort:
@@ -46,15 +46,15 @@ class Cohort:
             profile = known.get(player)
             if profile and self._view in profile.views:
                 self._rank(player, profile)
-        return [rank.sketches for rank in self._ranked[:_PEOPLE]]
+        return [rank.vectors for rank in self._ranked[:_PEOPLE]]
 
     def _rank(self, player: str, profile: Profile) -> None:
         earlier = [sample for sample in profile.samples if sample.serial < self._before_serial]
         if len(earlier) < len(profile.samples):
             self._ahead.add(player)
         if samples := [each for each in earlier if self._view in each.views and not each.doubtful]:
-            sketches = [sample.views[self._view] for sample in samples[-self._samples :]]
-            self._ranks[player] = _Rank(-len(sketches), -samples[-1].serial, player, sketches)
+            vectors = [sample.views[self._view] for sample in samples[-self._samples :]]
+            self._ranks[player] = _Rank(-len(vectors), -samples[-1].serial, player, vectors)
             insort(self._ranked, self._ranks[player])
 
 

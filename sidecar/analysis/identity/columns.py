@@ -33,9 +33,9 @@ class Columns:
             columns[missed] = places
         return columns
 
-    def table(self, sketches: Sequence[FeatureVector]) -> Floats:
-        rows, found, values = unpack(sketches)
-        return self.spread(len(sketches), rows, self.of(found), values)
+    def table(self, vectors: Sequence[FeatureVector]) -> Floats:
+        rows, found, values = unpack(vectors)
+        return self.spread(len(vectors), rows, self.of(found), values)
 
     def spread(
         self, height: int, rows: NDArray[np.intp], columns: NDArray[np.intp], values: Floats

@@ -116,9 +116,9 @@ class View:
         """Each match with the profile in the same place, and nobody else."""
         if self.metric is None:
             return None
-        sketches = [*matches, *(owner.views.get(self._name) for owner in owners)]
-        ours, theirs = units(self.metric.placed(sketches)).reshape(2, len(matches), -1)
-        weights, known = np.array([sketch.weight if sketch else 0.0 for sketch in sketches]).reshape(2, -1)
+        vectors = [*matches, *(owner.views.get(self._name) for owner in owners)]
+        ours, theirs = units(self.metric.placed(vectors)).reshape(2, len(matches), -1)
+        weights, known = np.array([vector.weight if vector else 0.0 for vector in vectors]).reshape(2, -1)
         trust = _trust_in(weights, self.metric) * _trust_in_known(known)
         return Similarity((ours * theirs).sum(axis=1), trust, np.zeros(len(matches)))
 
@@ -155,14 +155,14 @@ class View:
             self._free += reversed(range(held, held + more))
         self._rows.update([(player, self._free.pop()) for player in stale if player not in self._rows])
         rows = [self._rows[player] for player in stale]
-        sketches = [known[player].views.get(self._name) for player in stale]
+        vectors = [known[player].views.get(self._name) for player in stale]
         if len(rows) <= _PLACED_AT_ONCE:
-            self._directions[rows] = units(metric.placed(sketches))
+            self._directions[rows] = units(metric.placed(vectors))
         else:
             for at in range(0, len(rows), _PLACED_AT_ONCE):
                 some = slice(at, at + _PLACED_AT_ONCE)
-                self._directions[_run(rows[some])] = metric.directions(metric.deviations(sketches[some]))
-        self._row_weights[rows] = [sketch.weight if sketch else 0.0 for sketch in sketches]
+                self._directions[_run(rows[some])] = metric.directions(metric.deviations(vectors[some]))
+        self._row_weights[rows] = [vector.weight if vector else 0.0 for vector in vectors]
 
 
 def _run(rows: list[int]) -> slice | list[int]:
@@ -189,16 +189,16 @@ def _mean_of(
     rows_of: Callable[[Sequence[FeatureVector | None]], Floats], accounts: Sequence[Probe]
 ) -> tuple[Floats, Floats]:
     weights = np.array([pooled_weights(*account) for account in accounts])
-    parts = rows_of([sketch for account in accounts for sketch in account])
+    parts = rows_of([vector for account in accounts for vector in account])
     sums = parts[::2] * weights[:, :1] + parts[1::2] * weights[:, 1:]
     totals = weights.sum(axis=1)
     return sums / np.maximum(totals, 1e-9)[:, None], totals
 
 
 class Gallery:
-    def __init__(self, knowledge: StateCache, game: str) -> None:
-        self.profiles = knowledge.book(PROFILES, game)
-        self.accounts = knowledge.book(ACCOUNTS)
+    def __init__(self, state_cache: StateCache, game: str) -> None:
+        self.profiles = state_cache.table(PROFILES, game)
+        self.accounts = state_cache.table(ACCOUNTS)
         self._watched = (self.profiles.watch(), self.accounts.watch())
         self._known: dict[str, Profile] = {}
         self._last_serials: dict[str, int] = {}
@@ -219,8 +219,8 @@ class Gallery:
         self._yardsticks: dict[str, dict[int, float]] = {}
 
     @classmethod
-    def of(cls, knowledge: StateCache, game: str) -> "Gallery":
-        gallery = knowledge.derived((PROFILES.name, game), lambda: cls(knowledge, game))
+    def of(cls, state_cache: StateCache, game: str) -> "Gallery":
+        gallery = state_cache.derived((PROFILES.name, game), lambda: cls(state_cache, game))
         gallery._catch_up()
         return gallery
 
@@ -253,7 +253,7 @@ class Gallery:
             self._last_serials[player] = profile.samples[-1].serial
         before = self._known.pop(player, None)
         self._bots.discard(player)
-        enough = profile and any(sketch.weight >= MIN_WEIGHT for sketch in profile.views.values())
+        enough = profile and any(vector.weight >= MIN_WEIGHT for vector in profile.views.values())
         if profile and enough and account and account.enrolled:
             self._known[player] = profile
             if account.bot:
@@ -285,19 +285,19 @@ class Gallery:
 class CoPlayIndex:
     """Who has played beside whom, in any game."""
 
-    def __init__(self, knowledge: StateCache) -> None:
-        self._book = knowledge.book(COMPANY)
-        self._changed = self._book.watch()
+    def __init__(self, state_cache: StateCache) -> None:
+        self._table = state_cache.table(COMPANY)
+        self._changed = self._table.watch()
         self._others: defaultdict[str, set[str]] = defaultdict(set)
 
     @classmethod
-    def of(cls, knowledge: StateCache) -> "CoPlayIndex":
-        return knowledge.derived(COMPANY.name, lambda: cls(knowledge))
+    def of(cls, state_cache: StateCache) -> "CoPlayIndex":
+        return state_cache.derived(COMPANY.name, lambda: cls(state_cache))
 
     def beside(self, player: str) -> set[str]:
         while self._changed:
             pair = self._changed.pop()
-            fact = self._book.get(*pair)
+            fact = self._table.get(*pair)
             for one, other in (pair, pair[::-1]):
                 (self._others[one].add if fact and fact.holds else self._others[one].discard)(other)
                 if not self._others[one]:

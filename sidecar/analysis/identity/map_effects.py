@@ -22,9 +22,9 @@ _TINY = 1e-9
 def yardstick(profiles: Iterable[Profile], ground: str) -> dict[int, float]:
     """By code, the summed `shares` of the first few who have played there. No one person dominates."""
     there = (profile.grounds[ground].shares for profile in profiles if ground in profile.grounds)
-    sketches = list(islice(there, _YARDSTICK_PEOPLE))
-    places, codes, values = unpack(sketches)
-    weights = np.minimum([sketch.weight for sketch in sketches], _YARDSTICK_MAX_WEIGHT)
+    vectors = list(islice(there, _YARDSTICK_PEOPLE))
+    places, codes, values = unpack(vectors)
+    weights = np.minimum([vector.weight for vector in vectors], _YARDSTICK_MAX_WEIGHT)
     every = distinct(codes)
     sums = np.bincount(every.searchsorted(codes), values * weights[places])
     return dict(zip(every.tolist(), sums.tolist(), strict=True))
@@ -77,8 +77,8 @@ class GroundShifts:
         played: defaultdict[str, list[tuple[int, FeatureVector]]] = defaultdict(list)
         sought: defaultdict[str, set[int]] = defaultdict(set)
         for row, each in enumerate(accounts):
-            for ground, sketch in each if shortlists[row] else ():
-                played[ground].append((row, sketch))
+            for ground, vector in each if shortlists[row] else ():
+                played[ground].append((row, vector))
                 sought[ground].update(shortlists[row])
         players = [self._ids[column] for column in columns]
         grounds = [self._known[player].grounds for player in players]
@@ -87,7 +87,7 @@ class GroundShifts:
             del played[ground]
         shifts = self._shifted([(players[at], ground) for ground in played for at in there[ground]])
         entries = [entry for each in played.values() for entry in each]
-        placed = self._metric.placed([sketch for _, sketch in entries])
+        placed = self._metric.placed([vector for _, vector in entries])
         products = np.zeros((len(entries), len(columns)))
         first_entry = first_shift = 0
         for ground, on_it in played.items():
@@ -96,8 +96,8 @@ class GroundShifts:
             products[ours, there[ground]] = placed[ours] @ shifts[theirs].T
             first_entry, first_shift = ours.stop, theirs.stop
         weights = np.zeros((len(accounts), len(entries)))
-        for at, (row, sketch) in enumerate(entries):
-            weights[row, at] = sketch.weight
+        for at, (row, vector) in enumerate(entries):
+            weights[row, at] = vector.weight
         found[rows, best] = (weights @ products)[rows, places]
         return found
 
@@ -107,11 +107,11 @@ class GroundShifts:
         if len(kept) > _MAX_CACHED_PLAYERS:
             kept.clear()
         if missing := [(player, ground) for player, ground in wanted if ground not in kept[player]]:
-            sketches = [known[player].grounds[ground].habits for player, ground in missing]
+            vectors = [known[player].grounds[ground].habits for player, ground in missing]
             overall = [known[player].views.get(self._view) for player, _ in missing]
-            placed = self._metric.placed([*sketches, *overall])
+            placed = self._metric.placed([*vectors, *overall])
             means = placed[len(missing) :]
-            weights = np.array([sketch.weight for sketch in sketches])
+            weights = np.array([vector.weight for vector in vectors])
             scale = weights / (weights + _HALF_TRUSTED_WEIGHT) / np.maximum(lengths(means), _TINY)
             shifts = placed[: len(missing)] - means
             shifts *= scale[:, None]

@@ -37,10 +37,10 @@ class Metric:
     @classmethod
     def fit(cls, people: Sequence[Sequence[FeatureVector]], ridge: float) -> "Metric":
         """From the sketches of each person's matches. `ridge` is the distrust of their covariance."""
-        sketches = [sketch for person in people for sketch in person]
-        columns, samples = _most_marked(sketches)
+        vectors = [vector for person in people for vector in person]
+        columns, samples = _most_marked(vectors)
         owner = np.repeat(np.arange(len(people)), [len(person) for person in people])
-        weights = np.eye(len(people))[:, owner] * [sketch.weight for sketch in sketches]
+        weights = np.eye(len(people))[:, owner] * [vector.weight for vector in vectors]
         evidence = weights.sum(axis=1)
         means = weights @ samples / evidence[:, None]
         trust = evidence / (evidence + 2)
@@ -62,29 +62,29 @@ class Metric:
         whitening = _inverse_root(covariance).T
         return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
-    def deviations(self, sketches: Sequence[FeatureVector | None]) -> Floats:
+    def deviations(self, vectors: Sequence[FeatureVector | None]) -> Floats:
         """Each sketch less the usual player. A missing one deviates in nothing."""
-        present = [sketch for sketch in sketches if sketch]
+        present = [vector for vector in vectors if vector]
         deviations = self.columns.table(present) - self.centre
-        if len(present) == len(sketches):
+        if len(present) == len(vectors):
             return deviations
-        found = np.zeros((len(sketches), len(self.centre)))
-        found[[at for at, sketch in enumerate(sketches) if sketch]] = deviations
+        found = np.zeros((len(vectors), len(self.centre)))
+        found[[at for at, vector in enumerate(vectors) if vector]] = deviations
         return found
 
-    def placed(self, sketches: Sequence[FeatureVector | None]) -> Floats:
+    def placed(self, vectors: Sequence[FeatureVector | None]) -> Floats:
         """The whitened deviations. They are remembered, as a lobby asks for the same ones at every tick."""
         placed = self._placed
         if len(placed) > _MAX_PLACED:
             placed.clear()
-        if missing := [*{sketch: None for sketch in sketches if sketch not in placed}]:
+        if missing := [*{vector: None for vector in vectors if vector not in placed}]:
             placed.update(zip(missing, self.whitened(self.deviations(missing)), strict=True))
-        return np.array([placed[sketch] for sketch in sketches]).reshape(len(sketches), len(self.centre))
+        return np.array([placed[vector] for vector in vectors]).reshape(len(vectors), len(self.centre))
 
-    def release(self, sketches: Iterable[FeatureVector]) -> None:
+    def release(self, vectors: Iterable[FeatureVector]) -> None:
         """These will not be asked for again."""
-        for sketch in sketches:
-            self._placed.pop(sketch, None)
+        for vector in vectors:
+            self._placed.pop(vector, None)
 
     def directions(self, deviations: Floats) -> Floats:
         """Unit vectors, whose products say how alike two players are."""
@@ -114,16 +114,16 @@ def _variance(samples: Floats) -> Floats:
     return np.maximum(variance, 0.0)
 
 
-def _most_marked(sketches: Sequence[FeatureVector]) -> tuple[Columns, Floats]:
+def _most_marked(vectors: Sequence[FeatureVector]) -> tuple[Columns, Floats]:
     """The habits that get a column, and the table of them."""
-    rows, found, values = unpack(sketches)
+    rows, found, values = unpack(vectors)
     columns = Columns(distinct(found))
     places = columns.of(found)
     if len(columns.codes) > MAX_DIMENSIONS:
         energy = np.asarray(np.bincount(places, values**2, len(columns.codes)), dtype=float)
         every, columns = columns.codes, Columns(columns.codes[greatest(energy, MAX_DIMENSIONS)])
         places = columns.of(every).take(places)
-    return columns, columns.spread(len(sketches), rows, places, values)
+    return columns, columns.spread(len(vectors), rows, places, values)
 
 
 def _inverse_root(covariance: Floats) -> Floats:

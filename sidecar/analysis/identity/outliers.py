@@ -49,7 +49,7 @@ def check_owners(
 
 def _is_doubtful(subject: Subject, fit: float) -> bool:
     past = subject.past
-    if past is None or all(sketch.weight < _SETTLED_WEIGHT for sketch in past.views.values()):
+    if past is None or all(vector.weight < _SETTLED_WEIGHT for vector in past.views.values()):
         return False
     recent = past.samples[-_RECENT_MATCHES:]
     if sum(sample.doubtful for sample in recent) >= _MAX_RECENT_DOUBTS:

@@ -19,9 +19,9 @@ _SERIAL = attrgetter("serial")
 class Past:
     """One account's matches, oldest first. A cut is the number of matches that count as earlier."""
 
-    def __init__(self, serials: list[int], sketches: list[FeatureVector], deviations: Floats) -> None:
-        self.serials, self.sketches, self.deviations = serials, sketches, deviations
-        weights = [sketch.weight for sketch in sketches]
+    def __init__(self, serials: list[int], vectors: list[FeatureVector], deviations: Floats) -> None:
+        self.serials, self.vectors, self.deviations = serials, vectors, deviations
+        weights = [vector.weight for vector in vectors]
         self._weights = np.array(weights)
         self.evidence = [0.0, *accumulate(weights)]
         """By cut, the weight of the earlier matches."""
@@ -66,18 +66,18 @@ class Pasts:
         for player in players:
             # A merge of accounts may have left the samples out of order.
             samples = sorted([s for s in self._known[player].samples if PLAY in s.views], key=_SERIAL)
-            sketches = [sample.views[PLAY] for sample in samples]
+            vectors = [sample.views[PLAY] for sample in samples]
             _, before = self._kept.get(player, (None, None))
-            same = len(sketches) - 1
-            reusable = before and same > 0 and before.sketches[-same:] == sketches[:-1]
+            same = len(vectors) - 1
+            reusable = before and same > 0 and before.vectors[-same:] == vectors[:-1]
             reused = before.deviations[-same:] if before and reusable else np.zeros((0, len(metric.codes)))
-            plans.append((player, [*map(_SERIAL, samples)], sketches, reused))
-            fresh += sketches[len(reused) :]
+            plans.append((player, [*map(_SERIAL, samples)], vectors, reused))
+            fresh += vectors[len(reused) :]
         table, end = metric.deviations(fresh), 0
-        for player, serials, sketches, reused in plans:
-            start, end = end, end + len(sketches) - len(reused)
+        for player, serials, vectors, reused in plans:
+            start, end = end, end + len(vectors) - len(reused)
             deviations = np.concatenate([reused, table[start:end]])
-            self._kept[player] = self._known[player], Past(serials, sketches, deviations)
+            self._kept[player] = self._known[player], Past(serials, vectors, deviations)
 
 
 def earlier_sums(metric: Metric, cuts: Sequence[tuple[Past, int]]) -> Floats:

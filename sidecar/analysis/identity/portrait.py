@@ -15,25 +15,25 @@ MIN_WEIGHT = 2.0
 """About three matches. What stands out in fewer is mostly chance."""
 
 
-def standing_out(knowledge: StateCache, player: str) -> dict[str, list[HabitComparison]]:
+def standing_out(state_cache: StateCache, player: str) -> dict[str, list[HabitComparison]]:
     """By game, the most telling first."""
-    games = sorted(game for ledger, game in knowledge.books if ledger == PROFILES.name)
+    games = sorted(game for aggregate, game in state_cache.tables if aggregate == PROFILES.name)
     return {
-        game: _in_game(knowledge, game, profile)
+        game: _in_game(state_cache, game, profile)
         for game in games
-        if (profile := knowledge.book(PROFILES, game).get(player))
+        if (profile := state_cache.table(PROFILES, game).get(player))
     }
 
 
-def _in_game(knowledge: StateCache, game: str, profile: Profile) -> list[HabitComparison]:
+def _in_game(state_cache: StateCache, game: str, profile: Profile) -> list[HabitComparison]:
     """What a player shares with themselves is what an alert would name of their double."""
-    gallery, names = Gallery.of(knowledge, game), sorted(Vocabulary.of(knowledge, game).names())
-    sketches = {view: sketch for view, sketch in profile.views.items() if sketch.weight >= MIN_WEIGHT}
+    gallery, names = Gallery.of(state_cache, game), sorted(Vocabulary.of(state_cache, game).names())
+    vectors = {view: vector for view, vector in profile.views.items() if vector.weight >= MIN_WEIGHT}
     habits = []
     for name, view in gallery.views.items():
-        if view.metric and (sketch := sketches.get(name)):
-            habits += shared_habits(view.metric, names, (sketch, None), sketch)
-    if sketch := sketches.get(TECHNIQUE):
-        habits += shared_technique(gallery.technique.model, names, (sketch, None), sketch)
+        if view.metric and (vector := vectors.get(name)):
+            habits += shared_habits(view.metric, names, (vector, None), vector)
+    if vector := vectors.get(TECHNIQUE):
+        habits += shared_technique(gallery.technique.model, names, (vector, None), vector)
     marked = [habit for habit in habits if abs(habit.known - habit.usual) >= MIN_DEPARTURE]
     return sorted(marked, reverse=True)[:HABITS_SHOWN]

@@ -76,18 +76,18 @@ def greatest(values: Floats, most: int) -> NDArray[np.intp]:
     return taken.nonzero()[0]
 
 
-def codes_in(sketches: Sequence[FeatureVector]) -> Codes:
-    return np.frombuffer(b"".join([sketch.codes for sketch in sketches]), _CODE)
+def codes_in(vectors: Sequence[FeatureVector]) -> Codes:
+    return np.frombuffer(b"".join([vector.codes for vector in vectors]), _CODE)
 
 
-def _values_in(sketches: Sequence[FeatureVector]) -> Floats:
-    return _HALF_FLOATS.take(np.frombuffer(b"".join([sketch.values for sketch in sketches]), _VALUE_BITS))
+def _values_in(vectors: Sequence[FeatureVector]) -> Floats:
+    return _HALF_FLOATS.take(np.frombuffer(b"".join([vector.values for vector in vectors]), _VALUE_BITS))
 
 
-def unpack(sketches: Sequence[FeatureVector]) -> tuple[NDArray[np.intp], Codes, Floats]:
+def unpack(vectors: Sequence[FeatureVector]) -> tuple[NDArray[np.intp], Codes, Floats]:
     """For every habit of every sketch: the sketch's place, the code and the value."""
-    sizes = np.array([len(sketch.codes) for sketch in sketches], dtype=np.intp) // _CODE.itemsize
-    return np.arange(len(sketches)).repeat(sizes), codes_in(sketches), _values_in(sketches)
+    sizes = np.array([len(vector.codes) for vector in vectors], dtype=np.intp) // _CODE.itemsize
+    return np.arange(len(vectors)).repeat(sizes), codes_in(vectors), _values_in(vectors)
 
 
 def pooled_weights(past: FeatureVector | None, latest: FeatureVector | None) -> tuple[float, float]:
@@ -162,7 +162,7 @@ def extended(profile: Profile | None, sample: Sample) -> Profile:
     profile = replace(profile, samples=(*profile.samples, kept)[-KEPT_SAMPLES:], matches=profile.matches + 1)
     if sample.doubtful:
         return profile
-    blended = {view: _blend(profile.views.get(view), sketch) for view, sketch in sample.views.items()}
+    blended = {view: _blend(profile.views.get(view), vector) for view, vector in sample.views.items()}
     grounds = dict(profile.grounds)
     for name, new in sample.grounds.items():
         old = grounds.pop(name, None)

@@ -25,4 +25,4 @@ class Subject:
     @property
     def due_a_guess(self) -> bool:
         """Anyone in a fight is, though with no evidence the guess is only who usually plays here."""
-        return bool(self.matches) or self.member.stay.fought
+        return bool(self.matches) or self.member.session.fought

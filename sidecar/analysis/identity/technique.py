@@ -91,11 +91,11 @@ class TechniqueModel:
         """From the sketches of each person's matches. None until a few people have played twice."""
         if sum(len(person) > 1 for person in people) < MIN_PEOPLE:
             return None
-        sketches = [sketch for person in people for sketch in person]
-        codes, seen = np.unique(unpack(sketches)[1], return_counts=True)
+        vectors = [vector for person in people for vector in person]
+        codes, seen = np.unique(unpack(vectors)[1], return_counts=True)
         codes = codes[np.sort(np.argsort(-seen, kind="stable")[:MAX_HABITS])]
         _, group = np.unique(codes >> GROUP_SHIFT, return_inverse=True)
-        counts = _counts(sketches, codes)
+        counts = _counts(vectors, codes)
         usual = counts.sum(axis=0) + 0.5
         usual /= np.bincount(group, usual)[group]
         blank = cls(codes, group, usual, counts.sum(axis=1).mean(), np.zeros(0), 0.0)
@@ -103,8 +103,8 @@ class TechniqueModel:
         weights = _fit_weights(*blank._trials(counts, owner))
         return replace(blank, worth=weights[:-1].reshape(len(_PRIOR_COUNTS), -1), offset=float(weights[-1]))
 
-    def counts(self, sketches: Sequence[FeatureVector | None]) -> Floats:
-        return _counts(sketches, self.codes)
+    def counts(self, vectors: Sequence[FeatureVector | None]) -> Floats:
+        return _counts(vectors, self.codes)
 
     def scores(self, known: Floats) -> Floats:
         """For each known player, the log odds that one count of each habit adds to their being the player."""
@@ -178,15 +178,15 @@ def _fit_weights(scores: Floats, owner: NDArray[np.intp]) -> Floats:
     return weights
 
 
-def _counts(sketches: Sequence[FeatureVector | None], codes: Codes) -> Floats:
-    table = np.zeros((len(sketches), len(codes)))
-    places = np.array([at for at, sketch in enumerate(sketches) if sketch], dtype=np.intp)
-    present = [sketch for sketch in sketches if sketch]
+def _counts(vectors: Sequence[FeatureVector | None], codes: Codes) -> Floats:
+    table = np.zeros((len(vectors), len(codes)))
+    places = np.array([at for at, vector in enumerate(vectors) if vector], dtype=np.intp)
+    present = [vector for vector in vectors if vector]
     if present:
         rows, found, values = unpack(present)
         columns = np.minimum(np.searchsorted(codes, found), len(codes) - 1)
         kept = codes[columns] == found
-        weights = np.array([sketch.weight for sketch in present])
+        weights = np.array([vector.weight for vector in present])
         table[places[rows[kept]], columns[kept]] = (values * weights[rows])[kept]
     return table
 

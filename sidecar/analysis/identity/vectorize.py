@@ -48,8 +48,8 @@ def tracked(lobby: MatchSnapshot, stay_index: int) -> Tracked:
     moves = lobby.features(movement.Movement)
     if not lobby.clocked or not moves.seconds(stay_index):
         return found
-    for word, family in (("movement", moves), ("aim", lobby.features(aim.Aim))):
-        counts = family.counts(stay_index)
+    for word, extractor in (("movement", moves), ("aim", lobby.features(aim.Aim))):
+        counts = extractor.counts(stay_index)
         found.basis += [word] * bool(counts)
         for name, count in counts.items():
             group = name.partition(":")[0]
@@ -95,7 +95,7 @@ _TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
 class Observation:
     """One view of a lobby: a sketch for each stay that has evidence, and the names of the habits."""
 
-    sketches: dict[int, FeatureVector] = field(default_factory=dict)
+    vectors: dict[int, FeatureVector] = field(default_factory=dict)
     names: Sequence[str] = ()
     basis: dict[int, list[str]] = field(default_factory=dict)
     """By stay, the kinds of evidence that the view's own name does not cover."""
@@ -105,16 +105,16 @@ class Observation:
 
 def observe(lobby: MatchSnapshot, yardstick: Mapping[int, float]) -> dict[str, Observation]:
     """By view. One that the log does not supply is left out."""
-    active = [member for member in lobby.members if member.stay.actions]
-    tracks = {member.stay.index: tracked(lobby, member.stay.index) for member in active}
+    active = [member for member in lobby.members if member.session.actions]
+    tracks = {member.session.index: tracked(lobby, member.session.index) for member in active}
     keys = _input(lobby, active, tracks)
-    if not keys.sketches:
+    if not keys.vectors:
         for track in tracks.values():
             track.play |= track.keyed
     views = {PLAY: _play(lobby, active, tracks, yardstick), INPUT: keys}
     for seen in views.values():
-        seen.basis = {stay: tracks[stay].basis for stay in seen.sketches}
-    return {view: seen for view, seen in views.items() if seen.sketches}
+        seen.basis = {session: tracks[session].basis for session in seen.vectors}
+    return {view: seen for view, seen in views.items() if seen.vectors}
 
 
 @lru_cache(maxsize=16_384)
@@ -169,20 +169,20 @@ class _Table:
 def _play(
     lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked], yardstick: Mapping[int, float]
 ) -> Observation:
-    fighters = [member for member in active if member.stay.kills or member.stay.deaths]
+    fighters = [member for member in active if member.session.kills or member.session.deaths]
     analysed = [member for member in fighters if member.analysed]
     # Bots are a poor yardstick for people, so they serve only when there is no other.
     peers = analysed if len(analysed) > 1 else fighters
     if not analysed or len(peers) < 2:
         return Observation()
-    tallies = [lobby.features(family) for family in (combat.Combat, items.Items, lives.Lives, Tactics)]
-    rows = [dict(tracks[member.stay.index].play) for member in peers]
+    tallies = [lobby.features(extractor) for extractor in (combat.Combat, items.Items, lives.Lives, Tactics)]
+    rows = [dict(tracks[member.session.index].play) for member in peers]
     for row, member in zip(rows, peers, strict=True):
         for tally in tallies:
-            row.update(tally.counts(member.stay.index))
+            row.update(tally.counts(member.session.index))
     table = _Table(rows)
     layout, shares = table.layout, _Shares(table, yardstick)
-    played = np.array([max(m.stay.played_s(lobby.now, lobby.started), 1.0) for m in peers])[:, None]
+    played = np.array([max(m.session.played_s(lobby.now, lobby.started), 1.0) for m in peers])[:, None]
     # Which items are taken depends on who is here, so a small lobby is a poor guide to what is usual.
     usual = table.counts.sum(axis=0)
     if layout.pickups.any():
@@ -191,14 +191,14 @@ def _play(
     values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
     if not lobby.clocked:
         values[:, layout.timed] = 0.0
-    fights = [member.stay.kills + member.stay.deaths for member in peers]
+    fights = [member.session.kills + member.session.deaths for member in peers]
     weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in fights]
 
-    def by_stay(sketches: list[FeatureVector]) -> dict[int, FeatureVector]:
-        return {m.stay.index: sketch for m, sketch in zip(peers, sketches, strict=True) if m.analysed}
+    def by_stay(vectors: list[FeatureVector]) -> dict[int, FeatureVector]:
+        return {m.session.index: vector for m, vector in zip(peers, vectors, strict=True) if m.analysed}
 
-    sketches = by_stay(FeatureVector.of_rows(weights, table.codes, values))
-    return Observation(sketches, table.names, shares=lambda: by_stay(shares.sketches(weights)))
+    vectors = by_stay(FeatureVector.of_rows(weights, table.codes, values))
+    return Observation(vectors, table.names, shares=lambda: by_stay(shares.vectors(weights)))
 
 
 def _relative_rates(counts: Floats, expected: Floats) -> Floats:
@@ -244,7 +244,7 @@ class _Shares:
         worth = _YARDSTICK_PLAYERS / (trust + _YARDSTICK_PLAYERS / 2) * (trust > 0)
         return worth * usual, worth * trust
 
-    def sketches(self, weights: Sequence[float]) -> list[FeatureVector]:
+    def vectors(self, weights: Sequence[float]) -> list[FeatureVector]:
         """Each habit's root times its group's trust, and that trust under the group's own name."""
         order = self._layout.group_codes.argsort()
         codes = np.concatenate([self._layout.codes, self._layout.group_codes[order]])
@@ -253,19 +253,24 @@ class _Shares:
 
 def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked]) -> Observation:
     inputs, handling = lobby.features(Inputs), lobby.features(Handling)
-    seconds = {m.stay.index: inputs.seconds(m.stay.index) for m in active if m.analysed and lobby.clocked}
-    stays = [stay for stay, observed in seconds.items() if observed >= _MIN_INPUT_S]
-    if not stays:
+    seconds = {
+        m.session.index: inputs.seconds(m.session.index) for m in active if m.analysed and lobby.clocked
+    }
+    sessions = [session for session, observed in seconds.items() if observed >= _MIN_INPUT_S]
+    if not sessions:
         return Observation()
-    grain = _Table([{**handling.counts(stay), **tracks[stay].keyed} for stay in stays])
+    grain = _Table([{**handling.counts(session), **tracks[session].keyed} for session in sessions])
     statistics = _Table(
-        [{f"input:{name}": _tamed(v) for name, v in (inputs.describe(stay) or {}).items()} for stay in stays]
+        [
+            {f"input:{name}": _tamed(v) for name, v in (inputs.describe(session) or {}).items()}
+            for session in sessions
+        ]
     )
     codes = np.concatenate([grain.codes, statistics.codes])
     values = np.hstack([np.sqrt(grain.shares(grain.group_totals())), statistics.counts])
-    weights = [seconds[stay] / (seconds[stay] + _HALF_WEIGHT_INPUT_S) for stay in stays]
-    sketches = dict(zip(stays, FeatureVector.of_rows(weights, codes, values), strict=True))
-    return Observation(sketches, [*grain.names, *statistics.names])
+    weights = [seconds[session] / (seconds[session] + _HALF_WEIGHT_INPUT_S) for session in sessions]
+    vectors = dict(zip(sessions, FeatureVector.of_rows(weights, codes, values), strict=True))
+    return Observation(vectors, [*grain.names, *statistics.names])
 
 
 def _tamed(statistic: float) -> float:

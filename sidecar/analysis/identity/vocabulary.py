@@ -27,21 +27,21 @@ Once they are all gone, the next match that has it brings it back.
 
 
 class Vocabulary:
-    def __init__(self, knowledge: StateCache, game: str) -> None:
-        self._game, self._book = game, knowledge.book(HABIT_NAMES, game)
-        self._changed = self._book.watch()
+    def __init__(self, state_cache: StateCache, game: str) -> None:
+        self._game, self._table = game, state_cache.table(HABIT_NAMES, game)
+        self._changed = self._table.watch()
         self._names: set[str] = set()
         self._read: dict[Key, tuple[str, ...]] = {}
 
     @classmethod
-    def of(cls, knowledge: StateCache, game: str) -> "Vocabulary":
-        return knowledge.derived((HABIT_NAMES.name, game), lambda: cls(knowledge, game))
+    def of(cls, state_cache: StateCache, game: str) -> "Vocabulary":
+        return state_cache.derived((HABIT_NAMES.name, game), lambda: cls(state_cache, game))
 
     def names(self) -> set[str]:
         lost = False
         while self._changed:
             key = self._changed.pop()
-            before, state = self._read.pop(key, ()), self._book.states.get(key)
+            before, state = self._read.pop(key, ()), self._table.states.get(key)
             if state:
                 self._read[key] = state.names
                 self._names.update(state.names)

@@ -41,8 +41,8 @@ class SkillAnalysis:
     `model` replaces the server's own and the shipped one.
     """
 
-    families = (*EXTRACTORS, ExampleCollector)
-    ledgers = (RATINGS, LOOKS, DEBUTS)
+    extractors = (*EXTRACTORS, ExampleCollector)
+    aggregates = (RATINGS, LOOKS, DEBUTS)
 
     def __init__(self, settings: AnalysisSettings, model: RapidModel | None = None) -> None:
         self._model = model
@@ -53,9 +53,9 @@ class SkillAnalysis:
             return outcome
         kind = mode_kind(header)
         where = scope(header.game, kind)
-        pasts = [standing(lobby.knowledge, m.player.id, header.game, kind, header.date) for m in members]
+        pasts = [standing(lobby.state_cache, m.player.id, header.game, kind, header.date) for m in members]
         readings = read(lobby, members, [past.belief()[0] for past in pasts])
-        rapid = _rapid(self._model or model_for(lobby.knowledge, header.game), readings)
+        rapid = _rapid(self._model or model_for(lobby.state_cache, header.game), readings)
         showings = _with_results(lobby, members, pasts, rapid, readings)
         for member, past, showing in zip(members, pasts, showings, strict=True):
             played = has_played(member)
@@ -115,7 +115,7 @@ def _with_results(
             readings.kills[n],
             readings.deaths[n],
             stayed[n] / longest,
-            member.stay.played_for,
+            member.session.played_for,
         )
         for n, member in enumerate(members)
     ]

@@ -75,8 +75,8 @@ class ExampleCollector(Observer):
         """At the end of the match, which stands in for a mark that it did not reach."""
         seen = _look(lobby) if self._seen is None else self._seen
         for member in lobby.members:
-            if member.remembered and has_played(member) and member.stay.index in seen:
-                yield LOOKS.row(lobby.header.game, member.player.id, "", seen[member.stay.index])
+            if member.remembered and has_played(member) and member.session.index in seen:
+                yield LOOKS.row(lobby.header.game, member.player.id, "", seen[member.session.index])
 
 
 def _look(lobby: MatchSnapshot) -> dict[int, StoredExamples]:
@@ -89,5 +89,5 @@ def _look(lobby: MatchSnapshot) -> dict[int, StoredExamples]:
         for member, features, amount in zip(members, packed, amounts, strict=True):
             if amount > 0:
                 look = StoredExample(source, _LAYOUTS[source], amount, features.tobytes())
-                found.setdefault(member.stay.index, []).append(look)
-    return {stay: StoredExamples(tuple(looks)) for stay, looks in found.items()}
+                found.setdefault(member.session.index, []).append(look)
+    return {session: StoredExamples(tuple(looks)) for session, looks in found.items()}

@@ -89,25 +89,26 @@ def rated_members(lobby: MatchSnapshot) -> list[Member]:
     return [
         member
         for member in lobby.members
-        if member.analysed and (has_played(member) or (member.stay.present and member.stay.team != SPECTATOR))
+        if member.analysed
+        and (has_played(member) or (member.session.present and member.session.team != SPECTATOR))
     ]
 
 
 def has_played(member: Member) -> bool:
-    return member.stay.fought or member.stay.actions > 0
+    return member.session.fought or member.session.actions > 0
 
 
 def age_s(lobby: MatchSnapshot) -> float:
     """Time since the first fight or, without one, since the first thing that anybody did."""
     began = lobby.features(Performance).first_fight
     if began is None:
-        began = min([lobby.now, *(member.stay.first_action for member in lobby.members)])
+        began = min([lobby.now, *(member.session.first_action for member in lobby.members)])
     return lobby.now - began
 
 
 def read(lobby: MatchSnapshot, members: Sequence[Member], strengths: Sequence[float]) -> LobbyReadings:
     """Only fights among `members` count, so nobody gains by beating bots that are not rated."""
-    played_s = [member.stay.played_s(lobby.now) for member in members]
+    played_s = [member.session.played_s(lobby.now) for member in members]
     exposure = _exposure(lobby, members, played_s)
     whole = max(sum(exposure), 1e-9)
     shares = np.array([each / whole for each in exposure])
@@ -140,17 +141,20 @@ def _credit_support(
 ) -> tuple[list[float], list[tuple[str, ...]]]:
     """Adds assists to the kills in `columns` and healing to the damage. Returns the former, and `support`."""
     performance = lobby.features(Performance)
-    stays = [member.stay.index for member in members]
-    assists = [_KILLS_PER_ASSIST * performance.feats.get(stay, _NO_FEATS).get("assists", 0) for stay in stays]
-    healing = [_DAMAGE_PER_HEALING * performance.healing.get(stay, 0.0) for stay in stays]
+    sessions = [member.session.index for member in members]
+    assists = [
+        _KILLS_PER_ASSIST * performance.feats.get(session, _NO_FEATS).get("assists", 0)
+        for session in sessions
+    ]
+    healing = [_DAMAGE_PER_HEALING * performance.healing.get(session, 0.0) for session in sessions]
     if not any(assists) and not any(healing):
-        return assists, [()] * len(stays)
+        return assists, [()] * len(sessions)
     for feature, credit in (("kills", assists), ("damage", healing)):
         at = COLUMNS["play"][feature]
         if any(columns[at]):
             columns[at] = list(map(add, columns[at], credit))
         else:  # what the log does not record stays missing
-            credit[:] = [0.0] * len(stays)
+            credit[:] = [0.0] * len(sessions)
     return assists, [
         ("assists",) * bool(a) + ("healing",) * bool(h) for a, h in zip(assists, healing, strict=True)
     ]
@@ -158,7 +162,7 @@ def _credit_support(
 
 def _accuracy(lobby: MatchSnapshot, members: Sequence[Member]) -> Array | float:
     """Hits, against what the lobby would have hit with the same shots of the same weapons."""
-    volleys = _volleys(lobby, {member.stay.index: row for row, member in enumerate(members)})
+    volleys = _volleys(lobby, {member.session.index: row for row, member in enumerate(members)})
     if not volleys:
         return nan
     all_shots, all_hits = defaultdict[str, float](float), defaultdict[str, float](float)
@@ -177,13 +181,15 @@ def _volleys(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int,
     performance, vitals = lobby.features(Performance), lobby.features(Vitals)
     if performance.shots_hit:
         return [
-            (row_of[stay], weapon, shots, min(shots, performance.shots_hit[stay, weapon]))
-            for (stay, weapon), shots in performance.shots.items()
-            if stay in row_of
+            (row_of[session], weapon, shots, min(shots, performance.shots_hit[session, weapon]))
+            for (session, weapon), shots in performance.shots.items()
+            if session in row_of
         ]
     if not vitals.inferred:
         return []
-    return [(row, weapon, *n) for stay, row in row_of.items() for weapon, n in vitals.shots(stay).items()]
+    return [
+        (row, weapon, *n) for session, row in row_of.items() for weapon, n in vitals.shots(session).items()
+    ]
 
 
 def _exposure(lobby: MatchSnapshot, members: Sequence[Member], played_s: Sequence[float]) -> list[float]:
@@ -198,7 +204,7 @@ def _counts(
 ) -> tuple[list[Sequence[float]], list[int], list[int]]:
     """A column for each feature of fights and feats, and the plain kills and deaths."""
     performance, has_teams = lobby.features(Performance), lobby.header.has_teams
-    row_of = {member.stay.index: row for row, member in enumerate(members)}
+    row_of = {member.session.index: row for row, member in enumerate(members)}
     kills, deaths = [0] * len(members), [0] * len(members)
     earned, lost, damage, head_hits, under_fire = columns = [[0.0] * len(members) for _ in _FIGHTS]
     for (attacker, victim, allied), harm in performance.harm.items():
@@ -220,14 +226,14 @@ def _counts(
 
 def _inputs(lobby: MatchSnapshot, members: Sequence[Member]) -> Readings | None:
     inputs, movement, aim = lobby.features(Inputs), lobby.features(Movement), lobby.features(Aim)
-    stays = [member.stay.index for member in members]
-    described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in stays]
+    sessions = [member.session.index for member in members]
+    described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in sessions]
     if not any(described):
         return None
     features = [[found.get(name, nan) for name in _TECHNIQUE] for found in described]
     # Standing idle at the keyboard shows nothing, however long it lasts.
     busy_s = [
-        inputs.seconds(stay) * (1 - found["keys_0"]) if "keys_0" in found else movement.seconds(stay)
-        for stay, found in zip(stays, described, strict=True)
+        inputs.seconds(session) * (1 - found["keys_0"]) if "keys_0" in found else movement.seconds(session)
+        for session, found in zip(sessions, described, strict=True)
     ]
     return Readings(np.array(features), np.array(busy_s))

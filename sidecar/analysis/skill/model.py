@@ -117,16 +117,16 @@ def model_name(game: str) -> str:
     return f"skill/{game}"
 
 
-def own_model(knowledge: StateCache, game: str) -> RapidModel | None:
+def own_model(state_cache: StateCache, game: str) -> RapidModel | None:
     try:
-        return msgspec.json.decode(knowledge.models.get(model_name(game), b""), type=RapidModel)
+        return msgspec.json.decode(state_cache.models.get(model_name(game), b""), type=RapidModel)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
-def model_for(knowledge: StateCache, game: str) -> RapidModel:
+def model_for(state_cache: StateCache, game: str) -> RapidModel:
     """The server's own model, with the shipped one for any source that it lacks."""
-    data = knowledge.models.get(model_name(game))
+    data = state_cache.models.get(model_name(game))
     return shipped() if data is None else _own(data, game)
 
 

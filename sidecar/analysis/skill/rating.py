@@ -195,12 +195,12 @@ def scope(game: str, kind: ModeKind) -> str:
 
 
 def standing(
-    knowledge: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
+    state_cache: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> RatingState:
     """Their matches of this kind of mode or, before the first, what those of the other kind suggest."""
-    if own := _stored(knowledge, player_id, scope(game, kind), date):
+    if own := _stored(state_cache, player_id, scope(game, kind), date):
         return own
-    other = _stored(knowledge, player_id, scope(game, "ffa" if kind == "team" else "team"), date)
+    other = _stored(state_cache, player_id, scope(game, "ffa" if kind == "team" else "team"), date)
     mean, deviation = (other or NEWCOMER).belief()
     if (weight := deviation**-2 - 1) <= 0:
         return NEWCOMER
@@ -209,14 +209,14 @@ def standing(
     )
 
 
-def _stored(knowledge: StateCache, player_id: str, where: str, date: float | None) -> RatingState | None:
-    book = knowledge.books.get((RATINGS.name, where))
-    showing: RatingState | None = book.get(player_id) if book else None
+def _stored(state_cache: StateCache, player_id: str, where: str, date: float | None) -> RatingState | None:
+    table = state_cache.tables.get((RATINGS.name, where))
+    showing: RatingState | None = table.get(player_id) if table else None
     return showing if showing is None or date is None else showing.on(date)
 
 
 def stored_rating(
-    knowledge: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
+    state_cache: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> Rating:
     """The rating that their next match would start from. With a `date`, time away counts."""
-    return Rating.of(standing(knowledge, player_id, game, kind, date))
+    return Rating.of(standing(state_cache, player_id, game, kind, date))

@@ -46,55 +46,57 @@ def note_name(game: str) -> str:
     return f"skill-refit/{game}"
 
 
-def refit(knowledge: StateCache, game: str) -> Refit | None:
+def refit(state_cache: StateCache, game: str) -> Refit | None:
     """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
-    if not _is_due(knowledge, game):
+    if not _is_due(state_cache, game):
         return None
-    own, found = own_model(knowledge, game), Refit()
+    own, found = own_model(state_cache, game), Refit()
     if own is None or not own.labelled:
         kept = own.parts if own else {}
-        if won := _challenge(knowledge, game, found):
+        if won := _challenge(state_cache, game, found):
             found.model, found.inherits = RapidModel(1, kept | won).encode(), bool(kept.keys() - won.keys())
-    found.note = msgspec.json.encode(_LastTry(1, knowledge.settled_matches(), bool(found.model or own)))
+    found.note = msgspec.json.encode(_LastTry(1, state_cache.settled_matches(), bool(found.model or own)))
     return found
 
 
-def _is_due(knowledge: StateCache, game: str) -> bool:
+def _is_due(state_cache: StateCache, game: str) -> bool:
     try:
-        last = msgspec.json.decode(knowledge.models.get(note_name(game), b"{}"), type=_LastTry)
+        last = msgspec.json.decode(state_cache.models.get(note_name(game), b"{}"), type=_LastTry)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return True
-    withdrawn = last.had_model and model_name(game) not in knowledge.models
+    withdrawn = last.had_model and model_name(game) not in state_cache.models
     gap = min(max(last.matches // 2, _LEAST_GAP), _MOST_GAP)
-    return withdrawn or knowledge.settled_matches() >= last.matches + gap
+    return withdrawn or state_cache.settled_matches() >= last.matches + gap
 
 
-def _challenge(knowledge: StateCache, game: str, found: Refit) -> dict[EvidenceSource, Part]:
+def _challenge(state_cache: StateCache, game: str, found: Refit) -> dict[EvidenceSource, Part]:
     """The parts that beat those in use. Notes the verdicts and the teachers in `found`."""
-    book, regulars, won = knowledge.book(LOOKS, game), _regulars(knowledge, game), {}
+    table, regulars, won = state_cache.table(LOOKS, game), _regulars(state_cache, game), {}
     for source in FEATURES:
         looks = {
-            player: own for player in regulars if (all_ := book.get(player)) and (own := all_.of(source))
+            player: own for player in regulars if (all_ := table.get(player)) and (own := all_.of(source))
         }
         looks = dict(list(looks.items())[:_MAX_REGULARS])
         if len(looks) < MIN_REGULARS:
             continue
-        part, verdict = _fit(source, looks, regulars, model_for(knowledge, game).parts.get(source))
+        part, verdict = _fit(source, looks, regulars, model_for(state_cache, game).parts.get(source))
         found.verdicts[source] = f"{len(looks)} regulars, {verdict}"
         if part:
             won[source] = part
             found.taught_by |= looks.keys()
     # An account may be parted from its person, and erased alone.
-    found.taught_by |= {account for account, person in knowledge.merged.items() if person in found.taught_by}
+    found.taught_by |= {
+        account for account, person in state_cache.merged.items() if person in found.taught_by
+    }
     return won
 
 
-def _regulars(knowledge: StateCache, game: str) -> dict[str, float]:
+def _regulars(state_cache: StateCache, game: str) -> dict[str, float]:
     """Ratings by results alone, so that no model learns its own opinions. The latest to play are first."""
-    books = [knowledge.book(RATINGS, scope(game, kind)) for kind in get_args(ModeKind)]
+    tables = [state_cache.table(RATINGS, scope(game, kind)) for kind in get_args(ModeKind)]
     found = []
-    for player, _ in knowledge.book(LOOKS, game).states:
-        careers = [book.get(player) or NEWCOMER for book in books]
+    for player, _ in state_cache.table(LOOKS, game).states:
+        careers = [table.get(player) or NEWCOMER for table in tables]
         matches, weight = sum(c.matches for c in careers), sum(c.results.weight for c in careers)
         if is_regular(matches, weight):
             rating = sum(c.results.values for c in careers) / weight

@@ -60,24 +60,24 @@ class Usual(Struct, frozen=True):
     strong_log_ratio: float
 
 
-def usual_debut(knowledge: StateCache, game: str, but: str) -> Usual | None:
+def usual_debut(state_cache: StateCache, game: str, but: str) -> Usual | None:
     """Among those with `MIN_FIGHTS`, all `but` one player. None if they are under three."""
-    book = knowledge.book(DEBUTS, game)
-    return knowledge.derived((DEBUTS.name, game), lambda: _Standings(book)).without((but, ""))
+    table = state_cache.table(DEBUTS, game)
+    return state_cache.derived((DEBUTS.name, game), lambda: _Standings(table)).without((but, ""))
 
 
 class _Standings:
     """Keeps the debuts in order by each measure, so that no match has to go through them all."""
 
-    def __init__(self, book: StateTable[NewcomerStats]) -> None:
-        self._book, self._changed = book, book.watch()
+    def __init__(self, table: StateTable[NewcomerStats]) -> None:
+        self._table, self._changed = table, table.watch()
         self._measures: dict[Key, tuple[float, float, float]] = {}
         self._ordered: tuple[list[float], ...] = ([], [], [])
 
     def without(self, key: Key) -> Usual | None:
         while self._changed:
             changed = self._changed.pop()
-            self._put(changed, self._book.states.get(changed))
+            self._put(changed, self._table.states.get(changed))
         self._put(key, None)
         self._changed.add(key)
         ratings, shares, log_ratios = self._ordered
@@ -121,18 +121,18 @@ _FORM = 0.2
 def debuts(lobby: MatchSnapshot, estimates: Iterable[object]) -> AnalysisResult:
     """Rows for the new accounts of a finished match, and a finding for each that stands out."""
     skills = {each.player.id: each for each in estimates if isinstance(each, Skill)}
-    accounts, book = lobby.knowledge.book(ACCOUNTS), lobby.knowledge.book(DEBUTS, lobby.header.game)
-    people = [m for m in lobby.members if m.remembered and m.stay.fought and not m.stay.bot]
+    accounts, table = lobby.state_cache.table(ACCOUNTS), lobby.state_cache.table(DEBUTS, lobby.header.game)
+    people = [m for m in lobby.members if m.remembered and m.session.fought and not m.session.bot]
     new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
-    new_stays = {member.stay.index for member in new}
-    regulars = [member for member in people if member.stay.index not in new_stays]
+    new_stays = {member.session.index for member in new}
+    regulars = [member for member in people if member.session.index not in new_stays]
     outcome = AnalysisResult()
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
             continue
         match = NewcomerStats(1, *_score(lobby, member), skill.rating)
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
-        debut = (book.get(member.player.id) or NewcomerStats()).then(match)
+        debut = (table.get(member.player.id) or NewcomerStats()).then(match)
         known = sum(_opposed(lobby, member, other) for other in regulars)
         if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
             outcome.findings.append(finding)
@@ -141,8 +141,8 @@ def debuts(lobby: MatchSnapshot, estimates: Iterable[object]) -> AnalysisResult:
 
 def _score(lobby: MatchSnapshot, member: Member) -> tuple[int, int]:
     """Kills and deaths, less those against bots that are not rated: anyone can rout an easy bot."""
-    bots = {other.stay.index for other in lobby.members if other.stay.bot and not other.analysed}
-    own, kills, deaths = member.stay.index, member.stay.kills, member.stay.deaths
+    bots = {other.session.index for other in lobby.members if other.session.bot and not other.analysed}
+    own, kills, deaths = member.session.index, member.session.kills, member.session.deaths
     if not bots:
         return kills, deaths
     for (attacker, victim, _), harm in lobby.features(Performance).harm.items():
@@ -154,7 +154,7 @@ def _score(lobby: MatchSnapshot, member: Member) -> tuple[int, int]:
 
 
 def _opposed(lobby: MatchSnapshot, one: Member, other: Member) -> bool:
-    return not lobby.header.has_teams or one.stay.played_for != other.stay.played_for
+    return not lobby.header.has_teams or one.session.played_for != other.session.played_for
 
 
 def _chance_of_rout(debut: NewcomerStats, strong: float) -> float:
@@ -163,10 +163,10 @@ def _chance_of_rout(debut: NewcomerStats, strong: float) -> float:
 
 
 def _finding(lobby: MatchSnapshot, skill: Skill, debut: NewcomerStats, known: int) -> Finding | None:
-    player, knowledge = skill.player, lobby.knowledge
+    player, state_cache = skill.player, lobby.state_cache
     if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths:
         return None
-    others = usual_debut(knowledge, lobby.header.game, but=player.id)
+    others = usual_debut(state_cache, lobby.header.game, but=player.id)
     if others is None or others.count < MIN_NEWCOMERS:
         return None
     usual, strong = others.rating, others.strong_rating
@@ -174,7 +174,7 @@ def _finding(lobby: MatchSnapshot, skill: Skill, debut: NewcomerStats, known: in
     if skill.rating > strong:  # which kills of bots, or of the weakest, do not bring about
         p = max(p, _chance_of_rout(debut, others.strong_log_ratio))
     share, usual_share = debut.kills / debut.fights, others.share
-    if p < MIN_P or share <= usual_share or player.id in knowledge.merged.values():
+    if p < MIN_P or share <= usual_share or player.id in state_cache.merged.values():
         return None
     span = "first match" if debut.matches == 1 else f"first {debut.matches} matches"
     reason = (

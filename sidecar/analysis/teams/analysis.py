@@ -21,11 +21,11 @@ def infer_teams(lobby: MatchSnapshot, *, final: bool) -> Teams | None:
     counts: Mapping[Pair, int]
     if final:
         counts, since = fights.engagements, lobby.started
-        roster = Roster(member for member in lobby.members if member.stay.fought)
+        roster = Roster(member for member in lobby.members if member.session.fought)
     else:
         counts, since = fights.recent_engagements(), lobby.window_start
         fighters = set(chain.from_iterable(counts))
-        roster = Roster(member for member in lobby.members if member.stay.index in fighters)
+        roster = Roster(member for member in lobby.members if member.session.index in fighters)
     if not len(roster):
         return None
     split = find_directed_sides(roster.matrix(counts), roster.together_s(since, lobby.now))

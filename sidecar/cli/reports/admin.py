@@ -23,15 +23,15 @@ def print_json(answer: object) -> None:
     click.echo(json.dumps(to_jsonable_python(answer, by_alias=True)))
 
 
-def print_answer(verb: str, answer: Any, knowledge: StateCache) -> None:
+def print_answer(verb: str, answer: Any, state_cache: StateCache) -> None:
     if verb == "players":
         lines = _listing(answer)
     elif verb == "player":
-        lines = _dossier(answer, knowledge)
+        lines = _dossier(answer, state_cache)
     elif verb == "alerts":
         lines = _alerts(answer) or ["No alerts."]
     else:
-        lines = _trail(answer, knowledge) or ["No decisions." if verb == "audit" else "Nothing to change."]
+        lines = _trail(answer, state_cache) or ["No decisions." if verb == "audit" else "Nothing to change."]
     for line in lines:
         click.echo(printable(line))
 
@@ -71,7 +71,7 @@ def _listing(listing: Listing) -> list[str]:
     return lines
 
 
-def _dossier(player: Dossier, knowledge: StateCache) -> list[str]:
+def _dossier(player: Dossier, state_cache: StateCache) -> list[str]:
     seen = (
         "the log has no dates"
         if player.undated
@@ -104,7 +104,7 @@ def _dossier(player: Dossier, knowledge: StateCache) -> list[str]:
         "Habits": _columns((habit.game, habit.phrase) for habit in player.habits),
         "Latest matches": _columns(matches),
         "Alerts": _alerts(player.alerts),
-        "Notes": _trail(player.notes, knowledge),
+        "Notes": _trail(player.notes, state_cache),
     }
     for title, section in sections.items():
         if section:
@@ -129,9 +129,9 @@ def _alerts(alerts: Sequence[Alert]) -> list[str]:
     return lines
 
 
-def _trail(entries: Sequence[AuditEntry], knowledge: StateCache) -> list[str]:
+def _trail(entries: Sequence[AuditEntry], state_cache: StateCache) -> list[str]:
     def named(player: str) -> str:
-        account = knowledge.book(ACCOUNTS).get(player)
+        account = state_cache.table(ACCOUNTS).get(player)
         return f"{player} ({account.name})" if account else player
 
     lines = []

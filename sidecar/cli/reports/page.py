@@ -54,7 +54,7 @@ def report_of(
     if len(chronicle.runs) > len(pools):
         limits.append(("Many games", f"Only the {BOARDS_SHOWN} most played have a leaderboard here."))
     return Report(
-        logs=[Log(r.path.name, r.dialect, r.lines, r.unknown, r.skipped) for r in readings],
+        logs=[Log(r.path.name, r.parser, r.lines, r.unknown, r.skipped) for r in readings],
         games=findings.games(),
         dates=chronicle.dates,
         played_s=findings.played_s,

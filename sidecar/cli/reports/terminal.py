@@ -57,7 +57,7 @@ def _about_log(reading: Reading) -> str:
     skipped = f"{counted(reading.skipped, 'line')} skipped as too long" if reading.skipped else ""
     if not reading.lines:
         return f"{name}: {skipped or 'empty'}."
-    read = f"{name}: {reading.dialect}, {counted(reading.lines, 'line')}, {reading.unknown:,} not understood"
+    read = f"{name}: {reading.parser}, {counted(reading.lines, 'line')}, {reading.unknown:,} not understood"
     return f"{read}, {skipped}." if skipped else f"{read}."
 
 

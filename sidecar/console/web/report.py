@@ -24,7 +24,7 @@ _STYLES = ("console.css", "pictures.css", "report.css")
 @dataclass(frozen=True, slots=True)
 class Log:
     name: str
-    dialect: str | None
+    parser: str | None
     lines: int
     unknown: int
     skipped: int

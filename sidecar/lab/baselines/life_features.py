@@ -19,7 +19,7 @@ class Life:
 
 @dataclass(slots=True)
 class _Living:
-    stay: PlayerSession
+    session: PlayerSession
     """Each life is a stay of its own to `Vitals`, so that its sums start afresh."""
     began_s: float
     points: float = 0.0
@@ -85,15 +85,15 @@ class _Reader:
 
     def _tell(self, event: Event, actor: _Living | None, victim: _Living | None) -> None:
         if listener := self._listeners.get(type(event)):
-            listener(event, actor and actor.stay, victim and victim.stay, seconds(event))
+            listener(event, actor and actor.session, victim and victim.session, seconds(event))
 
     def _born(self, now: float) -> _Living:
         return _Living(PlayerSession(next(self._serial), Join(now, 0, ""), now), now)
 
     def _life(self, slot: int, now: float, *, by_shutdown: bool) -> Life:
         living = self._living[slot]
-        spans = (min(end, now) - max(start, living.began_s) for start, end in self._people[slot].spells)
-        features = self._vitals.describe(living.stay.index)
+        spans = (min(end, now) - max(start, living.began_s) for start, end in self._people[slot].intervals)
+        features = self._vitals.describe(living.session.index)
         # The paper knows three ends to a life, and a fall is a suicide.
         features["deaths_by_self"] = features.get("deaths_by_self", 0.0) + features.pop(
             "deaths_by_world", 0.0

@@ -72,7 +72,7 @@ def stage_pact(
     slots = {match.slot_of(player) for player in players} - {None}
     latest: dict[frozenset[int | None], tuple[float, bool]] = {}
 
-    def stays(event: Event) -> bool:
+    def sessions(event: Event) -> bool:
         if not isinstance(event, Fight):
             return True
         pair = frozenset((event.attacker, event.victim))
@@ -84,7 +84,7 @@ def stage_pact(
         latest[pair] = seconds(event), kept
         return kept
 
-    return replace(match, play=tuple(filter(stays, match.play)))
+    return replace(match, play=tuple(filter(sessions, match.play)))
 
 
 def stage_feeding(
@@ -97,14 +97,14 @@ def stage_feeding(
     victim, attacker = match.slot_of(giver), match.slot_of(taker)
     if victim is None or attacker is None:
         return match
-    spells, fights = match.people[victim].beside(match.people[attacker]), list(match.fights())
+    intervals, fights = match.people[victim].beside(match.people[attacker]), list(match.fights())
     real = [fight for fight in fights if isinstance(fight[2], Kill)]
     models = [fight for fight in real if fight[0] == attacker] or real
-    if not spells or not models:
+    if not intervals or not models:
         return match
     dice = Random(f"feeding {seed} {match.header.key}")
     added = []
-    for start, end in dice.choices(spells, [end - start for start, end in spells], k=kills):
+    for start, end in dice.choices(intervals, [end - start for start, end in intervals], k=kills):
         at, (killer, killed, kill) = dice.uniform(start, end), dice.choice(models)
         for a, b, blow in fights:
             before = seconds(kill) - seconds(blow)
@@ -128,7 +128,7 @@ def stage_betrayal(match: RecordedMatch, traitor: str, *, share: float = 0.5, se
         now = seconds(event)
         last, victim = latest.get(event.victim, (None, event.victim))
         if last is None or now - last > ENGAGEMENT_GAP_S:
-            near = [mate for mate in mates if any(a <= now <= b for a, b in match.people[mate].spells)]
+            near = [mate for mate in mates if any(a <= now <= b for a, b in match.people[mate].intervals)]
             victim = dice.choice(near) if near and dice.random() < share else event.victim
         latest[event.victim] = now, victim
         return amended(event, victim=victim)

@@ -109,9 +109,9 @@ def catch(trials: Sequence[CollusionTrial], scenario: Scenario, settings: Analys
     """Each trial starts with nothing known. In feeding, giver and taker must be the right way round."""
     histories, bystanders = [], []
     for trial in trials:
-        cheats, knowledge, history, accused = trial.cheats, StateCache(), [], set[str]()
-        for _ in play_again(trial.staged, settings, knowledge):
-            alerts = [case.alert for case in knowledge.cases.values() if case.alert.state == "open"]
+        cheats, state_cache, history, accused = trial.cheats, StateCache(), [], set[str]()
+        for _ in play_again(trial.staged, settings, state_cache):
+            alerts = [case.alert for case in state_cache.cases.values() if case.alert.state == "open"]
             named = [alert.mentions() for alert in alerts if alert.kind == scenario.kind]
             in_order = scenario.kind == "feeding"
             history.append(any(ids == cheats if in_order else {*cheats} <= {*ids} for ids in named))
@@ -124,13 +124,13 @@ def catch(trials: Sequence[CollusionTrial], scenario: Scenario, settings: Analys
 def leave_untouched(
     matches: Sequence[RecordedMatch], settings: AnalysisSettings, *, mid_match: bool
 ) -> Untouched:
-    knowledge, sure = StateCache(), []
+    state_cache, sure = StateCache(), []
     settings = settings.model_copy(update={"period_s": max(settings.period_s, CHECK_EVERY_S)})
-    for match, steps in play_again(matches, settings, knowledge, periodic=mid_match):
+    for match, steps in play_again(matches, settings, state_cache, periodic=mid_match):
         if _is_free_for_all(match):
             sides = last_sides(steps)
             sure.append(sides is not None and sides.confidence > SURE_OF_SIDES)
-    alerts = Counter(case.alert.kind for case in knowledge.cases.values())
+    alerts = Counter(case.alert.kind for case in state_cache.cases.values())
     return Untouched(len(matches), alerts, Share.of(sure))
 
 

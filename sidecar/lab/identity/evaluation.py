@@ -106,12 +106,12 @@ class _Experiment:
         return [(slot, p) for slot, p in seated if p.remembered and _played_s(p) >= SECONDS[0]]
 
     def _learn(self, without: Collection[str]) -> _Methods:
-        knowledge = StateCache()
-        knowledge.tombstones.update({tombstone(player): inf for player in without})
-        for _ in play_again(self._past, self._settings, knowledge):
+        state_cache = StateCache()
+        state_cache.tombstones.update({tombstone(player): inf for player in without})
+        for _ in play_again(self._past, self._settings, state_cache):
             pass
         labelled = (pair for match in self._past for pair in self._labelled(match) if pair[0] not in without)
-        return _Methods(frozenset(self._played).difference(without), knowledge, PaperClassifier(labelled))
+        return _Methods(frozenset(self._played).difference(without), state_cache, PaperClassifier(labelled))
 
     def _labelled(self, match: RecordedMatch) -> list[tuple[str, Life]]:
         named = ((self._label(match.people[life.slot]), life) for life in self._lives[match.header.key])
@@ -196,13 +196,13 @@ def _standing(said: Sequence[Identity], moment: float) -> Identity | None:
 
 
 def _played_s(person: Person) -> float:
-    return sum(end - start for start, end in person.spells)
+    return sum(end - start for start, end in person.intervals)
 
 
 def _when_observed(match: RecordedMatch, slot: int, wanted_s: float) -> float | None:
     """Play is counted from their first fight, since many logs show nothing of a player before it."""
     first = next((seconds(event) for *parties, event in match.fights() if slot in parties), inf)
-    for began, end in match.people[slot].spells:
+    for began, end in match.people[slot].intervals:
         start = max(began, first)
         if end - start >= wanted_s:
             return start + wanted_s

@@ -34,11 +34,11 @@ class SharingResult:
 
 def measure_sharing(matches: Sequence[RecordedMatch], swaps: int, seed: int = 0) -> SharingResult:
     """Plays the log untouched, and at about `swaps` points branches off with only the past known."""
-    dice, knowledge, result = random.Random(seed), StateCache(), SharingResult()
+    dice, state_cache, result = random.Random(seed), StateCache(), SharingResult()
     played: Counter[str] = Counter()
     last_flagged: dict[str, int] = {}
     every = max(1, round(len(matches) / swaps))
-    for at, (match, steps) in enumerate(play_again(matches, SETTINGS, knowledge)):
+    for at, (match, steps) in enumerate(play_again(matches, SETTINGS, state_cache)):
         result.matches += 1
         for player in _flagged(steps):
             result.false_alerts += (
@@ -55,12 +55,12 @@ def measure_sharing(matches: Sequence[RecordedMatch], swaps: int, seed: int = 0)
             continue
         people = {player: person for later in future for player, person in _fighters(later).items()}
         one, other = (people[player] for player in dice.sample(regulars, 2))
-        caught = _branch(knowledge, future, {one.id: other, other.id: one}, [one.id, other.id])
+        caught = _branch(state_cache, future, {one.id: other, other.id: one}, [one.id, other.id])
         result.swapped += [one.id in caught, other.id in caught]
         result.named += [
             whom == (other.id if player == one.id else one.id) for player, whom in caught.items()
         ]
-        caught = _branch(knowledge, future, {one.id: other, other.id: other.disguised("away")}, [other.id])
+        caught = _branch(state_cache, future, {one.id: other, other.id: other.disguised("away")}, [other.id])
         result.borrowed.append(other.id in caught)
     return result
 
@@ -69,12 +69,12 @@ def _branch(
     known: StateCache, future: Sequence[RecordedMatch], wears: Mapping[str, Person], accounts: Sequence[str]
 ) -> dict[str, str | None]:
     """Whom each of `accounts` is said to resemble, if it is flagged in its first matches in other hands."""
-    knowledge, caught = branched(known), dict[str, str | None]()
+    state_cache, caught = branched(known), dict[str, str | None]()
     left = dict.fromkeys(accounts, WITHIN_MATCHES)
     altered = (
         replace(match, people=tuple(_dressed(p, wears.get(p.id)) for p in match.people)) for match in future
     )
-    for match, steps in play_again(altered, SETTINGS, knowledge):
+    for match, steps in play_again(altered, SETTINGS, state_cache):
         flagged = _flagged(steps)
         for account in [player for player in _fighters(match) if player in left]:
             left[account] -= 1

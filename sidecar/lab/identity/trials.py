@@ -60,15 +60,15 @@ def trials(records: Sequence[MatchRecord]) -> Iterator[DisguiseTrial]:
 
 
 def _samples(record: MatchRecord) -> dict[str, Sample]:
-    return {r.key[0]: r.data for r in record.rows if r.ledger is PROFILES and isinstance(r.data, Sample)}
+    return {r.key[0]: r.data for r in record.rows if r.aggregate is PROFILES and isinstance(r.data, Sample)}
 
 
 def _knowing(records: Sequence[MatchRecord], without: set[str]) -> StateCache:
-    knowledge = StateCache()
+    state_cache = StateCache()
     for record in records:
         rows = tuple(row for row in record.rows if not row.key[1] and row.key[0] not in without)
-        knowledge.learn(MatchRecord(record.header, rows))
-    return knowledge
+        state_cache.learn(MatchRecord(record.header, rows))
+    return state_cache
 
 
 def _return_in_disguise(

@@ -33,7 +33,7 @@ class Newcomer:
 
 def newcomers(records: Sequence[MatchRecord]) -> Iterator[Newcomer]:
     """Profiles come from before a cut, and newcomers from between it and the next. Nobody has an alibi."""
-    knowledge = StateCache()
+    state_cache = StateCache()
     for start, end in pairwise(int(len(records) * share) for share in _CUTS):
         past, future = records[:start], [_samples(record) for record in records[start:]]
         if not past:
@@ -41,11 +41,11 @@ def newcomers(records: Sequence[MatchRecord]) -> Iterator[Newcomer]:
         game = past[-1].header.game
         played = Counter(player for record in past for player in _samples(record))
         for record in past:
-            knowledge.learn(record)
-        everyone = Gallery.of(knowledge, game)
+            state_cache.learn(record)
+        everyone = Gallery.of(state_cache, game)
         all_watched = _most_regular(everyone, played)
         for person in sorted({player for match in future[: end - start] for player in match}):
-            without = Gallery.of(branched(knowledge, person), game) if person in played else everyone
+            without = Gallery.of(branched(state_cache, person), game) if person in played else everyone
             watched = _most_regular(without, played)
             if len(without.ids) < MIN_KNOWN_FOR_ALERTS:
                 continue
@@ -79,5 +79,5 @@ def _most_regular(gallery: Gallery, played: Counter[str]) -> list[str]:
 
 
 def _samples(record: MatchRecord) -> dict[str, Sample]:
-    rows = (row for row in record.rows if row.ledger is PROFILES)
+    rows = (row for row in record.rows if row.aggregate is PROFILES)
     return {r.key[0]: r.data for r in rows if isinstance(r.data, Sample) and not r.key[0].startswith("x-")}

@@ -62,8 +62,8 @@ class GameExamples:
 class _Collector:
     """An analysis that publishes nothing. It sees everyone as a newcomer, as the rapid model must."""
 
-    families = EXTRACTORS
-    ledgers = ()
+    extractors = EXTRACTORS
+    aggregates = ()
 
     def __init__(self) -> None:
         self.looks: defaultdict[str, list[TrainingExample]] = defaultdict(list)
@@ -78,14 +78,14 @@ class _Collector:
     def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
         """Only now is it known whose each stay was, and that the match was no warm-up."""
         self._look(lobby, inf)
-        players = {m.stay.index: m for m in lobby.members if m.remembered and has_played(m)}
+        players = {m.session.index: m for m in lobby.members if m.remembered and has_played(m)}
         for member in players.values():
-            self.names[lobby.header.game][member.player.id].update(member.stay.names)
+            self.names[lobby.header.game][member.player.id].update(member.session.names)
         self.looks[lobby.header.game] += [
-            TrainingExample(players[stay].player.id, mark_s, source, features, amount)
+            TrainingExample(players[session].player.id, mark_s, source, features, amount)
             for mark_s, seen in self._pending.items()
-            for stay, source, features, amount in seen
-            if stay in players
+            for session, source, features, amount in seen
+            if session in players
         ]
         return AnalysisResult()
 
@@ -95,7 +95,7 @@ class _Collector:
         due = [mark_s for mark_s in MARKS_S if mark_s <= until_s and mark_s not in self._pending]
         if due and (members := rated_members(lobby)):
             seen = [
-                (member.stay.index, source, features, float(amount))
+                (member.session.index, source, features, float(amount))
                 for source, readings in read(lobby, members, [0.0] * len(members)).sources.items()
                 for member, features, amount in zip(members, readings.features, readings.amount, strict=True)
                 if amount > 0
@@ -119,13 +119,13 @@ class _ResultsAlone(SkillAnalysis):
 def collect(
     logs: Sequence[Path],
     settings: AnalysisSettings,
-    knowledge: StateCache | None = None,
+    state_cache: StateCache | None = None,
     progress: Callable[[Reading], None] | None = None,
 ) -> list[GameExamples]:
     """Of `knowledge` only the erasures are used: whoever was erased teaches nothing."""
     settings = settings.model_copy(update={"period_s": _PERIOD_S, "window_s": 2 * _PERIOD_S})
     collector, fresh = _Collector(), StateCache()
-    fresh.tombstones = dict(knowledge.tombstones) if knowledge else {}
+    fresh.tombstones = dict(state_cache.tombstones) if state_cache else {}
     pipeline = Pipeline(settings, fresh, analyses=[collector, _ResultsAlone(settings)])
     for _ in drive(logs, pipeline, progress=progress):
         pass
@@ -136,11 +136,11 @@ def collect(
     ]
 
 
-def _regulars(knowledge: StateCache, game: str) -> Iterator[tuple[str, float]]:
+def _regulars(state_cache: StateCache, game: str) -> Iterator[tuple[str, float]]:
     careers: defaultdict[str, RatingState] = defaultdict(RatingState)
-    for (ledger, where), book in sorted(knowledge.books.items(), key=lambda item: item[0]):
-        if ledger == RATINGS.name and where.rpartition("/")[0] == game:
-            for (player, _), showing in book.states.items():
+    for (aggregate, where), table in sorted(state_cache.tables.items(), key=lambda item: item[0]):
+        if aggregate == RATINGS.name and where.rpartition("/")[0] == game:
+            for (player, _), showing in table.states.items():
                 careers[player] = careers[player].then(showing)
     for player, career in careers.items():
         if is_regular(career.matches, career.results.weight):

@@ -90,8 +90,8 @@ def watch(
 class _Watcher:
     """An analysis that asks the real one for its ratings and keeps none, so nobody ever has a past."""
 
-    families = (*SkillAnalysis.families, Traces)
-    ledgers = ()
+    extractors = (*SkillAnalysis.extractors, Traces)
+    aggregates = ()
 
     def __init__(self, settings: AnalysisSettings, plans: Sequence[Plan]) -> None:
         self.samples: defaultdict[str, list[SkillSample]] = defaultdict(list)
@@ -110,11 +110,11 @@ class _Watcher:
         """Only now is it known whose each stay was, and that the match was no warm-up."""
         self._look(lobby, ended=True)
         self._matches += 1
-        ids = {m.stay.index: m.player.id for m in lobby.members if m.remembered and has_played(m)}
+        ids = {m.session.index: m.player.id for m in lobby.members if m.remembered and has_played(m)}
         self.samples[lobby.header.game] += [
-            replace(sample, player=ids[stay], match=self._matches)
-            for (stay, _), sample in self._pending.items()
-            if stay in ids
+            replace(sample, player=ids[session], match=self._matches)
+            for (session, _), sample in self._pending.items()
+            if session in ids
         ]
         self._match = None
         return AnalysisResult()
@@ -127,21 +127,22 @@ class _Watcher:
         by_shipped = self._ratings(lobby, shipped())
         by_fold: dict[int, dict[str, float]] = {}
         for member, mark_s in due:
-            player, stay = member.player.id, member.stay
+            player, session = member.player.id, member.session
             # Under a name that they will drop, their fold is not known yet.
             person = plan.person_of.get(player)
             folds = [plan.fold_of[person]] if person and plan.models else range(len(plan.models))
             by_fold |= {
                 fold: self._ratings(lobby, plan.models[fold]) for fold in folds if fold not in by_fold
             }
-            trace = lobby.features(Traces).trace(stay.index) if lobby.clocked else None
-            self._pending[stay.index, mark_s] = SkillSample(
+            trace = lobby.features(Traces).trace(session.index) if lobby.clocked else None
+            self._pending[session.index, mark_s] = SkillSample(
                 player,
                 mark_s,
-                stay.played_s(lobby.now),
-                stay.kills - lobby.features(Performance).feats.get(stay.index, {"suicides": 0})["suicides"],
-                stay.kills,
-                stay.deaths,
+                session.played_s(lobby.now),
+                session.kills
+                - lobby.features(Performance).feats.get(session.index, {"suicides": 0})["suicides"],
+                session.kills,
+                session.deaths,
                 by_shipped[player],
                 {fold: by_fold[fold][player] for fold in folds},
                 list(describe(trace).values()) if trace else None,
@@ -149,13 +150,13 @@ class _Watcher:
 
     def _due(self, lobby: MatchSnapshot, ended: bool) -> list[tuple[Member, float]]:
         """Time runs from the first thing that anybody did or, for a latecomer, from their arrival."""
-        began = min((member.stay.first_action for member in lobby.members), default=inf)
+        began = min((member.session.first_action for member in lobby.members), default=inf)
         due = []
         for member in rated_members(lobby):
-            index = member.stay.index
+            index = member.session.index
             arrived = self._arrived.setdefault(index, (self._last_tick + lobby.now) / 2)
             observed_s = lobby.now - max(began, arrived) + PERIOD_S / 2
-            if lobby.clocked and member.stay.present:
+            if lobby.clocked and member.session.present:
                 due += [(member, s) for s in MARKS_S if s <= observed_s and (index, s) not in self._pending]
             if ended:
                 due.append((member, inf))

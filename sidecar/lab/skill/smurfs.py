@@ -24,25 +24,25 @@ def measure(matches: Sequence[RecordedMatch]) -> dict[str, tuple[int, int]]:
     At each cut every regular comes back, one at a time, under a new name. They are ranked by their share
     of fights won before the cut, so neither the rating nor the matches on trial choose who is top.
     """
-    knowledge, kills, deaths = StateCache(), Counter[str](), Counter[str]()
+    state_cache, kills, deaths = StateCache(), Counter[str](), Counter[str]()
     cuts = {int(len(matches) * share) for share in _CUTS}
     trials: dict[str, list[bool]] = {"top quarter": [], "second quarter": [], "lower half": []}
     founders = {person.id for person in matches[0].people}
-    for at, (_, steps) in enumerate(play_again(matches, _SETTINGS, knowledge), start=1):
+    for at, (_, steps) in enumerate(play_again(matches, _SETTINGS, state_cache), start=1):
         for row in (row for step in steps if step.record for row in step.record.rows):
-            if row.ledger is ACCOUNTS:
+            if row.aggregate is ACCOUNTS:
                 kills[row.key[0]] += getattr(row.data, "kills", 0)
                 deaths[row.key[0]] += getattr(row.data, "deaths", 0)
         if at not in cuts:
             continue
-        accounts = knowledge.book(ACCOUNTS).states
+        accounts = state_cache.table(ACCOUNTS).states
         regulars = [player for (player, _), each in accounts.items() if each.matches >= _REGULAR_MATCHES]
         regulars.sort(key=lambda player: (-kills[player] / max(kills[player] + deaths[player], 1), player))
         for place, player in enumerate(regulars):
-            if (caught := _returning(player, matches[at:], knowledge)) is not None:
+            if (caught := _returning(player, matches[at:], state_cache)) is not None:
                 trials[list(trials)[min(4 * place // len(regulars), 2)]].append(caught)
     newcomers = {player for player in kills if kills[player] + deaths[player] >= MIN_FIGHTS} - founders
-    accused = _accused(case.alert for case in knowledge.cases.values())
+    accused = _accused(case.alert for case in state_cache.cases.values())
     found = {kind: (sum(each), len(each)) for kind, each in trials.items()}
     return {"newcomers": (len(accused), len(newcomers)), **found}
 

@@ -68,7 +68,7 @@ class Trained:
 
 
 def train(
-    games: Sequence[GameExamples], labels: Mapping[str, float] | None, knowledge: StateCache | None = None
+    games: Sequence[GameExamples], labels: Mapping[str, float] | None, state_cache: StateCache | None = None
 ) -> list[Trained]:
     """A model for each game with enough people. Without `labels`, long-run ratings are the labels.
 
@@ -77,7 +77,7 @@ def train(
     trained, most = [], 0
     for game in games:
         parts, people, reports, contests = {}, {}, {}, {}
-        in_use = model_for(knowledge or StateCache(), game.name)
+        in_use = model_for(state_cache or StateCache(), game.name)
         for source in FEATURES:
             taught = lessons([game], source, labels)
             most = max(most, taught.people if taught else 0)
@@ -141,25 +141,25 @@ def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> It
 
 
 def save(
-    store: Store, knowledge: StateCache, games: Sequence[GameExamples], trained: Sequence[Trained]
+    store: Store, state_cache: StateCache, games: Sequence[GameExamples], trained: Sequence[Trained]
 ) -> None:
     """`knowledge` is as the training saw it. A model must not outlast the erasure of one who taught it."""
-    fitted = [_fitted(each, games, knowledge) for each in trained if each.model.parts]
+    fitted = [_fitted(each, games, state_cache) for each in trained if each.model.parts]
     teachers = {tombstone(player) for each in fitted for player in each.taught_by}
-    heeded = dict(knowledge.tombstones)
+    heeded = dict(state_cache.tombstones)
     while fitted:
-        store.refresh(knowledge)
-        if any(knowledge.tombstones.get(each) != heeded.get(each) for each in teachers):
+        store.refresh(state_cache)
+        if any(state_cache.tombstones.get(each) != heeded.get(each) for each in teachers):
             raise SidecarError(
                 "nothing was saved, because one of these players has just been erased: train again"
             )
-        if store.put_fitted(fitted, knowledge):
+        if store.put_fitted(fitted, state_cache):
             return
 
 
-def _fitted(trained: Trained, games: Sequence[GameExamples], knowledge: StateCache) -> Fitted:
+def _fitted(trained: Trained, games: Sequence[GameExamples], state_cache: StateCache) -> Fitted:
     """A part of the server's own model stays where the new one was worse."""
-    own = own_model(knowledge, trained.game)
+    own = own_model(state_cache, trained.game)
     beaten = {source for source, contest in trained.contests.items() if contest.lost}
     kept = {source: part for source, part in own.parts.items() if source in beaten} if own else {}
     model = RapidModel(1, kept | trained.model.parts, labelled=trained.model.labelled)

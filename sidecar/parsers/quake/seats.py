@@ -73,8 +73,10 @@ class QuakeSeats(IdTech):
         memory.connected_as[slot] = account, bot
         if raw is not None:
             name = terms.player_name(raw, self._game)
-            stays = seat and (name == seat.name or slot not in memory.connecting)
-            self._seat(t, slot, IdTechSeat(raw, name, account, seat.team if seat and stays else None, bot))
+            keeps_team = seat and (name == seat.name or slot not in memory.connecting)
+            self._seat(
+                t, slot, IdTechSeat(raw, name, account, seat.team if seat and keeps_team else None, bot)
+            )
 
     def _userinfo(self, _t: Time, rest: bytes) -> bool:
         """Urban Terror's copy of all that the client sent."""

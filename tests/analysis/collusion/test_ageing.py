@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sidecar.messages import Alert, seal
+from sidecar.messages import Alert, to_publication
 from sidecar.pipeline.alerts import LAPSES_AFTER
 from sidecar.records import Case
 from sidecar.state import StateCache
@@ -21,15 +21,15 @@ def honest(a, b):
 
 @pytest.fixture
 def raised():
-    knowledge = StateCache()
-    return knowledge, alerts_of(evening(PACT, matches=3, date=MARCH), knowledge)[-1]
+    state_cache = StateCache()
+    return state_cache, alerts_of(evening(PACT, matches=3, date=MARCH), state_cache)[-1]
 
 
 def test_a_pact_fades_with_honest_play_and_keeps_the_time_at_which_it_was_true(raised):
-    knowledge, first = raised
-    later = alerts_of(evening(honest, matches=1, first=3, date=MARCH), knowledge)
+    state_cache, first = raised
+    later = alerts_of(evening(honest, matches=1, first=3, date=MARCH), state_cache)
     pact = [first, *later][-1]  # one honest match does not yet outweigh three
-    aged = alerts_of(evening(honest, matches=11, first=4, date=MARCH + 86_400), knowledge)
+    aged = alerts_of(evening(honest, matches=11, first=4, date=MARCH + 86_400), state_cache)
     assert [alert.matches_since for alert in aged] == list(range(1, LAPSES_AFTER + 1))
     assert [alert.state for alert in aged] == ["open"] * (LAPSES_AFTER - 1) + ["retracted"]
     assert first.p > pact.p > aged[0].p > aged[-1].p
@@ -38,25 +38,25 @@ def test_a_pact_fades_with_honest_play_and_keeps_the_time_at_which_it_was_true(r
 
 
 def test_a_pact_that_resumes_is_fresh_again(raised):
-    knowledge, pact = raised
-    alerts_of(evening(honest, matches=2, first=3), knowledge)
-    last = alerts_of(evening(PACT, matches=5, first=5), knowledge)[-1]
+    state_cache, pact = raised
+    alerts_of(evening(honest, matches=2, first=3), state_cache)
+    last = alerts_of(evening(PACT, matches=5, first=5), state_cache)[-1]
     assert (last.case, last.state, last.matches_since) == (pact.case, "open", 0)
     assert last.p > 0.9
     assert "Since then" not in last.reason
 
 
 def test_matches_without_one_of_them_do_not_age_it(raised):
-    knowledge, _ = raised
-    assert alerts_of(match(joins(6)[1:], kills(9, range(1, 6), honest)), knowledge) == []
+    state_cache, _ = raised
+    assert alerts_of(match(joins(6)[1:], kills(9, range(1, 6), honest)), state_cache) == []
 
 
 def test_a_verdict_does_not_age(raised):
-    knowledge, pact = raised
-    knowledge.cases[pact.case] = Case(pact.model_copy(update={"state": "confirmed"}))
-    later = alerts_of(evening(honest, matches=12, first=3), knowledge)
+    state_cache, pact = raised
+    state_cache.cases[pact.case] = Case(pact.model_copy(update={"state": "confirmed"}))
+    later = alerts_of(evening(honest, matches=12, first=3), state_cache)
     assert {(alert.state, alert.matches_since) for alert in later} <= {("confirmed", 0)}
-    assert knowledge.cases[pact.case].alert.state == "confirmed"
+    assert state_cache.cases[pact.case].alert.state == "confirmed"
 
 
 def test_feeding_lapses():
@@ -75,6 +75,6 @@ def test_betrayal_lapses():
 
 def test_the_time_of_an_alert_is_no_part_of_its_payload():
     alert = published(evening(PACT, matches=3, date=MARCH), Alert, periodic=False)[-1]
-    payload = seal(alert, "game").payload
-    assert seal(alert.model_copy(update={"played_at": 1.0}), "game").payload == payload
+    payload = to_publication(alert, "game").payload
+    assert to_publication(alert.model_copy(update={"played_at": 1.0}), "game").payload == payload
     assert "played_at" not in json.loads(payload)

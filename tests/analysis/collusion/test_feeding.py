@@ -26,12 +26,14 @@ def evening(hostility=lambda a, b: 1.0, extra=(), matches=4, first=0, seated=Non
     ]
 
 
-def alerts_of(events, knowledge=None):
-    return [alert for alert in published(events, Alert, knowledge, periodic=False) if alert.kind == "feeding"]
+def alerts_of(events, state_cache=None):
+    return [
+        alert for alert in published(events, Alert, state_cache, periodic=False) if alert.kind == "feeding"
+    ]
 
 
-def accused(events, knowledge=None):
-    found = (alert for alert in alerts_of(events, knowledge) if not alert.matches_since)
+def accused(events, state_cache=None):
+    found = (alert for alert in alerts_of(events, state_cache) if not alert.matches_since)
     return {tuple(player.name for player in alert.players) for alert in found}
 
 
@@ -83,28 +85,28 @@ def test_a_lost_duel_before_the_others_arrive_is_not_feeding():
 
 
 def test_nothing_is_kept_or_said_of_a_bot():
-    knowledge, seated = StateCache(), [Join(0.0, 0, "Sarge", bot=True), *joins(6)[1:]]
-    assert accused(evening(extra=GIFTS, seated=seated), knowledge) == set()
-    kept = {player for key in knowledge.book(FED, "arena").states for player in key}
+    state_cache, seated = StateCache(), [Join(0.0, 0, "Sarge", bot=True), *joins(6)[1:]]
+    assert accused(evening(extra=GIFTS, seated=seated), state_cache) == set()
+    kept = {player for key in state_cache.table(FED, "arena").states for player in key}
     assert kept
     assert kept <= {name_id(name, bot=False) for name in NAMES}
 
 
 @pytest.mark.parametrize(("days_later", "remembered"), [(1, True), (400, False)])
 def test_evidence_is_stored_and_fades(days_later, remembered):
-    knowledge = StateCache()
-    assert accused(evening(extra=GIFTS, date=0.0), knowledge)
-    book = knowledge.book(FED, "arena")
-    for key, state in list(book.states.items()):
-        book.put(key, msgspec.json.decode(msgspec.json.encode(state), type=Suspicion))
+    state_cache = StateCache()
+    assert accused(evening(extra=GIFTS, date=0.0), state_cache)
+    table = state_cache.table(FED, "arena")
+    for key, state in list(table.states.items()):
+        table.put(key, msgspec.json.decode(msgspec.json.encode(state), type=Suspicion))
     later = match(joins(6), [*kills(9, range(6), count=30), *GIFTS[:5]], date=days_later * DAY_S)
-    assert bool(accused(later, knowledge)) == remembered
+    assert bool(accused(later, state_cache)) == remembered
 
 
 def test_feeding_that_has_ended_is_not_repeated():
-    knowledge = StateCache()
-    alerts_of(evening(extra=GIFTS) + evening(matches=8, first=4), knowledge)
-    assert accused(evening(matches=10, first=12), knowledge) == set()
+    state_cache = StateCache()
+    alerts_of(evening(extra=GIFTS) + evening(matches=8, first=4), state_cache)
+    assert accused(evening(matches=10, first=12), state_cache) == set()
 
 
 def test_allowing_more_false_alerts_catches_it_sooner():

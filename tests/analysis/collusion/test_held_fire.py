@@ -27,8 +27,8 @@ def pact(a, b, t):
     return {a, b} == PAIR
 
 
-def alerts_of(events, knowledge=None):
-    return published(events, Alert, knowledge, periodic=False)
+def alerts_of(events, state_cache=None):
+    return published(events, Alert, state_cache, periodic=False)
 
 
 def test_one_match_of_held_fire_is_an_alert_that_a_person_can_check():
@@ -66,9 +66,9 @@ def test_team_mates_may_hold_their_fire():
 
 
 def test_the_stored_belief_is_the_one_that_was_published():
-    knowledge = StateCache()
-    (alert,) = alerts_of(watched(pact), knowledge)
-    history = knowledge.book(PAIRS, "arena").get(*sorted(player.id for player in alert.players))
+    state_cache = StateCache()
+    (alert,) = alerts_of(watched(pact), state_cache)
+    history = state_cache.table(PAIRS, "arena").get(*sorted(player.id for player in alert.players))
     assert abs(sum(history.belief[:5]) - alert.p) < 1e-3
 
 

@@ -53,10 +53,10 @@ def test_a_clique_needs_evidence_on_every_pair():
 
 
 def test_the_cases_of_pairs_merge_when_they_become_a_clique():
-    knowledge = StateCache()
-    alerts_of(evening(lambda a, b: PACT(a, b) * sparing((0, 2))(a, b), players=7), knowledge)
-    assert len([case for case in knowledge.cases.values() if case.alert.kind == "pact"]) == 2
-    latest = {a.case: a for a in alerts_of(evening(clique(3), players=7, first=6), knowledge)}
+    state_cache = StateCache()
+    alerts_of(evening(lambda a, b: PACT(a, b) * sparing((0, 2))(a, b), players=7), state_cache)
+    assert len([case for case in state_cache.cases.values() if case.alert.kind == "pact"]) == 2
+    latest = {a.case: a for a in alerts_of(evening(clique(3), players=7, first=6), state_cache)}
     group, merged = sorted(latest.values(), key=lambda alert: alert.state)
     assert (group.state, names(group)) == ("open", NAMES[:3])
     assert merged.state == "retracted"
@@ -64,12 +64,12 @@ def test_the_cases_of_pairs_merge_when_they_become_a_clique():
 
 
 def test_a_verdict_on_a_pair_does_not_spread_to_a_third():
-    knowledge = StateCache()
-    pair = alerts_of(evening(PACT, players=7), knowledge)[-1]
-    knowledge.cases[pair.case] = Case(pair.model_copy(update={"state": "confirmed"}))
-    alerts = alerts_of(evening(clique(3), players=7, first=6), knowledge)
+    state_cache = StateCache()
+    pair = alerts_of(evening(PACT, players=7), state_cache)[-1]
+    state_cache.cases[pair.case] = Case(pair.model_copy(update={"state": "confirmed"}))
+    alerts = alerts_of(evening(clique(3), players=7, first=6), state_cache)
     assert {alert.state for alert in alerts if names(alert) == NAMES[:3]} == {"open"}
-    kept = knowledge.cases[pair.case].alert
+    kept = state_cache.cases[pair.case].alert
     assert (kept.state, names(kept)) == ("confirmed", NAMES[:2])
 
 
@@ -78,11 +78,11 @@ def across_teams(a, b):
 
 
 def test_opponents_who_spare_each_other_are_accused_and_team_mates_are_not():
-    knowledge = StateCache()
-    alerts = alerts_of(evening(across_teams, players=8, seated=IN_TEAMS, teams=True), knowledge)
+    state_cache = StateCache()
+    alerts = alerts_of(evening(across_teams, players=8, seated=IN_TEAMS, teams=True), state_cache)
     assert {tuple(names(alert)) for alert in alerts} == {("P00", "P01")}
     assert "matches as opponents" in alerts[-1].reason
-    assert len(knowledge.book(PAIRS, "arena").states) == 16
+    assert len(state_cache.table(PAIRS, "arena").states) == 16
 
 
 def test_honest_teams_and_teams_of_two_are_not_accused():

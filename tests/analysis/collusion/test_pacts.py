@@ -19,12 +19,12 @@ def evening(hostility, matches=6, players=6, first=0, seated=None, **start):
     ]
 
 
-def alerts_of(events, knowledge=None):
-    return published(events, Alert, knowledge, periodic=False)
+def alerts_of(events, state_cache=None):
+    return published(events, Alert, state_cache, periodic=False)
 
 
-def accused(events, knowledge=None):
-    found = (alert for alert in alerts_of(events, knowledge) if not alert.matches_since)
+def accused(events, state_cache=None):
+    found = (alert for alert in alerts_of(events, state_cache) if not alert.matches_since)
     return {tuple(sorted(player.name for player in alert.players)) for alert in found}
 
 
@@ -60,7 +60,7 @@ def test_an_alert_can_come_in_mid_match_and_ticks_change_nothing_that_is_learned
     alerts_of(evening(PACT, matches=3), unticked)
     assert not alerts[0].final
     assert {alert.state for alert in alerts} == {"open"}
-    assert ticked.book(PAIRS, "arena").states == unticked.book(PAIRS, "arena").states
+    assert ticked.table(PAIRS, "arena").states == unticked.table(PAIRS, "arena").states
 
 
 @pytest.mark.parametrize(("ratio", "first"), [(0.0, 0), (0.2, 0), (0.0, 40), (0.2, 40), (0.0, 80)])
@@ -88,9 +88,9 @@ def test_honest_play_never_adds_up_to_a_pact(hostility):
 @pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("players", [4, 6])
 def test_team_mates_are_not_accused_even_if_the_mode_hides_its_teams(declared, players):
-    knowledge = StateCache()
-    assert accused(evening(sides(2, 0.02), players=players, teams=declared), knowledge) == set()
-    assert not knowledge.book(PAIRS, "arena").states
+    state_cache = StateCache()
+    assert accused(evening(sides(2, 0.02), players=players, teams=declared), state_cache) == set()
+    assert not state_cache.table(PAIRS, "arena").states
 
 
 def test_team_names_in_a_free_for_all_excuse_nobody():
@@ -99,9 +99,9 @@ def test_team_names_in_a_free_for_all_excuse_nobody():
 
 
 def test_idle_players_and_spectators_have_no_rows():
-    knowledge, seated = StateCache(), [*joins(6), Join(0.0, 6, "Watcher", team=SPECTATOR)]
-    assert accused(evening(lambda a, b: float(a >= 2), seated=seated), knowledge) == set()
-    assert len(knowledge.book(PAIRS, "arena").states) == 6  # the pairs among the other four
+    state_cache, seated = StateCache(), [*joins(6), Join(0.0, 6, "Watcher", team=SPECTATOR)]
+    assert accused(evening(lambda a, b: float(a >= 2), seated=seated), state_cache) == set()
+    assert len(state_cache.table(PAIRS, "arena").states) == 6  # the pairs among the other four
 
 
 def test_people_who_play_at_different_times_are_not_accused():
@@ -122,30 +122,30 @@ def test_two_who_wait_in_peace_for_the_others_are_not_accused():
 
 @pytest.mark.parametrize("partner", [Join(0.0, 1, "Sarge", bot=True), Join(0.0, 1, "UnnamedPlayer")])
 def test_nothing_is_kept_or_said_of_someone_who_cannot_be_known_again(partner):
-    knowledge, seated = StateCache(), [partner if join.slot == 1 else join for join in joins(6)]
-    assert accused(evening(PACT, seated=seated), knowledge) == set()
-    assert len(knowledge.book(PAIRS, "arena").states) == 10  # the pairs among the other five
+    state_cache, seated = StateCache(), [partner if join.slot == 1 else join for join in joins(6)]
+    assert accused(evening(PACT, seated=seated), state_cache) == set()
+    assert len(state_cache.table(PAIRS, "arena").states) == 10  # the pairs among the other five
 
 
 @pytest.mark.parametrize(("days_later", "still_suspect"), [(1, True), (1500, False)])
 def test_evidence_fades_with_age(days_later, still_suspect):
-    knowledge = StateCache()
-    assert accused(evening(PACT, date=0.0), knowledge)
+    state_cache = StateCache()
+    assert accused(evening(PACT, date=0.0), state_cache)
     short = match(joins(6), kills(99, range(6), PACT, count=30), date=days_later * DAY_S)
-    assert bool(accused(short, knowledge)) == still_suspect
+    assert bool(accused(short, state_cache)) == still_suspect
 
 
 def test_a_long_honest_past_does_not_hide_a_new_pact_or_blur_its_evidence():
-    knowledge = StateCache()
-    alerts_of(evening(lambda a, b: 1.0, matches=30), knowledge)
-    evidence = alerts_of(evening(PACT, matches=4, first=30), knowledge)[-1].evidence
+    state_cache = StateCache()
+    alerts_of(evening(lambda a, b: 1.0, matches=30), state_cache)
+    evidence = alerts_of(evening(PACT, matches=4, first=30), state_cache)[-1].evidence
     assert (len(evidence["matches"]), evidence["seen"]) == (4, 0)
-    for history in knowledge.book(PAIRS, "arena").states.values():
+    for history in state_cache.table(PAIRS, "arena").states.values():
         assert len(history.latest) == MATCHES_SHOWN
         assert msgspec.json.decode(msgspec.json.encode(history), type=PairHistory) == history
 
 
 def test_a_pact_that_has_ended_is_not_repeated():
-    knowledge = StateCache()
-    alerts_of(evening(PACT) + evening(lambda a, b: 1.0, matches=3, first=6), knowledge)
-    assert accused(evening(lambda a, b: 1.0, first=9), knowledge) == set()
+    state_cache = StateCache()
+    alerts_of(evening(PACT) + evening(lambda a, b: 1.0, matches=3, first=6), state_cache)
+    assert accused(evening(lambda a, b: 1.0, first=9), state_cache) == set()

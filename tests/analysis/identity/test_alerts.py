@@ -16,9 +16,9 @@ ADA = name_id("Ada")
 
 @pytest.fixture(scope="module")
 def past():
-    knowledge = StateCache()
-    play(history(8), knowledge)
-    return knowledge
+    state_cache = StateCache()
+    play(history(8), state_cache)
+    return state_cache
 
 
 @pytest.fixture
@@ -26,8 +26,8 @@ def known(past):
     return branched(past)
 
 
-def alerts_in(styles, seeds, knowledge, **options):
-    return play([event for seed in seeds for event in match(styles, seed)], knowledge, **options)[1]
+def alerts_in(styles, seeds, state_cache, **options):
+    return play([event for seed in seeds for event in match(styles, seed)], state_cache, **options)[1]
 
 
 def summary(alerts):

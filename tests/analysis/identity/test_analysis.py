@@ -17,10 +17,10 @@ from tests.support.play import steps_of
 from tests.support.regulars import REGULARS, history, match, renamed
 
 
-def play(events, knowledge, **options):
+def play(events, state_cache, **options):
     """The last identity of each name, and every alert."""
     analyses = [IdentityAnalysis(AnalysisSettings())]
-    steps = steps_of(events, knowledge, analyses=analyses, **{"periodic": False} | options)
+    steps = steps_of(events, state_cache, analyses=analyses, **{"periodic": False} | options)
     said = [publication.message for step in steps for publication in step.publications]
     return {m.player.name: m for m in said if isinstance(m, Identity)}, [
         m for m in said if isinstance(m, Alert)
@@ -33,9 +33,9 @@ def names(identity):
 
 @pytest.fixture
 def known():
-    knowledge = StateCache()
-    play(history(), knowledge)
-    return knowledge
+    state_cache = StateCache()
+    play(history(), state_cache)
+    return state_cache
 
 
 def test_an_empty_server_says_that_everyone_is_new():
@@ -89,7 +89,7 @@ def test_someone_who_was_only_killed_gets_a_guess_that_proves_and_teaches_nothin
     guess = guesses["Idle"]
     assert (len(guess.candidates), guess.basis, alerts) == (5, [], [])
     assert guess.p_new >= 0.5
-    assert known.book(PROFILES, "arena").get(name_id("Idle")) is None
+    assert known.table(PROFILES, "arena").get(name_id("Idle")) is None
     assert not CoPlayIndex.of(known).beside(name_id("Idle"))
 
 
@@ -119,37 +119,39 @@ def test_a_default_name_gets_a_guess_but_no_alert_and_no_profile(known):
     guesses, alerts = play(match(renamed("Ada", "UnnamedPlayer"), 10), known)
     assert names(guesses["UnnamedPlayer"]) == ["Ada"]
     assert not alerts
-    assert len(known.book(PROFILES, "arena").states) == len(REGULARS)
+    assert len(known.table(PROFILES, "arena").states) == len(REGULARS)
 
 
 def test_profiles_are_per_game(known):
     assert not play(match(renamed("Ada", "Mask"), 10, game="other"), known)[0]["Mask"].candidates
 
 
-def reloaded(knowledge):
+def reloaded(state_cache):
     """As after a restart: decoded afresh, in another order, with no index."""
     copy = StateCache()
-    for name, book in knowledge.books.items():
-        copy.books[name] = type(book)()
-        for key, state in reversed(book.states.items()):
-            copy.books[name].put(key, msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=type(state)))
+    for name, table in state_cache.tables.items():
+        copy.tables[name] = type(table)()
+        for key, state in reversed(table.states.items()):
+            copy.tables[name].put(
+                key, msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=type(state))
+            )
     return copy
 
 
 def test_a_restart_changes_no_message_whatever_the_refits_before_it():
-    knowledge = StateCache()
-    play([event for seed in range(45) for event in match(REGULARS, seed, turns=40)], knowledge)
-    restarted, lobby = reloaded(knowledge), match({"Mask": 0, "Other": 1, "Third": 7}, 99, turns=30)
-    guesses, alerts = play(lobby, knowledge)
+    state_cache = StateCache()
+    play([event for seed in range(45) for event in match(REGULARS, seed, turns=40)], state_cache)
+    restarted, lobby = reloaded(state_cache), match({"Mask": 0, "Other": 1, "Third": 7}, 99, turns=30)
+    guesses, alerts = play(lobby, state_cache)
     assert len(guesses["Mask"].candidates) == 5
     assert (guesses, alerts) == play(lobby, restarted)
 
 
 def test_an_erased_player_leaves_no_trace_in_the_index(known):
     play(match(REGULARS, 9), known, periodic=True)
-    for book in known.books.values():
-        for key in [key for key in book.states if name_id("Ada") in key]:
-            book.put(key, None)
+    for table in known.tables.values():
+        for key in [key for key in table.states if name_id("Ada") in key]:
+            table.put(key, None)
     restarted, lobby = reloaded(known), match({"Mask": 0, "Other": 1, "Third": 7}, 10)
     guesses, alerts = play(lobby, known)
     assert "Ada" not in names(guesses["Mask"])
@@ -162,10 +164,10 @@ def test_ticks_do_not_change_the_end(known):
 
 
 def test_a_log_that_invents_weapons_cannot_swell_a_profile():
-    knowledge = StateCache()
+    state_cache = StateCache()
     kills = [Kill(t, t % 2, 1 - t % 2, f"gun{t}") for t in range(2000)]
-    play([MatchStart(0, "arena"), Join(0, 0, "Ada"), Join(0, 1, "Bo"), *kills], knowledge)
-    profile: Profile = knowledge.book(PROFILES, "arena").get(name_id("Ada"))
+    play([MatchStart(0, "arena"), Join(0, 0, "Ada"), Join(0, 1, "Bo"), *kills], state_cache)
+    profile: Profile = state_cache.table(PROFILES, "arena").get(name_id("Ada"))
     assert len(unpack([profile.views["play"]])[1]) == MAX_HABITS
 
 
@@ -179,12 +181,12 @@ def solo_run(name, step, seed):
 
 
 def test_input_alone_is_enough():
-    knowledge, steps = StateCache(), {"Ada": 2, "Bo": 5, "Cy": 11, "Di": 23}
+    state_cache, steps = StateCache(), {"Ada": 2, "Bo": 5, "Cy": 11, "Di": 23}
     play(
         [e for seed in range(3) for name, step in steps.items() for e in solo_run(name, step, seed)],
-        knowledge,
+        state_cache,
     )
-    guess = play(solo_run("Mask", 5, 9), knowledge)[0]["Mask"]
+    guess = play(solo_run("Mask", 5, 9), state_cache)[0]["Mask"]
     assert (names(guess)[0], guess.basis) == ("Bo", ["input"])
 
 
@@ -200,11 +202,11 @@ HAPPENINGS = st.one_of(
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.lists(HAPPENINGS, max_size=8), st.booleans()), max_size=4))
 def test_any_play_gives_chances_that_sum_to_one(matches):
-    knowledge = StateCache()
+    state_cache = StateCache()
     for number, (happenings, clocked) in enumerate(matches):
         joins = [Join(None, slot, f"name{slot + number}") for slot in range(4)]
         events = [MatchStart(None, "arena"), *joins, *happenings * 12]
         if clocked:
             events = [msgspec.structs.replace(event, t=t) for t, event in enumerate(events)]
-        for guess in play(events, knowledge)[0].values():
+        for guess in play(events, state_cache)[0].values():
             assert guess.p_new + sum(c.p for c in guess.candidates) == pytest.approx(1, abs=0.1)

@@ -10,10 +10,10 @@ from sidecar.analysis.identity.profiles import MAX_HABITS, FeatureVector, greate
 
 def test_codes_that_share_their_low_bits_keep_their_own_columns():
     columns = Columns(np.array([5, 5 + 2**20, 5 + 2**30], dtype=np.uint32))
-    sketch = FeatureVector.of(
+    vector = FeatureVector.of(
         1, np.array([5 + 2**20, 5 + 2**25, 5, 2**32 - 1], dtype=np.uint32), np.arange(1.0, 5)
     )
-    assert columns.table([sketch]).tolist() == [[3, 1, 0]]
+    assert columns.table([vector]).tolist() == [[3, 1, 0]]
 
 
 def test_of_equally_marked_habits_the_first_are_kept():

@@ -7,10 +7,10 @@ from sidecar.match.session import PlayerSession
 
 
 def stay_acting(*times):
-    stay = PlayerSession(0, Join(0, 0, "p"), 0)
+    session = PlayerSession(0, Join(0, 0, "p"), 0)
     for t in times:
-        stay.act(t)
-    return stay
+        session.act(t)
+    return session
 
 
 def test_rivals_share_one_known_player_as_enumeration_says():

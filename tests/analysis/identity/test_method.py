@@ -17,15 +17,15 @@ def on(name, events):
     return [msgspec.structs.replace(events[0], map=name), *events[1:]]
 
 
-def ada(knowledge):
-    return knowledge.book(PROFILES, "arena").get(name_id("Ada"))
+def ada(state_cache):
+    return state_cache.table(PROFILES, "arena").get(name_id("Ada"))
 
 
 @pytest.fixture
 def known():
-    knowledge = StateCache()
-    play(history(5), knowledge)
-    return knowledge
+    state_cache = StateCache()
+    play(history(5), state_cache)
+    return state_cache
 
 
 def test_a_small_lobby_of_strangers_misleads_less_on_a_known_map(known):
@@ -46,13 +46,13 @@ def test_a_regular_among_strangers_grows_likelier_with_each_match(known):
 
 
 def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
-    knowledge, others = StateCache(), {"Cy": 2, "Di": 3, "Ed": 4}
+    state_cache, others = StateCache(), {"Cy": 2, "Di": 3, "Ed": 4}
     habits = [("Ada", "yard", 0), ("Bo", "yard", 1), ("Ada", "dock", 1), ("Bo", "dock", 0)]
     for seed, (name, where, style) in enumerate(habits * 3):
-        play(on(where, match(others | {name: style}, seed)), knowledge)
+        play(on(where, match(others | {name: style}, seed)), state_cache)
     for seed, (name, where, style) in enumerate(habits, 20):
         lobby = on(where, match(others | {f"Mask{seed}": style}, seed))
-        assert names(play(lobby, knowledge, enroll=False)[0][f"Mask{seed}"])[0] == name
+        assert names(play(lobby, state_cache, enroll=False)[0][f"Mask{seed}"])[0] == name
 
 
 def test_a_guest_on_the_account_leaves_the_profile_as_it_was(known):
@@ -72,11 +72,11 @@ def test_a_lasting_change_of_style_is_learned(known):
 
 
 def test_only_the_latest_maps_are_kept():
-    knowledge = StateCache()
+    state_cache = StateCache()
     for seed in range(KEPT_GROUNDS + 1):
-        play(on(f"map{seed}", match({"Ada": 0, "Bo": 1}, seed, turns=25)), knowledge)
-    assert len(ada(knowledge).grounds) <= KEPT_GROUNDS
-    assert "ffa/map0" not in ada(knowledge).grounds
+        play(on(f"map{seed}", match({"Ada": 0, "Bo": 1}, seed, turns=25)), state_cache)
+    assert len(ada(state_cache).grounds) <= KEPT_GROUNDS
+    assert "ffa/map0" not in ada(state_cache).grounds
 
 
 def seen(first, last, matches):

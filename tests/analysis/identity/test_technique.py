@@ -12,7 +12,7 @@ from tests.support.play import messages_of
 from tests.support.tracked import tracked_match
 
 
-def sketch(dice, favourite):
+def vector(dice, favourite):
     """Holds are the person's own. Stance changes from match to match."""
     holds = dice.multinomial(40, 0.05 + 0.6 * (np.arange(8) == favourite))
     crouched = dice.integers(1, 99)
@@ -22,20 +22,20 @@ def sketch(dice, favourite):
 
 def test_it_learns_which_kind_tells_and_rejects_a_stranger():
     dice = np.random.default_rng(0)
-    people = [[sketch(dice, favourite) for _ in range(6)] for favourite in range(6)]
+    people = [[vector(dice, favourite) for _ in range(6)] for favourite in range(6)]
     model = TechniqueModel.fit(people)
     worth = dict(zip(KINDS, model.worth.sum(axis=0), strict=True))
     assert worth["fire_hold"] > 5 * worth["stance"]
 
     scores = model.scores(np.array([model.counts(person).sum(axis=0) for person in people]))
-    returning, stranger = model.tempered(model.counts([sketch(dice, 2), sketch(dice, 7)])) @ scores.T
+    returning, stranger = model.tempered(model.counts([vector(dice, 2), vector(dice, 7)])) @ scores.T
     assert np.flatnonzero(returning > 0).tolist() == [2]
     assert stranger.max() < returning[2] - 3
 
 
 def test_nothing_is_learned_until_people_have_played_twice():
     dice = np.random.default_rng(0)
-    assert TechniqueModel.fit([[sketch(dice, favourite)] for favourite in range(6)]) is None
+    assert TechniqueModel.fit([[vector(dice, favourite)] for favourite in range(6)]) is None
 
 
 def tapping(holds, seed):
@@ -48,12 +48,12 @@ def tapping(holds, seed):
 
 
 def test_trigger_rhythm_names_a_returning_player_in_plain_words():
-    holds, knowledge = {"Ada": 0.2, "Bo": 0.3, "Cy": 0.4, "Di": 0.5, "Ed": 0.6}, StateCache()
+    holds, state_cache = {"Ada": 0.2, "Bo": 0.3, "Cy": 0.4, "Di": 0.5, "Ed": 0.6}, StateCache()
     options = {"analyses": [IdentityAnalysis(AnalysisSettings())], "periodic": False}
     for seed in range(6):
-        messages_of(tapping(holds, seed), Alert, knowledge, **options)
+        messages_of(tapping(holds, seed), Alert, state_cache, **options)
     masked = {name.replace("Ada", "Mask"): held_s for name, held_s in holds.items()}
-    (alert,) = messages_of(tapping(masked, 9), Alert, knowledge, **options)
+    (alert,) = messages_of(tapping(masked, 9), Alert, state_cache, **options)
     assert [player.name for player in alert.players] == ["Mask", "Ada"]
     assert TECHNIQUE in alert.evidence["basis"]
     assert "often holds fire for 0.15 to 0.25 seconds" in alert.reason

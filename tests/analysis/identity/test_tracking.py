@@ -12,18 +12,18 @@ from tests.support.tracked import tracked_match
 SPEEDS = {"Ada": 100, "Bo": 230, "Cy": 320, "Di": 400, "Ed": 600}
 
 
-def play(events, knowledge, kind=Identity):
+def play(events, state_cache, kind=Identity):
     return messages_of(
-        events, kind, knowledge, analyses=[IdentityAnalysis(AnalysisSettings())], periodic=False
+        events, kind, state_cache, analyses=[IdentityAnalysis(AnalysisSettings())], periodic=False
     )
 
 
 def test_movement_alone_names_a_returning_player_in_plain_words():
-    knowledge = StateCache()
+    state_cache = StateCache()
     for seed in range(6):
-        play(tracked_match(SPEEDS, seed), knowledge)
+        play(tracked_match(SPEEDS, seed), state_cache)
     masked = {name.replace("Ada", "Mask"): speed for name, speed in SPEEDS.items()}
-    (alert,) = play(tracked_match(masked, 9), knowledge, Alert)
+    (alert,) = play(tracked_match(masked, 9), state_cache, Alert)
     assert [player.name for player in alert.players] == ["Mask", "Ada"]
     assert "Each often walks" in alert.reason
     assert alert.evidence["basis"] == ["play", "movement", "aim", "inferred_weapons"]
@@ -31,16 +31,16 @@ def test_movement_alone_names_a_returning_player_in_plain_words():
 
 @pytest.mark.parametrize("keys", [True, False])
 def test_no_habit_is_in_two_views(keys):
-    knowledge = StateCache()
+    state_cache = StateCache()
     events = tracked_match(SPEEDS, 0, keys=keys)
     for event in events:
         if getattr(event, "yaw", None) and event.slot == 0:
             event.yaw = 90
-    play(events, knowledge)
-    views = knowledge.book(PROFILES, "openarena").get(name_id("Ada")).views
+    play(events, state_cache)
+    views = state_cache.table(PROFILES, "openarena").get(name_id("Ada")).views
 
     def holding(habit):
-        return [view for view, sketch in views.items() if code_of(habit) in unpack([sketch])[1]]
+        return [view for view, vector in views.items() if code_of(habit) in unpack([vector])[1]]
 
     assert holding("sweep_size:60 to 120") == ["input" if keys else "play"]
     assert holding("speed:walks") == ["play"]

@@ -53,14 +53,14 @@ def test_ties_are_ranked_as_in_scipy():
 
 
 def test_the_usual_debut_follows_every_change_and_erasure():
-    knowledge, draw = StateCache(), random.Random(1)
-    book = knowledge.book(DEBUTS, "arena")
+    state_cache, draw = StateCache(), random.Random(1)
+    table = state_cache.table(DEBUTS, "arena")
     for _ in range(300):
         debut = NewcomerStats(1, draw.randrange(30), draw.randrange(30), draw.randrange(10, 40))
-        book.put((str(draw.randrange(20)), ""), debut if draw.random() < 0.8 else None)
+        table.put((str(draw.randrange(20)), ""), debut if draw.random() < 0.8 else None)
         but = str(draw.randrange(20))
-        others = [each for (id_, _), each in book.states.items() if id_ != but and each.fights >= MIN_FIGHTS]
-        usual = usual_debut(knowledge, "arena", but)
+        others = [each for (id_, _), each in table.states.items() if id_ != but and each.fights >= MIN_FIGHTS]
+        usual = usual_debut(state_cache, "arena", but)
         if len(others) < 3:
             assert usual is None
             continue

@@ -18,23 +18,25 @@ SKILLS = {"Ada": 1.5, "Bo": 0.5, "Cy": -0.5, "Di": -1.5}
 DAY_S = 86_400
 
 
-def said(events, knowledge=None, **settings):
-    return messages_of(events, Skill, knowledge, AnalysisSettings(enabled=("skill",), **settings))
+def said(events, state_cache=None, **settings):
+    return messages_of(events, Skill, state_cache, AnalysisSettings(enabled=("skill",), **settings))
 
 
-def finals(events, knowledge=None, **settings):
-    return {message.player.name: message for message in said(events, knowledge, **settings) if message.final}
+def finals(events, state_cache=None, **settings):
+    return {
+        message.player.name: message for message in said(events, state_cache, **settings) if message.final
+    }
 
 
-def stored(knowledge, name, date=None):
-    return stored_rating(knowledge, name_id(name), "arena", "ffa", date)
+def stored(state_cache, name, date=None):
+    return stored_rating(state_cache, name_id(name), "arena", "ffa", date)
 
 
 def veterans(matches=8, **start):
-    knowledge = StateCache()
+    state_cache = StateCache()
     for seed in range(matches):
-        said(deathmatch(SKILLS, seed, **start), knowledge, period_s=7200)
-    return knowledge
+        said(deathmatch(SKILLS, seed, **start), state_cache, period_s=7200)
+    return state_cache
 
 
 def test_a_stranger_gets_the_newcomer_prior():
@@ -50,10 +52,10 @@ def test_ratings_find_the_order_and_grow_surer():
 
 
 def test_no_jump_at_the_end_of_a_match_or_the_start_of_the_next():
-    knowledge = StateCache()
-    first = [m for m in said(deathmatch(SKILLS), knowledge) if m.player.name == "Ada"]
-    assert first[-1].rating == stored(knowledge, "Ada").rating > 30
-    second = [m for m in said(deathmatch(SKILLS, 1), knowledge) if m.player.name == "Ada"]
+    state_cache = StateCache()
+    first = [m for m in said(deathmatch(SKILLS), state_cache) if m.player.name == "Ada"]
+    assert first[-1].rating == stored(state_cache, "Ada").rating > 30
+    second = [m for m in said(deathmatch(SKILLS, 1), state_cache) if m.player.name == "Ada"]
     assert [first[-2].rating, second[0].rating] == pytest.approx([first[-1].rating] * 2, abs=1)
 
 
@@ -65,12 +67,12 @@ def test_ticks_change_nothing_at_the_end():
 
 
 def test_results_overrule_a_flattering_first_impression():
-    knowledge = StateCache()
-    said(deathmatch(SKILLS | {"Di": 4}, seed=99), knowledge)
-    assert stored(knowledge, "Di").tier == "expert"
+    state_cache = StateCache()
+    said(deathmatch(SKILLS | {"Di": 4}, seed=99), state_cache)
+    assert stored(state_cache, "Di").tier == "expert"
     for seed in range(10):
-        said(deathmatch(SKILLS, seed), knowledge, period_s=7200)
-    assert stored(knowledge, "Di").tier == "novice"
+        said(deathmatch(SKILLS, seed), state_cache, period_s=7200)
+    assert stored(state_cache, "Di").tier == "novice"
 
 
 def test_the_same_play_is_worth_more_against_stronger_opponents():
@@ -85,10 +87,10 @@ def test_two_servers_that_update_one_player_lose_nothing():
     one, other = (steps_of(deathmatch(SKILLS, seed), StateCache(), settings)[-1].record for seed in (1, 2))
     ratings = []
     for records in ([one], [one, other], [other, one]):
-        knowledge = StateCache()
+        state_cache = StateCache()
         for record in records:
-            knowledge.learn(record)
-        ratings.append(stored(knowledge, "Ada"))
+            state_cache.learn(record)
+        ratings.append(stored(state_cache, "Ada"))
     alone, forwards, backwards = ratings
     assert forwards.matches == 2
     assert forwards.sigma < alone.sigma
@@ -96,9 +98,9 @@ def test_two_servers_that_update_one_player_lose_nothing():
 
 
 def test_time_away_widens_sigma():
-    knowledge = veterans(date=1000 * DAY_S)
-    assert stored(knowledge, "Ada", 900 * DAY_S) == stored(knowledge, "Ada")
-    assert stored(knowledge, "Ada").sigma + 0.3 < stored(knowledge, "Ada", 1300 * DAY_S).sigma < 8.33
+    state_cache = veterans(date=1000 * DAY_S)
+    assert stored(state_cache, "Ada", 900 * DAY_S) == stored(state_cache, "Ada")
+    assert stored(state_cache, "Ada").sigma + 0.3 < stored(state_cache, "Ada", 1300 * DAY_S).sigma < 8.33
 
 
 @pytest.mark.parametrize("start", [{"game": "other"}, {"mode": "tdm", "teams": True}])
@@ -134,17 +136,18 @@ def test_killing_ones_own_colour_counts_only_without_teams(teams, counts):
 def test_who_is_rated_and_who_is_remembered():
     start, *rest = deathmatch(SKILLS | {"UnnamedPlayer": 0}, seconds=40)
     onlookers = [Join(0, 8, "Idle"), Join(0, 9, "Watcher", team="spectator")]
-    knowledge = StateCache()
-    assert set(finals([start, *onlookers, *rest], knowledge)) == {*SKILLS, "UnnamedPlayer", "Idle"}
-    book = knowledge.book(SkillAnalysis.ledgers[0], "arena/ffa")
-    assert {player for player, _ in book.states} == set(map(name_id, SKILLS))
+    state_cache = StateCache()
+    assert set(finals([start, *onlookers, *rest], state_cache)) == {*SKILLS, "UnnamedPlayer", "Idle"}
+    table = state_cache.table(SkillAnalysis.aggregates[0], "arena/ffa")
+    assert {player for player, _ in table.states} == set(map(name_id, SKILLS))
 
 
 def test_sitting_out_leaves_a_rating_alone():
-    knowledge = veterans(2)
+    state_cache = veterans(2)
     start, *rest = deathmatch({"Bo": 0, "Cy": 0}, seed=7, seconds=40)
     assert (
-        finals([start, Join(0, 8, "Ada"), *rest], knowledge)["Ada"].rating == stored(knowledge, "Ada").rating
+        finals([start, Join(0, 8, "Ada"), *rest], state_cache)["Ada"].rating
+        == stored(state_cache, "Ada").rating
     )
 
 
@@ -165,10 +168,10 @@ def part(curve):
     ],
 )
 def test_a_damaged_model_gives_way_to_the_shipped_one_with_one_line(data):
-    knowledge = StateCache()
-    knowledge.models[model_name("arena")] = data
+    state_cache = StateCache()
+    state_cache.models[model_name("arena")] = data
     with capture_logs() as lines:
-        assert finals(deathmatch(SKILLS), knowledge) == finals(deathmatch(SKILLS))
+        assert finals(deathmatch(SKILLS), state_cache) == finals(deathmatch(SKILLS))
     assert [line["log_level"] for line in lines] == ["warning"]
 
 

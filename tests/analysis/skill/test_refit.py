@@ -41,10 +41,10 @@ def match(seed):
 
 
 def replay(tmp_path, matches, store=None, *, periodic=False):
-    knowledge = store.load() if store else StateCache()
+    state_cache = store.load() if store else StateCache()
     log = write_log(tmp_path / "games.jsonl", matches)
-    list(drive([log], Pipeline(SETTINGS, knowledge, periodic=periodic), store, refit=True))
-    return knowledge
+    list(drive([log], Pipeline(SETTINGS, state_cache, periodic=periodic), store, refit=True))
+    return state_cache
 
 
 @pytest.fixture
@@ -62,39 +62,39 @@ def test_a_daemon_that_restarts_refits_at_the_same_match_as_a_replay(tmp_path, s
     for count in (20, 27):
         log, live = write_log(tmp_path / "live.jsonl", map(match, range(count))), store.load()
         with Journal(tmp_path / "state", "game") as journal:
-            tracker = LogIngester("game", log, SETTINGS, live, store, journal)
-            while tracker.poll().busy:
+            ingester = LogIngester("game", log, SETTINGS, live, store, journal)
+            while ingester.poll().busy:
                 pass
-            tracker.close()
+            ingester.close()
     assert live.models[MODEL] == replayed.models[MODEL]
-    for place, book in replayed.books.items():
-        assert live.books[place].states == book.states
-    assert len(live.book(LOOKS, "arena").get(GONE).looks) == KEPT
+    for place, table in replayed.tables.items():
+        assert live.tables[place].states == table.states
+    assert len(live.table(LOOKS, "arena").get(GONE).looks) == KEPT
 
 
 def test_a_live_matchs_messages_can_go_out_before_its_refit(tmp_path, store):
     log, live = write_log(tmp_path / "live.jsonl", map(match, range(24))), store.load()
     whole = write_log(tmp_path / "whole.jsonl", map(match, range(26))).read_bytes()
     with Journal(tmp_path / "state", "game") as journal:
-        tracker = LogIngester("game", log, SETTINGS, live, store, journal)
-        while tracker.poll().busy:
+        ingester = LogIngester("game", log, SETTINGS, live, store, journal)
+        while ingester.poll().busy:
             pass
         with log.open("ab") as file:
             file.write(whole[log.stat().st_size :])
-        while (news := tracker.poll()).busy and not news.send_first:
+        while (news := ingester.poll()).busy and not news.send_first:
             pass
         assert (news.send_first, news.outbox, len(live.learned)) == (True, True, 25)
         assert MODEL not in live.models
-        while tracker.poll().busy:
+        while ingester.poll().busy:
             pass
-        tracker.close()
+        ingester.close()
     assert live.models[MODEL] == replay(tmp_path, map(match, range(26))).models[MODEL]
 
 
 def test_a_model_that_is_no_better_is_not_kept(tmp_path):
-    knowledge = replay(tmp_path, map(match, range(25)))
-    del knowledge.models[note_name("arena")]
-    again = refit(knowledge, "arena")
+    state_cache = replay(tmp_path, map(match, range(25)))
+    del state_cache.models[note_name("arena")]
+    again = refit(state_cache, "arena")
     assert again.model is None
     assert "14 regulars" in again.verdicts["play"]
 
@@ -109,19 +109,19 @@ def test_a_withdrawn_model_is_refitted_without_the_erased_player(tmp_path, store
     replay(tmp_path, map(match, range(25)), store)
     assert store.forget([GONE], opt_out=True).withdrawn == (MODEL,)
     with capture_logs() as lines:
-        knowledge = replay(tmp_path, [match(25)], store)
+        state_cache = replay(tmp_path, [match(25)], store)
     assert "13 regulars" in lines[0]["play"]
-    assert msgspec.json.decode(knowledge.models[MODEL], type=RapidModel).parts
-    assert knowledge.book(LOOKS, "arena").get(GONE) is None
+    assert msgspec.json.decode(state_cache.models[MODEL], type=RapidModel).parts
+    assert state_cache.table(LOOKS, "arena").get(GONE) is None
     assert store.export(GONE)["models_taught"] == []
     assert store.export(name_id("Regular4"))["models_taught"] == [MODEL]
 
 
 @pytest.mark.parametrize("meanwhile", [lambda s: s.forget([GONE]), lambda s: put_model(s, MODEL, b"admin's")])
 def test_a_fit_is_dropped_if_the_admin_acted_while_it_ran(store, meanwhile):
-    knowledge = store.load()
+    state_cache = store.load()
     meanwhile(store)
-    assert not store.put_fitted([Fitted(MODEL, b"late", [GONE])], knowledge)
+    assert not store.put_fitted([Fitted(MODEL, b"late", [GONE])], state_cache)
     assert store.load().models.get(MODEL) != b"late"
 
 

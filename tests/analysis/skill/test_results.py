@@ -19,8 +19,8 @@ from tests.support.skilled import deathmatch
 TEAMS = {"Ada": "red", "Bo": "red", "Cy": "blue", "Di": "blue"}
 
 
-def finals(events, knowledge=None):
-    said = messages_of(events, Skill, knowledge, AnalysisSettings(enabled=("skill",)), periodic=False)
+def finals(events, state_cache=None):
+    said = messages_of(events, Skill, state_cache, AnalysisSettings(enabled=("skill",)), periodic=False)
     return {message.player.name: message for message in said}
 
 
@@ -96,27 +96,27 @@ def test_healing_earns_nothing_in_a_log_without_damage():
 
 
 def test_a_first_team_match_starts_from_the_rating_without_teams():
-    knowledge = StateCache()
+    state_cache = StateCache()
     for seed in range(3):
-        finals(deathmatch({"Ada": 2, "Eve": 0, "Fay": -1}, seed), knowledge)
-    ffa, lent = (stored_rating(knowledge, name_id("Ada"), "arena", kind) for kind in ("ffa", "team"))
+        finals(deathmatch({"Ada": 2, "Eve": 0, "Fay": -1}, seed), state_cache)
+    ffa, lent = (stored_rating(state_cache, name_id("Ada"), "arena", kind) for kind in ("ffa", "team"))
     assert 27 < lent.rating < ffa.rating
     assert ffa.sigma < lent.sigma < 8.33
     assert (lent.basis, lent.matches) == (("other_modes",), 0)
-    said = finals(even_match(), knowledge)["Ada"]
+    said = finals(even_match(), state_cache)["Ada"]
     assert said.rating > finals(even_match())["Ada"].rating
-    assert stored_rating(knowledge, name_id("Ada"), "arena", "team").rating == said.rating
-    assert stored_rating(knowledge, name_id("Ada"), "arena", "ffa") == ffa
+    assert stored_rating(state_cache, name_id("Ada"), "arena", "team").rating == said.rating
+    assert stored_rating(state_cache, name_id("Ada"), "arena", "ffa") == ffa
 
 
 def test_a_confirmed_alias_inherits_the_rating(tmp_path):
     def rating(name):
-        store.refresh(knowledge)
-        return stored_rating(knowledge, knowledge.person(parts.id_of(name)), "invented", "ffa")
+        store.refresh(state_cache)
+        return stored_rating(state_cache, state_cache.person(parts.id_of(name)), "invented", "ffa")
 
     with Store(tmp_path, AGGREGATES) as store:
-        knowledge = store.load()
-        parts.play(store, knowledge, *(parts.match(seed, "Ada") for seed in range(3)), parts.match(3, "Bo"))
+        state_cache = store.load()
+        parts.play(store, state_cache, *(parts.match(seed, "Ada") for seed in range(3)), parts.match(3, "Bo"))
         veteran, alias = rating("Ada"), rating("Bo")
         case = parts.raise_alias(store, "Bo", "Ada")
         assert rating("Bo") == alias
@@ -125,7 +125,7 @@ def test_a_confirmed_alias_inherits_the_rating(tmp_path):
         assert (veteran.matches, alias.matches, inherited.matches) == (3, 1, 4)
         assert inherited.sigma < veteran.sigma < alias.sigma
         assert abs(inherited.rating - veteran.rating) < abs(inherited.rating - alias.rating)
-        parts.play(store, knowledge, parts.match(4, "Bo"))
+        parts.play(store, state_cache, parts.match(4, "Bo"))
         assert rating("Ada").matches == 5
         parts.ask(store, "undo", case=case)
         assert (rating("Ada"), rating("Bo").matches) == (veteran, 2)

@@ -14,19 +14,19 @@ REGULARS = {f"Regular{n}": n / 10 for n in range(10)}
 FEW = dict(list(REGULARS.items())[:4])
 
 
-def alerts(knowledge, matches, include_bots=True):
+def alerts(state_cache, matches, include_bots=True):
     settings = AnalysisSettings(enabled=("skill",), include_bots=include_bots)
-    pipeline = Pipeline(settings, knowledge, periodic=False)
+    pipeline = Pipeline(settings, state_cache, periodic=False)
     for step in pipeline.feed(event for match in matches for event in match):
-        knowledge.learn(step.record, step.cases)
-    return [case.alert for case in knowledge.cases.values()]
+        state_cache.learn(step.record, step.cases)
+    return [case.alert for case in state_cache.cases.values()]
 
 
 @cache
 def history():
-    knowledge = StateCache()
-    assert alerts(knowledge, [deathmatch(REGULARS, seed) for seed in range(6)]) == []
-    return knowledge
+    state_cache = StateCache()
+    assert alerts(state_cache, [deathmatch(REGULARS, seed) for seed in range(6)]) == []
+    return state_cache
 
 
 def visits(skill, others=FEW, **options):
@@ -70,6 +70,6 @@ def test_a_bot_is_never_named():
 
 @pytest.mark.parametrize("pair", [("Ace", "Regular9"), ("Ace", "Visitor"), ("Visitor", "Ace")])
 def test_a_confirmed_alias_is_never_named(pair):
-    knowledge = branched(history())
-    knowledge.merged[name_id(pair[0])] = name_id(pair[1])
-    assert alerts(knowledge, visits(4)) == []
+    state_cache = branched(history())
+    state_cache.merged[name_id(pair[0])] = name_id(pair[1])
+    assert alerts(state_cache, visits(4)) == []

@@ -27,8 +27,8 @@ def sidecar(*args):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def games_of(tmp_path, matches, knowledge=None):
-    return collect([write_log(tmp_path / "games.jsonl", matches)], AnalysisSettings(), knowledge)
+def games_of(tmp_path, matches, state_cache=None):
+    return collect([write_log(tmp_path / "games.jsonl", matches)], AnalysisSettings(), state_cache)
 
 
 def runs():
@@ -69,11 +69,11 @@ def test_without_labels_it_learns_from_the_regulars(tmp_path):
 
 def test_a_model_that_is_worse_than_the_one_in_use_is_not_saved(tmp_path):
     labels = {name: -share for name, share in STRAFING.items()}
-    knowledge = StateCache()
+    state_cache = StateCache()
     (good,) = train(games_of(tmp_path, runs()), labels)
-    knowledge.models["skill/maze"] = good.model.encode()
+    state_cache.models["skill/maze"] = good.model.encode()
     few = [solo_run(name, share) for name, share in list(STRAFING.items())[::2]]
-    (poor,) = train(games_of(tmp_path, few), labels, knowledge)
+    (poor,) = train(games_of(tmp_path, few), labels, state_cache)
     assert poor.figures["input"][0].spearman > 0
     assert poor.contests["input"].lost
     assert not poor.model.parts
@@ -101,13 +101,13 @@ def test_too_little_to_learn_from_is_said(tmp_path, labels, cause):
 
 
 def test_warm_ups_and_erased_players_teach_nothing(tmp_path):
-    knowledge = StateCache()
-    knowledge.tombstones[tombstone(name_id("Gone"))] = 1e9
+    state_cache = StateCache()
+    state_cache.tombstones[tombstone(name_id("Gone"))] = 1e9
     match = deathmatch({"Ada": 0, "Bo": 0, "Gone": 0}, seconds=100)
     (game,) = games_of(
         tmp_path,
         [[*match[:-1], MatchVoid(100), match[-1]], deathmatch({"Cy": 0, "Di": 0, "Gone": 0})],
-        knowledge,
+        state_cache,
     )
     assert {look.player for look in game.looks} == {name_id("Cy"), name_id("Di")}
 

@@ -128,8 +128,8 @@ async def test_confirming_an_alias_merges_until_it_is_undone(client):
     assert buttons(html) == ["Undo", "Watch", "Add note"]
     assert CONFIRMED.case not in cases(await get(client, "/alerts?server=east"))
     assert "Merged with" in await get(client, newcomer)
-    ledger = words(await get(client, "/audit?server=east"))
-    assert "Confirmed the possible alias alert about Newcomer, Kovaru, which merged two accounts" in ledger
+    aggregate = words(await get(client, "/audit?server=east"))
+    assert "Confirmed the possible alias alert about Newcomer, Kovaru, which merged two accounts" in aggregate
     assert "Dismiss" in buttons(await post(client, path(CONFIRMED), action="undo"))
     assert "Merged with" not in await get(client, newcomer)
 

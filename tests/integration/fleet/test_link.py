@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from structlog.testing import capture_logs
 
-from sidecar.messages import FLEET, Status, seal
+from sidecar.messages import FLEET, Status, to_publication
 from sidecar.mqtt import Address, Connected, Delivery, FleetSession, Requests, Subscriber, embedded_broker
 from sidecar.mqtt.mended_amqtt import LoopbackBroker
 from tests.integration.fleet.parts import ask
@@ -113,7 +113,7 @@ async def test_a_subscriber_can_ask_the_fleet_and_never_takes_it_for_a_server(ad
         await eventually(lambda: Connected() in news)
         assert await subscriber.request(FLEET, "who") == "a"
         for server in (FLEET, "real"):
-            status = seal(Status(state="online"), server)
+            status = to_publication(Status(state="online"), server)
             seen.publish(status.topic, status.payload)
         await eventually(lambda: isinstance(news[-1], Delivery))
     assert [each.server for each in news[1:]] == ["real"]

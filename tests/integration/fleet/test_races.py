@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from sidecar.ids import name_id
-from sidecar.messages import seal
+from sidecar.messages import to_publication
 from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.pipeline.estimates import settled_skill
 from sidecar.pipeline.step import Step
@@ -34,7 +34,7 @@ def sent(store, server, channel):
 def revising(server, state="open", revision=2, provisional_in=None, **more):
     made = case("c1", PAIR, revision, provisional_in)
     made = replace(made, alert=made.alert.model_copy(update={"state": state, "reason": server} | more))
-    return Step([seal(made.alert, server, durable=True)], [made])
+    return Step([to_publication(made.alert, server, durable=True)], [made])
 
 
 @pytest.mark.parametrize(

@@ -26,11 +26,11 @@ def store(tmp_path):
 
 def play(store, seed=0, **start):
     """As another daemon would."""
-    knowledge = store.load()
-    pipeline = Pipeline(AnalysisSettings(), knowledge, periodic=False, wall_clock=time.time)
+    state_cache = store.load()
+    pipeline = Pipeline(AnalysisSettings(), state_cache, periodic=False, wall_clock=time.time)
     for step in pipeline.feed(deathmatch(SKILLS, seed, **start)):
         store.commit(step, server="other", send=False)
-        store.refresh(knowledge)
+        store.refresh(state_cache)
     return pipeline
 
 
@@ -39,10 +39,10 @@ def request(**fields):
 
 
 def test_the_game_and_mode_come_from_the_store_or_are_asked_for(store):
-    knowledge = store.load()
+    state_cache = store.load()
 
     def rated(**fields):
-        (skill,) = fleet_ratings(store, knowledge, request(**fields))
+        (skill,) = fleet_ratings(store, state_cache, request(**fields))
         return skill.game, skill.mode_kind, skill.rating > 25
 
     assert rated() == ("unknown", "ffa", False)

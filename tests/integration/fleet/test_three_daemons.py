@@ -60,8 +60,8 @@ class Fleet(SimpleNamespace):
         wait_until(lambda: not any(is_troubled(self.healths(each)[-1].payload) for each in SERVERS))
         troubles = {server: len(self.healths(server, is_troubled)) for server in SERVERS}
         before = len(self.seen.on("sidecar/+/match"))
-        with self.store.desk(writing=True) as desk:
-            meanwhile(desk)
+        with self.store.admin(writing=True) as admin:
+            meanwhile(admin)
             for server, events in zip(SERVERS, matches, strict=True):
                 self.play(server, events)
             # A daemon that finds the store locked says so, keeps its step, and tries again.
@@ -113,7 +113,7 @@ def test_a_player_banned_on_one_server_is_recognised_on_another_under_a_new_acco
 
 
 def test_matches_that_end_at_once_all_count_and_no_case_loses_a_revision_or_a_decision(fleet):
-    seen, marnix, knowledge = fleet.seen, name_id("Marnix"), fleet.store.load()
+    seen, marnix, state_cache = fleet.seen, name_id("Marnix"), fleet.store.load()
 
     def pacts(*seeds):
         return [free_for_all(seed, seconds=200, pact=(0, 1)) for seed in seeds]
@@ -125,7 +125,9 @@ def test_matches_that_end_at_once_all_count_and_no_case_loses_a_revision_or_a_de
         ask(seen, "audit", server)
     earlier = len(seen.on("sidecar/+/alerts/pact"))
 
-    fleet.race(pacts(10, 11, 12), lambda desk: decisions.note(desk, knowledge, Noting(case=case, note="hm")))
+    fleet.race(
+        pacts(10, 11, 12), lambda admin: decisions.note(admin, state_cache, Noting(case=case, note="hm"))
+    )
 
     finals = [each.payload for each in seen.on(f"sidecar/+/skill/{marnix}", lambda body: body["final"])]
     finals.sort(key=lambda skill: skill["revision"])
@@ -147,7 +149,7 @@ def test_matches_that_end_at_once_all_count_and_no_case_loses_a_revision_or_a_de
     assert stored in [each.payload for each in seen.on("sidecar/+/alerts/pact")[earlier:]]
     assert stored["revision"] == revisions[-1]
 
-    fleet.race(pacts(13, 14, 15), lambda desk: decisions.dismiss(desk, knowledge, OnCase(case=case)))
+    fleet.race(pacts(13, 14, 15), lambda admin: decisions.dismiss(admin, state_cache, OnCase(case=case)))
 
     seen.wait("sidecar/+/alerts/pact", lambda alert: alert["state"] == "dismissed")
     (stored,) = ask(seen, "alerts", case=case)["data"]
