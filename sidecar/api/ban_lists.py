@@ -7,8 +7,7 @@ from pathlib import Path
 from sidecar.api.naming import spelled_id
 from sidecar.errors import SidecarError
 from sidecar.messages import MAX_NOTE, why_too_long
-from sidecar.settings.tables import read_table
-from sidecar.settings.typed_files import read_typed_text
+from sidecar.typed_files import read_table, read_typed_text
 
 # Best first: beside a `guid`, an `id` is the row's number.
 _ID_COLUMNS = ("guid", "steamid", "steamid64", "account", "playerid", "id")

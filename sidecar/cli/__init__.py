@@ -9,29 +9,15 @@ import click
 
 from sidecar.errors import SidecarError
 
-_COMMANDS = (
-    "demo",
-    "run",
-    "console",
-    "watch",
-    "token",
-    "replay",
-    "doctor",
-    "players",
-    "alerts",
-    "audit",
-    "notify-test",
-    "tap",
-    "convert",
-    "train",
-    "evaluate",
-    "export",
-    "forget",
-    "backup",
-    "restore",
-    "move",
-    "asyncapi",
-)
+_MODULES = {
+    "live": ("demo", "run", "console", "watch", "token", "notify-test", "asyncapi"),
+    "replay": ("replay", "doctor", "convert"),
+    "admin": ("players", "alerts", "audit"),
+    "tap": ("tap",),
+    "evaluate": ("train", "evaluate"),
+    "storage": ("export", "forget", "backup", "restore", "move"),
+}
+_COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
 _USAGE_EXIT = 2
 _INTERRUPT_EXIT = 130
 
@@ -43,8 +29,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"sidecar.cli.{name}"), name)
+        module = import_module(f"sidecar.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
 

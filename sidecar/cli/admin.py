@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sidecar.cli.options import config_option, existing_state, settings_from, state_option
+from sidecar.cli.options import PATH, config_option, existing_state, settings_from, state_option
 
 if TYPE_CHECKING:
     from sidecar.state import StateCache
@@ -24,7 +24,7 @@ offset_option = click.option("--offset", type=int, default=0, metavar="N", help=
 player_option = click.option("--player", metavar="PLAYER", help="Only those about this player.")
 
 
-def desk_options(command: CommandT) -> CommandT:
+def admin_options(command: CommandT) -> CommandT:
     as_json = click.option("--json", "as_json", is_flag=True, help="Print what the MQTT request answers.")
     return as_json(state_option(config_option(command)))
 
@@ -72,3 +72,212 @@ def author() -> str:
         return getpass.getuser()[:64]
     except (KeyError, OSError):  # a container's user may have no name
         return ""
+
+
+ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
+
+
+@click.group()
+def players() -> None:
+    """List, show, watch and allow players, and import bans.
+
+    An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
+    """
+
+
+@players.command("list")
+@click.argument("search", default="")
+@click.option("--watched", is_flag=True, help="Only the watched and the banned.")
+@click.option("--sort", type=click.Choice(["last_seen", "rating", "matches", "place"]), default="last_seen")
+@click.option("--game", metavar="GAME", help="Only those rated in this game.")
+@click.option("--mode-kind", type=click.Choice(["ffa", "team"]), help="Only those rated in such modes.")
+@limit_option
+@offset_option
+@admin_options
+def list_players(**given: Any) -> None:
+    """List players, or find them by an ID or part of any name they have used."""
+    run("players", **given)
+
+
+@players.command("show")
+@click.argument("player")
+@admin_options
+def show_player(**given: Any) -> None:
+    """Show one player, given by ID or name."""
+    run("player", **given)
+
+
+@players.command("watch")
+@ids_argument
+@click.option("--banned", is_flag=True, help="Record that you have banned them.")
+@note_option
+@admin_options
+def watch_player(ids: tuple[str, ...], banned: bool, **given: Any) -> None:
+    """Raise an alert when a new account plays like one of these."""
+    run("watch", ids=list(ids), reason="banned" if banned else "watched", **given)
+
+
+@players.command("unwatch")
+@ids_argument
+@note_option
+@admin_options
+def unwatch_player(ids: tuple[str, ...], **given: Any) -> None:
+    """Take players off the watchlist, banned or not."""
+    run("unwatch", ids=list(ids), **given)
+
+
+@players.command("allow")
+@ids_argument
+@note_option
+@admin_options
+def allow_player(ids: tuple[str, ...], **given: Any) -> None:
+    """Let two or more players go easy on each other, with no pact or feeding alert."""
+    run("allow", ids=list(ids), **given)
+
+
+@players.command("disallow")
+@ids_argument
+@note_option
+@admin_options
+def disallow_player(ids: tuple[str, ...], **given: Any) -> None:
+    """End what `allow` permitted among these players."""
+    run("disallow", ids=list(ids), **given)
+
+
+@players.command("note")
+@click.argument("player", metavar="ID")
+@click.argument("note", metavar="TEXT")
+@admin_options
+def note_player(**given: Any) -> None:
+    """Add a note to a player."""
+    run("note", **given)
+
+
+@players.command("import-bans")
+@click.argument("file", type=PATH)
+@state_option
+@config_option
+def import_bans(file: Path, state: str | None, config: Path | None) -> None:
+    """Watch everyone in a list of banned ids: one on each line, or a table with a guid or steamid column."""
+    from sidecar.api.ban_lists import read_bans
+    from sidecar.api.decisions import watch_each
+    from sidecar.match.aggregates import ACCOUNTS
+    from sidecar.state import Watch
+
+    bans = {player: Watch("banned", note) for player, note in read_bans(file).items()}
+    with opened(state, config, writing=True) as (admin, state_cache):
+        changed = len(watch_each(admin, bans, author()))
+    seen = sum(state_cache.table(ACCOUNTS).get(state_cache.person(player)) is not None for player in bans)
+    click.echo(
+        f"Bans read: {len(bans)}. New or changed: {changed}. Have played here: {seen}. "
+        f"Kept until they do: {len(bans) - seen}."
+    )
+
+
+case_argument = click.argument("case")
+revision_option = click.option(
+    "--revision", type=int, metavar="N", help="Do nothing if the alert has changed since this revision."
+)
+
+
+@click.group()
+def alerts() -> None:
+    """List alerts, and confirm or dismiss them.
+
+    A CASE is an alert's id, or its first few characters. A daemon may be running.
+    """
+
+
+@alerts.command("list")
+@click.option(
+    "--only",
+    type=click.Choice(["open", "confirmed", "dismissed", "retracted"]),
+    help="Only those in this state.",
+)
+@click.option("--kind", metavar="KIND", help="Only those of this kind, such as alias or pact.")
+@player_option
+@limit_option
+@offset_option
+@admin_options
+def list_alerts(only: str | None, **given: Any) -> None:
+    """List alerts, the last changed first."""
+    run("alerts", fields={"state": only}, **given)
+
+
+@alerts.command("confirm")
+@case_argument
+@revision_option
+@note_option
+@admin_options
+def confirm_alert(**given: Any) -> None:
+    """Say that an alert is true. For alias and watchlist, this merges both players' accounts."""
+    run("confirm", **given)
+
+
+@alerts.command("dismiss")
+@case_argument
+@revision_option
+@note_option
+@admin_options
+def dismiss_alert(**given: Any) -> None:
+    """Reject an alert, so that it is never raised again."""
+    run("dismiss", **given)
+
+
+@alerts.command("undo")
+@case_argument
+@revision_option
+@note_option
+@admin_options
+def undo_alert(**given: Any) -> None:
+    """Open a confirmed or dismissed alert again, and part any accounts that it merged."""
+    run("undo", **given)
+
+
+@alerts.command("allow")
+@case_argument
+@revision_option
+@note_option
+@admin_options
+def allow_alert(**given: Any) -> None:
+    """Dismiss a pact or feeding alert, and let its players go easy on each other."""
+    run("allow", **given)
+
+
+@alerts.command("disallow")
+@case_argument
+@revision_option
+@note_option
+@admin_options
+def disallow_alert(**given: Any) -> None:
+    """End what `allow` permitted. The alert stays dismissed until you `undo` it."""
+    run("disallow", **given)
+
+
+@alerts.command("watch")
+@case_argument
+@note_option
+@admin_options
+def watch_alert(**given: Any) -> None:
+    """Watch those of an alert's players who are not yet watched or banned."""
+    run("watch", **given)
+
+
+@alerts.command("note")
+@case_argument
+@click.argument("note", metavar="TEXT")
+@admin_options
+def note_alert(**given: Any) -> None:
+    """Add a note to an alert."""
+    run("note", **given)
+
+
+@click.command()
+@player_option
+@click.option("--case", metavar="CASE", help="Only those about this alert.")
+@limit_option
+@offset_option
+@admin_options
+def audit(**given: Any) -> None:
+    """List the admins' decisions and notes, newest first."""
+    run("audit", **given)

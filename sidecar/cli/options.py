@@ -1,5 +1,9 @@
 """Flags that several commands share, and the settings that they lead to."""
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +36,6 @@ no_console_option = click.option("--no-console", is_flag=True, help="Do not star
 
 def settings_from(config: Path | None, **flags: object) -> "Settings":
     """Loads the settings, and sends logging to stderr at their level."""
-    from sidecar.cli.logs import configure_logging
     from sidecar.settings import load_settings
 
     settings = load_settings(config, flags)
@@ -50,3 +53,39 @@ def existing_state(settings: "Settings") -> "State":
         place = "state folder" if isinstance(state, Path) else "database"
         raise SidecarError(f"nothing is stored in {state}: give the daemon's {place} with --state")
     return state
+
+
+def configure_logging(level: str) -> None:
+    """Sends the product's own logging to stderr, since stdout carries results."""
+    import logging
+
+    import structlog
+
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="%Y-%m-%d %H:%M:%S", utc=False),
+            # Values are shown by repr, so no nickname can send the terminal an escape sequence.
+            structlog.dev.ConsoleRenderer(
+                colors=sys.stderr.isatty(),
+                repr_native_str=True,
+                sort_keys=False,
+                exception_formatter=structlog.dev.plain_traceback,
+            ),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
+
+
+_YOUNG_OBJECTS = 50_000  # a match's events come and go without a search
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    before = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)

@@ -18,9 +18,9 @@ from sidecar.daemon.scheduler import Scheduler, follow
 from sidecar.daemon.verbs import register_lobby_verb, register_rating_verbs
 from sidecar.daemon.worker import Worker
 from sidecar.mqtt import Address, MqttSession, Requests, embedded_broker
+from sidecar.owner_token import access_folder, owner_token
 from sidecar.pipeline import AGGREGATES
 from sidecar.settings import Settings, local_folder, state_of
-from sidecar.settings.owner import access_folder, owner_token
 from sidecar.store import Journal, Store
 
 

@@ -20,8 +20,7 @@ from sidecar.errors import SidecarError
 from sidecar.messages import MatchMessage
 from sidecar.mqtt import Address, Connected, Delivery, Subscriber
 from sidecar.mqtt.subscriber import News
-from sidecar.settings import AnalysisSettings, Settings
-from sidecar.settings.model import ConsoleSettings
+from sidecar.settings import AnalysisSettings, ConsoleSettings, Settings
 
 SERVER = "demo"
 READING_TIME_S = 2.0

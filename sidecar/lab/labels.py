@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from sidecar.errors import SidecarError
-from sidecar.settings.tables import read_table
+from sidecar.typed_files import read_table
 
 _COLUMNS = ("name", "skill")
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")

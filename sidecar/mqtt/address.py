@@ -9,8 +9,8 @@ from sidecar.errors import SidecarError
 from sidecar.mqtt.broker_keys import BrokerKey, find_key
 from sidecar.mqtt.guests import OWNER
 from sidecar.mqtt.tls import context_for
+from sidecar.owner_token import access_folder
 from sidecar.settings import Settings, TlsSettings
-from sidecar.settings.owner import access_folder
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883

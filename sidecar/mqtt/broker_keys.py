@@ -11,8 +11,8 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
+from sidecar.owner_token import ACCESS_FOLDER, write_private
 from sidecar.settings import default_state_dir
-from sidecar.settings.owner import ACCESS_FOLDER, write_private
 
 
 class BrokerKey(Struct, frozen=True):

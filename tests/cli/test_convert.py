@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from sidecar.cli.convert import convert
+from sidecar.cli.replay import convert
 from sidecar.pipeline import Pipeline
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings

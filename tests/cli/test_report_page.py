@@ -38,7 +38,7 @@ def run(*args):
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sidecar.cli.logs.configure_logging", lambda level: None)
+    monkeypatch.setattr("sidecar.cli.options.configure_logging", lambda level: None)
 
 
 @pytest.fixture

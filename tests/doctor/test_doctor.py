@@ -8,9 +8,9 @@ import pytest
 
 from sidecar.doctor import check_broker, check_state, describe, survey_log
 from sidecar.mqtt.embedded import embedded_broker
+from sidecar.owner_token import access_folder
 from sidecar.pipeline import AGGREGATES
 from sidecar.settings import AnalysisSettings, Settings
-from sidecar.settings.owner import access_folder
 from sidecar.store import Store
 from tests.support.command import sidecar
 from tests.support.mosquitto import Mosquitto

@@ -1,9 +1,7 @@
 import re
 from pathlib import Path
 
-from sidecar.settings import Settings, load_settings
-from sidecar.settings.keys import FIELDS
-from sidecar.settings.layers import from_file
+from sidecar.settings import FIELDS, Settings, from_file, load_settings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config" / "sidecar.example.toml"

@@ -5,8 +5,8 @@ from threading import Barrier
 import pytest
 
 from sidecar.errors import SidecarError
+from sidecar.owner_token import access_folder, owner_token
 from sidecar.settings import Settings, default_state_dir
-from sidecar.settings.owner import access_folder, owner_token
 
 
 def test_all_who_start_at_once_get_one_private_token(tmp_path):

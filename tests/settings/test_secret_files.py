@@ -4,8 +4,7 @@ from functools import reduce
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings import load_settings
-from sidecar.settings.keys import SECRETS
+from sidecar.settings import SECRETS, load_settings
 
 VALUES = {
     "state": "postgresql://ann:hunter2@db/games",

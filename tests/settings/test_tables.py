@@ -2,7 +2,7 @@ import pytest
 
 from sidecar.errors import SidecarError
 from sidecar.lab.labels import read_labels
-from sidecar.settings.tables import read_table
+from sidecar.typed_files import read_table
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

@@ -1,7 +1,7 @@
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings.typed_files import read_typed_text
+from sidecar.typed_files import read_typed_text
 
 TEXT = '# Zoë\nserver = "a"\n'
 

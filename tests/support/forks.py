@@ -10,7 +10,7 @@ _FORKS.set_forkserver_preload(
         "pytest",
         "uvloop",
         "sqlalchemy.dialects.sqlite",
-        "sidecar.cli.run",
+        "sidecar.cli.live",
         "sidecar.console.web.site",
         "sidecar.daemon.service",
         "sidecar.sources.http",

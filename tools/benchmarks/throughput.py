@@ -49,8 +49,7 @@ def catch_up(logs):
     """The whole daemon on a new SQLite store, from being ready until it says that it has caught up."""
     import structlog
 
-    from sidecar.cli.garbage import seldom_collecting
-    from sidecar.cli.options import settings_from
+    from sidecar.cli.options import seldom_collecting, settings_from
     from sidecar.daemon import serve
 
     times = []

@@ -18,8 +18,8 @@ from sidecar.console.web.auth import Sessions
 from sidecar.console.web.policy import Policy, public_name
 from sidecar.errors import SidecarError
 from sidecar.mqtt import Address
+from sidecar.owner_token import access_folder, owner_token
 from sidecar.settings import Settings
-from sidecar.settings.owner import access_folder, owner_token
 
 DEFAULT_PORT = 8470
 _HEAD_START_S = 0.25

@@ -10,8 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from sidecar.errors import SidecarError
-from sidecar.settings import DatabaseUrl
-from sidecar.settings.database_url import database_mistake
+from sidecar.settings import DatabaseUrl, database_mistake
 from sidecar.store.postgresql.arrays import send_packed_arrays
 from sidecar.store.postgresql.failures import not_let_in
 from sidecar.store.postgresql.text import keep_any_text

@@ -17,8 +17,8 @@ from sidecar.console.web.rendering import problem
 from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
 from sidecar.mqtt import Address
+from sidecar.owner_token import owner_token
 from sidecar.settings import Settings
-from sidecar.settings.owner import owner_token
 
 ADMIN, READER = "admin-0123456789abcdef", "reader-0123456789abcdef"
 PUBLIC = "https://console.example.org"

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.cli.run import run
-from sidecar.settings import load_settings, local_folder, state_of
-from sidecar.settings.keys import FIELDS, SECRET_FILES
+from sidecar.cli.live import run
+from sidecar.settings import FIELDS, SECRET_FILES, load_settings, local_folder, state_of
 from tests.integration.deploy.parts import (
     COMPOSE,
     DEPLOY,

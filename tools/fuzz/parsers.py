@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of one dialect, and of the pipeline behind it. Needs `pip install atheris`.
 
-python -m tools.fuzz.dialects quake3|cod|half-life|native -max_total_time=120
+python -m tools.fuzz.parsers quake3|cod|half-life|native -max_total_time=120
 """
 
 import sys

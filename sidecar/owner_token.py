@@ -8,9 +8,8 @@ from pathlib import Path
 from tempfile import mkstemp
 
 from sidecar.errors import SidecarError
-from sidecar.settings.model import Settings
-from sidecar.settings.places import local_folder, state_of
-from sidecar.settings.secret_files import read_secret
+from sidecar.settings import Settings, local_folder, state_of
+from sidecar.typed_files import read_secret
 
 ACCESS_FOLDER = "access"
 
