@@ -2,17 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 from sidecar.events import Event
 from sidecar.features.base import FeatureExtractor, Listener
 from sidecar.match.accounts import Member
+from sidecar.match.session import PlayerSession
 from sidecar.messages import Identity, Player, Skill, Teams
 from sidecar.records import Aggregate, MatchHeader, Row
 from sidecar.state import StateCache
 
-FamilyT = TypeVar("FamilyT", bound=FeatureExtractor)
+ExtractorT = TypeVar("ExtractorT", bound=FeatureExtractor)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +33,41 @@ class MatchSnapshot:
     extractors: Mapping[type[FeatureExtractor], FeatureExtractor]
     unread: Collection[type[Identity | Teams]] = ()
     """Estimates that nobody will read, so that `conclude` need not make them. Findings and rows stay."""
+    span: Literal["whole", "window", "before"] = "whole"
+    """The part of the match that `features` and `played_s` cover."""
+    _parts: dict[type[FeatureExtractor], FeatureExtractor] = field(default_factory=dict, init=False)
 
-    def features(self, extractor: type[FamilyT]) -> FamilyT:
-        return cast(FamilyT, self.extractors[extractor])
+    @property
+    def since(self) -> float:
+        """When the counts of this snapshot begin."""
+        return self.window_start if self.span == "window" else self.started
+
+    def features(self, extractor: type[ExtractorT]) -> ExtractorT:
+        if self.span == "whole":
+            return cast(ExtractorT, self.extractors[extractor])
+        if extractor not in self._parts:
+            self._parts[extractor] = self.extractors[extractor].part(in_window=self.span == "window")
+        return cast(ExtractorT, self._parts[extractor])
+
+    def played_s(self, session: PlayerSession) -> float:
+        return session.played_s(self.now, self.since)
+
+    def window(self) -> "MatchSnapshot":
+        """The last `analysis.window_s` alone. While that is the whole match, it is this very snapshot."""
+        return self if self.window_start <= self.started else replace(self, span="window")
+
+    def before_window(self) -> "MatchSnapshot":
+        """The match as far as the start of the window."""
+        return replace(self, now=self.window_start, span="before")
 
 
 class Observer(FeatureExtractor):
     """A family that is shown the lobby at the first tick from `due`, even if no estimates are wanted."""
 
-    windowed = False
     due = 0.0
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {}
-
-    def roll(self, now: float) -> None:
-        """It has no window."""
 
     @abstractmethod
     def observe(self, lobby: MatchSnapshot) -> None:

@@ -63,8 +63,7 @@ class _Aimer:
 class Aim(Gauge):
     """Angles are degrees. Error is to the nearest opponent in view, so leading a rocket adds to it."""
 
-    windowed = True  # a roll also settles the time watched
-
+    needs = (Move, Sight)
     RATIOS: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("view_speed", "sweeps", "flicks"), "watched_s"),
         **dict.fromkeys(("log_sweep_size", "log_sweep_peak"), "sweeps"),
@@ -92,8 +91,7 @@ class Aim(Gauge):
     def roll(self, now: float) -> None:
         for aimer in self._aimers.values():
             self._settle(aimer)
-        if self._windows or self._sums:
-            super().roll(now)
+        super().roll(now)
 
     def _aimer(self, slot: int, session: PlayerSession) -> _Aimer:
         aimer = self._aimers.get(slot)
@@ -127,7 +125,7 @@ class Aim(Gauge):
                 aimer.peak = speed
 
     def _end_sweep(self, aimer: _Aimer, ended: float) -> None:
-        counts, sums = self._windows[aimer.session.index].total, self._sums[aimer.session.index].total
+        counts, sums = self._counts[aimer.session.index], self._sums[aimer.session.index]
         size, peak = abs(aimer.swept), aimer.peak
         self._settle(aimer)
         counts[_size(size)] += 1.0
@@ -151,7 +149,7 @@ class Aim(Gauge):
 
     def _settle(self, aimer: _Aimer) -> None:
         if aimer.watched_s:
-            self._sums[aimer.session.index].total["watched_s"] += aimer.watched_s
+            self._sums[aimer.session.index]["watched_s"] += aimer.watched_s
             aimer.watched_s = 0.0
 
     def _on_sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
@@ -170,8 +168,8 @@ class Aim(Gauge):
             self._judge_shots()
         aimer = self._aimer(event.slot, actor)
         if aimer.spotted_at is not None and 0 <= (delay := now - aimer.spotted_at) <= MAX_REACTION_S:
-            self._windows[actor.index].total[_reaction(delay)] += 1.0
-            sums = self._sums[actor.index].total
+            self._counts[actor.index][_reaction(delay)] += 1.0
+            sums = self._sums[actor.index]
             sums["reactions"] += 1.0
             sums["reaction_s"] += delay
         aimer.spotted_at, aimer.fired_at = None, now
@@ -201,8 +199,10 @@ class Aim(Gauge):
         upward = (degrees(atan2(drop, level)) - view.pitch + 180) % 360 - 180
         return hypot(across, upward), across, upward, reach
 
-    def _count_shot(self, stay_index: int, error: float, across: float, upward: float, reach: float) -> None:
-        counts, sums = self._windows[stay_index].total, self._sums[stay_index].total
+    def _count_shot(
+        self, session_index: int, error: float, across: float, upward: float, reach: float
+    ) -> None:
+        counts, sums = self._counts[session_index], self._sums[session_index]
         units_a_degree = reach / degrees(1)
         counts[_error(error)] += 1.0
         counts[_height(upward * units_a_degree)] += 1.0

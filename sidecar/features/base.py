@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from itertools import pairwise
 from math import floor
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 from sidecar.events import Event
-from sidecar.features.window import SessionWindows
+from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
 
 Listener: TypeAlias = Callable[[Any, Any, Any, float], None]
@@ -22,11 +24,14 @@ Party: TypeAlias = PlayerSession | None
 
 
 class FeatureExtractor(ABC):
-    """Made afresh for each match, and told only of events that count. It is never saved."""
+    """Listens to the events of one match. It is made afresh for each match, and is never saved.
 
-    windowed: ClassVar[bool] = True
-    """False if the analyses read only whole stays. The pipeline then makes it with no periods, so that
-    `recent` fails, and rolls it only once a window, to bound its memory."""
+    Whatever it keeps in an attribute that is a `SlidingCounts` can also be read for the window alone.
+    """
+
+    needs: ClassVar[Collection[type[Event]]] = ()
+    """It hears nothing until the match has had one of these, so it costs nothing on a log that has none.
+    If there are none, it listens from the start."""
 
     def __init__(self, periods: int) -> None:
         self.periods = periods
@@ -35,9 +40,20 @@ class FeatureExtractor(ABC):
     @abstractmethod
     def listeners(self) -> Mapping[type[Event], Listener]: ...
 
-    @abstractmethod
     def roll(self, now: float) -> None:
-        """A period has ended. Called whether or not estimates are being computed."""
+        """Ends a period. It is called whether or not estimates are being computed."""
+        for counts in self._sliding.values():
+            counts.roll()
+
+    def part(self, *, in_window: bool) -> Self:
+        """A copy for reading, which has counted only the window, or only what came before it."""
+        part = copy(self)
+        vars(part).update({name: each.part(in_window=in_window) for name, each in self._sliding.items()})
+        return part
+
+    @cached_property
+    def _sliding(self) -> dict[str, SlidingCounts[Any]]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, SlidingCounts)}
 
 
 _GAPS = ("0", "1", "2", "4", "8", "16", "32", "64")
@@ -53,21 +69,13 @@ def gaps(group: str) -> Callable[[float], str]:
 class Tally(FeatureExtractor):
     """Counts for each stay, named `group:thing`. The things of one group are alternatives."""
 
-    windowed = False
-
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._windows = SessionWindows(periods)
+        self._counts = SlidingCounts[int](periods)
 
-    def roll(self, now: float) -> None:
-        self._windows.roll()
-
-    def counts(self, stay_index: int, *, recent: bool = False) -> Mapping[str, float]:
-        """Over the whole stay, or over the window. What never happened is left out."""
-        window = self._windows.get(stay_index)
-        if window is None:
-            return {}
-        return window.recent() if recent else window.total
+    def counts(self, session_index: int) -> Mapping[str, float]:
+        """What never happened is left out."""
+        return self._counts.of(session_index)
 
 
 def bands(group: str, edges: Sequence[float], words: Sequence[str] = ()) -> Callable[[float], str]:
@@ -88,20 +96,10 @@ class Gauge(Tally):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._sums = SessionWindows(periods)
+        self._sums = SlidingCounts[int](periods)
 
-    def roll(self, now: float) -> None:
-        super().roll(now)
-        self._sums.roll()
-
-    def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
-        """Over the whole stay, or over the window. A statistic with nothing to be a mean of is left out."""
-        if not (sums := self._summed(stay_index, recent)):
+    def describe(self, session_index: int) -> dict[str, float]:
+        """A statistic that has nothing to be a mean of is left out."""
+        if not (sums := self._sums.of(session_index)):
             return {}
         return {name: sums.get(name, 0.0) / sums[per] for name, per in self.RATIOS.items() if sums.get(per)}
-
-    def _summed(self, stay_index: int, recent: bool) -> Mapping[str, float]:
-        window = self._sums.get(stay_index)
-        if window is None:
-            return {}
-        return window.recent() if recent else window.total

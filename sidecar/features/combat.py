@@ -8,7 +8,6 @@ from math import inf, log2
 
 from sidecar.events import Event, Fight, Hurt, Kill
 from sidecar.features.base import Listener, Party, Tally, gaps
-from sidecar.features.window import SessionWindows
 from sidecar.match.session import PlayerSession
 
 ENGAGEMENT_S = 4.0
@@ -25,24 +24,12 @@ _return_to_fight = gaps("return_to_fight")
 
 @dataclass(slots=True)
 class _Fighter:
-    counts: defaultdict[str, float]
     struck_at: float = -inf
     weapon: str = ""
     target: int | None = None
     killer: int | None = None
     died_at: float | None = None
     """None once they have struck again."""
-
-
-class _Fighters(dict[int, _Fighter]):
-    """By stay, made on first use."""
-
-    def __init__(self, windows: SessionWindows) -> None:
-        self._windows = windows
-
-    def __missing__(self, index: int) -> _Fighter:
-        fighter = self[index] = _Fighter(self._windows[index].total)
-        return fighter
 
 
 @lru_cache(maxsize=4096)
@@ -64,23 +51,31 @@ class Combat(Tally):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._fighters = _Fighters(self._windows)
+        self._fighters: defaultdict[int, _Fighter] = defaultdict(_Fighter)
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Hurt: self._on_blow, Kill: self._on_kill}
 
+    def kills(self, session_index: int) -> int:
+        return round(self.counts(session_index).get("rate:kills", 0))
+
+    def deaths(self, session_index: int) -> int:
+        """Suicides and accidents are included."""
+        counts = self.counts(session_index)
+        return round(sum(counts.get(f"rate:{how}", 0) for how in ("deaths", "suicides", "fatal_accidents")))
+
     def _on_kill(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         fallen = self._fighters[victim.index]
-        suffered, fallen.died_at = fallen.counts, now
+        suffered, fallen.died_at = self._counts[victim.index], now
         if attacker is None or attacker is victim:
             suffered["rate:suicides" if attacker else "rate:fatal_accidents"] += 1.0
             suffered[f"death:{event.weapon or 'accident'}"] += 1.0
             return
         self._on_blow(event, attacker, victim, now)
         fighter = self._fighters[attacker.index]
-        fighter.counts["rate:kills"] += 1.0
+        self._counts[attacker.index]["rate:kills"] += 1.0
         if fighter.killer == victim.index:
-            fighter.counts["rate:revenges"] += 1.0
+            self._counts[attacker.index]["rate:revenges"] += 1.0
         fallen.killer = attacker.index
         suffered["rate:deaths"] += 1.0
         suffered["death:another player"] += 1.0
@@ -88,10 +83,10 @@ class Combat(Tally):
     def _on_blow(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         opponent = self._fighters[victim.index]
         if attacker is None or attacker is victim:
-            opponent.counts["rate:self_harm" if attacker else "rate:accidents"] += 1.0
+            self._counts[victim.index]["rate:self_harm" if attacker else "rate:accidents"] += 1.0
             return
         fighter = self._fighters[attacker.index]
-        dealt, suffered = fighter.counts, opponent.counts
+        dealt, suffered = self._counts[attacker.index], self._counts[victim.index]
         names, wound = _blow(event.weapon, event.means, event.location, event.damage)
         for name in names:
             dealt[name] += 1.0

@@ -84,8 +84,6 @@ Blow: TypeAlias = tuple[float, int, int]
 class HitLog(FeatureExtractor):
     """It covers the whole match, and has no window."""
 
-    windowed = False
-
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.kills: list[Blow] = []
@@ -98,9 +96,6 @@ class HitLog(FeatureExtractor):
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Hurt: self._fight, Kill: self._fight}
-
-    def roll(self, now: float) -> None:
-        """Nothing here expires."""
 
     def _fight(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         if attacker is None or attacker is victim:

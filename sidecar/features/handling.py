@@ -23,7 +23,6 @@ _HOLDS_MS = (0, 50, 100, 200, 400, 800)
 
 @dataclass(slots=True)
 class _Hands:
-    counts: defaultdict[str, float]
     heading_since: float
     forward: float = 0.0
     right: float = 0.0
@@ -64,13 +63,13 @@ def _turn_change(before: float, after: float) -> str:
     return "turn_change:glides" if smooth else "turn_change:jerks"
 
 
-def _steer(hands: _Hands, forward: float, right: float, now: float) -> None:
+def _steer(hands: _Hands, counts: defaultdict[str, float], forward: float, right: float, now: float) -> None:
     heading, push = _movement(forward, right)
     hands.forward, hands.right, hands.push = forward, right, "" if heading == "still" else push
     if heading != hands.heading:
         span = min(int((now - hands.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)
         for name in _key_change(hands.heading, heading, span):
-            hands.counts[name] += 1.0
+            counts[name] += 1.0
         hands.heading, hands.heading_since = heading, now
 
 
@@ -85,10 +84,10 @@ class Handling(Tally):
     def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
         hands = self._hands.get(actor.index)
         if hands is None:
-            hands = self._hands[actor.index] = _Hands(self._windows[actor.index].total, now)
-        counts, dyaw = hands.counts, event.dyaw
+            hands = self._hands[actor.index] = _Hands(now)
+        counts, dyaw = self._counts[actor.index], event.dyaw
         if event.forward != hands.forward or event.right != hands.right:
-            _steer(hands, event.forward, event.right, now)
+            _steer(hands, counts, event.forward, event.right, now)
         if hands.push:
             counts[hands.push] += 1.0
         if dyaw:

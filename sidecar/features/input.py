@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from math import log1p, sqrt
+from typing import Self
 
 from sidecar.events import Event, Input
 from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.window import Window
+from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
 
 KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
@@ -131,12 +132,12 @@ class _Hands:
         "last_speed",
         "pitch",
         "slice_end",
-        "window",
+        "sums",
         "yaw",
     )
 
-    def __init__(self, periods: int, now: float) -> None:
-        self.window: Window[str] = Window(periods)
+    def __init__(self, sums: defaultdict[str, float], now: float) -> None:
+        self.sums = sums
         self.last = now
         self.keys: tuple[object, ...] = ()
         self.chord, self.chord_s, self.full_diagonal = 0, 0.0, False
@@ -151,7 +152,7 @@ class _Hands:
         self.last = now
         self.chord_s += elapsed
         if self.full_diagonal:
-            self.window.total["full_diagonal"] += elapsed
+            self.sums["full_diagonal"] += elapsed
         if now < self.slice_end:
             self.yaw += event.dyaw
             self.pitch += abs(event.dpitch)
@@ -165,7 +166,7 @@ class _Hands:
 
     def settle(self) -> None:
         """Moves the time for which the chord has been held into the sums."""
-        self.add_held(self.window.total)
+        self.add_held(self.sums)
         self.chord_s = 0.0
 
     def add_held(self, sums: defaultdict[str, float]) -> None:
@@ -175,7 +176,7 @@ class _Hands:
 
     def _change_chord(self, chord: int, now: float) -> None:
         self.settle()
-        sums = self.window.total
+        sums = self.sums
         counts, pressed, released = _change(self.chord, chord)
         for name in counts:
             sums[name] += 1.0
@@ -203,7 +204,7 @@ class _Hands:
         self.yaw, self.pitch = event.dyaw * left, abs(event.dpitch) * left
 
     def _end_slice(self) -> None:
-        sums, velocity, before = self.window.total, self.yaw / SLICE_S, self.last_speed
+        sums, velocity, before = self.sums, self.yaw / SLICE_S, self.last_speed
         speed = abs(velocity)
         sums["sliced_s"] += SLICE_S
         sums["pitch_speed"] += self.pitch
@@ -238,6 +239,7 @@ class _Hands:
 class Inputs(FeatureExtractor):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
+        self._sums = SlidingCounts[int](periods)
         self._hands: dict[int, _Hands] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -245,38 +247,37 @@ class Inputs(FeatureExtractor):
 
     def roll(self, now: float) -> None:
         for hands in self._hands.values():
-            hands.settle()
-            hands.window.roll()
+            if hands.chord_s:
+                hands.settle()
+        super().roll(now)
 
-    def seconds(self, stay_index: int, *, recent: bool = False) -> float:
+    def part(self, *, in_window: bool) -> Self:
+        part = super().part(in_window=in_window)
+        if not in_window:
+            part._hands = {}  # the keys that are held now belong to the window
+        return part
+
+    def seconds(self, session_index: int) -> float:
         """How much input `describe` rests on."""
-        hands = self._hands.get(stay_index)
-        if hands is None:
-            return 0.0
-        settled = hands.window.recent() if recent else hands.window.total
-        return settled.get("seconds", 0.0) + hands.chord_s
+        hands = self._hands.get(session_index)
+        return self._sums.of(session_index).get("seconds", 0.0) + (hands.chord_s if hands else 0.0)
 
-    def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float] | None:
+    def describe(self, session_index: int) -> dict[str, float] | None:
         """Statistics of the whole stay, or of the window. None without input.
 
         They are shares of time, counts a second, degrees a second, or means. One that has nothing to
         be a mean of, such as the length of a press of a key that was never pressed, is left out.
         """
-        if stay_index not in self._hands:
+        if session_index not in self._sums.totals and session_index not in self._hands:
             return None
-        sums = self._sums(stay_index, recent)
+        sums = defaultdict(float, self._sums.of(session_index))
+        if hands := self._hands.get(session_index):
+            hands.add_held(sums)
         if sums["seconds"] < SLICE_S:
             return None
         found = {name: sums[name] / whole for name, per in _RATIOS.items() if (whole := sums[per]) > 0}
         found["keys_held_sd"] = sqrt(max(0.0, sums["keys_sq"] / sums["seconds"] - found["keys_held"] ** 2))
         return found
-
-    def _sums(self, stay_index: int, recent: bool) -> defaultdict[str, float]:
-        sums: defaultdict[str, float] = defaultdict(float)
-        if hands := self._hands.get(stay_index):
-            sums.update(hands.window.recent() if recent else hands.window.total)
-            hands.add_held(sums)
-        return sums
 
     def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
         hands = self._hands.get(actor.index)
@@ -284,5 +285,6 @@ class Inputs(FeatureExtractor):
             # Waiting for the match to begin says nothing about anyone.
             if not (event.forward or event.right or event.up or event.buttons or event.dyaw or event.dpitch):
                 return
-            hands = self._hands[actor.index] = _Hands(self.periods, now)
+            hands = self._hands[actor.index] = _Hands(self._sums[actor.index], now)
+        hands.sums = self._sums[actor.index]
         hands.command(event, now)

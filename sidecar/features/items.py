@@ -44,7 +44,7 @@ class Items(Tally):
         return {Pickup: self._on_pickup, Kill: self._on_kill}
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
-        counts, collector = self._windows[actor.index].total, self._collectors[actor.index]
+        counts, collector = self._counts[actor.index], self._collectors[actor.index]
         for name in _pickup(event.item, event.kind):
             counts[name] += 1.0
         if last := collector.last:

@@ -41,7 +41,7 @@ class Lives(Tally):
         return {Pickup: self._on_pickup, Kill: self._on_kill}
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
-        counts, life = self._windows[actor.index].total, self._lives[actor.index]
+        counts, life = self._counts[actor.index], self._lives[actor.index]
         if life.last_item and now - life.last_item[1] <= RUN_S:
             counts[f"item_run:{life.last_item[0]}, then {event.item}"] += 1.0
         if event.kind == "weapon":
@@ -55,14 +55,14 @@ class Lives(Tally):
 
     def _on_kill(self, event: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
         if attacker is not None and attacker is not victim and self._pickups_logged:
-            counts, life = self._windows[attacker.index].total, self._lives[attacker.index]
+            counts, life = self._counts[attacker.index], self._lives[attacker.index]
             newest = life.last_weapon[0] if life.last_weapon else "nothing"
             counts[f"weapon_choice:{event.weapon} after taking {newest}"] += 1.0
             if life.last_weapon:
                 counts[_kill_after_weapon(now - life.last_weapon[1])] += 1.0
             if life.last_item:
                 counts[_kill_after_pickup(now - life.last_item[1])] += 1.0
-        counts, life = self._windows[victim.index].total, self._lives[victim.index]
+        counts, life = self._counts[victim.index], self._lives[victim.index]
         if life.began is not None:
             counts[_life(now - life.began)] += 1.0
         if life.last_item:

@@ -59,6 +59,7 @@ class _Life:
 class Movement(Gauge):
     """Counts of `speed`, `heading` and `course` are in seconds. Nothing is measured across a death."""
 
+    needs = (Move, Jump, RoomChange)
     RATIOS: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("speed", "standing", "sprinting", "climb_speed"), "moved_s"),
         **dict.fromkeys(("sidestepping", "backpedalling"), "facing_s"),
@@ -81,9 +82,9 @@ class Movement(Gauge):
             Kill: self._on_kill,
         }
 
-    def seconds(self, stay_index: int, *, recent: bool = False) -> float:
+    def seconds(self, session_index: int) -> float:
         """For how long they were seen on the move."""
-        sums = self._summed(stay_index, recent)
+        sums = self._sums.of(session_index)
         return sums.get("moved_s", 0.0) - sums.get("standing", 0.0)
 
     def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
@@ -99,7 +100,7 @@ class Movement(Gauge):
         speed = hypot(x - x0, y - y0) / elapsed
         if speed > TELEPORT_SPEED:
             return
-        counts, sums = self._windows[actor.index].total, self._sums[actor.index].total
+        counts, sums = self._counts[actor.index], self._sums[actor.index]
         counts[_speed(speed)] += elapsed
         sums["moved_s"] += elapsed
         sums["speed"] += speed * elapsed
@@ -126,8 +127,8 @@ class Movement(Gauge):
     def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
         life = self._lives[actor.index]
         if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
-            self._windows[actor.index].total[_jump_gap(pause)] += 1.0
-            sums = self._sums[actor.index].total
+            self._counts[actor.index][_jump_gap(pause)] += 1.0
+            sums = self._sums[actor.index]
             sums["jump_gaps"] += 1.0
             sums["hops"] += pause < HOP_S
             sums["log_jump_gap"] += log(pause)
@@ -135,7 +136,7 @@ class Movement(Gauge):
 
     def _on_room(self, event: RoomChange, actor: PlayerSession, _: Party, now: float) -> None:
         life, room = self._lives[actor.index], event.room
-        rooms, counts, sums = life.rooms, self._windows[actor.index].total, self._sums[actor.index].total
+        rooms, counts, sums = life.rooms, self._counts[actor.index], self._sums[actor.index]
         if rooms and rooms[-1] == room:
             return
         counts[f"room:{room}"] += 1.0

@@ -1,6 +1,6 @@
 """What each player has achieved in the match: whom they hit and killed, and what they collected."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from math import inf
 
@@ -22,7 +22,7 @@ from sidecar.events import (
     TeamScore,
 )
 from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.window import MAX_KEYS
+from sidecar.features.window import MAX_NAMES, SlidingCounts
 from sidecar.match.session import PlayerSession
 
 ENGAGEMENT_GAP_S = 3.0
@@ -41,29 +41,49 @@ class Harm(Struct, gc=False):
     damage: float = 0.0
     head_hits: int = 0
     engagements: int = 0
-    last_hit: float = -inf
 
 
 class Performance(FeatureExtractor):
-    """Totals for the whole match, since a rating has no reason to forget its first minutes."""
-
-    windowed = False
+    """`first_fight` and `team_scores` are no counts, so they are always those of the whole match."""
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.first_fight: float | None = None
-        self.harm: defaultdict[tuple[int, int, bool], Harm] = defaultdict(Harm)
-        """By attacker, victim and whether they wore the same colours, which matters only in team modes."""
-        self.feats: defaultdict[int, Counter[str]] = defaultdict(Counter)
-        """By stay: `suicides`, `objectives`, `awards`, `assists`, `item_variety`, `took_<kind>`."""
-        self.healing: defaultdict[int, float] = defaultdict(float)
-        """By stay, in full healths."""
-        self.shots: Counter[tuple[int, str]] = Counter()
-        self.shots_hit: Counter[tuple[int, str]] = Counter()
-        """Like `shots`, by stay and weapon. Empty if the log does not say which shots hit."""
+        self._harm = SlidingCounts[tuple[int, int, bool]](periods)
+        self._feats, self._healing = SlidingCounts[int](periods), SlidingCounts[int](periods)
+        self._shots, self._shots_hit = SlidingCounts[int](periods), SlidingCounts[int](periods)
+        self._last_hit: dict[tuple[int, int, bool], float] = {}
         self._scores: dict[str, float] = {}
         self._captures: dict[str, float] = {}
         self._items: defaultdict[int, set[str]] = defaultdict(set)
+
+    @property
+    def harm(self) -> dict[tuple[int, int, bool], Harm]:
+        """By attacker, victim and whether they wore the same colours, which matters only in team modes."""
+        return {
+            pair: Harm(int(n["kills"]), n["damage"], int(n["head_hits"]), int(n["engagements"]))
+            for pair, n in self._harm.totals.items()
+        }
+
+    @property
+    def feats(self) -> Mapping[int, Mapping[str, float]]:
+        """By session: `suicides`, `objectives`, `awards`, `assists`, `item_variety` and `took_<kind>`."""
+        return self._feats.totals
+
+    @property
+    def healing(self) -> dict[int, float]:
+        """By session, in full healths."""
+        return {index: counts["healed"] for index, counts in self._healing.totals.items()}
+
+    @property
+    def shots(self) -> dict[tuple[int, str], float]:
+        """By session and weapon."""
+        return _by_weapon(self._shots)
+
+    @property
+    def shots_hit(self) -> dict[tuple[int, str], float]:
+        """Like `shots`, with zero for what is missing. It is empty if the log does not say what hit."""
+        return _by_weapon(self._shots_hit)
 
     @property
     def team_scores(self) -> Mapping[str, float]:
@@ -85,59 +105,61 @@ class Performance(FeatureExtractor):
             TeamScore: self._on_team_score,
         }
 
-    def roll(self, now: float) -> None:
-        """Nothing here expires."""
-
     def _on_fight(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         fatal = type(event) is Kill
         if attacker is None or attacker is victim:
-            self.feats[victim.index]["suicides"] += fatal
+            self._feats[victim.index]["suicides"] += fatal
             return
         if self.first_fight is None:
             self.first_fight = now
         allied = attacker.team is not None and attacker.team == victim.team
-        harm = self.harm[attacker.index, victim.index, allied]
-        harm.kills += fatal
+        pair = attacker.index, victim.index, allied
+        harm = self._harm[pair]
+        harm["kills"] += fatal
         if fatal and event.damage is None:
             # Where hits are logged too, this one has been counted.
-            harm.head_hits += event.means == "headshot" and not harm.engagements
+            harm["head_hits"] += event.means == "headshot" and not harm["engagements"]
             return
         damage = _USUAL_DAMAGE if event.damage is None else event.damage
-        harm.damage += damage / _FULL_HEALTH if damage < _FULL_HEALTH else 1.0
+        harm["damage"] += damage / _FULL_HEALTH if damage < _FULL_HEALTH else 1.0
         if event.location in _HEAD if event.location else event.means == "headshot":
-            harm.head_hits += 1
-        if now - harm.last_hit > ENGAGEMENT_GAP_S:
-            harm.engagements += 1
-        harm.last_hit = now
+            harm["head_hits"] += 1
+        if now - self._last_hit.get(pair, -inf) > ENGAGEMENT_GAP_S:
+            harm["engagements"] += 1
+        self._last_hit[pair] = now
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
-        feats, items = self.feats[actor.index], self._items[actor.index]
+        feats, items = self._feats[actor.index], self._items[actor.index]
         feats["took_" + event.kind] += 1
         if event.item not in items and len(items) < MAX_ITEMS:
             items.add(event.item)
             feats["item_variety"] += 1
 
     def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
-        self.feats[actor.index]["assists"] += 1
+        self._feats[actor.index]["assists"] += 1
 
     def _on_heal(self, event: Heal, actor: PlayerSession, _: Party, __: float) -> None:
         amount = _USUAL_DAMAGE if event.amount is None else event.amount
-        self.healing[actor.index] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
+        self._healing[actor.index]["healed"] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
 
     def _on_shot(self, event: Fire | ShotHit, actor: PlayerSession, _: Party, __: float) -> None:
-        counts, key = self.shots if type(event) is Fire else self.shots_hit, (actor.index, event.weapon)
-        if key in counts or len(counts) < MAX_KEYS:
-            counts[key] += 1
+        (self._shots if type(event) is Fire else self._shots_hit)[actor.index][event.weapon] += 1
 
     def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
         if actor is not None:
-            self.feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
+            self._feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
 
     def _on_capture(self, event: FlagCapture, actor: PlayerSession, _: Party, now: float) -> None:
         self._on_feat(event, actor, None, now)
-        if actor.team is not None and (actor.team in self._captures or len(self._captures) < MAX_KEYS):
+        if actor.team is not None and (actor.team in self._captures or len(self._captures) < MAX_NAMES):
             self._captures[actor.team] = self._captures.get(actor.team, 0.0) + 1
 
     def _on_team_score(self, event: TeamScore, _: Party, __: Party, ___: float) -> None:
-        if event.team in self._scores or len(self._scores) < MAX_KEYS:
+        if event.team in self._scores or len(self._scores) < MAX_NAMES:
             self._scores[event.team] = event.score
+
+
+def _by_weapon(counts: SlidingCounts[int]) -> dict[tuple[int, str], float]:
+    return defaultdict(
+        float, {(index, weapon): n for index, own in counts.totals.items() for weapon, n in own.items()}
+    )

@@ -81,8 +81,6 @@ class _Watchers(dict[int, _Watcher]):
 class Sightings(FeatureExtractor):
     """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
 
-    windowed = False
-
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)
@@ -94,9 +92,6 @@ class Sightings(FeatureExtractor):
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._fight, Kill: self._fight}
-
-    def roll(self, now: float) -> None:
-        """Nothing depends on the period, so a match ends the same with or without ticks."""
 
     def _move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         watcher = self._watchers[actor.index]

@@ -44,6 +44,8 @@ class Stance(Tally):
     Following a target seldom does that, so it is mostly the hand. Sideways, a dodging target does it too.
     """
 
+    needs = (Move, Sight, Jump, DuckBegin)
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._lives: defaultdict[int, _Life] = defaultdict(_Life)
@@ -64,7 +66,7 @@ class Stance(Tally):
         life = self._lives[actor.index]
         if not life.sees or (elapsed := now - life.sampled_at) < STEP_S or not life.fighting(now):
             return
-        counts = self._windows[actor.index].total
+        counts = self._counts[actor.index]
         counts["stance:crouched" if life.crouched else "stance:upright"] += 1.0
         before, life.nod, life.sampled_at = life.nod, None, now
         if event.pitch is None:
@@ -84,12 +86,12 @@ class Stance(Tally):
 
     def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
         where = "in a fight" if self._lives[actor.index].fighting(now) else "between fights"
-        self._windows[actor.index].total[f"footwork:jumps {where}"] += 1.0
+        self._counts[actor.index][f"footwork:jumps {where}"] += 1.0
 
     def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, __: float) -> None:
         crouched = self._lives[actor.index].crouched = isinstance(event, DuckBegin)
         if crouched:
-            self._windows[actor.index].total["footwork:ducks"] += 1.0
+            self._counts[actor.index]["footwork:ducks"] += 1.0
 
     def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
         self._lives.pop(actor.index, None)

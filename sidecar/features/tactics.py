@@ -37,9 +37,9 @@ class Tactics(Tally):
             Kill: self._on_fight,
         }
 
-    def counts(self, stay_index: int, *, recent: bool = False) -> Mapping[str, float]:
+    def counts(self, session_index: int) -> Mapping[str, float]:
         """Shots become a group for each weapon, `aim/<weapon>`, if the log says which of them hit."""
-        raw, counts = super().counts(stay_index, recent=recent), {}
+        raw, counts = super().counts(session_index), {}
         for name, count in raw.items():
             group, _, weapon = name.partition(":")
             if group not in ("fired", "landed"):
@@ -54,7 +54,7 @@ class Tactics(Tally):
         self._roles[actor.index] = event.role
 
     def _on_purchase(self, event: Purchase, actor: PlayerSession, _: Party, now: float) -> None:
-        counts, last = self._windows[actor.index].total, self._bought.get(actor.index)
+        counts, last = self._counts[actor.index], self._bought.get(actor.index)
         counts[f"buys:{event.item}"] += 1.0
         if last is None or now - last[1] > SHOPPING_S:
             counts[f"first_buy:{event.item}"] += 1.0
@@ -63,7 +63,7 @@ class Tactics(Tally):
         self._bought[actor.index] = event.item, now
 
     def _on_throw(self, event: Throw, actor: PlayerSession, _: Party, __: float) -> None:
-        counts = self._windows[actor.index].total
+        counts = self._counts[actor.index]
         counts[f"throws:{event.item}"] += 1.0
         counts["rate:throws"] += 1.0
 
@@ -71,13 +71,13 @@ class Tactics(Tally):
         landed = type(event) is ShotHit
         self._hits_logged |= landed
         weapon = event.weapon.replace(":", " ")
-        self._windows[actor.index].total[f"{'landed' if landed else 'fired'}:{weapon}"] += 1.0
+        self._counts[actor.index][f"{'landed' if landed else 'fired'}:{weapon}"] += 1.0
 
     def _on_heal(self, _: Heal, actor: PlayerSession, __: Party, ___: float) -> None:
-        self._windows[actor.index].total["rate:heals"] += 1.0
+        self._counts[actor.index]["rate:heals"] += 1.0
 
     def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
-        self._windows[actor.index].total["rate:assists"] += 1.0
+        self._counts[actor.index]["rate:assists"] += 1.0
         self._count_role(actor)
 
     def _on_fight(self, event: Fight, attacker: Party, victim: PlayerSession, _: float) -> None:
@@ -88,8 +88,8 @@ class Tactics(Tally):
             self._count_role(victim)
         if event.attacker_position and event.victim_position:
             reach = _RANGES[bisect(_RANGE_EDGES, dist(event.attacker_position, event.victim_position))]
-            self._windows[attacker.index].total[f"range:{reach}"] += 1.0
+            self._counts[attacker.index][f"range:{reach}"] += 1.0
 
     def _count_role(self, session: PlayerSession) -> None:
         if role := self._roles.get(session.index):
-            self._windows[session.index].total[f"class:{role}"] += 1.0
+            self._counts[session.index][f"class:{role}"] += 1.0

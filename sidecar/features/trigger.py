@@ -38,6 +38,8 @@ class _Life:
 class Trigger(Tally):
     """Only lives that began with a `spawn` count, as the dead press fire to respawn."""
 
+    needs = (Spawn,)
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._lives: dict[int, _Life] = {}
@@ -57,7 +59,7 @@ class Trigger(Tally):
         if life is None or life.firing == ("fire" in event.buttons or "attack" in event.buttons):
             return
         if life.since is not None:
-            counts, lasted = self._windows[actor.index].total, now - life.since
+            counts, lasted = self._counts[actor.index], now - life.since
             if life.firing:
                 counts[_hold(lasted)] += 1.0
                 life.held_s = lasted
@@ -92,7 +94,7 @@ class Trigger(Tally):
             pair = min(used, other), max(used, other)
             if other != used and pair not in life.chosen:
                 life.chosen.add(pair)
-                self._windows[actor.index].total[f"choice/{pair[0]} or {pair[1]}:{used}"] += 1.0
+                self._counts[actor.index][f"choice/{pair[0]} or {pair[1]}:{used}"] += 1.0
 
     def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
         self._lives[actor.index] = _Life()

@@ -5,9 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from sidecar.events import DuckBegin, DuckEnd, Event, Fire, Hurt, Jump, Kill, Pickup, RoomChange, Score, Spawn
+from sidecar.events import (
+    DuckBegin,
+    DuckEnd,
+    Event,
+    Fire,
+    Hurt,
+    Jump,
+    Kill,
+    Move,
+    Pickup,
+    RoomChange,
+    Score,
+    Spawn,
+)
 from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.window import SessionWindows
+from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
 
 _TOTALS: dict[type[Event], tuple[str, ...]] = {
@@ -33,7 +46,6 @@ _ITEMS = {
     "ammo": "weapon_items",
     "powerup": "powerup_items",
 }
-_MAX_WAITING_HITS = 4096
 
 
 @dataclass(slots=True)
@@ -49,15 +61,11 @@ class _Body:
 class Vitals(FeatureExtractor):
     """Damage is health and armour together, and includes what players do to themselves."""
 
-    windowed = False
+    needs = (Move, Fire, RoomChange, Jump, DuckBegin)
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._windows = SessionWindows(periods)
-        self._damage = SessionWindows(periods)
-        self._waiting: list[tuple[Hurt, Party, PlayerSession, float]] = []
-        """A match's first hits are summed only when asked for, which on a stock log they never are."""
-        self._hits = 0
+        self._counts = SlidingCounts[int](periods)
         self._bodies: defaultdict[int, _Body] = defaultdict(_Body)
         self._logged: set[type[Event]] = set()
         self.inferred = False
@@ -77,44 +85,30 @@ class Vitals(FeatureExtractor):
             Pickup: self._on_pickup,
         }
 
-    def roll(self, now: float) -> None:
-        if self.periods:
-            self._sum_hits()
-        self._windows.roll()
-        self._damage.roll()
-
-    def describe(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
+    def describe(self, session_index: int) -> dict[str, float]:
         """Over the whole stay, or over the window. A life or a crouch counts when it ends."""
-        sums = self._sums(stay_index, recent)
-        found = self.totals(stay_index, recent=recent)
+        sums = self._counts.of(session_index)
+        found = self.totals(session_index)
         found |= {name: sums.get(name, 0.0) / sums[per] for name, per in _MEANS.items() if sums.get(per)}
         if Hurt in self._logged:
             found["max_damage_taken"] = max(map(float, _under("frame_damage", sums)), default=0.0)
         if dealt := sums.get("damage_dealt"):
             found["splash_share"] = sums.get("splash", 0.0) / dealt
             found |= {f"damage_share/{weapon}": n / dealt for weapon, n in _under("dealt", sums).items()}
-        volleys = self.shots(stay_index, recent=recent)
+        volleys = self.shots(session_index)
         return found | {f"accuracy/{weapon}": hits / shots for weapon, (shots, hits) in volleys.items()}
 
-    def totals(self, stay_index: int, *, recent: bool = False) -> dict[str, float]:
+    def totals(self, session_index: int) -> dict[str, float]:
         """The plain sums among `describe`, at a fraction of its cost."""
-        sums = self._sums(stay_index, recent)
+        sums = self._counts.of(session_index)
         logged = (names for kind, names in _TOTALS.items() if kind in self._logged)
         return {name: sums.get(name, 0.0) for names in logged for name in names}
 
-    def shots(self, stay_index: int, *, recent: bool = False) -> dict[str, tuple[float, float]]:
+    def shots(self, session_index: int) -> dict[str, tuple[float, float]]:
         """By weapon, the shots fired and those that hurt another player. Empty if hits are not logged."""
-        sums = self._sums(stay_index, recent) if Hurt in self._logged else {}
+        sums = self._counts.of(session_index) if Hurt in self._logged else {}
         landed = _under("landed", sums)
         return {weapon: (n, min(n, landed.get(weapon, 0.0))) for weapon, n in _under("fired", sums).items()}
-
-    def _sums(self, stay_index: int, recent: bool) -> Mapping[str, float]:
-        self._sum_hits()
-        sums: dict[str, float] = {}
-        for windows in (self._windows, self._damage):
-            if window := windows.get(stay_index):
-                sums.update(window.recent() if recent else window.total)
-        return sums
 
     def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, now: float) -> None:
         body = self._bodies[actor.index]
@@ -122,7 +116,7 @@ class Vitals(FeatureExtractor):
 
     def _on_kill(self, _: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
         self._logged.add(Kill)
-        sums, body = self._windows[victim.index].total, self._bodies[victim.index]
+        sums, body = self._counts[victim.index], self._bodies[victim.index]
         if attacker is None:
             sums["deaths_by_world"] += 1.0
         else:
@@ -137,11 +131,11 @@ class Vitals(FeatureExtractor):
     def _on_score(self, event: Score, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(Score)
         body = self._bodies[actor.index]
-        self._windows[actor.index].total["points"] += event.score - body.score
+        self._counts[actor.index]["points"] += event.score - body.score
         body.score = event.score
 
     def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, __: float) -> None:
-        sums = self._windows[actor.index].total
+        sums = self._counts[actor.index]
         sums["shots"] += 1.0
         sums["shot_multiplier"] += event.multiplier
         sums["fired:" + event.weapon] += 1.0
@@ -149,19 +143,8 @@ class Vitals(FeatureExtractor):
     def _on_hurt(self, event: Hurt, attacker: Party, victim: PlayerSession, now: float) -> None:
         self._logged.add(Hurt)
         self.inferred |= event.inferred
-        self._waiting.append((event, attacker, victim, now))
-        self._hits += 1
-        if self._hits > _MAX_WAITING_HITS:
-            self._sum_hits()
-
-    def _sum_hits(self) -> None:
-        for hit in self._waiting:
-            self._sum_hit(*hit)
-        self._waiting.clear()
-
-    def _sum_hit(self, event: Hurt, attacker: Party, victim: PlayerSession, now: float) -> None:
         damage = (event.damage or 0.0) + (event.armor or 0.0)
-        suffered, body = self._damage[victim.index].total, self._bodies[victim.index]
+        suffered, body = self._counts[victim.index], self._bodies[victim.index]
         body.hurt_by = damage + (body.hurt_by if now == body.hurt_at else 0.0)
         body.hurt_at = now
         suffered["damage_taken"] += damage
@@ -169,7 +152,7 @@ class Vitals(FeatureExtractor):
         suffered[f"frame_damage:{round(body.hurt_by)}"] += 1.0
         if attacker is None:
             return
-        dealt, shooter = self._damage[attacker.index].total, self._bodies[attacker.index]
+        dealt, shooter = self._counts[attacker.index], self._bodies[attacker.index]
         dealt["damage_dealt"] += damage
         dealt["dealt:" + event.weapon] += damage
         if event.means == "splash":
@@ -180,7 +163,7 @@ class Vitals(FeatureExtractor):
 
     def _on_counted(self, event: RoomChange | Jump, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(type(event))
-        self._windows[actor.index].total[_TOTALS[type(event)][0]] += 1.0
+        self._counts[actor.index][_TOTALS[type(event)][0]] += 1.0
 
     def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, now: float) -> None:
         self._stand(actor, now)
@@ -191,12 +174,12 @@ class Vitals(FeatureExtractor):
     def _stand(self, session: PlayerSession, now: float) -> None:
         body = self._bodies[session.index]
         if body.crouched_at is not None:
-            self._windows[session.index].total["crouched_s"] += now - body.crouched_at
+            self._counts[session.index]["crouched_s"] += now - body.crouched_at
             body.crouched_at = None
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
         self._logged.add(Pickup)
-        sums = self._windows[actor.index].total
+        sums = self._counts[actor.index]
         if total := _ITEMS.get(event.kind):
             sums[total] += 1.0
         if total == "healing_items" and event.value is not None:

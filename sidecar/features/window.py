@@ -1,48 +1,72 @@
-"""Sums over a whole stay and over its last few minutes, at constant cost an event."""
+"""The sliding window: counts that can be read for a whole session, or for its last few minutes alone."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
-from typing import Generic, TypeVar
+from itertools import chain, repeat
+from typing import TypeVar
 
-K = TypeVar("K", bound=Hashable)
+Owner = TypeVar("Owner", bound=Hashable)
 
-MAX_KEYS = 20_000
+MAX_NAMES = 20_000
+"""The most counts that one owner keeps. Names come from the log, which can invent them without end."""
 _ROUNDING_NOISE = 1e-9
 
 
-class Window(Generic[K]):
-    """Add to `total` directly. The window is the total less what it was `periods` rolls ago."""
+class SlidingCounts(dict[Owner, defaultdict[str, float]]):
+    """Named counts for each owner, usually a session's index. To count, write `counts[owner][name] += 1`.
 
-    __slots__ = ("_marks", "total")
+    Time passes in periods, and the window is the last `periods` of them, including the one under way.
+    The counts are running totals. Before an owner's first write in a period their totals are noted, so
+    the window is the totals less the oldest note that lies within it (a difference of prefix sums). An
+    event and the end of a period both take constant time, and an owner has at most `periods` notes.
+
+    As a dict it holds only the owners who have written in this period, which is how the first write is
+    noticed. So read with `of` or `totals`, and do not keep `counts[owner]` from one event to the next.
+    """
+
+    __slots__ = ("_notes", "_period", "_periods", "totals")
 
     def __init__(self, periods: int) -> None:
-        self.total: defaultdict[K, float] = defaultdict(float)
-        self._marks: deque[dict[K, float]] = deque([{}], maxlen=periods)
+        self.totals: dict[Owner, defaultdict[str, float]] = {}
+        self._periods, self._period = periods, 0
+        # A note needs no names, because a dict keeps its order and new names come last.
+        self._notes: dict[Owner, deque[tuple[int, tuple[float, ...]]]] = {}
+
+    def __missing__(self, owner: Owner) -> defaultdict[str, float]:
+        totals = self.totals.get(owner)
+        if totals is None:
+            totals = self.totals[owner] = defaultdict(float)
+            self._notes[owner] = deque()
+        while len(totals) > MAX_NAMES:
+            totals.popitem()
+        notes = self._notes[owner]
+        notes.append((self._period, tuple(totals.values())))
+        while notes[0][0] <= self._period - self._periods:
+            notes.popleft()
+        self[owner] = totals
+        return totals
 
     def roll(self) -> None:
         """Starts the next period, and lets the oldest fall out of the window."""
-        while len(self.total) > MAX_KEYS:  # keys come from the log, which can invent them without end
-            self.total.popitem()
-        self._marks.append(dict(self.total) if self._marks.maxlen else {})
+        self._period += 1
+        self.clear()
 
-    def recent(self) -> Mapping[K, float]:
-        """The sums over the period under way and those before it, `periods` in all."""
-        before = self._marks[0]
-        changes = ((key, value - before.get(key, 0.0)) for key, value in self.total.items())
-        return {key: change for key, change in changes if abs(change) > _ROUNDING_NOISE}
+    def of(self, owner: Owner) -> Mapping[str, float]:
+        """An owner's counts. What never happened is left out."""
+        return self.totals.get(owner, {})
 
-
-class SessionWindows(dict[int, Window[str]]):
-    """A window for each stay, by its index, made on first use."""
-
-    def __init__(self, periods: int) -> None:
-        super().__init__()
-        self._periods = periods
-
-    def __missing__(self, index: int) -> Window[str]:
-        window = self[index] = Window(self._periods)
-        return window
-
-    def roll(self) -> None:
-        for window in self.values():
-            window.roll()
+    def part(self, *, in_window: bool) -> "SlidingCounts[Owner]":
+        """A copy for reading, which holds only what was counted in the window, or only what came before."""
+        part = SlidingCounts[Owner](self._periods)
+        oldest = self._period - self._periods + 1
+        for owner, totals in self.totals.items():
+            note = next((note for period, note in self._notes[owner] if period >= oldest), None)
+            before = totals.values() if note is None else chain(note, repeat(0.0))
+            kept = {
+                name: count
+                for (name, total), earlier in zip(totals.items(), before, strict=False)
+                if abs(count := total - earlier if in_window else earlier) > _ROUNDING_NOISE
+            }
+            if kept:
+                part.totals[owner] = defaultdict(float, kept)
+        return part

@@ -1,6 +1,6 @@
 """One match, or one chapter of a very long one: its stays and its scoreboard."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 from msgspec.structs import asdict, replace
@@ -44,9 +44,9 @@ _Listener: TypeAlias = Callable[[Any, Any, Any, float], None]
 
 
 class EventHandler(Protocol):
-    """A `features.family.Family`, which this layer cannot import."""
+    """A `features.base.FeatureExtractor`, which this layer cannot import."""
 
-    windowed: ClassVar[bool]
+    needs: ClassVar[Collection[type[Event]]]
 
     def listeners(self) -> Mapping[type[Event], _Listener]: ...
 
@@ -54,21 +54,23 @@ class EventHandler(Protocol):
 
 
 class EventDispatcher(dict[type[Event], list[_Listener]]):
-    """Listeners by kind of event, gathered on first use. Most logs never wake most families."""
+    """The listeners for each type of event. An extractor is left out until the log shows what it needs."""
 
     def __init__(self, extractors: Iterable[EventHandler]) -> None:
         self._extractors = [(extractor, extractor.listeners()) for extractor in extractors]
-        self.rolling: list[EventHandler] = []
-        """The windowed families that have heard anything. The others' windows are empty."""
+        self.active: list[EventHandler] = []
+        """The extractors that have heard anything. The others have no window to move on."""
 
     def __missing__(self, kind: type[Event]) -> list[_Listener]:
-        listeners = self[kind] = []
-        for extractor, heard in self._extractors:
-            if kind in heard:
-                listeners.append(heard[kind])
-                if extractor.windowed and extractor not in self.rolling:
-                    self.rolling.append(extractor)
-        return listeners
+        self[kind] = []
+        for extractor, listeners in self._extractors:
+            if extractor in self.active:
+                self[kind] += [listeners[kind]] if kind in listeners else []
+            elif kind in (extractor.needs or listeners):
+                self.active.append(extractor)
+                for seen in self.keys() & listeners:
+                    self[seen].append(listeners[seen])
+        return self[kind]
 
 
 def standings(members: Iterable[Member], *, has_teams: bool) -> list[Standing]:

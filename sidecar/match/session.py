@@ -153,8 +153,7 @@ class PlayerSession:
     def played_s(self, now: float, since: float = -inf) -> float:
         played = 0.0
         for start, end in self.intervals(now):
-            if end > start and end > since:
-                played += end - (start if start > since else since)
+            played += max(0.0, min(end, now) - max(start, since))
         return played
 
     def together_s(self, other: "PlayerSession", now: float, since: float = -inf) -> float:

@@ -81,8 +81,7 @@ class MatchRunner:
         self._first_live_play: float | None = None
         self.next_tick = clock.now + self._period
         kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.extractors)
-        self._extractors = {kind: kind(self._periods if kind.windowed else 0) for kind in kinds}
-        self._whole = [extractor for extractor in self._extractors.values() if not extractor.windowed]
+        self._extractors = {kind: kind(self._periods) for kind in kinds}
         self._observers = [
             extractor for extractor in self._extractors.values() if isinstance(extractor, Observer)
         ]
@@ -123,12 +122,9 @@ class MatchRunner:
             if self._context.periodic and (self._is_commonplace or not self._is_known):
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
-        for extractor in self.match.dispatcher.rolling:
+        for extractor in self.match.dispatcher.active:
             for at in range(passed if passed < self._periods else self._periods):
                 extractor.roll(self.next_tick + at * self._period)
-        if self._ticks % self._periods + passed >= self._periods:
-            for extractor in self._whole:
-                extractor.roll(self.next_tick)
         self._ticks += passed
         self.next_tick = self.match.started + (self._ticks + 1) * self._period
         return step

@@ -76,6 +76,6 @@ def test_a_team_mate_is_no_target():
 
 def test_the_window_forgets():
     aim = fed(Aim(1), turning([30, 30]))
-    assert aim.describe(0, recent=True)["flicks"] > 0
+    assert aim.part(in_window=True).describe(0)["flicks"] > 0
     aim.roll(5)
-    assert aim.describe(0, recent=True) == {}
+    assert aim.part(in_window=True).describe(0) == {}

@@ -44,5 +44,5 @@ def test_the_window_holds_the_last_periods(kills_by_period, periods):
     for t, kills in enumerate(kills_by_period):
         combat.roll(t)
         fed(combat, [Kill(t, 1, 0)] * kills)
-    assert combat.counts(0, recent=True).get("rate:kills", 0) == sum(kills_by_period[-periods:])
+    assert combat.part(in_window=True).counts(0).get("rate:kills", 0) == sum(kills_by_period[-periods:])
     assert combat.counts(0).get("rate:kills", 0) == sum(kills_by_period)

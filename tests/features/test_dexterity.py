@@ -151,14 +151,8 @@ def test_no_feature_depends_on_the_frame_rate(hertz):
     assert slow == pytest.approx(fast, rel=0.1, abs=0.01)
 
 
-def test_the_window_forgets_and_a_stay_is_bounded():
-    extractor = fed([Input(0, 0, right=1), Input(5, 0, forward=1)])
-    for t in (10, 15):
-        extractor.roll(t - 5)
-        fed([Input(t, 0, forward=1)], extractor)
-    assert describe(extractor.trace(0))["keytime-strafe"] == pytest.approx(1 / 3)
-    assert describe(extractor.trace(0, recent=True))["keytime-strafe"] == 0
-    assert extractor.trace(0, recent=True).seconds == 10
+def test_a_trace_is_bounded():
+    extractor = fed([Input(0, 0, right=1)])
     fed([Input(t, 0, forward=1) for t in range(20, 1000, 5)], extractor)
     assert len(extractor.trace(0).held) == MAX_STEPS
 

@@ -86,7 +86,7 @@ def test_the_window_forgets_and_the_total_does_not():
     extractor.roll(10)
     extractor.roll(20)
     fed([Input(12, 0, right=1)], extractor)
-    assert extractor.describe(0, recent=True)["held_forward"] == 0
+    assert extractor.part(in_window=True).describe(0)["held_forward"] == 0
     assert extractor.describe(0)["held_forward"] == pytest.approx(9 / 12)
 
 
@@ -102,7 +102,7 @@ def test_rolling_and_reading_change_no_total(commands):
         for extractor in (plain, disturbed):
             fed([Input(t, 0, forward, right, buttons=held, dyaw=dyaw)], extractor)
         if roll:
-            disturbed.describe(0, recent=True)
+            disturbed.part(in_window=True).describe(0)
             disturbed.roll(t)
     if plain.seconds(0) > 0.2:
         found = plain.describe(0)

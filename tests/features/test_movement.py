@@ -58,5 +58,5 @@ def test_the_window_forgets():
     movement = fed(Movement(1), run(100))
     movement.roll(5)
     fed(movement, run(400, start=5))
-    assert movement.describe(0, recent=True)["speed"] == pytest.approx(400)
+    assert movement.part(in_window=True).describe(0)["speed"] == pytest.approx(400)
     assert movement.describe(0)["speed"] == pytest.approx(250)

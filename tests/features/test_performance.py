@@ -20,9 +20,7 @@ def test_a_burst_is_one_engagement_and_overkill_earns_nothing():
         (Hurt(2, 1, 0, damage=25, location="head"), ADA, BO),
         (Kill(9, 1, 0, damage=900), ADA, BO),
     )
-    assert extractor.harm == {
-        (0, 1, False): Harm(kills=1, damage=1.5, head_hits=1, engagements=2, last_hit=9)
-    }
+    assert extractor.harm == {(0, 1, False): Harm(kills=1, damage=1.5, head_hits=1, engagements=2)}
     assert extractor.first_fight == 1
 
 

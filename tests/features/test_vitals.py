@@ -64,7 +64,7 @@ def test_guessed_weapons_are_noted():
 
 @pytest.mark.parametrize("hits", [3, 5000])
 def test_every_hit_is_summed_once_whenever_it_is_read(hits):
-    vitals = fed(Vitals(0), [Hurt(at, 1, 0, "ak47", damage=5) for at in range(hits)])
+    vitals = fed(Vitals(3), [Hurt(at, 1, 0, "ak47", damage=5) for at in range(hits)])
     vitals.roll(hits)
     assert [vitals.describe(1)["damage_taken"] for _ in range(2)] == [5 * hits] * 2
 
@@ -80,5 +80,5 @@ def test_the_greatest_damage_leaves_the_window():
     vitals = fed(Vitals(1), LIFE)
     vitals.roll(15)
     fed(vitals, [Hurt(16, 0, 1, damage=8)])
-    assert vitals.describe(0, recent=True)["max_damage_taken"] == 8
+    assert vitals.part(in_window=True).describe(0)["max_damage_taken"] == 8
     assert vitals.describe(0)["max_damage_taken"] == 90

@@ -3,30 +3,39 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.features.window import MAX_KEYS, Window
+from sidecar.features.window import MAX_NAMES, SlidingCounts
 
-periods = st.lists(st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 9))), min_size=1, max_size=12)
-
-
-@given(periods, st.integers(1, 5))
-def test_window_equals_a_recount_of_its_periods(history, length):
-    window = Window(length)
-    for number, period in enumerate(history):
-        if number:
-            window.roll()
-        for key, amount in period:
-            window.total[key] += amount
-        recount = Counter()
-        for earlier in history[max(0, number + 1 - length) : number + 1]:
-            for key, amount in earlier:
-                recount[key] += amount
-        assert window.recent() == recount
+writes = st.tuples(st.integers(0, 2), st.sampled_from("abc"), st.integers(1, 9))
+histories = st.lists(st.lists(writes, max_size=6), min_size=1, max_size=12)
 
 
-def test_invented_keys_do_not_push_out_the_first_ones():
-    window = Window(3)
-    window.total["rocket"] += 2
-    window.total.update(dict.fromkeys(range(2 * MAX_KEYS), 1))
-    window.roll()
-    assert len(window.total) == MAX_KEYS
-    assert window.total["rocket"] == 2
+def recount(periods, owner):
+    found = Counter()
+    for who, name, amount in (write for period in periods for write in period):
+        found[name] += amount * (who == owner)
+    return +found
+
+
+@given(histories, st.integers(1, 5))
+def test_every_span_equals_a_recount_of_its_periods(history, length):
+    counts = SlidingCounts(length)
+    for number, period in enumerate(history, 1):
+        for owner, name, amount in period:
+            counts[owner][name] += amount
+        start = max(0, number - length)
+        for owner in range(3):
+            assert counts.of(owner) == recount(history[:number], owner)
+            assert counts.part(in_window=True).of(owner) == recount(history[start:number], owner)
+            assert counts.part(in_window=False).of(owner) == recount(history[:start], owner)
+        assert all(len(notes) <= length for notes in counts._notes.values())
+        counts.roll()
+
+
+def test_invented_names_do_not_push_out_the_first_ones():
+    counts = SlidingCounts(3)
+    counts[0]["rocket"] += 2
+    counts[0].update(dict.fromkeys(range(2 * MAX_NAMES), 1))
+    counts.roll()
+    counts[0]["rocket"] += 1
+    assert len(counts.of(0)) == MAX_NAMES
+    assert counts.of(0)["rocket"] == 3

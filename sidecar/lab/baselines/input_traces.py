@@ -34,10 +34,8 @@ class Trace:
 
 
 class _Sampler:
-    def __init__(self, periods: int, now: float) -> None:
+    def __init__(self, now: float) -> None:
         self.steps: deque[tuple[int, int, float, float]] = deque(maxlen=MAX_STEPS)
-        self.taken = 0
-        self.taken_at_rolls = deque([0], maxlen=periods)
         self._last, self._step_end = now, now + STEP_S
         self._held = self._pressed = 0
         self._yaw = self._pitch = 0.0
@@ -52,7 +50,6 @@ class _Sampler:
             after = min(1.0, max(0.0, now - self._step_end) / turn_s) if turn_s else 1.0
             yaw, pitch = self._yaw + event.dyaw * (left - after), self._pitch + event.dpitch * (left - after)
             self.steps.append((self._held, self._pressed, yaw, pitch))
-            self.taken += 1
             self._step_end += STEP_S
             self._pressed, self._yaw, self._pitch, left = 0, 0.0, 0.0, after
         self._yaw += event.dyaw * left
@@ -70,18 +67,13 @@ class Traces(FeatureExtractor):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Input: self._on_input}
 
-    def roll(self, now: float) -> None:
-        for sampler in self._samplers.values():
-            sampler.taken_at_rolls.append(sampler.taken)
-
-    def trace(self, stay_index: int, *, recent: bool = False) -> Trace | None:
-        """The last three minutes at most, of the stay or of the window. None for less than a second."""
-        if (sampler := self._samplers.get(stay_index)) is None:
+    def trace(self, session_index: int) -> Trace | None:
+        """The last three minutes at most. None for less than a second."""
+        if (sampler := self._samplers.get(session_index)) is None:
             return None
-        wanted = sampler.taken - (sampler.taken_at_rolls[0] if recent else 0)
-        if wanted < _MIN_STEPS:
+        if len(sampler.steps) < _MIN_STEPS:
             return None
-        held, pressed, yaw, pitch = np.array(sampler.steps)[-wanted:].T
+        held, pressed, yaw, pitch = np.array(sampler.steps).T
         return Trace(held.astype(int), pressed.astype(int), yaw, pitch)
 
     def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
@@ -89,5 +81,5 @@ class Traces(FeatureExtractor):
         if sampler is None:
             if event == Input(event.t, event.slot):  # still waiting for the match to begin
                 return
-            sampler = self._samplers[actor.index] = _Sampler(self.periods, now)
+            sampler = self._samplers[actor.index] = _Sampler(now)
         sampler.command(event, now)
