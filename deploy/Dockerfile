@@ -2,7 +2,6 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
-COPY models models
 COPY sidecar sidecar
 # The libraries' own test suites are much of their size.
 RUN python -m venv --without-pip /opt/game-sidecar \

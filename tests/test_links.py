@@ -8,7 +8,7 @@ from tests.support.needs import CHECKOUT
 
 README = CHECKOUT / "README.md"
 MANUAL = sorted(CHECKOUT.glob("docs/*.md"))
-PAGES = [README, *MANUAL, *sorted(CHECKOUT.glob("models/*.md"))]
+PAGES = [README, *MANUAL, *sorted(CHECKOUT.glob("sidecar/models/*.md"))]
 
 
 def prose(page):

@@ -1,30 +1,21 @@
-"""Finds and reads the shipped models."""
+"""Reads the fitted models that come with the package. Each has a card beside it that says how it was made."""
 
-from pathlib import Path
+from importlib.resources import files
 from typing import TypeVar
 
 import msgspec
-import structlog
+
+from sidecar.errors import SidecarError
 
 T = TypeVar("T")
 
-_PACKAGE = Path(__file__).resolve().parent.parent
+MODELS = files("sidecar") / "models"
 
 
-def shipped_model(name: str) -> Path:
-    """A file of `models/`, which the wheel carries inside the package."""
-    checkout = _PACKAGE.parent / "models"
-    packaged = _PACKAGE / "shipped_models"
-    return (packaged if packaged.is_dir() else checkout) / name
-
-
-def read_shipped(name: str, kind: type[T], *, fallback: T, meanwhile: str) -> T:
-    """Cache the result, so that damage is told once. `meanwhile` says what the fallback means for users."""
-    path = shipped_model(name)
+def read_shipped(name: str, kind: type[T]) -> T:
+    """An analysis calls this when it is made, so that a damaged install stops a command as it starts."""
+    file = MODELS / name
     try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
+        return msgspec.json.decode(file.read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
-        structlog.get_logger().error(
-            f"cannot read the model {path}, so {meanwhile}: reinstall game-sidecar", cause=str(error)
-        )
-        return fallback
+        raise SidecarError(f"cannot read the model {file} ({error}): reinstall game-sidecar") from error

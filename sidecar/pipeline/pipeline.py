@@ -42,7 +42,7 @@ from sidecar.records import Aggregate
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
-_ANALYSES: dict[str, Callable[[AnalysisSettings], Analysis]] = {
+_ANALYSES: dict[str, type[IdentityAnalysis | CollusionAnalysis | SkillAnalysis]] = {
     "identity": IdentityAnalysis,
     "collusion": CollusionAnalysis,
     "skill": SkillAnalysis,
@@ -52,7 +52,7 @@ AGGREGATES: tuple[Aggregate[Any, Any], ...] = (
     ACCOUNTS,
     RENAMES,
     SHARED_ACCOUNTS,
-    *(aggregate for make in _ANALYSES.values() for aggregate in make(AnalysisSettings()).aggregates),
+    *(aggregate for kind in _ANALYSES.values() for aggregate in kind.aggregates),
 )
 """Those of a disabled analysis too: what it stored must still be erased with the rest."""
 

@@ -39,15 +39,16 @@ class IdentityAnalysis:
 
     def __init__(self, settings: AnalysisSettings) -> None:
         """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
+        self._calibration = shipped_calibration()
 
     def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
-        comparison = _Comparison(lobby, shipped_calibration())
+        comparison = _Comparison(lobby, self._calibration)
         outcome = comparison.outcome(final=False)
         comparison.release()
         return outcome
 
     def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
-        comparison = _Comparison(lobby, shipped_calibration())
+        comparison = _Comparison(lobby, self._calibration)
         outcome = comparison.outcome(final=True)
         outcome.rows = comparison.rows()
         comparison.release()

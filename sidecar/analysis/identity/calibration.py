@@ -7,7 +7,6 @@ import msgspec
 
 from sidecar.analysis.identity.gallery import Similarity
 from sidecar.analysis.identity.profiles import Floats
-from sidecar.analysis.identity.vectorize import VIEWS
 from sidecar.analysis.shipped import read_shipped
 
 ALIAS_P = 0.7
@@ -36,7 +35,4 @@ class IdentityCalibration(msgspec.Struct, frozen=True):
 
 @cache
 def shipped_calibration() -> IdentityCalibration:
-    neutral = IdentityCalibration(1, dict.fromkeys(VIEWS, Scale(0.0, 0.0)))
-    return read_shipped(
-        "identity.json", IdentityCalibration, fallback=neutral, meanwhile="nobody is recognised by their play"
-    )
+    return read_shipped("identity.json", IdentityCalibration)

@@ -15,7 +15,7 @@ from sidecar.analysis.skill.features import (
     rated_members,
     read,
 )
-from sidecar.analysis.skill.model import RapidModel, model_for
+from sidecar.analysis.skill.model import RapidModel, model_for, shipped
 from sidecar.analysis.skill.rating import (
     NEWCOMER,
     RATINGS,
@@ -46,6 +46,7 @@ class SkillAnalysis:
 
     def __init__(self, settings: AnalysisSettings, model: RapidModel | None = None) -> None:
         self._model = model
+        shipped()  # A damaged install must fail now, and not at the first match.
 
     def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
         outcome, header, members = AnalysisResult(), lobby.header, rated_members(lobby)

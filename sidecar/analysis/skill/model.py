@@ -132,9 +132,7 @@ def model_for(state_cache: StateCache, game: str) -> RapidModel:
 
 @cache
 def shipped() -> RapidModel:
-    return read_shipped(
-        SHIPPED, RapidModel, fallback=RapidModel(1, {}), meanwhile="newcomers are rated by results alone"
-    )
+    return read_shipped(SHIPPED, RapidModel)
 
 
 @lru_cache(maxsize=32)

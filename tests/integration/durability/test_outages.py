@@ -162,18 +162,23 @@ def test_a_full_disk(tmp_path, broker, seen, logs, first_to_fail):
 
 
 def ship_from(folder):
-    shipped._PACKAGE = folder
+    shipped.MODELS = folder
 
 
-@pytest.mark.parametrize("damaged", ["identity.json", "skill.json", "stored"])
-def test_a_damaged_model(tmp_path, broker, seen, logs, damaged):
-    models = shutil.copytree(shipped.shipped_model(""), tmp_path / "shipped_models")
-    if damaged == "stored":
-        with Store(tmp_path / "state", AGGREGATES) as store:
-            put_model(store, model_name("invented"), b'{"format":1,"par\0\0')
-    else:
-        (models / damaged).write_bytes((models / damaged).read_bytes()[:99] + b"\xff\0")
-    with daemon(tmp_path, broker, *logs.values(), prepare=[partial(ship_from, tmp_path)]) as run:
+@pytest.mark.parametrize("damaged", ["identity.json", "skill.json"])
+def test_a_damaged_install_stops_the_daemon_as_it_starts(tmp_path, broker, logs, damaged):
+    models = shutil.copytree(shipped.MODELS, tmp_path / "models")
+    (models / damaged).write_bytes((models / damaged).read_bytes()[:99] + b"\xff\0")
+    with daemon(tmp_path, broker, *logs.values(), prepare=[partial(ship_from, models)]) as run:
+        assert run.exit_code() != 0
+    (complaint,) = run.lines("reinstall game-sidecar", "Traceback")
+    assert damaged in complaint
+
+
+def test_a_damaged_model_in_the_store_gives_way_to_the_shipped_one(tmp_path, broker, seen, logs):
+    with Store(tmp_path / "state", AGGREGATES) as store:
+        put_model(store, model_name("invented"), b'{"format":1,"par\0\0')
+    with daemon(tmp_path, broker, *logs.values()) as run:
         online(seen, 3)
         play_everywhere(logs, 0)
         summaries_everywhere(seen, logs, 0)

@@ -45,14 +45,14 @@ def elsewhere(tmp_path, monkeypatch):
 
 
 def test_every_model_is_found_inside_the_installation(installed):
-    where = "from sidecar.analysis.shipped import shipped_model; print(shipped_model(''), end='')"
+    where = "from sidecar.analysis.shipped import MODELS; print(MODELS, end='')"
     packaged = Path(run(installed / "python", "-c", where))
 
     def contents(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
 
     assert packaged.resolve().is_relative_to(installed.parent.resolve())
-    assert contents(packaged) == contents(needs.CHECKOUT / "models") != {}
+    assert contents(packaged) == contents(needs.CHECKOUT / "sidecar/models") != {}
 
 
 def test_demo(installed):
