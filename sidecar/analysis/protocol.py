@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeVar, cast
 
+from sidecar.alert_kinds import Evidence
 from sidecar.events import Event
 from sidecar.features.base import FeatureExtractor, Listener
 from sidecar.match.accounts import Member
@@ -76,20 +77,15 @@ class Observer(FeatureExtractor):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Grounds for an alert. The pipeline turns it into a new case, or a revision of one.
-
-    `evidence` is plain JSON. It never holds the day on which a log was read, which would change the id.
-    """
+    """Grounds for an alert. The pipeline turns it into a new case, or a revision of one."""
 
     kind: str
+    """A name in `alert_kinds.KINDS`, which also says which model `evidence` is."""
     players: Sequence[Player]
     p: float
     reason: str
-    evidence: dict[str, Any]
+    evidence: Evidence
     group: bool = False
-    """The players' order means nothing, and a case that shares two of them is the same case."""
-    replaces: str | None = None
-    """A lesser kind, whose open case on the same players this one closes."""
 
 
 @dataclass(slots=True)

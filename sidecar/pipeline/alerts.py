@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
+from sidecar.alert_kinds import KINDS
 from sidecar.analysis.protocol import Finding
 from sidecar.ids import digest, name_id, player_id
 from sidecar.messages import SAME_PERSON_KINDS, Alert, CaseState, Player
@@ -40,7 +41,7 @@ def is_dismissed(finding: Finding, cases: Iterable[Case], merged: Mapping[str, s
         people = [merged.get(player.id, player.id) for player in players]
         if kind in SAME_PERSON_KINDS:
             return "alias", sorted(people)
-        return kind, sorted(people) if finding.group else people
+        return kind, sorted(people) if _is_group(finding) else people
 
     found = matter(finding.kind, finding.players)
     return any(
@@ -101,7 +102,7 @@ class AlertManager:
         merged = {}
         for case_id, finding in filed.items():
             known = self._cases.get(case_id)
-            if not finding.group or (known and known.alert.state == "dismissed"):
+            if not _is_group(finding) or (known and known.alert.state == "dismissed"):
                 continue
             group = {player.id for player in finding.players}
             for case in self._cases.naming(group):
@@ -119,7 +120,7 @@ class AlertManager:
     def _replaced(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
         replaced = {}
         for case_id, finding in filed.items():
-            lesser = digest(finding.replaces or "", *(player.id for player in finding.players))
+            lesser = digest(KINDS[finding.kind].replaces or "", *(player.id for player in finding.players))
             if (case := self._cases.get(lesser)) and case.alert.state == "open":
                 why = f"Replaced by the {finding.kind} case {case_id}."
                 replaced[lesser] = Case(self._retraction(case.alert, why))
@@ -133,8 +134,8 @@ class AlertManager:
 
     def _case_id(self, finding: Finding) -> str:
         ids = [player.id for player in finding.players]
-        own = digest(finding.kind, *(sorted(ids) if finding.group else ids))
-        if not finding.group:
+        own = digest(finding.kind, *(sorted(ids) if _is_group(finding) else ids))
+        if not _is_group(finding):
             return own
         group = set(ids)
         nested = [
@@ -158,7 +159,7 @@ class AlertManager:
             players=list(finding.players),
             p=round(finding.p, 4),
             reason=finding.reason,
-            evidence=finding.evidence,
+            evidence=KINDS[finding.kind].evidence.model_validate(finding.evidence).as_json(),
             backlog=self._backlog,
             played_at=self._header.played_at,
             dated=self._header.dated,
@@ -208,3 +209,7 @@ def _is_news(finding: Finding, known: Case | None) -> bool:
         known.alert.reason,
         known.alert.p,
     )
+
+
+def _is_group(finding: Finding) -> bool:
+    return KINDS[finding.kind].about == "group"

@@ -1,3 +1,4 @@
+from sidecar.alert_kinds import Evidence
 from sidecar.analysis.protocol import AnalysisResult, Finding
 from sidecar.events import Join, MatchVoid
 from sidecar.messages import Alert
@@ -24,7 +25,7 @@ class Accuser:
     def accuse(self, lobby, slots):
         players = [lobby.members[slot].player for slot in slots]
         return AnalysisResult(
-            findings=[Finding("pact", players, 0.9, self.reason, {}, group=True)] if slots else []
+            findings=[Finding("pact", players, 0.9, self.reason, Evidence())] if slots else []
         )
 
 

@@ -8,10 +8,10 @@ would reach `A` at most once in `A` matches, whatever the size of the lobbies.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp
-from typing import Any
 
 from msgspec import Struct
 
+from sidecar.alert_kinds import CountEvidence, MatchCounts
 from sidecar.analysis.roster import Floats
 from sidecar.records import MatchHeader
 
@@ -108,10 +108,15 @@ class ExcessEvidence:
         times = ", ".join(f"{int(t // 60)}:{int(t % 60):02}" for t in self.matches[-1].excess.look_at)
         return f" Look at {times}{'' if len(self.matches) == 1 else ' in the latest'}." if times else ""
 
-    def evidence(self) -> dict[str, Any]:
+    def evidence(self) -> CountEvidence:
         matches = [
-            {"match": shown.match, "map": shown.map, "expected": round(shown.excess.expected, 1)}
-            | {"seen": shown.excess.seen, "look_at": list(shown.excess.look_at)}
+            MatchCounts(
+                match=shown.match,
+                map=shown.map,
+                expected=round(shown.excess.expected, 1),
+                seen=shown.excess.seen,
+                look_at=list(shown.excess.look_at),
+            )
             for shown in self.matches
         ]
-        return {"expected": round(self.expected, 1), "seen": self.seen, "matches": matches}
+        return CountEvidence(expected=round(self.expected, 1), seen=self.seen, matches=matches)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from sidecar.alert_kinds import AliasEvidence, ComparedHabit, Lookalike, SharingEvidence
 from sidecar.analysis.identity.account_sharing import Change, Histories
 from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P, WATCHLIST_P_MID_MATCH, watch_chances
 from sidecar.analysis.identity.calibration import ALIAS_P, ALIAS_P_MID_MATCH
@@ -104,28 +104,28 @@ class Alerts:
             names = technique_counts(self._lobby, subject.member.session.index)
             ours, theirs = subject.evidence(TECHNIQUE), profile.views.get(TECHNIQUE)
             habits += shared_technique(self._gallery.technique.model, names, ours, theirs)
-        evidence: dict[str, Any] = _grounds(habits, differences) | {
-            "runner_up": others[0].model_dump() if others else None,
-            "p_new": identity.p_new,
-            "matches": subject.matches,
-            "observed_s": identity.observed_s,
-            "basis": identity.basis,
-        }
-        whom = best.name
-        if watch := self._watched.get(best.id):
-            whom += f", who is {watch.reason},"
-            evidence["watch"] = watch.reason
+        watch = self._watched.get(best.id)
+        phrases, compared = _grounds(habits, differences)
+        evidence = AliasEvidence(
+            habits=phrases,
+            compared=compared,
+            runner_up=others[0] if others else None,
+            p_new=identity.p_new,
+            matches=subject.matches,
+            observed_s=identity.observed_s,
+            basis=identity.basis,
+            watch=watch.reason if watch else None,
+        )
+        whom = f"{best.name}, who is {watch.reason}," if watch else best.name
         span = "1 match" if subject.matches == 1 else f"{subject.matches} matches"
         reason = f"{identity.player.name} plays like {whom} over {span}"
         reason += ", and they have never played at the same time."
-        if evidence["habits"]:
-            reason += f" Each {'; '.join(evidence['habits'])}."
+        if evidence.habits:
+            reason += f" Each {'; '.join(evidence.habits)}."
         if others:
             reason += f" The runner-up is {others[0].name} ({others[0].p:.0%})."
         players = [identity.player, self._player(best.id)]
-        return Finding(
-            kind, players, best.p, reason, evidence, replaces="alias" if kind == "watchlist" else None
-        )
+        return Finding(kind, players, best.p, reason, evidence)
 
     def sharing(self, subject: Subject) -> Finding | None:
         if not (self._final and self._concern(subject)):
@@ -143,23 +143,28 @@ class Alerts:
     def _shared_account(self, player: Player, change: Change) -> Finding:
         metric, names = self._gallery.views[PLAY].metric, self._seen[PLAY].names
         alike = [
-            self._player(other).model_dump() | {"likeness": round(n, 3)} for other, n in change.resembles
+            Lookalike(**self._player(other).model_dump(), likeness=round(n, 3))
+            for other, n in change.resembles
         ]
         resembles, runner_up, *_ = [*alike, None, None]
-        evidence = _grounds(changed_habits(metric, names, change.recent, change.earlier) if metric else [])
-        evidence |= {
-            "resembles": resembles,
-            "runner_up": runner_up,
-            "exchanged": change.exchanged,
-            "matches": change.matches,
-        }
+        phrases, compared = _grounds(
+            changed_habits(metric, names, change.recent, change.earlier) if metric else []
+        )
+        evidence = SharingEvidence(
+            habits=phrases,
+            compared=compared,
+            resembles=resembles,
+            runner_up=runner_up,
+            exchanged=change.exchanged,
+            matches=change.matches,
+        )
         reason = f"{player.name} did not play like themselves for {change.matches} matches in a row."
-        if evidence["habits"]:
-            reason += f" Unlike before, the account {'; '.join(evidence['habits'])}."
-        reason += f" It now resembles {resembles['name'] if resembles else 'no other regular'}"
+        if evidence.habits:
+            reason += f" Unlike before, the account {'; '.join(evidence.habits)}."
+        reason += f" It now resembles {resembles.name if resembles else 'no other regular'}"
         reason += f", whose account now plays like {player.name}." if change.exchanged else "."
         if runner_up:
-            reason += f" The runner-up is {runner_up['name']}."
+            reason += f" The runner-up is {runner_up.name}."
         return Finding("account-sharing", [player], change.p, reason, evidence)
 
     @cached_property
@@ -194,11 +199,11 @@ class Alerts:
         ]
 
 
-def _grounds(habits: list[HabitComparison], against: Sequence[HabitComparison] = ()) -> dict[str, Any]:
+def _grounds(
+    habits: list[HabitComparison], against: Sequence[HabitComparison] = ()
+) -> tuple[list[str], list[ComparedHabit]]:
     """What speaks `against` the alert is drawn too, since any two players share some habits."""
     best = sorted(habits, reverse=True)[:_HABITS_COMPARED]
     drawn = best + sorted(against, key=lambda habit: -habit.strength)[:_DIFFERENCES_COMPARED]
-    return {
-        "habits": [habit.phrase for habit in best[:_HABITS_NAMED]],
-        "compared": [{"habit": h.label, "new": h.new, "known": h.known, "usual": h.usual} for h in drawn],
-    }
+    compared = [ComparedHabit(habit=h.label, new=h.new, known=h.known, usual=h.usual) for h in drawn]
+    return [habit.phrase for habit in best[:_HABITS_NAMED]], compared

@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
+from sidecar.alert_kinds import SmurfEvidence
 from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
 from sidecar.features.performance import Performance
 from sidecar.match.accounts import Member
@@ -183,15 +184,15 @@ def _finding(lobby: MatchSnapshot, skill: Skill, debut: NewcomerStats, known: in
         f" {usual_share:.0%}. That rates {skill.rating:.0f} against {usual:.0f}."
         " They may have played before, here or elsewhere."
     )
-    evidence = {
-        "matches": debut.matches,
-        "kills": debut.kills,
-        "deaths": debut.deaths,
-        "rating": skill.rating,
-        "sigma": skill.sigma,
-        "known_opponents": known,
-        "newcomers": others.count,
-        "newcomer_rating": round(usual, 2),
-        "newcomer_share": round(usual_share, 3),
-    }
+    evidence = SmurfEvidence(
+        matches=debut.matches,
+        kills=debut.kills,
+        deaths=debut.deaths,
+        rating=skill.rating,
+        sigma=skill.sigma,
+        known_opponents=known,
+        newcomers=others.count,
+        newcomer_rating=round(usual, 2),
+        newcomer_share=round(usual_share, 3),
+    )
     return Finding("smurf", [player], p, reason, evidence)
