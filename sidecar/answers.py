@@ -1,4 +1,4 @@
-"""The shapes of the answers to requests."""
+"""The models of the answers to requests."""
 
 from typing import Literal
 
@@ -130,3 +130,84 @@ class Lobby(BaseModel):
     players: list[Seat]
     teams: Teams | None
     fights: list[Fights]
+
+
+class PlayerRating(Skill):
+    """`final` is false if it includes the match under way."""
+
+    id: str = Field(default="", exclude=True)
+    schema_version: Literal[1] = Field(default=1, alias="schema", exclude=True)
+    server: str = Field(default="", exclude=True)
+    match: str = Field(default="", exclude=True)
+    t: float = Field(default=0.0, exclude=True)
+
+
+class RatingsPage(BaseModel):
+    """Give `next` as the next request's `after`. It is null on the last page."""
+
+    ratings: list[PlayerRating]
+    next: str | None
+
+
+class RatedPlayer(Player):
+    rating: float
+    sigma: float
+
+
+class Entry(RatedPlayer):
+    """`index` is their place in the request's `ids`."""
+
+    index: int
+
+
+class Group(BaseModel):
+    """`rating` is the players' mean."""
+
+    players: list[Entry]
+    rating: float
+
+
+class Team(Group):
+    p_win: float
+
+
+class Balanced(BaseModel):
+    """`moves` are those who change sides."""
+
+    teams: list[Team]
+    fair: bool
+    moves: list[Entry]
+
+
+class GroupWithTeams(Group):
+    teams: list[Team]
+
+
+class Queue(BaseModel):
+    """The weakest lobby is first. Lobbies have `teams` if the request had `balance`."""
+
+    lobbies: list[Group | GroupWithTeams]
+    waiting: list[Entry]
+
+
+class Level(BaseModel):
+    """Levels count from 1. `low` and `high` suit the two ends of the rating's 80% interval."""
+
+    level: int
+    low: int
+    high: int
+    basis: Literal["rank", "bots"]
+    p_win: float | None
+    player: RatedPlayer
+
+
+class Erased(BaseModel):
+    """`erased` counts those who had anything stored. `linked` are the other ids that went with them."""
+
+    erased: int
+    linked: list[str]
+    warnings: list[str]
+
+
+class OptedIn(BaseModel):
+    opted_in: int

@@ -1,13 +1,21 @@
-"""The arguments of each question and decision."""
+"""What a request's handler is given: its context, and its checked arguments."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from sidecar.analysis.skill import ModeKind
 from sidecar.errors import SidecarError
 from sidecar.messages import MAX_NOTE, CaseState
+from sidecar.pipeline import Pipeline
+from sidecar.state import StateCache
+from sidecar.store import Store
+
+T = TypeVar("T")
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 MAX_GROUP = 64
 
@@ -16,6 +24,32 @@ Id: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_leng
 CaseId: TypeAlias = Annotated[
     str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=4, max_length=64)
 ]
+
+
+class Runner(Protocol):
+    async def run(self, work: Callable[[], T]) -> T:
+        """Does the work on the one thread that may touch the store and the state cache."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestContext:
+    """The parts of a running daemon that a handler may use."""
+
+    server: str
+    """The server that was asked, or `FLEET`."""
+    store: Store
+    state_cache: StateCache
+    worker: Runner
+    pipelines: Mapping[str, Pipeline]
+    """That of each server which this daemon follows."""
+    local_folder: Path
+    heed_erasures: Callable[[], None]
+    """Masks newly erased players in the journals that this daemon has open."""
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """That of the server that was asked. The fleet has none."""
+        return self.pipelines[self.server]
 
 
 class Arguments(BaseModel):
@@ -85,12 +119,9 @@ class Noting(Decision):
     case: CaseId | None = None
 
 
-ShapeT = TypeVar("ShapeT", bound=BaseModel)
-
-
-def checked(shape: type[ShapeT], given: Mapping[str, object]) -> ShapeT:
+def checked(model: type[ModelT], given: Mapping[str, object]) -> ModelT:
     try:
-        return shape.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         raise SidecarError(f"`{'.'.join(map(str, first['loc']))}`: {first['msg']}") from error

@@ -1,18 +1,19 @@
-"""The ratings that requests are answered from: one server's view, or the fleet's. Call them on the worker."""
+"""The requests for ratings, as one server sees them or as the fleet does."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from heapq import nsmallest
-from typing import TypeAlias, cast
+from typing import cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from sidecar.analysis.skill import ModeKind
 from sidecar.analysis.skill.rating import RATINGS, scope
-from sidecar.api.arguments import Arguments
+from sidecar.answers import PlayerRating, RatingsPage
+from sidecar.api.arguments import Arguments, RequestContext
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
-from sidecar.messages import Skill
+from sidecar.messages import FLEET, Skill
 from sidecar.pipeline import Pipeline
 from sidecar.pipeline.estimates import settled_skill
 from sidecar.state import StateCache
@@ -37,7 +38,10 @@ class RatingsRequest(Arguments):
     limit: int = Field(default=1000, ge=1, le=1000)
 
 
-Ratings: TypeAlias = Callable[[SkillRequest], list[Skill]]
+def skill(context: RequestContext, request: SkillRequest) -> list[PlayerRating]:
+    if context.server == FLEET:
+        return _as_answers(fleet_ratings(context.store, context.state_cache, request))
+    return _as_answers(server_ratings(context.pipeline, request))
 
 
 def server_ratings(pipeline: Pipeline, request: SkillRequest) -> list[Skill]:
@@ -61,18 +65,21 @@ def fleet_ratings(store: Store, state_cache: StateCache, request: SkillRequest) 
     return [settled_skill(state_cache, player, game, kind, today) for player in _people(state_cache, request)]
 
 
-def ratings_page(
-    store: Store, state_cache: StateCache, request: RatingsRequest
-) -> tuple[list[Skill], str | None]:
-    """Some ratings, and the id to go on from. Paging by id skips nobody when matches end between pages."""
-    store.refresh(state_cache)
+def ratings(context: RequestContext, request: RatingsRequest) -> RatingsPage:
+    """Pages go by id, so that nobody is skipped when matches end between them."""
+    state_cache = context.state_cache
+    context.store.refresh(state_cache)
     game, kind = _meant(state_cache, request)
     table = state_cache.tables.get((RATINGS.name, scope(game, kind)))
     later = (player for player, _ in (table.states if table else ()) if player > request.after)
     players, today = nsmallest(request.limit + 1, later), _today()
     page = players[: request.limit]
     skills = [settled_skill(state_cache, player, game, kind, today) for player in page]
-    return skills, page[-1] if len(players) > request.limit else None
+    return RatingsPage(ratings=_as_answers(skills), next=page[-1] if len(players) > request.limit else None)
+
+
+def _as_answers(skills: list[Skill]) -> list[PlayerRating]:
+    return [PlayerRating(**vars(each)) for each in skills]
 
 
 def _people(state_cache: StateCache, request: SkillRequest) -> list[str]:

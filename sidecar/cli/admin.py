@@ -53,14 +53,14 @@ def run(
 ) -> None:
     """Does what the request of the same name does. `fields` are arguments whose names a flag has taken."""
     from sidecar.api.arguments import checked
-    from sidecar.api.verbs import DECISIONS, QUESTIONS
+    from sidecar.api.registry import REQUESTS
     from sidecar.cli.reports import admin as desk_report
 
-    shape, work = (QUESTIONS | DECISIONS)[verb]
-    deciding = verb in DECISIONS
-    asked = checked(shape, given | (fields or {}) | ({"by": author()} if deciding else {}))
+    request = REQUESTS[verb]
+    deciding = request.changes_state
+    asked = checked(request.arguments, given | (fields or {}) | ({"by": author()} if deciding else {}))
     with opened(state, config, writing=deciding) as (admin, state_cache):
-        answer = work(admin, state_cache, asked)
+        answer = request.handler(admin, state_cache, asked)
     if as_json:
         desk_report.print_json(answer)
     else:

@@ -5,19 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
-from sidecar.api.ratings import server_ratings
-from sidecar.daemon.admin_verbs import register_admin_verbs
-from sidecar.daemon.fleet import fleet_link
+from sidecar.api.arguments import RequestContext
+from sidecar.api.registry import OPEN_TO_GUESTS, REQUESTS
 from sidecar.daemon.ingest import LogIngester
 from sidecar.daemon.monitoring import DaemonState, monitoring
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.outbox import StoredOutbox
-from sidecar.daemon.privacy import PrivacyVerbs
 from sidecar.daemon.scheduler import Scheduler, follow
-from sidecar.daemon.verbs import register_lobby_verb, register_rating_verbs
 from sidecar.daemon.worker import Worker
-from sidecar.mqtt import Address, MqttSession, Requests, embedded_broker
+from sidecar.messages import FLEET
+from sidecar.mqtt import Address, FleetSession, MqttSession, Requests, embedded_broker
 from sidecar.owner_token import access_folder, owner_token
 from sidecar.pipeline import AGGREGATES
 from sidecar.settings import Settings, local_folder, state_of
@@ -46,7 +44,7 @@ async def serve(
         if settings.broker:
             address = Address.of(settings)
         else:
-            broker = embedded_broker(settings.embedded_port, token, access_folder(settings))
+            broker = embedded_broker(settings.embedded_port, token, access_folder(settings), OPEN_TO_GUESTS)
             address = await stack.enter_async_context(broker)
         state_cache = store.load()
         secret = settings.feed_secret.get_secret_value().encode() if settings.feed_secret else None
@@ -58,24 +56,49 @@ async def serve(
             stack.callback(ingesters[-1].close)
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
-        privacy = PrivacyVerbs(folder, store, state_cache, ingesters, worker)
-        links = {}
-        for server, ingester in zip(servers, ingesters, strict=True):
-            requests = Requests(token, server)
-            register_rating_verbs(
-                requests, partial(server_ratings, ingester.pipeline), store, state_cache, worker
+        pipelines = {ingester.server: ingester.pipeline for ingester in ingesters}
+
+        def heed_erasures() -> None:
+            for ingester in ingesters:
+                ingester.heed_erasures()
+
+        def requests_of(server: str) -> Requests:
+            context = RequestContext(server, store, state_cache, worker, pipelines, folder, heed_erasures)
+            return dispatcher(context, token)
+
+        links = {
+            server: MqttSession(
+                address, server, StoredOutbox(store, server, worker), requests_of(server), polls=False
             )
-            register_lobby_verb(requests, ingester.pipeline, worker)
-            register_admin_verbs(requests, server, store, state_cache, worker)
-            privacy.register(requests)
-            outbox = StoredOutbox(store, server, worker)
-            links[server] = MqttSession(address, server, outbox, requests, polls=False)
+            for server in servers
+        }
+
+        def answered(name: str) -> None:
+            """A decision leaves its messages in the outbox of whichever server the case came from."""
+            if name in REQUESTS and REQUESTS[name].changes_state:
+                for link in links.values():
+                    link.wake()
+
+        fleet = FleetSession(address, store.id(), min(servers), requests_of(FLEET), answered)
         scheduler = Scheduler(ingesters, store, state_cache, settings.retention)
         watched = DaemonState(scheduler, ingesters, links, store, worker)
         await stack.enter_async_context(monitoring(settings.metrics, watched))
-        await stack.enter_async_context(
-            fleet_link(address, token, store, state_cache, worker, links).serving(stop)
-        )
+        await stack.enter_async_context(fleet.serving(stop))
         if ready:
             ready(address)
         await follow(scheduler, links, worker, stop)
+
+
+def dispatcher(context: RequestContext, token: str | None) -> Requests:
+    """Every request that the context's server, or the fleet, answers."""
+    is_fleet = context.server == FLEET
+    requests = Requests(token, context.server, context.store.id() if is_fleet else None)
+    for request in REQUESTS.values():
+        if request.fleet or not is_fleet:
+            requests.register(
+                request.name,
+                partial(request.respond, context),
+                changes_state=request.changes_state,
+                remembers=request.stores_transactions,
+            )
+    return requests

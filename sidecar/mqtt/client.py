@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import random
 import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
@@ -253,18 +252,3 @@ async def _open(connection: Connection, address: Address) -> None:
         raise BrokerUnavailableError(
             str(error).rpartition("] ")[2].lower()
         ) from error  # without "[Errno 111] "
-
-
-class Backoff:
-    """Pauses that double, with jitter so that a fleet does not return all at once."""
-
-    def __init__(self, first_s: float = 0.2, longest_s: float = 15.0) -> None:
-        self._first_s = self._next_s = first_s
-        self._longest_s = longest_s
-
-    def pause(self) -> float:
-        pause, self._next_s = self._next_s, min(2 * self._next_s, self._longest_s)
-        return random.uniform(pause / 2, pause)
-
-    def reset(self) -> None:
-        self._next_s = self._first_s

@@ -5,7 +5,7 @@ import errno
 import logging
 import math
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from sidecar.errors import SidecarError
 from sidecar.mqtt.address import LOOPBACK, Address
 from sidecar.mqtt.broker_keys import new_key
+from sidecar.mqtt.guests import GuestRules
 
 _FAREWELL_S = 1.0
 # There, the loop fails once it watches 512 sockets, among which are the console's.
@@ -21,7 +22,7 @@ MOST_CLIENTS = 300 if sys.platform == "win32" else math.inf
 
 @asynccontextmanager
 async def embedded_broker(
-    port: int, token: str | None = None, folder: Path | None = None
+    port: int, token: str | None = None, folder: Path | None = None, open_requests: Collection[str] = ()
 ) -> AsyncIterator[Address]:
     """Listens on loopback only. Port 0 picks a free one. `folder` is the daemon's access folder.
 
@@ -32,7 +33,8 @@ async def embedded_broker(
     from sidecar.mqtt.login import Login  # amqtt is slow to import, and unused beside Mosquitto
     from sidecar.mqtt.mended_amqtt import LISTENER, LoopbackBroker
 
-    broker = LoopbackBroker()
+    rules = GuestRules(open_requests)
+    broker = LoopbackBroker(rules)
     clients: dict[asyncio.StreamWriter, asyncio.Task[Any]] = {}
 
     async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -53,7 +55,7 @@ async def embedded_broker(
         raise SidecarError(_cannot_listen(port, error)) from None
     port = server.sockets[0].getsockname()[1]
     with closing(server), new_key(port, folder) as key:  # before it listens, so that no owner comes too soon
-        login = Login(key, token)
+        login = Login(key, token, rules)
         await broker.start()
         try:
             try:

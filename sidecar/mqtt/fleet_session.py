@@ -10,8 +10,9 @@ import structlog
 
 from sidecar.messages import FLEET, FleetResponse, to_publication, topic_of
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.client import Backoff, BrokerUnavailableError, Connection, connect
+from sidecar.mqtt.client import BrokerUnavailableError, Connection, connect
 from sidecar.mqtt.requests import RequestQueue, Requests
+from sidecar.retry import Backoff
 
 _WAITING_REQUESTS = 1024
 _JOIN_S = 1.0

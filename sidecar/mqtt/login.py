@@ -23,8 +23,8 @@ _CONNECT_S = 10.0
 class Login:
     """`key` is made for this run. `token` may have been chosen by a person, so guesses at it are slowed."""
 
-    def __init__(self, key: str, token: str | None) -> None:
-        self._key, self._token = key, token
+    def __init__(self, key: str, token: str | None, rules: guests.GuestRules) -> None:
+        self._key, self._token, self._rules = key, token, rules
         self._one_guess = asyncio.Lock()
 
     async def admit(
@@ -38,7 +38,7 @@ class Login:
         if is_owner and not await self._is_right(connect.password or ""):
             writer.write(ConnackPacket.build(0, NOT_AUTHORIZED).to_bytes())
             return None
-        _correct(connect, is_owner=is_owner)
+        _correct(connect, self._rules, is_owner=is_owner)
         return _Reader(connect.to_bytes(), stream), _Writer(writer)
 
     async def _is_right(self, password: str) -> bool:
@@ -55,11 +55,11 @@ def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(), secret.strip().encode(errors="replace"))
 
 
-def _correct(connect: Any, *, is_owner: bool) -> None:
+def _correct(connect: Any, rules: guests.GuestRules, *, is_owner: bool) -> None:
     connect.client_id = f"{'owner' if is_owner else 'guest'}/{connect.client_id}"
     connect.username_flag, connect.password_flag = is_owner, False
     connect.clean_session_flag = True  # nothing is kept for a client that is away
-    if connect.will_flag and not is_owner and not guests.may_publish(connect.will_topic):
+    if connect.will_flag and not is_owner and not rules.may_publish(connect.will_topic):
         connect.will_flag = connect.will_retain_flag = False
         connect.will_qos = 0
 

@@ -7,6 +7,7 @@ from typing import Any
 from aiomqtt import Topic
 from amqtt.broker import Broker
 
+from sidecar.mqtt.guests import GuestRules
 from sidecar.mqtt.plugins import InlinePlugins
 
 LISTENER = "default"
@@ -17,11 +18,12 @@ _SHARED = "$share/"
 class LoopbackBroker(Broker):  # type: ignore[misc]  # amqtt ships no types
     """It has no socket: `external_connected` takes the clients that have been logged in."""
 
-    def __init__(self) -> None:
+    def __init__(self, rules: GuestRules) -> None:
+        self.rules = rules
         self.retained: dict[str, tuple[Topic, bytes, int]] = {}
         plugins = {
             "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True},
-            "sidecar.mqtt.plugins.TopicAccess": {},
+            "sidecar.mqtt.plugins.TopicAccess": {"rules": lambda: rules},
             "sidecar.mqtt.plugins.RetainedSender": {"broker": lambda: self},
         }
         super().__init__({"listeners": {LISTENER: {"type": "external"}}, "plugins": plugins})

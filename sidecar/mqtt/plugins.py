@@ -13,21 +13,25 @@ from amqtt.plugins.manager import PluginManager
 from sidecar.mqtt import guests
 
 IN_FLIGHT = 64
-_GUEST_MAY = {
-    Action.SUBSCRIBE: guests.may_subscribe,
-    Action.RECEIVE: guests.may_read,
-    Action.PUBLISH: guests.may_publish,
-}
-
-
-def _may(session: Any, action: Action, topic: str) -> bool:
-    """`Login` has checked the owner's password."""
-    return session.username == guests.OWNER or _GUEST_MAY[action](topic)
 
 
 class TopicAccess(BaseTopicPlugin):  # type: ignore[misc]  # amqtt ships no types
+    @dataclass
+    class Config:
+        rules: Any
+
     async def topic_filtering(self, *, session: Any, topic: str, action: Action) -> bool:
-        return _may(session, action, topic)
+        return _may(self.config.rules(), session, action, topic)
+
+
+def _may(rules: guests.GuestRules, session: Any, action: Action, topic: str) -> bool:
+    """`Login` has checked the owner's password."""
+    rule = {
+        Action.SUBSCRIBE: rules.may_subscribe,
+        Action.RECEIVE: rules.may_read,
+        Action.PUBLISH: rules.may_publish,
+    }
+    return session.username == guests.OWNER or rule[action](topic)
 
 
 class InlinePlugins(PluginManager):  # type: ignore[misc]
@@ -80,7 +84,7 @@ class RetainedSender(BasePlugin):  # type: ignore[misc]
         topics = [
             name
             for name, (topic, _, _) in retained.items()
-            if topic.matches(wanted) and _may(session, Action.RECEIVE, name)
+            if topic.matches(wanted) and _may(self._broker.rules, session, Action.RECEIVE, name)
         ]
         for first in range(0, len(topics), IN_FLIGHT):
             await asyncio.gather(*map(send, topics[first : first + IN_FLIGHT]), return_exceptions=True)

@@ -11,10 +11,11 @@ import structlog
 
 from sidecar.messages import Publication, Status, to_publication, topic_of
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.client import Backoff, BrokerUnavailableError, Connection, connect
+from sidecar.mqtt.client import BrokerUnavailableError, Connection, connect
 from sidecar.mqtt.outages import BROKER, STATE, Outages
 from sidecar.mqtt.publisher import Outbox, OutboxError, Sender
 from sidecar.mqtt.requests import RequestQueue, Requests
+from sidecar.retry import Backoff
 
 _POLL_S = 1.0  # other processes write to the outbox too, and cannot wake us
 _STEADY_S = 5.0

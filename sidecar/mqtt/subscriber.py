@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from sidecar.errors import SidecarError
 from sidecar.messages import FLEET, MESSAGE_TYPES, Message, Response, topic_of
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.client import Backoff, BrokerUnavailableError, Connection, connect
-from sidecar.mqtt.guests import OPEN_VERBS
+from sidecar.mqtt.client import BrokerUnavailableError, Connection, connect
+from sidecar.retry import Backoff
 
 GUEST_ADVICE = (
     "the broker shows alerts and players only to its owner: run this as the daemon's user, with its --state"
@@ -102,12 +102,14 @@ class Subscriber:
         """The response's `data`. Raises `SidecarError` for an error, and for no answer."""
         if (connection := self._connection) is None:
             raise SidecarError(f"not connected to {self._address}")
-        if self.is_guest and verb not in OPEN_VERBS:
-            raise SidecarError(GUEST_ADVICE)
         request = {"transaction": secrets.token_hex(8), **(arguments or {})}
         self._asked[request["transaction"]] = answer = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout):
+                if self.is_guest and not await connection.is_granted(
+                    (topic_of(server, f"response/{verb}"), 1)
+                ):
+                    raise SidecarError(GUEST_ADVICE)
                 # At QoS 0, since the answer is the acknowledgement.
                 await connection.publish(topic_of(server, f"request/{verb}"), json.dumps(request))
                 response = await answer

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from sidecar.api.arguments import checked
-from sidecar.api.verbs import DECISIONS, QUESTIONS
+from sidecar.api.registry import REQUESTS
 from sidecar.events import Join
 from sidecar.ids import account_id, digest
 from sidecar.messages import Alert, Player, to_publication
@@ -70,7 +70,7 @@ def raise_alias(store, new, known, kind="alias"):
 
 
 def ask(store, verb, **given):
-    shape, work = (QUESTIONS | DECISIONS)[verb]
+    request = REQUESTS[verb]
     state_cache = store.load()
-    with store.admin(writing=verb in DECISIONS) as admin:
-        return work(admin, state_cache, checked(shape, given))
+    with store.admin(writing=request.changes_state) as admin:
+        return request.handler(admin, state_cache, checked(request.arguments, given))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic_core import to_jsonable_python
 
 from sidecar.api.arguments import checked
-from sidecar.api.verbs import QUESTIONS
+from sidecar.api.registry import REQUESTS
 from sidecar.pipeline import AGGREGATES
 from sidecar.sources.checkpoint import decode_cursor, encode_cursor
 from sidecar.store import Journal, Store
@@ -41,8 +41,8 @@ def answers(state, questions):
     with Store(state, AGGREGATES) as store:
         state_cache = store.load()
         with store.admin() as admin:
-            asked = [(*QUESTIONS[verb], given) for verb, given in questions]
-            said = [work(admin, state_cache, checked(shape, given)) for shape, work, given in asked]
+            asked = [(REQUESTS[verb], given) for verb, given in questions]
+            said = [each.handler(admin, state_cache, checked(each.arguments, given)) for each, given in asked]
     return to_jsonable_python(said)
 
 

@@ -8,6 +8,7 @@ import aiomqtt
 import pytest
 import uvloop
 
+from sidecar.api.registry import OPEN_TO_GUESTS
 from sidecar.errors import SidecarError
 from sidecar.mqtt import Address, Connected, MqttSession, Requests, Subscriber, embedded_broker
 from sidecar.mqtt.client import connect
@@ -29,7 +30,7 @@ CLOSED = (
 
 @pytest.fixture
 async def address():
-    async with asyncio.timeout(30), embedded_broker(0, TOKEN) as address:
+    async with asyncio.timeout(30), embedded_broker(0, TOKEN, None, OPEN_TO_GUESTS) as address:
         yield address
 
 

@@ -9,8 +9,9 @@ import uvloop
 from structlog.testing import capture_logs
 
 from sidecar.mqtt import Address, MqttSession, Requests
-from sidecar.mqtt.client import Backoff, BrokerUnavailableError, connect
+from sidecar.mqtt.client import BrokerUnavailableError, connect
 from sidecar.mqtt.publisher import MAX_ESTIMATES
+from sidecar.retry import Backoff
 from tests.mqtt.parts import MemoryOutbox, durable, estimate, eventually, linked, payloads, running
 from tests.support.mosquitto import Collector, Mosquitto
 

@@ -8,15 +8,13 @@ import asyncio
 import json
 import random
 import time
-from functools import partial
 from statistics import median
 
 from sidecar.analysis.skill.rating import RATINGS, Evidence, RatingState, scope
-from sidecar.api.ratings import server_ratings
-from sidecar.daemon.matchmaking_verbs import MatchmakingVerbs
+from sidecar.api.arguments import RequestContext
+from sidecar.daemon.service import dispatcher
 from sidecar.daemon.worker import Worker
 from sidecar.ids import name_id
-from sidecar.mqtt import Requests
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
@@ -65,9 +63,8 @@ async def timed(worker, verb, count, fields, dice):
     table = state_cache.table(RATINGS, scope("unknown", "ffa"))
     for player, skill in zip(ids, sorted(dice.gauss() for _ in ids), strict=True):
         table.states[player, ""] = RatingState(results=Evidence(10, 11 * skill))
-    requests = Requests()
     pipeline = Pipeline(AnalysisSettings(), state_cache, analyses=[])
-    MatchmakingVerbs(partial(server_ratings, pipeline), worker).register(requests)
+    requests = dispatcher(RequestContext("s", None, state_cache, worker, {"s": pipeline}, None, None), None)
     payload = json.dumps({"ids": ids} | fields(dice, ids)).encode()
     cpu, wall = time.process_time(), time.perf_counter()
     response = await requests.answer(verb, payload)

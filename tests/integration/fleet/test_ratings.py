@@ -4,11 +4,12 @@ import time
 
 import pytest
 
+from sidecar.api.arguments import RequestContext
 from sidecar.api.ratings import SkillRequest, fleet_ratings, server_ratings
-from sidecar.daemon.fleet import FLEET_VERBS, fleet_link
+from sidecar.daemon.service import dispatcher
 from sidecar.errors import SidecarError
 from sidecar.ids import name_id
-from sidecar.mqtt import Address
+from sidecar.messages import FLEET
 from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
@@ -70,7 +71,8 @@ def test_time_away_widens_sigma_for_a_server_and_the_fleet_alike(store, monkeypa
     assert sigmas[0] < sigmas[1] < sigmas[2] < 25 / 3
 
 
-async def test_the_verbs_that_are_declared_are_those_answered(store):
-    link = fleet_link(Address(), None, store, store.load(), None, {"one": None})
-    refusal = await link._requests.answer("forget", b"")
-    assert refusal.error.endswith(f"are: {', '.join(sorted(FLEET_VERBS))}")
+async def test_the_fleet_does_not_answer_what_needs_one_daemon(store):
+    requests = dispatcher(RequestContext(FLEET, store, store.load(), None, {}, None, None), None)
+    known = (await requests.answer("forget", b"")).error.partition("are: ")[2].split(", ")
+    assert {"skill", "balance", "alerts", "confirm"} <= set(known)
+    assert not {"lobby", "forget", "opt-in"} & set(known)

@@ -1,13 +1,14 @@
 """The topics and requests as an AsyncAPI 3 document, from the daemon's side."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
-from sidecar.daemon.catalogue import TOPICS, VERBS, RequestSpec, Topic, TopicDelivery
-from sidecar.daemon.fleet import FLEET_VERBS
+from sidecar import messages
+from sidecar.api.registry import REQUESTS, Request
 from sidecar.messages import FLEET, FleetResponse, Response, topic_of
 
 Json: TypeAlias = dict[str, Any]
@@ -25,6 +26,88 @@ _ABOUT = (
 _TRANSACTION = "Comes back in the response. Every subscriber sees every response, so use it to find yours."
 _TOKEN = "The owner's token, which `sidecar token` prints. Only verbs that change state look at it."
 _STORE = "The `store` in a server's `health`. With it, only that store's daemons answer."
+
+
+@dataclass(frozen=True, slots=True)
+class TopicDelivery:
+    """One way in which a topic is published."""
+
+    name: str
+    summary: str
+    qos: int = 0
+    retain: bool = False
+    deletes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    address: str
+    payload: type[BaseModel]
+    deliveries: tuple[TopicDelivery, ...]
+
+
+def _topic(
+    subtopic: str, payload: type[BaseModel], *deliveries: TopicDelivery, server: str = "{server}"
+) -> Topic:
+    return Topic(topic_of(server, subtopic), payload, deliveries)
+
+
+_PERIODIC = "Each period if changed, and at match end."
+
+TOPICS = {
+    "status": _topic(
+        "status",
+        messages.Status,
+        TopicDelivery("sendStatus", "On connecting and leaving; also the will.", qos=1, retain=True),
+    ),
+    "health": _topic(
+        "health",
+        messages.Health,
+        TopicDelivery(
+            "sendHealth", "On connecting, and on change at most once a second.", qos=1, retain=True
+        ),
+    ),
+    "identity": _topic("identity/{id}", messages.Identity, TopicDelivery("sendIdentity", _PERIODIC)),
+    "teams": _topic("teams", messages.Teams, TopicDelivery("sendTeams", _PERIODIC)),
+    "skill": _topic(
+        "skill/{id}",
+        messages.Skill,
+        TopicDelivery(
+            "sendSkillEstimate", "Each period if changed, and after an old log is read.", retain=True
+        ),
+        TopicDelivery(
+            "sendSettledSkill", "At match end, and after a merge or a reconnection.", qos=1, retain=True
+        ),
+        TopicDelivery("sendPassingSkill", "Of a player who cannot be known again."),
+        TopicDelivery(
+            "deleteSkill",
+            "The player expired, was erased or was merged, or the match did not count.",
+            qos=1,
+            retain=True,
+            deletes=True,
+        ),
+    ),
+    "alerts": _topic(
+        "alerts/{kind}",
+        messages.Alert,
+        TopicDelivery("sendAlert", "When a case opens or changes. It may arrive twice.", qos=1),
+    ),
+    "match": _topic(
+        "match",
+        messages.MatchSummary,
+        TopicDelivery("sendMatch", "At match end. It may arrive twice.", qos=1),
+        TopicDelivery("sendKnownMatch", "At the end of a match that was already learned."),
+    ),
+    "responses": _topic(
+        "response/{verb}", messages.Response, TopicDelivery("sendResponse", "After each request.", qos=1)
+    ),
+    "fleetResponses": _topic(
+        "response/{verb}",
+        messages.FleetResponse,
+        TopicDelivery("sendFleetResponse", "After each request, by one daemon of each store.", qos=1),
+        server=FLEET,
+    ),
+}
 
 
 class _Schemas(GenerateJsonSchema):
@@ -58,7 +141,8 @@ class _Document:
             sent = self._deletion() if delivery.deletes else payload
             self.operations[delivery.name] = _operation("send", name, sent, delivery)
 
-    def add_verb(self, verb: str, about: RequestSpec, *, fleet: bool) -> None:
+    def add_request(self, about: Request, *, fleet: bool) -> None:
+        verb = about.name
         name = ("Fleet" if fleet else "") + verb.title().replace("-", "")
         server = FLEET if fleet else "{server}"
         asked = self._message(_request(name, about, fleet=fleet), "validation")
@@ -103,10 +187,11 @@ def document() -> Json:
     built = _Document()
     for name, topic in TOPICS.items():
         built.add_topic(name, topic)
-    for verb, about in VERBS.items():
-        built.add_verb(verb, about, fleet=False)
-    for verb in FLEET_VERBS:
-        built.add_verb(verb, VERBS[verb], fleet=True)
+    for request in REQUESTS.values():
+        built.add_request(request, fleet=False)
+    for request in REQUESTS.values():
+        if request.fleet:
+            built.add_request(request, fleet=True)
     return {
         "asyncapi": "3.0.0",
         "info": {
@@ -134,8 +219,8 @@ def document() -> Json:
     }
 
 
-def _request(name: str, about: RequestSpec, *, fleet: bool) -> type[BaseModel]:
-    """The bus takes these fields off before a verb sees its arguments."""
+def _request(name: str, about: Request, *, fleet: bool) -> type[BaseModel]:
+    """The dispatcher takes these fields off before a handler sees its arguments."""
     envelope: Json = {
         "transaction": (str | int | None, Field(None, description=_TRANSACTION)),
         "token": (str, Field(description=_TOKEN)) if about.changes_state else (str | None, None),
@@ -145,7 +230,7 @@ def _request(name: str, about: RequestSpec, *, fleet: bool) -> type[BaseModel]:
     return create_model(f"{name}Request", __base__=about.arguments, __doc__=about.summary, **envelope)
 
 
-def _response(name: str, verb: str, about: RequestSpec, *, fleet: bool) -> type[BaseModel]:
+def _response(name: str, verb: str, about: Request, *, fleet: bool) -> type[BaseModel]:
     fields: Json = {"verb": (Literal[verb], ...), "data": (about.answer | None, ...)}
     return create_model(
         f"{name}Response",

@@ -1,0 +1,122 @@
+"""The table of requests.
+
+The daemon's sessions, the fleet, the embedded broker's rules for guests, the command line and the AsyncAPI
+document all read it. To add a request, write its handler and add one line to `_TABLE`.
+"""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property, partial
+from inspect import iscoroutinefunction
+from typing import Any, ClassVar, get_type_hints
+
+from pydantic import BaseModel
+
+from sidecar.api import decisions, live, matchmaking, privacy, questions, ratings
+from sidecar.api.arguments import RequestContext, checked
+from sidecar.messages import FLEET
+
+
+@dataclass(frozen=True)
+class Request:
+    """Its handler is `(context, arguments) -> answer`, whose annotations name the two models.
+
+    A plain function runs on the worker, where it may use the store and the state cache. A coroutine runs on
+    the event loop, and goes to `context.worker` for those. Either raises `SidecarError` to refuse.
+    """
+
+    name: str
+    handler: Callable[..., Any]
+    summary: str
+    _: KW_ONLY
+    changes_state: bool = False
+    """It needs the owner's token, and acts once for each `transaction`."""
+    guests: bool = False
+    """Any client of the embedded broker may send it and read its answers."""
+    fleet: bool = True
+    """Any daemon of the store can answer it, so it may also be sent to `_fleet`."""
+
+    stores_transactions: ClassVar[bool] = False
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.handler).values()
+        return next(each for each in hints if isinstance(each, type) and issubclass(each, BaseModel))
+
+    @cached_property
+    def answer(self) -> Any:
+        return get_type_hints(self.handler)["return"]
+
+    async def respond(self, context: RequestContext, given: dict[str, Any]) -> Any:
+        transaction = given.pop("transaction", None)
+        asked = checked(self.arguments, given)
+        if iscoroutinefunction(self.handler):
+            return await self.handler(context, asked)
+        return await context.worker.run(lambda: self._call(context, asked, transaction))
+
+    def _call(self, context: RequestContext, asked: Any, transaction: object) -> Any:
+        return self.handler(context, asked)
+
+
+@dataclass(frozen=True)
+class AdminQuery(Request):
+    """Its handler is `(admin, state_cache, arguments) -> answer`, so the command line can call it too."""
+
+    per_server: bool = False
+    """The handler is also told the `server` that was asked."""
+
+    def _call(self, context: RequestContext, asked: Any, transaction: object) -> Any:
+        scope = {"server": context.server} if self.per_server and context.server != FLEET else {}
+        context.store.refresh(context.state_cache)
+        with context.store.admin() as admin:
+            return self.handler(admin, context.state_cache, asked, **scope)
+
+
+@dataclass(frozen=True)
+class AdminDecision(Request):
+    """Its handler is like an `AdminQuery`'s, but may write, and returns what it added to the audit trail."""
+
+    changes_state: bool = True
+    stores_transactions: ClassVar[bool] = True
+
+    def _call(self, context: RequestContext, asked: Any, transaction: object) -> Any:
+        store, key = context.store, f"{context.server}/{self.name}/{transaction!r}"
+        store.refresh(context.state_cache)
+        with store.admin(writing=True) as admin:
+            act = partial(self.handler, admin, context.state_cache, asked)
+            done = act() if transaction is None else decisions.once(admin, key, asked, act)
+        store.refresh(context.state_cache)
+        return done
+
+
+_TABLE = (
+    Request("skill", ratings.skill, "One rating for each id, in order.", guests=True),
+    Request("ratings", ratings.ratings, "Everyone's rating, a page at a time.", guests=True),
+    Request("balance", matchmaking.balance, "Two fair teams, or the fewest moves to fair ones.", guests=True),
+    Request("lobbies", matchmaking.lobbies, "A queue split into full lobbies of like skill.", guests=True),
+    Request("difficulty", matchmaking.difficulty, "The bot level that suits a player.", guests=True),
+    Request("lobby", live.lobby, "The match under way.", fleet=False),
+    AdminQuery("players", questions.players, "Search and sort the known players."),
+    AdminQuery("player", questions.player, "One player's names, ratings, history, habits, alerts and notes."),
+    AdminQuery(
+        "alerts",
+        questions.alerts,
+        "The inbox: the latest revision of each case, the last changed first.",
+        per_server=True,
+    ),
+    AdminQuery("audit", questions.audit, "Decisions and notes, newest first."),
+    AdminDecision("watch", decisions.watch, "Put players on the watchlist."),
+    AdminDecision("unwatch", decisions.unwatch, "Take players off the watchlist."),
+    AdminDecision("confirm", decisions.confirm, "Confirm a case."),
+    AdminDecision("dismiss", decisions.dismiss, "Dismiss a case."),
+    AdminDecision("undo", decisions.undo, "Take back the decision on a case."),
+    AdminDecision("allow", decisions.allow, "Let players go easy on each other. Give `ids` or `case`."),
+    AdminDecision("disallow", decisions.disallow, "End an `allow`. Give `ids` or `case`."),
+    AdminDecision("note", decisions.note, "Keep a `note` on a `player` or a `case`."),
+    # These two are not the fleet's, because only the process that ran one remembers its transaction.
+    Request("forget", privacy.forget, "Erase players.", changes_state=True, fleet=False),
+    Request("opt-in", privacy.opt_in, "End players' opt-out.", changes_state=True, fleet=False),
+)
+
+REQUESTS = {request.name: request for request in _TABLE}
+OPEN_TO_GUESTS = frozenset(request.name for request in _TABLE if request.guests)
