@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import pairwise
@@ -32,6 +32,8 @@ class FeatureExtractor(ABC):
     needs: ClassVar[Collection[type[Event]]] = ()
     """It hears nothing until the match has had one of these, so it costs nothing on a log that has none.
     If there are none, it listens from the start."""
+    uses: ClassVar[Sequence[type["FeatureExtractor"]]] = ()
+    """Extractors that hear each event before this one, and that its constructor is given after `periods`."""
 
     def __init__(self, periods: int) -> None:
         self.periods = periods
@@ -52,8 +54,24 @@ class FeatureExtractor(ABC):
         return part
 
     @cached_property
-    def _sliding(self) -> dict[str, SlidingCounts[Any]]:
+    def _sliding(self) -> dict[str, SlidingCounts[Any, Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, SlidingCounts)}
+
+
+def build_extractors(
+    kinds: Iterable[type[FeatureExtractor]], periods: int
+) -> dict[type[FeatureExtractor], FeatureExtractor]:
+    """One of each kind and of each that they use, in the order in which they must hear an event."""
+    built: dict[type[FeatureExtractor], FeatureExtractor] = {}
+
+    def build(kind: type[FeatureExtractor]) -> FeatureExtractor:
+        if kind not in built:
+            built[kind] = kind(periods, *map(build, kind.uses))
+        return built[kind]
+
+    for kind in kinds:
+        build(kind)
+    return built
 
 
 _GAPS = ("0", "1", "2", "4", "8", "16", "32", "64")
@@ -71,7 +89,7 @@ class Tally(FeatureExtractor):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._counts = SlidingCounts[int](periods)
+        self._counts = SlidingCounts[int, str](periods)
 
     def counts(self, session_index: int) -> Mapping[str, float]:
         """What never happened is left out."""
@@ -96,7 +114,7 @@ class Gauge(Tally):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._sums = SlidingCounts[int](periods)
+        self._sums = SlidingCounts[int, str](periods)
 
     def describe(self, session_index: int) -> dict[str, float]:
         """A statistic that has nothing to be a mean of is left out."""

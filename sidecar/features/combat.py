@@ -8,9 +8,9 @@ from math import inf, log2
 
 from sidecar.events import Event, Fight, Hurt, Kill
 from sidecar.features.base import Listener, Party, Tally, gaps
+from sidecar.features.engagements import Engagements
 from sidecar.match.session import PlayerSession
 
-ENGAGEMENT_S = 4.0
 TIMED_GROUPS = frozenset({"blow_gap", "return_to_fight", "follow_up"})
 """These mean nothing on a log with no clock."""
 
@@ -49,8 +49,11 @@ def _blow(weapon: str, means: str, location: str, damage: float | None) -> tuple
 class Combat(Tally):
     """A blow is a hit or a kill of another player. The group `rate` counts what is best read per minute."""
 
-    def __init__(self, periods: int) -> None:
+    uses = (Engagements,)
+
+    def __init__(self, periods: int, engagements: Engagements) -> None:
         super().__init__(periods)
+        self._engagements = engagements
         self._fighters: defaultdict[int, _Fighter] = defaultdict(_Fighter)
 
     def listeners(self) -> Mapping[type[Event], Listener]:
@@ -96,11 +99,16 @@ class Combat(Tally):
         if fighter.target is not None:
             pause = now - fighter.struck_at
             dealt[_blow_gap(pause)] += 1.0
-            same_fight = fighter.target == victim.index and pause < ENGAGEMENT_S
+            same_fight = (
+                fighter.target == victim.index
+                and self._engagements.newest[attacker.index, victim.index].hits > 1
+            )
             dealt[_FOLLOW_UPS[event.weapon == fighter.weapon][same_fight]] += 1.0
         if fighter.died_at is not None:
             dealt[_return_to_fight(now - fighter.died_at)] += 1.0
-        if opponent.target == attacker.index and now - opponent.struck_at < ENGAGEMENT_S:
+        if opponent.target == attacker.index and self._engagements.is_under_way(
+            (victim.index, attacker.index), now
+        ):
             dealt["rate:blows_returned"] += 1.0
             suffered["rate:blows_answered"] += 1.0
         fighter.struck_at, fighter.weapon, fighter.target = now, event.weapon, victim.index

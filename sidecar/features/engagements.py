@@ -1,179 +1,169 @@
-"""When each kill and each aimed attack happened, and on which teams the log had everyone just then."""
+"""Groups hits into engagements. This is the only definition of a fight, and every analysis reads it."""
 
-from array import array
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from functools import lru_cache
-from math import inf
+from itertools import islice
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from sidecar.events import SPECTATOR, Event, Fight, Hurt, Kill
 from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
 
 Pair: TypeAlias = tuple[int, int]
-"""The index of the attacker's stay, then the victim's."""
+"""The index of the attacker's session, then the victim's."""
+Hit: TypeAlias = tuple[float, int, int]
+"""A time, and the indexes of the attacker's session and the victim's."""
 
 ENGAGEMENT_GAP_S = 3.0
-LATEST_KEPT = 400
-
-
-class Fights(FeatureExtractor):
-    """Hits come in bursts, so it counts the bursts. Harm from oneself or the world is left out."""
-
-    def __init__(self, periods: int) -> None:
-        super().__init__(periods)
-        self.engagements: defaultdict[Pair, int] = defaultdict(int)
-        """Runs of hits on one victim. A pause or the victim's death ends a run."""
-        self.openings: defaultdict[Pair, int] = defaultdict(int)
-        """Engagements that were not return fire, so a fight counts once, for whoever struck first."""
-        self.opened_at = array("d")
-        """The time of every opening, in order: how busy the lobby was when."""
-        self._log: list[Pair] = []
-        """The engagements of the window, and at least the `LATEST_KEPT` last, oldest first."""
-        self._period_starts = deque([0], maxlen=periods)
-        self._last_hit: dict[Pair, float] = {}
-
-    def listeners(self) -> Mapping[type[Event], Listener]:
-        return {Hurt: self._hurt, Kill: self._hurt}
-
-    def roll(self, now: float) -> None:
-        starts = self._period_starts
-        starts.append(len(self._log))
-        if (spent := starts[0] - LATEST_KEPT) > LATEST_KEPT:
-            del self._log[:spent]
-            self._period_starts = deque((start - spent for start in starts), maxlen=starts.maxlen)
-
-    def recent_engagements(self) -> Mapping[Pair, int]:
-        """Those of the period under way and the ones before it, `periods` in all."""
-        return Counter(self._log[self._period_starts[0] :])
-
-    def latest(self, count: int) -> list[Pair]:
-        """The last engagements, oldest first. There are never more than `LATEST_KEPT`."""
-        return self._log[-min(count, LATEST_KEPT) :] if count else []
-
-    def _hurt(self, event: Event, attacker: Party, victim: PlayerSession, now: float) -> None:
-        if attacker is None or attacker is victim:
-            return
-        pair, last_hit = (attacker.index, victim.index), self._last_hit
-        if now - last_hit.pop(pair, -inf) > ENGAGEMENT_GAP_S:
-            self.engagements[pair] += 1
-            self._log.append(pair)
-            if now - last_hit.get((victim.index, attacker.index), -inf) > ENGAGEMENT_GAP_S:
-                self.openings[pair] += 1
-                self.opened_at.append(now)
-        if type(event) is not Kill:
-            last_hit[pair] = now
-
-
-MAX_BLOWS = 20_000
+"""A longer pause ends an engagement."""
 SETTLING_S = 10.0
-"""After a change of team, shots are still in flight and people have yet to notice."""
+"""For this long after a change of team, shots are still in flight and people have yet to notice."""
+MAX_ROWS = 20_000
+MAX_LATEST = 400
 
 _BLASTS = (
     "splash", "nade", "frag", "explo", "bomb", "c4", "mine", "claymore", "inferno", "molotov", "flash",
     "smoke", "decoy", "artillery", "airstrike", "barrel", "destructible", "mirv", "detpack",
 )  # fmt: skip
-"""Parts of the names of weapons and means that hurt whoever is near. `frag` covers telefrags too."""
 
 
-Blow: TypeAlias = tuple[float, int, int]
-"""When, and the indexes of the attacker's stay and the victim's."""
+class Engagement(Struct, gc=False):
+    """A run of hits by one player on another, which a pause or the victim's death ends."""
+
+    attacker: int
+    victim: int
+    start: float
+    end: float
+    opening: bool
+    """It was not return fire, so counting openings counts each fight once, for whoever struck first."""
+    deliberate: bool
+    """It was an opening with an aimed weapon, between players who were both settled in a team."""
+    hits: int = 1
+    fatal: bool = False
 
 
-class HitLog(FeatureExtractor):
-    """It covers the whole match, and has no window."""
+class Engagements(FeatureExtractor):
+    """The match's table of engagements. Harm from oneself or from the world is left out.
+
+    The counts by pair are exact and have a window. The table holds the last `MAX_ROWS` of the match.
+    """
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self.kills: list[Blow] = []
-        self.attacks: list[Blow] = []
-        """Fights begun with aimed fire, between players who were settled in a team."""
+        self.rows: deque[Engagement] = deque(maxlen=MAX_ROWS)
+        """In order of their start. One that is under way still changes."""
+        self.newest: dict[Pair, Engagement] = {}
+        """Each pair's last engagement. An extractor that `uses` this one finds the present hit in it."""
         self.teams: defaultdict[int, list[tuple[float, str]]] = defaultdict(list)
-        """For each stay, every team and when it was first seen in it."""
-        self._noted: dict[PlayerSession, str | None] = {}
-        self._last_hit: dict[Pair, float] = {}
+        """For each session, every team that it was in and when it was first seen there."""
+        self.mates: set[Pair] = set()
+        """Sessions that shared a team at any time, both ways round. A swap of sides joins no opponents."""
+        self._counts = SlidingCounts[str, Pair](periods)
+        self._last_team: dict[PlayerSession, str | None] = {}
+
+    @property
+    def engagements(self) -> Mapping[Pair, float]:
+        return self._counts.of("engagements")
+
+    @property
+    def openings(self) -> Mapping[Pair, float]:
+        return self._counts.of("openings")
+
+    @property
+    def opened_at(self) -> list[float]:
+        """The time of every opening, in order, which shows how busy the lobby was when."""
+        return [row.start for row in self.rows if row.opening]
+
+    @property
+    def clashes(self) -> list[Hit]:
+        """The first hit of every engagement, in order."""
+        return [(row.start, row.attacker, row.victim) for row in self.rows]
+
+    @property
+    def attacks(self) -> list[Hit]:
+        """The first hit of every deliberate engagement, in order."""
+        return [(row.start, row.attacker, row.victim) for row in self.rows if row.deliberate]
+
+    @property
+    def kills(self) -> list[Hit]:
+        return sorted((row.end, row.attacker, row.victim) for row in self.rows if row.fatal)
+
+    def latest(self, count: float) -> list[Pair]:
+        """The last engagements, oldest first. There are never more than `MAX_LATEST`."""
+        rows = islice(reversed(self.rows), min(int(count), MAX_LATEST))
+        return [(row.attacker, row.victim) for row in rows][::-1]
+
+    def recent_engagements(self) -> Mapping[Pair, float]:
+        return self.part(in_window=True).engagements
+
+    def is_under_way(self, pair: Pair, now: float) -> bool:
+        row = self.newest.get(pair)
+        return row is not None and not row.fatal and now - row.end <= ENGAGEMENT_GAP_S
 
     def listeners(self) -> Mapping[type[Event], Listener]:
-        return {Hurt: self._fight, Kill: self._fight}
+        return {Hurt: self._on_hit, Kill: self._on_hit}
 
-    def _fight(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_hit(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
         if attacker is None or attacker is victim:
             return
-        by, of, fatal = attacker.index, victim.index, type(event) is Kill
-        pair = (by, of) if by < of else (of, by)
-        begins = now - self._last_hit.pop(pair, -inf) > ENGAGEMENT_GAP_S
-        if not fatal:
-            self._last_hit[pair] = now
-        if not (begins or fatal) or len(self.kills) + len(self.attacks) >= MAX_BLOWS:
+        pair, fatal = (attacker.index, victim.index), type(event) is Kill
+        if self.is_under_way(pair, now):
+            row = self.newest[pair]
+            row.end, row.hits, row.fatal = now, row.hits + 1, fatal
+            if fatal:
+                self._note_teams(attacker, victim, now)
             return
-        noted = self._noted
-        if attacker not in noted or victim not in noted:
-            noted.setdefault(attacker)
-            noted.setdefault(victim)
-        for session, team in noted.items():  # everyone, since at half-time the bystanders change sides too
+        self._note_teams(attacker, victim, now)
+        opening = not self.is_under_way((victim.index, attacker.index), now)
+        deliberate = (
+            opening
+            and self._is_settled(attacker, now)
+            and self._is_settled(victim, now)
+            and _is_aimed(event.weapon, event.means)
+        )
+        row = self.newest[pair] = Engagement(*pair, now, now, opening, deliberate, fatal=fatal)
+        self.rows.append(row)
+        self._counts["engagements"][pair] += 1
+        if opening:
+            self._counts["openings"][pair] += 1
+
+    def _note_teams(self, attacker: PlayerSession, victim: PlayerSession, now: float) -> None:
+        """Looks at everyone who has fought, because at half-time the bystanders change sides too."""
+        last_team = self._last_team
+        last_team.setdefault(attacker)
+        last_team.setdefault(victim)
+        for session, team in last_team.items():
             if session.team != team:
                 self._note_team(session, now)
-        if (
-            begins
-            and attacker.team
-            and self._settled(attacker, now)
-            and self._settled(victim, now)
-            and _is_aimed(event.weapon, event.means)
-        ):
-            self.attacks.append((now, by, of))
-        if fatal:
-            self.kills.append((now, by, of))
 
     def _note_team(self, session: PlayerSession, now: float) -> None:
-        self._noted[session] = session.team
-        if session.team and session.team != SPECTATOR:
-            worn = self.teams[session.index]
-            if not worn or worn[-1][1] != session.team:
-                worn.append((now, session.team))
+        team = self._last_team[session] = session.team
+        if not team or team == SPECTATOR:
+            return
+        history = self.teams[session.index]
+        if not history or history[-1][1] != team:
+            history.append((now, team))
+        for other in self._last_team:
+            if other.team == team:
+                self.mates |= {(session.index, other.index), (other.index, session.index)}
 
-    def _settled(self, session: PlayerSession, now: float) -> bool:
+    def _is_settled(self, session: PlayerSession, now: float) -> bool:
         if not session.team or session.team == SPECTATOR:
             return False
-        worn = self.teams[session.index]
-        return len(worn) == 1 or now - worn[-1][0] > SETTLING_S
+        history = self.teams[session.index]
+        return len(history) == 1 or now - history[-1][0] > SETTLING_S
 
 
 @lru_cache(maxsize=1024)
-def _is_aimed(weapon: str | None, means: str | None) -> bool:
+def _is_aimed(weapon: str, means: str) -> bool:
     how = f"{weapon} {means}".lower()
     return not any(part in how for part in _BLASTS)
 
 
-MAX_CLASHES = 8192
-SAME_CLASH_S = 3.0
-
-
-Clash: TypeAlias = tuple[float, int, int]
-"""When, and the indexes of the attacker's stay and the victim's."""
-
-
-class Encounters:
-    def __init__(self) -> None:
-        self.clashes: deque[Clash] = deque(maxlen=MAX_CLASHES)
-        """In order of time. A run of hits is noted once every few seconds."""
-        self.mates: set[tuple[int, int]] = set()
-        """Stays that shared a team at any time, both ways round. A swap of ends leaves opponents out."""
-        self._noted: dict[int, Clash] = {}
-        self._teams: dict[PlayerSession, str | None] = {}
-
-    def note(self, attacker: PlayerSession, victim: PlayerSession, now: float) -> None:
-        last = self._noted.get(attacker.index)
-        if last is None or last[2] != victim.index or now - last[0] > SAME_CLASH_S:
-            clash = self._noted[attacker.index] = now, attacker.index, victim.index
-            self.clashes.append(clash)
-        if attacker.team is not None and self._teams.get(attacker) != attacker.team:
-            self._note_team(attacker)
-        if victim.team is not None and self._teams.get(victim) != victim.team:
-            self._note_team(victim)
-
-    def _note_team(self, session: PlayerSession) -> None:
-        self._teams[session] = session.team
-        for other in self._teams:
-            if other.team == session.team:
-                self.mates |= {(session.index, other.index), (other.index, session.index)}
+Fights = HitLog = Engagements
+Blow: TypeAlias = Hit
+Clash: TypeAlias = Hit

@@ -239,7 +239,7 @@ class _Hands:
 class Inputs(FeatureExtractor):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._sums = SlidingCounts[int](periods)
+        self._sums = SlidingCounts[int, str](periods)
         self._hands: dict[int, _Hands] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:

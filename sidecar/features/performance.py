@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from math import inf
 
 from msgspec import Struct
 
@@ -22,10 +21,10 @@ from sidecar.events import (
     TeamScore,
 )
 from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.engagements import Engagements
 from sidecar.features.window import MAX_NAMES, SlidingCounts
 from sidecar.match.session import PlayerSession
 
-ENGAGEMENT_GAP_S = 3.0
 MAX_ITEMS = 64
 _FULL_HEALTH = 100.0
 _USUAL_DAMAGE = 30.0
@@ -46,13 +45,15 @@ class Harm(Struct, gc=False):
 class Performance(FeatureExtractor):
     """`first_fight` and `team_scores` are no counts, so they are always those of the whole match."""
 
-    def __init__(self, periods: int) -> None:
+    uses = (Engagements,)
+
+    def __init__(self, periods: int, engagements: Engagements) -> None:
         super().__init__(periods)
+        self._engagements = engagements
         self.first_fight: float | None = None
-        self._harm = SlidingCounts[tuple[int, int, bool]](periods)
-        self._feats, self._healing = SlidingCounts[int](periods), SlidingCounts[int](periods)
-        self._shots, self._shots_hit = SlidingCounts[int](periods), SlidingCounts[int](periods)
-        self._last_hit: dict[tuple[int, int, bool], float] = {}
+        self._harm = SlidingCounts[tuple[int, int, bool], str](periods)
+        self._feats, self._healing = SlidingCounts[int, str](periods), SlidingCounts[int, str](periods)
+        self._shots, self._shots_hit = SlidingCounts[int, str](periods), SlidingCounts[int, str](periods)
         self._scores: dict[str, float] = {}
         self._captures: dict[str, float] = {}
         self._items: defaultdict[int, set[str]] = defaultdict(set)
@@ -113,8 +114,7 @@ class Performance(FeatureExtractor):
         if self.first_fight is None:
             self.first_fight = now
         allied = attacker.team is not None and attacker.team == victim.team
-        pair = attacker.index, victim.index, allied
-        harm = self._harm[pair]
+        harm = self._harm[attacker.index, victim.index, allied]
         harm["kills"] += fatal
         if fatal and event.damage is None:
             # Where hits are logged too, this one has been counted.
@@ -124,9 +124,8 @@ class Performance(FeatureExtractor):
         harm["damage"] += damage / _FULL_HEALTH if damage < _FULL_HEALTH else 1.0
         if event.location in _HEAD if event.location else event.means == "headshot":
             harm["head_hits"] += 1
-        if now - self._last_hit.get(pair, -inf) > ENGAGEMENT_GAP_S:
+        if self._engagements.newest[attacker.index, victim.index].hits == 1:
             harm["engagements"] += 1
-        self._last_hit[pair] = now
 
     def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
         feats, items = self._feats[actor.index], self._items[actor.index]
@@ -159,7 +158,7 @@ class Performance(FeatureExtractor):
             self._scores[event.team] = event.score
 
 
-def _by_weapon(counts: SlidingCounts[int]) -> dict[tuple[int, str], float]:
+def _by_weapon(counts: SlidingCounts[int, str]) -> dict[tuple[int, str], float]:
     return defaultdict(
         float, {(index, weapon): n for index, own in counts.totals.items() for weapon, n in own.items()}
     )

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
 from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.engagements import Encounters
+from sidecar.features.engagements import Engagements
 from sidecar.match.session import PlayerSession
 
 SIGHTING_GAP_S = 2.0
@@ -81,11 +81,14 @@ class _Watchers(dict[int, _Watcher]):
 class Sightings(FeatureExtractor):
     """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
 
-    def __init__(self, periods: int) -> None:
+    needs = (Move, Sight)
+    uses = (Engagements,)
+
+    def __init__(self, periods: int, engagements: Engagements) -> None:
         super().__init__(periods)
         self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)
         """In order of their start. One that is under way still changes."""
-        self.encounters = Encounters()
+        self.encounters = engagements
         """What stands in for sight in a log that has none."""
         self._sessions: dict[int, PlayerSession] = {}
         self._watchers = _Watchers()
@@ -131,10 +134,8 @@ class Sightings(FeatureExtractor):
             watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
 
     def _fight(self, event: Event, attacker: Party, victim: PlayerSession, now: float) -> None:
-        if attacker is not None and attacker is not victim:
-            self.encounters.note(attacker, victim, now)
-            if self.latest:
-                self._hit(attacker, victim, now)
+        if self.latest and attacker is not None and attacker is not victim:
+            self._hit(attacker, victim, now)
         if self.latest and type(event) is Kill:
             self._died(victim, now)
 

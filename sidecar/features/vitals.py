@@ -65,7 +65,7 @@ class Vitals(FeatureExtractor):
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._counts = SlidingCounts[int](periods)
+        self._counts = SlidingCounts[int, str](periods)
         self._bodies: defaultdict[int, _Body] = defaultdict(_Body)
         self._logged: set[type[Event]] = set()
         self.inferred = False

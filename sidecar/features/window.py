@@ -1,18 +1,19 @@
 """The sliding window: counts that can be read for a whole session, or for its last few minutes alone."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from itertools import chain, repeat
 from typing import TypeVar
 
 Owner = TypeVar("Owner", bound=Hashable)
+Name = TypeVar("Name", bound=Hashable)
 
 MAX_NAMES = 20_000
 """The most counts that one owner keeps. Names come from the log, which can invent them without end."""
 _ROUNDING_NOISE = 1e-9
 
 
-class SlidingCounts(dict[Owner, defaultdict[str, float]]):
+class SlidingCounts(dict[Owner, defaultdict[Name, float]]):
     """Named counts for each owner, usually a session's index. To count, write `counts[owner][name] += 1`.
 
     Time passes in periods, and the window is the last `periods` of them, including the one under way.
@@ -27,22 +28,22 @@ class SlidingCounts(dict[Owner, defaultdict[str, float]]):
     __slots__ = ("_notes", "_period", "_periods", "totals")
 
     def __init__(self, periods: int) -> None:
-        self.totals: dict[Owner, defaultdict[str, float]] = {}
+        self.totals: dict[Owner, defaultdict[Name, float]] = {}
         self._periods, self._period = periods, 0
         # A note needs no names, because a dict keeps its order and new names come last.
-        self._notes: dict[Owner, deque[tuple[int, tuple[float, ...]]]] = {}
+        self._notes: dict[Owner, list[tuple[int, tuple[float, ...]]]] = {}
 
-    def __missing__(self, owner: Owner) -> defaultdict[str, float]:
+    def __missing__(self, owner: Owner) -> defaultdict[Name, float]:
         totals = self.totals.get(owner)
         if totals is None:
             totals = self.totals[owner] = defaultdict(float)
-            self._notes[owner] = deque()
+            self._notes[owner] = []
         while len(totals) > MAX_NAMES:
             totals.popitem()
         notes = self._notes[owner]
         notes.append((self._period, tuple(totals.values())))
         while notes[0][0] <= self._period - self._periods:
-            notes.popleft()
+            del notes[0]
         self[owner] = totals
         return totals
 
@@ -51,13 +52,13 @@ class SlidingCounts(dict[Owner, defaultdict[str, float]]):
         self._period += 1
         self.clear()
 
-    def of(self, owner: Owner) -> Mapping[str, float]:
+    def of(self, owner: Owner) -> Mapping[Name, float]:
         """An owner's counts. What never happened is left out."""
         return self.totals.get(owner, {})
 
-    def part(self, *, in_window: bool) -> "SlidingCounts[Owner]":
+    def part(self, *, in_window: bool) -> "SlidingCounts[Owner, Name]":
         """A copy for reading, which holds only what was counted in the window, or only what came before."""
-        part = SlidingCounts[Owner](self._periods)
+        part = SlidingCounts[Owner, Name](self._periods)
         oldest = self._period - self._periods + 1
         for owner, totals in self.totals.items():
             note = next((note for period, note in self._notes[owner] if period >= oldest), None)

@@ -10,6 +10,7 @@ from sidecar import answers
 from sidecar.analysis.protocol import Analysis, AnalysisResult, Finding, MatchSnapshot, Observer
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import MatchStart
+from sidecar.features.base import build_extractors
 from sidecar.fingerprints import Cut, Fingerprint, Origin
 from sidecar.ids import digest
 from sidecar.match.accounts import Resolver, other_names
@@ -80,8 +81,8 @@ class MatchRunner:
         self._began = context.wall_clock() if context.live else 0.0
         self._first_live_play: float | None = None
         self.next_tick = clock.now + self._period
-        kinds = dict.fromkeys(kind for analysis in context.analyses for kind in analysis.extractors)
-        self._extractors = {kind: kind(self._periods) for kind in kinds}
+        kinds = (kind for analysis in context.analyses for kind in analysis.extractors)
+        self._extractors = build_extractors(kinds, self._periods)
         self._observers = [
             extractor for extractor in self._extractors.values() if isinstance(extractor, Observer)
         ]

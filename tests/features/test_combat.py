@@ -3,11 +3,11 @@ from hypothesis import strategies as st
 
 from sidecar.events import Hurt, Kill
 from sidecar.features.combat import Combat
-from tests.support.counting import fed, group
+from tests.support.counting import fed, group, made
 
 
 def test_a_blow_counts_for_the_attacker_and_a_wound_for_the_victim():
-    combat = fed(Combat(3), [Hurt(1, 1, 0, "m14_reflex", "", "head", 64), Kill(2, 1, 0, "m14")])
+    combat = fed(made(Combat, 3), [Hurt(1, 1, 0, "m14_reflex", "", "head", 64), Kill(2, 1, 0, "m14")])
     assert group(combat.counts(0), "weapon") == {"m14_reflex": 1, "m14": 1}
     assert group(combat.counts(0), "weapon_part") == {"m14": 2, "reflex": 1}
     assert group(combat.counts(0), "damage") == {"64": 1}
@@ -16,7 +16,7 @@ def test_a_blow_counts_for_the_attacker_and_a_wound_for_the_victim():
 
 
 def test_self_harm_and_the_world_are_not_blows():
-    combat = fed(Combat(3), [Kill(1, 0, 0, "rocket"), Kill(2, 0, None, "lava"), Hurt(3, 0, None)])
+    combat = fed(made(Combat, 3), [Kill(1, 0, 0, "rocket"), Kill(2, 0, None, "lava"), Hurt(3, 0, None)])
     assert group(combat.counts(0), "rate") == {"suicides": 1, "fatal_accidents": 1, "accidents": 1}
     assert group(combat.counts(0), "death") == {"rocket": 1, "lava": 1}
     assert not group(combat.counts(0), "weapon")
@@ -24,7 +24,7 @@ def test_self_harm_and_the_world_are_not_blows():
 
 def test_rhythm_of_a_fight():
     combat = fed(
-        Combat(3), [Hurt(1, 1, 0, "a"), Kill(2, 0, 1, "b"), Kill(12, 1, 0, "c"), Hurt(13, 2, 0, "c")]
+        made(Combat, 3), [Hurt(1, 1, 0, "a"), Kill(2, 0, 1, "b"), Kill(12, 1, 0, "c"), Hurt(13, 2, 0, "c")]
     )
     assert combat.counts(1)["rate:blows_returned"] == 1
     assert combat.counts(0)["rate:revenges"] == 1
@@ -33,14 +33,14 @@ def test_rhythm_of_a_fight():
 
 
 def test_what_the_log_lacks_is_left_out():
-    combat = fed(Combat(3), [Kill(1, 1, 0)])
+    combat = fed(made(Combat, 3), [Kill(1, 1, 0)])
     assert {name.partition(":")[0] for name in combat.counts(0)} == {"rate", "means"}
     assert combat.counts(3) == {}
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=12), st.integers(1, 4))
 def test_the_window_holds_the_last_periods(kills_by_period, periods):
-    combat = Combat(periods)
+    combat = made(Combat, periods)
     for t, kills in enumerate(kills_by_period):
         combat.roll(t)
         fed(combat, [Kill(t, 1, 0)] * kills)

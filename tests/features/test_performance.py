@@ -1,6 +1,7 @@
 from sidecar.events import FlagCapture, FlagReturned, Hurt, Join, Kill, Pickup
 from sidecar.features.performance import MAX_ITEMS, Harm, Performance
 from sidecar.match.session import PlayerSession
+from tests.support.counting import made, tell
 
 ADA, BO, CY = (
     PlayerSession(n, Join(0, n, "", team=team), 0) for n, team in enumerate(["red", "blue", "red"])
@@ -8,9 +9,9 @@ ADA, BO, CY = (
 
 
 def told(*happenings):
-    extractor = Performance(periods=3)
+    extractor = made(Performance, 3)
     for event, actor, victim in happenings:
-        extractor.listeners()[type(event)](event, actor, victim, event.t)
+        tell(extractor, event, actor, victim)
     return extractor
 
 

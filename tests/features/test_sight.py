@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sidecar.events import Fight, Fire, Hurt, Join, Kill, Move, Sight
 from sidecar.features.sight import BUSY_S, STALE_S, Sightings
 from sidecar.match.session import PlayerSession
+from tests.support.counting import made
 
 PLACES = [(0, 0, 0), (500, 0, 0), (400, 300, 0), (900, 20, 0)]
 
@@ -13,7 +14,7 @@ def sightings_of(*events, yaw=0.0, pitch=0.0, moves_until=20):
     """Everyone stands still. Player 0 faces player 1, behind whom is player 3."""
     sessions = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(4)]
     moves = [Move(n / 2, s, PLACES[s], yaw, pitch) for n in range(2 * moves_until + 1) for s in range(4)]
-    extractor = Sightings(3)
+    extractor = made(Sightings, 3)
     for event in sorted([*moves, *events], key=lambda event: event.t):
         if isinstance(event, Fight):
             parties = sessions[event.attacker], sessions[event.victim]

@@ -1,7 +1,7 @@
 from sidecar.events import Assist, ClassChange, Fire, Heal, Hurt, Kill, Purchase, ShotHit
 from sidecar.features.performance import Performance
 from sidecar.features.tactics import Tactics
-from tests.support.counting import fed, group
+from tests.support.counting import fed, group, made
 
 
 def test_each_round_has_its_own_order_of_purchases():
@@ -32,8 +32,8 @@ def test_range_needs_both_positions():
 def test_a_fatal_headshot_counts_once_whether_or_not_hits_are_logged():
     kill = Kill(1, 1, 0, means="headshot")
     for events in ([kill], [Hurt(1, 1, 0, location="head", damage=100), kill]):
-        assert fed(Performance(3), events).harm[0, 1, False].head_hits == 1
+        assert fed(made(Performance, 3), events).harm[0, 1, False].head_hits == 1
 
 
 def test_healing_is_in_full_healths():
-    assert fed(Performance(3), [Heal(1, 0, 50), Heal(2, 0, 100)]).healing == {0: 1.5}
+    assert fed(made(Performance, 3), [Heal(1, 0, 50), Heal(2, 0, 100)]).healing == {0: 1.5}

@@ -1,9 +1,24 @@
-"""Feeds events to one family of features, with the slot as the stay's index."""
+"""Feeds events to one extractor, with the slot as the session's index."""
 
 from sidecar.events import Fight, Join
+from sidecar.features.base import build_extractors
 from sidecar.match.session import PlayerSession
 
 STAYS = [PlayerSession(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
+
+
+def made(kind, periods=3):
+    """An extractor that carries those that it uses, so that `tell` can feed them too."""
+    *used, extractor = build_extractors([kind], periods).values()
+    extractor.used = used
+    return extractor
+
+
+def tell(extractor, event, actor, victim=None):
+    for each in getattr(extractor, "used", ()):
+        if listener := each.listeners().get(type(event)):
+            listener(event, actor, victim, event.t)
+    extractor.listeners()[type(event)](event, actor, victim, event.t)
 
 
 def fed(extractor, events):
@@ -12,7 +27,7 @@ def fed(extractor, events):
             parties = None if event.attacker is None else STAYS[event.attacker], STAYS[event.victim]
         else:
             parties = STAYS[event.slot], None
-        extractor.listeners()[type(event)](event, *parties, event.t)
+        tell(extractor, event, *parties)
     return extractor
 
 
