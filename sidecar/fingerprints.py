@@ -45,6 +45,11 @@ class Fingerprint(Struct, frozen=True):
     vague: bool
     cut: Cut | None = None
 
+    @property
+    def is_cached(self) -> bool:
+        """Whether the key alone does not settle this match, so that the state cache needs its fingerprint."""
+        return self.commonplace or self.cut is not None
+
     def may_share_log(self, other: "Fingerprint") -> bool:
         """Two servers may have the same duel, but hardly the same two matches running."""
         same_past = bool(self.previous) and self.previous == other.previous
@@ -53,6 +58,12 @@ class Fingerprint(Struct, frozen=True):
     def is_placed_as(self, other: "Fingerprint") -> bool:
         """Whether a cut match stands where another does that opens the same."""
         return not self.vague or (self.previous == other.previous and self.may_share_log(other))
+
+    def is_part_of(self, other: "Fingerprint") -> bool:
+        """Whether this is a cut match that adds nothing to another, which has its mark."""
+        if self.cut is None or not self.is_placed_as(other):
+            return False
+        return other.events > self.events or (self.cut.torn and other.events == self.events)
 
     def is_outgrown_by(self, other: "Fingerprint", *, ended: bool) -> bool:
         """Whether this is a cut match, of which another that has its mark is a better copy."""

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from msgspec import Struct
 
 from sidecar.fingerprints import Fingerprint
-from sidecar.messages import Alert
+from sidecar.messages import Alert, Publication, Skill, topic_of
 
 RowT = TypeVar("RowT", bound=Struct)
 StateT = TypeVar("StateT", bound=Struct)
@@ -122,3 +122,51 @@ class Fitted:
     data: bytes
     taught_by: Collection[str] = ()
     inherits: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Boundary:
+    """A point between matches. A pipeline made from `resume` and fed the later events carries on the same.
+
+    `position` counts the events before it, since the start of the log.
+    """
+
+    position: int
+    resume: bytes
+
+
+@dataclass(slots=True)
+class Step:
+    """One tick or one end of a match. The knowledge must take it in before the pipeline goes on."""
+
+    publications: list[Publication] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+    record: MatchRecord | None = None
+    boundary: Boundary | None = None
+    repeat: bool = False
+    """The match had been learned before, and taught nothing this time."""
+    review: MatchRecord | None = None
+    """A repeat that has a banned or watched player, whose rows the store takes if they had expired."""
+    relearned: bool = False
+    """A repeat did give the store such rows."""
+    withdrawn: list[str] = field(default_factory=list)
+    """The keys of matches that were learned cut short, and of which this log has more. It comes alone."""
+    cases_before: dict[str, Case | None] = field(default_factory=dict)
+    """If the record is cut short, each case that its match has revised, as it was before."""
+    restated: dict[str, list[Publication]] = field(default_factory=dict)
+    """By server, the retained ratings as they stand without the withdrawn matches. They are not sent."""
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether a store has anything to do with it."""
+        changes = self.record or self.cases or self.review or self.withdrawn
+        return bool(changes) or any(each.durable for each in self.publications)
+
+
+def clearing(topic: str) -> Publication:
+    """Returns the empty message that makes a broker drop what it retains on a topic."""
+    return Publication(topic, "", retain=True, durable=True)
+
+
+def skill_clearing(server: str, player: str) -> Publication:
+    return clearing(topic_of(server, f"{Skill.channel}/{player}"))

@@ -4,14 +4,15 @@ import re
 from array import array
 from bisect import bisect_left, insort
 from collections import UserDict, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
 from sidecar.fingerprints import Fingerprints
 from sidecar.ids import digest
-from sidecar.records import Aggregate, Case, Key, MatchRecord, StateT
+from sidecar.records import Aggregate, Case, Key, MatchHeader, MatchRecord, StateT
 
 T = TypeVar("T")
 
@@ -190,5 +191,35 @@ class StateCache:
             table.put(row.key, row.aggregate.fold(table.states.get(row.key), row.data, record.header))
 
 
+class WithdrawnMatch(NamedTuple):
+    header: MatchHeader
+    rated: Sequence[str]
+    """Those of its players whose rating is retained for its server."""
+
+
+@dataclass(slots=True)
+class Conflicts:
+    """What the store holds that bears on a step, and that the step's state cache had not yet seen."""
+
+    erased: Set[str] = frozenset()
+    """The tombstones of the players who were erased."""
+    decided: Set[str] = frozenset()
+    """The cases on which an admin gave a verdict."""
+    merged: Set[str] = frozenset()
+    """If an admin decided anything, every account that now counts as another."""
+    cases: Mapping[str, Case] = field(default_factory=dict)
+    """Another daemon's revisions of the step's cases."""
+    played_elsewhere: Set[str] = frozenset()
+    """The players whom the step rates, and who have also finished a match on another server."""
+    withdrawn: Sequence[WithdrawnMatch] = ()
+    """The cut matches that this commit has unlearned."""
+    states: StateCache = field(default_factory=StateCache)
+    """The states of the players in the last two fields, with the step's own match folded in."""
+
+    def __bool__(self) -> bool:
+        return bool(self.erased or self.decided or self.cases or self.played_elsewhere or self.withdrawn)
+
+
 def tombstone(player: str) -> str:
+    """Returns the hash by which an erasure is remembered without naming the player."""
     return digest("tombstone", player)

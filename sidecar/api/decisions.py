@@ -12,7 +12,7 @@ from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, CaseState, to
 from sidecar.pipeline.alerts import PAIR_KINDS
 from sidecar.state import StateCache, Watch
 from sidecar.store.admin import VERDICTS, AdminRepository
-from sidecar.store.merges import accounts_of
+from sidecar.store.decisions import accounts_of
 
 _TRAIL_READ = 100
 

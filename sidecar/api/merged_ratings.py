@@ -7,7 +7,7 @@ from sidecar.analysis.skill.rating import RATINGS
 from sidecar.messages import Publication, Skill, to_publication, topic_of
 from sidecar.pipeline.estimates import settled_skill
 from sidecar.store.admin import AdminRepository
-from sidecar.store.merges import accounts_of
+from sidecar.store.decisions import accounts_of
 
 
 def restate_ratings(admin: AdminRepository, accounts: Collection[str]) -> None:

@@ -9,8 +9,8 @@ from pydantic import Field
 from sidecar.answers import Erased, OptedIn
 from sidecar.api.arguments import Arguments, RequestContext
 from sidecar.errors import SidecarError
-from sidecar.privacy.journals import scrub_journals, warnings
-from sidecar.store.erasure import StillWatched
+from sidecar.privacy.erasure import StillWatched, end_opt_out, forget_players
+from sidecar.privacy.masking import scrub_journals, warnings
 
 
 class Players(Arguments):
@@ -26,7 +26,9 @@ class ForgetRequest(Players):
 def forget(context: RequestContext, asked: ForgetRequest) -> Erased:
     store = context.store
     try:
-        erasure = store.forget(asked.ids, even_watched=asked.even_watched, opt_out=asked.opt_out, by=asked.by)
+        erasure = forget_players(
+            store, asked.ids, even_watched=asked.even_watched, opt_out=asked.opt_out, by=asked.by
+        )
     except StillWatched as error:
         raise SidecarError(f"{error}: set `even_watched` to erase that entry too") from error
     store.refresh(context.state_cache)
@@ -40,4 +42,4 @@ def forget(context: RequestContext, asked: ForgetRequest) -> Erased:
 
 
 def opt_in(context: RequestContext, asked: Players) -> OptedIn:
-    return OptedIn(opted_in=context.store.opt_in(asked.ids))
+    return OptedIn(opted_in=end_opt_out(context.store, asked.ids))

@@ -16,7 +16,7 @@ from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert, AuditEntry, Player
 from sidecar.state import StateCache
 from sidecar.store.admin import AdminRepository
-from sidecar.store.merges import accounts_of
+from sidecar.store.decisions import accounts_of
 
 LATEST_SHOWN = 100
 _BY_RATING = ("rating", "place")

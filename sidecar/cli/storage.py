@@ -22,10 +22,11 @@ def export(player: str, state: str | None, config: Path | None) -> None:
     import json
 
     from sidecar.errors import SidecarError
+    from sidecar.privacy.export import export_player
     from sidecar.store import Store
 
     with Store(existing_state(settings_from(config, state=state)), []) as store:
-        document = store.export(player)
+        document = export_player(store, player)
     if len(document["accounts"]) == 1 and not any(
         value for name, value in document.items() if name not in ("format", "player", "accounts")
     ):
@@ -59,10 +60,10 @@ def forget(
     from sidecar.ids import player_id
     from sidecar.match.aggregates import ACCOUNTS
     from sidecar.pipeline import AGGREGATES
-    from sidecar.privacy.journals import scrub_journals, warnings
+    from sidecar.privacy.erasure import StillWatched, end_opt_out, forget_players
+    from sidecar.privacy.masking import scrub_journals, warnings
     from sidecar.settings import local_folder
     from sidecar.store import Store
-    from sidecar.store.erasure import StillWatched
 
     if opt_in and (opt_out or even_watched):
         raise SidecarError("--opt-in erases nothing, so it goes with neither --opt-out nor --even-watched")
@@ -70,10 +71,10 @@ def forget(
     players = {player_id(given) for given in ids}
     with Store(existing_state(settings), AGGREGATES) as store:
         if opt_in:
-            click.echo(f"Ended the opt-out of {store.opt_in(players)} of {len(players)} players.")
+            click.echo(f"Ended the opt-out of {end_opt_out(store, players)} of {len(players)} players.")
             return
         try:
-            erasure = store.forget(players, even_watched=even_watched, opt_out=opt_out, by=author())
+            erasure = forget_players(store, players, even_watched=even_watched, opt_out=opt_out, by=author())
         except StillWatched as error:
             raise SidecarError(f"{error}: add --even-watched to erase that entry too") from error
         left = warnings(erasure, scrub_journals(store, local_folder(settings)))
@@ -101,8 +102,8 @@ def backup(file: Path, state: str | None, config: Path | None) -> None:
 
     A daemon may be running. An earlier backup of the same name is replaced.
     """
+    from sidecar.backup import back_up
     from sidecar.console.text import printable
-    from sidecar.store.backup import back_up
 
     source = existing_state(settings_from(config, state=state))
     matches = back_up(source, file)
@@ -120,9 +121,9 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     Stop every daemon of this store first. At its next start, each learns the matches since the backup
     that its log still holds.
     """
+    from sidecar.backup import restore_backup
     from sidecar.console.text import printable
     from sidecar.settings import state_of
-    from sidecar.store.backup import restore_backup
 
     target = state_of(settings_from(config, state=state))
     done = restore_backup(file, target, replace=replace)
@@ -150,9 +151,9 @@ def move(state: str | None, to: str, config: Path | None) -> None:
     Stop the daemon first. Started with the database as its state, it carries on where it was. The folder is
     left as it is. Give the database's password in PGPASSWORD or ~/.pgpass.
     """
+    from sidecar.backup import move_store
     from sidecar.console.text import printable
     from sidecar.settings import DatabaseUrl, database_mistake, local_folder
-    from sidecar.store.backup import move_store
 
     if mistake := database_mistake(to):
         raise SidecarError(f"--to on the command line is not valid: {mistake}")

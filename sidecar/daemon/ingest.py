@@ -19,7 +19,8 @@ from sidecar.ids import digest
 from sidecar.messages import Health, MatchSummary, Publication
 from sidecar.parsers import Reader
 from sidecar.pipeline import Pipeline, Step
-from sidecar.privacy.journals import MaskingJournal
+from sidecar.privacy.masking import MaskingJournal, note_scrubbed
+from sidecar.reconcile import reconcile
 from sidecar.replay.refitting import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import STDIN, Batch, open_source
@@ -219,7 +220,7 @@ class LogIngester:
         self._news.estimates = list(filter(is_clean, self._news.estimates))
         # The erasure cleared their topics, but one of these ratings may have gone out after that.
         rated = [player for player in self.pipeline.provisional_ratings() if tombstone(player) in erased]
-        self._store.note_scrubbed(self.server, self._state_cache, rated)
+        note_scrubbed(self._store, self.server, self._state_cache, rated)
         for player in rated:
             self.pipeline.drop_rating(player)
         self._unheeded, self._news.outbox = None, True
@@ -400,7 +401,8 @@ class LogIngester:
     def _commit(self, step: Step, *, send: bool) -> bool:
         """False if the step is given up. The store's own troubles are waited out, however long they last."""
         try:
-            if self._store.commit(step, server=self.server, send=send) and step.record:
+            result = self._store.commit(step, server=self.server, send=send, reconcile=reconcile)
+            if result.stored and step.record:
                 self.counts.matches_stored += 1
         except SidecarError:
             raise

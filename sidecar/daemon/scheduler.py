@@ -16,6 +16,7 @@ from sidecar.errors import SidecarError
 from sidecar.messages import Health
 from sidecar.mqtt import MqttSession
 from sidecar.mqtt.outages import Outages
+from sidecar.privacy.retention import expire_players
 from sidecar.settings import RetentionSettings
 from sidecar.state import StateCache
 from sidecar.store import Store, StoreUnavailable
@@ -168,7 +169,7 @@ class Scheduler:
         """One batch, so that the logs get their turn before the next."""
         pause = EXPIRY_S
         try:
-            if count := self._store.expire(self._retention, time.time()):
+            if count := expire_players(self._store, self._retention, time.time()):
                 structlog.get_logger().info("removed players past the retention period", accounts=count)
                 pause, self._refresh_due = REFRESH_S, 0.0
         except StoreUnavailable:  # it passes, and whoever it holds up says so

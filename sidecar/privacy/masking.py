@@ -1,15 +1,28 @@
 """Masks the names and accounts of chosen players in a stretch of events, and changes nothing else."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TypeAlias
 
-from msgspec.structs import replace
+from msgspec import structs
+from sqlalchemy import func, select
 
-from sidecar.events import Event, Join, Quit, Rename, TeamChange
+from sidecar.events import Event, Join, MatchStart, Quit, Rename, TeamChange
 from sidecar.ids import account_id, is_masked, mask, name_id
 from sidecar.match.aggregates import ACCOUNTS, SHARED_ACCOUNTS
 from sidecar.match.slots import Seats, is_same_person, masked
+from sidecar.parsers import Reader
+from sidecar.pipeline import Boundary
+from sidecar.pipeline.pipeline import seats_in, with_seats
+from sidecar.privacy.erasure import Erasure
+from sidecar.records import skill_clearing
 from sidecar.state import StateCache, tombstone
+from sidecar.store import Journal, Store, outbox
+from sidecar.store.database import upsert
+from sidecar.store.journal import JournalInUse, journalled_servers
+from sidecar.store.schema import scrubs, tombstones
 
 Hides: TypeAlias = Callable[[str, str | None], bool]
 """Whether to mask the player with this name and account."""
@@ -44,7 +57,7 @@ def mask_events(
                 if isinstance(event, Join):
                     everything[at] = masked(event)
                 elif isinstance(event, Rename):
-                    everything[at] = replace(event, name=mask(event.name))
+                    everything[at] = structs.replace(event, name=mask(event.name))
     return [join for join in everything[: len(seated)] if isinstance(join, Join)], everything[len(seated) :]
 
 
@@ -76,3 +89,158 @@ def _tenures(events: Sequence[Event]) -> list[dict[int, Join]]:
                 tenures.append(current[slot])
             current[slot][at] = seats.holder(slot)
     return tenures
+
+
+def scrub(journal: Journal, state_cache: StateCache) -> list[Join]:
+    """Masks everyone erased in all that the journal holds. Returns the seats after its last event."""
+    hides, kept = erased_in(state_cache), journal.recover()
+    seats, events = mask_events(seats_in(kept.resume), kept.events, hides)
+    seated = seated_after(seats, events)
+    resume = kept.resume and with_seats(kept.resume, seats)
+    reader = kept.reader and masked_reader(kept.reader, seated, hides)
+    journal.overwrite(replace(kept, events=events, resume=resume, reader=reader))
+    return seated
+
+
+def masked_reader(state: bytes, seated: Sequence[Join], hides: Hides) -> bytes:
+    """A reader also remembers people who are still connecting, or who were there on the last map."""
+    slots = {join.slot for join in seated if is_masked(join.name) or is_masked(join.account)}
+    reader = Reader(state)
+    reader.mask(lambda slot, name, account: slot in slots or hides(name, account))
+    return reader.state()
+
+
+class MaskingJournal:
+    """While nobody has been erased, it passes everything on as it is."""
+
+    def __init__(self, journal: Journal, state_cache: StateCache) -> None:
+        self._journal, self._state_cache = journal, state_cache
+        self._heeded: dict[str, float] = {}
+        self._seated: list[Join] = []
+        """As the journal has them, after its last event."""
+        self._match_began = 0.0
+        """Unix time, or 0 if the match was not seen to begin."""
+        self._overdue = False
+
+    def catch_up(self) -> set[str] | None:
+        """Masks whoever was erased since the last call, and returns their tombstones.
+
+        None if there was no erasure. One that is repeated may give an empty set.
+        """
+        tombstones = self._state_cache.tombstones
+        is_news = bool(tombstones) and tombstones is not self._heeded
+        if not (is_news or self._overdue):
+            return None
+        self._seated = scrub(self._journal, self._state_cache)
+        fresh = {digest for digest, _ in tombstones.items() - self._heeded.items()}
+        self._heeded, self._overdue = tombstones, False
+        return fresh if is_news else None
+
+    def append(
+        self,
+        events: list[Event],
+        *,
+        source: str,
+        cursor: bytes,
+        reader: bytes,
+        in_backlog: bool,
+        live: bool,
+    ) -> None:
+        began = self._match_began
+        if any(type(event) is MatchStart for event in events):
+            began = time.time() if live else 0.0
+        seated: Sequence[Join] = self._seated
+        if self._heeded:
+            # The batch may begin in the match before.
+            hides = erased_in(self._state_cache, min(began, self._match_began))
+            before, events = mask_events(seated, events, hides)
+            self._overdue |= before != seated  # a later name or a late GUID gave them away
+            seated = seated_after(before, events)
+            reader = masked_reader(reader, seated, hides)
+        self._journal.append(events, source=source, cursor=cursor, reader=reader, in_backlog=in_backlog)
+        self._seated, self._match_began = list(seated), began
+
+    def trim(self, boundary: Boundary) -> None:
+        if self._heeded:
+            seats, _ = mask_events(seats_in(boundary.resume), [], erased_in(self._state_cache))
+            boundary = replace(boundary, resume=with_seats(boundary.resume, seats))
+        self._journal.trim(boundary)
+
+
+DAEMON_WAIT_S = 10.0
+_SERVERS_NAMED = 10
+_LAST_ERASURE = select(func.max(tombstones.c.stamp))
+
+
+def scrub_journals(
+    store: Store, state: Path, *, skip: Collection[str] = (), wait_s: float = DAEMON_WAIT_S
+) -> list[str]:
+    """Does a stopped server's journal in this folder, and waits for daemons, anywhere, to do their own.
+
+    Returns the servers that are not yet done.
+    """
+    waiting = [server for server in journalled_servers(state) if server not in skip]
+    here = {*waiting, *skip}
+    state_cache, deadline = store.load() if waiting else StateCache(), time.monotonic() + wait_s
+    while True:
+        waiting = [server for server in waiting if not _scrubbed(store, state, server, state_cache)]
+        left = waiting + [server for server in unscrubbed_anywhere(store) if server not in here]
+        if not left or time.monotonic() >= deadline:
+            return left
+        time.sleep(0.1)
+
+
+def _scrubbed(store: Store, state: Path, server: str, state_cache: StateCache) -> bool:
+    try:
+        with Journal(state, server) as journal:
+            scrub(journal, state_cache)
+    except JournalInUse:  # which took half a second to find out
+        return is_scrubbed(store, server)
+    return True
+
+
+def note_scrubbed(store: Store, server: str, state_cache: StateCache, rated: Iterable[str]) -> None:
+    """Records that a server's journal masks all whom the state cache knows to be erased.
+
+    `rated` are erased players whose rating the server had sent, and whose topics are cleared again.
+    """
+    with store.database.writing() as connection:
+        upsert(connection, scrubs, [(server, store.seen_by(state_cache))])
+        outbox.enqueue(connection, server, [skill_clearing(server, each) for each in rated])
+
+
+def is_scrubbed(store: Store, server: str) -> bool:
+    """Whether the server's daemon has masked in its journal everyone who was erased so far."""
+    with store.database.reading() as connection:
+        done = connection.scalar(select(scrubs.c.stamp).where(scrubs.c.server == server))
+        return bool((done or 0) >= (connection.scalar(_LAST_ERASURE) or 0))
+
+
+def unscrubbed_anywhere(store: Store) -> list[str]:
+    """Returns the servers of a fleet whose journals, on any machine, may still name someone erased."""
+    behind = select(scrubs.c.server).where(scrubs.c.stamp < _LAST_ERASURE.scalar_subquery())
+    return (
+        store.database.ask(lambda connection: sorted(connection.scalars(behind))) if store.is_remote else []
+    )
+
+
+def warnings(erasure: Erasure, unscrubbed: Sequence[str]) -> list[str]:
+    """What the admin has yet to do, or to wait for."""
+    left = [
+        f"The model {name} had learned from them and is withdrawn. The shipped model serves until a"
+        " refit without them beats it, or you run `sidecar train skill` again."
+        for name in erasure.withdrawn
+    ]
+    if unscrubbed:
+        more = len(unscrubbed) - _SERVERS_NAMED
+        servers = ", ".join(unscrubbed[:_SERVERS_NAMED]) + (f" and {more} more" if more > 0 else "")
+        left.append(
+            f"The daemon for {servers} has not yet masked them in its journal. A running daemon does so as"
+            " soon as it can, and a stopped one when it next starts."
+        )
+    if not erasure.overwritten:
+        left.append(
+            "PostgreSQL keeps the deleted bytes in its files and its write-ahead log until it reuses the"
+            " space, and in its archives and backups until you delete those."
+        )
+    return left

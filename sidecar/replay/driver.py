@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sidecar.events import Event
 from sidecar.pipeline import Pipeline, Step
+from sidecar.reconcile import reconcile
 from sidecar.replay.reading import Reading, TornLine, read_events
 from sidecar.replay.refitting import refit_after
 
@@ -43,7 +44,9 @@ def drive_events(
             if store is None:
                 context.state_cache.learn(step.record, step.cases)
             elif step.is_lasting:
-                stored = store.commit(step, server=context.server, send=False)
+                stored, step.relearned = store.commit(
+                    step, server=context.server, send=False, reconcile=reconcile
+                )
                 if not stored and step.record and step.record.fingerprint:
                     step = Step(boundary=step.boundary, repeat=True, relearned=step.relearned)
                 store.refresh(context.state_cache)

@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_
 from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Publication
 from sidecar.records import Aggregate, Case, MatchHeader, RowT
 from sidecar.state import StateCache, Watch
-from sidecar.store import cases, decisions, merges, outbox, schema, snapshot
+from sidecar.store import cases, decisions, outbox, schema, snapshot
 from sidecar.store.aggregates import Aggregates
-from sidecar.store.bulk import upsert
-from sidecar.store.database import note_removal, take_stamps
+from sidecar.store.cases import unpack_alert
+from sidecar.store.database import take_removal_stamp, take_stamps, upsert
 from sidecar.store.schema import allowances, audit, join_mentions, matches, rows, transactions, watches
 
 TRANSACTIONS_KEPT_S = 7 * 86_400
@@ -52,7 +52,7 @@ class AdminRepository:
         if players:
             query = query.where(_mentions(table, players))
         for alert, header in self._connection.execute(query.order_by(table.c.stamp.desc(), table.c.id)).all():
-            yield _timed(Alert.model_validate(decode(alert)), header)
+            yield _timed(unpack_alert(alert), header)
 
     def revise(self, alert: Alert) -> None:
         cases.save(self._connection, [Case(alert)], self._stamp())
@@ -65,7 +65,7 @@ class AdminRepository:
         return sorted(self._connection.scalars(select(schema.servers.c.name)))
 
     def merged(self) -> dict[str, str]:
-        return merges.merged(self._connection)
+        return decisions.merged_accounts(self._connection)
 
     def link(self, case: str, player: str, other: str) -> None:
         upsert(self._connection, schema.merges, [(case, self._stamp(), player, other)])
@@ -74,9 +74,7 @@ class AdminRepository:
         self._connection.execute(delete(schema.merges).where(schema.merges.c.case_id == case))
 
     def refold(self, players: Collection[str]) -> None:
-        stamp = self._stamp()
-        note_removal(self._connection, stamp)
-        self._aggregates.rebuild(self._connection, players, stamp)
+        self._aggregates.rebuild(self._connection, players, take_removal_stamp(self._connection))
 
     def watches(self) -> dict[str, Watch]:
         """By the account that was named."""
@@ -163,7 +161,7 @@ class AdminRepository:
         if not (ids := {entry.case for entry in entries if entry.case}):
             return entries
         found = self._connection.scalars(select(schema.cases.c.alert).where(schema.cases.c.id.in_(ids)))
-        alerts = {alert.case: alert for alert in map(Alert.model_validate, map(decode, found))}
+        alerts = {alert.case: alert for alert in map(unpack_alert, found)}
         joins = self._merges([case for case, alert in alerts.items() if alert.kind in SAME_PERSON_KINDS])
         for entry in entries:
             if alert := alerts.get(entry.case or ""):

@@ -4,24 +4,13 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-import msgspec
 from msgspec.msgpack import Decoder
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from sidecar.records import Aggregate, Key, MatchHeader, MatchRecord, Row
-from sidecar.store import merges
-from sidecar.store.bulk import upsert
-from sidecar.store.schema import matches, rows, states
-
-
-def _plain(value: object) -> float:
-    """NumPy's float64 passes for a float everywhere but in msgspec."""
-    if isinstance(value, float):
-        return float(value)
-    raise NotImplementedError(f"a {type(value).__name__} cannot be stored")
-
-
-pack = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+from sidecar.store import decisions
+from sidecar.store.database import upsert
+from sidecar.store.schema import about, matches, pack, rows, states
 
 _Place = tuple[str, str, str, str]
 """Player, other, ledger and scope."""
@@ -36,10 +25,6 @@ _STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.
 
 def own_key(record: MatchRecord, row: Row) -> Key:
     return row.aggregate.rekeyed(row.key, record.played_as) or row.key
-
-
-def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
-    return table.c.player.in_(players) | table.c.other.in_(players)
 
 
 class Aggregates:
@@ -113,8 +98,8 @@ class Aggregates:
 
     def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
         """Folds these players' states afresh, in the order in which the matches were learned."""
-        merged = merges.merged(connection)
-        players = merges.accounts_of(merged, players)
+        merged = decisions.merged_accounts(connection)
+        players = decisions.accounts_of(merged, players)
         history = (
             select(rows.c.ledger, rows.c.scope, rows.c.player, rows.c.other, rows.c.data, matches.c.header)
             .join(matches, matches.c.stamp == rows.c.stamp)

@@ -7,9 +7,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from sidecar.messages import Alert
 from sidecar.records import Case
-from sidecar.store.aggregates import pack
-from sidecar.store.bulk import upsert
-from sidecar.store.schema import cases, join_mentions
+from sidecar.store.database import upsert
+from sidecar.store.schema import cases, join_mentions, pack
 
 # A case only moves forward: to a later revision, or from provisional to settled.
 _FORWARD = (
@@ -23,6 +22,14 @@ _SINCE = (
 )
 
 
+def pack_alert(alert: Alert) -> bytes:
+    return pack(alert.model_dump(by_alias=True))
+
+
+def unpack_alert(data: bytes) -> Alert:
+    return Alert.model_validate(decode(data))
+
+
 def save(connection: Connection, revised: Sequence[Case], stamp: int) -> None:
     values = [
         (
@@ -31,7 +38,7 @@ def save(connection: Connection, revised: Sequence[Case], stamp: int) -> None:
             case.alert.revision,
             case.provisional_in,
             join_mentions(case.alert.mentions()),
-            pack(case.alert.model_dump(by_alias=True)),
+            pack_alert(case.alert),
         )
         for case in revised
     ]
@@ -40,4 +47,4 @@ def save(connection: Connection, revised: Sequence[Case], stamp: int) -> None:
 
 def since(connection: Connection, seen: int) -> list[Case]:
     found = connection.execute(_SINCE, {"seen": seen})
-    return [Case(Alert.model_validate(decode(alert)), provisional_in) for alert, provisional_in in found]
+    return [Case(unpack_alert(alert), provisional_in) for alert, provisional_in in found]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from msgspec import Raw
@@ -14,11 +14,9 @@ from msgspec.msgpack import decode
 
 from sidecar.errors import SidecarError
 from sidecar.events import EVENT_TYPES, Event
+from sidecar.records import Boundary
 from sidecar.store import sqlite
-from sidecar.store.aggregates import pack
-
-if TYPE_CHECKING:  # importing the pipeline would load every analysis
-    from sidecar.pipeline.step import Boundary
+from sidecar.store.schema import pack
 
 VERSION = 1
 LOCK_WAIT_S = 0.5
@@ -143,7 +141,7 @@ class Journal:
                 },
             )
 
-    def trim(self, boundary: "Boundary") -> None:
+    def trim(self, boundary: Boundary) -> None:
         """Drops the events before a boundary. One that an earlier trim has passed is ignored."""
         position = boundary.position
         with self._transaction() as connection:

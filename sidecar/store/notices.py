@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import structlog
-from msgspec.msgpack import decode
 from sqlalchemy import ColumnElement, Connection, and_, delete, or_, select, update
 
 from sidecar.messages import Alert
 from sidecar.records import Case
 from sidecar.settings import HookSettings
-from sidecar.store.bulk import upsert
-from sidecar.store.database import Database
+from sidecar.store.cases import unpack_alert
+from sidecar.store.database import Database, upsert
 from sidecar.store.schema import cases, notices
 
 MOST_WAITING = 200
@@ -128,7 +127,7 @@ def _unsettled(connection: Connection, hook: str, servers: Collection[str]) -> l
         .order_by(notices.c.queued_at, notices.c.case_id)
     )
     return [
-        Notice(hook, server, Alert.model_validate(decode(alert)), stamp, Progress(progress), queued_at)
+        Notice(hook, server, unpack_alert(alert), stamp, Progress(progress), queued_at)
         for server, alert, stamp, progress, queued_at in connection.execute(query)
     ]
 

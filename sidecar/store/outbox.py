@@ -6,8 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select
 
 from sidecar.ids import digest
 from sidecar.messages import Publication
-from sidecar.store.bulk import upsert
-from sidecar.store.database import take_stamps
+from sidecar.store.database import take_stamps, upsert
 from sidecar.store.schema import join_mentions, outbox, retained
 
 _DROP_RETAINED = delete(retained).where(

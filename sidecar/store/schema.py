@@ -1,11 +1,13 @@
 """The tables as they stand at the newest migration, in SQL that SQLite and PostgreSQL share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
+import msgspec
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -240,3 +242,17 @@ notices = Table(
 def join_mentions(players: Iterable[str]) -> str:
     """Puts a space on both sides of each id, so that a search finds only whole ones."""
     return f" {' '.join(players)} "
+
+
+def _plain(value: object) -> float:
+    """NumPy's float64 passes for a float everywhere but in msgspec."""
+    if isinstance(value, float):
+        return float(value)
+    raise NotImplementedError(f"a {type(value).__name__} cannot be stored")
+
+
+pack = msgspec.msgpack.Encoder(enc_hook=_plain).encode
+
+
+def about(table: Table, players: Collection[str]) -> ColumnElement[bool]:
+    return table.c.player.in_(players) | table.c.other.in_(players)

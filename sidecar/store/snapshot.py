@@ -8,9 +8,9 @@ from sqlalchemy import Connection, and_, bindparam, select, true
 
 from sidecar.fingerprints import Fingerprint
 from sidecar.state import StateCache
-from sidecar.store import cases, decisions, merges, schema
+from sidecar.store import cases, decisions, schema
 from sidecar.store.aggregates import Aggregates
-from sidecar.store.schema import counter, fingerprints, matches, models, rows, states, tombstones
+from sidecar.store.schema import counter, fingerprints, matches, models, rows, states
 
 _COUNTER = select(counter.c.stamp, counter.c.last_removal)
 _PLACES = select(states.c.ledger, states.c.scope, states.c.player, states.c.other)
@@ -34,9 +34,6 @@ _FINGERPRINTS = (
     .order_by(fingerprints.c.stamp)
 )
 _MODELS = select(models.c.name, models.c.data).where(models.c.stamp > bindparam("seen"))
-_TOMBSTONES = select(tombstones.c.digest, tombstones.c.erased_at).where(
-    tombstones.c.stamp > bindparam("seen")
-)
 
 
 def newest_stamp(connection: Connection) -> int:
@@ -52,10 +49,10 @@ def catch_up(connection: Connection, aggregates: Aggregates, state_cache: StateC
     if last_removal > seen:
         if seen:
             _drop_removed(connection, state_cache)
-        if erased := {row.digest: row.erased_at for row in connection.execute(_TOMBSTONES, since)}:
+        if erased := decisions.erased_since(connection, seen):
             state_cache.tombstones = state_cache.tombstones | erased
-    if last_removal > seen or decisions.any_since(connection, seen):
-        state_cache.merged = merges.merged(connection)
+    if last_removal > seen or decisions.decided_since(connection, seen):
+        state_cache.merged = decisions.merged_accounts(connection)
         state_cache.watched = decisions.watched(connection, state_cache.merged)
         state_cache.allowed = decisions.allowed(connection, state_cache.merged)
     changed = _STATES_OF_NEW_ROWS if seen and last_removal <= seen else _STATES

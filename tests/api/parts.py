@@ -11,6 +11,7 @@ from sidecar.pipeline import Pipeline, Step
 from sidecar.records import Case
 from sidecar.settings import AnalysisSettings
 from tests.support.invented import free_for_all
+from tests.support.stored import commit_step
 
 OTHERS = ("Oduya", "Pelko", "Rusvik", "Kovaru")
 
@@ -40,7 +41,7 @@ def play(store, state_cache, *matches):
     for events in matches:
         store.refresh(state_cache)
         for step in steps(state_cache, events):
-            store.commit(step, server="game", send=False)
+            commit_step(store, step, server="game", send=False)
             store.refresh(state_cache)
             taken.append(step)
     return taken
@@ -65,7 +66,7 @@ def alias_step(new, known, kind="alias", revision=1):
 
 def raise_alias(store, new, known, kind="alias"):
     step = alias_step(new, known, kind)
-    store.commit(step, server="game", send=False)
+    commit_step(store, step, server="game", send=False)
     return step.cases[0].alert.case
 
 

@@ -7,6 +7,9 @@ import pytest
 
 from sidecar.errors import SidecarError
 from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.erasure import forget_players
+from sidecar.privacy.export import export_player
+from sidecar.privacy.retention import expire_players
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store
 from tests.api.parts import ask, guid, id_of, match, play, raise_alias
@@ -101,13 +104,13 @@ def test_it_is_exported_outlasts_expiry_and_goes_with_an_erased_player(store):
     play(store, running, match(0, "Ada"))
     ask(store, "allow", ids=[ADA, BO, CY])
     store.refresh(running)
-    assert store.export(ADA)["allowed"] == sorted([sorted([ADA, BO]), sorted([ADA, CY])])
-    store.expire(RetentionSettings(), time.time() + 400 * 86_400)
+    assert export_player(store, ADA)["allowed"] == sorted([sorted([ADA, BO]), sorted([ADA, CY])])
+    expire_players(store, RetentionSettings(), time.time() + 400 * 86_400)
     assert len(store.load().allowed) == 3
-    store.forget([ADA])
+    forget_players(store, [ADA])
     store.refresh(running)
     assert running.allowed == {frozenset((BO, CY))}
-    assert ADA not in json.dumps(store.export(BO))
+    assert ADA not in json.dumps(export_player(store, BO))
 
 
 def test_the_commands(store, tmp_path):

@@ -11,6 +11,7 @@ from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
 from tests.api.parts import ask, id_of, match
+from tests.support.stored import commit_step
 
 MAY_2012 = 1_336_400_000.0
 MIDNIGHT = 1_800_057_600.0
@@ -29,7 +30,7 @@ def read(store, events, at, *, date=None, live=False):
     pipeline.context.live = live
     steps = list(pipeline.feed([replace(events[0], date=date), *events[1:]]))
     for step in steps:
-        store.commit(step, server="game", send=False)
+        commit_step(store, step, server="game", send=False)
     return [each.payload for step in steps for each in step.publications]
 
 

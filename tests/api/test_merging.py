@@ -12,11 +12,12 @@ from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Skill
 from sidecar.pipeline import AGGREGATES
 from sidecar.pipeline.alerts import is_dismissed
+from sidecar.privacy.erasure import forget_players
 from sidecar.state import Watch
 from sidecar.store import Store
 from tests.api.parts import alias_step, ask, guid, id_of, match, play, raise_alias, steps
 from tests.support.postgresql import fresh_database
-from tests.support.stored import POSTGRESQL, bytes_in, contents, refold
+from tests.support.stored import POSTGRESQL, bytes_in, commit_step, contents, refold
 
 ADA, BO, CY = map(id_of, ("Ada", "Bo", "Cy"))
 
@@ -138,7 +139,7 @@ def test_a_step_made_before_a_decision_does_not_overrule_it(store, state_cache, 
     ending.publications += update.publications
     with Store(state, AGGREGATES) as beside:
         ask(beside, "confirm", case=case)
-    store.commit(ending, server="game", send=True)
+    commit_step(store, ending, server="game", send=True)
     assert (store.load().cases[case].alert.state, matches(store)) == ("confirmed", [4, None, 1])
     assert not [
         each for _, each in store.pending("game", 99) if '"open"' in each.payload and case in each.payload
@@ -185,9 +186,9 @@ def test_a_dismissed_pact_is_not_raised_again_on_a_merged_account(store):
 def test_forgetting_either_account_erases_the_person_and_the_notes(store, state_cache, state):
     ask(store, "confirm", case=raise_alias(store, "Bo", "Ada"), note="owned up in chat")
     ask(store, "note", player=ADA, note="plays on Sundays")
-    store.forget([BO])
+    forget_players(store, [BO])
     assert (matches(store), store.load().merged) == ([None, None, 1], {})
-    store.forget([BO])  # which finds nothing, and so records nothing
+    forget_players(store, [BO])  # which finds nothing, and so records nothing
     [entry] = ask(store, "audit")
     assert (entry.action, entry.players, entry.case, entry.note) == ("forget", [], None, "")
     if isinstance(state, Path):  # PostgreSQL overwrites in its own time

@@ -4,6 +4,7 @@ import pytest
 
 from sidecar.events import Join, Quit, Rename
 from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.erasure import forget_players
 from sidecar.store import Store
 from tests.api.parts import ask, guid, id_of, match, play
 
@@ -43,7 +44,7 @@ def test_both_names_of_one_match_are_listed_and_found(store, change):
 def test_forgetting_erases_an_earlier_name_from_notes(store):
     play(store, store.load(), ending_in(Rename(119.0, 0, "Angel")))
     ask(store, "note", player=id_of("Pelko"), note="Argued with Griefer, alias Angel")
-    store.forget([id_of("Griefer")])
+    forget_players(store, [id_of("Griefer")])
     assert [each.note for each in ask(store, "player", player="Pelko").notes] == [
         "Argued with [erased], alias [erased]"
     ]

@@ -9,8 +9,10 @@ from sidecar.api.arguments import AlertsQuery
 from sidecar.api.questions import alerts
 from sidecar.events import Hurt, Kill
 from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.erasure import forget_players
 from sidecar.store import Store
 from tests.api.parts import OTHERS, alias_step, ask, id_of, match, play
+from tests.support.stored import commit_step
 
 
 @pytest.fixture
@@ -43,7 +45,7 @@ def test_a_stored_profile_is_put_into_words_once_there_is_enough_of_it(store):
 
 def test_the_words_come_back_after_all_who_first_played_are_erased(store):
     play(store, store.load(), sniping(0, "Bo"))
-    store.forget(map(id_of, ("Bo", *OTHERS)))
+    forget_players(store, map(id_of, ("Bo", *OTHERS)))
     play(store, store.load(), *(sniping(seed, "Ada", "Cy", "Di", "Ed") for seed in range(1, 6)))
     assert ask(store, "player", player="Ada").habits[0].phrase == "often fights with railgun"
 
@@ -52,7 +54,7 @@ def test_a_server_has_its_own_inbox_unless_all_are_asked_for(store):
     for server, name in (("ffa", "Bo"), ("ctf", "Cy")):
         step = alias_step(name, "Ada")
         step.cases[0].alert.server = server
-        store.commit(step, server=server, send=False)
+        commit_step(store, step, server=server, send=False)
     state_cache = store.load()
     with store.admin() as admin:
         own, every = (alerts(admin, state_cache, AlertsQuery(all_servers=a), "ffa") for a in (False, True))

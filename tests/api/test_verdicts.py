@@ -11,6 +11,7 @@ from sidecar.records import Case
 from sidecar.store import Store
 from tests.api.parts import alias_step, ask, id_of, match, play, raise_alias, steps
 from tests.support.command import sidecar
+from tests.support.stored import commit_step
 
 FAMILY = "👨\u200d👩\u200d👧 می\u200cخواهم"
 
@@ -102,7 +103,7 @@ def test_an_alert_that_was_stored_without_a_time_has_that_of_its_match(store):
     step = next(each for each in steps(store.load(), [replace(start, date=1.7e9), *events]) if each.record)
     alert = alias_step("Oduya", "Pelko").cases[0].alert
     step.cases = [Case(alert.model_copy(update={"match": step.record.header.match}))]
-    store.commit(step, server="game", send=False)
+    commit_step(store, step, server="game", send=False)
     assert [(each.played_at, each.dated) for each in ask(store, "alerts")] == [(1.7e9, True)]
 
 

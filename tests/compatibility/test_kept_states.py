@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from sidecar.analysis.skill.model import RapidModel
+from sidecar.backup import restore_backup
 from sidecar.pipeline import AGGREGATES
 from sidecar.store import Journal, Store
-from sidecar.store.backup import restore_backup
 from tests.compatibility.recorded import FIXTURES, LOG, SERVER, answers, move_log, overview
 from tests.support.command import running, sidecar
 from tests.support.mosquitto import Collector, Mosquitto

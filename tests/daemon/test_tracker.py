@@ -11,6 +11,7 @@ from sidecar.daemon.ingest import LogIngester
 from sidecar.ids import name_id
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.erasure import forget_players
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store, StoreUnavailable
 from tests.support.command import native, replayed
@@ -183,7 +184,7 @@ def test_someone_erased_in_mid_match_is_not_learned_at_its_end(tmp_path):
     with following.daemon():
         following.write(native(events[:100]))
         following.settle()
-        following.store.forget([name_id("Marnix")])
+        forget_players(following.store, [name_id("Marnix")])
         following.store.refresh(following.state_cache)
         following.write(native(events[100:]))
         following.settle()

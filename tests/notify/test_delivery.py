@@ -11,12 +11,12 @@ from structlog.testing import capture_logs
 from sidecar.daemon.notifying import notifying
 from sidecar.daemon.worker import Worker
 from sidecar.notify import delivery, hooks_in
-from sidecar.pipeline.step import Step
-from sidecar.records import Case
+from sidecar.privacy.erasure import forget_players
+from sidecar.records import Case, Step
 from sidecar.settings import Settings
 from sidecar.store import Store, StoreUnavailable, notices
 from tests.notify.mock_hook import HANG, HANG_UP, TOKEN
-from tests.support.stored import AGGREGATES, bytes_in, case, player
+from tests.support.stored import AGGREGATES, bytes_in, case, commit_step, player
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def alert(name, revision=1, about=(1, 2), **changes):
 
 def commit(store, *alerts, server="one", send=True):
     store.load()  # or the step would count as made in ignorance of the stored cases
-    store.commit(Step(cases=[Case(each) for each in alerts]), server=server, send=send)
+    commit_step(store, Step(cases=[Case(each) for each in alerts]), server=server, send=send)
 
 
 def heard(hook):
@@ -102,7 +102,7 @@ async def test_what_waits_survives_a_restart_unless_it_is_overtaken(daemon, hook
         with store.admin(writing=True) as admin:
             admin.revise(alert("dismissed", 2, state="dismissed"))
             admin.revise(alert("retracted", 2, state="retracted"))
-        store.forget([player(3).id])
+        forget_players(store, [player(3).id])
     assert b"erased-case" not in bytes_in(tmp_path)
     hook.status = 200
     async with daemon():

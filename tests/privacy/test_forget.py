@@ -11,6 +11,7 @@ from sidecar.events import Join
 from sidecar.ids import account_id
 from sidecar.messages import to_publication
 from sidecar.pipeline import AGGREGATES, Step
+from sidecar.privacy.erasure import forget_players
 from sidecar.records import Case
 from sidecar.store import Store
 from tests.daemon.test_run import ask
@@ -18,7 +19,7 @@ from tests.support import stored
 from tests.support.command import native, replayed, running, sidecar
 from tests.support.invented import NAMES, free_for_all
 from tests.support.mosquitto import Collector, Mosquitto
-from tests.support.stored import bytes_in, match_step, player, put_model
+from tests.support.stored import bytes_in, commit_step, match_step, player, put_model
 from tests.support.waiting import wait_until
 
 GUIDS = {name: f"{number + 1:x}c0ffee5" * 4 for number, name in enumerate(NAMES)}
@@ -56,10 +57,10 @@ def alias(name, new, known, runner_up):
 def state(tmp_path):
     """Ann has a second account, a ban and notes, taught a model, and is the runner-up for Bob."""
     with Store(tmp_path / "state", stored.AGGREGATES) as store:
-        store.commit(match_step(1, [ANN, BOB, CAT]), server="one", send=True)
-        store.commit(match_step(2, [ALT, CAT]), server="one", send=True)
-        store.commit(alias("merged", ALT, ANN, CAT), server="one", send=True)
-        store.commit(alias("others", BOB, CAT, ANN), server="one", send=True)
+        commit_step(store, match_step(1, [ANN, BOB, CAT]), server="one", send=True)
+        commit_step(store, match_step(2, [ALT, CAT]), server="one", send=True)
+        commit_step(store, alias("merged", ALT, ANN, CAT), server="one", send=True)
+        commit_step(store, alias("others", BOB, CAT, ANN), server="one", send=True)
         put_model(store, "skill/arena", b"{}", [ANN.id, BOB.id])
         put_model(store, "skill/other", b"{}", [BOB.id])
         state_cache = store.load()
@@ -146,8 +147,8 @@ def test_a_watched_player_needs_the_flag_and_then_goes_with_all_that_was_said_of
 
 def test_an_alert_made_before_the_erasure_loses_its_runner_up(tmp_path):
     with Store(tmp_path, AGGREGATES) as store:
-        store.forget([ANN.id])
-        store.commit(alias("late", BOB, CAT, ANN), server="one", send=True)
+        forget_players(store, [ANN.id])
+        commit_step(store, alias("late", BOB, CAT, ANN), server="one", send=True)
         assert (list(store.load().cases), store.outbox_depths(["one"])) == (["late"], {"one": 1})
         assert ANN.name.encode() not in bytes_in(tmp_path)
 
@@ -161,8 +162,8 @@ def test_whom_a_shared_account_resembles_is_erased_from_its_alert(tmp_path):
     }
     with Store(tmp_path, AGGREGATES) as store:
         case = Case(stored.case("shared", [owner]).alert.model_copy(update=changes))
-        store.commit(Step(cases=[case]), server="one", send=False)
-        store.forget([ANN.id])
+        commit_step(store, Step(cases=[case]), server="one", send=False)
+        forget_players(store, [ANN.id])
         alert = store.load().cases["shared"].alert
     assert alert.reason == f"It now resembles [erased], whose account now plays like {owner.name}."
     assert alert.evidence == {"resembles": None, "runner_up": CAT.model_dump()}
@@ -171,7 +172,7 @@ def test_whom_a_shared_account_resembles_is_erased_from_its_alert(tmp_path):
 def test_an_export_has_all_that_is_kept_about_every_account_of_a_person(state):
     hostile = ANN.model_copy(update={"name": "Zoë\x9b2J\u202e"})
     with Store(state, stored.AGGREGATES) as store:
-        store.commit(replace(match_step(3, [hostile, CAT]), cases=[]), server="one", send=False)
+        commit_step(store, replace(match_step(3, [hostile, CAT]), cases=[]), server="one", send=False)
     done = sidecar("export", "GUID1", "--state", state)
     assert "Zoë" in done.stdout
     assert "\x9b" not in done.stdout

@@ -6,7 +6,8 @@ from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
 from sidecar.ids import account_id, name_id
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.pipeline import AGGREGATES
-from sidecar.privacy.journals import scrub_journals
+from sidecar.privacy.erasure import end_opt_out, forget_players
+from sidecar.privacy.masking import is_scrubbed, scrub_journals
 from sidecar.store import Store
 from tests.daemon.test_tracker import Following
 from tests.support.command import native
@@ -102,15 +103,15 @@ def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, par
         following.settle()
         assert len(traces(following, account)) == 3
         if running:
-            following.store.forget([account])
-            assert not following.store.is_scrubbed("game")
+            forget_players(following.store, [account])
+            assert not is_scrubbed(following.store, "game")
             following.store.refresh(following.state_cache)
             following.settle()
-            assert following.store.is_scrubbed("game")
+            assert is_scrubbed(following.store, "game")
             assert traces(following, account) == []
     if not running:
         with Store(following.state, AGGREGATES) as store:
-            store.forget([account])
+            forget_players(store, [account])
             assert scrub_journals(store, following.state) == []
         assert traces(following, account) == [account_id(account)], "the topic that is yet to be cleared"
     for part in parts[1:]:
@@ -131,7 +132,7 @@ def test_they_leave_the_journal_and_the_match_goes_on_for_the_rest(tmp_path, par
 def test_a_late_guid_and_every_earlier_name_are_masked_too(tmp_path):
     following = Following(tmp_path)
     with following.daemon():
-        following.store.forget([GUIDS[0]], opt_out=True)
+        forget_players(following.store, [GUIDS[0]], opt_out=True)
         following.store.refresh(following.state_cache)
         following.write(
             native([MatchStart(0), Join(0, 0, "Before"), Join(0, 1, "Oduya"), Rename(1, 0, "Next")])
@@ -160,14 +161,14 @@ def test_an_opt_out_holds_in_new_play_until_it_is_ended(tmp_path):
         return account.matches if account else 0
 
     with following.daemon():
-        following.store.forget([marnix], opt_out=True)
-        following.store.forget([marnix])
+        forget_players(following.store, [marnix], opt_out=True)
+        forget_players(following.store, [marnix])
         assert matches_after(1) == 0
         assert "Marnix" not in str(following.estimates + following.durable)
         assert b"Marnix" not in bytes_in(following.state)
-        assert following.store.opt_in([marnix, name_id("Oduya")]) == 1
+        assert end_opt_out(following.store, [marnix, name_id("Oduya")]) == 1
         assert matches_after(2) == 1
-        following.store.forget([marnix])
+        forget_players(following.store, [marnix])
         assert matches_after(3) == 1, "after a plain erasure, new play starts afresh"
 
 
@@ -176,7 +177,7 @@ def test_a_rating_sent_before_the_daemon_heard_of_the_erasure_is_cleared_again(t
     with following.daemon():
         following.write(native(events[:100]))
         following.settle()
-        following.store.forget([name_id("Marnix")])
+        forget_players(following.store, [name_id("Marnix")])
         following.write(native(events[100:200]))
         following.settle()
         following.durable.clear()
@@ -190,8 +191,8 @@ def test_a_repeated_opt_out_is_reported_as_done_too(tmp_path):
     following = Following(tmp_path)
     with following.daemon():
         for _ in range(2):
-            following.store.forget([name_id("Marnix")], opt_out=True)
-            assert not following.store.is_scrubbed("game")
+            forget_players(following.store, [name_id("Marnix")], opt_out=True)
+            assert not is_scrubbed(following.store, "game")
             following.store.refresh(following.state_cache)
             following.settle()
-            assert following.store.is_scrubbed("game"), "or `forget` waits 10 s, and warns without cause"
+            assert is_scrubbed(following.store, "game"), "or `forget` waits 10 s, and warns without cause"

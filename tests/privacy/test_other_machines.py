@@ -2,11 +2,11 @@
 
 import pytest
 
-from sidecar.privacy.journals import scrub_journals, warnings
+from sidecar.privacy.erasure import Erasure, forget_players
+from sidecar.privacy.masking import note_scrubbed, scrub_journals, warnings
 from sidecar.store import Journal, Store
-from sidecar.store.erasure import Erasure
 from tests.support.postgresql import fresh_database
-from tests.support.stored import AGGREGATES, match_step, player
+from tests.support.stored import AGGREGATES, commit_step, match_step, player
 
 
 @pytest.mark.postgresql
@@ -15,10 +15,10 @@ def test_a_server_is_named_until_its_daemon_has_scrubbed(tmp_path):
         with Store(url, AGGREGATES) as stopped:
             stopped.claim(["here", "far"])
         Journal(tmp_path, "here").close()
-        store.commit(match_step(1, [player(0), player(1)]), server="only-replayed", send=False)
-        store.forget([player(0).id])
+        commit_step(store, match_step(1, [player(0), player(1)]), server="only-replayed", send=False)
+        forget_players(store, [player(0).id])
         assert scrub_journals(store, tmp_path, wait_s=0) == ["far"]
-        store.note_scrubbed("far", store.load(), [])
+        note_scrubbed(store, "far", store.load(), [])
         assert scrub_journals(store, tmp_path, wait_s=0) == []
 
 

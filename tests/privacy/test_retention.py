@@ -6,11 +6,11 @@ from sidecar.api import decisions
 from sidecar.api.arguments import Watching
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Publication
+from sidecar.privacy.retention import DAY_S, expire_players
 from sidecar.settings import RetentionSettings
 from sidecar.store import Store, aggregates
-from sidecar.store.retention import DAY_S
 from tests.support.command import running
-from tests.support.stored import AGGREGATES, match_step, player
+from tests.support.stored import AGGREGATES, commit_step, match_step, player
 from tests.support.waiting import wait_until
 
 REGULAR, VISITOR, BANNED, SECOND_ACCOUNT = EVERYONE = [player(number) for number in range(4)]
@@ -18,9 +18,9 @@ REGULAR, VISITOR, BANNED, SECOND_ACCOUNT = EVERYONE = [player(number) for number
 
 def fill(store):
     """The matches are dated 1970."""
-    store.commit(match_step(0, [VISITOR, BANNED, SECOND_ACCOUNT]), server="one", send=False)
+    commit_step(store, match_step(0, [VISITOR, BANNED, SECOND_ACCOUNT]), server="one", send=False)
     for number in range(1, 5):
-        store.commit(match_step(number, [REGULAR]), server="one", send=False)
+        commit_step(store, match_step(number, [REGULAR]), server="one", send=False)
     state_cache = store.load()
     with store.admin(writing=True) as admin:
         decisions.watch(admin, state_cache, Watching(ids=[BANNED.id], reason="banned"))
@@ -47,7 +47,7 @@ def kept(store):
 def test_time_counts_from_learning_and_visitors_go_first(tmp_path, days_later, settings, expected):
     with Store(tmp_path, AGGREGATES) as store:
         fill(store)
-        removed = store.expire(RetentionSettings(**settings), time.time() + days_later * DAY_S)
+        removed = expire_players(store, RetentionSettings(**settings), time.time() + days_later * DAY_S)
         assert (kept(store), removed) == (expected, len(EVERYONE) - len(expected))
         assert {each.mentions[0] for each in store.retained("one", 9)} == {each.id for each in expected}
         assert not store.load().tombstones

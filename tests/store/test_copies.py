@@ -16,15 +16,16 @@ from sidecar.fingerprints import Origin
 from sidecar.ids import name_id
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.pipeline import AGGREGATES, Pipeline
+from sidecar.privacy.erasure import forget_players
+from sidecar.privacy.retention import DAY_S, expire_players
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings, RetentionSettings
 from sidecar.store import Journal, Store
-from sidecar.store.retention import DAY_S
 from tests.support.command import native, sidecar
 from tests.support.invented import NAMES, free_for_all
 from tests.support.needs import BOT_GAMES
 from tests.support.play import steps_of
-from tests.support.stored import on_both, other_program, spelled
+from tests.support.stored import commit_step, on_both, other_program, spelled
 
 SETTINGS = AnalysisSettings(include_bots=True)
 
@@ -109,7 +110,7 @@ class Host:
             decision(admin, state_cache, asked)
 
     def expire(self):
-        return self.store.expire(RetentionSettings(), time.time() + 400 * DAY_S)
+        return expire_players(self.store, RetentionSettings(), time.time() + 400 * DAY_S)
 
 
 @pytest.fixture
@@ -196,7 +197,7 @@ def test_a_cut_match_that_is_stored_after_the_last_refresh_gives_way(host):
     match = free_for_all(1)
     (step,) = [each for each in Pipeline(SETTINGS, host.store.load()).feed(match) if each.record]
     host.replay(match[:100])
-    assert host.store.commit(step, server="game", send=False)
+    assert commit_step(host.store, step, server="game", send=False)
     assert {each.played_s for each in host.store.load().table(ACCOUNTS).states.values()} == {
         row.data.played_s for row in step.record.rows if row.aggregate is ACCOUNTS
     }
@@ -243,7 +244,7 @@ def test_what_an_admin_did_with_such_an_alert_stays(host, decision, asked, outco
 
 def test_whoever_was_erased_in_between_does_not_come_back(host):
     host.replay(PACT[:-60])
-    host.store.forget([name_id("Marnix")])
+    forget_players(host.store, [name_id("Marnix")])
     host.replay(PACT)
     assert host.matches() == dict.fromkeys(NAMES[1:], 6)
     assert not host.known()[1]
@@ -267,7 +268,7 @@ def test_two_daemons_that_store_the_same_duel_at_once_keep_both(host):
     for server in ("one", "two"):
         pipeline = Pipeline(SETTINGS, host.store.load(), origin=Origin(server, server, followed=True))
         (steps[server],) = [each for each in pipeline.feed(duel(3)) if each.record]
-    assert [host.store.commit(step, server=server, send=False) for server, step in steps.items()] == [
+    assert [commit_step(host.store, step, server=server, send=False) for server, step in steps.items()] == [
         True,
         True,
     ]
@@ -376,7 +377,7 @@ def test_a_ban_does_not_bring_back_whoever_was_erased(host, opt_out):
     log = [replace(free_for_all(1)[0], date=time.time() + 3600), *free_for_all(1)[1:]]  # east of Greenwich
     host.replay(log)
     host.expire()
-    host.store.forget([name_id("Marnix")], opt_out=opt_out)
+    forget_players(host.store, [name_id("Marnix")], opt_out=opt_out)
     host.decide(decisions.watch, Watching(ids=[name_id("Marnix")], reason="banned"))
     host.replay(log)
     assert not host.matches()

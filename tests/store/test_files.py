@@ -12,7 +12,16 @@ from sqlalchemy.schema import CreateTable
 
 from sidecar.errors import SidecarError
 from sidecar.store import Journal, Store, StoreUnavailable, database, migrations, schema
-from tests.support.stored import AGGREGATES, locked, match_step, on_both, on_sqlite, other_program, player
+from tests.support.stored import (
+    AGGREGATES,
+    commit_step,
+    locked,
+    match_step,
+    on_both,
+    on_sqlite,
+    other_program,
+    player,
+)
 
 STEP = match_step(1, [player(number) for number in range(30)])
 
@@ -33,7 +42,7 @@ def run_sql(path, statement):
 
 def test_the_migrations_lead_to_the_schema(store):
     assert migrations.revisions()[0] == schema.REVISION
-    with store._database.reading() as connection:
+    with store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
         for name, table in schema.metadata.tables.items():
             key = inspect(connection).get_pk_constraint(name)["constrained_columns"]
@@ -91,7 +100,7 @@ def test_a_damaged_file_is_named_and_left_alone(state, name, open_it, spoil):
 
 @pytest.mark.parametrize("change", ["ledger_states SET data", "cases SET alert"])
 def test_a_damaged_value_gives_one_line(state, store, change):
-    store.commit(STEP, server="one", send=False)
+    commit_step(store, STEP, server="one", send=False)
     with other_program(state) as connection:
         connection.execute(f"UPDATE {change} = (SELECT header FROM matches)")
     with pytest.raises(SidecarError, match=r"\A.* is damaged .*\Z"):
@@ -118,25 +127,25 @@ def test_a_locked_database_can_be_read_and_retried(state, monkeypatch):
     with Store(state, AGGREGATES) as store:
         with locked(state):
             with pytest.raises(StoreUnavailable, match="locked"):
-                store.commit(STEP, server="one", send=True)
+                commit_step(store, STEP, server="one", send=True)
             assert not store.load().learned
-        assert store.commit(STEP, server="one", send=True)
+        assert commit_step(store, STEP, server="one", send=True)
 
 
 @on_sqlite
 def test_a_full_database_can_be_retried(store):
     def limit_pages(count):
-        with store._database.reading() as connection:
+        with store.database.reading() as connection:
             connection.exec_driver_sql(f"PRAGMA max_page_count = {count}")
 
     limit_pages(1)
     with pytest.raises(StoreUnavailable, match="disk is full"):
-        store.commit(STEP, server="one", send=True)
+        commit_step(store, STEP, server="one", send=True)
     limit_pages(1_000_000)
-    assert store.commit(STEP, server="one", send=True)
+    assert commit_step(store, STEP, server="one", send=True)
 
 
 def test_a_commit_is_on_the_disk_before_it_returns(tmp_path):
     full = 2
-    with Store(tmp_path, AGGREGATES) as store, store._database.reading() as connection:
+    with Store(tmp_path, AGGREGATES) as store, store.database.reading() as connection:
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == full

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from sidecar.errors import SidecarError
 from sidecar.events import Chat, Hurt, Input, Join, MatchEnd, MatchStart, Move, Quit
-from sidecar.pipeline.step import Boundary
+from sidecar.records import Boundary
 from sidecar.store import Journal, Recovery
 from tests.support.stored import bytes_in
 

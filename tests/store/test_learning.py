@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecar.match.aggregates import ACCOUNTS, Appearance
-from sidecar.pipeline.step import Step
+from sidecar.records import Step
 from sidecar.state import StateCache
 from sidecar.store import Store
 from tests.support.stored import (
@@ -19,6 +19,7 @@ from tests.support.stored import (
     RIVALRIES,
     Duel,
     case,
+    commit_step,
     contents,
     match_step,
     on_both,
@@ -34,7 +35,7 @@ ANN, BOB, CAT, DAN = EVERYONE = [player(number) for number in range(4)]
 
 
 def learn(store, *records):
-    return [store.commit(Step(record=each), server="one", send=False) for each in records]
+    return [commit_step(store, Step(record=each), server="one", send=False) for each in records]
 
 
 def emptied(state):
@@ -80,10 +81,10 @@ def test_refolding_restores_states_from_rows(state, store):
 
 
 def test_a_repeated_match_changes_nothing(store):
-    assert store.commit(match_step(1, [ANN, BOB]), server="one", send=True)
+    assert commit_step(store, match_step(1, [ANN, BOB]), server="one", send=True)
     before = contents(store.load()), store.pending("one", 99), store.retained("one", 99)
     repeat = replace(match_step(2, [CAT, DAN]), record=record(1, [CAT, DAN]))
-    assert not store.commit(repeat, server="one", send=True)
+    assert not commit_step(store, repeat, server="one", send=True)
     assert (contents(store.load()), store.pending("one", 99), store.retained("one", 99)) == before
 
 
@@ -91,9 +92,9 @@ def test_a_commit_that_fails_late_leaves_nothing(store):
     step = match_step(1, [ANN, BOB])
     step.cases[0].alert.evidence["not plain"] = object()
     with pytest.raises(NotImplementedError):
-        store.commit(step, server="one", send=True)
+        commit_step(store, step, server="one", send=True)
     assert contents(store.load()) == contents(StateCache())
-    assert store.commit(match_step(1, [ANN, BOB]), server="one", send=True)
+    assert commit_step(store, match_step(1, [ANN, BOB]), server="one", send=True)
 
 
 def test_refresh_brings_in_only_what_another_writer_changed(store, other):
@@ -102,7 +103,7 @@ def test_refresh_brings_in_only_what_another_writer_changed(store, other):
     changed = state_cache.table(ACCOUNTS).watch()
     changed.clear()
     step = match_step(2, [BOB, CAT])
-    other.commit(step, server="two", send=False)
+    commit_step(other, step, server="two", send=False)
     put_model(other, "skill", b"old")
     put_model(other, "skill", b"new")
     store.refresh(state_cache)
@@ -117,7 +118,9 @@ def test_refresh_brings_in_only_what_another_writer_changed(store, other):
 
 def test_a_case_never_goes_back(store):
     def after(revision, provisional_in):
-        store.commit(Step(cases=[case("c", [ANN, BOB], revision, provisional_in)]), server="one", send=False)
+        commit_step(
+            store, Step(cases=[case("c", [ANN, BOB], revision, provisional_in)]), server="one", send=False
+        )
         kept = store.load().cases["c"]
         return kept.alert.revision, kept.provisional_in
 
@@ -155,13 +158,14 @@ WRITER = """
 import sys
 from sidecar.settings import Settings
 from sidecar.store import Store
-from tests.support.stored import AGGREGATES, match_step, player
+from tests.support.stored import AGGREGATES, commit_step, match_step, player
 
 print("ready", flush=True)
 sys.stdin.readline()
 with Store(Settings(state=sys.argv[1]).state, AGGREGATES) as store:
     for number in range(int(sys.argv[2]), int(sys.argv[3])):
-        print(store.commit(match_step(number, [player(0), player(1)]), server="one", send=True), flush=True)
+        step = match_step(number, [player(0), player(1)])
+        print(commit_step(store, step, server="one", send=True), flush=True)
 """
 
 

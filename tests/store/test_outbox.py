@@ -4,14 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecar.messages import Publication
-from sidecar.pipeline.step import Step
-from tests.support.stored import match_step, player, skill
+from sidecar.records import Step
+from tests.support.stored import commit_step, match_step, player, skill
 
 ANN, BOB, CAT = (player(number) for number in range(3))
 
 
 def publish(store, *publications, server="one", send=True):
-    store.commit(Step(list(publications)), server=server, send=send)
+    commit_step(store, Step(list(publications)), server=server, send=send)
 
 
 def waiting(store, server="one"):

@@ -8,14 +8,24 @@ from unittest.mock import patch
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.pipeline.step import Step
+from sidecar.privacy.erasure import forget_players
+from sidecar.records import Step
 from sidecar.settings import DatabaseUrl
 from sidecar.store import Store, StoreUnavailable
 from sidecar.store.database import Database, has_store
 from sidecar.store.postgresql import claims, session
 from tests.store.relay import Relay
 from tests.support.postgresql import PASSWORD, USER, shared_cluster
-from tests.support.stored import AGGREGATES, case, match_step, on_postgresql, other_program, player, spelled
+from tests.support.stored import (
+    AGGREGATES,
+    case,
+    commit_step,
+    match_step,
+    on_postgresql,
+    other_program,
+    player,
+    spelled,
+)
 
 pytestmark = on_postgresql
 PAIR = [player(0), player(1)]
@@ -36,7 +46,7 @@ def expecting_a_refused_claim():
 
 
 def commit(store, number):
-    return store.commit(match_step(number, PAIR), server="one", send=True)
+    return commit_step(store, match_step(number, PAIR), server="one", send=True)
 
 
 def trouble(work):
@@ -86,7 +96,7 @@ def test_a_long_statement_is_not_taken_for_a_hang(store, monkeypatch):
             return is_served(asking)
 
     monkeypatch.setattr(session.Session, "_is_served", ask_patiently)
-    with store._database.reading() as connection, patch.object(session, "SILENCE_S", 0.1):
+    with store.database.reading() as connection, patch.object(session, "SILENCE_S", 0.1):
         assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.7)").scalar() == 1
 
 
@@ -97,9 +107,9 @@ def test_a_commit_whose_answer_is_lost_counts_once(state, other, cluster, step):
     with Relay(state, cluster.port) as relay, Store(relay.url, AGGREGATES) as store:
         store.claim(["one"])
         relay.lose_commit_of = b"case1"
-        assert "cannot reach" in trouble(lambda: store.commit(step, server="one", send=True))
+        assert "cannot reach" in trouble(lambda: commit_step(store, step, server="one", send=True))
         assert list(other.load().cases) == ["case1"], "it did go through"
-        assert store.commit(step, server="one", send=True), (
+        assert commit_step(store, step, server="one", send=True), (
             "its old session, and its claim, are out of the way"
         )
         assert store.load().cases["case1"].alert.revision == 1
@@ -107,10 +117,10 @@ def test_a_commit_whose_answer_is_lost_counts_once(state, other, cluster, step):
 
 
 def test_a_server_is_claimed_by_one_store_until_it_closes(state, store, other):
-    assert not other._database.is_claimed()
+    assert not other.database.is_claimed()
     with Store(state, []) as first:
         first.claim(["one", "two"])
-        assert other._database.is_claimed()
+        assert other.database.is_claimed()
         with (
             expecting_a_refused_claim(),
             pytest.raises(SidecarError, match=r"already serves two: .*--server"),
@@ -132,7 +142,7 @@ def test_a_claim_is_taken_again_after_a_restart_or_its_loss_stops_the_store(stat
             newcomer.claim(["one"])
         newcomer.claim(["two"])
         assert "already serves two" in trouble(lambda: other.pending("two", 9))
-    other._database._backend._retry_at = 0
+    other.database._backend._retry_at = 0
     assert other.pending("two", 9) == []
 
 
@@ -181,7 +191,7 @@ def test_another_encoding_is_refused(state, cluster):
 def test_text_sorts_by_bytes_whatever_the_locale(state, cluster):
     url = cluster.database("LOCALE_PROVIDER icu ICU_LOCALE 'en' TEMPLATE template0")
     with Store(url, []) as store:
-        store.commit(Step(cases=[case(name, PAIR) for name in ("a", "B")]), server="one", send=False)
+        commit_step(store, Step(cases=[case(name, PAIR) for name in ("a", "B")]), server="one", send=False)
         assert list(store.load().cases) == ["B", "a"]
 
 
@@ -217,10 +227,10 @@ def test_a_read_only_database_can_be_retried(state, store, cluster):
 
 def test_an_erasure_takes_their_ids_out_of_the_planners_statistics(state, store):
     for number in range(3):
-        store.commit(match_step(number, [*PAIR, player(2)]), server="one", send=False)
+        commit_step(store, match_step(number, [*PAIR, player(2)]), server="one", send=False)
     with other_program(state) as connection:
         quoted = "SELECT FROM pg_stats WHERE tablename = 'ledger_rows' AND most_common_vals::text LIKE %s"
         connection.execute("ANALYZE ledger_rows")
         assert connection.execute(quoted, [f"%{player(2).id}%"]).rowcount
-        assert not store.forget([player(2).id]).overwritten
+        assert not forget_players(store, [player(2).id]).overwritten
         assert not connection.execute(quoted, [f"%{player(2).id}%"]).rowcount

@@ -6,12 +6,14 @@ import pytest
 
 from sidecar.errors import SidecarError
 from sidecar.match.aggregates import ACCOUNTS
-from sidecar.pipeline.step import Step
+from sidecar.privacy.erasure import end_opt_out
+from sidecar.records import Step
 from sidecar.state import Watch
 from sidecar.store import Store, StoreUnavailable
 from tests.support.stored import (
     AGGREGATES,
     RIVALRIES,
+    commit_step,
     contents,
     locked,
     match_step,
@@ -27,13 +29,15 @@ ANN, BOB, CAT = EVERYONE = [player(number) for number in range(3)]
 def test_a_read_sees_one_moment(store, other):
     with store.admin() as admin:
         assert admin.servers() == []
-        other.commit(match_step(1, EVERYONE), server="one", send=True)
+        commit_step(other, match_step(1, EVERYONE), server="one", send=True)
         assert (admin.servers(), list(admin.alerts())) == ([], [])
 
 
 def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
     def play(own, server, number):
-        own.commit(match_step(number, [ANN, BOB, player(100 + number)], server), server=server, send=True)
+        commit_step(
+            own, match_step(number, [ANN, BOB, player(100 + number)], server), server=server, send=True
+        )
         own.acknowledge([stamp for stamp, _ in own.pending(server, 99)])
 
     def count_up(own, _server, _number):
@@ -44,7 +48,7 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
 
     def tidy(own, _server, number):
         refold(own, [ANN.id])
-        own.opt_in([player(number).id])
+        end_opt_out(own, [player(number).id])
 
     def repeat(at, work):
         with Store(state, AGGREGATES) as own:
@@ -61,14 +65,14 @@ def test_writers_of_every_kind_lose_nothing_and_never_deadlock(state, store):
 
 
 def test_a_match_is_folded_into_what_is_stored_when_it_gets_its_turn(store, other, monkeypatch):
-    writing = store._database.writing
+    writing = store.database.writing
 
     def overtaken():
-        other.commit(match_step(1, [ANN, BOB]), server="two", send=False)
+        commit_step(other, match_step(1, [ANN, BOB]), server="two", send=False)
         return writing()
 
-    monkeypatch.setattr(store._database, "writing", overtaken)
-    store.commit(match_step(2, [ANN, CAT]), server="one", send=False)
+    monkeypatch.setattr(store.database, "writing", overtaken)
+    commit_step(store, match_step(2, [ANN, CAT]), server="one", send=False)
     assert [store.load().table(ACCOUNTS).get(each.id).matches for each in EVERYONE] == [2, 1, 1]
 
 
@@ -77,7 +81,7 @@ def test_a_match_is_folded_into_what_is_stored_when_it_gets_its_turn(store, othe
 )
 def test_any_text_comes_back(store, text):
     for number in range(2):
-        store.commit(Step(record=record(number, [ANN, BOB], game=text)), server="one", send=False)
+        commit_step(store, Step(record=record(number, [ANN, BOB], game=text)), server="one", send=False)
     with store.admin(writing=True) as admin:
         admin.set_watch(ANN.id, Watch("banned", text))
         admin.record("watch", [ANN.id], None, text, "")
@@ -99,15 +103,15 @@ def test_half_a_character_is_refused_whole(store):
 
 
 def test_one_query_tells_which_servers_have_messages(store):
-    store.commit(match_step(1, EVERYONE), server="one", send=True)
-    store.commit(match_step(2, [ANN, BOB], "two"), server="two", send=True)
-    store.commit(match_step(3, EVERYONE, "theirs"), server="theirs", send=True)
+    commit_step(store, match_step(1, EVERYONE), server="one", send=True)
+    commit_step(store, match_step(2, [ANN, BOB], "two"), server="two", send=True)
+    commit_step(store, match_step(3, EVERYONE, "theirs"), server="theirs", send=True)
     assert store.outbox_depths(["one", "two", *map(str, range(10_000))]) == {"one": 4, "two": 3}
     assert store.outbox_depths([]) == {}
 
 
 def test_a_daemon_waits_for_a_lock_only_until_it_has_found_it_taken(state, store, monkeypatch):
-    backend, waits = store._database._backend, []
+    backend, waits = store.database._backend, []
     wait_for_locks = backend.wait_for_locks
     monkeypatch.setattr(backend, "brief_wait_s", 0.06)
     monkeypatch.setattr(backend, "wait_for_locks", lambda s: (waits.append(s), wait_for_locks(s)))

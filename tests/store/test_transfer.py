@@ -7,16 +7,26 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
+from sidecar.backup import archive, back_up, move_store, restore_backup
+from sidecar.backup import tables as copying
 from sidecar.errors import SidecarError
+from sidecar.privacy.erasure import forget_players
 from sidecar.settings import HookSettings
 from sidecar.state import tombstone
 from sidecar.store import Store, database, migrations, schema
-from sidecar.store.backup import archive, back_up, move_store, restore_backup
-from sidecar.store.backup import tables as copying
 from sidecar.store.database import Database
 from sidecar.store.notices import Progress
 from tests.support.postgresql import fresh_database
-from tests.support.stored import AGGREGATES, POSTGRESQL, bytes_in, contents, match_step, player, put_model
+from tests.support.stored import (
+    AGGREGATES,
+    POSTGRESQL,
+    bytes_in,
+    commit_step,
+    contents,
+    match_step,
+    player,
+    put_model,
+)
 
 PLAYERS = [player(number) for number in range(6)]
 on_both = pytest.mark.parametrize("state", ["sqlite", POSTGRESQL], indirect=True)
@@ -31,7 +41,7 @@ def opened(state):
 def play(state, numbers, players=PLAYERS):
     with opened(state) as store:
         for number in numbers:
-            store.commit(match_step(number, players), server="one", send=True)
+            commit_step(store, match_step(number, players), server="one", send=True)
 
 
 def tables(state, but=()):
@@ -163,13 +173,13 @@ def test_an_older_backup_is_migrated(state, backup, tmp_path, monkeypatch):
 def test_whoever_was_erased_since_the_backup_stays_erased(state, tmp_path):
     gone, returned, absent = PLAYERS[0], PLAYERS[5], player(77)
     with opened(state) as store:
-        store.forget([returned.id])
+        forget_players(store, [returned.id])
         put_model(store, "skill", b"weights", [absent.id])
         store.load()
-        store.commit(match_step(0, PLAYERS), server="one", send=True)
+        commit_step(store, match_step(0, PLAYERS), server="one", send=True)
         back_up(state, tmp_path / "backup")
-        store.forget([gone.id])
-        store.forget([absent.id], opt_out=True)
+        forget_players(store, [gone.id])
+        forget_players(store, [absent.id], opt_out=True)
         expected = contents(store.load())
     done = restore_backup(tmp_path / "backup", state, replace=True)
     assert (done.knew_erasures, done.erased_again) == (True, 1)

@@ -12,8 +12,8 @@ from msgspec import Struct
 from sidecar.ids import account_id
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, Appearance
 from sidecar.messages import Alert, Player, Skill, to_publication
-from sidecar.pipeline.step import Step
-from sidecar.records import Aggregate, Case, Fitted, MatchHeader, MatchRecord
+from sidecar.reconcile import reconcile
+from sidecar.records import Aggregate, Case, Fitted, MatchHeader, MatchRecord, Step
 from tests.support.postgresql import session
 
 POSTGRESQL = pytest.param("postgresql", marks=pytest.mark.postgresql)
@@ -95,6 +95,11 @@ def match_step(number, players, server="one"):
         to_publication(pact.alert, server, durable=True),
     ]
     return Step(publications, [pact], record(number, players))
+
+
+def commit_step(store, step, *, server, send):
+    """Returns False if the store already had the step's match."""
+    return store.commit(step, server=server, send=send, reconcile=reconcile).stored
 
 
 def contents(state_cache):

@@ -19,6 +19,7 @@ from psycopg.pq import TransactionStatus
 from threadpoolctl import threadpool_limits
 
 from sidecar.pipeline import AGGREGATES, Pipeline
+from sidecar.reconcile import reconcile
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
 from sidecar.store.postgresql.session import Session
@@ -67,11 +68,11 @@ class Meter:
 
 
 def commit(store, step, server, meter):
-    backend, locked_at = store._database._backend, []
+    backend, locked_at = store.database._backend, []
     begin = backend.begin_writing
     backend.begin_writing = lambda connection: (begin(connection), locked_at.append(meter.now()))
     with meter.timing("commit a match"):
-        store.commit(step, server=server, send=True)
+        store.commit(step, server=server, send=True, reconcile=reconcile)
     meter.note("  of which, holding the lock", locked_at[0])
     backend.begin_writing = begin
 
@@ -81,7 +82,7 @@ def measure(state, matches):
     names = [f"Regular{number}" for number in range(REGULARS)]
     with Store(state, AGGREGATES) as one, Store(state, AGGREGATES) as two, meter.counting_trips():
         if not isinstance(state, Path):
-            meter.sessions = [store._database._backend._session.info.backend_pid for store in (one, two)]
+            meter.sessions = [store.database._backend._session.info.backend_pid for store in (one, two)]
         daemons = [(store, store.load()) for store in (one, two)]
         for number in range(matches):
             store, state_cache = daemons[number % 2]

@@ -14,6 +14,8 @@ from sidecar.daemon.ingest import LogIngester
 from sidecar.events import Kill
 from sidecar.ids import name_id
 from sidecar.pipeline import AGGREGATES, Pipeline
+from sidecar.privacy.erasure import forget_players
+from sidecar.privacy.export import export_player
 from sidecar.records import Fitted
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
@@ -107,17 +109,19 @@ def test_a_model_from_labels_is_left_alone(tmp_path, store):
 
 def test_a_withdrawn_model_is_refitted_without_the_erased_player(tmp_path, store):
     replay(tmp_path, map(match, range(25)), store)
-    assert store.forget([GONE], opt_out=True).withdrawn == (MODEL,)
+    assert forget_players(store, [GONE], opt_out=True).withdrawn == (MODEL,)
     with capture_logs() as lines:
         state_cache = replay(tmp_path, [match(25)], store)
     assert "13 regulars" in lines[0]["play"]
     assert msgspec.json.decode(state_cache.models[MODEL], type=RapidModel).parts
     assert state_cache.table(LOOKS, "arena").get(GONE) is None
-    assert store.export(GONE)["models_taught"] == []
-    assert store.export(name_id("Regular4"))["models_taught"] == [MODEL]
+    assert export_player(store, GONE)["models_taught"] == []
+    assert export_player(store, name_id("Regular4"))["models_taught"] == [MODEL]
 
 
-@pytest.mark.parametrize("meanwhile", [lambda s: s.forget([GONE]), lambda s: put_model(s, MODEL, b"admin's")])
+@pytest.mark.parametrize(
+    "meanwhile", [lambda s: forget_players(s, [GONE]), lambda s: put_model(s, MODEL, b"admin's")]
+)
 def test_a_fit_is_dropped_if_the_admin_acted_while_it_ran(store, meanwhile):
     state_cache = store.load()
     meanwhile(store)
@@ -128,7 +132,7 @@ def test_a_fit_is_dropped_if_the_admin_acted_while_it_ran(store, meanwhile):
 def test_a_model_that_keeps_an_old_part_keeps_its_teachers(store):
     put_model(store, MODEL, b"old", [GONE])
     assert store.put_fitted([Fitted(MODEL, b"new", [name_id("Other")], inherits=True)], store.load())
-    assert store.forget([GONE]).withdrawn == (MODEL,)
+    assert forget_players(store, [GONE]).withdrawn == (MODEL,)
 
 
 def test_lobbies_of_newcomers_fit_nothing(tmp_path):

@@ -19,6 +19,7 @@ from sidecar.records import Case
 from sidecar.store import Store
 from tests.api.parts import id_of, play
 from tests.support.command import running
+from tests.support.stored import commit_step
 from tests.support.waiting import wait_until
 
 TOKEN = "a-token-that-is-long-enough"
@@ -54,7 +55,7 @@ def fill(state, matches, alerts):
     with Store(state, AGGREGATES) as store:
         play(store, store.load(), *matches)
         for each in alerts:
-            store.commit(Step([], [Case(each)]), server=each.server, send=False)
+            commit_step(store, Step([], [Case(each)]), server=each.server, send=False)
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from sidecar.ids import name_id
 from sidecar.messages import to_publication
 from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.pipeline.estimates import settled_skill
-from sidecar.pipeline.step import Step
+from sidecar.records import Step
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
 from tests.support.skilled import deathmatch
-from tests.support.stored import case, player
+from tests.support.stored import case, commit_step, player
 
 ADA = name_id("Ada")
 PAIR = [player(1), player(2)]
@@ -57,7 +57,7 @@ def test_the_later_of_two_revisions_follows_the_earlier_or_is_not_made(stores, f
     for store in stores.values():
         store.load()
     for (server, store), fields in zip(stores.items(), (first, second), strict=True):
-        store.commit(revising(server, **fields), server=server, send=True)
+        commit_step(store, revising(server, **fields), server=server, send=True)
     earlier, later = (sent(store, server, "alerts") for server in stores)
     assert [(each["revision"], each["state"]) for each in later] == said
     stored = store.load().cases["c1"].alert
@@ -71,7 +71,7 @@ def test_the_later_of_two_matches_publishes_the_rating_that_holds_both(stores):
         pipeline = Pipeline(AnalysisSettings(), store.load(), server=server, periodic=False)
         steps += [step for step in pipeline.feed(deathmatch(skills, len(steps))) if step.record]
     for (server, store), step in zip(stores.items(), steps, strict=True):
-        store.commit(step, server=server, send=True)
+        commit_step(store, step, server=server, send=True)
     won, later = (
         {each["player"]["name"]: each for each in sent(store, server, "skill")} for server in stores
     )

@@ -14,6 +14,7 @@ from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
 from tests.support.skilled import deathmatch
+from tests.support.stored import commit_step
 
 SKILLS = {"Ada": 2, "Bo": 0, "Cy": 0, "Di": -2}
 DAY_S = 86_400
@@ -30,7 +31,7 @@ def play(store, seed=0, **start):
     state_cache = store.load()
     pipeline = Pipeline(AnalysisSettings(), state_cache, periodic=False, wall_clock=time.time)
     for step in pipeline.feed(deathmatch(SKILLS, seed, **start)):
-        store.commit(step, server="other", send=False)
+        commit_step(store, step, server="other", send=False)
         store.refresh(state_cache)
     return pipeline
 

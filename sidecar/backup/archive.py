@@ -18,11 +18,11 @@ from typing import IO, TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
 
+from sidecar.backup import tables
+from sidecar.backup.tables import RowBatch
 from sidecar.errors import SidecarError
 from sidecar.settings import State
 from sidecar.store import schema
-from sidecar.store.backup import tables
-from sidecar.store.backup.tables import RowBatch
 from sidecar.store.database import Database
 
 

@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
+from sidecar.backup import tables
+from sidecar.backup.archive import whole_file
+from sidecar.backup.restore import exclusive_access
 from sidecar.errors import SidecarError
 from sidecar.settings import DatabaseUrl
 from sidecar.store import schema
-from sidecar.store.backup import tables
-from sidecar.store.backup.archive import whole_file
-from sidecar.store.backup.restore import exclusive_access
 
 
 def move_store(source: Path, target: DatabaseUrl, *, journals_from: Path, journals_to: Path) -> int:

@@ -9,25 +9,45 @@ import msgspec
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, Table, select
 
-from sidecar.messages import Alert
+from sidecar.errors import SidecarError
+from sidecar.privacy import redaction
+from sidecar.privacy.erasure import OPTED_OUT, valid_ids
 from sidecar.state import tombstone
-from sidecar.store import decisions, merges, redaction, schema
-from sidecar.store.aggregates import about
-from sidecar.store.erasure import OPTED_OUT
-from sidecar.store.schema import allowances, audit, cases, matches, models, rows, states, tombstones, watches
+from sidecar.store import Store, decisions, schema
+from sidecar.store.cases import unpack_alert
+from sidecar.store.schema import (
+    about,
+    allowances,
+    audit,
+    cases,
+    matches,
+    models,
+    rows,
+    states,
+    tombstones,
+    watches,
+)
 
 FORMAT = 1
 _DATES = ("date", "seen_at", "first_seen", "last_seen")
 
 
-def export(connection: Connection, player: str) -> dict[str, Any]:
-    accounts = merges.accounts_of(merges.merged(connection), [player])
+def export_player(store: Store, given: str) -> dict[str, Any]:
+    """Returns a document that JSON can hold, about a player who is given by id, GUID or SteamID."""
+    if not (players := valid_ids([given])):
+        raise SidecarError(f"{given!r} is no id, GUID or SteamID")
+    with store.database.reading() as connection:
+        return _document(connection, players.pop())
+
+
+def _document(connection: Connection, player: str) -> dict[str, Any]:
+    accounts = decisions.accounts_of(decisions.merged_accounts(connection), [player])
     digests = set(map(tombstone, accounts))
     erased_at = connection.scalar(
         select(tombstones.c.erased_at).where(tombstones.c.digest == tombstone(player))
     )
     alerts = [
-        Alert.model_validate(decode(data))
+        unpack_alert(data)
         for data in connection.scalars(select(cases.c.alert).order_by(cases.c.stamp, cases.c.id))
     ]
     watched = select(watches.c.player, watches.c.reason, watches.c.note).where(watches.c.player.in_(accounts))

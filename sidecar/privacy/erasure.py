@@ -4,31 +4,40 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from math import inf
-from typing import TYPE_CHECKING
 
 from msgspec.msgpack import decode
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from sidecar.errors import SidecarError
-from sidecar.ids import digest
+from sidecar.ids import digest, player_id
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, Appearance, Fact
-from sidecar.messages import Publication, Skill, topic_of
+from sidecar.messages import Alert, Publication, to_publication, topic_of
+from sidecar.privacy.redaction import redacted, redacted_note
+from sidecar.records import clearing, skill_clearing
 from sidecar.state import tombstone
-from sidecar.store import decisions, merges, notices, outbox, redaction, schema
-from sidecar.store.aggregates import about
-from sidecar.store.bulk import upsert
-from sidecar.store.database import note_removal, take_stamps
-from sidecar.store.schema import cases, models, retained, rows, scrubs, servers, states, tombstones, watches
-
-if TYPE_CHECKING:  # importing the pipeline would load every analysis
-    from sidecar.pipeline.step import Step
+from sidecar.store import Store, StoreUnavailable, decisions, notices, outbox, schema
+from sidecar.store.admin import AdminRepository
+from sidecar.store.cases import pack_alert, unpack_alert
+from sidecar.store.database import take_removal_stamp, take_stamps, upsert
+from sidecar.store.schema import (
+    about,
+    allowances,
+    audit,
+    cases,
+    merges,
+    models,
+    retained,
+    rows,
+    servers,
+    states,
+    tombstones,
+    watches,
+)
 
 IDS_PER_STATEMENT = 5000
 """SQLite takes 32,766 parameters, and a statement may name each id twice."""
 OPTED_OUT = inf
 """As the time of an erasure, no play is ever newer."""
-
-_ERASED_SINCE = select(tombstones.c.digest).where(tombstones.c.stamp > bindparam("seen"))
 
 
 class StillWatched(SidecarError):  # noqa: N818 (it names a state that passes)
@@ -47,76 +56,80 @@ class Erasure:
     """False where the deleted bytes are left to a database server."""
 
 
+def forget_players(
+    store: Store, ids: Iterable[str], *, even_watched: bool = False, opt_out: bool = False, by: str = ""
+) -> Erasure:
+    """Erases players, given by id, GUID or SteamID, with every account that is merged with theirs."""
+    if not (players := valid_ids(ids)):
+        return Erasure()
+    database = store.database
+    with database.writing() as connection:
+        erased = erase(connection, players, even_watched=even_watched, opt_out=opt_out)
+        if erased.found or opt_out:
+            AdminRepository(connection, store.aggregates).record("forget", [], None, "", by)
+    try:
+        database.rewrite()
+        if not database.empty_log():
+            raise StoreUnavailable(f"another program is reading {database.name}")
+    except StoreUnavailable as error:
+        raise StoreUnavailable(
+            f"the players are deleted but not yet overwritten, so forget them again later: {error}"
+        ) from error
+    return replace(erased, overwritten=not store.is_remote)
+
+
+def end_opt_out(store: Store, ids: Iterable[str]) -> int:
+    """Turns opt-outs into plain erasures as of now, and returns how many there were."""
+    with store.database.writing() as connection:
+        lift = update(tombstones).values(stamp=take_removal_stamp(connection), erased_at=time.time())
+        lift = lift.where(tombstones.c.erased_at == OPTED_OUT)
+        return sum(
+            connection.execute(lift.where(tombstones.c.digest.in_(batch))).rowcount
+            for batch in _batches({tombstone(player) for player in valid_ids(ids)})
+        )
+
+
+def valid_ids(ids: Iterable[str]) -> set[str]:
+    """Drops what is no id: an empty string would match every key about one player, and `#` is no topic."""
+    return {player for player in map(player_id, ids) if player.replace("-", "").isalnum()}
+
+
 def erase(connection: Connection, given: Set[str], *, even_watched: bool, opt_out: bool) -> Erasure:
-    players = merges.accounts_of(merges.merged(connection), given)
+    players = decisions.accounts_of(decisions.merged_accounts(connection), given)
     if not even_watched and (watched := players.intersection(connection.scalars(select(watches.c.player)))):
         raise StillWatched(f"nobody was erased, because the watchlist has {', '.join(sorted(watched))}")
     later_names = _later_names(connection, players)
     names = _nicknames(connection, players)
     found = remove(connection, players)
     _clear_ratings_everywhere(connection, players)
-    redaction.redact_notes(connection, players, names)
+    _redact_notes(connection, players, names)
     # An old log must not bring them back under a later name, unless that name is someone's own.
     for batch in _batches(later_names):
         later_names -= set(connection.scalars(select(states.c.player).where(states.c.player.in_(batch))))
     digests = {tombstone(player) for player in players | later_names}
-    (stamp,) = take_stamps(connection)
-    note_removal(connection, stamp)
+    stamp = take_removal_stamp(connection)
     at = OPTED_OUT if opt_out else time.time()
-    graves = [(each, stamp, at) for each in sorted(digests)]
-    upsert(connection, tombstones, graves, where="excluded.erased_at >= tombstones.erased_at")
+    erased_rows = [(each, stamp, at) for each in sorted(digests)]
+    upsert(connection, tombstones, erased_rows, where="excluded.erased_at >= tombstones.erased_at")
     linked = tuple(sorted((players | later_names) - given))
     return Erasure(len(found & given), linked, withdraw_models(connection, digests))
 
 
 def remove(connection: Connection, players: Set[str]) -> set[str]:
     """Deletes all that is about them, and returns those who had anything. Give every merged account."""
-    (stamp,) = take_stamps(connection)
-    note_removal(connection, stamp)
+    stamp = take_removal_stamp(connection)
     found: set[str] = set()
     for batch in _batches(players):
         for table in (states, rows):
             keys = select(table.c.player, table.c.other).where(about(table, batch)).distinct()
             found.update(player for key in connection.execute(keys) for player in key)
             connection.execute(delete(table).where(about(table, batch)))
-        found |= decisions.erase(connection, batch)
+        found |= _erase_decisions(connection, batch)
     found |= _erase_messages(connection, players)
     notices.erase_orphans(connection)
     connection.execute(delete(schema.cut_cases).where(schema.cut_cases.c.case_id.not_in(select(cases.c.id))))
-    redaction.redact_alerts(connection, players, stamp)
+    _redact_alerts(connection, players, stamp)
     return found & set(players)
-
-
-def opt_in(connection: Connection, players: Set[str]) -> int:
-    """Turns opt-outs into plain erasures as of now, and returns how many there were."""
-    (stamp,) = take_stamps(connection)
-    note_removal(connection, stamp)
-    lift = update(tombstones).values(stamp=stamp, erased_at=time.time())
-    lift = lift.where(tombstones.c.erased_at == OPTED_OUT)
-    return sum(
-        connection.execute(lift.where(tombstones.c.digest.in_(batch))).rowcount
-        for batch in _batches({tombstone(player) for player in players})
-    )
-
-
-def is_scrubbed(connection: Connection, server: str) -> bool:
-    """Whether the server's daemon has masked everyone erased so far in its journal."""
-    done = connection.scalar(select(scrubs.c.stamp).where(scrubs.c.server == server))
-    return bool((done or 0) >= (connection.scalar(select(func.max(tombstones.c.stamp))) or 0))
-
-
-def unscrubbed(connection: Connection) -> list[str]:
-    """The servers that daemons have claimed, in whose journals someone erased may still be named."""
-    latest = select(func.max(tombstones.c.stamp)).scalar_subquery()
-    return sorted(connection.scalars(select(scrubs.c.server).where(scrubs.c.stamp < latest)))
-
-
-def skill_clearing(server: str, player: str) -> Publication:
-    return _clearing(topic_of(server, f"{Skill.channel}/{player}"))
-
-
-def _clearing(topic: str) -> Publication:
-    return Publication(topic, "", retain=True, durable=True)
 
 
 def _clear_ratings_everywhere(connection: Connection, players: Set[str]) -> None:
@@ -172,7 +185,7 @@ def _erase_messages(connection: Connection, players: Set[str]) -> set[str]:
     for query in (kept, waiting):
         for server, topic, mentions in connection.execute(query):
             if not players.isdisjoint(mentions.split()):
-                clearings.setdefault(server, []).append(_clearing(topic))
+                clearings.setdefault(server, []).append(clearing(topic))
     for table in (cases, retained, schema.outbox):
         everyone = connection.scalars(select(table.c.mentions).distinct())
         naming = [mentions for mentions in everyone if not players.isdisjoint(mentions.split())]
@@ -192,32 +205,45 @@ def withdraw_models(connection: Connection, digests: Set[str]) -> tuple[str, ...
     return withdrawn
 
 
-def without_erased(connection: Connection, step: "Step", seen: int) -> "Step":
-    """Leaves out whoever was erased after `seen`, which the pipeline that made the step could not know."""
-    erased = set(connection.scalars(_ERASED_SINCE, {"seen": seen}))
-    if not erased:
-        return step
+def _erase_decisions(connection: Connection, players: Collection[str]) -> set[str]:
+    """Deletes their watches, merges, allowances, notes and audit entries, and returns those who had any.
 
-    def is_erased(player: str) -> bool:
-        return tombstone(player) in erased
+    Give every account of a person (`accounts_of`), since their states are folded together.
+    """
+    found = set(connection.scalars(select(watches.c.player).where(watches.c.player.in_(players))))
+    connection.execute(delete(watches).where(watches.c.player.in_(players)))
+    connection.execute(delete(merges).where(about(merges, players)))
+    theirs = about(allowances, players)
+    found.update(player for pair in connection.execute(decisions.ALLOWANCES.where(theirs)) for player in pair)
+    connection.execute(delete(allowances).where(theirs))
+    for player in players:
+        mentioned = audit.c.mentions.contains(schema.join_mentions([player]), autoescape=True)
+        if connection.execute(delete(audit).where(mentioned)).rowcount:
+            found.add(player)
+    return found
 
-    def allowed(players: Iterable[str]) -> bool:
-        return not any(map(is_erased, players))
 
-    record = step.record
-    if record is not None:
-        record = replace(record, rows=tuple(row for row in record.rows if allowed(row.key)))
-    return replace(
-        step,
-        record=record,
-        cases=[
-            replace(case, alert=redaction.redacted(case.alert, is_erased))
-            for case in step.cases
-            if allowed(case.alert.mentions())
-        ],
-        publications=[
-            redaction.redacted_publication(each, is_erased)
-            for each in step.publications
-            if allowed(each.mentions)
-        ],
-    )
+def _redact_alerts(connection: Connection, players: Set[str], stamp: int) -> None:
+    """Takes them out of the alerts on other people. Those cases stay, with any verdict on them."""
+    for key, changes in ((cases.c.id, {"stamp": stamp}), (schema.cut_cases.c.case_id, {})):
+        stored = select(key, key.table.c.alert).where(key.table.c.alert.is_not(None))
+        for case, data in connection.execute(stored).all():
+            alert = unpack_alert(data)
+            if (clean := redacted(alert, players.__contains__)) is not alert:
+                change = update(key.table).values(alert=pack_alert(clean), **changes)
+                connection.execute(change.where(key == case))
+    queue = schema.outbox
+    waiting = select(queue).where(queue.c.topic.like(topic_of("%", f"{Alert.channel}/%")))
+    for row in connection.execute(waiting).all():
+        alert = Alert.model_validate_json(row.payload)
+        if (clean := redacted(alert, players.__contains__)) is not alert:
+            text = to_publication(clean, row.server).payload
+            change = update(queue).values(payload=text, digest=digest(row.server, row.topic, text))
+            connection.execute(change.where(queue.c.stamp == row.stamp))
+
+
+def _redact_notes(connection: Connection, players: Set[str], names: Collection[str]) -> None:
+    for table in (audit, watches):
+        for note in connection.scalars(select(table.c.note).where(table.c.note != "").distinct()).all():
+            if (text := redacted_note(note, players, names)) != note:
+                connection.execute(update(table).where(table.c.note == note).values(note=text))

@@ -5,8 +5,9 @@ from collections import Counter
 from sqlalchemy import BigInteger, Connection, func, literal, select
 
 from sidecar.match.aggregates import ACCOUNTS
+from sidecar.privacy.erasure import remove
 from sidecar.settings import RetentionSettings
-from sidecar.store import merges
+from sidecar.store import Store, decisions
 from sidecar.store.schema import allowances, audit, matches, rows, watches
 
 DAY_S = 86_400
@@ -24,14 +25,26 @@ _PRESENCE = (
 )
 
 
-def overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
+def expire_players(store: Store, settings: RetentionSettings, now: float) -> int:
+    """Removes some of the accounts that are past their time, and returns how many. Call until it is 0."""
+    with store.database.reading() as connection:
+        if not _overdue(connection, settings, now):
+            return 0
+    with store.database.writing() as connection:
+        players = _overdue(connection, settings, now)
+        remove(connection, players)
+    store.database.empty_log()
+    return len(players)
+
+
+def _overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
     """Every account of the longest absent. Merged accounts count as one.
 
     The search reads every row. So on PostgreSQL it is left to one daemon, and the others are given nobody.
     """
     if not (settings.days or settings.visitor_days) or not _take_duty(connection, settings):
         return set()
-    merged = merges.merged(connection)
+    merged = decisions.merged_accounts(connection)
     seen_in: Counter[str] = Counter()
     last_seen: dict[str, float] = {}
     for player, count, at in connection.execute(_PRESENCE):
@@ -45,7 +58,7 @@ def overdue(connection: Connection, settings: RetentionSettings, now: float) -> 
         return any(days and now - last_seen[person] > days * DAY_S for days in periods)
 
     people = sorted(filter(is_overdue, last_seen.keys() - kept), key=last_seen.__getitem__)
-    return merges.accounts_of(merged, people[:PEOPLE_AT_ONCE])
+    return decisions.accounts_of(merged, people[:PEOPLE_AT_ONCE])
 
 
 def _of_concern(connection: Connection) -> set[str]:

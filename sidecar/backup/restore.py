@@ -11,14 +11,14 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, text, update
 
+from sidecar.backup import tables
+from sidecar.backup.archive import Archive, too_new
 from sidecar.errors import SidecarError
+from sidecar.privacy import erasure
 from sidecar.settings import State
 from sidecar.state import tombstone
-from sidecar.store import erasure, migrations, schema, sqlite
-from sidecar.store.backup import tables
-from sidecar.store.backup.archive import Archive, too_new
-from sidecar.store.bulk import upsert
-from sidecar.store.database import FILE_NAME, Database, note_removal, take_stamps
+from sidecar.store import migrations, schema, sqlite
+from sidecar.store.database import FILE_NAME, Database, take_removal_stamp, upsert
 from sidecar.store.notices import Progress
 from sidecar.store.schema import counter, notices, tombstones
 from sidecar.store.sqlite import StoreUnavailable
@@ -173,8 +173,7 @@ def _erase_again(connection: Connection, graves: Mapping[str, float], made_at: f
         return 0
     players = {player for player in _everyone(connection) if tombstone(player) in missed}
     found = erasure.erase(connection, players, even_watched=True, opt_out=False).found if players else 0
-    (stamp,) = take_stamps(connection)
-    note_removal(connection, stamp)
+    stamp = take_removal_stamp(connection)
     upsert(connection, tombstones, [(digest, stamp, at) for digest, at in missed.items()])
     erasure.withdraw_models(connection, missed.keys())
     return found

@@ -1,7 +1,0 @@
-"""A whole store at once: into a backup, out of one, or into another database."""
-
-from sidecar.store.backup.archive import back_up
-from sidecar.store.backup.move import move_store
-from sidecar.store.backup.restore import Restored, restore_backup
-
-__all__ = ["Restored", "back_up", "move_store", "restore_backup"]
