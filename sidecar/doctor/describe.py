@@ -5,31 +5,20 @@ from collections.abc import Iterator
 
 from sidecar.doctor.survey import Contents, Survey
 from sidecar.events import Fire, Hurt, Input, Kill, Pickup, Purchase
+from sidecar.parsers import game_named, parser_named
 from sidecar.replay import Reading
 from sidecar.settings import AnalysisSettings
 
 _SHAPES_SHOWN = 3
-_SOURCE_GAMES = (
-    "tf2",
-    "csgo",
-    "cs2",
-    "css",
-    "dods",
-    "hl2dm",
-    "hl1mp",
-    "left4dead",
-    "left4dead2",
-    "insurgency",
-    "doi",
-)
-_LOGDETAIL_GAMES = ("csgo", "css", "cs2", "cstrike", "czero")
 
 
 def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, str]]:
     """Each row is a heading and a line of text."""
     census = survey.census
     part = " (a sample of a large log; replay counts all of it)" if survey.partial else ""
-    yield "Log", f"{survey.parser} dialect, game {survey.contents.game}{part}"
+    game = game_named(survey.contents.game)
+    title = "" if game.title == game.name else f" ({game.title})"
+    yield "Log", f"{survey.parser or 'no known'} dialect, game {game.name}{title}{part}"
     yield from _lines(survey.readings)
     for fault in survey.faults:
         yield "", f"PROBLEM: {fault}"
@@ -88,22 +77,11 @@ def _present(candidates: dict[str, int]) -> list[str]:
 
 
 def _advice(survey: Survey) -> Iterator[str]:
-    game, kinds = survey.contents.game, survey.contents.kinds
-    if not kinds[Hurt]:
-        if game == "urbanterror":
-            yield "`set g_loghits 1` logs every hit and where it landed"
-        elif game in _LOGDETAIL_GAMES:
-            yield "`mp_logdetail 3` logs every hit and where it landed"
-        elif survey.parser == "native" and kinds[Kill]:
-            yield "write `hurt` events: there are several hits to each kill"
-    if game == "tf2" and not (kinds[Hurt] and kinds[Fire]):
-        yield "the SourceMod plugin Supplemental Stats 2 logs damage and shots"
-    if survey.parser == "quake3" and game == "openarena":
-        yield "`sidecar tap install` adds movement, aim, hits and key input, unless the mod is only a QVM"
-    if survey.parser in ("quake3", "cod"):
-        setting = "g_logFileSync" if game in ("tremulous", "unvanquished") else "g_logsync"
-        yield f"`set {setting} 1`, if not yet set, writes each line at once for `sidecar run`"
-    elif game in _SOURCE_GAMES and survey.parser != "native":
-        yield "`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`"
+    if survey.parser:
+        for advice in parser_named(survey.parser).advice(survey.contents.game):
+            if advice.applies(survey.contents.kinds):
+                yield advice.text
+    if name := survey.contents.undecoded_name:
+        yield f"set `encoding` to your players' code page, such as cp1252 or cp1251, for names like {name}"
     if survey.census.people > 2 * survey.census.verified:
         yield "most people have no real id here, so they are known by name alone"

@@ -1,5 +1,6 @@
 """Replays a log without the analyses, or a sample small enough to read in seconds."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidecar.errors import SidecarError
-from sidecar.events import Event, Fight, MatchInfo, MatchStart
+from sidecar.events import Event, Fight, Join, MatchInfo, MatchStart
 from sidecar.pipeline import Pipeline
 from sidecar.replay import Reading, without_withdrawn
 from sidecar.replay.census import Census
@@ -24,6 +25,8 @@ from sidecar.state import StateCache
 SAMPLE_BYTES = 16 * 2**20
 _ARCHIVES = (".gz", ".xz", ".bz2")
 _USUAL_COMPRESSION = 10
+_SPELLED_BYTE = re.compile(r"\\x[89a-f][0-9a-f].")
+"""Not at the end of a name, where the engine may have cut a character of UTF-8 in two."""
 
 
 @dataclass
@@ -35,6 +38,8 @@ class Contents:
     stamped: bool = False
     has_positions: bool = False
     has_locations: bool = False
+    undecoded_name: str = ""
+    """A name with a byte that the `encoding` setting could not decode."""
 
     def watch(self, batches: Iterable[list[Event] | None]) -> Iterator[list[Event] | None]:
         for events in batches:
@@ -48,6 +53,8 @@ class Contents:
         if isinstance(event, Fight):
             self.has_positions = self.has_positions or event.victim_position is not None
             self.has_locations = self.has_locations or bool(event.location)
+        elif isinstance(event, Join) and _SPELLED_BYTE.search(event.name):
+            self.undecoded_name = event.name
         elif isinstance(event, MatchStart | MatchInfo) and event.game and event.game != "unknown":
             self.game = event.game
 
@@ -60,8 +67,8 @@ class Survey:
     census: Census
 
     @property
-    def parser(self) -> str:
-        return next((each.parser for each in reversed(self.readings) if each.parser), "no known")
+    def parser(self) -> str | None:
+        return next((each.parser for each in reversed(self.readings) if each.parser), None)
 
     @property
     def faults(self) -> list[str]:

@@ -1,18 +1,57 @@
-"""What a log family must provide. A new one is a subclass, listed in `reader.PARSERS`."""
+"""What a parser must provide, and what it declares about the games whose logs it reads.
+
+A new log format is one subclass of `Parser`, and one line in `reader.PARSERS`.
+"""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
 from itertools import filterfalse
 from typing import ClassVar
 
 from sidecar.events import Event
 
-BOM = b"\xef\xbb\xbf"
 _WORD = re.compile(rb"[^ 0-9\"#()\-:;<=>\[\\\]{|}]+")
 _RULE = re.compile(rb"[ \d:.|]{0,40}(?:---|===)")
 _KILL = re.compile(rb'(?:^|[ \d\]|])(?:Kill: |Die: |K;)|"type" *: *"kill"')
 _NUMBER = re.compile(rb"[0-9]+")
+_COMMON_BLASTS = (
+    "splash", "nade", "frag", "explo", "bomb", "mine", "flash", "smoke", "artillery", "airstrike", "barrel",
+)  # fmt: skip
+"""These words mean the same in any game. `frag` covers telefrags too."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A sentence with which `sidecar doctor` tells an admin how to get more out of the log."""
+
+    text: str
+    adds: tuple[type[Event], ...] = ()
+    """The events that following it would add. It is not given if the log already has them all."""
+
+    def applies(self, seen: Container[type[Event]]) -> bool:
+        return not self.adds or any(kind not in seen for kind in self.adds)
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """What the rest of the product needs to know of a game, beyond its events."""
+
+    name: str
+    """As `MatchStart.game` spells it. What is learned is stored under this name."""
+    title: str
+    units_per_metre: float = 39.37
+    """The scale of its positions. Engines that descend from Quake measure in inches."""
+    eye_height: float = 26.0
+    """How far a player's eyes are above their position, in the game's units."""
+    blasts: tuple[str, ...] = ()
+    """Parts of the names of its own weapons that hurt whoever is near, besides words such as `bomb`."""
+    advice: tuple[Advice, ...] = ()
+
+    def is_blast(self, weapon: str) -> bool:
+        """Whether a weapon or a means of death can hurt someone at whom it was not aimed."""
+        return any(part in weapon for part in (*_COMMON_BLASTS, *self.blasts))
 
 
 def is_rule(line: bytes) -> bool:
@@ -24,12 +63,21 @@ class Parser(ABC):
     """Reads one line at a time and never looks ahead, so batches cannot change the events."""
 
     name: ClassVar[str]
+    """Journals store this name with the parser's state."""
+    title: ClassVar[str]
+    """The log format, as a list of the known formats names it."""
+    games: ClassVar[tuple[Game, ...]] = ()
     npc_kills = 0
     """Kills whose victim is no player, so that they give no event. The reader collects the count."""
 
-    @abstractmethod
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
         """Events are appended to `out`. `state` is what `state()` returned."""
+        self._emit = out.append
+
+    @classmethod
+    def advice(cls, game: str) -> tuple[Advice, ...]:
+        """What would give more, for a log of this game in this format."""
+        return next((each.advice for each in cls.games if each.name == game), ())
 
     @classmethod
     @abstractmethod
@@ -47,9 +95,9 @@ class Parser(ABC):
         return _KILL.search(line) is not None
 
     @property
-    @abstractmethod
     def settled(self) -> bool:
-        """Whether it has seen a player, so that one stray line no longer changes the dialect."""
+        """Whether it has seen a player, so that one stray line can no longer bring in another parser."""
+        return True
 
     @property
     def faults(self) -> list[str]:

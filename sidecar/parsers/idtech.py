@@ -115,7 +115,7 @@ class IdTech(Parser):
     """What ends most keywords."""
 
     def __init__(self, out: list[Event], memory: Memory, handlers: dict[bytes, LineHandler]) -> None:
-        self._emit = out.append
+        super().__init__(out)
         self._memory = memory
         self._seats = memory.seats
         self._handlers = handlers

@@ -14,6 +14,7 @@ from sidecar.events import (
     EVENT_TYPES,
     Event,
     Fight,
+    Hurt,
     Input,
     Join,
     Kill,
@@ -32,7 +33,7 @@ from sidecar.events import (
     TeamChange,
 )
 from sidecar.ids import canonical_account, mask
-from sidecar.parsers.base import BOM, Parser
+from sidecar.parsers.base import Advice, Parser
 
 BUTTONS = ("fire", "talk", "use", "gesture", "walk")
 _FULL_AXIS = 127
@@ -154,7 +155,7 @@ class _Memory(msgspec.Struct):
 
 def _event(line: bytes) -> _Line | None:
     try:
-        record: _Line = _decode(line.removeprefix(BOM))
+        record: _Line = _decode(line)
     except _BAD_LINE:
         return None
     return record
@@ -175,12 +176,18 @@ def _account(join: Join) -> str | None:
 
 class Native(Parser):
     name = "native"
+    title = "native JSON Lines"
 
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
+        super().__init__(out)
         self._out = out
         self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
         self._in_milliseconds: set[bytes] = set()
         self._pace = Pace()
+
+    @classmethod
+    def advice(cls, game: str) -> tuple[Advice, ...]:
+        return (Advice("write `hurt` events: there are several hits to each kill", (Hurt,)),)
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
@@ -202,10 +209,6 @@ class Native(Parser):
         except _BAD_LINE:
             pass
         return super().shape(line)
-
-    @property
-    def settled(self) -> bool:
-        return True
 
     @property
     def faults(self) -> list[str]:

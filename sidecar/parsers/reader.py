@@ -1,4 +1,4 @@
-"""Finds a log's dialect, feeds it, and counts what it could not read."""
+"""Chooses the parser for a log, feeds it, and counts the lines that it could not read."""
 
 from collections.abc import Callable
 
@@ -6,15 +6,38 @@ import msgspec
 
 from sidecar.errors import SidecarError
 from sidecar.events import Event
-from sidecar.parsers.base import Parser, is_rule
+from sidecar.parsers.base import Game, Parser, is_rule
 from sidecar.parsers.cod.parser import CallOfDuty
 from sidecar.parsers.halflife.parser import HalfLife
 from sidecar.parsers.native import Native
 from sidecar.parsers.quake.parser import Quake
 
-PARSERS: dict[str, type[Parser]] = {kind.name: kind for kind in (Native, CallOfDuty, Quake, HalfLife)}
+PARSERS: list[type[Parser]] = [
+    Native,
+    CallOfDuty,
+    Quake,
+    HalfLife,
+]
+"""Every log format, in the order in which they are offered a line."""
+
 MAX_SHAPES = 64
 _STATE_VERSION = 1
+
+
+def parser_named(name: str) -> type[Parser]:
+    return {parser.name: parser for parser in PARSERS}[name]
+
+
+def known_formats() -> str:
+    return ", ".join(sorted(parser.title for parser in PARSERS))
+
+
+def game_named(name: str) -> Game:
+    """A game that no parser declares, such as a mod or a studio's own, is given every known blast weapon."""
+    games = {game.name: game for parser in PARSERS for game in parser.games}
+    if name in games:
+        return games[name]
+    return Game(name, name, blasts=tuple(sorted({part for game in games.values() for part in game.blasts})))
 
 
 class _Versioned(msgspec.Struct):
@@ -23,6 +46,7 @@ class _Versioned(msgspec.Struct):
 
 class _Saved(_Versioned):
     dialect: str | None
+    """The name of the parser. Journals store the field under this name."""
     memory: bytes | None
     lines: int
     unknown: int
@@ -35,9 +59,11 @@ class Reader:
     `lines` counts those that are not blank and `unknown` those not understood.
     `unknown_shapes` counts the commonest outlines of the latter; a count may be low, never high.
     `npc_kills` and `unknown_kills` count the kills that gave no event, and are not part of the state.
+    `encoding` is the one in which the game writes its players' names.
     """
 
-    def __init__(self, state: bytes | None = None) -> None:
+    def __init__(self, state: bytes | None = None, encoding: str = "utf-8") -> None:
+        self._encoding = encoding
         self.reset_counts()
         self._out: list[Event] = []
         self._current: Parser | None = None
@@ -64,9 +90,9 @@ class Reader:
         return self._current.faults if self._current else []
 
     def feed(self, lines: list[bytes]) -> list[Event]:
-        """The events of these lines, which come without line ends or NUL bytes."""
+        """The events of these lines, which come without line ends, NUL bytes or byte order marks."""
         self.lines += len(lines)
-        unread = iter(lines)
+        unread = iter(lines) if self._encoding == "utf-8" else map(self._as_utf8, lines)
         while (line := self._current.read_on(unread) if self._current else next(unread, None)) is not None:
             self._not_understood(line)
         self._collect_npc_kills()
@@ -85,6 +111,12 @@ class Reader:
         if self._current:
             self._current.mask(hides)
 
+    def _as_utf8(self, line: bytes) -> bytes:
+        """The parsers read UTF-8, which JSON is already. A byte that the encoding lacks stays as it is."""
+        if line.startswith(b"{"):
+            return line
+        return line.decode(self._encoding, "surrogateescape").encode("utf-8", "surrogateescape")
+
     def _restore(self, state: bytes) -> None:
         version = msgspec.msgpack.decode(state, type=_Versioned).version
         if version != _STATE_VERSION:
@@ -94,7 +126,7 @@ class Reader:
         saved = msgspec.msgpack.decode(state, type=_Saved)
         self.lines, self.unknown, self.unknown_shapes = saved.lines, saved.unknown, saved.shapes
         if saved.dialect is not None:
-            self._current = PARSERS[saved.dialect](self._out, saved.memory)
+            self._current = parser_named(saved.dialect)(self._out, saved.memory)
 
     def _collect_npc_kills(self) -> None:
         if self._current:
@@ -104,16 +136,16 @@ class Reader:
     def _not_understood(self, line: bytes) -> None:
         if not line.strip():
             self.lines -= 1
-        elif not is_rule(line) and not self._change_dialect(line):
+        elif not is_rule(line) and not self._change_parser(line):
             self.unknown += 1
             parser = self._current or Parser
             self.unknown_kills += parser.is_kill(line)
             self._count_shape(parser.shape(line))
 
-    def _change_dialect(self, line: bytes) -> bool:
+    def _change_parser(self, line: bytes) -> bool:
         current = self._current
         undecided = current is None or not current.settled
-        for kind in PARSERS.values():
+        for kind in PARSERS:
             if type(current) is not kind and (kind.opens(line) or (undecided and kind.claims(line))):
                 if current:
                     current.close()

@@ -7,8 +7,8 @@ from functools import lru_cache
 _DATE = rb"\d{4}[-/.]\d\d[-/.]\d\d(?:[T _-]|\] ?\[)\d\d:\d\d:\d\d"
 _BRACKETED_CLOCK = rb"\[[ \d]{1,7}(?::\d\d){1,2}\] ?"
 _KEYWORD = rb"([A-Za-z_]{0,32}+[:;]?) ?"
-# Leading bytes that are no part of the line: a byte order mark, or the console rubbing out its prompt.
-_LITTER = rb"(?:\xef\xbb\xbf|(?:\]?\x08 \x08){1,8}\]?)?"
+# The console rubs out its prompt with these bytes, which are no part of the line.
+_LITTER = rb"(?:(?:\]?\x08 \x08){1,8}\]?)?"
 
 PLAIN_BYTES = b" 0123456789:.|"
 MAX_PLAIN = 40

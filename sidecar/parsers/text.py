@@ -1,6 +1,5 @@
 """Bytes from a text log to names, labels and numbers that keep within the limits of the events."""
 
-import codecs
 import re
 from functools import lru_cache
 
@@ -10,29 +9,16 @@ from sidecar.ids import canonical_account
 MAX_NAME = 128
 MAX_LABEL = 64
 _LARGEST = 1e9
-_CYRILLIC_RUN = re.compile(rb"[\xc0-\xff]{3}")
-_LATIN_LETTER = re.compile(rb"[A-Za-z]")
 _NOT_LABEL = re.compile(rb"[^a-z0-9_.+-]+")
 _ACCOUNT = re.compile(rb"[\w:\[\]-]{1,64}")
 
 
-def _decode(raw: bytes) -> str:
-    """Logs do not state their encoding, and old clients send their own code page."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError as error:
-        # A name cut at the engine's length limit. A lone last byte after plain ASCII is more likely Latin-1.
-        cut = error.reason == "unexpected end of data"
-        if cut and (len(raw) - error.start > 1 or not raw[: error.start].isascii()):
-            return raw[: error.start].decode()
-    # Western names have an accent here and there; Cyrillic ones are high bytes throughout.
-    cyrillic = _CYRILLIC_RUN.search(raw) or not _LATIN_LETTER.search(raw)
-    return codecs.decode(raw, "cp1251" if cyrillic else "cp1252", "ignore")
-
-
 def player_name(raw: bytes) -> str:
-    """A name as people read it. Colour codes are the dialect's business, and are gone already."""
-    name = _decode(raw[: 4 * MAX_NAME])
+    """A name as people read it. The parser has already removed its game's colour codes.
+
+    A byte that is not UTF-8 is spelled out, as in `Ren\\xe9`, so that different names stay different.
+    """
+    name = raw[: 4 * MAX_NAME].decode("utf-8", "backslashreplace")
     if not name.isprintable():
         name = "".join(filter(str.isprintable, name))
     return name.strip()[:MAX_NAME]

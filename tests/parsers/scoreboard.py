@@ -1,5 +1,6 @@
 """Reads logs for the tests, and checks the promises that every dialect makes about its events."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +13,7 @@ SAMPLES = [*sorted(ODD.glob("*.log")), *sorted(REPORTED.glob("*.log"))]
 
 
 def lines_of(data):
-    return [line.rstrip(b"\r") for line in data.replace(b"\0", b"").split(b"\n")]
+    return [line.rstrip(b"\r").removeprefix(BOM_UTF8) for line in data.replace(b"\0", b"").split(b"\n")]
 
 
 def read(log):

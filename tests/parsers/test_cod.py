@@ -2,6 +2,7 @@ import pytest
 
 from sidecar import events as e
 from sidecar.messages import MatchSummary
+from sidecar.parsers import Reader
 from tests.parsers.scoreboard import only, read
 from tests.support.play import messages_of
 
@@ -111,18 +112,20 @@ def test_the_consoles_echo_of_chat_is_no_event():
 
 
 @pytest.mark.parametrize(
-    ("raw", "name"),
+    ("raw", "encoding", "name"),
     [
-        ("Барсук".encode("cp1251"), "Барсук"),
-        ("Bärenfuß".encode("latin-1"), "Bärenfuß"),
-        ("René".encode("latin-1"), "René"),
-        ("★Ann ★".encode()[:-1], "★Ann"),
-        ("Барсук".encode()[:-1], "Барсу"),
-        (b"^^11A^2nn\x1b\x07", "Ann"),
+        ("Барсук".encode("cp1251"), "cp1251", "Барсук"),
+        ("ÄÖÜ_Max".encode("cp1252"), "cp1252", "ÄÖÜ_Max"),
+        ("表ソ".encode("cp932"), "cp932", "表ソ"),
+        (b"Ann\x81", "cp1252", r"Ann\x81"),
+        ("René".encode("cp1252"), "utf-8", r"Ren\xe9"),
+        ("Renè".encode("cp1252"), "utf-8", r"Ren\xe8"),
+        ("Барсук".encode()[:-1], "utf-8", r"Барсу\xd0"),
+        (b"^^11A^2nn\x1b\x07", "utf-8", "Ann"),
     ],
 )
-def test_names_are_decoded(raw, name):
-    assert read(b"J;0;0;" + raw)[1].name == name
+def test_names_are_decoded(raw, encoding, name):
+    assert Reader(encoding=encoding).feed([b"J;0;0;" + raw])[1].name == name
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_bad_native_lines_are_counted():
     reader = Reader()
     bad = [b'{"t": 1, "type": "jump", "slot": -1}', b'{"t": 1, "type": "dance"}', b'{"t": 1, "ty', b"\xff"]
     bad.append(b'{"t": 1, "type": "match-end", "x": ' + b"[" * 100_000)
-    join = b'\xef\xbb\xbf{"t": 0, "type": "join", "slot": 0, "name": "Ann", "account": "STEAM_0:1:2"}'
+    join = b'{"t": 0, "type": "join", "slot": 0, "name": "Ann", "account": "STEAM_0:1:2"}'
     assert reader.feed([join, *bad]) == [e.Join(0, 0, "Ann", "[u:1:5]")]
     assert reader.unknown == len(bad)
     assert reader.unknown_shapes["an event with a wrong or missing `slot`"] == 1

@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 from sidecar.parsers import Reader
-from sidecar.parsers.reader import PARSERS
+from sidecar.parsers.reader import parser_named
 from sidecar.sources.lines import LineSplitter
 from tests.parsers.scoreboard import SAMPLES
 from tests.support import needs
@@ -15,7 +15,7 @@ def assert_same_without_short_cuts(data):
     lines, _ = LineSplitter().feed(data + b"\n")
     reader = Reader()
     reader.feed(lines)
-    kind = PARSERS[reader.parser]
+    kind = parser_named(reader.parser)
 
     quick, quick_unknown, unread = [], [], iter(lines)
     parser = kind(quick)

@@ -60,8 +60,8 @@ def seeds(parser):
 
 def main():
     program, parser, *flags = sys.argv
-    if parser not in PARSERS:
-        sys.exit(f"choose one of {', '.join(PARSERS)}")
+    if parser not in (names := [each.name for each in PARSERS]):
+        sys.exit(f"choose one of {', '.join(names)}")
     folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{parser}-"))
     for number, seed in enumerate(seeds(parser)):
         (folder / str(number)).write_bytes(seed)

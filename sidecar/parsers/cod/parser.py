@@ -8,10 +8,11 @@ import msgspec
 
 from sidecar import events
 from sidecar.parsers import idtech, text
+from sidecar.parsers.base import Advice
 from sidecar.parsers.cod import terms
 from sidecar.parsers.cod.seats import SPACE, CodSeats, Memory, slot_in
 from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, LineHandler, Scope, Time
-from sidecar.parsers.quake.games import MAX_CLIENTS
+from sidecar.parsers.quake.games import LOG_SYNC, MAX_CLIENTS
 from sidecar.parsers.stamps import game_clock
 
 _CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w:\[\]-]{0,64};\d{1,3};")
@@ -25,6 +26,8 @@ _AFTERMATH_S = 60
 
 class CallOfDuty(CodSeats):
     name = "cod"
+    title = "Call of Duty"
+    games = terms.GAMES
     _CHAT_ECHO = b"^7: "
     _MARK = b";"
 
@@ -47,6 +50,10 @@ class CallOfDuty(CodSeats):
         }
         memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
+
+    @classmethod
+    def advice(cls, game: str) -> tuple[Advice, ...]:
+        return (LOG_SYNC,)
 
     @classmethod
     def opens(cls, line: bytes) -> bool:
@@ -225,7 +232,7 @@ class CallOfDuty(CodSeats):
         """
         means = next((at for at in range(len(fields) - 2, 9, -1) if fields[at].startswith(b"MOD_")), 0)
         tail = fields[means - 2 :]
-        if not means or len(fields) > _MAX_FIELDS or any(len(field) > MAX_RAW_NAME for field in tail):
+        if not means or len(fields) > _MAX_FIELDS or max(map(len, fields)) > MAX_RAW_NAME:
             return []
         victim = SLOTS.get(fields[1])
         readings: dict[int, list[list[bytes]]] = {}
@@ -236,7 +243,7 @@ class CallOfDuty(CodSeats):
                 reading = [*fields[:3], raw, *fields[at : at + 3], by_raw, *tail]
                 seated = {3: self._sits(victim, raw), 7: self._sits(attacker, by_raw)}
                 unproven = b";".join(field for place, field in enumerate(reading) if not seated.get(place))
-                if not MERGED.search(unproven) and max(len(raw), len(by_raw)) <= MAX_RAW_NAME:
+                if max(len(raw), len(by_raw)) <= MAX_RAW_NAME and not MERGED.search(unproven):
                     readings.setdefault(sum(seated.values()), []).append(reading)
         best = readings[max(readings)] if readings else []
         return best[0] if len(best) == 1 else []

@@ -6,14 +6,31 @@ from typing import TypeAlias
 
 from sidecar.events import SPECTATOR
 from sidecar.parsers import text
+from sidecar.parsers.base import Game
 
 Blow: TypeAlias = tuple[str, str, str, float | None]
 """Weapon, means, body part and damage."""
 
+_TITLES = {
+    "cod": "Call of Duty",  # a release that writes no settings
+    "cod1": "Call of Duty",
+    "coduo": "Call of Duty: United Offensive",
+    "cod2": "Call of Duty 2",
+    "cod4": "Call of Duty 4",
+    "cod5": "Call of Duty: World at War",
+    "codmw2": "Call of Duty: Modern Warfare 2",
+    "codmw3": "Call of Duty: Modern Warfare 3",
+    "codbo": "Call of Duty: Black Ops",
+    "codbo2": "Call of Duty: Black Ops II",
+    "codbo3": "Call of Duty: Black Ops III",
+}
+_BLASTS = ("c4", "claymore", "molotov", "decoy", "destructible")
+GAMES = tuple(Game(name, title, blasts=_BLASTS) for name, title in _TITLES.items())
+
 TEAMS = {b"axis": "axis", b"allies": "allies", b"spectator": SPECTATOR}
 
 # Matched in order against the game's name, with all but letters and digits removed.
-_GAMES = {
+_NAME_PARTS = {
     b"unitedoffensive": "coduo",
     b"worldatwar": "cod5",
     b"codwaw": "cod5",
@@ -73,7 +90,7 @@ def _game(written: bytes) -> str:
     name = _NOT_ALPHANUMERIC.sub(b"", written)
     if short := _SHORT_NAMES.get(name.removesuffix(b"mp")):  # Plutonium writes PT6MP
         return short
-    return next((game for part, game in _GAMES.items() if part in name), text.label(name))
+    return next((game for part, game in _NAME_PARTS.items() if part in name), text.label(name))
 
 
 def mode_of(gametype: bytes) -> tuple[str, bool | None]:

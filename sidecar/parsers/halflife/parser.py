@@ -49,9 +49,11 @@ class _Memory(msgspec.Struct):
 
 class HalfLife(Parser):
     name = "half-life"
+    title = "Half-Life (Source and GoldSrc)"
+    games = terms.GAMES
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
-        self._emit = out.append
+        super().__init__(out)
         self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
         self._level = self._memory.level
         self._seats = HalfLifeSeats(out, self._memory.roll, self._level)

@@ -6,9 +6,34 @@ from functools import lru_cache
 
 import msgspec
 
-from sidecar.events import SPECTATOR
+from sidecar.events import SPECTATOR, Fire, Hurt
 from sidecar.ids import canonical_account
 from sidecar.parsers import text
+from sidecar.parsers.base import Advice, Game
+
+_FLUSH = Advice("`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`")
+_DETAIL = Advice("`mp_logdetail 3` logs every hit and where it landed", (Hurt,))
+_STATS = Advice("the SourceMod plugin Supplemental Stats 2 logs damage and shots", (Hurt, Fire))
+_CS_BLASTS = ("c4", "inferno", "molotov", "decoy")
+
+GAMES = (
+    Game("tf2", "Team Fortress 2", advice=(_STATS, _FLUSH)),
+    Game("tfc", "Team Fortress Classic", blasts=("mirv", "detpack")),
+    Game("cstrike", "Counter-Strike", blasts=_CS_BLASTS, advice=(_DETAIL,)),
+    Game("czero", "Counter-Strike: Condition Zero", blasts=_CS_BLASTS, advice=(_DETAIL,)),
+    Game("css", "Counter-Strike: Source", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
+    Game("csgo", "Counter-Strike: Global Offensive", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
+    Game("cs2", "Counter-Strike 2", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
+    Game("dod", "Day of Defeat"),
+    Game("dods", "Day of Defeat: Source", advice=(_FLUSH,)),
+    Game("hldm", "Half-Life"),
+    Game("hl1mp", "Half-Life Deathmatch: Source", advice=(_FLUSH,)),
+    Game("hl2dm", "Half-Life 2: Deathmatch", advice=(_FLUSH,)),
+    Game("left4dead", "Left 4 Dead", blasts=("inferno", "molotov"), advice=(_FLUSH,)),
+    Game("left4dead2", "Left 4 Dead 2", blasts=("inferno", "molotov"), advice=(_FLUSH,)),
+    Game("insurgency", "Insurgency", blasts=("c4", "molotov"), advice=(_FLUSH,)),
+    Game("doi", "Day of Infamy", advice=(_FLUSH,)),
+)
 
 MAX_RAW_NAME = 128
 """32 characters of UTF-8."""
@@ -16,8 +41,8 @@ MAX_TOKEN = MAX_RAW_NAME + 256
 
 _STAMP = rb"(\d\d/\d\d/\d{4} - \d\d:\d\d):(\d\d(?:\.\d{1,6})?)(?:: ?| - )"
 STAMP = re.compile(_STAMP)
-HEAD = re.compile(rb"(?:L |(?:\xef\xbb\xbf)?[L\d/ :.-]{0,32}?)" + _STAMP)
-"""Gets past `L `, a byte order mark, and the half stamp of a line that was cut."""
+HEAD = re.compile(rb"(?:L |[L\d/ :.-]{0,32}?)" + _STAMP)
+"""Gets past `L `, and the half stamp of a line that was cut."""
 
 _SUFFIX = re.compile(rb'<(-?\d{1,9})><([^<>"]{0,64})><([^<>"]{0,32})\Z')
 _CONDITION = re.compile(rb'><[\w ]{0,32}><[A-Z_]{1,16}><[-+\d]{1,24}><setpos[^<>"]{0,96}(?:><Area -?\d+)?\Z')
@@ -25,7 +50,7 @@ _CONDITION = re.compile(rb'><[\w ]{0,32}><[A-Z_]{1,16}><[-+\d]{1,24}><setpos[^<>
 _BOT_ID = re.compile(rb"BOT|0|00000000:\d+:0")
 _STEAM_ID = re.compile(rb"(?:STEAM|VALVE)_\d:[01]:\d{1,10}|\[U:1:\d{1,10}(?::\d{1,5})?\]|765\d{14}")
 _TEAMS = {"spectator": SPECTATOR, "spectators": SPECTATOR, "spec": SPECTATOR, "unassigned": None}
-_GAMES = {"tf": "tf2", "valve": "hldm", "hl2mp": "hl2dm"}
+_FOLDER_GAMES = {"tf": "tf2", "valve": "hldm", "hl2mp": "hl2dm"}
 _SOURCE_GAMES = {"cstrike": "css", "dod": "dods"}
 _FIRST_CS2_BUILD = 9000
 _SLASH = ord("/")
@@ -102,4 +127,4 @@ def game(folder: bytes, version: bytes) -> str:
         if name == "csgo" and int(version) >= _FIRST_CS2_BUILD:
             return "cs2"
         name = _SOURCE_GAMES.get(name, name)
-    return _GAMES.get(name, name)
+    return _FOLDER_GAMES.get(name, name)

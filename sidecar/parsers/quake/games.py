@@ -4,22 +4,28 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from sidecar.events import SPECTATOR
+from sidecar.events import SPECTATOR, Hurt
 from sidecar.parsers import text
+from sidecar.parsers.base import Advice, Game
 
 MAX_CLIENTS = 64
+LOG_SYNC = Advice("`set g_logsync 1`, if not yet set, writes each line at once for `sidecar run`")
 
+_LOG_FILE_SYNC = Advice("`set g_logFileSync 1`, if not yet set, writes each line at once for `sidecar run`")
+_LOG_HITS = Advice("`set g_loghits 1` logs every hit and where it landed", (Hurt,))
+_TAP = Advice("`sidecar tap install` adds movement, aim, hits and key input, unless the mod is only a QVM")
 _RED_AND_BLUE = {b"1": "red", b"2": "blue", b"3": SPECTATOR}
 _AXIS_AND_ALLIES = {b"1": "axis", b"2": "allies", b"3": SPECTATOR}
 _ALIENS_AND_HUMANS = {b"0": SPECTATOR, b"1": "aliens", b"2": "humans"}
 _NUMBER = re.compile(rb"\d{1,3}")
+_SIGNED_NUMBER = re.compile(rb"-?\d{1,3}")
 
 
 @dataclass(frozen=True, eq=False)
-class Game:
+class QuakeGame(Game):
     """The defaults are all that is assumed of a game that has no table."""
 
-    name: str
+    advice: tuple[Advice, ...] = (LOG_SYNC,)
     gamename: bytes = b""
     """A pattern for that setting, which holds the name of the mod."""
     signs: bytes = b""
@@ -42,7 +48,7 @@ class Game:
 
     def mode_of(self, gametype: bytes) -> tuple[str, bool | None]:
         """The mode, and whether it has teams."""
-        digits = _NUMBER.search(gametype)
+        digits = _SIGNED_NUMBER.search(gametype)
         key = int(digits[0]) if digits else text.label(gametype)
         if key in self.solo_modes:
             return self.solo_modes[key], False
@@ -57,8 +63,10 @@ class Game:
 
 _ANY_CHARACTER = re.compile(rb"\^[^^]")
 
-URBAN_TERROR = Game(
+URBAN_TERROR = QuakeGame(
     "urbanterror",
+    "Urban Terror",
+    advice=(_LOG_HITS, LOG_SYNC),
     gamename=rb"q3ur?t.*",
     signs=rb"version=.* urt |g_gear=",
     maps=(b"ut4_",),
@@ -68,8 +76,10 @@ URBAN_TERROR = Game(
     guid_key=b"id",
     slots=MAX_CLIENTS,
 )
-OPENARENA = Game(
+OPENARENA = QuakeGame(
     "openarena",
+    "OpenArena",
+    advice=(_TAP, LOG_SYNC),
     gamename=rb"baseoa|oax",
     signs=rb"version=.*\+oa|g_delaghitscan=",
     maps=(b"oa_",),
@@ -89,8 +99,9 @@ OPENARENA = Game(
     guid_key=b"id",
     slots=MAX_CLIENTS,
 )
-QUAKE3 = Game(
+QUAKE3 = QuakeGame(
     "quake3",
+    "Quake III",
     # Its mods' names are mere signs, because they also run on OpenArena, and `osp` on Wolfenstein.
     signs=rb"gamename=(?:baseq3|missionpack|osp|cpma|excessive|q3plus|defrag|arena$|threewave|freeze|instagib)"
     rb"|com_gamename=quake3arena|version=(?:q3 1\.|cnq3)",
@@ -100,8 +111,9 @@ QUAKE3 = Game(
     guid_key=b"id",
     slots=MAX_CLIENTS,
 )
-ENEMY_TERRITORY = Game(
+ENEMY_TERRITORY = QuakeGame(
     "enemyterritory",
+    "Enemy Territory",
     gamename=rb"et(?:main|pro|pub|jump|legacy)|legacy|jaymod|silent|nitmod|noquarter|nq",
     signs=rb"version=et[ :l]|protocol=8[234]$",
     lines=rb"Kill:.* by MOD_(?:MP40|THOMPSON|PANZERFAUST)$|Userinfo:\\|Medic_Revive:|WeaponStats:",
@@ -111,8 +123,9 @@ ENEMY_TERRITORY = Game(
     slots=MAX_CLIENTS,
     colours=_ANY_CHARACTER,
 )
-WOLFENSTEIN = Game(
+WOLFENSTEIN = QuakeGame(
     "rtcw",
+    "Return to Castle Wolfenstein",
     gamename=rb"rtcw.*|wolf(?:mp|pro)",
     signs=rb"version=(?:wolf |iortcw|rtcw)|protocol=(?:5[0789]|6[01])$",
     team_modes={5: "objective", 6: "stopwatch", 7: "checkpoint", 8: "cah"},
@@ -120,13 +133,15 @@ WOLFENSTEIN = Game(
     slots=MAX_CLIENTS,
     colours=_ANY_CHARACTER,
 )
-MOVIE_BATTLES = Game(
-    "moviebattles",  # a mod of Jedi Academy that runs its duels and its team modes under one number
+MOVIE_BATTLES = QuakeGame(
+    "moviebattles",
+    "Movie Battles II",  # a mod of Jedi Academy that runs its duels and its team modes under one number
     gamename=rb"movie ?battles.*|mbii",
     slots=32,
 )
-JEDI_ACADEMY = Game(
+JEDI_ACADEMY = QuakeGame(
     "jediacademy",
+    "Jedi Academy",
     gamename=rb"basejka|openjk.*|japro.*|japlus.*|ja\+.*",
     signs=rb"version=(?:\(internal\))?jamp|protocol=2[56]$",
     maps=(b"mp/",),
@@ -136,16 +151,18 @@ JEDI_ACADEMY = Game(
     keeps_teams=True,
     slots=32,
 )
-JEDI_OUTCAST = Game(
+JEDI_OUTCAST = QuakeGame(
     "jedioutcast",
+    "Jedi Outcast",
     gamename=rb"basejk|jk2.*|sabermod.*",
     signs=rb"version=jk2m[pv]|protocol=1[56]$",
     solo_modes={0: "ffa", 1: "holocron", 2: "jedimaster", 3: "duel", 4: "ffa"},
     team_modes={5: "tdm", 6: "saga", 7: "ctf", 8: "cty"},
     slots=32,
 )
-WORLD_OF_PADMAN = Game(
+WORLD_OF_PADMAN = QuakeGame(
     "worldofpadman",
+    "World of Padman",
     gamename=rb"wop|padmod|world ?of ?padman",
     signs=rb"version=wop|com_gamename=worldofpadman|g_lps_startlives=",
     maps=(b"wop_",),
@@ -155,8 +172,10 @@ WORLD_OF_PADMAN = Game(
     team_modes={number: f"gametype{number}" for number in range(6, 11)},
     slots=MAX_CLIENTS,
 )
-SMOKIN_GUNS = Game(
+SMOKIN_GUNS = QuakeGame(
     "smokinguns",
+    "Smokin' Guns",
+    blasts=("molotov",),
     gamename=rb"smokin.*|westernq3|wq3",
     signs=rb"version=smokin",
     lines=rb"Kill:.* by MOD_(?:REM58|SCHOFIELD|PEACEMAKER)$|ClientUserinfoChanged:\d+ guid\\",
@@ -166,8 +185,10 @@ SMOKIN_GUNS = Game(
     guid_key=b"guid",
     slots=MAX_CLIENTS,
 )
-UNVANQUISHED = Game(
+UNVANQUISHED = QuakeGame(
     "unvanquished",
+    "Unvanquished",
+    advice=(_LOG_FILE_SYNC,),
     gamename=rb"unv|unvanquished",
     signs=rb"version=(?:unvanquished|daemon)|protocol=86$",
     lines=rb"(?:Die|ClientConnect):.*\^\*",
@@ -176,8 +197,10 @@ UNVANQUISHED = Game(
     slots=MAX_CLIENTS,
     colours=re.compile(rb"\^(?:#[0-9A-Fa-f]{6}|x[0-9A-Fa-f]{3}|[0-9:-O*a-o])"),
 )
-TREMULOUS = Game(
+TREMULOUS = QuakeGame(
     "tremulous",
+    "Tremulous",
+    advice=(_LOG_FILE_SYNC,),
     gamename=rb"gpp|trem.*",
     signs=rb"version=trem|com_gamename=trem|g_(?:alien|human)(?:buildpoints|stage|maxstage)=",
     maps=(b"atcs", b"tremor", b"niveus", b"nexus6", b"karith", b"arachnid2", b"uncreation"),
@@ -186,8 +209,9 @@ TREMULOUS = Game(
     teams=_ALIENS_AND_HUMANS,
     slots=MAX_CLIENTS,
 )
-SOLDIER_OF_FORTUNE = Game(
+SOLDIER_OF_FORTUNE = QuakeGame(
     "sof2",
+    "Soldier of Fortune II",
     gamename=rb"sof2.*",
     signs=rb"version=sof2",
     solo_modes={"dm": "ffa"},
@@ -197,20 +221,18 @@ SOLDIER_OF_FORTUNE = Game(
 )
 
 # In the order in which their signs are tried: the last three share theirs with the others.
-_GAMES = (
+GAMES = (
     *(ENEMY_TERRITORY, WOLFENSTEIN, MOVIE_BATTLES, JEDI_ACADEMY, JEDI_OUTCAST, WORLD_OF_PADMAN, SMOKIN_GUNS),
     *(UNVANQUISHED, TREMULOUS, SOLDIER_OF_FORTUNE, URBAN_TERROR, OPENARENA, QUAKE3),
 )
-_BY_NAME = {game.name: game for game in _GAMES}
-_UNKNOWN = Game("")
-_GAMENAMES = re.compile(
-    b"|".join(b"(?P<%b>%b)" % (g.name.encode(), g.gamename) for g in _GAMES if g.gamename)
-)
-_SIGNS = [(game, re.compile(b"^(?:%b)" % game.signs, re.MULTILINE)) for game in _GAMES if game.signs]
-_LINES = re.compile(b"|".join(b"(?P<%b>%b)" % (g.name.encode(), g.lines) for g in _GAMES if g.lines))
+_BY_NAME = {game.name: game for game in GAMES}
+_UNKNOWN = QuakeGame("", "")
+_GAMENAMES = re.compile(b"|".join(b"(?P<%b>%b)" % (g.name.encode(), g.gamename) for g in GAMES if g.gamename))
+_SIGNS = [(game, re.compile(b"^(?:%b)" % game.signs, re.MULTILINE)) for game in GAMES if game.signs]
+_LINES = re.compile(b"|".join(b"(?P<%b>%b)" % (g.name.encode(), g.lines) for g in GAMES if g.lines))
 
 
-def table_of(name: str) -> Game:
+def table_of(name: str) -> QuakeGame:
     return _BY_NAME.get(name, _UNKNOWN)
 
 
@@ -221,7 +243,7 @@ def named_by(settings: Mapping[bytes, bytes]) -> str:
         return named.lastgroup or ""
     pairs, level = b"\n".join(map(b"=".join, settings.items())), settings.get(b"mapname", b"")
     by_sign = next((game.name for game, signs in _SIGNS if signs.search(pairs)), "")
-    return by_sign or next((g.name for g in _GAMES if level.startswith(g.maps)), text.label(gamename))
+    return by_sign or next((g.name for g in GAMES if level.startswith(g.maps)), text.label(gamename))
 
 
 def hinted_by(line: bytes) -> str:

@@ -8,7 +8,7 @@ from sidecar.events import Vector
 from sidecar.parsers import idtech, text
 from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS
 from sidecar.parsers.quake import terms
-from sidecar.parsers.quake.games import Game
+from sidecar.parsers.quake.games import QuakeGame
 
 _KILL = re.compile(rb"(\d{1,4}) (\d{1,4})(?: \d{1,4})?: ")
 _SHORT_KILL = re.compile(rb"(\d{1,4}) ([A-Z]\w{0,63}) (\d{1,4}) ?")  # World of Padman
@@ -90,7 +90,7 @@ def hit_line(rest: bytes, release: str) -> tuple[int, int | None, bytes, str, st
 
 
 @lru_cache(maxsize=512)
-def player_line(rest: bytes, game: Game) -> tuple[int, bytes, str, str | None, str | None, bool] | None:
+def player_line(rest: bytes, game: QuakeGame) -> tuple[int, bytes, str, str | None, str | None, bool] | None:
     """Of ClientUserinfoChanged: slot, name as written and as read, team, account, and whether it is a bot."""
     number, _, pairs = rest.partition(b" ")
     slot, fields = SLOTS.get(number), idtech.info(pairs)

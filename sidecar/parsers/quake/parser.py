@@ -8,6 +8,7 @@ import msgspec
 
 from sidecar import events
 from sidecar.parsers import idtech, stamps, text
+from sidecar.parsers.base import Advice
 from sidecar.parsers.idtech import SLOTS, IdTech, IdTechSeat, LineHandler, Scope, Time
 from sidecar.parsers.quake import games, terms
 from sidecar.parsers.quake.lines import (
@@ -42,6 +43,8 @@ _IGNORED = b"""
 
 class Quake(QuakeSeats):
     name = "quake3"
+    title = "Quake III"
+    games = games.GAMES
     _CHAT_ECHO = b"\x19: "
     _MARK = b":"
 
@@ -82,6 +85,10 @@ class Quake(QuakeSeats):
         }
         memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
+
+    @classmethod
+    def advice(cls, game: str) -> tuple[Advice, ...]:
+        return games.table_of(game).advice
 
     @classmethod
     def opens(cls, line: bytes) -> bool:

@@ -44,7 +44,7 @@ class QuakeSeats(IdTech):
         return self._memory.game or self._memory.hinted_game or games.QUAKE3.name
 
     @property
-    def _game(self) -> games.Game:
+    def _game(self) -> games.QuakeGame:
         return games.table_of(self._guess_game())
 
     def _connect(self, t: Time, rest: bytes) -> bool:

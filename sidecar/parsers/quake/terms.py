@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from sidecar.events import SPECTATOR
 from sidecar.parsers import text
-from sidecar.parsers.quake.games import Game
+from sidecar.parsers.quake.games import QuakeGame
 
 ItemKind: TypeAlias = Literal["weapon", "ammo", "health", "armor", "powerup", "objective", "other"]
 
@@ -71,7 +71,7 @@ _BODY_PART = re.compile(rb"[A-Za-z ]+")
 
 
 @lru_cache(maxsize=512)
-def player_name(raw: bytes, game: Game) -> str:
+def player_name(raw: bytes, game: QuakeGame) -> str:
     return text.player_name(game.colours.sub(b"", raw))
 
 
