@@ -17,19 +17,6 @@ void bodies_begin(void) { quad_factor = (float)cvar_number("g_quadfactor", 3); }
 
 void body_reset(int slot) { bodies[slot] = (Body){.score = seats[slot].joined ? bodies[slot].score : 0}; }
 
-/* Whoever follows another player holds a copy of that player's state. */
-bool is_playing(int slot) {
-    if (phase != PLAYING || !is_slot(slot) || !seats[slot].joined || seats[slot].team == TEAM_SPECTATOR)
-        return false;
-    const PlayerState *state = state_of(slot);
-    return state->slot == slot && !(state->flags & FLAG_FOLLOWING) &&
-           (state->motion == MOTION_NORMAL || state->motion == MOTION_DEAD);
-}
-
-bool is_alive(int slot) {
-    return is_playing(slot) && state_of(slot)->motion == MOTION_NORMAL && state_of(slot)->health > 0;
-}
-
 static bool spawn_is_told(int slot) {
     return bodies[slot].known && bodies[slot].spawn_count == state_of(slot)->spawn_count;
 }

@@ -111,7 +111,7 @@ def _compiler() -> list[str]:
     raise SidecarError(f"the tap is built from C source, and no compiler was found. {_REMEDY}")
 
 
-_MARK = b"This module is the game-sidecar tap."  # compiled in from mark.c
+_MARK = b"This module is the game-sidecar tap."  # compiled in from proxy.c
 _ELF = b"\x7fELF"
 
 

@@ -110,7 +110,6 @@ static bool push_recap(void) {
         put(&batch, "}");
     }
     put(&batch, "]}\n");
-    surroundings_restate();
     return push_batch();
 }
 
@@ -122,7 +121,7 @@ static void report_disk(void) {
     reported_error = error;
 }
 
-void journal_flush(void) {
+bool journal_flush(void) {
     static bool recap_due;
     int records = add_events();
     if (dropped || recap_due) {
@@ -133,13 +132,13 @@ void journal_flush(void) {
         say("the disk is not keeping up. Dropping records until it does; the game goes on.");
     }
     report_disk();
-    if (dropped && !writer_has_caught_up()) return;
+    if (dropped && !writer_has_caught_up()) return false;
     if (writer_file_was_replaced() || (writer_file_is_full() && writer_next_file())) recap_due = true;
-    if ((dropped || recap_due) && push_recap()) {
-        if (dropped) say("recording again. %lld records were dropped.", (long long)dropped);
-        dropped = 0;
-        recap_due = false;
-    }
+    if (!(dropped || recap_due) || !push_recap()) return false;
+    if (dropped) say("recording again. %lld records were dropped.", (long long)dropped);
+    dropped = 0;
+    recap_due = false;
+    return true;
 }
 
 void journal_close(void) {

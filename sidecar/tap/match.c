@@ -1,46 +1,13 @@
 /* The match as a whole: its start, its phases, the teams' scores and the flags. */
-#include <ctype.h>
-#include <time.h>
-
 #include "tap.h"
 
-static const struct {
-    const char *label;
-    bool teams, flags;
-} MODES[] = {
-    {"ffa", false, false},      {"duel", false, false},     {"ffa", false, false},
-    {"tdm", true, false},       {"ctf", true, true},        {"oneflag", true, false},
-    {"overload", true, false},  {"harvester", true, false}, {"elimination", true, false},
-    {"ctf_elimination", true, true}, {"lms", false, false}, {"dd", true, false},
-    {"dom", true, false},
-};
 static const char FLAG_ON_THE_GROUND = '2';
 
-int now_ms;
-Phase phase;
-static size_t mode;
-static char map[64], flags[3];
-static int64_t date_ms;
+static char flags[3];
 static int team_scores[2];
 
-bool match_has_teams(void) { return MODES[mode].teams; }
-
-void match_describe(Text *text) {
-    put_text_field(text, "game", "openarena");
-    put_text_field(text, "map", map);
-    put_text_field(text, "mode", MODES[mode].label);
-    put(text, match_has_teams() ? ",\"teams\":true,\"date\":" : ",\"teams\":false,\"date\":");
-    put_scaled(text, date_ms, 3);
-}
-
 void match_begin(void) {
-    struct timespec date;
-    clock_gettime(CLOCK_REALTIME, &date);
-    date_ms = (int64_t)date.tv_sec * 1000 + date.tv_nsec / 1000000;
-    mode = (size_t)cvar_int("g_gametype");
-    if (mode >= sizeof MODES / sizeof *MODES) mode = 0; /* As the game does. */
-    cvar_text("mapname", map, sizeof map);
-    for (char *at = map; *at; at++) *at = (char)tolower((unsigned char)*at);
+    match_read_settings();
     for (int side = 0; side < 2; side++) team_scores[side] = flags[side] = 0;
     for (int slot = 0; slot < MAX_SLOTS; slot++) seats[slot].joined = false;
     phase = PLAYING;
@@ -50,7 +17,7 @@ void match_begin(void) {
 
 static void poll_teams(void) {
     char flags_now[3] = "";
-    if (MODES[mode].flags) ASK(CALL_SHARED_TEXT, TEXT_FLAGS, PTR(flags_now), sizeof flags_now);
+    if (match_has_flags()) ASK(CALL_SHARED_TEXT, TEXT_FLAGS, PTR(flags_now), sizeof flags_now);
     for (int side = 0; side < 2; side++) {
         const char *team = team_label(TEAM_RED + side);
         int score = shared_number(TEXT_TEAM_SCORES + side);

@@ -110,7 +110,7 @@ static void begin_watching(void) {
     bodies_begin();
     hits_begin();
     match_begin();
-    journal_flush();
+    if (journal_flush()) surroundings_restate();
 }
 
 static void end_frame(void) {
@@ -124,7 +124,7 @@ static void end_frame(void) {
         bodies_poll();
         surroundings_poll();
     }
-    journal_flush();
+    if (journal_flush()) surroundings_restate();
 }
 
 static void end_watching(void) {
@@ -135,6 +135,9 @@ static void end_watching(void) {
 }
 
 EXPORTED const int sidecar_tap = 1;
+
+/* How `sidecar tap` tells its own module from anyone else's. The same text is in install.py. */
+__attribute__((used)) static const char mark[] = "This module is the game-sidecar tap.";
 
 /* The engine answers no calls yet, so the game is loaded at the first command. */
 EXPORTED void dllEntry(Syscall syscall) {

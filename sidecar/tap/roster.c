@@ -6,8 +6,6 @@
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
-Seat seats[MAX_SLOTS];
-
 static size_t colour_code_length(const char *at) {
     if (at[0] != '^') return 0;
     char letter = at[1] | 0x20;
@@ -47,21 +45,6 @@ static Seat read_seat(int slot) {
     size_t digits = sizeof seat.account - 1;
     if (!seat.bot && strspn(value, HEX_DIGITS) == digits && !value[digits]) memcpy(seat.account, value, digits);
     return seat;
-}
-
-static void put_name(Text *text, const char *name) {
-    if (name[0])
-        put_text_field(text, "name", name);
-    else
-        put(text, ",\"name\":\"\"");
-}
-
-void roster_describe(Text *text, int slot) {
-    const Seat *seat = &seats[slot];
-    put_name(text, seat->name);
-    put_text_field(text, "account", seat->account);
-    put_text_field(text, "team", team_label(seat->team));
-    if (seat->bot) put(text, ",\"bot\":true");
 }
 
 /* The game enters a player again at each change of team. */
