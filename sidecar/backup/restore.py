@@ -18,10 +18,10 @@ from sidecar.privacy import erasure
 from sidecar.settings import State
 from sidecar.state import tombstone
 from sidecar.store import migrations, schema, sqlite
+from sidecar.store.backend import StoreUnavailable
 from sidecar.store.database import FILE_NAME, Database, take_removal_stamp, upsert
 from sidecar.store.notices import Progress
 from sidecar.store.schema import counter, notices, tombstones
-from sidecar.store.sqlite import StoreUnavailable
 
 WAIT_S = 1.0
 

@@ -16,6 +16,7 @@ from sidecar.mqtt.address import LOOPBACK, Address
 from sidecar.mqtt.client import BrokerUnavailableError, connect
 from sidecar.settings import DatabaseUrl, Settings, State
 from sidecar.store import sqlite
+from sidecar.store.backend import too_new
 from sidecar.store.database import FILE_NAME, Database
 from sidecar.store.schema import REVISION
 
@@ -97,7 +98,7 @@ def _check_other_version(name: str, version: str) -> Check:
     from sidecar.store import migrations
 
     if version not in migrations.revisions():
-        return Check(False, str(sqlite.too_new(name)))
+        return Check(False, str(too_new(name)))
     return Check(True, f"{name}: version {version}, to be upgraded on the next run")
 
 

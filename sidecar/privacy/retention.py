@@ -76,7 +76,7 @@ def _take_duty(connection: Connection, settings: RetentionSettings) -> bool:
     """The first to ask has it until its session ends. Daemons with other periods have a duty of their own."""
     if connection.dialect.name != "postgresql":
         return True
-    from sidecar.store.postgresql.claims import lock_key
+    from sidecar.store.postgresql import lock_key
 
     key = lock_key("expiry", str(settings.days), str(settings.visitor_days))
     return bool(connection.scalar(select(func.pg_try_advisory_lock(literal(key, BigInteger)))))

@@ -1,6 +1,7 @@
-"""What `Database` needs of SQLite and of PostgreSQL."""
+"""What `Database` needs of SQLite and of PostgreSQL, and the failures that both can have."""
 
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from sqlalchemy import Connection
@@ -8,6 +9,23 @@ from sqlalchemy import Connection
 from sidecar.errors import SidecarError
 
 T = TypeVar("T")
+
+
+class StoreUnavailable(SidecarError):  # noqa: N818 (it names a state that passes)
+    """Nothing was lost, and the same call may succeed later."""
+
+
+class StoreLocked(StoreUnavailable):
+    """Another program is writing."""
+
+
+def damaged(path: Path | str, cause: object) -> SidecarError:
+    detail = str(cause).partition("\n")[0]
+    return SidecarError(f"{path} is damaged ({detail}): restore a backup, or move it away to start afresh")
+
+
+def too_new(path: Path | str) -> SidecarError:
+    return SidecarError(f"{path} was written by a newer game-sidecar: upgrade, or give another --state")
 
 
 class Backend(Protocol):

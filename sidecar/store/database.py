@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -14,8 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from sidecar.errors import SidecarError
 from sidecar.settings import State
-from sidecar.store import sqlite
-from sidecar.store.backend import Backend, T
+from sidecar.store.backend import Backend, StoreLocked, T, damaged, too_new
 from sidecar.store.schema import REVISION, counter
 from sidecar.store.sqlite import Sqlite
 
@@ -45,35 +43,22 @@ def upsert(
 ) -> None:
     """Inserts or updates by primary key, in order. Each tuple is in the order of the table's columns.
 
-    The tuples go straight to the driver: binding them by name would take longer than storing them.
+    The tuples go straight to the driver's `executemany`: binding them by name takes longer than storing them.
     """
-    if not values:
-        return
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(_statement(table, "VALUES", "?", where), values)
-    elif len(set(map(_key_of(table), values))) < len(values):  # PostgreSQL changes a row once a statement
-        connection.exec_driver_sql(_statement(table, "VALUES", "%s", where), values)
-    else:
-        from sidecar.store.postgresql.arrays import packed
-
-        columns = tuple(map(packed, table.columns, zip(*values, strict=True)))
-        connection.exec_driver_sql(_statement(table, "SELECT * FROM unnest", "%s", where), columns)
+    if values:
+        mark = "?" if connection.dialect.name == "sqlite" else "%s"
+        connection.exec_driver_sql(_upsert_statement(table, mark, where), values)
 
 
 @cache
-def _key_of(table: Table) -> "itemgetter[object]":
-    return itemgetter(*(at for at, column in enumerate(table.columns) if column.primary_key))
-
-
-@cache
-def _statement(table: Table, source: str, mark: str, where: str) -> str:
+def _upsert_statement(table: Table, mark: str, where: str) -> str:
     """SQLite and PostgreSQL spell this alike."""
     names = [column.name for column in table.columns]
     key = [column.name for column in table.primary_key]
     changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
     action = f"UPDATE SET {changes} WHERE {where}" if changes else "NOTHING"
     return (
-        f"INSERT INTO {table.name} ({', '.join(names)}) {source} ({', '.join([mark] * len(names))}) "
+        f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join([mark] * len(names))}) "
         f"ON CONFLICT ({', '.join(key)}) DO {action}"
     )
 
@@ -108,7 +93,7 @@ class Database:
         try:
             with self._transaction(self._begin_writing) as connection:
                 yield connection
-        except sqlite.StoreLocked:
+        except StoreLocked:
             self._found_locked = True
             raise
 
@@ -185,7 +170,7 @@ class Database:
             try:
                 yield
             except (msgspec.DecodeError, ValidationError) as error:
-                raise sqlite.damaged(self.name, error) from error
+                raise damaged(self.name, error) from error
             except UnicodeEncodeError as error:
                 raise SidecarError("nothing was stored, because a text is not valid Unicode") from error
             except Exception as error:
@@ -201,7 +186,7 @@ class Database:
 
         with self._transaction(self._backend.begin_migrating) as connection:
             if self._revision(connection) not in (None, *migrations.revisions()):
-                raise sqlite.too_new(self.name)
+                raise too_new(self.name)
             migrations.upgrade(connection)
 
     def _revision(self, connection: Connection) -> str | None:

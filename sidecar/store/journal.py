@@ -16,6 +16,7 @@ from sidecar.errors import SidecarError
 from sidecar.events import EVENT_TYPES, Event
 from sidecar.records import Boundary
 from sidecar.store import sqlite
+from sidecar.store.backend import damaged, too_new
 from sidecar.store.schema import pack
 
 VERSION = 1
@@ -114,7 +115,7 @@ class Journal:
         try:
             events = [_event(fields) for (batch,) in batches for fields in decode(batch)]
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise sqlite.damaged(self._path, error) from error
+            raise damaged(self._path, error) from error
         path = None if source is None else source.decode(errors="surrogatepass")
         return Recovery(path, cursor, reader, resume, events, bool(in_backlog), backlog_events)
 
@@ -184,7 +185,7 @@ class Journal:
         with self._transaction() as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
-                raise sqlite.too_new(self._path)
+                raise too_new(self._path)
             if version == 0:
                 for statement in _SCHEMA:
                     connection.execute(statement)

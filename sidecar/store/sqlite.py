@@ -11,15 +11,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.pool import NullPool
 
 from sidecar.errors import SidecarError
-from sidecar.store.backend import T
-
-
-class StoreUnavailable(SidecarError):  # noqa: N818 (it names a state that passes)
-    """Nothing was lost, and the same call may succeed later."""
-
-
-class StoreLocked(StoreUnavailable):
-    """Another program is writing."""
+from sidecar.store.backend import StoreLocked, StoreUnavailable, T, damaged
 
 
 def connect(
@@ -81,15 +73,6 @@ def explain(error: BaseException, path: Path) -> SidecarError:
         cause = "not a folder" if isinstance(error, FileExistsError) else getattr(error, "strerror", error)
         return SidecarError(f"cannot write {path} ({cause}): give --state a folder that this user can write")
     return damaged(path, error)
-
-
-def damaged(path: Path | str, cause: object) -> SidecarError:
-    detail = str(cause).partition("\n")[0]
-    return SidecarError(f"{path} is damaged ({detail}): restore a backup, or move it away to start afresh")
-
-
-def too_new(path: Path | str) -> SidecarError:
-    return SidecarError(f"{path} was written by a newer game-sidecar: upgrade, or give another --state")
 
 
 # A longer write-ahead log copies a busy page to the database less often.

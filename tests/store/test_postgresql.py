@@ -1,8 +1,12 @@
 """What only a database server can do to the store."""
 
+import os
+import signal
 import subprocess
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from unittest.mock import patch
 
 import pytest
@@ -11,9 +15,8 @@ from sidecar.errors import SidecarError
 from sidecar.privacy.erasure import forget_players
 from sidecar.records import Step
 from sidecar.settings import DatabaseUrl
-from sidecar.store import Store, StoreUnavailable
+from sidecar.store import Store, StoreUnavailable, postgresql, postgresql_session
 from sidecar.store.database import Database, has_store
-from sidecar.store.postgresql import claims, session
 from tests.store.relay import Relay
 from tests.support.postgresql import PASSWORD, USER, shared_cluster
 from tests.support.stored import (
@@ -26,6 +29,7 @@ from tests.support.stored import (
     player,
     spelled,
 )
+from tests.support.waiting import wait_until
 
 pytestmark = on_postgresql
 PAIR = [player(0), player(1)]
@@ -38,11 +42,11 @@ def cluster():
 
 @pytest.fixture(autouse=True)
 def claims_outwait_a_session_that_is_ending(monkeypatch):
-    monkeypatch.setattr(claims, "WAIT_S", 20)
+    monkeypatch.setattr(postgresql, "CLAIM_WAIT_S", 20)
 
 
 def expecting_a_refused_claim():
-    return patch.object(claims, "WAIT_S", 0.2)
+    return patch.object(postgresql, "CLAIM_WAIT_S", 0.2)
 
 
 def commit(store, number):
@@ -81,23 +85,40 @@ def test_it_closes_quietly_during_an_outage(store, cluster):
 
 def test_a_hung_server_is_given_up_on_and_not_waited_for_twice(state, cluster, monkeypatch):
     with Store(state, AGGREGATES) as store, cluster.frozen():
-        monkeypatch.setattr(session, "SILENCE_S", 0.2)
+        monkeypatch.setattr(postgresql_session, "SILENCE_S", 0.2)
         monkeypatch.setenv("PGCONNECT_TIMEOUT", "2")
         said = trouble(lambda: commit(store, 1))
-        monkeypatch.setattr(session, "open_session", lambda _: pytest.fail("it connected again at once"))
+        monkeypatch.setattr(
+            postgresql_session, "open_session", lambda _: pytest.fail("it connected again at once")
+        )
         assert "cannot reach" in said == trouble(store.load)
 
 
-def test_a_long_statement_is_not_taken_for_a_hang(store, monkeypatch):
-    is_served = session.Session._is_served
+def test_a_long_statement_is_not_taken_for_a_hang(state, monkeypatch):
+    answers, is_served = [], postgresql_session._is_served
+    monkeypatch.setattr(postgresql_session, "SILENCE_S", 0.1)
+    monkeypatch.setattr(
+        postgresql_session, "_is_served", lambda *a: answers.append(is_served(*a)) or answers[-1]
+    )
+    with closing(postgresql_session.open_session(state)) as session, other_program(state) as holder:
+        holder.execute("SELECT pg_advisory_lock(1)")
+        with ThreadPoolExecutor() as pool:
+            statement = pool.submit(session.execute, "SELECT pg_advisory_lock(1)")
+            wait_until(lambda: len(answers) >= 2 or statement.done())
+            holder.execute("SELECT pg_advisory_unlock(1)")
+            assert statement.result().rowcount == 1
 
-    def ask_patiently(asking):
-        with patch.object(session, "SILENCE_S", 20):
-            return is_served(asking)
 
-    monkeypatch.setattr(session.Session, "_is_served", ask_patiently)
-    with store.database.reading() as connection, patch.object(session, "SILENCE_S", 0.1):
-        assert connection.exec_driver_sql("SELECT 1 FROM pg_sleep(0.7)").scalar() == 1
+def test_a_session_that_hangs_alone_is_replaced(store, cluster, monkeypatch):
+    monkeypatch.setattr(postgresql_session, "SILENCE_S", 0.2)
+    pid = store.database._backend._session.info.backend_pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert "cannot reach" in trouble(store.load)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    store.database._backend._retry_at = 0
+    assert commit(store, 1)
 
 
 @pytest.mark.parametrize(

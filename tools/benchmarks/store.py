@@ -3,7 +3,7 @@
 Simulated matches of 16 players go through the real pipeline. Two stores take turns, so that each commit
 finds another's before it, as in a fleet. Writers take turns at one lock, so the time for which a commit holds
 it bounds the matches that a fleet can end in a second. That time is wall time: use a quiet machine.
-PostgreSQL is on loopback and syncs its log. Across a network, add the latency once for each round trip.
+PostgreSQL is on loopback and syncs its log. Across a network, add the latency for each statement.
 """
 
 import argparse
@@ -15,14 +15,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from psycopg.pq import TransactionStatus
 from threadpoolctl import threadpool_limits
 
 from sidecar.pipeline import AGGREGATES, Pipeline
 from sidecar.reconcile import reconcile
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Store
-from sidecar.store.postgresql.session import Session
 from tests.support.invented import free_for_all
 from tests.support.postgresql import Cluster
 
@@ -32,10 +30,10 @@ SERVERS = [f"server{number}" for number in range(100)]
 
 class Meter:
     def __init__(self):
-        self.samples, self.trips, self.sessions = defaultdict(list), 0, []
+        self.samples, self.sessions = defaultdict(list), []
 
     def now(self):
-        return time.perf_counter(), time.process_time(), self.server_cpu(), self.trips
+        return time.perf_counter(), time.process_time(), self.server_cpu()
 
     def server_cpu(self):
         """Linux counts it in nanoseconds."""
@@ -49,22 +47,6 @@ class Meter:
         start = self.now()
         yield
         self.note(work, start)
-
-    @contextmanager
-    def counting_trips(self):
-        wait = Session.wait
-
-        def counted(session, steps, *args, **options):
-            # psycopg sends nothing to end a transaction that never began.
-            idle = session.pgconn.transaction_status == TransactionStatus.IDLE
-            self.trips += not (idle and steps.__name__ in ("_commit_gen", "_rollback_gen"))
-            return wait(session, steps, *args, **options)
-
-        Session.wait = counted
-        try:
-            yield
-        finally:
-            Session.wait = wait
 
 
 def commit(store, step, server, meter):
@@ -80,7 +62,7 @@ def commit(store, step, server, meter):
 def measure(state, matches):
     meter, dice = Meter(), random.Random(1)
     names = [f"Regular{number}" for number in range(REGULARS)]
-    with Store(state, AGGREGATES) as one, Store(state, AGGREGATES) as two, meter.counting_trips():
+    with Store(state, AGGREGATES) as one, Store(state, AGGREGATES) as two:
         if not isinstance(state, Path):
             meter.sessions = [store.database._backend._session.info.backend_pid for store in (one, two)]
         daemons = [(store, store.load()) for store in (one, two)]
@@ -108,11 +90,9 @@ def measure(state, matches):
 
 
 def report(name, medians):
-    print(
-        f"{name + ' (medians)':<36}{'wall ms':>9}{'own CPU ms':>12}{'server CPU ms':>15}{'round trips':>13}"
-    )
-    for work, (wall, cpu, server_cpu, trips) in medians.items():
-        print(f"{work:<36}{wall * 1000:>9.2f}{cpu * 1000:>12.2f}{server_cpu * 1000:>15.2f}{trips:>13.0f}")
+    print(f"{name + ' (medians)':<36}{'wall ms':>9}{'own CPU ms':>12}{'server CPU ms':>15}")
+    for work, (wall, cpu, server_cpu) in medians.items():
+        print(f"{work:<36}{wall * 1000:>9.2f}{cpu * 1000:>12.2f}{server_cpu * 1000:>15.2f}")
     print(f"The lock allows at most {1 / medians['  of which, holding the lock'][0]:.0f} matches a second.\n")
 
 

@@ -1,5 +1,10 @@
-"""Transactions on PostgreSQL, over a session that is opened again whenever it is lost."""
+"""Transactions on PostgreSQL, over a session that is opened again whenever it is lost.
 
+A daemon claims each of its servers with an advisory lock that lasts as long as the session, which keeps two
+daemons from serving one name.
+"""
+
+import hashlib
 import time
 from collections.abc import Callable, Collection
 from typing import Any, cast
@@ -12,14 +17,17 @@ from sqlalchemy.pool import NullPool
 
 from sidecar.errors import SidecarError
 from sidecar.settings import DatabaseUrl
-from sidecar.store.backend import T
-from sidecar.store.postgresql import claims, failures, session
-from sidecar.store.postgresql.session import Session
+from sidecar.store import postgresql_session
+from sidecar.store.backend import StoreUnavailable, T
+from sidecar.store.postgresql_session import Session, unreachable
 from sidecar.store.schema import metadata
-from sidecar.store.sqlite import StoreUnavailable
 
 SCHEMA = "sidecar"
 OLDEST_VERSION = 14
+CLAIM_WAIT_S = 1.0
+"""The session of a daemon that was just killed takes a moment to end."""
+_DAEMON = 0x53494445
+"""The upper half of a lock that every daemon shares. It tells them from other programs that take locks."""
 
 # The keepalives end the session of a machine that has vanished, which frees its claims.
 _SETTINGS = (
@@ -64,7 +72,7 @@ class Postgresql:
                 return work(self._connection)
             except (DBAPIError, psycopg.Error):
                 # A session that ended while it lay idle, as in a restart, is no trouble worth a word.
-                if not self._session.closed or time.monotonic() - self._began > session.SILENCE_S:
+                if not self._session.closed or time.monotonic() - self._began > postgresql_session.SILENCE_S:
                     raise
         self._reconnect()
         return work(self._connection)
@@ -80,7 +88,7 @@ class Postgresql:
 
     def begin_migrating(self, connection: Connection) -> None:
         connection.begin()
-        self._session.execute(f"{_WRITE}; SELECT pg_advisory_xact_lock({claims.lock_key('schema')})")
+        self._session.execute(f"{_WRITE}; SELECT pg_advisory_xact_lock({lock_key('schema')})")
         # IF NOT EXISTS would ask for the right to create schemas, even of a user who was given this one.
         if not self._session.execute("SELECT FROM pg_namespace WHERE nspname = %s", [SCHEMA]).rowcount:
             self._session.execute(f"CREATE SCHEMA {SCHEMA}")
@@ -89,21 +97,21 @@ class Postgresql:
         if not isinstance(error, psycopg.Error):
             return None
         if self._session.closed:
-            return self._rest(failures.unreachable(self.name))
+            return self._rest(unreachable(self.name))
         if isinstance(error, ReadOnlySqlTransaction):  # after a failover, a new session finds the primary
             self._session.close()
-        return failures.explain(error, self.name)
+        return postgresql_session.explain(error, self.name)
 
     def wait_for_locks(self, seconds: float) -> None:
         self._write_wait_s = seconds
 
     def claim(self, servers: Collection[str]) -> None:
-        if taken := self.attempt(lambda _: claims.take(self._session, servers)):
+        if taken := self.attempt(lambda _: _take_claims(self._session, servers)):
             raise self._taken(taken)
         self._claimed.update(servers)
 
     def is_claimed(self) -> bool:
-        return self.attempt(lambda _: claims.any_elsewhere(self._session))
+        return self.attempt(lambda _: _any_claims_elsewhere(self._session))
 
     def rewrite(self) -> None:
         """FULL would stop the fleet while it ran. ANALYZE, because the planner's statistics quote ids."""
@@ -124,7 +132,7 @@ class Postgresql:
         self._session.close()
 
     def _connect(self) -> None:
-        self._session: Session = session.open_session(self._url)
+        self._session: Session = postgresql_session.open_session(self._url)
         try:
             self._prepare()
             self._connection: Connection = self._engine.connect()
@@ -149,7 +157,7 @@ class Postgresql:
         if self._identity:  # the server may not know that our last session is lost, and keep its locks
             self._session.execute(_END_SESSION, self._identity)
         self._identity = self._session.execute(_IDENTITY).fetchone()
-        if self._claimed and (taken := claims.take(self._session, self._claimed)):
+        if self._claimed and (taken := _take_claims(self._session, self._claimed)):
             raise self._taken(taken)
 
     def _reconnect(self) -> None:
@@ -178,3 +186,33 @@ class Postgresql:
 def _lock_timeout(seconds: float) -> str:
     """0 would wait for ever, and the least must still outlast a queue of other daemons' commits."""
     return f"lock_timeout = {max(200, round(seconds * 1000))}"
+
+
+def lock_key(*name: str) -> int:
+    """Returns the key of an advisory lock. Daemons of different versions have to agree on it."""
+    return int.from_bytes(
+        hashlib.sha256("/".join(("game-sidecar", *name)).encode()).digest()[:8], signed=True
+    )
+
+
+def _any_claims_elsewhere(session: Session) -> bool:
+    held = (
+        "SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database WHERE locktype = 'advisory'"
+        " AND datname = current_database() AND pid <> pg_backend_pid() AND classid = %s::oid AND objsubid = 1"
+    )
+    return bool(session.execute(held, [_DAEMON]).rowcount)
+
+
+def _take_claims(session: Session, servers: Collection[str]) -> list[str]:
+    """Claims them all. Failing that it claims none, and returns those that another session has."""
+    wanted = {lock_key("server", server): server for server in servers}
+    missing, deadline = list(wanted), time.monotonic() + CLAIM_WAIT_S
+    refused = "SELECT key FROM unnest(%s::bigint[]) AS key WHERE NOT pg_try_advisory_lock(key)"
+    while missing := [key for (key,) in session.execute(refused, [missing])]:
+        if time.monotonic() >= deadline:
+            release = "SELECT pg_advisory_unlock(key) FROM unnest(%s::bigint[]) AS key"
+            session.execute(release, [list(wanted.keys() - missing)])
+            return sorted(wanted[key] for key in missing)
+        time.sleep(0.05)
+    session.execute("SELECT pg_advisory_lock_shared(%s)", [_DAEMON << 32])
+    return []
