@@ -1,9 +1,29 @@
-"""What tells a second copy of a match from another match, and a longer copy from a shorter one."""
+"""Recognises a second copy of a match, so that each match is learned once however often its log is read.
 
+1. `match.fingerprint.MatchOpening` hashes the first kills of a match. That hash is the match's key, and for
+   most matches the key settles everything: a match whose key is learned is a repeat.
+2. A *commonplace* match, such as a duel in a log without times, can open exactly like another. Its score, the
+   match before it and its origin tell the two apart, and `SeenMatches` counts how often one log has shown it.
+3. A *cut* match, whose log ended first, may come again in a longer copy. The hashes on the way to the key
+   are the opening's *marks*, and a cut match keeps its last. A match that reaches that mark and has more
+   events has outgrown the cut one, which is then withdrawn before the longer copy is learned.
+
+A `Fingerprint` holds these facts, and its methods are the only rules for comparing two matches. The pipeline
+applies them to the `LearnedMatches` of its state cache, and `store.copies` again under the writers' lock.
+"""
+
+import re
+from array import array
+from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from msgspec import Struct
+
+from sidecar.ids import digest
+
+MAX_SEEN = 1000
+_DIGEST = re.compile(r"[0-9a-f]{16}")
 
 
 class Origin(Struct, frozen=True):
@@ -30,7 +50,7 @@ class Cut(Struct, frozen=True):
 
 
 class Fingerprint(Struct, frozen=True):
-    """A stored format. It names nobody.
+    """What tells a match from others that open alike. It is a stored format, and it names nobody.
 
     `previous` stands for the match before in the log. A `commonplace` match says so little that another
     can look exactly like it. A `vague` opening means something only at its place in the log.
@@ -55,6 +75,10 @@ class Fingerprint(Struct, frozen=True):
         same_past = bool(self.previous) and self.previous == other.previous
         return same_past or not (self.commonplace and self.origin.is_other_server(other.origin))
 
+    def looks_like(self, other: "Fingerprint") -> bool:
+        """Whether two commonplace matches that open alike are the same match."""
+        return self.score == other.score and self.may_share_log(other)
+
     def is_placed_as(self, other: "Fingerprint") -> bool:
         """Whether a cut match stands where another does that opens the same."""
         return not self.vague or (self.previous == other.previous and self.may_share_log(other))
@@ -75,30 +99,109 @@ class Fingerprint(Struct, frozen=True):
         return ended and self.cut.torn and mended
 
 
-class Fingerprints:
-    """Those of the learned matches that their keys alone do not settle: the cut and the commonplace."""
+class SeenMatches:
+    """Counts how often one log has lately shown each commonplace match. The second time is a second match."""
 
-    def __init__(self) -> None:
-        self.by_key: dict[str, Fingerprint] = {}
+    def __init__(self, counts: dict[str, int] | None = None) -> None:
+        self.counts = counts or {}
+
+    def add(self, match: Fingerprint) -> int:
+        """Returns how often it had been seen before."""
+        if not match.commonplace:
+            return 0
+        looks = digest(match.opening, match.score)
+        before = self.counts.pop(looks, 0)
+        self.counts[looks] = before + 1
+        if len(self.counts) > MAX_SEEN:
+            del self.counts[next(iter(self.counts))]
+        return before
+
+
+class MatchKeys(Set[str]):
+    """A set that holds a digest in 8 bytes and not about 100, because a fleet learns millions in a year."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        # By first byte, so that an insertion moves few.
+        self._digests: defaultdict[str, array[int]] = defaultdict(lambda: array("Q"))
+        self._others: set[str] = set()
+        self.update(keys)
+
+    def __contains__(self, key: object) -> bool:
+        if not (isinstance(key, str) and _DIGEST.fullmatch(key)):
+            return key in self._others
+        ordered, number = self._digests.get(key[:2], ()), int(key, 16)
+        at = bisect_left(ordered, number)
+        return at < len(ordered) and ordered[at] == number
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._others
+        yield from (f"{number:016x}" for ordered in self._digests.values() for number in ordered)
+
+    def __len__(self) -> int:
+        return len(self._others) + sum(map(len, self._digests.values()))
+
+    def add(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.add(key)
+        elif key not in self:
+            insort(self._digests[key[:2]], int(key, 16))
+
+    def discard(self, key: str) -> None:
+        if not _DIGEST.fullmatch(key):
+            self._others.discard(key)
+        elif key in self:
+            self._digests[key[:2]].remove(int(key, 16))
+
+    def update(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.add(key)
+
+
+class LearnedMatches(MatchKeys):
+    """The key of every learned match, and the fingerprints of those that are cut or commonplace."""
+
+    def __init__(self, keys: Iterable[str] = ()) -> None:
+        super().__init__(keys)
+        self.fingerprints: dict[str, Fingerprint] = {}
+        self.ends_in_cut = False
+        """The last match to be learned was cut short, so the next may well replace it."""
         self._by_opening: defaultdict[str, list[str]] = defaultdict(list)
         self._by_mark: defaultdict[str, list[str]] = defaultdict(list)
 
-    def put(self, key: str, fingerprint: Fingerprint) -> None:
+    def put(self, key: str, match: Fingerprint) -> None:
         self.discard(key)
-        self.by_key[key] = fingerprint
-        self._by_opening[fingerprint.opening].append(key)
-        if fingerprint.cut:
-            self._by_mark[fingerprint.cut.mark].append(key)
+        self.add(key)
+        self.fingerprints[key] = match
+        self._by_opening[match.opening].append(key)
+        if match.cut:
+            self._by_mark[match.cut.mark].append(key)
 
     def discard(self, key: str) -> None:
-        if fingerprint := self.by_key.pop(key, None):
-            self._by_opening[fingerprint.opening].remove(key)
-            if fingerprint.cut:
-                self._by_mark[fingerprint.cut.mark].remove(key)
+        super().discard(key)
+        if match := self.fingerprints.pop(key, None):
+            self._by_opening[match.opening].remove(key)
+            if match.cut:
+                self._by_mark[match.cut.mark].remove(key)
 
-    def opening_as(self, opening: str) -> list[tuple[str, Fingerprint]]:
-        """In the order in which they were learned."""
-        return [(key, self.by_key[key]) for key in self._by_opening.get(opening, ())]
+    def key_of(self, match: Fingerprint, seen_before: int) -> str:
+        """Returns the key under which a finished match is already learned, or else a free one."""
+        opening = match.opening
+        if not match.commonplace:
+            return opening
+        # Version 0.1.0 stored no fingerprints, so a match that it learned passes for any that opens alike.
+        bare = [opening] if opening in self and opening not in self.fingerprints else []
+        alike = {key: self.fingerprints[key] for key in self._by_opening.get(opening, ())}
+        if not (bare or alike):
+            return opening
+        copies = bare + [key for key, other in alike.items() if match.looks_like(other)]
+        if seen_before < len(copies):
+            return copies[seen_before]
+        for key, other in alike.items():
+            if other.events > match.events and match.is_part_of(other):
+                return key
+        keys = (digest(opening, str(number)) for number in range(len(bare) + len(alike) + 1))
+        return next(key for key in keys if key not in self)
 
-    def cut_at(self, marks: Iterable[str]) -> Iterator[tuple[str, Fingerprint]]:
-        return ((key, self.by_key[key]) for mark in marks for key in self._by_mark.get(mark, ()))
+    def cut_at(self, marks: Iterable[str]) -> dict[str, Fingerprint]:
+        """Returns the cut matches that ended on one of these marks, by key."""
+        return {key: self.fingerprints[key] for mark in marks for key in self._by_mark.get(mark, ())}

@@ -1,4 +1,8 @@
-"""What is kept. A match ends in one record of rows, and all that is known of anyone is a fold of rows."""
+"""What passes from the pipeline to the store.
+
+The pipeline yields steps. The step that ends a match holds a record of rows, and all that is known of anyone
+is a fold of such rows.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +21,7 @@ Key: TypeAlias = tuple[str, str]
 
 
 class MatchHeader(Struct, frozen=True):
-    """`key` hashes the opening of play, so that a second copy of a match is recognised, even if cut short.
+    """What is stored about a match itself. `key` hashes the opening of play, so that copies are recognised.
 
     `date` is Unix time: the log's if `dated`, else the start of the day on which it was read. Analyses
     go by it, so that a log gives the same messages live or replayed. `seen_at` is when a daemon saw the
@@ -53,7 +57,7 @@ class MatchHeader(Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Aggregate(Generic[RowT, StateT]):
-    """One kind of knowledge: the row that a match adds, and how rows fold into a state.
+    """One kind of stored state: the row that a match adds, and how rows fold into a state.
 
     `fold` is pure and returns a new state, so any state can be rebuilt from its rows. Rows and states name
     no player but those in their key, so deleting by key erases a person. Both are stored formats: a new
@@ -85,7 +89,7 @@ class Aggregate(Generic[RowT, StateT]):
 
 
 class Row(Struct, frozen=True):
-    """`scope` keeps apart what must not mix, such as two games."""
+    """What one match adds to one state. `scope` keeps apart what must not mix, such as two games."""
 
     aggregate: Aggregate[Any, Any]
     scope: str
@@ -95,7 +99,7 @@ class Row(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class MatchRecord:
-    """All that one match teaches. No two rows have the same ledger, scope and key."""
+    """All that one match teaches. No two rows have the same aggregate, scope and key."""
 
     header: MatchHeader
     rows: tuple[Row, ...]
@@ -103,7 +107,7 @@ class MatchRecord:
     """For each player in the rows who came on a merged account, that account. It is stored as the row's."""
     fingerprint: Fingerprint | None = None
     marks: tuple[str, ...] = ()
-    """Those of its opening, by which a copy that was cut early is recognised."""
+    """The marks of its opening, by which a copy that was cut early is recognised."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +120,7 @@ class Case:
 
 @dataclass(frozen=True, slots=True)
 class Fitted:
-    """A model, and the players it learned from. If it `inherits`, so it did from those of the one before."""
+    """A model, and the players it learned from. If it `inherits`, those of the model before it count too."""
 
     name: str
     data: bytes
@@ -137,7 +141,7 @@ class Boundary:
 
 @dataclass(slots=True)
 class Step:
-    """One tick or one end of a match. The knowledge must take it in before the pipeline goes on."""
+    """One tick or one end of a match. The state cache must take it in before the pipeline goes on."""
 
     publications: list[Publication] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)

@@ -1,26 +1,21 @@
-"""The in-memory snapshot of what is stored. The pipeline only reads it; its owner refreshes it."""
+"""The state cache: a copy in memory of what is stored. The pipeline reads it, and its owner refreshes it."""
 
-import re
-from array import array
-from bisect import bisect_left, insort
 from collections import UserDict, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
-from sidecar.fingerprints import Fingerprints
+from sidecar.fingerprints import LearnedMatches
 from sidecar.ids import digest
 from sidecar.records import Aggregate, Case, Key, MatchHeader, MatchRecord, StateT
 
 T = TypeVar("T")
 
-_DIGEST = re.compile(r"[0-9a-f]{16}")
-
 
 class StateTable(Generic[StateT]):
-    """The states of one ledger in one scope. Never rely on their order, which depends on loading."""
+    """The states of one aggregate in one scope. Never rely on their order, which depends on loading."""
 
     def __init__(self) -> None:
         self.states: dict[Key, StateT] = {}
@@ -39,13 +34,13 @@ class StateTable(Generic[StateT]):
             changed.add(key)
 
     def watch(self) -> set[Key]:
-        """A set of every key, which each later change adds to. An index empties it as it catches up."""
+        """Returns a set of every key, to which each later change adds. An index empties it to catch up."""
         self._watchers.append(set(self.states))
         return self._watchers[-1]
 
 
 class Cases(UserDict[str, Case]):
-    """By id. Its look-ups cost the same however many cases there are on other people."""
+    """Every case, by id. A look-up costs the same however many cases there are on other people."""
 
     def __init__(self) -> None:
         self._by_player: defaultdict[str, set[str]] = defaultdict(set)
@@ -68,55 +63,15 @@ class Cases(UserDict[str, Case]):
         self._provisional.discard(case_id)
 
     def naming(self, players: Iterable[str]) -> list[Case]:
-        """Those that name any of the players, in order of id."""
+        """Returns the cases that name any of the players, in order of id."""
         ids = {case_id for player in players for case_id in self._by_player.get(player, ())}
         return [self.data[case_id] for case_id in sorted(ids)]
 
     def provisional_in(self, match: str) -> list[Case]:
-        """In order of id."""
+        """Returns the cases that this unfinished match raised, in order of id."""
         return [
             case for each in sorted(self._provisional) if (case := self.data[each]).provisional_in == match
         ]
-
-
-class MatchKeys(Set[str]):
-    """Holds a digest in 8 bytes, where a plain set takes about 100. A fleet learns millions in a year."""
-
-    def __init__(self, keys: Iterable[str] = ()) -> None:
-        # By first byte, so that an insertion moves few.
-        self._digests: defaultdict[str, array[int]] = defaultdict(lambda: array("Q"))
-        self._others: set[str] = set()
-        self.update(keys)
-
-    def __contains__(self, key: object) -> bool:
-        if not (isinstance(key, str) and _DIGEST.fullmatch(key)):
-            return key in self._others
-        ordered, number = self._digests.get(key[:2], ()), int(key, 16)
-        at = bisect_left(ordered, number)
-        return at < len(ordered) and ordered[at] == number
-
-    def __iter__(self) -> Iterator[str]:
-        yield from self._others
-        yield from (f"{number:016x}" for ordered in self._digests.values() for number in ordered)
-
-    def __len__(self) -> int:
-        return len(self._others) + sum(map(len, self._digests.values()))
-
-    def add(self, key: str) -> None:
-        if not _DIGEST.fullmatch(key):
-            self._others.add(key)
-        elif key not in self:
-            insort(self._digests[key[:2]], int(key, 16))
-
-    def discard(self, key: str) -> None:
-        if not _DIGEST.fullmatch(key):
-            self._others.discard(key)
-        elif key in self:
-            self._digests[key[:2]].remove(int(key, 16))
-
-    def update(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            self.add(key)
 
 
 class Watch(NamedTuple):
@@ -130,11 +85,7 @@ class StateCache:
     def __init__(self) -> None:
         self.tables: dict[tuple[str, str], StateTable[Any]] = {}
         self.cases = Cases()
-        self.learned = MatchKeys()
-        """The key of every match that has been folded in."""
-        self.fingerprints = Fingerprints()
-        self.ends_in_cut = False
-        """The last match to be learned was cut short, so the next may well replace it."""
+        self.learned = LearnedMatches()
         self.tombstones: dict[str, float] = {}
         """When each erased player was erased, by `tombstone` of their id.
 
@@ -151,14 +102,14 @@ class StateCache:
         self._derived: dict[Hashable, object] = {}
 
     def person(self, player: str) -> str:
-        """The id under which this account's play is kept."""
+        """Returns the id under which this account's play is kept."""
         return self.merged.get(player, player)
 
     def settled_matches(self) -> int:
-        return len(self.learned) - self.ends_in_cut
+        return len(self.learned) - self.learned.ends_in_cut
 
     def cases_on(self, player: str) -> list[Case]:
-        """Those that name this person under any of their accounts."""
+        """Returns the cases that name this person under any of their accounts."""
         person = self.person(player)
         return self.cases.naming([person, *(each for each, into in self.merged.items() if into == person)])
 
@@ -169,7 +120,7 @@ class StateCache:
         return table
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
-        """An index over the books, built once and shared by every server in the process."""
+        """Returns an index over the tables, which is built once and shared by every server in the process."""
         if key not in self._derived:
             self._derived[key] = build()
         return cast(T, self._derived[key])
@@ -182,10 +133,10 @@ class StateCache:
             return
         self.learned.add(record.header.key)
         match = record.fingerprint
-        self.ends_in_cut = bool(match and match.cut)
+        self.learned.ends_in_cut = bool(match and match.cut)
         if match and match.commonplace:
             # Without its rows a match cannot be withdrawn, so it stands as if it were whole.
-            self.fingerprints.put(record.header.key, replace(match, cut=None))
+            self.learned.put(record.header.key, replace(match, cut=None))
         for row in record.rows:
             table = self.table(row.aggregate, row.scope)
             table.put(row.key, row.aggregate.fold(table.states.get(row.key), row.data, record.header))

@@ -11,7 +11,7 @@ from sidecar.analysis.protocol import Analysis, AnalysisResult, Finding, MatchSn
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import MatchStart
 from sidecar.features.base import build_extractors
-from sidecar.fingerprints import Cut, Fingerprint, Origin
+from sidecar.fingerprints import Cut, Fingerprint, Origin, SeenMatches
 from sidecar.ids import digest
 from sidecar.match.accounts import Resolver, other_names
 from sidecar.match.aggregates import ACCOUNTS, Appearance
@@ -23,9 +23,7 @@ from sidecar.messages import Identity, MatchSummary, Publication, Teams, to_publ
 from sidecar.pipeline.alerts import AlertManager, is_allowed, is_dismissed
 from sidecar.pipeline.estimates import ChangeFilter, settled_skill
 from sidecar.pipeline.lobby import describe
-from sidecar.pipeline.recognition import SeenMatches, key_of, outgrown
-from sidecar.pipeline.step import Step
-from sidecar.records import Case, MatchHeader, MatchRecord, Row
+from sidecar.records import Case, MatchHeader, MatchRecord, Row, Step
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
@@ -98,11 +96,10 @@ class MatchRunner:
 
     def withdraw_shorter(self, events: int, *, ended: bool, cut: bool = False) -> Iterator[Step]:
         """Once this chapter has gone past the end of a copy that was learned cut short."""
-        state_cache, marks = self._context.state_cache, self.match.opening.marks
-        if next(state_cache.fingerprints.cut_at(marks), None) and (
-            keys := outgrown(self._fingerprint(events, cut=cut), marks, state_cache, ended=ended)
-        ):
-            yield Step(withdrawn=keys)
+        if shorter := self._context.state_cache.learned.cut_at(self.match.opening.marks):
+            ours = self._fingerprint(events, cut=cut)
+            if keys := [key for key, theirs in shorter.items() if theirs.is_outgrown_by(ours, ended=ended)]:
+                yield Step(withdrawn=keys)
 
     def tick(self, now: float) -> Step | None:
         """Ends every period up to `now`, with estimates as they stood at the end of the first."""
@@ -138,7 +135,7 @@ class MatchRunner:
         opening.seal()
         fingerprint = self._fingerprint(events, cut=cut)
         seen_before = context.sightings.add(fingerprint)
-        self._key = key_of(fingerprint, seen_before, context.state_cache)
+        self._key = context.state_cache.learned.key_of(fingerprint, seen_before)
         lobby, rows = self._last_lobby(seen_before)
         lasting = {member.player.id for member in lobby.members if member.remembered}
         repeat = self._key in context.state_cache.learned

@@ -78,17 +78,18 @@ def excerpt(connection: Connection, aggregates: Aggregates, players: Iterable[st
 def _catch_up_on_matches(
     connection: Connection, state_cache: StateCache, seen: int, *, removals: bool
 ) -> None:
-    known, before = state_cache.fingerprints, len(state_cache.learned)
-    if removals and known.by_key:
-        for key in known.by_key.keys() - set(connection.scalars(_LOADED)):
-            known.discard(key)
-            state_cache.learned.discard(key)
-    state_cache.learned.update(connection.scalars(_MATCHES, {"seen": seen}))
-    if removals or len(state_cache.learned) != before:
+    learned, before = state_cache.learned, len(state_cache.learned)
+    if removals and learned.fingerprints:  # only a cut match is ever withdrawn
+        for key in learned.fingerprints.keys() - set(connection.scalars(_LOADED)):
+            learned.discard(key)
+    learned.update(connection.scalars(_MATCHES, {"seen": seen}))
+    if removals or len(learned) != before:
         for key, data in connection.execute(_FINGERPRINTS, {"seen": seen}):
-            known.put(key, decode(data, type=Fingerprint))
-        last = known.by_key.get(connection.scalar(_LAST_MATCH) or "") if known.by_key else None
-        state_cache.ends_in_cut = bool(last and last.cut)
+            learned.put(key, decode(data, type=Fingerprint))
+        last = (
+            learned.fingerprints.get(connection.scalar(_LAST_MATCH) or "") if learned.fingerprints else None
+        )
+        learned.ends_in_cut = bool(last and last.cut)
 
 
 def _put(aggregates: Aggregates, state_cache: StateCache, found: Iterable[Sequence[Any]]) -> None:
