@@ -13,9 +13,8 @@ from sidecar.console.terminal import watch
 from sidecar.console.web.site import Site
 from sidecar.daemon import serve
 from sidecar.demo import recording
-from sidecar.demo.narrator import Narrator
-from sidecar.demo.recap import DemoRecap
-from sidecar.demo.story import CAPTIONS
+from sidecar.demo.narrator import DemoRecap, Narrator
+from sidecar.demo.recording import CAPTIONS
 from sidecar.errors import SidecarError
 from sidecar.messages import MatchMessage
 from sidecar.mqtt import Address, Connected, Delivery, Subscriber

@@ -2,8 +2,7 @@
 
 from sidecar.notify.delivery import DeliveryWorker, NoticeQueue
 from sidecar.notify.discord import Discord
-from sidecar.notify.hook import Announcement, Hook, Outcome, open_session
-from sidecar.notify.webhook import Webhook
+from sidecar.notify.hook import Announcement, Hook, Outcome, Webhook, open_session
 from sidecar.settings import Settings
 
 __all__ = ["Announcement", "DeliveryWorker", "Hook", "NoticeQueue", "Outcome", "hooks_in", "open_session"]

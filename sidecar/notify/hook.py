@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Literal
 import aiohttp
 from pydantic import SecretStr
 
+from sidecar.ids import digest
 from sidecar.messages import Alert
 from sidecar.settings import HookSettings
 
@@ -130,3 +131,19 @@ def _explained(error: Exception) -> Result:
     if isinstance(error, TimeoutError):
         return Result(Outcome.UNANSWERED, f"it did not answer in {TIMEOUT_S:g} s")
     return Result(Outcome.UNANSWERED, f"the request broke off ({type(error).__name__})")
+
+
+class Webhook(Hook):
+    name = "webhook"
+    gone = frozenset({410})  # a 404 may be a proxy whose service is restarting
+
+    def body(self, announcement: Announcement) -> dict[str, Any]:
+        alert = announcement.alert
+        return {
+            "schema": 1,
+            "id": digest(announcement.event, alert.case, repr(announcement.queued_at)),
+            "event": announcement.event,
+            "reason": alert.reason,
+            "link": announcement.link,
+            "alert": alert.model_dump(mode="json", by_alias=True, exclude=alert.unpublished),
+        }

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from sidecar.alert_kinds import KINDS
 from sidecar.cli.replay import replay
 from sidecar.cli.reports import file as report_file
 from sidecar.cli.reports.page import report_of
-from sidecar.console.kinds import KINDS
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename

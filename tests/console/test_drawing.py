@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from sidecar.console.drawing import draw
+from sidecar.console.terminal import draw
 from sidecar.console.text import printable
 from sidecar.messages import Status
 from tests.console.samples import alert, heard, identity, skill, summary, teams

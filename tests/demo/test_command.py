@@ -11,7 +11,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 
-from sidecar.demo.story import CAPTIONS, LEVELS, NEW_NAME, NEWCOMER, OLD_NAME, PACT
+from sidecar.demo.recording import CAPTIONS, LEVELS, NEW_NAME, NEWCOMER, OLD_NAME, PACT
 from tests.support import needs
 from tests.support.command import sidecar
 from tests.support.mosquitto import Collector

@@ -1,5 +1,5 @@
-from sidecar.demo.recap import Comparison, DemoRecap
-from sidecar.demo.story import NEW_NAME, NEWCOMER, OLD_NAME, PACT
+from sidecar.demo.narrator import Comparison, DemoRecap
+from sidecar.demo.recording import NEW_NAME, NEWCOMER, OLD_NAME, PACT
 from sidecar.messages import Alert, MatchSummary, Player, Skill, Standing, Teams
 
 

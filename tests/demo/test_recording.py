@@ -3,7 +3,7 @@ import json
 import lzma
 import re
 
-from sidecar.demo import recording, story
+from sidecar.demo import recording
 from sidecar.demo.recording import Burst, bursts_of, play
 from tools.arena.record_demo import MATCHES
 
@@ -51,7 +51,7 @@ def test_the_recording_is_of_the_matches_that_the_viewer_is_told_of():
             played[-1][2].append(record["name"])
 
     assert played == [(spec.map, spec.mode == "tdm", list(spec.by_name)) for spec in MATCHES]
-    assert [teams for _, teams, _ in played] == ["teams" in caption for caption in story.CAPTIONS]
+    assert [teams for _, teams, _ in played] == ["teams" in caption for caption in recording.CAPTIONS]
     *earlier, last = (set(names) for *_, names in played)
-    assert earlier == [set(story.LEVELS)] * len(earlier)
-    assert last ^ earlier[0] == {story.OLD_NAME, story.NEW_NAME, story.NEWCOMER}
+    assert earlier == [set(recording.LEVELS)] * len(earlier)
+    assert last ^ earlier[0] == {recording.OLD_NAME, recording.NEW_NAME, recording.NEWCOMER}

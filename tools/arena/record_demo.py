@@ -5,8 +5,7 @@ import lzma
 
 from msgspec.structs import replace
 
-from sidecar.demo.recording import TAPPED
-from sidecar.demo.story import LEVELS, NEW_NAME, NEWCOMER, NEWCOMER_LEVEL, OLD_NAME, PACT
+from sidecar.demo.recording import LEVELS, NEW_NAME, NEWCOMER, NEWCOMER_LEVEL, OLD_NAME, PACT, TAPPED
 from tools.arena.recorder import record
 from tools.arena.spec import Pact, Player, Spec
 

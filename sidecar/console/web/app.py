@@ -1,18 +1,25 @@
 """The console's routes, joined."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 
+import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from sidecar.console.web.access import ACCESS, Access, check_site, check_visitor, sign_in_routes
+from sidecar.console.web.auth import Sessions
+from sidecar.console.web.connections import Connections, protect, runner_for
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.pages import alerts, audit, case, leaderboard, match, player, players, servers
-from sidecar.console.web.pages.deciding import SUBMITTED, sentence
-from sidecar.console.web.rendering import problem
+from sidecar.console.web.pages import alerts, decisions, player, players, servers
+from sidecar.console.web.pages.common import problem
+from sidecar.console.web.pages.decisions import SUBMITTED, sentence
+from sidecar.console.web.policy import Policy
+from sidecar.console.web.templating import STATIC
 from sidecar.errors import SidecarError
 
-STATIC = Path(__file__).parent / "static"
 _LARGEST_FORM = 32 * 1024
 
 
@@ -21,7 +28,7 @@ def build_app(gateway: Gateway, guards: Sequence[Middleware] = ()) -> web.Applic
     app = web.Application(middlewares=[*guards, _explain], client_max_size=_LARGEST_FORM)
     app[GATEWAY] = gateway
     app[SUBMITTED] = {}
-    for part in (servers, match, alerts, case, players, player, leaderboard, audit):
+    for part in (servers, alerts, players, player, decisions):
         app.add_routes(part.routes)
     app.router.add_static("/static", STATIC)
     return app
@@ -37,3 +44,42 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
         return problem(
             request, 503, "No answer from the daemon", f"{sentence(error)} This page keeps asking."
         )
+
+
+_FAREWELL_S = 0.2
+
+
+@asynccontextmanager
+async def serving(
+    listener: socket.socket, gateway: Gateway, policy: Policy, sessions: Sessions, visited: Callable[[], None]
+) -> AsyncIterator[None]:
+    @web.middleware
+    async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
+        visited()
+        try:
+            return await handler(request)
+        except (web.HTTPException, ConnectionError):
+            raise
+        except Exception:
+            structlog.get_logger().exception("a page of the console failed", page=request.path)
+            raise web.HTTPInternalServerError(text="This page failed. The console's log says why.") from None
+
+    connections = Connections()
+    app = build_app(gateway, [check_site, connections.limit, attend, check_visitor])
+    app[ACCESS] = Access(policy, sessions)
+    app.add_routes(sign_in_routes)
+    app.on_response_prepare.append(protect)
+    runner = runner_for(app, shutdown_timeout=_FAREWELL_S)
+    await runner.setup()
+    handlers = runner.server
+    assert handlers is not None
+    server = await asyncio.get_running_loop().create_server(lambda: connections.new(handlers), sock=listener)
+    async with asyncio.TaskGroup() as group:
+        link = group.create_task(gateway.run())
+        try:
+            yield
+        finally:
+            server.close()
+            connections.drop_all()
+            link.cancel()
+            await runner.cleanup()

@@ -9,7 +9,22 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from sidecar.console.web.headers import PROTECTIONS
+PROTECTIONS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # under `no-referrer`, our own forms would send `Origin: null`
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "Server": "game-sidecar",
+}
+
+
+async def protect(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(PROTECTIONS)
+
 
 MOST_CONNECTIONS = 128
 MOST_REQUESTS = 32

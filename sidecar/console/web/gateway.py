@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any, NamedTuple
@@ -200,3 +201,70 @@ class Gateway:
 
 
 GATEWAY = web.AppKey("gateway", Gateway)
+
+MOST_ALERTS = 1000
+_INBOX_FRESH_S = 15.0
+_AT_ONCE = 16
+_INBOX_PATIENCE_S = 2.0
+
+
+async def inbox_of(gateway: Gateway, server: Server) -> Inbox | None:
+    """Of every server that shares its store. None if the daemon does not answer."""
+    held, now, changes = server.inbox, monotonic(), gateway.changes
+    if held and held.changes == changes and now - held.asked_at < _INBOX_FRESH_S:
+        return held
+    try:
+        found = await gateway.ask(server.name, "alerts", state="open", all_servers=True, limit=MOST_ALERTS)
+    except SidecarError:
+        server.inbox = None
+    else:
+        alerts = [Alert.model_validate({**each, "evidence": {}}) for each in found]
+        server.inbox = Inbox(alerts, len(alerts) < MOST_ALERTS, now, changes)
+    return server.inbox
+
+
+async def inboxes(gateway: Gateway) -> dict[str, Inbox]:
+    """By store. A silent daemon holds up the page only briefly, and its store is left out."""
+    spokesmen, turns = gateway.spokesmen(), asyncio.Semaphore(_AT_ONCE)
+
+    async def ask(server: Server) -> None:
+        async with turns:
+            await inbox_of(gateway, server)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_INBOX_PATIENCE_S):
+            await asyncio.gather(*map(ask, spokesmen))
+    oldest = monotonic() - 2 * _INBOX_FRESH_S
+    return {each.store: each.inbox for each in spokesmen if each.inbox and each.inbox.asked_at > oldest}
+
+
+_NOTICEABLE_S = 3.0
+_NOTICEABLE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """The lowest `rank` is listed first. `tone` is a badge's."""
+
+    rank: int
+    label: str
+    tone: str
+    detail: str = ""
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.tone == "bad"
+
+
+def condition_of(server: Server, *, connected: bool) -> Condition:
+    health = server.health
+    if not connected:
+        return Condition(3, "Unknown", "")
+    if not server.online:
+        return Condition(1, "Offline", "bad", "Its daemon has stopped, or has lost the broker.")
+    if health and health.state == "trouble":
+        cause = (health.trouble or "the log cannot be read").rstrip(".")
+        return Condition(0, "Trouble", "bad", f"{cause[:1].upper()}{cause[1:]}.")
+    if health and (health.behind_s >= _NOTICEABLE_S or health.behind_bytes >= _NOTICEABLE_BYTES):
+        return Condition(2, "Catching up", "warn")
+    return Condition(3, "Online", "good")

@@ -9,8 +9,8 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
+from sidecar.alert_kinds import kind_of
 from sidecar.answers import MATCHES_TO_RANK
-from sidecar.console.kinds import kind_of
 from sidecar.console.web.charts import evidence
 from sidecar.console.web.charts.ratings import NEWCOMER, Estimate, curve, scale_for
 from sidecar.console.web.templating import templates

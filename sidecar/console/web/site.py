@@ -65,8 +65,8 @@ class Site:
     async def serving(
         self, broker: Address, server: str | None, among: Collection[str] = ()
     ) -> AsyncIterator[None]:
+        from sidecar.console.web.app import serving
         from sidecar.console.web.gateway import Gateway
-        from sidecar.console.web.serving import serving
 
         gateway = Gateway(broker, server, self._token, among)
         sessions = Sessions(self._folder / "sessions")
@@ -88,7 +88,7 @@ class Site:
         try:
             address = await asyncio.shield(broker)  # the daemon may yet set it after a cancellation
             await asyncio.sleep(_HEAD_START_S)  # an import would compete with the daemon's going online
-            await asyncio.to_thread(import_module, "sidecar.console.web.serving")
+            await asyncio.to_thread(import_module, "sidecar.console.web.app")
             async with self.serving(address, servers[0] if len(servers) == 1 else None, servers):
                 await asyncio.Event().wait()
         except Exception:

@@ -10,7 +10,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from sidecar.console.web.app import build_app
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.visitor import Visitor, admit
+from sidecar.console.web.pages.common import Visitor, admit
 from sidecar.ids import digest
 from sidecar.messages import Alert, Player
 from sidecar.mqtt import Address

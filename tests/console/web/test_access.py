@@ -10,11 +10,11 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from sidecar.console.web import auth, connections, serving, site
+from sidecar.console.web import app as serving
+from sidecar.console.web import auth, connections, site
 from sidecar.console.web.app import build_app
+from sidecar.console.web.pages.common import problem, visitor_of
 from sidecar.console.web.policy import Policy, Role
-from sidecar.console.web.rendering import problem
-from sidecar.console.web.visitor import visitor_of
 from sidecar.errors import SidecarError
 from sidecar.mqtt import Address
 from sidecar.owner_token import owner_token

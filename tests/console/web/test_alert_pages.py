@@ -5,7 +5,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from sidecar.console.kinds import KINDS
+from sidecar.alert_kinds import KINDS
 from sidecar.console.web.gateway import Server
 from sidecar.errors import SidecarError
 from sidecar.messages import Status

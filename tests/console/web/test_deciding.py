@@ -7,7 +7,7 @@ from html import unescape
 import pytest
 from msgspec.structs import replace
 
-from sidecar.console.web.pages.deciding import SUBMITTED
+from sidecar.console.web.pages.decisions import SUBMITTED
 from sidecar.state import StateCache
 from tests.api.parts import id_of, match, steps
 from tests.console.web import admin_parts

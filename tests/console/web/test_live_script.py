@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from sidecar.console.web.app import STATIC
+from sidecar.console.web.templating import STATIC
 from tests.support.browser import chromium, tab
 
 pytestmark = pytest.mark.browser

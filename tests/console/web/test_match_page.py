@@ -6,7 +6,7 @@ from sidecar.answers import Watched
 from sidecar.console.web.charts import heat_map
 from sidecar.console.web.charts.sparklines import Point, chart
 from sidecar.console.web.lineup import HOLD_S, suggest
-from sidecar.console.web.namesakes import short_names
+from sidecar.console.web.templating import short_names
 from sidecar.mqtt import Disconnected
 from tests.console.samples import alert, identity, skill, summary, teams
 from tests.console.web.staged import Stage, balancer, seat

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sidecar.alert_kinds import KINDS, kind_of
 from sidecar.answers import Habit, Played
-from sidecar.console.kinds import KINDS, kind_of
 from sidecar.console.web.charts import evidence, habits, rating_history
 from tests.support.evidence import AWKWARD_NAMES, alert_of
 

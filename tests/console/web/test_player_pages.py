@@ -9,8 +9,8 @@ import pytest
 from aiohttp import ClientPayloadError
 from msgspec.structs import replace
 
-from sidecar.console.web.pages import leaderboard, players
-from sidecar.console.web.spreadsheet import inert
+from sidecar.console.web.pages import players
+from sidecar.console.web.pages.players import inert
 from sidecar.errors import SidecarError
 from tests.api.parts import OTHERS, id_of, match
 from tests.console.web import admin_parts
@@ -105,7 +105,7 @@ async def test_the_leaderboard_ranks_only_those_with_enough_matches(client):
 
 async def test_the_leaderboard_goes_on_over_pages_and_says_so(client, monkeypatch):
     everyone = listed(await get(client, "/leaderboard"))
-    monkeypatch.setattr(leaderboard, "PAGE_SIZE", 3)
+    monkeypatch.setattr(players, "LEADERBOARD_PAGE_SIZE", 3)
     html = await get(client, "/leaderboard?page=2")
     assert listed(html) == everyone[3:6]
     assert f"4 to 6 of {len(everyone)} players" in html

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from sidecar.console.web import open_alerts
+from sidecar.console.web import gateway
 from sidecar.mqtt import Disconnected
 from tests.console.samples import alert, summary
 from tests.console.web.staged import Stage
@@ -74,7 +74,7 @@ async def test_every_store_is_counted_even_past_the_gateways_bound(stage):
 
 
 async def test_a_new_alert_is_counted_at_once_and_a_full_inbox_is_a_floor(stage, monkeypatch):
-    monkeypatch.setattr(open_alerts, "MOST_ALERTS", 1)
+    monkeypatch.setattr(gateway, "MOST_ALERTS", 1)
     stage.start()
     assert "/alerts?" not in await stage.page("/")
     stage.answers["alerts"] = [alert("a", "Ann", server="s").model_dump()]
@@ -83,7 +83,7 @@ async def test_a_new_alert_is_counted_at_once_and_a_full_inbox_is_a_floor(stage,
 
 
 async def test_a_silent_daemon_is_not_taken_for_one_without_alerts(stage, monkeypatch):
-    monkeypatch.setattr(open_alerts, "_PATIENCE_S", 0.01)
+    monkeypatch.setattr(gateway, "_INBOX_PATIENCE_S", 0.01)
     stage.start()
     stage.answers["alerts"] = lambda **_: asyncio.Event().wait()
     assert "Unknown" in await stage.page("/")

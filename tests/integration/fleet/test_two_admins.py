@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from sidecar.console.web.visitor import Visitor
+from sidecar.console.web.pages.common import Visitor
 from sidecar.pipeline import AGGREGATES
 from sidecar.store import Store
 from tests.api.parts import ask, id_of, match

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.demo.story import NEW_NAME, NEWCOMER, OLD_NAME
+from sidecar.demo.recording import NEW_NAME, NEWCOMER, OLD_NAME
 from tests.support import needs
 from tests.support.mosquitto import Collector
 from tests.support.needs import BOT_GAMES

@@ -11,7 +11,7 @@ from urllib.request import HTTPCookieProcessor, build_opener
 
 import pytest
 
-from sidecar.demo.story import NEW_NAME, OLD_NAME
+from sidecar.demo.recording import NEW_NAME, OLD_NAME
 from tests.support import needs
 from tests.support.command import replayed
 from tests.support.mosquitto import Collector

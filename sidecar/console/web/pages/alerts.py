@@ -1,19 +1,41 @@
 """The inbox, over every store."""
 
+import re
 from dataclasses import asdict, dataclass, replace
-from itertools import chain, count, zip_longest
+from functools import partial
+from itertools import chain, combinations, count, zip_longest
 from typing import NamedTuple, Self
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
-from sidecar.console.kinds import KINDS, kind_of
+from sidecar.alert_kinds import KINDS, kind_of
+from sidecar.answers import Dossier
+from sidecar.console.web import charts
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.pages import queries
-from sidecar.console.web.pages.asking import ask_each
-from sidecar.console.web.pages.deciding import sentence
-from sidecar.console.web.rendering import page
-from sidecar.messages import Alert
+from sidecar.console.web.pages.common import (
+    Paging,
+    ask_each,
+    audit_trail,
+    dossier_of,
+    is_player_id,
+    page,
+    problem,
+    query_choice,
+    query_paging,
+    query_text,
+)
+from sidecar.console.web.pages.decisions import (
+    Failure,
+    Form,
+    RefusalError,
+    back_to,
+    last_entry,
+    sentence,
+    submit,
+)
+from sidecar.errors import SidecarError
+from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Player
 
 STATES = ("open", "confirmed", "dismissed", "retracted", "all")
 PAGE_SIZE = 30
@@ -48,11 +70,11 @@ class InboxPosition:
     @classmethod
     def of(cls, request: web.Request) -> Self:
         return cls(
-            queries.choice(request, "state", STATES, "open"),
-            queries.choice(request, "kind", KINDS),
-            queries.choice(request, "server", request.app[GATEWAY].servers),
-            queries.paging(request, PAGE_SIZE).number,
-            int(row) if (row := queries.text(request, "row")).isdecimal() else 0,
+            query_choice(request, "state", STATES, "open"),
+            query_choice(request, "kind", KINDS),
+            query_choice(request, "server", request.app[GATEWAY].servers),
+            query_paging(request, PAGE_SIZE).number,
+            int(row) if (row := query_text(request, "row")).isdecimal() else 0,
         )
 
     def at(self, row: int) -> Self:
@@ -72,7 +94,7 @@ class InboxPosition:
 
 class _Listing(NamedTuple):
     alerts: list[Filed]
-    paging: queries.Paging
+    paging: Paging
     more: bool
     answered: bool
     failures: list[str]
@@ -112,7 +134,7 @@ async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
     """Stores share no order of changes, so a page takes an equal share from each, the last changed first."""
     server = place.server or gateway.only_server or ""
     speakers = [gateway.speaker_for(server)] if server else [each.name for each in gateway.spokesmen()]
-    paging = queries.Paging(place.page, max(PAGE_SIZE // max(len(speakers), 1), _LEAST_PER_STORE))
+    paging = Paging(place.page, max(PAGE_SIZE // max(len(speakers), 1), _LEAST_PER_STORE))
     filters = {"state": None if place.state == "all" else place.state, "kind": place.kind or None}
 
     async def share(speaker: str) -> list[Filed]:
@@ -128,7 +150,7 @@ async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
 
 
 async def _alerts(
-    gateway: Gateway, speaker: str, server: str, filters: dict[str, str | None], paging: queries.Paging
+    gateway: Gateway, speaker: str, server: str, filters: dict[str, str | None], paging: Paging
 ) -> list[Alert]:
     """One more than a page, if there are more."""
     wanted = paging.size + 1
@@ -144,3 +166,152 @@ async def _alerts(
         if len(batch) < _BATCH or len(found) >= paging.offset + wanted:
             break
     return [Alert.model_validate(each) for each in found[paging.offset : paging.offset + wanted]]
+
+
+_CASE = re.compile(r"[0-9a-z]{4,64}", re.IGNORECASE)
+_NUMBER = re.compile(r"[0-9]{1,9}")
+_ALLOWABLE_KINDS = frozenset({"pact", "feeding"})
+
+
+@routes.get("/alerts/{server}/{case}")
+async def case(request: web.Request) -> web.Response:
+    gateway, server = request.app[GATEWAY], request.match_info["server"]
+    if server not in gateway.servers and (found := await _find_anywhere(request)):
+        raise web.HTTPFound(_path(found, InboxPosition.of(request)))
+    advice = "Check the link. An alert is also removed when a player whom it names expires or is forgotten."
+    return await _draw(request) or problem(request, 404, "There is no such alert", advice)
+
+
+@routes.post("/alerts/{server}/{case}")
+async def decide(request: web.Request) -> web.Response:
+    return await submit(request, _act, _draw)
+
+
+async def _act(form: Form) -> web.Response:
+    action = form.action("confirm", "dismiss", "undo", "allow", "watch", "note")
+    server = form.request.match_info["server"]
+    if (alert := await _find(form.request, server)) is None:
+        raise RefusalError("there is no such alert", 404)
+    about = " ".join(alert.mentions())
+    if action != "note" and form.fields.get("about", about) != about:
+        raise RefusalError("the alert names other players than it did when you read it: look again", 409)
+    if action == "allow" and alert.kind not in _ALLOWABLE_KINDS:
+        raise RefusalError("only a pact or feeding can be allowed")
+    if action in ("watch", "note"):
+        await form.decide(action, case=alert.case)
+    else:
+        await _give_verdict(form, action, alert)
+    return back_to(_path(Filed(server, alert), InboxPosition.of(form.request)))
+
+
+async def _give_verdict(form: Form, action: str, alert: Alert) -> None:
+    """The daemon holds it to the revision that was read, so no other console can come between."""
+    gateway, server = form.request.app[GATEWAY], form.request.match_info["server"]
+    read = int(given) if _NUMBER.fullmatch(given := form.fields.get("revision", "")) else None
+    if action == "confirm" and (shown := form.fields.get("merging")):
+        people, unanswered = await _people(gateway, server, alert)
+        if not unanswered and shown != str(len(_accounts(people))):
+            raise RefusalError("other accounts have been merged with theirs, or parted: look again", 409)
+    try:
+        if action == "undo" and _was_allowed(await audit_trail(gateway, server, case=alert.case)):
+            await form.decide("disallow", case=alert.case, revision=read, note="")
+        await form.decide(action, case=alert.case, revision=read)
+    except SidecarError as error:
+        now = await _find(form.request, server)
+        if now and (now.state == "dismissed" if read is None else now.revision != read):
+            raise RefusalError(str(error), 409) from error
+        raise
+
+
+async def _draw(request: web.Request, failure: Failure | None = None) -> web.Response | None:
+    gateway, server, place = request.app[GATEWAY], request.match_info["server"], InboxPosition.of(request)
+    if (alert := await _find(request, server)) is None:
+        return None
+    people, unanswered = await _people(gateway, server, alert)
+    entries = await audit_trail(gateway, server, case=alert.case)
+    matches = {played.match: played for each in people.values() if each for played in each.history}
+    following = None if alert.state == "open" else await next_open(gateway, place)
+    return page(
+        request,
+        "case.html",
+        status=failure.status if failure else 200,
+        failure=failure,
+        server=server,
+        alert=alert,
+        kind=kind_of(alert.kind),
+        picture=charts.evidence(alert, matches),
+        people=people,
+        persons=_persons(alert, people),
+        played=matches.get(alert.match),
+        played_since=_played_since(alert, people),
+        unanswered=unanswered,
+        unwatched=[player for player, dossier in people.items() if not (dossier and dossier.watch)],
+        allowable=alert.kind in _ALLOWABLE_KINDS,
+        merges=alert.kind in SAME_PERSON_KINDS,
+        merging=None if unanswered else len(_accounts(people)),
+        allowed=alert.kind in _ALLOWABLE_KINDS and _are_allowed(people),
+        allowed_here=_was_allowed(entries),
+        entries=entries,
+        seen=await last_entry(gateway, server),
+        inbox=place.link,
+        following=following and _path(*following),
+    )
+
+
+async def _find(request: web.Request, server: str) -> Alert | None:
+    gateway, given = request.app[GATEWAY], request.match_info["case"]
+    if not _CASE.fullmatch(given) or (gateway.servers and server not in gateway.servers):
+        return None
+    found = await gateway.ask(gateway.speaker_for(server), "alerts", case=given, all_servers=True, limit=2)
+    return Alert.model_validate(found[0]) if len(found) == 1 else None
+
+
+async def _find_anywhere(request: web.Request) -> Filed | None:
+    """A link may name a server that has been retired, while its store lives on."""
+    speakers = [each.name for each in request.app[GATEWAY].spokesmen()]
+    answers, _ = await ask_each(speakers, partial(_find, request))
+    named = request.match_info["server"]
+    return next((Filed(name, each) for name, each in answers.items() if each and each.server == named), None)
+
+
+async def _people(
+    gateway: Gateway, server: str, alert: Alert
+) -> tuple[dict[str, Dossier | None], dict[str, SidecarError]]:
+    """None for someone in their first match, who is not on record until it ends."""
+    return await ask_each(filter(is_player_id, alert.mentions()), partial(dossier_of, gateway, server))
+
+
+def _accounts(people: dict[str, Dossier | None]) -> set[str]:
+    return {each for player, known in people.items() for each in (known.accounts if known else [player])}
+
+
+def _persons(alert: Alert, people: dict[str, Dossier | None]) -> list[list[Player]]:
+    """Its players, with merged accounts together, since they have one record."""
+    persons: dict[str, list[Player]] = {}
+    for player in alert.players:
+        persons.setdefault(known.id if (known := people.get(player.id)) else player.id, []).append(player)
+    return list(persons.values())
+
+
+def _played_since(alert: Alert, people: dict[str, Dossier | None]) -> int:
+    """By whoever it names first. 0 if its match is under way, or too long past to be in their history."""
+    first = people.get(alert.players[0].id) if alert.players else None
+    matches = list(dict.fromkeys(played.match for played in first.history)) if first else []
+    return matches.index(alert.match) if alert.match in matches else 0
+
+
+def _are_allowed(people: dict[str, Dossier | None]) -> bool:
+    """Whether each of them may go easy on each of the others."""
+    pairs = {frozenset((each.id, other.id)) for each in people.values() if each for other in each.allowed}
+    persons = {dossier.id if dossier else player for player, dossier in people.items()}
+    return bool(pairs) and pairs.issuperset(map(frozenset, combinations(persons, 2)))
+
+
+def _was_allowed(entries: list[AuditEntry]) -> bool:
+    """Whether an allowance stands that was made on this case. The newest entry is first."""
+    turns = (each.action for each in entries if each.action in ("allow", "disallow", "confirm", "undo"))
+    return next(turns, None) == "allow"
+
+
+def _path(found: Filed, place: InboxPosition) -> str:
+    return f"/alerts/{quote(found.home, safe='')}/{quote(found.alert.case, safe='')}{place.query}"

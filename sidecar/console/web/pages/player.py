@@ -4,16 +4,21 @@ from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
+from sidecar.alert_kinds import kind_of
 from sidecar.answers import Dossier, Seat
-from sidecar.console.kinds import kind_of
 from sidecar.console.web import charts
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
-from sidecar.console.web.pages.asking import ask_each, dossier_of, is_player_id
-from sidecar.console.web.pages.deciding import Failure, Form, RefusalError, back_to, last_entry, submit
-from sidecar.console.web.pages.playing import playing_now
-from sidecar.console.web.rendering import page, problem
-from sidecar.console.web.visitor import visitor_of
+from sidecar.console.web.pages.common import (
+    ask_each,
+    dossier_of,
+    is_player_id,
+    page,
+    playing_now,
+    problem,
+    visitor_of,
+)
+from sidecar.console.web.pages.decisions import Failure, Form, RefusalError, back_to, last_entry, submit
 
 routes = web.RouteTableDef()
 

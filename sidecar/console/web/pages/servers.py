@@ -1,15 +1,24 @@
 """The list of servers."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from string import ascii_uppercase
+from time import monotonic
 
 from aiohttp import web
 
-from sidecar.console.web.condition import Condition, condition_of
-from sidecar.console.web.gateway import GATEWAY, Gateway, Server
-from sidecar.console.web.open_alerts import inboxes
-from sidecar.console.web.rendering import page
-from sidecar.messages import Health
+from sidecar.alert_kinds import kind_of
+from sidecar.answers import Lobby
+from sidecar.console.board import sides
+from sidecar.console.web.charts import heat_map, sparklines
+from sidecar.console.web.gateway import GATEWAY, Condition, Gateway, Server, condition_of, inbox_of, inboxes
+from sidecar.console.web.lineup import SuggestedTeams, suggest
+from sidecar.console.web.pages.common import page, problem
+from sidecar.errors import SidecarError
+from sidecar.messages import Alert, Candidate, Health, Player
 
 MOST_ROWS = 300
 _MOST_CARDS = 4
@@ -75,3 +84,96 @@ async def _rows(gateway: Gateway) -> list[ServerRow]:
             )
         )
     return sorted(rows, key=lambda row: (row.condition.rank, not row.alerts, row.server.name))
+
+
+_WORTH_A_GUESS = 0.3
+
+
+@dataclass(slots=True)
+class Play:
+    """All that is drawn of a match with players in it."""
+
+    lobby: Lobby
+    side_of: dict[str, str]
+    guesses: dict[str, list[Candidate]]
+    chart: sparklines.Chart | None
+    grid: heat_map.Grid | None
+    lineup: SuggestedTeams | None = None
+    why_no_lineup: str = ""
+
+
+@routes.get("/servers/{server}")
+async def match(request: web.Request) -> web.Response:
+    gateway, name = request.app[GATEWAY], request.match_info["server"]
+    if (server := gateway.servers.get(name)) is None:
+        advice = "Check the link, or start its daemon. This page opens by itself when the server appears."
+        return problem(request, 404, f"No server named {name} has been heard of", advice)
+    lobby, play, silence = None, None, None
+    if server.online:
+        try:
+            lobby = Lobby.model_validate(await gateway.ask(name, "lobby"))
+        except SidecarError as error:
+            silence = str(error)
+    alerts: list[Alert] | None = []
+    if lobby and lobby.players:
+        play = _play(server, lobby)
+        alerts, _ = await asyncio.gather(
+            _alerts_on(gateway, server, lobby.players), _add_lineup(gateway, server, play)
+        )
+    elif lobby and server.last_match:  # most alerts are raised as a match ends
+        alerts = await _alerts_on(gateway, server, server.last_match.players)
+    return page(
+        request,
+        "match.html",
+        server=server,
+        condition=condition_of(server, connected=gateway.connected),
+        lobby=lobby,
+        play=play,
+        silence=silence,
+        alerts=alerts and [(kind_of(alert.kind), alert) for alert in alerts],
+    )
+
+
+def _play(server: Server, lobby: Lobby) -> Play:
+    side_of = {
+        player.id: letter
+        for letter, group in zip(ascii_uppercase, sides(lobby.teams), strict=False)
+        for player in group
+    }
+    guesses = {
+        seat.id: [each for each in seat.identity.candidates if each.p >= _WORTH_A_GUESS]
+        for seat in lobby.players
+        if seat.identity
+    }
+    return Play(lobby, side_of, guesses, _chart(server, lobby), heat_map.grid(lobby, side_of))
+
+
+def _chart(server: Server, lobby: Lobby) -> sparklines.Chart | None:
+    """Each trail ends in the estimate that is printed beside it."""
+    heard = server.trails if server.match == lobby.match else {}
+    drawn = {}
+    for seat in lobby.players:
+        if skill := seat.skill:
+            drawn[seat.id] = list(heard.get(seat.id, ()))
+            sparklines.extend(drawn[seat.id], sparklines.Point(skill.t, skill.rating, skill.sigma))
+    return sparklines.chart(drawn, lobby.t)
+
+
+async def _alerts_on(gateway: Gateway, server: Server, players: Sequence[Player]) -> list[Alert] | None:
+    """None if the daemon does not say."""
+    if (inbox := await inbox_of(gateway, server)) is None:
+        return None
+    ids = {player.id for player in players}
+    return [alert for alert in inbox.alerts if not ids.isdisjoint(alert.mentions())]
+
+
+async def _add_lineup(gateway: Gateway, server: Server, play: Play) -> None:
+    seats = [seat for seat in play.lobby.players if seat.skill or not seat.bot]
+    if len(seats) < 2 or not any(seat.skill for seat in seats):
+        play.why_no_lineup = "Teams are suggested once two people are playing and there is a rating to go by."
+        return
+    try:
+        balance = partial(gateway.ask, server.name, "balance")
+        play.lineup = server.lineup = await suggest(balance, seats, server.lineup, monotonic())
+    except SidecarError as error:
+        play.why_no_lineup = f"No suggestion: {error}."

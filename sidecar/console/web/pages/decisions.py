@@ -7,13 +7,21 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from sidecar.alert_kinds import kind_of
 from sidecar.console.web.gateway import GATEWAY, Gateway
-from sidecar.console.web.pages.asking import trail
-from sidecar.console.web.rendering import page
-from sidecar.console.web.visitor import visitor_of
+from sidecar.console.web.pages.common import (
+    audit_trail,
+    chosen_server,
+    is_player_id,
+    page,
+    query_paging,
+    query_text,
+    stores,
+    visitor_of,
+)
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
-from sidecar.messages import MAX_NOTE, why_too_long
+from sidecar.messages import MAX_NOTE, AuditEntry, why_too_long
 
 SUBMITTED = web.AppKey("submitted", dict[str, asyncio.Future[web.Response]])
 """The latest forms by transaction, so that the second click of two gets the answer to the first."""
@@ -72,7 +80,7 @@ class Form:
 
 async def last_entry(gateway: Gateway, server: str) -> int:
     """For a form's `seen`: the number of the store's latest audit entry."""
-    return max((entry.number for entry in await trail(gateway, server, limit=1)), default=0)
+    return max((entry.number for entry in await audit_trail(gateway, server, limit=1)), default=0)
 
 
 async def submit(
@@ -132,3 +140,32 @@ async def _fields(request: web.Request) -> dict[str, str]:
 
 def _not_done(form: Form, failure: Failure) -> web.Response:
     return page(form.request, "not_done.html", status=failure.status, failure=failure, fields=form.fields)
+
+
+PAGE_SIZE = 25
+_NAMED_PER_ENTRY = 4
+
+routes = web.RouteTableDef()
+
+
+@routes.get("/audit")
+async def audit(request: web.Request) -> web.Response:
+    gateway, server, paging = request.app[GATEWAY], chosen_server(request), query_paging(request, PAGE_SIZE)
+    player = given if is_player_id(given := query_text(request, "player")) else None
+    entries: list[AuditEntry] = []
+    if server:
+        entries = await audit_trail(
+            gateway, server, player=player, limit=paging.size + 1, offset=paging.offset
+        )
+    return page(
+        request,
+        "audit.html",
+        server=server,
+        stores=stores(gateway),
+        player=player,
+        entries=entries[: paging.size],
+        kind_of=kind_of,
+        named_per_entry=_NAMED_PER_ENTRY,
+        more=len(entries) > paging.size,
+        paging=paging,
+    )
