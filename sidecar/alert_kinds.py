@@ -1,12 +1,13 @@
-"""The kinds of alert: what each is called, what it claims, and the shape of its evidence.
+"""The kinds of alert: what each claims, which analysis raises it, and the shape of its evidence.
 
 The settings, the pipeline, the notifications, the console and the AsyncAPI document all read `KINDS`.
 An `Alert` carries its evidence as plain JSON, because a subscriber may meet a kind that is newer than it is.
 Evidence is also stored, so a field that is added to one of these models needs a default.
 """
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -23,7 +24,11 @@ def _optional(default: object = None) -> Any:
 
 
 class Evidence(BaseModel):
-    """The grounds of an alert. They never hold the day on which a log was read, which would change the id."""
+    """The grounds of an alert. They never hold the day on which a log was read, which would change the id.
+
+    Someone who is not among the alert's players is named only by a `Player`, in a list or in a field that
+    may be None, because that is what erasure finds and removes.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -37,6 +42,11 @@ class SightCounts(BaseModel):
     chances: int
     fired: int
     expected: float
+
+    @property
+    def seen(self) -> int:
+        """The count to set against `expected`, under the name that other counts give it."""
+        return self.fired
 
 
 class MatchCounts(BaseModel):
@@ -123,9 +133,31 @@ class SmurfEvidence(Evidence):
 
 
 @dataclass(frozen=True, slots=True)
+class AnalysisEntry:
+    """An analysis, named here and not imported, so that the console needs none of its code."""
+
+    name: str
+    """What `analysis.enabled` calls it."""
+    factory: str
+    """The `module:name` of a callable that takes the `AnalysisSettings` and returns the `Analysis`."""
+    finds: str
+    """What a report lacks without it, to follow the word "No"."""
+
+
+IDENTITY = AnalysisEntry(
+    "identity", "sidecar.analysis.identity:IdentityAnalysis", "aliases or shared accounts"
+)
+COLLUSION = AnalysisEntry(
+    "collusion", "sidecar.analysis.collusion:CollusionAnalysis", "pacts, feeding or sides"
+)
+SKILL = AnalysisEntry("skill", "sidecar.analysis.skill:SkillAnalysis", "ratings or smurfs")
+
+
+@dataclass(frozen=True, slots=True)
 class AlertKind:
     name: str
     """The last part of the alert's topic."""
+    raised_by: AnalysisEntry | None
     evidence: type[Evidence]
     title: str
     meaning: str
@@ -140,6 +172,11 @@ class AlertKind:
     `group`. `same person` names a new account and then a known one, and confirming it merges the two."""
     replaces: str | None = None
     """A lesser kind, whose open case on the same players this one closes."""
+    verb: str = ""
+    """What stands between the names of its two players, if their order has a meaning."""
+    counted: str = "Times it happened"
+    expected_from: str = "how everyone else plays"
+    """With `counted`, the caption of the chart of a `CountEvidence`."""
 
     @property
     def allowable(self) -> bool:
@@ -155,38 +192,51 @@ KINDS = {
     for kind in (
         AlertKind(
             "pact",
+            COLLUSION,
             CountEvidence,
             "Secret pact",
             "Opponents spare each other, going by how they fight everyone else.",
             "Friends who go easy on each other look the same, and so can two who keep to their own corners.",
             about="group",
+            counted="Fights with each other",
+            expected_from="how they treat everyone else",
         ),
         AlertKind(
             "feeding",
+            COLLUSION,
             CountEvidence,
             "Feeding",
             "One player dies to another far more often than their play against everyone else explains.",
             "A player who hunts one victim gives the same counts as a victim who gives in.",
             about="pair",
+            verb="dies to",
+            counted="Deaths to one rival",
+            expected_from="how both do against everyone else",
         ),
         AlertKind(
             "team-betrayal",
+            COLLUSION,
             CountEvidence,
             "Team betrayal",
             "A player attacks their own team far more often than everyone else does.",
             "Someone whom the server moved to another team without logging it looks the same.",
+            counted="Fights begun with their own team",
+            expected_from="everyone else's friendly fire",
         ),
         AlertKind(
             "alias",
+            IDENTITY,
             AliasEvidence,
             "Possible alias",
             "A new account plays like a known one, and the two have never played at the same time.",
             "Friends who copy each other's loadout can look like one person, and so can strangers by chance.",
             figure="likely the same person",
             about="same person",
+            verb="plays like",
         ),
         AlertKind(
             "watchlist",
+            IDENTITY,
             AliasEvidence,
             "Watchlist match",
             "A new account plays like someone you banned or watch.",
@@ -194,10 +244,12 @@ KINDS = {
             figure="likely the same person",
             headline="Possible return of a watched player",
             about="same person",
+            verb="plays like",
             replaces="alias",
         ),
         AlertKind(
             "account-sharing",
+            IDENTITY,
             SharingEvidence,
             "Shared account",
             "An account has stopped playing like itself.",
@@ -206,6 +258,7 @@ KINDS = {
         ),
         AlertKind(
             "smurf",
+            SKILL,
             SmurfEvidence,
             "Possible smurf",
             "A new account plays far above this server's other newcomers.",
@@ -214,6 +267,13 @@ KINDS = {
         ),
     )
 }
+
+ANALYSES = {
+    analysis.name: analysis
+    for analysis in (IDENTITY, COLLUSION, SKILL, *(kind.raised_by for kind in KINDS.values()))
+    if analysis
+}
+"""Every analysis, in the order in which they run and publish."""
 
 _LONGEST_TITLE = 40
 
@@ -225,9 +285,41 @@ def kind_of(name: str) -> AlertKind:
     words = "".join(filter(str.isprintable, name)).replace("-", " ").strip()
     return AlertKind(
         name,
+        None,
         Evidence,
         words[:_LONGEST_TITLE].capitalize() or "Alert",
         "This version of the console does not know this kind of alert.",
         "An alert is a reason to look, and never proof.",
         headline="Alert",
     )
+
+
+def bystanders(evidence: object) -> Iterator[dict[str, Any]]:
+    """Yields every `Player` at any depth in the JSON of some evidence, such as a runner-up.
+
+    It goes by shape and not by model, so that erasure also reaches evidence that another release stored.
+    """
+    if _is_player(evidence):
+        yield evidence
+    elif isinstance(evidence, dict | list):
+        for inner in evidence.values() if isinstance(evidence, dict) else evidence:
+            yield from bystanders(inner)
+
+
+def without_players(evidence: Any, ids: Collection[str]) -> Any:
+    """Takes players out of the JSON of some evidence: a field becomes null, and a list gets shorter."""
+
+    def is_gone(value: object) -> bool:
+        return _is_player(value) and value["id"] in ids
+
+    if isinstance(evidence, dict):
+        return {
+            name: None if is_gone(inner) else without_players(inner, ids) for name, inner in evidence.items()
+        }
+    if isinstance(evidence, list):
+        return [without_players(inner, ids) for inner in evidence if not is_gone(inner)]
+    return evidence
+
+
+def _is_player(value: object) -> TypeGuard[dict[str, Any]]:
+    return isinstance(value, dict) and isinstance(value.get("id"), str) and isinstance(value.get("name"), str)

@@ -1,4 +1,7 @@
-"""`sidecar watch`: keeps a board from the broker's messages, and shows it."""
+"""`sidecar watch`: keeps a board from the broker's messages, and draws it to fit the terminal.
+
+Strings reach rich only as `Text`, so that none is read as markup.
+"""
 
 import asyncio
 from collections.abc import Iterator

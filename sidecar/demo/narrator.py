@@ -1,4 +1,4 @@
-"""What the demo says around the live view."""
+"""What the demo says around the live view, and its closing comparison of findings with the truth."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

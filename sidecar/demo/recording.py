@@ -1,4 +1,4 @@
-"""The tap's recorded log, and writing it out again as a server would."""
+"""The recorded log, what is true of it, and its playback. The daemon is told nothing but the log."""
 
 import asyncio
 import lzma

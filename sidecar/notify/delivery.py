@@ -1,10 +1,8 @@
 """Takes one hook's notices from the store to the hook, one at a time."""
 
 import asyncio
-import random
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Protocol
 
 import aiohttp
@@ -12,6 +10,7 @@ import structlog
 
 from sidecar.messages import Alert, Player, to_publication
 from sidecar.notify.hook import Announcement, Hook, Outcome, Result, open_session
+from sidecar.retry import Backoff, is_set_within
 from sidecar.store.notices import Notice, Progress
 
 LOOK_S = 1.0
@@ -34,20 +33,21 @@ class DeliveryWorker:
         self._hook, self._queue, self._session, self._console = hook, queue, session, console
         self._log = structlog.get_logger().bind(hook=hook.name)
         self._closing = asyncio.Event()
+        self._backoff = Backoff(FIRST_RETRY_S, LONGEST_RETRY_S)
         self._failures, self._trouble = 0, ""
 
     async def run(self) -> None:
-        """Until the hook is gone, or until there is something to wait for after `close`."""
+        """Delivers until the hook is gone. After `close`, it stops as soon as it would have to wait."""
         while True:
             last_look = self._closing.is_set()
             if due := await self._queue.due():
                 pause_s = await self._deliver(due[self._failures // TRIES_IN_A_ROW % len(due)])
-                if pause_s is None or (pause_s and await self._closes_within(pause_s)):
+                if pause_s is None or (pause_s and await is_set_within(self._closing, pause_s)):
                     return
             elif last_look:
                 return
             else:
-                await self._closes_within(LOOK_S)
+                await is_set_within(self._closing, LOOK_S)
 
     def close(self) -> None:
         self._closing.set()
@@ -69,6 +69,7 @@ class DeliveryWorker:
                 await self._queue.mark(notice, Progress.WAITING)
             return self._after_failure(result)
         self._failures, self._trouble = 0, ""
+        self._backoff.reset()
         return result.pause_s
 
     def _after_failure(self, result: Result) -> float | None:
@@ -79,20 +80,14 @@ class DeliveryWorker:
             return None
         if result.cause != self._trouble:
             self._log.warning(f"could not notify: {result.cause}; will keep trying")
-        backoff_s = min(FIRST_RETRY_S * 2.0 ** min(self._failures, 20), LONGEST_RETRY_S)
         self._failures, self._trouble = self._failures + 1, result.cause
-        return max(result.pause_s, backoff_s * random.uniform(0.8, 1.0))
+        return max(result.pause_s, self._backoff.pause())
 
     def _announcement(self, notice: Notice) -> Announcement:
         alert = notice.alert
         to_publication(alert, notice.server)
         link = f"{self._console}/alerts/{notice.server}/{alert.case}" if self._console else None
         return Announcement("retraction" if notice.retracts else "alert", alert, link, notice.queued_at)
-
-    async def _closes_within(self, seconds: float) -> bool:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._closing.wait(), seconds)
-        return self._closing.is_set()
 
 
 async def try_hooks(hooks: Sequence[Hook], server: str, console: str | None) -> dict[str, Result]:

@@ -1,10 +1,4 @@
-"""Discord: one embed for each notice, within its limits on size and rate.
-
-Players' text, made inert for Discord.
-
-It goes in a code block, where no markdown, mention, link, emoji code or tag is read. So there is no list
-of syntax to keep up with: the text only has to be kept from ending the block, and from moving its neighbours.
-"""
+"""Sends each notice to Discord as one embed, within Discord's limits on size and rate."""
 
 import json
 import re
@@ -13,45 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from sidecar.alert_kinds import kind_of
 from sidecar.notify.hook import Announcement, Hook, seconds
 
 _MOST_ACCENTS = 3
 """On one letter. A taller stack covers other lines."""
 _INVISIBLE = frozenset({"Cc", "Cf", "Cs"})
 _RIGHT_TO_LEFT = frozenset({"R", "AL", "AN"})
-
-
-def quoted(lines: Sequence[str], length: int) -> str:
-    """A block with at most `length` characters in it."""
-    text = "\n".join("".join(_fenced_in(_visible(line))).strip() or "(blank)" for line in lines)
-    if len(text) > length:
-        text = text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
-    return f"```\n{text}\n```"
-
-
-def _visible(text: str) -> str:
-    kept, accents = [], 0
-    for character in " ".join(text.split()):
-        category = unicodedata.category(character)
-        if category not in _INVISIBLE:
-            accents = accents + 1 if category in ("Mn", "Me") else 0
-            if accents <= _MOST_ACCENTS:
-                kept.append(character)
-    return "".join(kept).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
-
-
-def _fenced_in(text: str) -> Iterator[str]:
-    """Ends each right-to-left run, which would otherwise swap places with the figures that follow it."""
-    in_run = False
-    for character in text:
-        direction = unicodedata.bidirectional(character)
-        if direction in _RIGHT_TO_LEFT:
-            in_run = True
-        elif in_run and direction not in ("NSM", "WS"):
-            in_run = False
-            yield "\N{LEFT-TO-RIGHT MARK}"
-        yield character
-
 
 # Discord allows 4,096 characters in a description, 1,024 in a field and 6,000 in all. Under half of the
 # first two fits even if an emoji counts as two, and leaves room for the rest.
@@ -61,15 +23,6 @@ _PLAYERS_LENGTH = 500
 # A URL copied from Discord names no version and so means v6, which counts pauses in milliseconds.
 _API = re.compile(r"/api(/v\d+)?/webhooks/")
 
-_TITLES = {
-    "pact": "Possible pact",
-    "feeding": "Possible feeding",
-    "team-betrayal": "Possible team betrayal",
-    "alias": "Possible alias",
-    "watchlist": "Possible return of a watched player",
-    "account-sharing": "Possible shared account",
-    "smurf": "Possible smurf",
-}
 _COLOURS = {"alert": 0xE0A030, "retraction": 0x8A9099, "test": 0x4C8DDA}
 
 
@@ -85,7 +38,7 @@ class Discord(Hook):
 
     def body(self, announcement: Announcement) -> dict[str, Any]:
         event, alert = announcement.event, announcement.alert
-        title = _TITLES.get(alert.kind, "Alert")
+        title = kind_of(alert.kind).headline or f"Possible {alert.kind.replace('-', ' ')}"
         fields = {"Players": quoted([player.name for player in alert.players], _PLAYERS_LENGTH)}
         if event == "retraction":
             title = f"Retracted: {title.lower()}"
@@ -116,3 +69,39 @@ def _retry_after(answer: bytes) -> float:
         return seconds(json.loads(answer)["retry_after"])
     except (ValueError, LookupError, TypeError):
         return 0.0
+
+
+def quoted(lines: Sequence[str], length: int) -> str:
+    """Puts players' text in a code block of at most `length` characters.
+
+    Discord reads no markdown, mention, link, emoji code or tag there. So there is no list of syntax to keep
+    up with: the text only has to be kept from ending the block, and from moving its neighbours.
+    """
+    text = "\n".join("".join(_fenced_in(_visible(line))).strip() or "(blank)" for line in lines)
+    if len(text) > length:
+        text = text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return f"```\n{text}\n```"
+
+
+def _visible(text: str) -> str:
+    kept, accents = [], 0
+    for character in " ".join(text.split()):
+        category = unicodedata.category(character)
+        if category not in _INVISIBLE:
+            accents = accents + 1 if category in ("Mn", "Me") else 0
+            if accents <= _MOST_ACCENTS:
+                kept.append(character)
+    return "".join(kept).replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
+
+
+def _fenced_in(text: str) -> Iterator[str]:
+    """Ends each right-to-left run, which would otherwise swap places with the figures that follow it."""
+    in_run = False
+    for character in text:
+        direction = unicodedata.bidirectional(character)
+        if direction in _RIGHT_TO_LEFT:
+            in_run = True
+        elif in_run and direction not in ("NSM", "WS"):
+            in_run = False
+            yield "\N{LEFT-TO-RIGHT MARK}"
+        yield character

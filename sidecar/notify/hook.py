@@ -1,4 +1,7 @@
-"""One request to a hook, and what its answer means. No text from here holds any part of the URL."""
+"""One request to a hook and what its answer means, with the generic JSON webhook.
+
+No text from here holds any part of a hook's URL, which is a secret.
+"""
 
 import math
 import os

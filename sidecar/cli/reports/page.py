@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest, nsmallest
 from importlib.metadata import version
 
+from sidecar.alert_kinds import ANALYSES
 from sidecar.answers import board_order
 from sidecar.cli.reports.terminal import counted
 from sidecar.console.web.charts.ratings import Estimate
@@ -21,16 +22,11 @@ PLAYERS_SHOWN = 20
 ENOUGH_MATCHES = 7
 """The fewest of one account in which every kind of alert can be raised: `account-sharing` needs most."""
 ENOUGH_PLAYERS = 4
-_ANALYSES = {
-    "identity": "aliases or shared accounts",
-    "collusion": "pacts, feeding or sides",
-    "skill": "ratings or smurfs",
-}
 
 
 def report_of(
     findings: Findings,
-    chronicle: ReportData,
+    data: ReportData,
     readings: Sequence[Reading],
     census: Census,
     settings: AnalysisSettings,
@@ -43,34 +39,34 @@ def report_of(
     modes: Counter[str] = Counter()
     for (_, mode), matches in findings.modes.items():
         modes[mode] += matches
-    pools = nlargest(BOARDS_SHOWN, chronicle.runs.items(), key=lambda pool: _appearances(pool[1]))
-    raised = {case: _place(occasion) for case, occasion in chronicle.raised.items()}
+    pools = nlargest(BOARDS_SHOWN, data.runs.items(), key=lambda pool: _appearances(pool[1]))
+    raised = {case: _place(occasion) for case, occasion in data.raised.items()}
     limits = list(_left_out(findings, readings, settings))
     if census.left_out:
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in census.left_out.items())
         limits.append((f"{counted(sum(census.left_out.values()), 'kill')} left out", f"{reasons}."))
     if judged:
-        limits += _weaknesses(judged, chronicle, thin=thin)
-    if len(chronicle.runs) > len(pools):
+        limits += _weaknesses(judged, data, thin=thin)
+    if len(data.runs) > len(pools):
         limits.append(("Many games", f"Only the {BOARDS_SHOWN} most played have a leaderboard here."))
     return Report(
         logs=[Log(r.path.name, r.parser, r.lines, r.unknown, r.skipped) for r in readings],
         games=findings.games(),
-        dates=chronicle.dates,
+        dates=data.dates,
         played_s=findings.played_s,
         repeats=findings.repeats,
         judged=len(judged),
         thin=thin,
-        analyses=[name for name in _ANALYSES if name in settings.enabled],
+        analyses=[name for name in ANALYSES if name in settings.enabled],
         alerts=[(alert, raised.get(alert.case)) for alert in findings.open_alerts()],
         renamed={case: findings.renamed_since(case) for case in findings.alerts},
         boards=[_board(findings, game, kind, runs) for (game, kind), runs in pools],
-        maps=chronicle.maps,
+        maps=data.maps,
         modes=modes,
         matches=findings.matches,
         with_sides=findings.with_sides,
         hidden_sides=[
-            (_place(occasion), _as_last_named(findings, teams)) for occasion, teams in chronicle.hidden_sides
+            (_place(occasion), _as_last_named(findings, teams)) for occasion, teams in data.hidden_sides
         ],
         limits=limits,
         kept=kept,
@@ -112,9 +108,9 @@ def _left_out(
         yield f"{counted(lost, 'line')} not understood", "Whatever happened there is missing from this page."
     if findings.repeats:
         yield f"{counted(findings.repeats, 'match')} learned before", "Each counts once, so not on this page."
-    for name, gives in _ANALYSES.items():
+    for name, analysis in ANALYSES.items():
         if name not in settings.enabled:
-            yield f"No {gives}", f"The setting analysis.enabled leaves out {name}."
+            yield f"No {analysis.finds}", f"The setting analysis.enabled leaves out {name}."
     if bots := sum(career.bot for career in findings.careers.values()):
         if settings.include_bots:
             yield f"{counted(bots, 'bot')} judged as people", "The setting analysis.include_bots is on."
@@ -127,7 +123,7 @@ def _left_out(
         )
 
 
-def _weaknesses(judged: Sequence[Career], chronicle: ReportData, *, thin: bool) -> Iterator[tuple[str, str]]:
+def _weaknesses(judged: Sequence[Career], data: ReportData, *, thin: bool) -> Iterator[tuple[str, str]]:
     if thin:
         yield "Few matches per player", "Evidence adds up from match to match, and most alerts need several."
     if by_name := sum(not career.verified and not career.bot for career in judged):
@@ -135,9 +131,9 @@ def _weaknesses(judged: Sequence[Career], chronicle: ReportData, *, thin: bool) 
             f"{by_name:,} of {counted(len(judged), 'player')} known by name alone",
             "Anyone can take a name, and someone who changes theirs may count as a new player.",
         )
-    if chronicle.runs and "hits" not in chronicle.basis:
+    if data.runs and "hits" not in data.basis:
         yield "No hits in the log", "There are several to each kill, so everything takes longer to show."
-    if chronicle.runs and not chronicle.clocked:
+    if data.runs and not data.clocked:
         yield "No time stamps", "Lengths of play are estimates, and an alert cannot say when to look."
-    if not chronicle.dates:
+    if not data.dates:
         yield "No dates", "Matches are taken in the order read, however far apart they were played."

@@ -8,8 +8,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from sidecar.alert_kinds import kind_of
 from sidecar.console.text import printable
-from sidecar.messages import SAME_PERSON_KINDS
 from sidecar.replay import Reading
 from sidecar.replay.census import Census
 from sidecar.replay.findings import Findings
@@ -106,9 +106,8 @@ def _print_alerts(console: Console, findings: Findings) -> None:
     _print_heading(console, f"Alerts ({len(alerts)})")
     console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
     for alert in alerts:
-        names = (" plays like " if alert.kind in SAME_PERSON_KINDS else ", ").join(
-            printable(p.name) for p in alert.players
-        )
+        verb = kind_of(alert.kind).verb
+        names = (f" {verb} " if verb else ", ").join(printable(p.name) for p in alert.players)
         console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
         renames = (
             f"{now.name} played as {then.name} then." for now, then in findings.renamed_since(alert.case)

@@ -1,8 +1,7 @@
-"""The guards: which site a request comes from, and who sent it."""
+"""Signing in and out, and the middleware that checks which site a request comes from and who sent it."""
 
 import math
 import re
-import time
 from urllib.parse import urlencode
 
 from aiohttp import web
@@ -34,23 +33,21 @@ class Access:
         self._guesses = LoginLimiter()
 
     def try_token(self, request: web.Request, token: str) -> Role | None:
-        client, now = _client(request), time.monotonic()
-        if wait_s := self._guesses.wait_s(client, now):
+        client = _client(request)
+        if wait_s := self._guesses.wait_s(client):
             raise TooManyGuessesError(wait_s)
         if (role := self.policy.role_of(token)) is None:
-            self._guesses.missed(client, now)
+            self._guesses.missed(client)
         return role
 
     def issue(self, role: Role, name: str) -> str:
-        cookie = auth.issue(self.policy.tokens[role], name, time.time())
+        cookie = auth.issue(self.policy.tokens[role], name)
         self.sessions.begin(cookie)
         return cookie
 
     def try_cookie(self, cookie: str) -> tuple[Role, str] | None:
-        """One that is made from a guess at the token has no session, so it tells the guesser nothing."""
-        if auth.is_current(cookie, time.time()) and cookie in self.sessions:
-            return auth.holder(cookie, self.policy.tokens)
-        return None
+        """A cookie made from a guess at the token has no session, so it tells the guesser nothing."""
+        return auth.holder(cookie, self.policy.tokens) if cookie in self.sessions else None
 
 
 ACCESS = web.AppKey("access", Access)

@@ -1,4 +1,4 @@
-"""The console's routes, joined."""
+"""Joins the console's pages into an application, and serves it behind its guards."""
 
 import asyncio
 import socket

@@ -1,15 +1,7 @@
-"""The cookies that have been given out and not signed out.
+"""Signed cookies, the sessions that make them valid, and the rate limit on wrong tokens."""
 
-The cookie of someone who has signed in: `2.<expiry>.<nonce>.<name>.<signature>`.
-
-It is signed with the token and does not hold it. So it outlives a restart, and not a change of token.
-"""
-
-import hmac
-import re
 import secrets
 import time
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
@@ -17,80 +9,73 @@ from ipaddress import ip_network
 from pathlib import Path
 
 import structlog
+from itsdangerous import BadData, URLSafeTimedSerializer
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 
 from sidecar.console.web.policy import Role
 
 FREE_GUESSES = 5
-PAUSE_S = 10.0
-MOST_CLIENTS = 1024
-_EVERYONE_ELSE = ""
-
-
-class LoginLimiter:
-    """Each wrong guess is a debt of `PAUSE_S`. Clients that find the table full share one debt."""
-
-    def __init__(self) -> None:
-        self._paid_at: dict[str, float] = {}
-
-    def __len__(self) -> int:
-        return len(self._paid_at)
-
-    def wait_s(self, client: str, now: float) -> float:
-        debt = self._paid_at.get(self._account(client, now), now) - now
-        return max(0.0, debt - (FREE_GUESSES - 1) * PAUSE_S)
-
-    def missed(self, client: str, now: float) -> None:
-        account = self._account(client, now)
-        self._paid_at[account] = max(now, self._paid_at.get(account, now)) + PAUSE_S
-
-    def _account(self, client: str, now: float) -> str:
-        if "." in client:  # a dual-stack proxy writes IPv4 as IPv6, and all of those are in one /64
-            client = client.lower().removeprefix("::ffff:")
-        try:
-            account = str(ip_network(f"{client}/64", strict=False) if ":" in client else ip_network(client))
-        except ValueError:
-            return _EVERYONE_ELSE
-        if account not in self._paid_at and len(self._paid_at) >= MOST_CLIENTS:
-            self._paid_at = {each: due for each, due in self._paid_at.items() if due > now}
-            if len(self._paid_at) >= MOST_CLIENTS:
-                return _EVERYONE_ELSE
-        return account
-
-
+MOST_GUESSES = 5000
 LIFE_S = 30 * 24 * 3600
-_SHAPE = re.compile(
-    r"(?P<claim>2\.(?P<expiry>[0-9]{1,12})\.[0-9a-f]{32}\.(?P<name>[\w-]{0,400}))\.[0-9a-f]{64}", re.ASCII
-)
-
-
-def issue(token: bytes, name: str, now: float) -> str:
-    packed = urlsafe_b64encode(name.encode()).decode().rstrip("=")
-    return _signed(token, f"2.{int(now) + LIFE_S}.{secrets.token_hex(16)}.{packed}")
-
-
-def is_current(cookie: str, now: float) -> bool:
-    parts = _SHAPE.fullmatch(cookie)
-    return parts is not None and now < int(parts["expiry"])
-
-
-def holder(cookie: str, tokens: Mapping[Role, bytes]) -> tuple[Role, str] | None:
-    if parts := _SHAPE.fullmatch(cookie):
-        for role, token in tokens.items():
-            if hmac.compare_digest(cookie, _signed(token, parts["claim"])):
-                return role, urlsafe_b64decode(parts["name"] + "==").decode(errors="replace")
-    return None
-
-
-def _signed(token: bytes, claim: str) -> str:
-    return f"{claim}.{hmac.digest(token, f'game-sidecar console {claim}'.encode(), 'sha256').hex()}"
-
-
 MOST_SESSIONS = 1024
 
 
-class Sessions:
-    """An empty file for each, named by its hash, so that they outlast a restart and consoles can share them.
+class LoginLimiter:
+    """Allows a network `FREE_GUESSES` wrong tokens a minute, and all networks together `MOST_GUESSES`.
 
+    The second limit bounds the memory that a guesser with many addresses can take up.
+    """
+
+    def __init__(self) -> None:
+        self._windows = FixedWindowRateLimiter(MemoryStorage())
+        self._each, self._all = RateLimitItemPerMinute(FREE_GUESSES), RateLimitItemPerMinute(MOST_GUESSES)
+
+    def wait_s(self, client: str) -> float:
+        """How long until this client may try a token. It is 0 if it may try now."""
+        windows = (
+            self._windows.get_window_stats(self._each, _network(client)),
+            self._windows.get_window_stats(self._all),
+        )
+        return max([0.0, *(each.reset_time - time.time() for each in windows if not each.remaining)])
+
+    def missed(self, client: str) -> None:
+        self._windows.hit(self._each, _network(client))
+        self._windows.hit(self._all)
+
+
+def _network(client: str) -> str:
+    """One IPv4 address, or the /64 that a single IPv6 customer is given."""
+    if "." in client:  # a dual-stack proxy writes IPv4 as IPv6, and all of those are in one /64
+        client = client.lower().removeprefix("::ffff:")
+    try:
+        return str(ip_network(f"{client}/64", strict=False) if ":" in client else ip_network(client))
+    except ValueError:
+        return "unknown"
+
+
+def issue(token: bytes, name: str) -> str:
+    """Makes a cookie that is signed with the token, and so outlives a restart but not a change of token."""
+    return _serializer(token).dumps({"name": name, "nonce": secrets.token_hex(16)})
+
+
+def holder(cookie: str, tokens: Mapping[Role, bytes]) -> tuple[Role, str] | None:
+    """The role and name in a cookie, unless it is forged or has expired."""
+    for role, token in tokens.items():
+        with suppress(BadData):
+            return role, _serializer(token).loads(cookie, max_age=LIFE_S)["name"]
+    return None
+
+
+def _serializer(token: bytes) -> URLSafeTimedSerializer:
+    return URLSafeTimedSerializer(token, salt="game-sidecar console", signer_kwargs={"digest_method": sha256})
+
+
+class Sessions:
+    """The cookies that have been given out and not signed out, so that signing out ends every copy of one.
+
+    Each is an empty file that is named by its hash, so that it outlasts a restart and consoles can share it.
     Those that cannot be written are kept in memory. Past `MOST_SESSIONS`, the oldest end.
     """
 

@@ -1,4 +1,4 @@
-"""Bounds what browsers can make the process hold: so many connections, so many requests, for so long."""
+"""Limits how many connections and requests browsers can hold open, and sets the security headers."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""The console's one link to the daemons: what it has heard from them, and what it can ask."""
+"""The console's one link to the daemons: what it has heard from them, and what it can ask them."""
 
 import asyncio
 import json
@@ -92,7 +92,7 @@ class Gateway:
         """Reconnects until it is cancelled."""
         await self._subscriber.run()
 
-    def spokesmen(self) -> list[Server]:
+    def responders(self) -> list[Server]:
         """One online server for each store. It answers for all that share the store."""
         chosen: dict[str, Server] = {}
         for _, server in sorted(self.servers.items()):
@@ -100,11 +100,11 @@ class Gateway:
                 chosen.setdefault(server.store, server)
         return list(chosen.values())
 
-    def speaker_for(self, name: str) -> str:
+    def responder_for(self, name: str) -> str:
         """That server, or while it is offline another that shares its store."""
         if (server := self.servers.get(name)) is None or server.online:
             return name
-        return next((each.name for each in self.spokesmen() if each.store == server.store), name)
+        return next((each.name for each in self.responders() if each.store == server.store), name)
 
     async def ask(self, server: str, verb: str, **arguments: object) -> Any:
         """A question's `data`, which is shared with other askers. Raises `SidecarError` if there is none."""
@@ -225,7 +225,7 @@ async def inbox_of(gateway: Gateway, server: Server) -> Inbox | None:
 
 async def inboxes(gateway: Gateway) -> dict[str, Inbox]:
     """By store. A silent daemon holds up the page only briefly, and its store is left out."""
-    spokesmen, turns = gateway.spokesmen(), asyncio.Semaphore(_AT_ONCE)
+    responders, turns = gateway.responders(), asyncio.Semaphore(_AT_ONCE)
 
     async def ask(server: Server) -> None:
         async with turns:
@@ -233,9 +233,9 @@ async def inboxes(gateway: Gateway) -> dict[str, Inbox]:
 
     with suppress(TimeoutError):
         async with asyncio.timeout(_INBOX_PATIENCE_S):
-            await asyncio.gather(*map(ask, spokesmen))
+            await asyncio.gather(*map(ask, responders))
     oldest = monotonic() - 2 * _INBOX_FRESH_S
-    return {each.store: each.inbox for each in spokesmen if each.inbox and each.inbox.asked_at > oldest}
+    return {each.store: each.inbox for each in responders if each.inbox and each.inbox.asked_at > oldest}
 
 
 _NOTICEABLE_S = 3.0

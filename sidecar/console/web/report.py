@@ -9,16 +9,15 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from sidecar.alert_kinds import kind_of
 from sidecar.answers import MATCHES_TO_RANK
-from sidecar.console.web.charts import evidence
+from sidecar.console.web.charts.evidence import evidence
 from sidecar.console.web.charts.ratings import NEWCOMER, Estimate, curve, scale_for
 from sidecar.console.web.templating import templates
-from sidecar.messages import SAME_PERSON_KINDS, Alert, Player, Teams
+from sidecar.messages import Alert, Player, Teams
 
 ALERTS_DRAWN = 20
 ALERTS_LISTED = 100
-_STYLES = ("console.css", "pictures.css", "report.css")
+_STYLES = ("console.css", "charts.css", "report.css")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,10 +99,8 @@ def render(report: Report) -> str:
         icon=f"data:image/svg+xml;base64,{b64encode((static / 'icon.svg').read_bytes()).decode()}",
         drawn=drawn,
         listed=others[:ALERTS_LISTED],
-        same_person_kinds=SAME_PERSON_KINDS,
         newcomer=NEWCOMER,
         matches_to_rank=MATCHES_TO_RANK,
-        kind_of=kind_of,
         evidence=evidence,
         curve=curve,
         scale_for=scale_for,

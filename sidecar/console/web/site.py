@@ -1,4 +1,4 @@
-"""A console's place on the network. Quick to import, so that a daemon can take the port and get going."""
+"""Opens the console's port. This module imports little, so that a daemon can take the port and carry on."""
 
 import asyncio
 import errno
@@ -14,7 +14,6 @@ from urllib.parse import urlencode
 
 import structlog
 
-from sidecar.console.web.auth import Sessions
 from sidecar.console.web.policy import Policy, public_name
 from sidecar.errors import SidecarError
 from sidecar.mqtt import Address
@@ -66,6 +65,7 @@ class Site:
         self, broker: Address, server: str | None, among: Collection[str] = ()
     ) -> AsyncIterator[None]:
         from sidecar.console.web.app import serving
+        from sidecar.console.web.auth import Sessions
         from sidecar.console.web.gateway import Gateway
 
         gateway = Gateway(broker, server, self._token, among)

@@ -1,4 +1,4 @@
-"""The templates, and the words and numbers in them. Everything is escaped, and made printable."""
+"""The Jinja environment and its filters. Everything is escaped and made printable."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from sidecar.alert_kinds import bystanders, kind_of
 from sidecar.answers import Played, Summary
 from sidecar.console import wording
 from sidecar.console.text import printable
@@ -81,9 +82,7 @@ def _counted(count: float, one: str, many: str | None = None) -> str:
 
 def _reason(alert: Alert) -> Markup:
     """Its nicknames are isolated, or right-to-left ones would change places with what is next to them."""
-    others = (alert.evidence.get(key) for key in ("runner_up", "resembles"))
-    named = [each.name for each in alert.players]
-    named += [str(each.get("name")) for each in others if isinstance(each, dict)]
+    named = [each.name for each in alert.players] + [each["name"] for each in bystanders(alert.evidence)]
     names = sorted({name for name in map(printable, named) if not name.isascii()}, key=len, reverse=True)
     text = printable(alert.reason)
     pieces = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
@@ -104,7 +103,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals.update(MAX_NOTE=MAX_NOTE)
+templates.globals.update(MAX_NOTE=MAX_NOTE, kind_of=kind_of)
 templates.filters.update(
     name=wording.name,
     namesakes=namesakes,

@@ -169,7 +169,7 @@ async def test_signing_out_ends_every_copy_of_that_cookie_and_no_other(start):
 
 async def test_a_cookie_that_was_never_given_out_is_no_way_to_try_a_token(start):
     console = await start(ADMIN, url=PUBLIC)
-    made = {"Cookie": f"sidecar={auth.issue(ADMIN.encode(), 'Bo', time.time())}"}
+    made = {"Cookie": f"sidecar={auth.issue(ADMIN.encode(), 'Bo')}"}
     assert await console.look(PROXIED | made) == 303
 
 
@@ -236,14 +236,16 @@ async def test_the_cookie_is_kept_from_scripts_plain_http_and_other_consoles(sta
     assert local.key != neighbour.key
 
 
-def test_a_cookie_expires_and_cannot_be_edited():
-    tokens, cookie = {Role.ADMIN: b"a", Role.READER: b"r"}, auth.issue(b"r", "Åda", 0)
-    assert auth.holder(cookie, tokens) == (Role.READER, "Åda")
-    assert auth.is_current(cookie, auth.LIFE_S - 1)
-    assert not auth.is_current(cookie, auth.LIFE_S)
-    for at in range(len(cookie)):
+def test_a_cookie_expires_and_cannot_be_edited(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    tokens, cookie = {Role.ADMIN: b"a", Role.READER: b"r"}, auth.issue(b"r", "Åda")
+    for at in range(len(cookie) - 1):  # the last character of base64 has bits to spare
         for letter in "0é":
             assert cookie[at] == letter or not auth.holder(cookie[:at] + letter + cookie[at + 1 :], tokens)
+    monkeypatch.setattr(time, "time", lambda: 1e9 + auth.LIFE_S)
+    assert auth.holder(cookie, tokens) == (Role.READER, "Åda")
+    monkeypatch.setattr(time, "time", lambda: 1e9 + auth.LIFE_S + 1)
+    assert auth.holder(cookie, tokens) is None
 
 
 async def test_signing_in_leads_only_to_the_consoles_own_pages(start):
@@ -273,20 +275,26 @@ async def test_wrong_tokens_are_slowed_however_they_come_and_nobody_else_is(star
     assert await console.look(signed_in) == 200
 
 
-def test_the_table_of_guessers_is_bounded_and_forgives():
-    table = auth.LoginLimiter()
-    for client in range(2 * auth.MOST_CLIENTS):
-        table.missed(f"2001:db8:{client:x}::1", 0)
-    assert len(table) == auth.MOST_CLIENTS + 1
-    assert table.wait_s("192.0.2.1", 0) > 0
-    assert table.wait_s("192.0.2.1", auth.PAUSE_S + 1) == 0
+def test_guesses_from_many_networks_are_bounded_and_forgiven(monkeypatch):
+    monkeypatch.setattr(auth, "MOST_GUESSES", 20)
+    limiter, now = auth.LoginLimiter(), time.time()
+    for client in range(20):
+        assert limiter.wait_s(f"2001:db8:{client:x}::1") == 0
+        limiter.missed(f"2001:db8:{client:x}::1")
+    assert limiter.wait_s("192.0.2.1") > 0
+    monkeypatch.setattr(time, "time", lambda: now + 120)
+    assert limiter.wait_s("192.0.2.1") == 0
 
 
-def test_addresses_from_a_dual_stack_proxy_are_told_apart():
-    table = auth.LoginLimiter()
+@pytest.mark.parametrize(
+    ("guesser", "same", "other"),
+    [("::ffff:192.0.2.1", "192.0.2.1", "::ffff:192.0.2.2"), ("2001:db8::1", "2001:db8::2", "2001:db8:1::1")],
+)
+def test_guesses_are_counted_by_network(guesser, same, other):
+    limiter = auth.LoginLimiter()
     for _ in range(auth.FREE_GUESSES):
-        table.missed("::ffff:192.0.2.1", 0)
-    assert table.wait_s("192.0.2.1", 0) > 0 == table.wait_s("::ffff:192.0.2.2", 0)
+        limiter.missed(guesser)
+    assert limiter.wait_s(same) > 0 == limiter.wait_s(other)
 
 
 async def test_it_answers_through_a_tunnel_and_to_no_other_name(console):

@@ -80,8 +80,8 @@ def test_one_online_server_speaks_for_each_store(stage):
     stage.start("t")
     stage.start("u", store="two")
     stage.start("v", store="three", online=False)
-    assert [each.name for each in stage.gateway.spokesmen()] == ["s", "u"]
-    assert [stage.gateway.speaker_for(name) for name in "atv"] == ["s", "t", "v"]
+    assert [each.name for each in stage.gateway.responders()] == ["s", "u"]
+    assert [stage.gateway.responder_for(name) for name in "atv"] == ["s", "t", "v"]
 
 
 def test_servers_are_bounded_and_leave_with_their_status(stage, monkeypatch):

@@ -148,7 +148,10 @@ async def test_declared_teams_get_the_fewest_moves(stage):
 
 
 async def test_right_to_left_names_in_a_reason_keep_their_places(stage):
-    told = {"reason": "שלום 7 times <b>, then سلام (3%).", "evidence": {"runner_up": {"name": "سلام"}}}
+    told = {
+        "reason": "שלום 7 times <b>, then سلام (3%).",
+        "evidence": {"runner_up": {"id": "n-1", "name": "سلام"}},
+    }
     stage.answers["alerts"] = [alert("c", "שלום").model_dump() | told]
     stage.play([seat("שלום")])
     assert "<bdi>שלום</bdi> 7 times &lt;b&gt;" in await stage.page(PAGE)

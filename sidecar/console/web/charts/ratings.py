@@ -1,15 +1,13 @@
-"""Ratings with their uncertainty: over a player's matches, and against other newcomers."""
+"""Draws a player's rating and its uncertainty over their matches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from markupsafe import Markup
-from pydantic import BaseModel
 
 from sidecar.answers import Played
-from sidecar.console.web.charts.canvas import Axis, Count, Number, Share, draw, drawable
-from sidecar.messages import Alert
+from sidecar.console.web.charts import Axis, draw, drawable
 
 NEWCOMER = 25.0
 POINTS_DRAWN = 120
@@ -68,22 +66,3 @@ def _chart(pool: Sequence[tuple[Played, Estimate]]) -> dict[str, object]:
         "scale": scale,
         "curve": curve(estimates, scale),
     }
-
-
-class _Debut(BaseModel):
-    matches: Count
-    kills: Count
-    deaths: Count
-    rating: Number
-    sigma: Count
-    newcomers: Count
-    newcomer_rating: Number
-    newcomer_share: Share
-
-
-def among_newcomers(alert: Alert) -> Markup:
-    found = _Debut.model_validate(alert.evidence)
-    ends = (found.rating - found.sigma, found.rating + found.sigma, found.newcomer_rating - found.sigma)
-    scale = Axis.around(*ends, found.newcomer_rating + 1, most_steps=7)
-    share = found.kills / max(found.kills + found.deaths, 1)
-    return draw("newcomer", player=alert.players[0], found=found, scale=scale, share=share)

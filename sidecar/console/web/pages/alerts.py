@@ -1,4 +1,4 @@
-"""The inbox, over every store."""
+"""The inbox of alerts from every store, and the page on which one case is read and decided."""
 
 import re
 from dataclasses import asdict, dataclass, replace
@@ -11,7 +11,7 @@ from aiohttp import web
 
 from sidecar.alert_kinds import KINDS, kind_of
 from sidecar.answers import Dossier
-from sidecar.console.web import charts
+from sidecar.console.web.charts.evidence import evidence
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages.common import (
     Paging,
@@ -35,7 +35,7 @@ from sidecar.console.web.pages.decisions import (
     submit,
 )
 from sidecar.errors import SidecarError
-from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Player
+from sidecar.messages import Alert, AuditEntry, Player
 
 STATES = ("open", "confirmed", "dismissed", "retracted", "all")
 PAGE_SIZE = 30
@@ -52,9 +52,9 @@ class Filed(NamedTuple):
     alert: Alert
 
 
-def filed(gateway: Gateway, speaker: str, alert: Alert) -> Filed:
-    own, asked = gateway.servers.get(alert.server), gateway.servers.get(speaker)
-    return Filed(alert.server if own and asked and own.store == asked.store else speaker, alert)
+def filed(gateway: Gateway, responder: str, alert: Alert) -> Filed:
+    own, asked = gateway.servers.get(alert.server), gateway.servers.get(responder)
+    return Filed(alert.server if own and asked and own.store == asked.store else responder, alert)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,6 @@ async def inbox(request: web.Request) -> web.Response:
         state=place.state,
         kinds={"": "All"} | {name: each.title for name, each in KINDS.items()},
         kind=place.kind,
-        kind_of=kind_of,
         servers={"": "All"} | {name: name for name in sorted(gateway.servers)},
         server=place.server or gateway.only_server or "",
     )
@@ -133,15 +132,15 @@ async def next_open(gateway: Gateway, place: InboxPosition) -> tuple[Filed, Inbo
 async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
     """Stores share no order of changes, so a page takes an equal share from each, the last changed first."""
     server = place.server or gateway.only_server or ""
-    speakers = [gateway.speaker_for(server)] if server else [each.name for each in gateway.spokesmen()]
-    paging = Paging(place.page, max(PAGE_SIZE // max(len(speakers), 1), _LEAST_PER_STORE))
+    responders = [gateway.responder_for(server)] if server else [each.name for each in gateway.responders()]
+    paging = Paging(place.page, max(PAGE_SIZE // max(len(responders), 1), _LEAST_PER_STORE))
     filters = {"state": None if place.state == "all" else place.state, "kind": place.kind or None}
 
-    async def share(speaker: str) -> list[Filed]:
-        found = await _alerts(gateway, speaker, server, filters, paging)
-        return [filed(gateway, speaker, each) for each in found]
+    async def share(responder: str) -> list[Filed]:
+        found = await _alerts(gateway, responder, server, filters, paging)
+        return [filed(gateway, responder, each) for each in found]
 
-    shares, failures = await ask_each(speakers, share)
+    shares, failures = await ask_each(responders, share)
     mixed = chain.from_iterable(zip_longest(*(each[: paging.size] for each in shares.values())))
     # Until their first health message, servers that share a store each answer for all of it.
     once = {(each.alert.server, each.alert.case): each for each in mixed if each}
@@ -150,18 +149,20 @@ async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
 
 
 async def _alerts(
-    gateway: Gateway, speaker: str, server: str, filters: dict[str, str | None], paging: Paging
+    gateway: Gateway, responder: str, server: str, filters: dict[str, str | None], paging: Paging
 ) -> list[Alert]:
     """One more than a page, if there are more."""
     wanted = paging.size + 1
-    if server in ("", speaker):
+    if server in ("", responder):
         found = await gateway.ask(
-            speaker, "alerts", all_servers=not server, limit=wanted, offset=paging.offset, **filters
+            responder, "alerts", all_servers=not server, limit=wanted, offset=paging.offset, **filters
         )
         return [Alert.model_validate(each) for each in found]
     found = []  # an offline server's are picked out of its store's
     for offset in count(0, _BATCH):
-        batch = await gateway.ask(speaker, "alerts", all_servers=True, limit=_BATCH, offset=offset, **filters)
+        batch = await gateway.ask(
+            responder, "alerts", all_servers=True, limit=_BATCH, offset=offset, **filters
+        )
         found += [each for each in batch if each["server"] == server]
         if len(batch) < _BATCH or len(found) >= paging.offset + wanted:
             break
@@ -170,7 +171,6 @@ async def _alerts(
 
 _CASE = re.compile(r"[0-9a-z]{4,64}", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_ALLOWABLE_KINDS = frozenset({"pact", "feeding"})
 
 
 @routes.get("/alerts/{server}/{case}")
@@ -195,8 +195,9 @@ async def _act(form: Form) -> web.Response:
     about = " ".join(alert.mentions())
     if action != "note" and form.fields.get("about", about) != about:
         raise RefusalError("the alert names other players than it did when you read it: look again", 409)
-    if action == "allow" and alert.kind not in _ALLOWABLE_KINDS:
-        raise RefusalError("only a pact or feeding can be allowed")
+    if action == "allow" and not kind_of(alert.kind).allowable:
+        allowable = " or ".join(name for name, kind in KINDS.items() if kind.allowable)
+        raise RefusalError(f"only a {allowable} can be allowed")
     if action in ("watch", "note"):
         await form.decide(action, case=alert.case)
     else:
@@ -230,6 +231,7 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
     people, unanswered = await _people(gateway, server, alert)
     entries = await audit_trail(gateway, server, case=alert.case)
     matches = {played.match: played for each in people.values() if each for played in each.history}
+    kind = kind_of(alert.kind)
     following = None if alert.state == "open" else await next_open(gateway, place)
     return page(
         request,
@@ -238,18 +240,18 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         failure=failure,
         server=server,
         alert=alert,
-        kind=kind_of(alert.kind),
-        picture=charts.evidence(alert, matches),
+        kind=kind,
+        picture=evidence(alert, matches),
         people=people,
         persons=_persons(alert, people),
         played=matches.get(alert.match),
         played_since=_played_since(alert, people),
         unanswered=unanswered,
         unwatched=[player for player, dossier in people.items() if not (dossier and dossier.watch)],
-        allowable=alert.kind in _ALLOWABLE_KINDS,
-        merges=alert.kind in SAME_PERSON_KINDS,
+        allowable=kind.allowable,
+        merges=kind.same_person,
         merging=None if unanswered else len(_accounts(people)),
-        allowed=alert.kind in _ALLOWABLE_KINDS and _are_allowed(people),
+        allowed=kind.allowable and _are_allowed(people),
         allowed_here=_was_allowed(entries),
         entries=entries,
         seen=await last_entry(gateway, server),
@@ -262,14 +264,14 @@ async def _find(request: web.Request, server: str) -> Alert | None:
     gateway, given = request.app[GATEWAY], request.match_info["case"]
     if not _CASE.fullmatch(given) or (gateway.servers and server not in gateway.servers):
         return None
-    found = await gateway.ask(gateway.speaker_for(server), "alerts", case=given, all_servers=True, limit=2)
+    found = await gateway.ask(gateway.responder_for(server), "alerts", case=given, all_servers=True, limit=2)
     return Alert.model_validate(found[0]) if len(found) == 1 else None
 
 
 async def _find_anywhere(request: web.Request) -> Filed | None:
     """A link may name a server that has been retired, while its store lives on."""
-    speakers = [each.name for each in request.app[GATEWAY].spokesmen()]
-    answers, _ = await ask_each(speakers, partial(_find, request))
+    responders = [each.name for each in request.app[GATEWAY].responders()]
+    answers, _ = await ask_each(responders, partial(_find, request))
     named = request.match_info["server"]
     return next((Filed(name, each) for name, each in answers.items() if each and each.server == named), None)
 

@@ -1,4 +1,4 @@
-"""The questions that several pages ask, and which daemon to put them to."""
+"""What every page needs: who is looking, what the query says, whom to ask, and how to answer."""
 
 import asyncio
 import re
@@ -94,18 +94,18 @@ _T = TypeVar("_T")
 def chosen_server(request: web.Request) -> str | None:
     """Who answers for the store that `server` names, or for the first. None if no daemon is online."""
     gateway = request.app[GATEWAY]
-    spokesmen = gateway.spokesmen()
+    responders = gateway.responders()
     if (wanted := gateway.servers.get(query_text(request, "server"))) is None:
-        return spokesmen[0].name if spokesmen else None
-    return next((each.name for each in spokesmen if each.store == wanted.store), wanted.name)
+        return responders[0].name if responders else None
+    return next((each.name for each in responders if each.store == wanted.store), wanted.name)
 
 
 def stores(gateway: Gateway) -> dict[str, str]:
-    """For each store, its spokesman, or else its first server, and a label that names all who share it."""
+    """For each store, its responder, or else its first server, and a label that names all who share it."""
     sharing: dict[str, list[str]] = {}
     for name, server in sorted(gateway.servers.items()):
         sharing.setdefault(server.store, []).append(name)
-    online = {each.name: _label(sharing.pop(each.store)) for each in gateway.spokesmen()}
+    online = {each.name: _label(sharing.pop(each.store)) for each in gateway.responders()}
     return online | {names[0]: f"{_label(names)} (offline)" for names in sharing.values()}
 
 
@@ -141,18 +141,18 @@ async def dossier_of(gateway: Gateway, server: str, player: str) -> Dossier | No
     """None for someone whom the store does not know. Only an id will do, since anyone can take a name."""
     if not is_player_id(player):
         return None
-    speaker = gateway.speaker_for(server)
+    responder = gateway.responder_for(server)
     try:
-        dossier = Dossier.model_validate(await gateway.ask(speaker, "player", player=player))
+        dossier = Dossier.model_validate(await gateway.ask(responder, "player", player=player))
     except SidecarError:
-        if (await gateway.ask(speaker, "players", search=player, limit=1))["total"]:
+        if (await gateway.ask(responder, "players", search=player, limit=1))["total"]:
             raise
         return None
     return dossier if player in dossier.accounts else None
 
 
 async def audit_trail(gateway: Gateway, server: str, **arguments: object) -> list[AuditEntry]:
-    entries = await gateway.ask(gateway.speaker_for(server), "audit", **arguments)
+    entries = await gateway.ask(gateway.responder_for(server), "audit", **arguments)
     return [AuditEntry.model_validate(each) for each in entries]
 
 

@@ -1,4 +1,4 @@
-"""What every form that changes something has in common."""
+"""How a form that changes something is submitted once, and the audit trail that it leaves."""
 
 import asyncio
 import json
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from sidecar.alert_kinds import kind_of
 from sidecar.console.web.gateway import GATEWAY, Gateway
 from sidecar.console.web.pages.common import (
     audit_trail,
@@ -73,9 +72,9 @@ class Form:
 
     async def decide(self, verb: str, **arguments: object) -> None:
         gateway, by = self.request.app[GATEWAY], visitor_of(self.request).name
-        speaker = gateway.speaker_for(self.request.match_info["server"])
+        responder = gateway.responder_for(self.request.match_info["server"])
         once = {"transaction": self.transaction} if self.transaction else {}
-        await gateway.decide(speaker, verb, **{"note": self.note, "by": by, **once, **arguments})
+        await gateway.decide(responder, verb, **{"note": self.note, "by": by, **once, **arguments})
 
 
 async def last_entry(gateway: Gateway, server: str) -> int:
@@ -164,7 +163,6 @@ async def audit(request: web.Request) -> web.Response:
         stores=stores(gateway),
         player=player,
         entries=entries[: paging.size],
-        kind_of=kind_of,
         named_per_entry=_NAMED_PER_ENTRY,
         more=len(entries) > paging.size,
         paging=paging,

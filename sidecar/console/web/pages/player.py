@@ -4,9 +4,9 @@ from urllib.parse import quote, urlencode
 
 from aiohttp import web
 
-from sidecar.alert_kinds import kind_of
 from sidecar.answers import Dossier, Seat
-from sidecar.console.web import charts
+from sidecar.console.web.charts.evidence import habits
+from sidecar.console.web.charts.ratings import rating_history
 from sidecar.console.web.gateway import GATEWAY
 from sidecar.console.web.pages.alerts import filed
 from sidecar.console.web.pages.common import (
@@ -27,9 +27,9 @@ routes = web.RouteTableDef()
 async def player(request: web.Request) -> web.Response:
     gateway, given = request.app[GATEWAY], request.match_info["id"]
     if request.match_info["server"] not in gateway.servers:  # it may be retired, while its store lives on
-        speakers = [each.name for each in gateway.spokesmen()]
-        known, _ = await ask_each(speakers, lambda speaker: dossier_of(gateway, speaker, given))
-        if home := next(filter(known.get, speakers), None):
+        responders = [each.name for each in gateway.responders()]
+        known, _ = await ask_each(responders, lambda responder: dossier_of(gateway, responder, given))
+        if home := next(filter(known.get, responders), None):
             raise web.HTTPFound(_path(home, given))
     return await _draw(request) or _nobody(request)
 
@@ -81,7 +81,7 @@ async def _erase(form: Form) -> web.Response:
         raise RefusalError(f"they are {dossier.watch.reason}: tick the box to erase that too", 409)
     gateway, server = form.request.app[GATEWAY], form.request.match_info["server"]
     erasure = await gateway.decide(
-        gateway.speaker_for(server),
+        gateway.responder_for(server),
         "forget",
         ids=[dossier.id],
         even_watched=even_watched,
@@ -107,10 +107,9 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         player=dossier,
         playing=playing.get(dossier.id),
         alerts=[filed(gateway, server, each) for each in dossier.alerts],
-        kind_of=kind_of,
         seen=await last_entry(gateway, server),
-        history_picture=charts.rating_history(dossier.history),
-        habits_picture=charts.habits(dossier.habits),
+        history_picture=rating_history(dossier.history),
+        habits_picture=habits(dossier.habits),
     )
 
 

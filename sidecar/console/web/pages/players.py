@@ -1,4 +1,4 @@
-"""The list of players, as a page and as a file."""
+"""The list of players and the leaderboards, as pages and as CSV in which no nickname becomes a formula."""
 
 import csv
 import io

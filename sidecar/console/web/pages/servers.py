@@ -1,4 +1,4 @@
-"""The list of servers."""
+"""The list of servers, and the page of the match that is under way on one of them."""
 
 import asyncio
 from collections import Counter

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from sidecar.alert_kinds import KINDS, kind_of
 from sidecar.answers import Habit, Played
-from sidecar.console.web.charts import evidence, habits, rating_history
+from sidecar.console.web.charts.evidence import evidence, habits
+from sidecar.console.web.charts.ratings import rating_history
 from tests.support.evidence import AWKWARD_NAMES, alert_of
 
-NO_PICTURE = "There is no picture"
+CHART = "<figure>"
 
 
 def words(picture):
@@ -75,13 +76,13 @@ def test_a_group_is_shown_pair_by_pair():
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_stay_text_and_nothing_needs_a_loose_policy(kind):
     picture = evidence(alert_of(kind, (AWKWARD_NAMES[0], AWKWARD_NAMES[1], AWKWARD_NAMES[4])))
-    assert NO_PICTURE not in picture
+    assert CHART in picture
     assert not re.search("<img|<script|style=|</style|\u202e", picture)
 
 
 def test_an_unknown_kind_shows_its_plain_facts():
     text = words(evidence(alert_of("speed-hack", top_speed=900.5, note="<b>", nested={"a": 1})))
-    assert text.endswith("top speed 900.5 note <b>")
+    assert text.endswith("top speed 900.5 note <b> nested: a 1")
     assert kind_of("speed-hack").title == "Speed hack"
     assert kind_of("\u202e").title == "Alert"
 
@@ -89,7 +90,7 @@ def test_an_unknown_kind_shows_its_plain_facts():
 @pytest.mark.parametrize("kind", KINDS)
 def test_missing_evidence_or_players_give_the_fallback(kind):
     for missing in ({"evidence": {}}, {"players": []}):
-        assert NO_PICTURE in evidence(alert_of(kind).model_copy(update=missing))
+        assert CHART not in evidence(alert_of(kind).model_copy(update=missing))
 
 
 def test_huge_evidence_gives_a_small_picture():
