@@ -1,8 +1,13 @@
-"""Waiting before another try."""
+"""Living through a failure: how long to wait before the next try, and logging an outage only once."""
 
 import asyncio
 import random
+import threading
+from collections.abc import Hashable
 from contextlib import suppress
+
+BROKER_OUTAGE = "broker"
+STORE_OUTAGE = "store"
 
 
 class Backoff:
@@ -27,3 +32,27 @@ async def is_set_within(event: asyncio.Event, seconds: float | None) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+class Outages:
+    """An outage has a name, and lasts for as long as any server is affected. Any thread may call."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._affected: dict[str, set[Hashable]] = {}
+
+    def join(self, outage: str, who: Hashable) -> bool:
+        """True if the outage begins with this, and so is to be logged."""
+        with self._lock:
+            is_new = outage not in self._affected
+            self._affected.setdefault(outage, set()).add(who)
+            return is_new
+
+    def leave(self, outage: str, who: Hashable) -> bool:
+        """True if the outage ends with this."""
+        with self._lock:
+            if self._affected.get(outage) == {who}:
+                del self._affected[outage]
+                return True
+            self._affected.get(outage, set()).discard(who)
+            return False

@@ -7,9 +7,9 @@ import structlog
 
 from sidecar.errors import SidecarError
 from sidecar.events import Event, MatchEnd
-from sidecar.mqtt.outages import STATE, Outages
 from sidecar.parsers import Reader
 from sidecar.pipeline import Pipeline, Step
+from sidecar.retry import STORE_OUTAGE, Outages
 from sidecar.store import StoreUnavailable
 
 SLICE_EVENTS = 256
@@ -90,7 +90,7 @@ class Troubles:
     def failed(self, server: str, error: Exception, now: float) -> None:
         foreseen = isinstance(error, SidecarError)
         cause = str(error) if foreseen else f"a fault in game-sidecar ({type(error).__name__})"
-        outage = STATE if isinstance(error, StoreUnavailable) else cause
+        outage = STORE_OUTAGE if isinstance(error, StoreUnavailable) else cause
         trouble = self._by_server.setdefault(server, _Trouble(outage))
         if trouble.outage != outage:
             self._outages.leave(trouble.outage, server)
@@ -112,4 +112,4 @@ class Troubles:
 
 
 def _whose(outage: str, server: str) -> dict[str, object]:
-    return {} if outage == STATE else {"server": server}
+    return {} if outage == STORE_OUTAGE else {"server": server}

@@ -15,8 +15,8 @@ from sidecar.daemon.worker import Worker
 from sidecar.errors import SidecarError
 from sidecar.messages import Health
 from sidecar.mqtt import MqttSession
-from sidecar.mqtt.outages import Outages
 from sidecar.privacy.retention import expire_players
+from sidecar.retry import Outages
 from sidecar.settings import RetentionSettings
 from sidecar.state import StateCache
 from sidecar.store import Store, StoreUnavailable

@@ -1,11 +1,10 @@
-"""MQTT: the daemon's links, requests, a subscriber, and the embedded broker."""
+"""MQTT: the daemon's sessions, requests, a subscriber, and the embedded broker."""
 
 from sidecar.mqtt.address import Address
 from sidecar.mqtt.embedded import embedded_broker
-from sidecar.mqtt.fleet_session import FleetSession
 from sidecar.mqtt.publisher import Outbox
 from sidecar.mqtt.requests import Requests
-from sidecar.mqtt.session import MqttSession
+from sidecar.mqtt.session import FleetSession, MqttSession
 from sidecar.mqtt.subscriber import Connected, Delivery, Disconnected, Subscriber
 
 __all__ = [

@@ -1,20 +1,37 @@
-"""Where a broker is."""
+"""Where a broker is, and how to log in to it.
 
+A port does not say who listens on it, so the owner's commands never send their token to an embedded broker.
+Each run of that broker also takes a key of its own, which it leaves in a private file. Once the run is over,
+the key opens nothing.
+"""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, unquote, urlsplit
 
+from msgspec import DecodeError, Struct, json
+
 from sidecar.errors import SidecarError
-from sidecar.mqtt.broker_keys import BrokerKey, find_key
-from sidecar.mqtt.guests import OWNER
 from sidecar.mqtt.tls import context_for
-from sidecar.owner_token import access_folder
-from sidecar.settings import Settings, TlsSettings
+from sidecar.owner_token import ACCESS_FOLDER, access_folder, write_private
+from sidecar.settings import Settings, TlsSettings, default_state_dir
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883
 DEFAULT_TLS_PORT = 8883
+OWNER = "admin"
+"""The owner's user name on the embedded broker."""
+
+
+class BrokerKey(Struct, frozen=True):
+    """`folder` is the access folder of the broker's daemon."""
+
+    password: str
+    folder: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,3 +124,35 @@ def _is_host(host: str) -> bool:
 def _wrong(problem: str) -> SidecarError:
     """Never quotes the URL: in a malformed one the password could be anywhere."""
     return SidecarError(f"the broker's address {problem}; write mqtt[s]://[USER:PASSWORD@]HOST[:PORT]")
+
+
+@contextmanager
+def new_key(port: int, folder: Path | None) -> Iterator[str]:
+    """It is left in the default state folder too, where a command looks that is given no `--state`."""
+    key = BrokerKey(secrets.token_hex(16), str(folder.absolute()) if folder else None)
+    with ExitStack() as stack:
+        for path in _places(port, folder):
+            with suppress(OSError):  # a service may have no home
+                for made in reversed([each for each in path.parents if not each.exists()]):
+                    stack.callback(_remove, made)
+                write_private(path, json.encode(key).decode())
+                stack.callback(_remove, path)
+        yield key.password
+
+
+def find_key(port: int, folder: Path | None) -> BrokerKey | None:
+    """The newest, since a daemon that was killed leaves its key behind."""
+    found = {}
+    for path in _places(port, folder):
+        with suppress(OSError, DecodeError):
+            found[path.stat().st_mtime_ns] = json.decode(path.read_bytes(), type=BrokerKey)
+    return found[max(found)] if found else None
+
+
+def _places(port: int, folder: Path | None) -> set[Path]:
+    return {each / f"broker-{port}.json" for each in (folder, default_state_dir() / ACCESS_FOLDER) if each}
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # such as a folder that has come into use meanwhile
+        (path.rmdir if path.is_dir() else path.unlink)()

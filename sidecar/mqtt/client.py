@@ -1,182 +1,203 @@
-"""One connection to a broker. All that depends on aiomqtt's insides is here."""
+"""One connection to a broker: paho's client on the event loop, through its interface for external loops."""
 
 import asyncio
-import logging
-import math
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
-from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
-import aiomqtt
-from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
 
 from sidecar.errors import SidecarError
+from sidecar.messages import Publication
 from sidecar.mqtt import tls
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.read_ahead import ReadAhead
+
+T = TypeVar("T")
 
 WINDOW = 64
 """How many messages may await the broker's acknowledgement at once."""
 
 _CONNECT_S = 8.0
+_GOODBYE_S = 1.0
 _KEEPALIVE_S = 15
-_PUBLISH = 0x30
-_NO_COMMAND = 0  # so that paho calls nobody back once it is written
+_KEEPALIVE_CHECK_S = 1.0
+_READS_IN_A_ROW = 32
+"""Few enough that whoever empties the inbox gets a turn before it fills."""
 _BAD_CREDENTIALS = ("Bad user name or password", "Not authorized")
-
-# The libraries warn of every pipelined publish and lost socket. Callers report an outage, once.
-_QUIET = logging.Logger(__name__)
-_QUIET.disabled = True
 
 
 class BrokerUnavailableError(Exception):
     """The connection failed or ended. The text says why, for an admin."""
 
 
-class Connection(aiomqtt.Client):
-    """An aiomqtt client that can be dropped at any moment without leaving anything behind."""
+class Received(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool
 
-    _dropped = False
-    tls_failure: OSError | None = None
-    """Both libraries keep only the text of an error, or nothing."""
+
+class Connection:
+    """Whatever waits for the broker raises `BrokerUnavailableError` as soon as the connection is lost.
+
+    Messages that arrive while the `inbox` is full are dropped, and payloads are cut to `keep_bytes`.
+    """
+
+    def __init__(self, client: Client, sock: socket.socket, queue: int, keep_bytes: int | None) -> None:
+        self.inbox: asyncio.Queue[Received] = asyncio.Queue(queue)
+        self.socket = sock
+        self._client, self._keep_bytes = client, keep_bytes
+        self._loop, self._descriptor = asyncio.get_running_loop(), sock.fileno()
+        self._accepted: asyncio.Future[ReasonCode] = self._loop.create_future()
+        self._lost: asyncio.Future[None] = self._loop.create_future()
+        self._replies: dict[int | None, asyncio.Future[list[ReasonCode]]] = {}
+        self._unsent: dict[asyncio.Future[None], deque[MQTTMessageInfo]] = {}
+        self._got_message = self._awaits_writable = False
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        client.on_connect = lambda _client, _data, _flags, code, _: self._accepted.set_result(code)
+        client.on_subscribe = client.on_unsubscribe = self._on_reply
+        client.on_message = self._on_message
+        client.on_socket_close = lambda *_: self.drop()
+        client.on_socket_register_write = None  # paho then writes at once, as far as the socket lets it
+        self._loop.add_reader(self._descriptor, self._step, self._read)
+        self._timer = self._loop.call_later(_KEEPALIVE_CHECK_S, self._keep_alive)
+        self._step(client.loop_write)
+
+    async def accepted(self) -> ReasonCode:
+        """The broker's answer to the login."""
+        return await self._unless_lost(self._accepted)
 
     async def until_lost(self, *jobs: Coroutine[Any, Any, None]) -> None:
-        """Runs jobs until one ends or the broker goes. Left alone, a publish would not notice the latter."""
+        """Runs the jobs until one of them ends or the broker goes."""
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
-            await asyncio.wait([*tasks, self._disconnected], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([*tasks, self._lost], return_when=asyncio.FIRST_COMPLETED)
             ended = [task for task in tasks if task.done()]
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
         if not ended:
-            raise BrokerUnavailableError("the connection was lost")
+            raise _lost()
         for task in ended:
             task.result()
 
-    async def is_granted(self, *filters: tuple[str, int]) -> bool:
-        """Subscribes to each filter at its QoS. False if the broker refused any."""
-        return all(code in (0, 1, 2) for code in await self.subscribe(list(filters)))
+    async def subscribe(self, *filters: tuple[str, int]) -> bool:
+        """Subscribes to each filter at its QoS. Returns False if the broker refused any."""
+        codes = await self._ask(lambda: self._client.subscribe(list(filters)))
+        return not any(code.is_failure for code in codes)
 
-    async def next_message(self) -> aiomqtt.Message:
-        """For a job of `until_lost`, which spares the task that `messages` makes for each."""
-        return await self._queue.get()
+    async def unsubscribe(self, topic_filter: str) -> None:
+        await self._ask(lambda: self._client.unsubscribe(topic_filter))
 
-    async def publish_unacknowledged(self, messages: Sequence[tuple[str, str, bool]]) -> None:
-        """Each is a topic, a payload and whether to retain it. They go at QoS 0, in order.
-
-        The libraries spend a task, a system call and several objects on each message, so all but the last
-        are queued as one piece. The last is awaited, which holds the caller back while the broker is slow.
-        """
-        *others, (topic, payload, retain) = messages
-        if others:
-            self._client._packet_queue(_NO_COMMAND, b"".join(starmap(self._packet, others)), 0, 0)
-        await self.publish(topic, payload, 0, retain)
-
-    def _packet(self, topic: str, payload: str, retain: bool) -> bytearray:
-        name, body = topic.encode(), payload.encode()
-        packet = self._client._pack_remaining_length(
-            bytearray([_PUBLISH | retain]), 2 + len(name) + len(body)
+    async def publish(self, publications: Iterable[Publication], *, qos: int) -> None:
+        """Sends them in order. It returns once they are acknowledged or, at QoS 0, written to the socket."""
+        self._expect_open()
+        sent: asyncio.Future[None] = self._loop.create_future()
+        self._unsent[sent] = deque(
+            self._client.publish(each.topic, each.payload, qos, each.retain) for each in publications
         )
-        return packet + len(name).to_bytes(2) + name + body
+        try:
+            self._step(self._client.loop_write)
+            await self._unless_lost(sent)
+        finally:
+            del self._unsent[sent]
+
+    async def say_goodbye(self) -> None:
+        """Leaves in such a way that the broker does not send the will."""
+        self._step(self._client.disconnect)
+        await asyncio.wait([self._lost], timeout=_GOODBYE_S)
 
     def drop(self) -> None:
-        """Closes the socket with no goodbye, so that the broker sends the will."""
-        self._dropped = True
-        self._client.on_connect = self._client.on_disconnect = None
-        self._client._sock_close()
-        self._client.on_socket_close = self._client.on_socket_unregister_write = None
-        for outcome in (self._connected, self._disconnected):
-            if not outcome.cancel() and not outcome.cancelled():
-                outcome.exception()  # or asyncio logs that nobody looked
+        """Closes the socket without a goodbye, so that the broker sends the will."""
+        if not self._lost.done():
+            self._lost.set_result(None)
+            self._timer.cancel()
+            self._loop.remove_reader(self._descriptor)
+            self._loop.remove_writer(self._descriptor)
+            self.socket.close()
 
-    def _client_connect(self) -> None:
-        try:
-            super()._client_connect()
-        except (ssl.SSLError, ConnectionResetError) as error:
-            self.tls_failure = error
-            raise
-        if self._dropped:  # while this thread was connecting
-            self._client._sock_close()
+    async def _ask(self, send: Callable[[], tuple[object, int | None]]) -> list[ReasonCode]:
+        self._expect_open()
+        _, packet_id = send()
+        self._replies[packet_id] = reply = self._loop.create_future()
+        self._step(self._client.loop_write)
+        return await self._unless_lost(reply)
 
-    def _on_socket_open(self, client: Any, userdata: Any, sock: Any) -> None:
-        if isinstance(sock, ssl.SSLSocket):
-            self._note_alerts()
-        ahead = ReadAhead(client._sock_recv)
-        client._sock_recv = ahead.take
+    async def _unless_lost(self, outcome: asyncio.Future[T]) -> T:
+        if not outcome.done():
+            either: list[asyncio.Future[Any]] = [outcome, self._lost]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not outcome.done():
+            raise _lost()
+        return outcome.result()
 
-        def read_packets() -> bool:
-            client.loop_read()
-            return client.socket() is sock
+    def _expect_open(self) -> None:
+        if self._lost.done():
+            raise _lost()
 
-        def read() -> None:
-            ahead.feed(read_packets)
-            # The loop does not see what has been decrypted and not yet taken.
-            while isinstance(sock, ssl.SSLSocket) and client.socket() is sock and sock.pending():
-                ahead.feed(read_packets)
-            # After a reset uvloop calls this once more, and unread messages may have hidden the error.
-            if client.socket() is sock and self._connected.done() and _has_failed(sock):
-                client._sock_close()
+    def _on_reply(
+        self, _client: Client, _data: object, packet_id: int, codes: list[ReasonCode], _: object
+    ) -> None:
+        if reply := self._replies.pop(packet_id, None):
+            reply.set_result(codes)
 
-        def start() -> None:
-            self._loop.add_reader(sock.fileno(), self._step, read)
-            self._misc_task = self._loop.create_task(self._misc_loop())
+    def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
+        self._got_message = True
+        with suppress(asyncio.QueueFull):
+            self.inbox.put_nowait(
+                Received(message.topic, message.payload[: self._keep_bytes], message.retain)
+            )
 
-        self._while_open(sock, start)
+    def _keep_alive(self) -> None:
+        self._timer = self._loop.call_later(_KEEPALIVE_CHECK_S, self._keep_alive)
+        self._step(self._client.loop_misc)
 
-    def _note_alerts(self) -> None:
-        """In TLS 1.3 a broker refuses a client's certificate after the handshake seems to have succeeded."""
-        receive, send = self._client._sock_recv, self._client._sock_send
-
-        def noting_receive(bufsize: int) -> bytes:
-            try:
-                return receive(bufsize)
-            except ssl.SSLError as error:
-                self.tls_failure = self.tls_failure or error
-                raise
-
-        def noting_send(buf: bytes | bytearray) -> int:
-            try:
-                return send(buf)
-            except (ssl.SSLError, ConnectionError):
-                with suppress(OSError):
-                    noting_receive(1)  # it has hung up, and its reason is still unread
-                raise
-
-        self._client._sock_recv = noting_receive  # type: ignore[method-assign]
-        self._client._sock_send = noting_send  # type: ignore[method-assign]
-
-    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
-        self._while_open(sock, lambda: self._loop.add_writer(sock.fileno(), self._step, client.loop_write))
-
-    def _while_open(self, sock: socket.socket, action: Callable[[], None]) -> None:
-        """aiomqtt would watch a socket that has closed meanwhile: the loop's "Bad file descriptor"."""
-
-        def act() -> None:
-            if not self._dropped and sock.fileno() >= 0:
-                action()
-
-        if not self._dropped:
-            self._loop.call_soon_threadsafe(act)
+    def _read(self) -> None:
+        sock = self.socket
+        for _ in range(_READS_IN_A_ROW):
+            self._got_message = False
+            self._client.loop_read()
+            if not self._got_message:
+                break
+        # The event loop does not see what has been decrypted and not yet taken.
+        while isinstance(sock, ssl.SSLSocket) and not self._lost.done() and sock.pending():
+            self._client.loop_read()
+        # After a reset uvloop calls this only once more, and unread messages may have hidden the error.
+        if (
+            self._accepted.done()
+            and not self._lost.done()
+            and sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        ):
+            self.drop()
 
     def _step(self, transfer: Callable[[], object]) -> None:
+        """Lets paho use the socket, then wakes those whose messages have got through."""
+        if self._lost.done():
+            return
         try:
             transfer()
-        except Exception:  # paho raises all sorts on a broken pipe, or a peer that is no broker
-            self._client._sock_close()
-        if self._client.socket() is None:
-            # aiomqtt misses a peer that hangs up before it has answered.
-            outcome = self._disconnected if self._connected.done() else self._connected
-            if not outcome.done():
-                outcome.set_exception(aiomqtt.MqttError("closed"))
+            for sent, messages in self._unsent.items():
+                while messages and messages[0].is_published():
+                    messages.popleft()
+                if not messages and not sent.done():
+                    sent.set_result(None)
+        except Exception:  # paho raises all sorts for a broken pipe, or for a peer that is no broker
+            self.drop()
+        if not self._lost.done() and self._client.want_write() != self._awaits_writable:
+            self._awaits_writable = not self._awaits_writable
+            if self._awaits_writable:
+                self._loop.add_writer(self._descriptor, self._step, self._client.loop_write)
+            else:
+                self._loop.remove_writer(self._descriptor)
 
 
-def _has_failed(sock: socket.socket) -> bool:
-    return sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0
+def _lost() -> BrokerUnavailableError:
+    return BrokerUnavailableError("the connection was lost")
 
 
 @asynccontextmanager
@@ -184,71 +205,68 @@ async def connect(
     address: Address,
     *,
     queue: int,
-    queue_type: type[asyncio.Queue[aiomqtt.Message]] | None = None,
-    identifier: str | None = None,
-    will: aiomqtt.Will | None = None,
+    keep_bytes: int | None = None,
+    identifier: str = "",
+    will: Publication | None = None,
 ) -> AsyncIterator[Connection]:
     """Says goodbye only if the block ends normally. Any network failure is a `BrokerUnavailableError`."""
-    try:
-        context = tls.context_for(address.tls) if address.tls else None
-    except SidecarError as error:  # as in the midst of a renewal
-        raise BrokerUnavailableError(str(error)) from None
     login = address.with_login()
-    connection = Connection(
-        login.host,
-        login.port,
-        username=login.username,
-        password=login.password,
-        identifier=identifier,
-        will=will,
-        tls_context=context,
-        logger=_QUIET,
-        keepalive=_KEEPALIVE_S,
-        timeout=math.inf,  # its own timeouts use `wait_for`, which swallows cancellations on Python 3.11
-        queue_type=queue_type,
-        max_queued_incoming_messages=queue,
-        max_inflight_messages=2 * WINDOW,
-        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
-    )
+    client = Client(CallbackAPIVersion.VERSION2, identifier, reconnect_on_failure=False)
+    client.max_inflight_messages = 2 * WINDOW
+    if login.username:
+        client.username_pw_set(login.username, login.password)
+    if will:
+        client.will_set(will.topic, will.payload, qos=1, retain=will.retain)
+    connection = Connection(client, await _open_socket(client, login), queue, keep_bytes)
     try:
-        await _open(connection, address)
-        try:
-            yield connection
-        except aiomqtt.MqttError as error:
-            raise BrokerUnavailableError("the connection was lost") from error
-        except TimeoutError as error:
-            raise BrokerUnavailableError("it stopped answering") from error
-        with suppress(aiomqtt.MqttError, TimeoutError):
-            async with asyncio.timeout(1):
-                await connection.__aexit__(None, None, None)
+        await _log_in(connection, address)
+        yield connection
+        await connection.say_goodbye()
+    except TimeoutError as error:
+        raise BrokerUnavailableError("it stopped answering") from error
     finally:
         connection.drop()
 
 
-async def _open(connection: Connection, address: Address) -> None:
+async def _open_socket(client: Client, address: Address) -> socket.socket:
+    """paho blocks while it connects, so a thread does that. If we stop waiting, paho closes the socket."""
+    try:
+        if address.tls:
+            client.tls_set_context(tls.context_for(address.tls))
+        client.on_socket_register_write = lambda *_: None  # so that an abandoned thread never logs in
+        async with asyncio.timeout(_CONNECT_S):
+            await asyncio.to_thread(client.connect, address.host, address.port, _KEEPALIVE_S)
+    except SidecarError as error:  # a file for TLS cannot be read, as in the midst of a renewal
+        raise BrokerUnavailableError(str(error)) from None
+    except TimeoutError as error:
+        stage = " the TLS handshake" if "handshake" in str(error) else ""
+        raise BrokerUnavailableError(f"it does not answer{stage}") from error
+    except OSError as error:
+        if address.tls and isinstance(error, ssl.SSLError | ConnectionResetError):
+            raise BrokerUnavailableError(tls.explain(error, address.tls, address.host)) from error
+        raise BrokerUnavailableError((error.strerror or str(error)).lower()) from error
+    return cast(socket.socket, client.socket())
+
+
+async def _log_in(connection: Connection, address: Address) -> None:
     try:
         async with asyncio.timeout(_CONNECT_S):
-            await connection.__aenter__()
-    except MqttConnectError as error:
-        if str(error.rc) not in _BAD_CREDENTIALS:
-            raise BrokerUnavailableError(f"it refused the connection: {error.rc}") from error
-        if address.username:
-            raise BrokerUnavailableError("it refused the user name or password") from error
-        login = f"{'mqtts' if address.tls else 'mqtt'}://USER:PASSWORD@HOST"
-        raise BrokerUnavailableError(f"it wants a user name and password: {login}") from error
+            answer = await connection.accepted()
     except TimeoutError as error:
         raise BrokerUnavailableError("it does not answer") from error
-    except aiomqtt.MqttError as error:
-        if address.tls and (connection.tls_failure or str(error) == "closed"):
+    except BrokerUnavailableError:
+        if address.tls and isinstance(connection.socket, tls.AlertKeepingSocket):
             raise BrokerUnavailableError(
-                tls.explain(connection.tls_failure, address.tls, address.host)
-            ) from error
-        if str(error) == "closed":
-            raise BrokerUnavailableError(
-                "it hung up; is that a plain MQTT port? For TLS, write mqtts://"
-            ) from error
-        if "handshake operation timed out" in str(error):
-            raise BrokerUnavailableError("it does not answer the TLS handshake") from error
+                tls.explain(connection.socket.alert, address.tls, address.host)
+            ) from None
         raise BrokerUnavailableError(
-            str(error).rpartition("] ")[2].lower()
-        ) from error  # without "[Errno 111] "
+            "it hung up; is that a plain MQTT port? For TLS, write mqtts://"
+        ) from None
+    if not answer.is_failure:
+        return
+    if str(answer) not in _BAD_CREDENTIALS:
+        raise BrokerUnavailableError(f"it refused the connection: {answer}")
+    if address.username:
+        raise BrokerUnavailableError("it refused the user name or password")
+    example = f"{'mqtts' if address.tls else 'mqtt'}://USER:PASSWORD@HOST"
+    raise BrokerUnavailableError(f"it wants a user name and password: {example}")

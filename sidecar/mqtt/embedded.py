@@ -1,19 +1,15 @@
-"""A broker inside the daemon, for those who have none."""
+"""Starts and stops a broker inside the daemon, for those who have none."""
 
 import asyncio
 import errno
-import logging
 import math
 import sys
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
-from typing import Any
 
 from sidecar.errors import SidecarError
-from sidecar.mqtt.address import LOOPBACK, Address
-from sidecar.mqtt.broker_keys import new_key
-from sidecar.mqtt.guests import GuestRules
+from sidecar.mqtt.address import LOOPBACK, Address, new_key
 
 _FAREWELL_S = 1.0
 # There, the loop fails once it watches 512 sockets, among which are the console's.
@@ -26,21 +22,16 @@ async def embedded_broker(
 ) -> AsyncIterator[Address]:
     """Listens on loopback only. Port 0 picks a free one. `folder` is the daemon's access folder.
 
-    The user `admin` with the `token` may do anything, and so may a holder of the address. Others are guests.
+    The user `admin` with the `token` may do anything, and so may a holder of the address. Others are guests,
+    who may send only the `open_requests`.
     """
-    for name in ("amqtt", "transitions"):  # both log every client's coming and going
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    from sidecar.mqtt.login import Login  # amqtt is slow to import, and unused beside Mosquitto
-    from sidecar.mqtt.mended_amqtt import LISTENER, LoopbackBroker
+    from sidecar.mqtt.broker import Broker  # amqtt is slow to import, and unused beside Mosquitto
 
-    rules = GuestRules(open_requests)
-    broker = LoopbackBroker(rules)
-    clients: dict[asyncio.StreamWriter, asyncio.Task[Any]] = {}
+    clients: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
 
     async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(Exception):  # a client that speaks no MQTT is not worth a traceback
-            if streams := await login.admit(reader, writer):
-                await broker.external_connected(*streams, LISTENER)
+            await broker.serve(reader, writer)
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(clients) >= MOST_CLIENTS:
@@ -55,8 +46,7 @@ async def embedded_broker(
         raise SidecarError(_cannot_listen(port, error)) from None
     port = server.sockets[0].getsockname()[1]
     with closing(server), new_key(port, folder) as key:  # before it listens, so that no owner comes too soon
-        login = Login(key, token, rules)
-        await broker.start()
+        broker = Broker(key, token, open_requests)
         try:
             try:
                 await server.start_serving()
@@ -64,13 +54,13 @@ async def embedded_broker(
                 raise SidecarError(_cannot_listen(port, error)) from None
             yield Address(LOOPBACK, port, key=key)
         finally:
-            await broker.forward_all()
             server.close()
-            for writer in clients:
-                writer.transport.abort()  # `shutdown` would wait for one that has stopped reading
-            if clients:
-                await asyncio.wait(clients.values(), timeout=_FAREWELL_S)
-            await broker.shutdown()
+            if reading := [clients[writer] for writer in broker.stop()]:
+                await asyncio.wait(reading, timeout=_FAREWELL_S)
+            for writer, task in clients.items():
+                writer.transport.abort()
+                task.cancel()
+            await asyncio.gather(*clients.values(), return_exceptions=True)
 
 
 def _cannot_listen(port: int, error: OSError) -> str:

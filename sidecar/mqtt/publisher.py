@@ -32,7 +32,7 @@ class OutboxError(Exception):
     """The outbox failed, which is no reason to leave the broker."""
 
 
-class Sender:
+class Publisher:
     """Estimates always go out ahead of what was just read from the outbox, so none follows a later result."""
 
     def __init__(self, outbox: Outbox) -> None:
@@ -71,10 +71,7 @@ class Sender:
                 self._mark_fresh(estimate)
         while len(self._newer) > MAX_ESTIMATES:
             del self._newer[next(iter(self._newer))]
-        for start in range(0, len(estimates), WINDOW):
-            window = [(each.topic, each.payload, each.retain) for each in estimates[start : start + WINDOW]]
-            async with asyncio.timeout(_ACKNOWLEDGE_S):
-                await connection.publish_unacknowledged(window)
+        await _publish(connection, estimates, qos=0)
 
     async def _drain(self, connection: Connection) -> bool:
         """One batch. A batch that is cut short is sent again whole, which readers see as repeats."""
@@ -123,22 +120,14 @@ def _outranks(estimate: Publication, stored: Publication) -> bool:
         return False
 
 
-async def _publish(connection: Connection, publications: Sequence[Publication]) -> None:
-    """Tasks start in the order they were made, and each writes its packet before it first waits."""
+async def _publish(connection: Connection, publications: Sequence[Publication], *, qos: int = 1) -> None:
     for start in range(0, len(publications), WINDOW):
-        window = publications[start : start + WINDOW]
         async with asyncio.timeout(_ACKNOWLEDGE_S):
-            outcomes = await asyncio.gather(
-                *(connection.publish(each.topic, each.payload, 1, each.retain) for each in window),
-                return_exceptions=True,
-            )
-        for outcome in outcomes:
-            if outcome is not None:
-                raise outcome
+            await connection.publish(publications[start : start + WINDOW], qos=qos)
 
 
 async def _from_outbox(call: Awaitable[T]) -> T:
     try:
         return await call
-    except Exception as error:  # the bus does not know the store's errors
+    except Exception as error:  # this package does not know the store's errors
         raise OutboxError(str(error).partition("\n")[0] or type(error).__name__) from error

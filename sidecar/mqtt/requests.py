@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-import aiomqtt
 import structlog
 from pydantic_core import from_json, to_jsonable_python
 
@@ -48,14 +47,6 @@ class _Verb(NamedTuple):
 class _Act(NamedTuple):
     arguments: dict[str, Any]
     outcome: asyncio.Task[Response]
-
-
-class RequestQueue(asyncio.Queue[aiomqtt.Message]):
-    """Keeps only as much of a request as shows that it is too long."""
-
-    def put_nowait(self, item: aiomqtt.Message) -> None:
-        item.payload = item.payload[: MAX_BYTES + 1]
-        super().put_nowait(item)
 
 
 class Requests:

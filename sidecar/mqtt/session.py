@@ -1,25 +1,26 @@
-"""One game server's connection to the broker."""
+"""The daemon's lasting connections to the broker: one for each game server, and one for the fleet."""
 
 import asyncio
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 from time import monotonic
 from typing import Literal
 
-import aiomqtt
 import structlog
 
-from sidecar.messages import Publication, Status, to_publication, topic_of
+from sidecar.messages import FLEET, FleetResponse, Publication, Response, Status, to_publication, topic_of
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.client import BrokerUnavailableError, Connection, connect
-from sidecar.mqtt.outages import BROKER, STATE, Outages
-from sidecar.mqtt.publisher import Outbox, OutboxError, Sender
-from sidecar.mqtt.requests import RequestQueue, Requests
-from sidecar.retry import Backoff
+from sidecar.mqtt.client import BrokerUnavailableError, Connection, Received, connect
+from sidecar.mqtt.publisher import Outbox, OutboxError, Publisher
+from sidecar.mqtt.requests import MAX_BYTES, Requests
+from sidecar.retry import BROKER_OUTAGE, STORE_OUTAGE, Backoff, Outages, is_set_within
 
 _POLL_S = 1.0  # other processes write to the outbox too, and cannot wake us
 _STEADY_S = 5.0
 _WAITING_REQUESTS = 256
+_WAITING_FLEET_REQUESTS = 1024
+_JOIN_S = 1.0
+_LEAVE_S = 0.5
 
 log = structlog.get_logger()
 
@@ -34,23 +35,23 @@ class MqttSession:
         self._polls = polls
         self.online = asyncio.Event()
         self.outages = Outages()
-        """The links of one process share this, so that an outage is logged by one of them."""
+        """The sessions of one process share this, so that an outage is logged by one of them."""
         self._address = address
         self._server = server
         self._requests = requests
-        self._sender = Sender(outbox)
+        self._publisher = Publisher(outbox)
         self._news = asyncio.Event()
         self._outbox_has_news = False
         self._health: Publication | None = None
         self._health_changed = asyncio.Event()
         self._closing = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
-        self._suffered: set[str] = set()
+        self._in_outages: set[str] = set()
         self._online_since: float | None = None
 
     def offer(self, publications: Iterable[Publication]) -> None:
         """Queues the estimates among these. Offer them before later messages are written to the outbox."""
-        self._sender.offer(each for each in publications if not each.durable)
+        self._publisher.offer(each for each in publications if not each.durable)
         self._news.set()
 
     def set_health(self, health: Publication) -> None:
@@ -101,17 +102,16 @@ class MqttSession:
             if self._online_since is not None and monotonic() - self._online_since > _STEADY_S:
                 backoff.reset()
             self._online_since = None
-            await _wait(self._closing, backoff.pause())
+            await is_set_within(self._closing, backoff.pause())
 
     async def _converse(self) -> None:
-        offline = self._status("offline")
         async with connect(
             self._address,
             # With a fixed id the broker ends a stale connection now, so its will cannot follow our `online`.
             identifier=f"sidecar-{self._server}",
-            will=aiomqtt.Will(offline.topic, offline.payload, qos=1, retain=True),
+            will=self._status("offline"),
             queue=_WAITING_REQUESTS,
-            queue_type=RequestQueue,
+            keep_bytes=MAX_BYTES + 1,
         ) as connection:
             try:
                 await connection.until_lost(
@@ -121,18 +121,18 @@ class MqttSession:
                 self.online.clear()
 
     async def _publish(self, connection: Connection) -> None:
-        if not await connection.is_granted((topic_of(self._server, "request/+"), 1)):
+        if not await connection.subscribe((topic_of(self._server, "request/+"), 1)):
             # As a guest, all that we publish would be acknowledged and lost.
             raise BrokerUnavailableError(
                 "it keeps requests from us; give a user name and password that may read them"
             )
         await _send(connection, self._status("online"))
-        self._sender.reconnected()
+        self._publisher.reconnected()
         self._online_since = monotonic()
         self.online.set()
-        ended = [outage for outage in self._suffered if self.outages.leave(outage, self)]
-        self._suffered.clear()
-        if BROKER in ended:
+        ended = [outage for outage in self._in_outages if self.outages.leave(outage, self)]
+        self._in_outages.clear()
+        if BROKER_OUTAGE in ended:
             log.info("the broker is back", broker=str(self._address))
         await self._flush_until_closed(connection)
         await _send(connection, self._status("offline"))
@@ -146,20 +146,20 @@ class MqttSession:
                 self._outbox_has_news = False
                 polling = not await self._flush(connection) or self._polls
             else:
-                await self._sender.send_estimates(connection)
+                await self._publisher.send_estimates(connection)
             if last:
                 return
-            await _wait(self._news, _POLL_S if polling else None)
+            await is_set_within(self._news, _POLL_S if polling else None)
 
     async def _flush(self, connection: Connection) -> bool:
         """False if the outbox failed."""
         try:
-            await self._sender.flush(connection)
+            await self._publisher.flush(connection)
         except OutboxError as error:
-            if self.outages.join(STATE, self):
+            if self.outages.join(STORE_OUTAGE, self):
                 log.error(f"{error}; will keep trying")
             return False
-        if self.outages.leave(STATE, self):
+        if self.outages.leave(STORE_OUTAGE, self):
             log.info("working again")
         return True
 
@@ -172,11 +172,8 @@ class MqttSession:
             await self._health_changed.wait()
 
     async def _answer(self, connection: Connection) -> None:
-        async for request in connection.messages:
-            if request.retain:
-                continue
-            response = await self._requests.answer(request.topic.value.rpartition("/")[2], request.payload)
-            if response is not None:
+        while True:
+            if response := await _response_to(await connection.inbox.get(), self._requests):
                 await _send(connection, to_publication(response, self._server))
                 self.wake()  # a decision leaves its news in the outbox
 
@@ -185,8 +182,8 @@ class MqttSession:
 
     def _report(self, cause: str) -> None:
         """Once an outage, and again only if it turns out to be the login, which waiting will not mend."""
-        outages = {BROKER, cause} if "password" in cause or "certificate" in cause else {BROKER}
-        self._suffered |= outages
+        outages = {BROKER_OUTAGE, cause} if "password" in cause or "certificate" in cause else {BROKER_OUTAGE}
+        self._in_outages |= outages
         if not [outage for outage in outages if self.outages.join(outage, self)]:
             return
         if self._online_since is not None and monotonic() - self._online_since < _STEADY_S:
@@ -194,14 +191,88 @@ class MqttSession:
         log.warning("no broker; results are kept until it is back", broker=str(self._address), cause=cause)
 
 
+class FleetSession:
+    """The daemons of one store share a subscription, so the broker hands each request to just one of them.
+
+    `member` is a name that no other daemon has. `answered` is told the name of each answered request.
+    """
+
+    def __init__(
+        self, address: Address, store: str, member: str, requests: Requests, answered: Callable[[str], None]
+    ) -> None:
+        self._address, self._store, self._member = address, store, member
+        self._requests, self._answered = requests, answered
+        self._filter = f"$share/{store}/{topic_of(FLEET, 'request/+')}"
+        self._tried = asyncio.Event()
+
+    @asynccontextmanager
+    async def serving(self, stop: asyncio.Event) -> AsyncIterator[None]:
+        """Joins first, so that a server that is `online` means a fleet that answers. Leaves at `stop`."""
+        task = asyncio.create_task(self._stay_connected(stop))
+        try:
+            await is_set_within(self._tried, _JOIN_S)
+            yield
+            if stop.is_set():
+                await asyncio.wait([task], timeout=_LEAVE_S)
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _stay_connected(self, stop: asyncio.Event) -> None:
+        backoff = Backoff()
+        while not stop.is_set():
+            began = monotonic()
+            try:
+                await self._converse(stop)
+            except BrokerUnavailableError:  # the servers' own sessions report an outage
+                pass
+            except Exception:
+                log.exception("could not answer for the fleet; reconnecting")
+            self._tried.set()
+            if monotonic() - began > _STEADY_S:
+                backoff.reset()
+            await is_set_within(stop, backoff.pause())
+
+    async def _converse(self, stop: asyncio.Event) -> None:
+        async with connect(
+            self._address,
+            # With a fixed id, a restart ends the stale connection that would swallow its share of requests.
+            identifier=f"sidecar-{FLEET}-{self._member}",
+            queue=_WAITING_FLEET_REQUESTS,
+            keep_bytes=MAX_BYTES + 1,
+        ) as connection:
+            await connection.until_lost(self._subscribe_until(connection, stop), self._answer(connection))
+
+    async def _subscribe_until(self, connection: Connection, stop: asyncio.Event) -> None:
+        if not await connection.subscribe((self._filter, 1)):
+            log.warning(
+                "this daemon cannot answer for the fleet: the broker refused a shared subscription",
+                filter=self._filter,
+            )
+        self._tried.set()
+        await stop.wait()
+        await connection.unsubscribe(self._filter)
+        await connection.inbox.join()  # the broker gives these to nobody else
+
+    async def _answer(self, connection: Connection) -> None:
+        while True:
+            if response := await _response_to(await connection.inbox.get(), self._requests):
+                await _send(
+                    connection, to_publication(FleetResponse(**dict(response), store=self._store), FLEET)
+                )
+                self._answered(response.verb)
+            connection.inbox.task_done()
+
+
+async def _response_to(request: Received, requests: Requests) -> Response | None:
+    """A retained request is ignored, or it would be answered on every connection."""
+    return (
+        None if request.retain else await requests.answer(request.topic.rpartition("/")[2], request.payload)
+    )
+
+
 async def _send(connection: Connection, publication: Publication) -> None:
-    await connection.publish(publication.topic, publication.payload, qos=1, retain=publication.retain)
-
-
-async def _wait(event: asyncio.Event, seconds: float | None) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+    await connection.publish([publication], qos=1)
 
 
 async def _stop(task: asyncio.Task[None]) -> None:

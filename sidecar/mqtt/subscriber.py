@@ -7,13 +7,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import aiomqtt
 from pydantic import ValidationError
 
 from sidecar.errors import SidecarError
-from sidecar.messages import FLEET, MESSAGE_TYPES, Message, Response, topic_of
+from sidecar.messages import FLEET, MESSAGE_TYPES, Message, Publication, Response, topic_of
 from sidecar.mqtt.address import Address
-from sidecar.mqtt.client import BrokerUnavailableError, Connection, connect
+from sidecar.mqtt.client import BrokerUnavailableError, Connection, Received, connect
 from sidecar.retry import Backoff
 
 GUEST_ADVICE = (
@@ -106,14 +105,16 @@ class Subscriber:
         self._asked[request["transaction"]] = answer = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(timeout):
-                if self.is_guest and not await connection.is_granted(
+                if self.is_guest and not await connection.subscribe(
                     (topic_of(server, f"response/{verb}"), 1)
                 ):
                     raise SidecarError(GUEST_ADVICE)
                 # At QoS 0, since the answer is the acknowledgement.
-                await connection.publish(topic_of(server, f"request/{verb}"), json.dumps(request))
+                await connection.publish(
+                    [Publication(topic_of(server, f"request/{verb}"), json.dumps(request))], qos=0
+                )
                 response = await answer
-        except (TimeoutError, aiomqtt.MqttError):
+        except (TimeoutError, BrokerUnavailableError):
             response = None
         finally:
             self._asked.pop(request["transaction"], None)
@@ -125,7 +126,7 @@ class Subscriber:
 
     async def _listen(self, connection: Connection, login: Address, backoff: Backoff) -> None:
         filters = [(topic_of(self._server, each), qos) for each, qos in self._filters.items()]
-        self.is_guest = not await connection.is_granted(*filters)
+        self.is_guest = not await connection.subscribe(*filters)
         if self.is_guest and self._address.with_login() != login:
             return  # the broker started, and left its key, just after we had looked
         backoff.reset()
@@ -133,7 +134,7 @@ class Subscriber:
         try:
             self._listener(Connected())
             while True:
-                if delivery := _decode(await connection.next_message()):
+                if delivery := _decode(await connection.inbox.get()):
                     self._deliver(delivery)
         finally:
             self._connection = None
@@ -148,9 +149,9 @@ class Subscriber:
             answer.set_result(delivery.message)
 
 
-def _decode(received: aiomqtt.Message) -> Delivery | None:
+def _decode(received: Received) -> Delivery | None:
     try:
-        _, server, subtopic = received.topic.value.split("/", 2)
+        _, server, subtopic = received.topic.split("/", 2)
         kind = MESSAGE_TYPES[subtopic.partition("/")[0]]
         message = kind.model_validate_json(received.payload) if received.payload else None
     except (KeyError, ValidationError, ValueError):
@@ -159,4 +160,4 @@ def _decode(received: aiomqtt.Message) -> Delivery | None:
         return None
     if server == FLEET and not isinstance(message, Response):  # it answers, but is no server
         return None
-    return Delivery(server, subtopic, message, bool(received.retain))
+    return Delivery(server, subtopic, message, received.retain)

@@ -1,8 +1,10 @@
 """TLS towards the broker: whom to trust, what to show, and what went wrong."""
 
 import ssl
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from sidecar.errors import SidecarError
 from sidecar.settings import TlsSettings
@@ -12,11 +14,35 @@ _NOT_YET_VALID, _EXPIRED = 9, 10
 _UNKNOWN_AUTHORITY = (2, 7, 18, 19, 20, 21)
 _WRONG_NAME = (62, 64)
 
+_NOT_READY = (ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _WANTS_CERTIFICATE = "it wants a client certificate: set tls.cert_file and tls.key_file"
 
 
+class AlertKeepingSocket(ssl.SSLSocket):
+    """In TLS 1.3 a broker refuses a client's certificate after the handshake, and paho drops the reason."""
+
+    alert: ssl.SSLError | None = None
+
+    def recv(self, buflen: int = 1024, flags: int = 0) -> bytes:
+        try:
+            return super().recv(buflen, flags)
+        except ssl.SSLError as error:
+            if not isinstance(error, _NOT_READY):
+                self.alert = self.alert or error
+            raise
+
+    def send(self, data: Any, flags: int = 0) -> int:
+        try:
+            return super().send(data, flags)
+        except OSError as error:
+            if not isinstance(error, _NOT_READY):
+                with suppress(OSError):
+                    self.recv(1)  # the broker has hung up, and its reason is still unread
+            raise
+
+
 def context_for(tls: TlsSettings) -> ssl.SSLContext:
-    """Reads the files again whenever one has changed. Until then, all of a process's links share one."""
+    """Reads the files again whenever one has changed. Until then, all connections share one context."""
     authorities = tls.ca_file or ssl.get_default_verify_paths().cafile
     files = {"ca_file": authorities, "cert_file": tls.cert_file, "key_file": tls.key_file}
     return _context(tls, tuple(_content(name, Path(path)) for name, path in files.items() if path))
@@ -32,6 +58,7 @@ def _content(name: str, path: Path) -> int:
 @lru_cache(maxsize=1)
 def _context(tls: TlsSettings, _contents: tuple[int, ...]) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # checks the chain and the host's name
+    context.sslsocket_class = AlertKeepingSocket
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     if tls.ca_file is None:
         context.load_default_certs()

@@ -10,9 +10,9 @@ import uvloop
 
 from sidecar.api.registry import OPEN_TO_GUESTS
 from sidecar.errors import SidecarError
+from sidecar.messages import Publication
 from sidecar.mqtt import Address, Connected, MqttSession, Requests, Subscriber, embedded_broker
 from sidecar.mqtt.client import connect
-from sidecar.mqtt.plugins import IN_FLIGHT
 from tests.mqtt.parts import MemoryOutbox, durable, eventually, linked, running
 from tests.support.mosquitto import Collector
 
@@ -93,7 +93,7 @@ async def test_a_guests_will_is_held_to_the_same_rule(address):
         for topic in ("sidecar/s/status", "sidecar/s/request/players", "last"):
             guest = Address(port=address.port, username="bo")
             with suppress(InterruptedError):
-                async with connect(guest, queue=1, will=aiomqtt.Will(topic, "1", 1, retain=True)):
+                async with connect(guest, queue=1, will=Publication(topic, "1", retain=True)):
                     raise InterruptedError  # so that it leaves without a goodbye
         assert await topics_before(owner, "last") == []
         async with client(address, "#", **OWNER) as late:
@@ -102,7 +102,7 @@ async def test_a_guests_will_is_held_to_the_same_rule(address):
 
 @pytest.mark.parametrize("password", [None, "", "wrong", TOKEN[:-1]])
 async def test_a_wrong_password_is_refused(address, password, monkeypatch):
-    monkeypatch.setattr("sidecar.mqtt.login.PAUSE_S", 0)
+    monkeypatch.setattr("sidecar.mqtt.broker.GUESS_PAUSE_S", 0)
     with pytest.raises(aiomqtt.MqttError, match="Not authorized"):
         async with client(address, username="admin", password=password):
             pass
@@ -164,11 +164,11 @@ def test_a_reader_of_many_ratings_gets_all_or_leaves_early_without_a_trace(loop,
             await eventually(lambda: not outbox.rows)
             async with Collector(address.port, "sidecar/s/skill/+", guest=True) as patient:
                 await eventually(lambda: len({each.topic for each in patient.messages}) == count)
-            for wanted in (1, 2 * IN_FLIGHT):
+            for wanted in (1, 128):
                 async with connect(address, queue=count) as hasty:
-                    await hasty.subscribe("sidecar/s/skill/+", qos=1)
+                    await hasty.subscribe(("sidecar/s/skill/+", 1))
                     for _ in range(wanted):
-                        await hasty.next_message()
+                        await hasty.inbox.get()
 
     with asyncio.Runner(loop_factory=loop) as runner:
         runner.run(read())

@@ -106,7 +106,7 @@ async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto, r
             link.wake()
             await eventually(lambda: outbox.handed_out)
             mosquitto.stop()
-            await eventually(lambda: not link.online.is_set(), timeout=5)  # aiomqtt alone would take 10
+            await eventually(lambda: not link.online.is_set(), timeout=5)
             await eventually(lambda: len(retries) >= 2)
             assert len(outbox.rows) == 100
             mosquitto.start()
@@ -277,7 +277,7 @@ def test_a_reset_behind_unread_messages_is_noticed_before_the_keepalive(caplog):
 
 async def test_small_packets_are_not_held_back(mosquitto):
     async with connect(Address.parse(mosquitto.url), queue=1) as connection:
-        assert connection._client.socket().getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        assert connection.socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_pauses_double_up_to_a_limit_and_differ():

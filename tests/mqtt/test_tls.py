@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from sidecar.errors import SidecarError
+from sidecar.messages import Publication
 from sidecar.mqtt import Address
 from sidecar.mqtt.client import BrokerUnavailableError, connect
 from sidecar.settings import load_settings
@@ -127,9 +128,9 @@ async def test_messages_of_any_size_arrive_without_a_later_one_to_push_them(pki,
         connect(address(by_certificate, pki.ours, pki.client), queue=100) as connection,
         asyncio.timeout(10),
     ):
-        await connection.subscribe("echo")
-        await asyncio.gather(*(connection.publish("echo", payload) for payload in payloads))
-        assert [(await anext(connection.messages)).payload for _ in payloads] == payloads
+        await connection.subscribe(("echo", 0))
+        await connection.publish([Publication("echo", payload.decode()) for payload in payloads], qos=0)
+        assert [(await connection.inbox.get()).payload for _ in payloads] == payloads
 
 
 async def test_a_renewed_certificate_is_used_at_the_next_connection(pki, by_certificate, tmp_path):

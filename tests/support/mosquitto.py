@@ -17,7 +17,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 
-from sidecar.mqtt.broker_keys import find_key
+from sidecar.mqtt.address import find_key
 from tests.support import needs
 
 

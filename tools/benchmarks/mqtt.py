@@ -1,18 +1,21 @@
-"""Times the link against Mosquitto and the embedded broker: `python -m tools.benchmarks.mqtt`."""
+"""Times a session against Mosquitto and the embedded broker: `python -m tools.benchmarks.mqtt`."""
 
 import asyncio
 import statistics
 import tempfile
-from time import perf_counter
+from contextlib import AsyncExitStack
+from time import perf_counter, process_time
 
 import uvloop
 
-from sidecar.mqtt import Address, Requests, Subscriber, embedded_broker
-from tests.mqtt.parts import MemoryOutbox, durable, eventually, linked, running
+from sidecar.mqtt import Address, MqttSession, Requests, Subscriber, embedded_broker
+from sidecar.mqtt.client import connect
+from tests.mqtt.parts import MemoryOutbox, durable, estimate, eventually, linked, running
 from tests.support.mosquitto import Mosquitto
 
 MESSAGES = 5000
 REQUESTS = 300
+SERVERS, BURST, ROUNDS = 100, 16, 3
 
 
 async def echo(request):
@@ -33,10 +36,33 @@ async def measure(name, address):
                 trips.append(perf_counter() - start)
         await asyncio.sleep(0.1)
         outbox.add(*(durable("match", "x" * 400) for _ in range(MESSAGES)))
-        start = perf_counter()
+        start, cpu = perf_counter(), process_time()
         await link.close(120)
+        cpu = process_time() - cpu
         rate = (MESSAGES - len(outbox.rows)) / (perf_counter() - start)
-    print(f"{name}: median request {1000 * statistics.median(trips):.1f} ms, drain {rate:,.0f} messages/s")
+    print(
+        f"{name}: median request {1000 * statistics.median(trips):.1f} ms, drain {rate:,.0f} messages/s"
+        f" at {1e6 * cpu / MESSAGES:.0f} µs of CPU each,"
+        f" estimates {1e6 * await estimates(address):.0f} µs each"
+    )
+
+
+async def estimates(address):
+    """As many servers would send them: a burst for each lobby, all to one reader."""
+    async with AsyncExitStack() as stack:
+        sessions = [MqttSession(address, f"s{n}", MemoryOutbox(), Requests()) for n in range(SERVERS)]
+        for session in sessions:
+            await stack.enter_async_context(running(session.run()))
+            await session.online.wait()
+        reader = await stack.enter_async_context(connect(address, queue=SERVERS * BURST))
+        await reader.subscribe(("sidecar/s/identity/+", 0))
+        start = process_time()
+        for _ in range(ROUNDS):
+            for session in sessions:
+                session.offer(estimate(f"identity/{n}", "x" * 400) for n in range(BURST))
+            for _ in range(SERVERS * BURST):
+                await reader.inbox.get()
+        return (process_time() - start) / (ROUNDS * SERVERS * BURST)
 
 
 async def main():

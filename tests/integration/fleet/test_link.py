@@ -9,7 +9,6 @@ from structlog.testing import capture_logs
 
 from sidecar.messages import FLEET, Status, to_publication
 from sidecar.mqtt import Address, Connected, Delivery, FleetSession, Requests, Subscriber, embedded_broker
-from sidecar.mqtt.mended_amqtt import LoopbackBroker
 from tests.integration.fleet.parts import ask
 from tests.mqtt.parts import eventually, running
 from tests.support.mosquitto import Collector, Mosquitto
@@ -19,7 +18,7 @@ ANSWERS = "sidecar/_fleet/response/who"
 
 @pytest.fixture(autouse=True)
 def members_wait_until_they_have_joined(monkeypatch):
-    monkeypatch.setattr("sidecar.mqtt.fleet_session._JOIN_S", 20)
+    monkeypatch.setattr("sidecar.mqtt.session._JOIN_S", 20)
 
 
 @pytest.fixture(params=["embedded", pytest.param("mosquitto", marks=pytest.mark.mosquitto)])
@@ -129,13 +128,9 @@ async def test_it_rejoins_a_broker_that_was_away(tmp_path):
         await eventually(lambda: send(seen, [1]) or seen.on(ANSWERS))
 
 
-async def test_a_broker_that_refuses_shared_subscriptions_is_named_once(monkeypatch):
-    async def refuse(*_):
-        return 0x80
-
-    monkeypatch.setattr(LoopbackBroker, "add_subscription", refuse)
+async def test_a_broker_that_refuses_shared_subscriptions_is_named_once():
     with capture_logs() as logs:
-        async with embedded_broker(0) as address, member(address, "a"):
+        async with embedded_broker(0) as address, member(Address(port=address.port, username="guest"), "a"):
             await eventually(lambda: logs)
     (line,) = logs
     assert "refused a shared subscription" in line["event"]
