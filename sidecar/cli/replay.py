@@ -144,6 +144,7 @@ def doctor(
     from sidecar.mqtt import Address
     from sidecar.replay import expand_logs
     from sidecar.settings import DatabaseUrl, state_of
+    from sidecar.sources.logfile import is_packed_name
 
     settings = options.settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
     survey = survey_log(expand_logs([log]), settings.analysis)
@@ -163,7 +164,7 @@ def doctor(
     given = [str(word) for flag in flags.items() if flag[1] is not None for word in flag]
     if survey.faults or not all(check.ok for check in checks.values()):
         lead, words = "Mend that, then", ["doctor", str(log), *given]
-    elif log.suffix in (".gz", ".xz", ".bz2"):
+    elif is_packed_name(log):
         lead, words = "Next", ["replay", str(log), *(["--config", str(config)] if config else [])]
     else:
         lead, words = "Next", ["run", str(log), *given]

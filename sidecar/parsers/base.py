@@ -82,12 +82,12 @@ class Parser(ABC):
     @classmethod
     @abstractmethod
     def opens(cls, line: bytes) -> bool:
-        """Whether the line starts a match in this dialect. It may then take over from another."""
+        """Whether the line starts a match in this format. It may then take over from another."""
 
     @classmethod
     @abstractmethod
     def claims(cls, line: bytes) -> bool:
-        """Whether a line from the middle of a match can only be in this dialect."""
+        """Whether a line from the middle of a match can only be in this format."""
 
     @classmethod
     def is_kill(cls, line: bytes) -> bool:
@@ -114,7 +114,7 @@ class Parser(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """Another dialect takes over: give up every slot."""
+        """Another parser takes over: give up every slot."""
 
     @abstractmethod
     def state(self) -> bytes:

@@ -53,7 +53,7 @@ class IdTechSeat(msgspec.Struct):
     side: bytes = b""
 
 
-class Memory(msgspec.Struct):
+class IdTechState(msgspec.Struct):
     """`phase` is `idle` with no level loaded, and `over` between the end of a match and the shutdown."""
 
     phase: Literal["idle", "playing", "over"] = "idle"
@@ -114,9 +114,9 @@ class IdTech(Parser):
     _MARK: ClassVar[bytes]
     """What ends most keywords."""
 
-    def __init__(self, out: list[Event], memory: Memory, handlers: dict[bytes, LineHandler]) -> None:
+    def __init__(self, out: list[Event], memory: IdTechState, handlers: dict[bytes, LineHandler]) -> None:
         super().__init__(out)
-        self._memory = memory
+        self._state = memory
         self._seats = memory.seats
         self._handlers = handlers
         self._by_word = {key[:-1]: handler for key, handler in handlers.items() if key.endswith(self._MARK)}
@@ -130,10 +130,10 @@ class IdTech(Parser):
 
     @property
     def settled(self) -> bool:
-        return bool(self._seats) or self._memory.phase == "over"
+        return bool(self._seats) or self._state.phase == "over"
 
     def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._memory)
+        return msgspec.msgpack.encode(self._state)
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
         for slot, seat in self._seats.items():
@@ -143,7 +143,7 @@ class IdTech(Parser):
 
     def read_on(self, lines: Iterator[bytes]) -> bytes | None:
         """Takes the usual line apart without a pattern, and leaves any other to `read`."""
-        memory, handlers, mark = self._memory, self._by_word, self._MARK
+        memory, handlers, mark = self._state, self._by_word, self._MARK
         last_stamp, t = b"", None
         for line in lines:
             body = line.lstrip(PLAIN_BYTES)
@@ -162,7 +162,7 @@ class IdTech(Parser):
         return None
 
     def read(self, line: bytes) -> bool:
-        memory = self._memory
+        memory = self._state
         if memory.echo_due:
             memory.echo_due = False
             if self._CHAT_ECHO in line:
@@ -185,7 +185,7 @@ class IdTech(Parser):
 
     def close(self) -> None:
         """End the match and empty the slots. Whoever is still there is announced again by the next level."""
-        t = self._memory.t
+        t = self._state.t
         self._end_match(t)
         for slot, seat in self._seats.items():
             if seat.joined:
@@ -201,37 +201,37 @@ class IdTech(Parser):
 
     def _is_entity(self, number: int) -> bool:
         """Whether a fight's number is beyond the slots, and so an NPC's, a vehicle's or the world's."""
-        return number >= self._memory.slots and number not in self._seats
+        return number >= self._state.slots and number not in self._seats
 
     def _expect_echo(self, t: Time) -> None:
         """The console repeats chat with the speaker's name first, where it could pass for a keyword.
 
         A line with the game's own clock is from its log file, which has no such echo.
         """
-        self._memory.echo_due = t is None or t >= EPOCH_FROM
+        self._state.echo_due = t is None or t >= EPOCH_FROM
 
     def _start_match(self, t: Time, timestamp: bytes = b"") -> None:
-        memory = self._memory
+        memory = self._state
         memory.phase = "playing"
         date = t if t is not None and t >= EPOCH_FROM else calendar(timestamp)
         game = memory.game or self._guess_game()
         self._emit(MatchStart(t, game, memory.map, memory.mode, memory.teams, date))
 
     def _end_match(self, t: Time) -> None:
-        if self._memory.phase == "playing":
-            self._memory.phase = "over"
+        if self._state.phase == "playing":
+            self._state.phase = "over"
             self._emit(MatchEnd(t))
 
     def _shut_down(self, t: Time) -> None:
         """Play after this, with no InitGame, is a match of which nothing is known."""
-        memory = self._memory
+        memory = self._state
         self._end_match(t)
         memory.t = t
         self.close()
         memory.phase, memory.map, memory.mode, memory.teams = "idle", "", "", None
 
     def _join(self, t: Time, slot: int, seat: IdTechSeat) -> None:
-        if self._memory.phase == "idle":
+        if self._state.phase == "idle":
             self._start_match(t)
         self._seats[slot] = seat
         seat.joined = True

@@ -146,7 +146,7 @@ _PHASE_AFTER: dict[type[Event], Phase] = {
 }
 
 
-class _Memory(msgspec.Struct):
+class _State(msgspec.Struct):
     match: MatchStart | None = None
     phase: Phase = "playing"
     t: float | None = None
@@ -181,7 +181,7 @@ class Native(Parser):
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
         super().__init__(out)
         self._out = out
-        self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
+        self._state = msgspec.msgpack.decode(state, type=_State) if state else _State()
         self._in_milliseconds: set[bytes] = set()
         self._pace = Pace()
 
@@ -216,15 +216,15 @@ class Native(Parser):
         return certain + [_TOO_SLOW] * self._pace.is_too_slow
 
     def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._memory)
+        return msgspec.msgpack.encode(self._state)
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
-        for slot, join in self._memory.slots.items():
+        for slot, join in self._state.slots.items():
             if hides(slot, join.name, join.account):
                 join.name, join.account = mask(join.name), join.account and mask(join.account)
 
     def close(self) -> None:
-        self._out.extend(Quit(self._memory.t, slot) for slot in self._memory.slots)
+        self._out.extend(Quit(self._state.t, slot) for slot in self._state.slots)
 
     def read_on(self, lines: Iterator[bytes]) -> bytes | None:
         before = len(self._out)
@@ -246,7 +246,7 @@ class Native(Parser):
         return record is not None and self._take(record)
 
     def _take(self, event: Event) -> bool:
-        memory = self._memory
+        memory = self._state
         if isinstance(event, PlayerEvent):
             if not (memory.match and event.slot in memory.slots) and not self._admit(event.t, event.slot):
                 return False
@@ -266,7 +266,7 @@ class Native(Parser):
 
     def _remember(self, event: Event) -> None:
         """Keep what a recap is compared with."""
-        memory = self._memory
+        memory = self._state
         if isinstance(event, Quit):
             memory.slots.pop(event.slot, None)
         elif isinstance(event, Rename) and event.slot in memory.slots:
@@ -279,7 +279,7 @@ class Native(Parser):
             memory.phase = _PHASE_AFTER.get(type(event), memory.phase)
 
     def _take_frame(self, frame: Frame) -> bool:
-        memory = self._memory
+        memory = self._state
         events = frame.expand(since=memory.t)
         slots = {event.slot for event in events}
         known = memory.match and slots <= memory.slots.keys()
@@ -290,7 +290,7 @@ class Native(Parser):
         return True
 
     def _take_recap(self, recap: Recap) -> bool:
-        memory, t = self._memory, recap.t
+        memory, t = self._state, recap.t
         same_match = memory.match == replace(recap.match, t=None)
         if recap.dropped and memory.match and memory.phase == "playing":
             self._take(PlayStop(memory.t))  # nobody is judged on time that was not recorded
@@ -306,7 +306,7 @@ class Native(Parser):
         return True
 
     def _reseat(self, player: Join) -> None:
-        seated = self._memory.slots.get(player.slot)
+        seated = self._state.slots.get(player.slot)
         if seated is None or replace(seated, t=player.t, team=player.team) != player:
             self._take(player)
         elif seated.team != player.team:
@@ -314,7 +314,7 @@ class Native(Parser):
 
     def _admit(self, t: float | None, *slots: int | None) -> bool:
         """Supply the start and the joins that a log cut in mid-match lacks."""
-        memory = self._memory
+        memory = self._state
         if memory.match is None:
             memory.match = MatchStart(None)
             self._out.append(MatchStart(t))

@@ -8,7 +8,7 @@ _DATE = rb"\d{4}[-/.]\d\d[-/.]\d\d(?:[T _-]|\] ?\[)\d\d:\d\d:\d\d"
 _BRACKETED_CLOCK = rb"\[[ \d]{1,7}(?::\d\d){1,2}\] ?"
 _KEYWORD = rb"([A-Za-z_]{0,32}+[:;]?) ?"
 # The console rubs out its prompt with these bytes, which are no part of the line.
-_LITTER = rb"(?:(?:\]?\x08 \x08){1,8}\]?)?"
+_PROMPT_ERASURE = rb"(?:(?:\]?\x08 \x08){1,8}\]?)?"
 
 PLAIN_BYTES = b" 0123456789:.|"
 MAX_PLAIN = 40
@@ -16,9 +16,9 @@ MAX_PLAIN = 40
 PLAIN_HEAD = re.compile(b"([%b]{0,%d}+)" % (PLAIN_BYTES, MAX_PLAIN) + _KEYWORD)
 """Matches every line. The groups are the stamp, and the keyword with its colon or semicolon."""
 ANY_HEAD = re.compile(
-    _LITTER + rb"(\[?%b[.\d]{0,10}Z?\]? ?|%b|[ \d:.|]{0,40})" % (_DATE, _BRACKETED_CLOCK) + _KEYWORD
+    _PROMPT_ERASURE + rb"(\[?%b[.\d]{0,10}Z?\]? ?|%b|[ \d:.|]{0,40})" % (_DATE, _BRACKETED_CLOCK) + _KEYWORD
 )
-"""The same, but slower, and it also gets past litter, brackets and calendar dates."""
+"""The same, but slower, and it also gets past an erased prompt, brackets and calendar dates."""
 
 EPOCH_FROM = 9e8  # 1998: no server has been up this many seconds
 _CALENDAR = re.compile(_DATE)

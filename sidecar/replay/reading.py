@@ -12,8 +12,8 @@ from sidecar.errors import SidecarError
 from sidecar.events import Event
 from sidecar.parsers import Reader
 from sidecar.sources import Batch, is_folder_or_glob, read_finished
-from sidecar.sources.descriptors import STANDARD_INPUT
-from sidecar.sources.folder_index import list_logs
+from sidecar.sources.folder import list_logs
+from sidecar.sources.logfile import STANDARD_INPUT
 
 
 def expand_logs(logs: Iterable[Path]) -> list[Path]:
@@ -32,7 +32,7 @@ def expand_logs(logs: Iterable[Path]) -> list[Path]:
 
 
 def _logs_in(folder: Path) -> list[Path]:
-    faults = {entry.path: _fault(entry.path) for entry in list_logs(folder, packed=True) if entry.size}
+    faults = {entry.path: _fault(entry.path) for entry in list_logs(folder) if entry.size}
     found = [path for path, fault in faults.items() if fault is None]
     if not found:
         raise SidecarError(f"there is no log of a known dialect in {folder}")

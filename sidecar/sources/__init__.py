@@ -1,4 +1,4 @@
-"""Bytes to lines. A source never sleeps and starts no thread: its caller decides when to read."""
+"""Turns files, pipes and network feeds into lines. A source never sleeps: its caller decides when to read."""
 
 from os.path import abspath
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A place in a log, described by hashes of what precedes it, so that it outlives the file's name."""
+"""A checkpoint in a log, described by hashes of what precedes it, so that it outlives the file's name."""
 
 import os
 from hashlib import sha256
@@ -14,23 +14,23 @@ DISTINCT_BYTES = 4 * 1024
 
 _VERSION = b"\x01"
 _DIGEST_BYTES = 8
-_RUNGS = tuple(HEAD_BYTES >> halvings for halvings in range(12, -1, -1))
+_PREFIX_LENGTHS = tuple(HEAD_BYTES >> halvings for halvings in range(12, -1, -1))
 
 
 def digest(data: bytes) -> bytes:
     return sha256(data).digest()[:_DIGEST_BYTES]
 
 
-def ladder(head: bytes) -> bytes:
+def prefix_hashes(head: bytes) -> bytes:
     """Digests of the first 16, 32, 64... bytes, by which a shorter copy of a file can be recognised too."""
-    return b"".join(digest(head[:length]) for length in _RUNGS if length <= len(head))
+    return b"".join(digest(head[:length]) for length in _PREFIX_LENGTHS if length <= len(head))
 
 
 class Checkpoint(msgspec.Struct, frozen=True, array_like=True):
     offset: int = 0
     """In uncompressed bytes."""
     head: bytes = b""
-    """The `ladder` of the file's start."""
+    """The `prefix_hashes` of the file's start."""
     tail: bytes = b""
     """The digest of the `TAIL_BYTES` before `offset`."""
 
@@ -48,7 +48,7 @@ class RotationState(msgspec.Struct, frozen=True, array_like=True):
     """Of the log when it was first opened, if known; 0 once that file is past."""
     history_end: Checkpoint | None = None
     """The end of the last file that was rotated before then; None once that file is past."""
-    strangers: tuple[bytes, ...] = ()
+    foreign_logs: tuple[bytes, ...] = ()
     """Names that look rotated, but were found then to be other servers' logs."""
 
 
@@ -57,8 +57,8 @@ def inode_of(stat: os.stat_result) -> int:
     return stat.st_ino % 2**64
 
 
-def encode_cursor(place: Checkpoint, lineage: RotationState) -> bytes:
-    return _VERSION + msgspec.msgpack.encode((place, lineage))
+def encode_cursor(checkpoint: Checkpoint, rotation: RotationState) -> bytes:
+    return _VERSION + msgspec.msgpack.encode((checkpoint, rotation))
 
 
 def decode_cursor(cursor: bytes) -> tuple[Checkpoint, RotationState]:
@@ -79,28 +79,28 @@ class Fingerprinter:
         self.offset = offset
         self.head = head
         self.tail = tail
-        self._ladder = ladder(head)
+        self._prefix_hashes = prefix_hashes(head)
 
     @property
     def is_ambiguous(self) -> bool:
         """Near the start, or inside a hole of NULs, the next generation may read just the same."""
         return self.offset < HEAD_BYTES or not self.tail.strip(b"\0")
 
-    def place(self) -> Checkpoint:
-        return Checkpoint(self.offset, self._ladder, digest(self.tail))
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.offset, self._prefix_hashes, digest(self.tail))
 
     def advance(self, chunk: bytes, cut: int | None = None) -> Checkpoint | None:
-        """Moves past `chunk`. Returns the place at `cut` (by default its last newline) unless that is 0."""
+        """Moves past `chunk`. Returns the checkpoint at `cut`, by default its last newline, if above 0."""
         cut = chunk.rfind(b"\n") + 1 if cut is None else cut
         view = memoryview(chunk)
         self._extend(view[:cut])
-        place = self.place() if cut else None
+        checkpoint = self.checkpoint() if cut else None
         self._extend(view[cut:])
-        return place
+        return checkpoint
 
     def _extend(self, data: memoryview) -> None:
         self.offset += len(data)
         self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         if data and len(self.head) < HEAD_BYTES:
             self.head += data[: HEAD_BYTES - len(self.head)]
-            self._ladder = ladder(self.head)
+            self._prefix_hashes = prefix_hashes(self.head)

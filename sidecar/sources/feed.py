@@ -4,7 +4,9 @@ import ipaddress
 import socket
 import threading
 from collections import Counter
-from urllib.parse import urlsplit
+from urllib.parse import unquote
+
+from pydantic import AnyUrl, ValidationError
 
 from sidecar.errors import SidecarError
 
@@ -66,12 +68,13 @@ def listen(url: str, kind: socket.SocketKind, *, has_secret: bool) -> socket.soc
 def host_and_port(url: str) -> tuple[str, int]:
     # The URL is not repeated, as a secret may have been pasted into it.
     advice = "write a feed as udp://HOST:PORT or http://HOST:PORT, and put its secret in feed_secret"
+    scheme, _, rest = url.partition("://")
     try:
-        parts = urlsplit(url)
-        port = parts.port
-    except ValueError:
+        # Under a scheme of its own, a missing port is not taken for 80.
+        parts = AnyUrl(f"feed://{'127.0.0.1' if rest.startswith(':') else ''}{rest}")
+    except ValidationError:
         raise SidecarError(advice) from None
-    extra = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
-    if parts.scheme not in ("udp", "http") or not port or extra:
+    is_bare = str(parts).rstrip("/") == f"feed://{parts.host}:{parts.port}"
+    if scheme.lower() not in ("udp", "http") or not (parts.host and parts.port and is_bare):
         raise SidecarError(advice)
-    return parts.hostname or "127.0.0.1", port
+    return unquote(parts.host).strip("[]").lower(), parts.port

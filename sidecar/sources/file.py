@@ -1,4 +1,10 @@
-"""Follows a log that a server is writing, through rotations and restarts."""
+"""Follows a log that a server is writing, through rotations and restarts.
+
+A file is known by its content and never by its name, so the follower finds its checkpoint again after a
+rename, a copy and truncation, compression, or an upload that replaces the file. It reads each file to its
+end, and leaves it only when a newer one has something in it. Lines are lost only if the log is emptied
+and no full copy is left beside it, and a warning says so.
+"""
 
 import math
 import os
@@ -18,30 +24,39 @@ from sidecar.sources.checkpoint import (
     decode_cursor,
     encode_cursor,
     inode_of,
-    ladder,
+    prefix_hashes,
 )
-from sidecar.sources.descriptors import changed_ns
 from sidecar.sources.lines import LineSplitter
-from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
-from sidecar.sources.rotated_file import RotatedFile, RotationUnderWayError, trail_to
-from sidecar.sources.rotation import DirectoryScan, stat_live, strangers
+from sidecar.sources.logfile import LogFile, cannot_read, changed_ns, refuse_utf16
+from sidecar.sources.rotated import RotatedFile, RotationUnderWayError, fingerprint_at
+from sidecar.sources.rotation import DirectoryScan, foreign_logs, stat_live
 
+log = structlog.get_logger()
+
+_PAST_KEPT = 3
+_ATTEMPTS_TO_OPEN = 20
+_GROWN = "it was written to after a newer one had begun"
+_BACKDATED = "its time is earlier than that of the last line read"
+STALLED_S = 30.0
+LONGEST_S = 600.0
 _TRUSTED_S = 1.0  # a file system with coarse or cached times can hide a change
 _CLOCK_TICK_NS = 20_000_000
 
 
 class ChangeDetector:
+    """Tells by one `stat` call that a file is as it was, which spares an idle log the full look."""
+
     def __init__(self, path: Path) -> None:
         self._path = os.fspath(path)
         self._marks: tuple[int, ...] = ()
         self._until = 0.0
 
-    def begin(self, stat: os.stat_result) -> None:
+    def remember(self, stat: os.stat_result) -> None:
         """`stat` was taken before a read that left nothing unread."""
         if time.time_ns() - changed_ns(stat) > _CLOCK_TICK_NS:  # or the next change might get the same time
             self._marks, self._until = _marks(stat), time.monotonic() + _TRUSTED_S
 
-    def lasts(self) -> bool:
+    def is_unchanged(self) -> bool:
         try:
             if time.monotonic() < self._until and _marks(os.stat(self._path)) == self._marks:  # noqa: PTH116
                 return True
@@ -55,30 +70,30 @@ def _marks(stat: os.stat_result) -> tuple[int, ...]:
     return stat.st_dev, stat.st_ino, stat.st_size, changed_ns(stat)
 
 
-STALLED_S = 30.0
-LONGEST_S = 600.0
+class UploadWait:
+    """Waits for a log that is being uploaded again from its start, as FTP does, to reach the checkpoint."""
 
-
-class Refill:
     def __init__(self) -> None:
-        self._place, self._size = Checkpoint(), 0
+        self._checkpoint, self._size = Checkpoint(), 0
         self._began = self._grew = 0.0
 
-    def may_reach(self, place: Checkpoint, head: bytes, size: int, *, head_read: bytes) -> bool:
+    def may_reach(self, checkpoint: Checkpoint, head: bytes, size: int, *, head_read: bytes) -> bool:
         """Whether to wait for the file that starts with `head`. `head_read` is empty after a restart."""
-        agrees = place.head.startswith(ladder(head)) and head_read.startswith(head[: len(head_read)])
-        if size >= place.offset or not agrees:
+        agrees = checkpoint.head.startswith(prefix_hashes(head)) and head_read.startswith(
+            head[: len(head_read)]
+        )
+        if size >= checkpoint.offset or not agrees:
             return False
         now = time.monotonic()
-        if place != self._place:
-            self._place, self._began, self._grew = place, now, now
+        if checkpoint != self._checkpoint:
+            self._checkpoint, self._began, self._grew = checkpoint, now, now
         if size != self._size:
             self._size, self._grew = size, now
         return now - self._grew < STALLED_S and now - self._began < LONGEST_S
 
 
 class Backlog:
-    """Knows files by their content, since they may be rotated before the reader reaches them."""
+    """The files that were there at the start. It knows them by content, since a rotation may come first."""
 
     def __init__(self, files: Iterable[RotatedFile] = ()) -> None:
         self._waiting = [(file.head, math.inf if file.is_compressed else file.stat.st_size) for file in files]
@@ -97,30 +112,23 @@ class Backlog:
         self._waiting.clear()
 
 
-log = structlog.get_logger()
-
-_PAST_KEPT = 3
-_ATTEMPTS_TO_OPEN = 20
-_GROWN = "it was written to after a newer one had begun"
-_BACKDATED = "its time is earlier than that of the last line read"
-
-
 class FileFollower:
     """Reads one file to its end, and leaves it only when a newer one has something in it."""
 
     def __init__(self, path: Path, cursor: bytes | None = None) -> None:
         self._path = path.absolute()
-        self._place, self._lineage = decode_cursor(cursor) if cursor else (Checkpoint(), RotationState())
-        """`_place` is where to go on when no file is open."""
+        saved = decode_cursor(cursor) if cursor else (Checkpoint(), RotationState())
+        self._checkpoint, self._rotation = saved
+        """`_checkpoint` is where to go on when no file is open."""
         self._cursor = cursor or b""
         self._file: LogFile | None = None
         self._was_live = False
-        self._trail = Fingerprinter()
+        self._fingerprint = Fingerprinter()
         self._splitter = LineSplitter()
-        self._survey: DirectoryScan | None = None
+        self._last_scan: DirectoryScan | None = None
         self._backlog = Backlog()
-        self._refill = Refill()
-        self._lull = ChangeDetector(self._path)
+        self._upload = UploadWait()
+        self._changes = ChangeDetector(self._path)
         self._bytes_behind = self._bytes_ahead = 0
         self._reported: set[Path] = set()
         for _ in range(_ATTEMPTS_TO_OPEN):
@@ -137,7 +145,7 @@ class FileFollower:
         return self._cursor
 
     def read(self) -> Batch | None:
-        if self._lull.lasts():
+        if self._changes.is_unchanged():
             return None
         try:
             while isinstance(outcome := self._step(), bool):
@@ -151,104 +159,95 @@ class FileFollower:
 
     def unread_bytes(self) -> int:
         if self._file:
-            return self._file.left_after(self._trail.offset) + self._bytes_ahead
+            return self._file.left_after(self._fingerprint.offset) + self._bytes_ahead
         live = stat_live(self._path)
         return live.st_size if live else 0
 
     def close(self) -> None:
         if self._file:
             self._file.close()
-            self._file, self._place = None, self._trail.place()
+            self._file, self._checkpoint = None, self._fingerprint.checkpoint()
 
     def _open(self, cursor: bytes | None) -> None:
         if stat := stat_live(self._path):
             LogFile(self._path).close()  # an empty file that cannot be read is reported now, too
         if not cursor:
             # Version 0.1.0 saved an empty cursor for an empty log, and its backlog is over.
-            self._take_stock(inode_of(stat) if stat else 0, with_history=cursor is None)
+            self._note_backlog(inode_of(stat) if stat else 0, with_history=cursor is None)
             return
-        survey, found = self._search(self._place)
-        self._backlog = Backlog([*([found] if found else []), *survey.originals(survey.after(found))])
-        self._report_unread(survey.grown(), _GROWN)
+        scan, found = self._search(self._checkpoint)
+        self._backlog = Backlog([*([found] if found else []), *scan.originals(scan.after(found))])
+        self._report_unread(scan.grown(), _GROWN)
         if found:
-            if not self._lineage.history_end:
-                self._report_unread(survey.backdated([found, *survey.after(found)]), _BACKDATED)
+            if not self._rotation.history_end:
+                self._report_unread(scan.backdated([found, *scan.after(found)]), _BACKDATED)
             self._backlog.enter(found)
-            self._hold(survey, found, self._place)
-            self._splitter = LineSplitter(self._trail.head)
+            self._hold(scan, found, self._checkpoint)
+            self._splitter = LineSplitter(self._fingerprint.head)
 
-    def _take_stock(self, inode: int, *, with_history: bool) -> None:
+    def _note_backlog(self, inode: int, *, with_history: bool) -> None:
         """Notes, at the first start, where the backlog ends."""
-        self._lineage = RotationState()
-        survey = self._look()
-        if others := strangers(self._path.name, survey.live, survey.unread):
-            self._lineage = RotationState(strangers=tuple(os.fsencode(file.path.name) for file in others))
-            survey = self._look()
+        self._rotation = RotationState()
+        scan = self._scan()
+        if others := foreign_logs(self._path.name, scan.live, scan.unread):
+            self._rotation = RotationState(foreign_logs=tuple(os.fsencode(file.path.name) for file in others))
+            scan = self._scan()
         for file, reason in others.items():
             log.warning("a file is taken for another server's log", file=str(file.path), reason=reason)
-        files = list(survey.originals(survey.unread))
-        end = next((file.end() for file in reversed(files) if file is not survey.live), None)
-        lineage = replace(self._lineage, inode=inode, first_size=survey.live and survey.live.stat.st_size)
+        files = list(scan.originals(scan.unread))
+        end = next((file.end() for file in reversed(files) if file is not scan.live), None)
+        rotation = replace(self._rotation, inode=inode, first_size=scan.live and scan.live.stat.st_size)
         if with_history:
-            self._lineage, self._backlog = replace(lineage, history_end=end), Backlog(files)
+            self._rotation, self._backlog = replace(rotation, history_end=end), Backlog(files)
         else:
-            self._lineage = replace(lineage, past=(end,) if end else ())
-            self._backlog = Backlog([survey.live] if survey.live else [])
-        self._cursor = encode_cursor(self._place, self._lineage)
+            self._rotation = replace(rotation, past=(end,) if end else ())
+            self._backlog = Backlog([scan.live] if scan.live else [])
+        self._cursor = encode_cursor(self._checkpoint, self._rotation)
 
-    def _search(self, place: Checkpoint) -> tuple[DirectoryScan, RotatedFile | None]:
-        survey = self._look()
-        found = survey.find(place) if place.offset else None
-        if not found and survey.live and (folder := survey.subfolder_with(place)):
-            self._lineage = replace(self._lineage, folder=os.fsencode(folder))
-            survey = self._look()
-            found = survey.find(place)
-        return survey, found
+    def _search(self, checkpoint: Checkpoint) -> tuple[DirectoryScan, RotatedFile | None]:
+        scan = self._scan()
+        found = scan.find(checkpoint) if checkpoint.offset else None
+        if not found and scan.live and (folder := scan.subfolder_with(checkpoint)):
+            self._rotation = replace(self._rotation, folder=os.fsencode(folder))
+            scan = self._scan()
+            found = scan.find(checkpoint)
+        return scan, found
 
     def _step(self) -> Batch | bool:
         """A batch, or else whether another step may bring one."""
         if self._file is None:
-            return self._find_place()
+            return self._find_checkpoint()
         stat = self._file.stat()
         chunk = self._next_chunk(self._file)
-        if chunk is None or not (chunk or self._trail.offset):  # truncated
+        if chunk is None or not (chunk or self._fingerprint.offset):  # truncated
             self.close()
             return True
         if not chunk and (live := stat_live(self._path)) and os.path.samestat(live, stat):
-            self._lull.begin(stat)
+            self._changes.remember(stat)
             return False
-        if self._trail.is_ambiguous and self._turn_to_copy(self._file):
+        if self._fingerprint.is_ambiguous and self._turn_to_copy(self._file):
             return True
         if not chunk:
             return self._move_on(self._file)
         outcome = self._consume(self._file, chunk, stat)
-        if self._trail.offset == stat.st_size and not self._file.is_compressed:
-            self._lull.begin(stat)
+        if self._fingerprint.offset == stat.st_size and not self._file.is_compressed:
+            self._changes.remember(stat)
         return outcome
 
     def _next_chunk(self, file: LogFile) -> bytes | None:
-        """None if the file no longer holds what was read from it."""
-        trail = self._trail
-        ends = (trail.offset + CHUNK_BYTES, self._backlog.end, self._lineage.first_size or 0)
-        chunk = file.read_at(trail.offset, int(min(end for end in ends if end > trail.offset)) - trail.offset)
-        # Checked after the read, so that a truncation between the two cannot pass unseen.
-        intact = file.is_compressed or (
-            file.read_at(trail.offset - len(trail.tail), len(trail.tail)) == trail.tail
-            and file.read_at(0, len(trail.head)) == trail.head
-        )
-        return chunk if intact else None
+        return file.read_after(self._fingerprint, self._backlog.end, self._rotation.first_size or 0)
 
     def _consume(self, file: LogFile, chunk: bytes, stat: os.stat_result) -> Batch | bool:
-        if not self._trail.offset:
+        if not self._fingerprint.offset:
             refuse_utf16(file.path, chunk)
-        old = self._trail.offset < self._backlog.end
+        old = self._fingerprint.offset < self._backlog.end
         if not old:
             self._backlog.finish()
         if self._was_live:
-            self._lineage = replace(self._lineage, modified_ns=stat.st_mtime_ns)
+            self._rotation = replace(self._rotation, modified_ns=stat.st_mtime_ns)
         lines, skipped = self._splitter.feed(chunk)
-        if place := self._trail.advance(chunk, self._splitter.settled):
-            self._cursor = encode_cursor(place, self._lineage)
+        if checkpoint := self._fingerprint.advance(chunk, self._splitter.settled):
+            self._cursor = encode_cursor(checkpoint, self._rotation)
         elif len(chunk) < CHUNK_BYTES:
             return True
         return self._batch(file, lines, skipped, old=old)
@@ -257,107 +256,112 @@ class FileFollower:
         size = file.stat().st_size
         if old and not file.is_compressed:
             size = int(min(size, self._backlog.end))
-        done = self._bytes_behind + file.on_disk(self._trail.offset)
+        done = self._bytes_behind + file.on_disk(self._fingerprint.offset)
         total = max(done, self._bytes_behind + size + self._bytes_ahead)
-        first_size = self._lineage.first_size
-        recent = first_size is not None and self._trail.offset > first_size and not self._lineage.history_end
+        first_size = self._rotation.first_size
+        recent = (
+            first_size is not None
+            and self._fingerprint.offset > first_size
+            and not self._rotation.history_end
+        )
         return Batch(lines, self._cursor, old, done, total, skipped, recent)
 
-    def _find_place(self) -> bool:
-        place = self._place
-        survey, found = self._search(place)
+    def _find_checkpoint(self) -> bool:
+        checkpoint = self._checkpoint
+        scan, found = self._search(checkpoint)
         if found:
-            self._hold(survey, found, place)
+            self._hold(scan, found, checkpoint)
             return True
         own_copies = [
-            file for file in survey.unread if file is not survey.live and file.stops_short_of(place)
+            file for file in scan.unread if file is not scan.live and file.stops_short_of(checkpoint)
         ]
-        following = next(survey.originals(survey.after(own_copies[0] if own_copies else None)), None)
+        following = next(scan.originals(scan.after(own_copies[0] if own_copies else None)), None)
         if following is None or (
-            following is survey.live and not own_copies and self._is_refilled(following, place)
+            following is scan.live and not own_copies and self._is_being_uploaded(following, checkpoint)
         ):
             return False
-        self._begin(survey, following, leaving=own_copies[0].end() if own_copies else None)
+        self._begin(scan, following, leaving=own_copies[0].end() if own_copies else None)
         self._splitter = LineSplitter()
-        if place.offset:
+        if checkpoint.offset:
             log.warning(
                 "the log was emptied or replaced, and no full copy is beside it; any unread lines are lost",
                 file=str(self._path),
             )
         return True
 
-    def _is_refilled(self, live: RotatedFile, place: Checkpoint) -> bool:
-        return self._refill.may_reach(place, live.head, live.stat.st_size, head_read=self._trail.head)
+    def _is_being_uploaded(self, live: RotatedFile, checkpoint: Checkpoint) -> bool:
+        return self._upload.may_reach(
+            checkpoint, live.head, live.stat.st_size, head_read=self._fingerprint.head
+        )
 
     def _turn_to_copy(self, held: LogFile) -> bool:
         """A file that was copied, truncated and written again can look untouched."""
-        if not self._trail.offset or not self._was_live:
+        if not self._fingerprint.offset or not self._was_live:
             return False
-        survey, place = self._look(), self._trail.place()
-        twin = survey.twin_of(held)
-        older = survey.unread[: survey.unread.index(twin)] if twin else []
-        copy = next((file for file in survey.originals(older) if file.has(place)), None)
+        scan, checkpoint = self._scan(), self._fingerprint.checkpoint()
+        current = scan.identify(held)
+        older = scan.unread[: scan.unread.index(current)] if current else []
+        copy = next((file for file in scan.originals(older) if file.has(checkpoint)), None)
         if copy:
-            self._hold(survey, copy, place)
+            self._hold(scan, copy, checkpoint)
         return copy is not None
 
     def _move_on(self, held: LogFile) -> Batch | bool:
-        survey, place = self._look(), self._trail.place()
-        twin = survey.twin_of(held)
-        following = survey.successor(held, twin)
+        scan, checkpoint = self._scan(), self._fingerprint.checkpoint()
+        current = scan.identify(held)
+        following = scan.successor(held, current)
         if following is None:
             return False
-        if self._next_chunk(held) != b"":  # the server's last words before it changed files
+        if self._next_chunk(held) != b"":  # the lines that the server wrote just before it changed files
             return True
-        replaced = twin is None and held.stat().st_nlink == 0
-        if (replaced or place.offset >= DISTINCT_BYTES) and following.has(place):
-            self._hold(
-                survey, following, place
-            )  # the same log in a new file, as rsync or an editor leaves it
+        replaced = current is None and held.stat().st_nlink == 0
+        if (replaced or checkpoint.offset >= DISTINCT_BYTES) and following.has(checkpoint):
+            # It is the same log in a new file, as rsync or an editor leaves it.
+            self._hold(scan, following, checkpoint)
             return True
-        if replaced and following is survey.live and self._is_refilled(following, place):
+        if replaced and following is scan.live and self._is_being_uploaded(following, checkpoint):
             return False
         # copytruncate may cut a line in two; its other half then starts the next generation.
-        was_copied = not self._was_live and survey.was_truncated_after(twin)
+        was_copied = not self._was_live and scan.was_truncated_after(current)
         if self._splitter.is_mid_line and not was_copied:
-            self._cursor = encode_cursor(place, self._lineage)
-            return self._batch(held, *self._splitter.finish(), old=place.offset <= self._backlog.end)
-        self._report_unread(survey.grown(), _GROWN)
+            self._cursor = encode_cursor(checkpoint, self._rotation)
+            return self._batch(held, *self._splitter.finish(), old=checkpoint.offset <= self._backlog.end)
+        self._report_unread(scan.grown(), _GROWN)
         size, damage = held.stat().st_size, held.damage
-        self._begin(survey, following, leaving=twin.end() if twin else None)
+        self._begin(scan, following, leaving=current.end() if current else None)
         self._bytes_behind += size
         if damage:
             log.warning("a rotated log is damaged; its end is lost", file=str(held.path), reason=damage)
         return True
 
-    def _begin(self, survey: DirectoryScan, generation: RotatedFile, leaving: Checkpoint | None) -> None:
-        has_read = self._trail.offset or self._place.offset
-        self._hold(survey, generation, Fingerprinter().place())
-        lineage = self._lineage
-        if lineage.history_end is None:
-            self._lineage = replace(lineage, first_size=0) if has_read else lineage
-        elif leaving == lineage.history_end or generation is survey.live:
-            self._lineage = replace(lineage, history_end=None, first_size=lineage.first_size or 0)
+    def _begin(self, scan: DirectoryScan, generation: RotatedFile, leaving: Checkpoint | None) -> None:
+        has_read = self._fingerprint.offset or self._checkpoint.offset
+        self._hold(scan, generation, Fingerprinter().checkpoint())
+        rotation = self._rotation
+        if rotation.history_end is None:
+            self._rotation = replace(rotation, first_size=0) if has_read else rotation
+        elif leaving == rotation.history_end or generation is scan.live:
+            self._rotation = replace(rotation, history_end=None, first_size=rotation.first_size or 0)
         self._backlog.enter(generation)
         if leaving:
-            self._lineage = replace(self._lineage, past=(*self._lineage.past, leaving)[-_PAST_KEPT:])
+            self._rotation = replace(self._rotation, past=(*self._rotation.past, leaving)[-_PAST_KEPT:])
 
-    def _hold(self, survey: DirectoryScan, generation: RotatedFile, place: Checkpoint) -> None:
+    def _hold(self, scan: DirectoryScan, generation: RotatedFile, checkpoint: Checkpoint) -> None:
         """Changes nothing if it raises."""
         file = generation.open()
         try:
-            survey.confirm()
-            if (trail := trail_to(place, file)) is None:
+            scan.confirm()
+            if (fingerprint := fingerprint_at(checkpoint, file)) is None:
                 raise RotationUnderWayError
         except BaseException:
             file.close()
             raise
         self.close()
-        self._file, self._trail, self._was_live = file, trail, generation is survey.live
-        self._bytes_ahead = sum(later.stat.st_size for later in survey.after(generation))
+        self._file, self._fingerprint, self._was_live = file, fingerprint, generation is scan.live
+        self._bytes_ahead = sum(later.stat.st_size for later in scan.after(generation))
         if self._was_live:
             folder = os.fsencode(Path(os.path.realpath(self._path)).parent)
-            self._lineage = replace(self._lineage, inode=inode_of(generation.stat), folder=folder)
+            self._rotation = replace(self._rotation, inode=inode_of(generation.stat), folder=folder)
             self._bytes_ahead = 0
 
     def _report_unread(self, paths: list[Path], reason: str) -> None:
@@ -370,6 +374,6 @@ class FileFollower:
             )
         self._reported.update(paths)
 
-    def _look(self) -> DirectoryScan:
-        self._survey = DirectoryScan(self._path, self._lineage, self._survey)
-        return self._survey
+    def _scan(self) -> DirectoryScan:
+        self._last_scan = DirectoryScan(self._path, self._rotation, self._last_scan)
+        return self._last_scan

@@ -1,34 +1,30 @@
-"""Follows a folder or glob in which a server starts a new file for each map."""
+"""Follows a folder or glob in which a server starts a new file for each map.
 
+Names repeat and clocks are set back, so a file's content decides whether it has been read.
+"""
+
+import glob
 import math
 import os
+import re
+import stat
 import time
 from collections import deque
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import msgspec
 import structlog
 
-from sidecar.sources.base import CHUNK_BYTES, Batch
-from sidecar.sources.checkpoint import DISTINCT_BYTES, HEAD_BYTES, Checkpoint, Fingerprinter, inode_of
-from sidecar.sources.file import Refill
-from sidecar.sources.folder_index import (
-    MARKED_BYTES,
-    FileEntry,
-    FirstSight,
-    FolderCursor,
-    fixed_folder,
-    is_folder_or_glob,
-    is_text,
-    list_logs,
-    mark_of,
-)
+from sidecar.errors import SidecarError
+from sidecar.sources.base import Batch
+from sidecar.sources.checkpoint import DISTINCT_BYTES, HEAD_BYTES, Checkpoint, Fingerprinter, digest, inode_of
+from sidecar.sources.file import UploadWait
 from sidecar.sources.lines import LineSplitter
-from sidecar.sources.logfile import LogFile, cannot_read, refuse_utf16
-from sidecar.sources.rotated_file import trail_to
-from sidecar.sources.rotated_names import unpacked_name
-
-__all__ = ["FolderFollower", "is_folder_or_glob"]
+from sidecar.sources.logfile import LogFile, cannot_read, is_packed_name, refuse_utf16, unpacked_name
+from sidecar.sources.rotated import fingerprint_at
 
 log = structlog.get_logger()
 
@@ -36,6 +32,115 @@ RELIST_S = 5.0
 QUIET_S = 120.0
 """After this long without a line, the open file gives way to an earlier one that is still being written."""
 _CLOCK_TICK_NS = 50_000_000
+MARKED_BYTES = 16 * 1024
+_MARK_BYTES = 6
+_ENDS_KEPT = 32
+_ABSENT_KEPT = 1000
+_VERSION = b"F\x01"
+_WILDCARD = re.compile(r"[*?\[]")
+_LOG_NAME = re.compile(r"\.(log|jsonl|ndjson)([._-]\d[\dT._:-]*)?$", re.IGNORECASE)
+_DEMOS = (b"HL2DEMO", b"HLDEMO", b"PBDEMS")
+"""Half-Life's games record these beside their logs."""
+
+
+class FileEntry(NamedTuple):
+    modified_ns: int
+    path: Path
+    size: int
+    inode: int
+
+
+def is_folder_or_glob(path: Path) -> bool:
+    """A file that exists is never a glob, whatever its name."""
+    return path.is_dir() or (_WILDCARD.search(str(path)) is not None and not path.exists())
+
+
+def fixed_folder(pattern: Path) -> Path:
+    return next((folder for folder in (pattern, *pattern.parents) if folder.is_dir()), pattern.parent)
+
+
+def list_logs(pattern: Path) -> list[FileEntry]:
+    """Oldest first. Names only settle ties, since L1231000.log comes before L0101000.log."""
+    if pattern.is_dir():
+        paths = [p for p in pattern.iterdir() if _LOG_NAME.search(unpacked_name(p.name)) and p.name[0] != "."]
+    else:
+        root = fixed_folder(pattern)
+        paths = [root / name for name in glob.iglob(str(pattern.relative_to(root)), root_dir=root)]  # noqa: PTH207
+    entries = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if stat.S_ISREG((found := path.stat()).st_mode):
+                entries.append(FileEntry(found.st_mtime_ns, path, found.st_size, found.st_ino))
+    return sorted(entries, key=lambda entry: (entry.modified_ns, _name_order(entry.path)))
+
+
+def _name_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+
+def mark_of(head: bytes, size: int) -> bytes:
+    """The same for a file that is renamed, copied or compressed. A hole of NULs says nothing but its size."""
+    return digest(head[:MARKED_BYTES].strip(b"\0") or b"%d" % size)[:_MARK_BYTES]
+
+
+class BacklogEnd(msgspec.Struct, frozen=True, array_like=True):
+    """The newest file when the folder was first opened, with which the backlog ends."""
+
+    path: bytes = b""
+    size: int = 0
+    modified_ns: int = 0
+
+
+class FolderCursor(msgspec.Struct, array_like=True):
+    path: bytes = b""
+    checkpoint: Checkpoint = Checkpoint()
+    since_ns: int = 0
+    past: tuple[bytes, ...] = ()
+    """With `since_ns`, how version 0.1.0 said what it had read. `migrate` turns them into `marks`."""
+    marks: bytes = b""
+    """Of the files that were read, end to end."""
+    ends: dict[bytes, Checkpoint] = {}
+    """Where the latest of them were left, by path, in case they grow."""
+    inode: int = 0
+    first: BacklogEnd | None = None
+
+    @staticmethod
+    def decode(cursor: bytes) -> "FolderCursor":
+        try:
+            if cursor.startswith(_VERSION):
+                return msgspec.msgpack.decode(cursor[len(_VERSION) :], type=FolderCursor)
+        except msgspec.DecodeError:
+            pass
+        raise SidecarError("the saved place is not one in a folder of logs; use a new --state folder")
+
+    def encode(self) -> bytes:
+        return _VERSION + msgspec.msgpack.encode(self)
+
+    def read_marks(self) -> set[bytes]:
+        return {self.marks[at : at + _MARK_BYTES] for at in range(0, len(self.marks), _MARK_BYTES)}
+
+    def leave(self, mark: bytes) -> None:
+        self.marks += mark
+        self.ends = dict([*self.ends.items(), (self.path, self.checkpoint)][-_ENDS_KEPT:])
+
+    def forget_absent(self, present: set[bytes]) -> None:
+        """Not at once, and not when all are gone: they may only have been moved away for a while."""
+        read = self.read_marks()
+        if len(read - present) > _ABSENT_KEPT and read & present:
+            self.marks = b"".join(read & present)
+
+    def migrate(self, files: Iterable[tuple[Path, int, bytes, bytes]]) -> None:
+        """Takes each file's path, time of change, head and mark, and only if there is something to do."""
+        if not self.since_ns and not self.past:
+            return
+        self.marks = b"".join(
+            mark
+            for path, modified_ns, head, mark in files
+            if modified_ns < self.since_ns
+            or digest(os.fsencode(unpacked_name(path.name)) + b"\0" + head[:256].partition(b"\n")[0])
+            in self.past
+        )
+        self.since_ns, self.past = 0, ()
 
 
 class FolderFollower:
@@ -47,7 +152,7 @@ class FolderFollower:
         self._pattern = pattern.absolute()
         self._saved = FolderCursor.decode(cursor) if cursor else FolderCursor()
         self._file: LogFile | None = None
-        self._trail, self._splitter, self._refill = Fingerprinter(), LineSplitter(), Refill()
+        self._fingerprint, self._splitter, self._upload = Fingerprinter(), LineSplitter(), UploadWait()
         self._queue: deque[tuple[FileEntry, Checkpoint]] = deque()
         self._marks: dict[FileEntry, bytes | None] = {}
         """Of the files last listed; None for one that is no log."""
@@ -59,9 +164,9 @@ class FolderFollower:
         self._written_since: set[Path] = set()
         try:
             entries = self._entries()
-            self._old = {e.path: 2**62 if _is_packed(e.path) else e.size for e in entries}
+            self._old = {e.path: 2**62 if is_packed_name(e.path) else e.size for e in entries}
             if not cursor and (newest := next((e for e in reversed(entries) if e.size), None)):
-                self._saved.first = FirstSight(os.fsencode(newest.path), newest.size, newest.modified_ns)
+                self._saved.first = BacklogEnd(os.fsencode(newest.path), newest.size, newest.modified_ns)
             heads = ((entry, _head(entry.path)) for entry in entries)
             self._saved.migrate((e.path, e.modified_ns, head, mark_of(head, e.size)) for e, head in heads)
             self._list()
@@ -81,19 +186,19 @@ class FolderFollower:
                     held = self._file
                     self._list()
                     if self._queue or self._file is not held:
-                        continue  # for the server's last words before it changed files
+                        continue  # for the lines that the server wrote just before it changed files
                 if not self._queue:
                     return None
                 if self._file and self._splitter.is_mid_line:
-                    old = self._trail.offset <= self._old.get(self._file.path, 0)
-                    self._saved.place = self._trail.place()
+                    old = self._fingerprint.offset <= self._old.get(self._file.path, 0)
+                    self._saved.checkpoint = self._fingerprint.checkpoint()
                     return self._batch(self._file, *self._splitter.finish(), old=old)
                 self._begin(*self._queue.popleft())
         except OSError as error:
             raise cannot_read(Path(error.filename or self._pattern), error) from None
 
     def unread_bytes(self) -> int:
-        return (self._file.left_after(self._trail.offset) if self._file else 0) + self._bytes_ahead()
+        return (self._file.left_after(self._fingerprint.offset) if self._file else 0) + self._bytes_ahead()
 
     def close(self) -> None:
         if self._file:
@@ -101,39 +206,35 @@ class FolderFollower:
             self._file = None
 
     def _read_on(self, file: LogFile) -> Batch | None:
-        trail, first = self._trail, self._saved.first
+        fingerprint, first = self._fingerprint, self._saved.first
         old_end = self._old.get(file.path, 0)
-        ends = (trail.offset + CHUNK_BYTES, old_end, first.size if first else 0)
-        chunk = file.read_at(trail.offset, min(end for end in ends if end > trail.offset) - trail.offset)
-        if (
-            not file.is_compressed
-            and file.read_at(trail.offset - len(trail.tail), len(trail.tail)) != trail.tail
-        ):
+        chunk = file.read_after(fingerprint, old_end, first.size if first else 0)
+        if chunk is None:
             self._old.pop(file.path, None)
             self.close()
             self._look_again()
             return None
         if not chunk:
             return None
-        if not trail.offset:
+        if not fingerprint.offset:
             refuse_utf16(file.path, chunk)
-        old = trail.offset < old_end
+        old = fingerprint.offset < old_end
         if not old:
             self._last_line, self._written_since = time.monotonic(), set()
         lines, skipped = self._splitter.feed(chunk)
-        self._saved.place = trail.advance(chunk, self._splitter.settled) or self._saved.place
+        self._saved.checkpoint = fingerprint.advance(chunk, self._splitter.settled) or self._saved.checkpoint
         return self._batch(file, lines, skipped, old=old)
 
     def _batch(self, file: LogFile, lines: list[bytes], skipped: int, *, old: bool) -> Batch:
         stat, first = file.stat(), self._saved.first
         if first and self._saved.path == first.path:
-            recent = not file.is_compressed and self._trail.offset > first.size
+            recent = not file.is_compressed and self._fingerprint.offset > first.size
         else:
             recent = first is not None and stat.st_mtime_ns > first.modified_ns and not file.is_compressed
         if recent:
             self._saved.first = None
         self.new_stream, self._went_back = self._went_back, False
-        done = self._bytes_behind + file.on_disk(self._trail.offset)
+        done = self._bytes_behind + file.on_disk(self._fingerprint.offset)
         size = min(stat.st_size, self._old.get(file.path, stat.st_size)) if old else stat.st_size
         total = max(done, self._bytes_behind + size + self._bytes_ahead())
         return Batch(lines, self.cursor, old, done, total, skipped, recent)
@@ -151,8 +252,8 @@ class FolderFollower:
             return
         saved = self._saved
         if self._file:
-            saved.place = self._trail.place()
-            saved.leave(mark_of(self._trail.head, self._trail.offset))
+            saved.checkpoint = self._fingerprint.checkpoint()
+            saved.leave(mark_of(self._fingerprint.head, self._fingerprint.offset))
             self._bytes_behind += self._file.stat().st_size
             if self._file.path != entry.path:
                 self._old.pop(self._file.path, None)
@@ -172,11 +273,11 @@ class FolderFollower:
             )
         self._hold(*opened, start)
 
-    def _hold(self, file: LogFile, trail: Fingerprinter, place: Checkpoint) -> None:
+    def _hold(self, file: LogFile, fingerprint: Fingerprinter, checkpoint: Checkpoint) -> None:
         self.close()
-        self._file, self._trail, self._splitter = file, trail, LineSplitter(trail.head)
+        self._file, self._fingerprint, self._splitter = file, fingerprint, LineSplitter(fingerprint.head)
         saved = self._saved
-        saved.path, saved.place, saved.inode = os.fsencode(file.path), place, inode_of(file.stat())
+        saved.path, saved.checkpoint, saved.inode = os.fsencode(file.path), checkpoint, inode_of(file.stat())
         saved.ends.pop(os.fsencode(file.path.with_name(unpacked_name(file.path.name))), None)
 
     def _look_again(self) -> None:
@@ -196,8 +297,8 @@ class FolderFollower:
 
     def _entries(self) -> list[FileEntry]:
         """Without an archive that is still being made. The last is plain: packing may renew a file's time."""
-        entries = list_logs(self._pattern, packed=True)
-        plain = {entry.path: entry for entry in entries if not _is_packed(entry.path)}
+        entries = list_logs(self._pattern)
+        plain = {entry.path: entry for entry in entries if not is_packed_name(entry.path)}
         live = next((entry for entry in reversed(plain.values()) if entry.size), None)
         entries = [e for e in entries if e.path in plain or e.path.with_suffix("") not in plain]
         return sorted(entries, key=lambda entry: entry is live)
@@ -209,10 +310,10 @@ class FolderFollower:
         entries, before = self._entries(), self._marks
         self._marks = {e: before[e] if e in before else _mark(e) for e in entries}
         self._saved.forget_absent({mark for mark in self._marks.values() if mark})
-        refilling = self._find_place(entries)
+        uploading = self._find_checkpoint(entries)
         held = self._file.stat().st_ino if self._file else None
-        others = [entry for entry in entries if entry.inode != held and entry is not refilling]
-        self._watched = [entry for entry in entries if not entry.size or entry is refilling]
+        others = [entry for entry in entries if entry.inode != held and entry is not uploading]
+        self._watched = [entry for entry in entries if not entry.size or entry is uploading]
         grown = self._grown(others)
         new = self._unread([entry for entry in others if entry not in grown])
         if before:
@@ -222,40 +323,40 @@ class FolderFollower:
         self._queue = deque([*(rests if new or is_wanted else ()), *((entry, Checkpoint()) for entry in new)])
         self._listed = (stamp, time.monotonic() + RELIST_S) if is_settled else None
 
-    def _find_place(self, entries: list[FileEntry]) -> FileEntry | None:
+    def _find_checkpoint(self, entries: list[FileEntry]) -> FileEntry | None:
         """Opens the file that has the saved place, if none is open or it has been replaced, as rsync does.
 
-        Returns the file that is yet to reach that place, if there is one.
+        Returns the file that is yet to reach that checkpoint, if there is one.
         """
-        saved, place = self._saved, self._saved.place
+        saved, checkpoint = self._saved, self._saved.checkpoint
         if not saved.path or (self._file and self._file.stat().st_ino in {e.inode for e in entries}):
             return None
         named = [entry for entry in entries if os.fsencode(entry.path) == saved.path]
         candidates = named
-        if not self._file and place.offset:  # it may have been renamed, copied or compressed
-            read = saved.read_marks() if place.offset < DISTINCT_BYTES else set()
+        if not self._file and checkpoint.offset:  # it may have been renamed, copied or compressed
+            read = saved.read_marks() if checkpoint.offset < DISTINCT_BYTES else set()
             unread = [entry for entry in entries if self._marks[entry] not in {None} | read]
             renamed = [entry for entry in unread if entry.inode % 2**64 == saved.inode]
             candidates = [*renamed, *named, *reversed(unread)]
         for entry in candidates:
-            if opened := _open_at(entry.path, place):
-                self._hold(*opened, place)
+            if opened := _open_at(entry.path, checkpoint):
+                self._hold(*opened, checkpoint)
                 return None
         for entry in named:
             head = _head(entry.path, HEAD_BYTES)
-            if self._refill.may_reach(place, head, entry.size, head_read=self._trail.head):
+            if self._upload.may_reach(checkpoint, head, entry.size, head_read=self._fingerprint.head):
                 return entry
         return None
 
     def _grown(self, entries: list[FileEntry]) -> dict[FileEntry, Checkpoint]:
-        """The files that were written to after they were left, each with the place where that was."""
+        """The files that were written to after they were left, each with the checkpoint where that was."""
         kept, grown = set(), {}
         names = {Path(os.fsdecode(path)).name for path in self._saved.ends}
         for entry in (each for each in entries if unpacked_name(each.path.name) in names):
             path = os.fsencode(entry.path.with_name(unpacked_name(entry.path.name)))
             if (end := self._saved.ends.get(path)) is None:
                 continue
-            is_packed = _is_packed(entry.path)
+            is_packed = is_packed_name(entry.path)
             if (is_packed or entry.size > end.offset) and (opened := _open_at(entry.path, end)):
                 with closing(opened[0]) as file:
                     if file.read_at(end.offset, 1):
@@ -268,17 +369,17 @@ class FolderFollower:
     def _unread(self, entries: list[FileEntry]) -> list[FileEntry]:
         """Of files with the same content, only the first; and no copy of the open one."""
         seen: set[bytes | None] = {None, *self._saved.read_marks()}
-        held = self._trail.head if self._file else b""
+        held = self._fingerprint.head if self._file else b""
         if self._file and len(held) < MARKED_BYTES:
             held = self._file.read_at(0, MARKED_BYTES)
         if self._file and not DISTINCT_BYTES <= len(held) < MARKED_BYTES:
-            seen.add(mark_of(held, self._trail.offset))
+            seen.add(mark_of(held, self._fingerprint.offset))
         unread = []
         for entry in entries:
             if (mark := self._marks[entry]) in seen:
                 continue
             seen.add(mark)
-            start = held if _is_packed(entry.path) else held[: entry.size]
+            start = held if is_packed_name(entry.path) else held[: entry.size]
             if len(start) >= DISTINCT_BYTES and mark == (copied := mark_of(start, 0)):
                 self._saved.marks += copied
             else:
@@ -286,17 +387,13 @@ class FolderFollower:
         return unread
 
 
-def _is_packed(path: Path) -> bool:
-    return unpacked_name(path.name) != path.name
-
-
-def _open_at(path: Path, place: Checkpoint) -> tuple[LogFile, Fingerprinter] | None:
+def _open_at(path: Path, checkpoint: Checkpoint) -> tuple[LogFile, Fingerprinter] | None:
     try:
         file = LogFile(path)
     except FileNotFoundError:
         return None
-    if trail := trail_to(place, file) if place.offset else Fingerprinter():
-        return file, trail
+    if fingerprint := fingerprint_at(checkpoint, file) if checkpoint.offset else Fingerprinter():
+        return file, fingerprint
     file.close()
     return None
 
@@ -310,7 +407,7 @@ def _head(path: Path, size: int = MARKED_BYTES) -> bytes:
     except FileNotFoundError:
         return b""
     except PermissionError as error:
-        if not _is_packed(path):
+        if not is_packed_name(path):
             raise
         head, reason = b"", error.strerror
     if reason:
@@ -320,4 +417,4 @@ def _head(path: Path, size: int = MARKED_BYTES) -> bytes:
 
 def _mark(entry: FileEntry) -> bytes | None:
     head = _head(entry.path) if entry.size else b""
-    return mark_of(head, entry.size) if head and is_text(head) else None
+    return mark_of(head, entry.size) if head and not head.startswith(_DEMOS) else None

@@ -1,6 +1,4 @@
-"""The `logaddress_add_http` feed of CS:GO and CS2.
-
-Decides which of the senders to an HTTP feed is heard.
+"""The `logaddress_add_http` feed of CS:GO and CS2, which hears one game server at a time.
 
 Servers in containers on one host may all give the same address, so a new run at the sender's address is
 either its restart or a second server. It is a second server if the first shows that it is still there.
@@ -30,6 +28,12 @@ from sidecar.errors import SidecarError
 from sidecar.sources.base import Batch
 from sidecar.sources.feed import OTHER_SERVER, QUEUE_FULL, SILENCE_S, WRONG_SECRET, Feed, listen
 from sidecar.sources.lines import LineSplitter
+
+RESTART_S = 4.0
+"""How long the sender has to show that it is still there. The game waits 10 s for an answer."""
+MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_WAITING = 16
+BODY_TIMEOUT_S = 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,30 +87,32 @@ def parse_post(peer: str, target: str, headers: Mapping[str, str], body: bytes) 
     return Post(server, ascii(token), zlib.crc32(ascii(others).encode()), begin, tick, body)
 
 
-def carries_on(place: PostPosition, post: Post) -> bool:
+def carries_on(position: PostPosition, post: Post) -> bool:
     """Whether the post's bytes follow what was read, or repeat it."""
-    if post.begin is None or post.begin == place.end:
+    if post.begin is None or post.begin == position.end:
         return True
-    if post.begin + len(post.body) < place.end:
-        return post.begin == 0 and _opening(post) == place.opening
-    at = place.end - place.last_size - post.begin
-    return at >= 0 and _has_last(place, post.body[at:])
+    if post.begin + len(post.body) < position.end:
+        return post.begin == 0 and _opening(post) == position.opening
+    at = position.end - position.last_size - post.begin
+    return at >= 0 and _has_last(position, post.body[at:])
 
 
-def advance(place: PostPosition, post: Post) -> tuple[PostPosition, bytes]:
-    """The place after this post of the same run, and the part of its body that was not read before."""
-    place = replace(place, server=post.server, instance=post.instance, label=post.label)
+def advance(position: PostPosition, post: Post) -> tuple[PostPosition, bytes]:
+    """The position after this post of the same run, and the part of its body that was not read before."""
+    position = replace(position, server=post.server, instance=post.instance, label=post.label)
     if post.begin is None:
-        is_repeat = post.tick is not None and post.tick == place.tick and _has_last(place, post.body)
-        fresh = post.body[place.last_size if is_repeat else 0 :]
+        is_repeat = post.tick is not None and post.tick == position.tick and _has_last(position, post.body)
+        fresh = post.body[position.last_size if is_repeat else 0 :]
     else:
-        if post.begin == 0 and post.body and _opening(post) != place.opening:
-            place = replace(place, end=0, opening=_opening(post))
-        if fresh := post.body[max(0, place.end - post.begin) :]:
-            place = replace(place, end=post.begin + len(post.body))
+        if post.begin == 0 and post.body and _opening(post) != position.opening:
+            position = replace(position, end=0, opening=_opening(post))
+        if fresh := post.body[max(0, position.end - post.begin) :]:
+            position = replace(position, end=post.begin + len(post.body))
     if fresh:
-        place = replace(place, tick=post.tick, last_size=len(post.body), last_checksum=zlib.crc32(post.body))
-    return place, fresh
+        position = replace(
+            position, tick=post.tick, last_size=len(post.body), last_checksum=zlib.crc32(post.body)
+        )
+    return position, fresh
 
 
 def _number(text: str) -> int | None:
@@ -117,12 +123,8 @@ def _opening(post: Post) -> int:
     return zlib.crc32(post.body.partition(b"\n")[0])
 
 
-def _has_last(place: PostPosition, data: bytes) -> bool:
-    return zlib.crc32(data[: place.last_size]) == place.last_checksum
-
-
-RESTART_S = 4.0
-"""How long the sender has to show that it is still there. The game waits 10 s for an answer."""
+def _has_last(position: PostPosition, data: bytes) -> bool:
+    return zlib.crc32(data[: position.last_size]) == position.last_checksum
 
 
 class Verdict(Enum):
@@ -141,11 +143,13 @@ class Admission:
         self._others: deque[str] = deque(maxlen=64)
         """Runs that are known not to be a restart."""
 
-    def judge(self, place: PostPosition, post: Post, connection: BaseTransport | None, now: float) -> Verdict:
+    def judge(
+        self, position: PostPosition, post: Post, connection: BaseTransport | None, now: float
+    ) -> Verdict:
         held = self._connection
         is_connected = held is not None and held is not connection and not held.is_closing()
-        at_address = place.server == post.server and place.label in (None, post.label)
-        if not place.server or (at_address and _is_same_run(place, post, is_connected=is_connected)):
+        at_address = position.server == post.server and position.label in (None, post.label)
+        if not position.server or (at_address and _is_same_run(position, post, is_connected=is_connected)):
             if self._newcomer:
                 self._others.append(self._newcomer[0])
             return self._hear(Verdict.SAME_STREAM, connection, now)
@@ -156,8 +160,8 @@ class Admission:
             self._newcomer = run, since = self._newcomer or (post.instance, now)
             if now - since < RESTART_S:
                 return Verdict.WAIT if post.has_token and run == post.instance else Verdict.REFUSE
-        if place.instance != post.instance:
-            self._others.append(place.instance)
+        if position.instance != post.instance:
+            self._others.append(position.instance)
         return self._hear(Verdict.NEW_STREAM, connection, now)
 
     def _hear(self, verdict: Verdict, connection: BaseTransport | None, now: float) -> Verdict:
@@ -165,24 +169,19 @@ class Admission:
         return verdict
 
 
-def _is_same_run(place: PostPosition, post: Post, *, is_connected: bool) -> bool:
-    if place.instance != post.instance:
+def _is_same_run(position: PostPosition, post: Post, *, is_connected: bool) -> bool:
+    if position.instance != post.instance:
         return False
     if post.has_token:
         return True
-    return not is_connected if post.begin is None else carries_on(place, post)
-
-
-MAX_BODY_BYTES = 8 * 1024 * 1024
-MAX_WAITING = 16
-BODY_TIMEOUT_S = 30.0
+    return not is_connected if post.begin is None else carries_on(position, post)
 
 
 class HttpFeed(Feed):
     def __init__(self, url: str, secret: bytes | None, cursor: bytes | None) -> None:
         super().__init__()
         try:
-            self._place = msgspec.json.decode(cursor, type=PostPosition) if cursor else PostPosition()
+            self._position = msgspec.json.decode(cursor, type=PostPosition) if cursor else PostPosition()
         except msgspec.DecodeError as error:
             raise SidecarError(f"the journal's place in {url} is damaged: {error}") from error
         self._socket = listen(url, socket.SOCK_STREAM, has_secret=bool(secret))
@@ -196,7 +195,7 @@ class HttpFeed(Feed):
     def read(self) -> Batch | None:
         for waiting in self._queue.copy():
             post, connection, answer = waiting
-            verdict = self._admission.judge(self._place, post, connection, time.monotonic())
+            verdict = self._admission.judge(self._position, post, connection, time.monotonic())
             if verdict is Verdict.WAIT:
                 continue
             self._queue.remove(waiting)
@@ -207,11 +206,11 @@ class HttpFeed(Feed):
                     answer.set_result(409)
                 continue
             self.new_stream = verdict is Verdict.NEW_STREAM
-            self._place, fresh = advance(PostPosition() if self.new_stream else self._place, post)
+            self._position, fresh = advance(PostPosition() if self.new_stream else self._position, post)
             self._unconfirmed = answer if is_awaited else None
             whole = fresh + b"\n" if fresh and not fresh.endswith(b"\n") else fresh
             lines, skipped = LineSplitter().feed(whole)
-            return Batch(lines, msgspec.json.encode(self._place), skipped=skipped)
+            return Batch(lines, msgspec.json.encode(self._position), skipped=skipped)
         return None
 
     def unread_bytes(self) -> int:

@@ -1,10 +1,18 @@
-"""Cuts a stream of bytes into lines. The result does not depend on the pieces in which the bytes arrive."""
+"""Cuts a stream of bytes into lines, without Docker's wrapping or any byte order mark.
+
+The result does not depend on the pieces in which the bytes arrive.
+"""
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 import msgspec
 
+MAX_LINE_BYTES = 64 * 1024
+_MAX_RECORD_BYTES = 2 * MAX_LINE_BYTES
+"""Docker may spell each of a record's 16 KiB as a six-byte escape."""
+_CR_LINES = re.compile(rb"(?:\r*+[^\r\n]++\r){8}")
+"""A nickname can hold a CR, so it takes several before the first LF to show that they end the lines."""
 _TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}(?:Z|[+-]\d\d:\d\d) ")
 _PIECE_BYTES = 16 * 1024
 """Docker cuts a longer line into pieces of this size."""
@@ -20,6 +28,10 @@ class _Record(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Record).decode
 
 
+def is_utf16(head: bytes) -> bool:
+    return head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+
+
 def _record(line: bytes) -> _Record | None:
     try:
         return _decode(line.decode(errors="replace")) if line.startswith(b'{"log":') else None
@@ -27,15 +39,7 @@ def _record(line: bytes) -> _Record | None:
         return None
 
 
-def is_record(line: bytes) -> bool:
-    return _record(line) is not None
-
-
-def has_time(line: bytes) -> bool:
-    return _TIME.match(line) is not None
-
-
-def without_time(line: bytes) -> bytes:
+def _without_time(line: bytes) -> bytes:
     """`docker logs -t` puts a time before each piece of a line."""
     pieces, at = [], 0
     while time := _TIME.match(line, at):
@@ -44,11 +48,10 @@ def without_time(line: bytes) -> bytes:
     return b"".join(pieces) + line[at:]
 
 
-class RecordJoiner:
+class _RecordJoiner:
     """Joins json-file records. It gives nothing while a line is open, so that no cursor falls inside one."""
 
-    def __init__(self, longest: int) -> None:
-        self._longest = longest
+    def __init__(self) -> None:
         self._open: dict[bool, bytes] = {}
         self._held: list[bytes] = []
 
@@ -62,7 +65,7 @@ class RecordJoiner:
             *whole, rest = (self._open.pop(is_stderr, b"") + record.log.encode()).split(b"\n")
             self._held += whole
             if rest:
-                self._open[is_stderr] = rest[: self._longest + 1]
+                self._open[is_stderr] = rest[: MAX_LINE_BYTES + 1]
         else:
             self._held.append(line)
         return self.finish() if not self._open or len(self._held) > _MOST_RECORDS_A_LINE else []
@@ -71,13 +74,6 @@ class RecordJoiner:
         lines = [*self._held, *self._open.values()]
         self._held, self._open = [], {}
         return lines
-
-
-MAX_LINE_BYTES = 64 * 1024
-_MAX_RECORD_BYTES = 2 * MAX_LINE_BYTES
-"""Docker may spell each of a record's 16 KiB as a six-byte escape."""
-_CR_LINES = re.compile(rb"(?:\r*+[^\r\n]++\r){8}")
-"""A nickname can hold a CR, so it takes several before the first LF to show that they end the lines."""
 
 
 class LineSplitter:
@@ -91,7 +87,7 @@ class LineSplitter:
         self.settled = 0
         """How many bytes of the latest `feed` a cursor may move past."""
         self._plain = _PlainSplitter()
-        self._joiner: RecordJoiner | None = None
+        self._joiner: _RecordJoiner | None = None
         self._is_timed = self._is_decided = self._ends_in_cr = False
         self._unfinished = b""
         if head:
@@ -118,7 +114,7 @@ class LineSplitter:
             return self._plain.feed(self._unwrap(self._joiner, data))
         data, self._unfinished = self._unfinished + data, b""
         lines, skipped = self._plain.feed(data)
-        return ([without_time(line) for line in lines] if self._is_timed else lines), skipped
+        return ([_without_time(line) for line in lines] if self._is_timed else lines), skipped
 
     def finish(self) -> tuple[list[bytes], int]:
         """The last line, if the stream ended without a newline."""
@@ -132,10 +128,10 @@ class LineSplitter:
     def _decide(self, head: bytes) -> None:
         first = head.partition(b"\n")[0].replace(b"\0", b"").removeprefix(BOM_UTF8)
         self._ends_in_cr = _CR_LINES.match(first) is not None
-        self._is_decided, self._is_timed = True, has_time(first)
-        self._joiner = RecordJoiner(MAX_LINE_BYTES) if is_record(first) else None
+        self._is_decided, self._is_timed = True, _TIME.match(first) is not None
+        self._joiner = _RecordJoiner() if _record(first) else None
 
-    def _unwrap(self, joiner: RecordJoiner, data: bytes) -> bytes:
+    def _unwrap(self, joiner: _RecordJoiner, data: bytes) -> bytes:
         *records, rest = data.split(b"\n")
         lines: list[bytes] = []
         self.settled = at = 0

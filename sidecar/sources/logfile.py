@@ -1,4 +1,7 @@
-"""One open log file, plain or compressed."""
+"""Opens a log file, plain or compressed, on any system.
+
+This is the only module that knows the magic bytes of archives, and it enforces the limits on unpacking.
+"""
 
 import bz2
 import codecs
@@ -6,19 +9,149 @@ import gzip
 import io
 import lzma
 import os
+import re
+import sys
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidecar.errors import SidecarError
 from sidecar.sources.base import CHUNK_BYTES, Batch
 from sidecar.sources.checkpoint import Fingerprinter, RotationState, encode_cursor, inode_of
-from sidecar.sources.descriptors import open_log, stat_of
-from sidecar.sources.lines import LineSplitter
+from sidecar.sources.lines import LineSplitter, is_utf16
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+FREELY_UNPACKED_BYTES = 256 * 1024 * 1024
+MAX_PACKING_RATIO = 200
+"""Applies beyond `FREELY_UNPACKED_BYTES`."""
 MAX_MEMORY_BYTES = 256 * 1024 * 1024
 """`xz -9` needs 65 MiB."""
+STANDARD_INPUT = Path("/dev/stdin")
+"""Its name on every system, whether or not there is such a file."""
+
+
+def open_log(path: Path) -> io.BufferedReader:
+    """Leaves the writer free to rename, delete, truncate or re-create the file."""
+    if path == STANDARD_INPUT:
+        return open(0, "rb", closefd=False)
+    return _open_file(path)
+
+
+if sys.platform == "win32":
+    import _winapi
+    import ctypes
+    import msvcrt
+    import stat
+    from ctypes import wintypes
+
+    _SHARE_READ_WRITE_DELETE = 0x7
+    _INVALID_HANDLE = wintypes.HANDLE(-1).value
+
+    # _winapi.CreateFile garbles names that are not ASCII in Python 3.11.
+    _create_file = ctypes.WinDLL("kernel32", use_last_error=True).CreateFileW
+    _create_file.restype = wintypes.HANDLE
+
+    def _open_shared(path: str, _flags: int) -> int:
+        """While `os.open` has a file, nobody may rename or delete it."""
+        handle = _create_file(
+            path, _winapi.GENERIC_READ, _SHARE_READ_WRITE_DELETE, None, _winapi.OPEN_EXISTING, 0, None
+        )
+        if handle == _INVALID_HANDLE:
+            code = ctypes.get_last_error()
+            raise OSError(None, ctypes.FormatError(code), path, code)
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+
+    def _open_file(path: Path) -> io.BufferedReader:
+        # Even a shared handle keeps a file from being replaced, and its folder from being renamed.
+        return io.BufferedReader(UnheldFile(path, _open_shared))
+
+    def changed_ns(found: os.stat_result) -> int:
+        return found.st_mtime_ns  # st_ctime is when it was created
+
+    def is_readable(descriptor: int) -> bool:
+        """Whether a read would return at once, with bytes or at the end."""
+        if not stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+            return not os.isatty(descriptor) or msvcrt.kbhit()
+        try:
+            return bool(_winapi.PeekNamedPipe(msvcrt.get_osfhandle(descriptor))[0])
+        except OSError:  # it has ended, or cannot be asked: the read will tell
+            return True
+
+else:
+    import select
+
+    def _open_file(path: Path) -> io.BufferedReader:
+        return path.open("rb")
+
+    def changed_ns(found: os.stat_result) -> int:
+        return found.st_ctime_ns
+
+    def is_readable(descriptor: int) -> bool:
+        """Whether a read would return at once, with bytes or at the end."""
+        return bool(select.select([descriptor], [], [], 0)[0])
+
+
+def stat_of(file: io.BufferedReader) -> os.stat_result:
+    return file.raw.stat() if isinstance(file.raw, UnheldFile) else os.fstat(file.fileno())
+
+
+class UnheldFile(io.RawIOBase):
+    """Opens the file for each read. It follows a rename within the folder; a file that is gone is empty."""
+
+    def __init__(self, path: Path, opener: Callable[[str, int], int] = os.open) -> None:
+        self._path, self._opener, self._offset = Path(os.path.realpath(path)), opener, 0
+        self._is_gone = False
+        with self._open(self._path) as file:
+            self._stat = os.fstat(file.fileno())
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._offset = offset + (self.stat().st_size if whence == os.SEEK_END else (0, self._offset)[whence])
+        return self._offset
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        for path in self._whereabouts():
+            with suppress(FileNotFoundError), self._open(path) as file:
+                if os.path.samestat(os.fstat(file.fileno()), self._stat):
+                    file.seek(self._offset)
+                    count = file.readinto(buffer) or 0
+                    self._offset += count
+                    return count
+        return 0
+
+    def stat(self) -> os.stat_result:
+        """As it was last seen, if it is gone."""
+        next(self._whereabouts(), None)
+        return self._stat
+
+    def _open(self, path: Path) -> io.FileIO:
+        return io.FileIO(os.fspath(path), opener=self._opener)
+
+    def _whereabouts(self) -> Iterator[Path]:
+        """The file's present name, again and again for a caller who finds that it has just moved."""
+        while not self._is_gone:
+            if self._is_at(self._path) or any(map(self._is_at, self._path.parent.glob("*"))):
+                yield self._path
+            else:
+                self._is_gone = True
+
+    def _is_at(self, path: Path) -> bool:
+        try:
+            stat = path.stat()
+        except (FileNotFoundError, PermissionError):  # Windows denies access to a file that is being deleted
+            return False
+        if is_same := os.path.samestat(stat, self._stat):
+            self._path, self._stat = path, stat
+        return is_same
 
 
 class XzReader(io.BufferedIOBase):
@@ -41,17 +174,21 @@ class XzReader(io.BufferedIOBase):
                 return data
 
 
-FREELY_UNPACKED_BYTES = 256 * 1024 * 1024
-MAX_PACKING_RATIO = 200
-"""Applies beyond `FREELY_UNPACKED_BYTES`."""
-UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw),
     b"\xfd7zXZ\0": XzReader,
     b"BZh": bz2.BZ2File,
 }
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf\x27\x1c": "7z"}
+PACKED_NAME = re.compile(r"\.(gz|xz|bz2|zst|zip)$")
+
+
+def unpacked_name(name: str) -> str:
+    return PACKED_NAME.sub("", name)
+
+
+def is_packed_name(path: Path) -> bool:
+    return PACKED_NAME.search(path.name) is not None
 
 
 def cannot_read(path: Path, error: OSError) -> SidecarError:
@@ -68,7 +205,7 @@ def cannot_read(path: Path, error: OSError) -> SidecarError:
 
 
 def refuse_utf16(path: Path, head: bytes) -> None:
-    if head.startswith(UTF16_MARKS):
+    if is_utf16(head):
         raise SidecarError(
             f"the log {path} is UTF-16, which can be replayed but not followed; write it as UTF-8"
         )
@@ -142,6 +279,17 @@ class LogFile:
             pass
         return self.read(size)
 
+    def read_after(self, read: Fingerprinter, *stops: float) -> bytes | None:
+        """The chunk after what was `read`, up to the first of `stops`. None if that has been overwritten."""
+        end = min(end for end in (read.offset + CHUNK_BYTES, *stops) if end > read.offset)
+        chunk = self.read_at(read.offset, int(end) - read.offset)
+        # This is checked after the read, so that a truncation between the two cannot pass unseen.
+        is_intact = self.is_compressed or (
+            self.read_at(read.offset - len(read.tail), len(read.tail)) == read.tail
+            and self.read_at(0, len(read.head)) == read.head
+        )
+        return chunk if is_intact else None
+
     def close(self) -> None:
         self._stream.close()
         self._raw.close()
@@ -159,23 +307,31 @@ def read_finished(path: Path) -> Generator[Batch, None, None]:
 def _batches(file: LogFile) -> Iterator[Batch]:
     if file.unknown_archive:
         raise SidecarError(f"the log {file.path} is a {file.unknown_archive} archive; unpack it first")
-    splitter, trail, stat = LineSplitter(), Fingerprinter(), file.stat()
-    lineage = RotationState(inode=inode_of(stat))
-    place, done = trail.place(), 0
+    splitter, fingerprint, stat = LineSplitter(), Fingerprinter(), file.stat()
+    rotation = RotationState(inode=inode_of(stat))
+    checkpoint, done = fingerprint.checkpoint(), 0
     utf16 = None
     while chunk := file.read(CHUNK_BYTES):
-        if not trail.offset and chunk.startswith(UTF16_MARKS):
+        if not fingerprint.offset and is_utf16(chunk):
             utf16 = codecs.getincrementaldecoder("utf-16")("replace")
         lines, skipped = splitter.feed(utf16.decode(chunk).encode() if utf16 else chunk)
-        place = trail.advance(chunk, 0 if utf16 else splitter.settled) or place
-        done = file.on_disk(trail.offset)
-        yield Batch(lines, encode_cursor(place, lineage), True, done, max(done, stat.st_size), skipped)
+        checkpoint = fingerprint.advance(chunk, 0 if utf16 else splitter.settled) or checkpoint
+        done = file.on_disk(fingerprint.offset)
+        yield Batch(lines, encode_cursor(checkpoint, rotation), True, done, max(done, stat.st_size), skipped)
     if file.damage:
         raise SidecarError(
-            f"the log {file.path} is damaged after {trail.offset:,} unpacked bytes ({file.damage}); "
+            f"the log {file.path} is damaged after {fingerprint.offset:,} unpacked bytes ({file.damage}); "
             "copy or compress it again"
         )
     if splitter.is_mid_line or done < stat.st_size:
         lines, skipped = splitter.finish()
         done = max(done, stat.st_size)
-        yield Batch(lines, encode_cursor(trail.place(), lineage), True, done, done, skipped, torn=bool(lines))
+        yield Batch(
+            lines,
+            encode_cursor(fingerprint.checkpoint(), rotation),
+            True,
+            done,
+            done,
+            skipped,
+            torn=bool(lines),
+        )

@@ -1,4 +1,4 @@
-"""Works out, from the files beside a log, where a reader's place went and what follows it."""
+"""Works out, from the files beside a log, where a reader's checkpoint went and what follows it."""
 
 import errno
 import os
@@ -13,16 +13,21 @@ import structlog
 
 from sidecar.errors import SidecarError
 from sidecar.sources.checkpoint import DISTINCT_BYTES, Checkpoint, RotationState, inode_of
-from sidecar.sources.descriptors import changed_ns
-from sidecar.sources.logfile import UTF16_MARKS, LogFile
-from sidecar.sources.rotated_file import RotatedFile, RotationUnderWayError
-from sidecar.sources.rotated_names import by_numbers, is_rotated, oldest_first, unpacked_name
+from sidecar.sources.lines import is_utf16
+from sidecar.sources.logfile import LogFile, changed_ns, unpacked_name
+from sidecar.sources.rotated import RotatedFile, RotationUnderWayError, by_numbers, is_rotated, oldest_first
 
+log = structlog.get_logger()
+
+Examined = dict[tuple[Path, int, int, int], RotatedFile | None]
+_SECOND_NS = 10**9
 _HOSTNAME = re.compile(rb"\\sv_hostname\\([^\\\n]*)")
 _SLACK_NS = 2 * 10**9
 
 
-def strangers(live_name: str, live: RotatedFile | None, files: list[RotatedFile]) -> dict[RotatedFile, str]:
+def foreign_logs(
+    live_name: str, live: RotatedFile | None, files: list[RotatedFile]
+) -> dict[RotatedFile, str]:
     """Those of `files` that are taken for other servers' logs, each with the reason."""
     name = PurePath(live_name)
     whole, stem, suffix = re.escape(live_name), re.escape(name.stem), re.escape(name.suffix)
@@ -48,12 +53,6 @@ def strangers(live_name: str, live: RotatedFile | None, files: list[RotatedFile]
     return {file: why for file, number in numbers.items() if (why := reason(file, number))}
 
 
-log = structlog.get_logger()
-
-Examined = dict[tuple[Path, int, int, int], RotatedFile | None]
-_SECOND_NS = 10**9
-
-
 def stat_live(path: Path) -> os.stat_result | None:
     try:
         stat = path.stat()
@@ -71,9 +70,9 @@ def stat_live(path: Path) -> os.stat_result | None:
 class DirectoryScan:
     """One look at a log and its siblings. Empty files do not count: nobody has moved on to them yet."""
 
-    def __init__(self, path: Path, lineage: RotationState, earlier: "DirectoryScan | None") -> None:
+    def __init__(self, path: Path, rotation: RotationState, earlier: "DirectoryScan | None") -> None:
         self._path = path
-        self._lineage = lineage
+        self._rotation = rotation
         self._known: Examined = earlier._examined if earlier else {}
         self._examined: Examined = {}
         self._listing = self._list()
@@ -97,21 +96,21 @@ class DirectoryScan:
         """Leaves out backups, and the copy that copytruncate has made before it truncates."""
         return (file for file in files if not self._is_copy(file))
 
-    def find(self, place: Checkpoint) -> RotatedFile | None:
-        """The file that has `place`. Several may if it is near the start, so the likeliest come first."""
-        return next((file for file in self._candidates(place) if file.has(place)), None)
+    def find(self, checkpoint: Checkpoint) -> RotatedFile | None:
+        """The file that has `checkpoint`. Near the start several may, so the likeliest come first."""
+        return next((file for file in self._candidates(checkpoint) if file.has(checkpoint)), None)
 
-    def subfolder_with(self, place: Checkpoint) -> Path | None:
-        """Where logrotate's `olddir` has put the file that has `place`."""
-        if place.offset < DISTINCT_BYTES:
+    def subfolder_with(self, checkpoint: Checkpoint) -> Path | None:
+        """Where logrotate's `olddir` has put the file that has `checkpoint`."""
+        if checkpoint.offset < DISTINCT_BYTES:
             return None
         with suppress(OSError):
             for path in self._rotated_among(Path(os.path.realpath(self._path)).parent.glob("*/*")):
-                if path.is_file() and (file := self._try(path, path.stat())) and file.has(place):
+                if path.is_file() and (file := self._try(path, path.stat())) and file.has(checkpoint):
                     return path.parent
         return None
 
-    def twin_of(self, held: LogFile) -> RotatedFile | None:
+    def identify(self, held: LogFile) -> RotatedFile | None:
         """The open file under its present name, or else the archive that was made of it."""
         stat = held.stat()
         same = next((file for file in self.unread if os.path.samestat(file.stat, stat)), None)
@@ -121,25 +120,25 @@ class DirectoryScan:
     def after(self, file: RotatedFile | None) -> list[RotatedFile]:
         return self.unread[self.unread.index(file) + 1 :] if file in self.unread else self.unread
 
-    def successor(self, held: LogFile, twin: RotatedFile | None) -> RotatedFile | None:
-        for file in self.originals(self.after(twin)):
-            # With a twin, copies of the open file are already left out.
-            if twin or file is self.live or not file.is_start_of_file(held):
+    def successor(self, held: LogFile, current: RotatedFile | None) -> RotatedFile | None:
+        for file in self.originals(self.after(current)):
+            # When the open file was identified, its copies are already left out.
+            if current or file is self.live or not file.is_start_of_file(held):
                 return file
         return None
 
     def was_truncated_after(self, copy: RotatedFile | None) -> bool:
         """Whether the inode that was last live went on to hold a later generation, as with copytruncate."""
         later = [self._live_stat, *(file.stat for file in self.after(copy))]
-        return any(stat and inode_of(stat) == self._lineage.inode for stat in later)
+        return any(stat and inode_of(stat) == self._rotation.inode for stat in later)
 
     def grown(self) -> list[Path]:
         """The rotated files that were written to after the reader had left them."""
         paths = sorted(self._rotated_among(self._listing), key=lambda path: self._listing[path].st_mtime_ns)
         return [
             file.path
-            for file in self._examine(paths[-len(self._lineage.past) - 2 :])
-            if any(file.once_ended_at(end) and file.end().offset > end.offset for end in self._lineage.past)
+            for file in self._examine(paths[-len(self._rotation.past) - 2 :])
+            if any(file.once_ended_at(end) and file.end().offset > end.offset for end in self._rotation.past)
         ]
 
     def backdated(self, ahead: Iterable[RotatedFile]) -> list[Path]:
@@ -150,20 +149,20 @@ class DirectoryScan:
         return [
             file.path
             for file in self._examine(path for path in self._rotated(recent=False) if path in beside)
-            if not any(map(file.once_ended_at, self._lineage.past))
+            if not any(map(file.once_ended_at, self._rotation.past))
         ]
 
-    def _candidates(self, place: Checkpoint) -> Iterator[RotatedFile]:
+    def _candidates(self, checkpoint: Checkpoint) -> Iterator[RotatedFile]:
         yield from self.originals(file for file in self.unread if file is not self.live)
         rotated = set(self._rotated_among(self._listing))
         others = [
             path for path, stat in self._listing.items() if path not in rotated and self._is_recent(stat)
         ]
-        renamed = [path for path in others if inode_of(self._listing[path]) == self._lineage.inode]
+        renamed = [path for path in others if inode_of(self._listing[path]) == self._rotation.inode]
         yield from self._examine(renamed)
         if self.live:
             yield self.live
-        if place.offset >= DISTINCT_BYTES:
+        if checkpoint.offset >= DISTINCT_BYTES:
             yield from self._examine([*others, *self._rotated(recent=True), *self._rotated(recent=False)])
         else:
             yield from self._examine(path for path in others if self._path.name in path.name)
@@ -181,18 +180,18 @@ class DirectoryScan:
     def _is_known_original(self, file: RotatedFile) -> bool:
         """A short file that was being read is no copy of a newer one that merely starts the same way."""
         return file is self.live or (
-            inode_of(file.stat) == self._lineage.inode and len(file.head) < DISTINCT_BYTES
+            inode_of(file.stat) == self._rotation.inode and len(file.head) < DISTINCT_BYTES
         )
 
     def _without_past(self, files: list[RotatedFile]) -> list[RotatedFile]:
-        for end in reversed(self._lineage.past):
+        for end in reversed(self._rotation.past):
             for at, file in enumerate(files):
                 if file.once_ended_at(end):
                     return files[at + 1 :]
         return files
 
     def _is_recent(self, stat: os.stat_result) -> bool:
-        since = self._lineage.modified_ns
+        since = self._rotation.modified_ns
         if stat.st_mtime_ns % _SECOND_NS == 0:  # some compressors keep whole seconds only
             since -= since % _SECOND_NS
         return stat.st_mtime_ns >= since
@@ -211,8 +210,8 @@ class DirectoryScan:
     def _list(self) -> dict[Path, os.stat_result]:
         target = Path(os.path.realpath(self._path))
         folders = {Path(os.path.realpath(self._path.parent)), target.parent}
-        if self._lineage.folder:
-            folders.add(Path(os.fsdecode(self._lineage.folder)))
+        if self._rotation.folder:
+            folders.add(Path(os.fsdecode(self._rotation.folder)))
         listing = {}
         for folder in sorted(folders):
             with suppress(FileNotFoundError, PermissionError), os.scandir(folder) as entries:
@@ -221,8 +220,10 @@ class DirectoryScan:
                         stat = os.lstat(entry)  # on Windows, the entry's own has no inode and a stale size
                         if S_ISREG(stat.st_mode) and stat.st_size:
                             listing[Path(entry.path)] = stat
-        strangers = set(map(os.fsdecode, self._lineage.strangers))
-        return {path: stat for path, stat in listing.items() if path != target and path.name not in strangers}
+        foreign_logs = set(map(os.fsdecode, self._rotation.foreign_logs))
+        return {
+            path: stat for path, stat in listing.items() if path != target and path.name not in foreign_logs
+        }
 
     def _examine_live(self) -> RotatedFile | None:
         if not self._live_stat or not self._live_stat.st_size:
@@ -252,7 +253,7 @@ class DirectoryScan:
             reason = error.strerror
         else:
             reason = f"it is a {file.unknown_archive} archive" if file.unknown_archive else None
-            reason = "it is UTF-16" if file.head.startswith(UTF16_MARKS) else reason
+            reason = "it is UTF-16" if is_utf16(file.head) else reason
             if file.head and not reason:
                 return file
         if reason and self._rotated_among([path]):

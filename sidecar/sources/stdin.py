@@ -16,11 +16,10 @@ from sidecar.sources.checkpoint import (
     RotationState,
     decode_cursor,
     encode_cursor,
-    ladder,
+    prefix_hashes,
 )
-from sidecar.sources.descriptors import is_readable
 from sidecar.sources.lines import LineSplitter
-from sidecar.sources.logfile import cannot_read, refuse_utf16
+from sidecar.sources.logfile import cannot_read, is_readable, refuse_utf16
 
 QUIET_S = 1.0
 BURST_BYTES = 32 * 1024
@@ -45,8 +44,8 @@ class StdinSource:
         self._window_began: float | None = None
         self._window_bytes = 0
         self._in_burst, self._at_end = True, False
-        self._trail, self._splitter, self._place = Fingerprinter(), LineSplitter(), Checkpoint()
-        self._known = _known_place(cursor)
+        self._fingerprint, self._splitter, self._checkpoint = Fingerprinter(), LineSplitter(), Checkpoint()
+        self._known = _saved_checkpoint(cursor)
         self._spool: IO[bytes] | None = None
         """Holds the start of the input until it proves to be a repeat or not."""
 
@@ -65,7 +64,7 @@ class StdinSource:
 
     def unread_bytes(self) -> int:
         """A pipe does not say how much its writer has left."""
-        return max(0, (self._size or 0) - self._trail.offset)
+        return max(0, (self._size or 0) - self._fingerprint.offset)
 
     def close(self) -> None:
         if self._spool:
@@ -85,7 +84,7 @@ class StdinSource:
 
     def _pace(self, count: int) -> None:
         now = self._clock()
-        is_first = count > 0 and not self._trail.offset
+        is_first = count > 0 and not self._fingerprint.offset
         self._window_bytes += count
         if self._window_began is None or is_first or self._window_bytes >= BURST_BYTES:
             self._window_began, self._window_bytes = now, 0
@@ -93,51 +92,60 @@ class StdinSource:
             self._in_burst = False
 
     def _compare(self, known: Checkpoint) -> Batch | None:
-        trail = self._trail
-        chunk = self._take(known.offset - trail.offset)
+        fingerprint = self._fingerprint
+        chunk = self._take(known.offset - fingerprint.offset)
         self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
         self._spool.write(chunk)
-        trail.advance(chunk)
-        gave_up = self._at_end or (trail.offset > 0 and not chunk and not self._in_burst)
-        if trail.place() == known:
+        fingerprint.advance(chunk)
+        gave_up = self._at_end or (fingerprint.offset > 0 and not chunk and not self._in_burst)
+        if fingerprint.checkpoint() == known:
             self.close()
-            self._known, self._place, self._splitter = None, known, LineSplitter(trail.head)
-        elif gave_up or trail.offset == known.offset or not known.head.startswith(ladder(trail.head)):
+            self._known, self._checkpoint, self._splitter = None, known, LineSplitter(fingerprint.head)
+        elif (
+            gave_up
+            or fingerprint.offset == known.offset
+            or not known.head.startswith(prefix_hashes(fingerprint.head))
+        ):
             self._spool.seek(0)
-            self._known, self._trail = None, Fingerprinter()
+            self._known, self._fingerprint = None, Fingerprinter()
         elif not chunk:
             return None
         return Batch([], encode_cursor(known, RotationState()), self._in_burst or self._spool is not None)
 
     def _read_on(self) -> Batch | None:
-        old_left = (self._size or 0) - self._trail.offset
+        old_left = (self._size or 0) - self._fingerprint.offset
         chunk = self._spool.read(CHUNK_BYTES) if self._spool else b""
         if not chunk:
             self.close()
             chunk = self._take(old_left if old_left > 0 else CHUNK_BYTES)
         if chunk:
-            if not self._trail.offset:
+            if not self._fingerprint.offset:
                 refuse_utf16(_NAME, chunk)
             lines, skipped = self._splitter.feed(chunk)
-            self._place = self._trail.advance(chunk, self._splitter.settled) or self._place
+            self._checkpoint = self._fingerprint.advance(chunk, self._splitter.settled) or self._checkpoint
         elif self._at_end:
             self.ended = True
             if not self._splitter.is_mid_line:
                 return None
             lines, skipped = self._splitter.finish()
-            self._place = self._trail.place()
+            self._checkpoint = self._fingerprint.checkpoint()
         else:
             return None
-        done = self._trail.offset
+        done = self._fingerprint.offset
         old = (self._in_burst or self._spool is not None) if self._size is None else done <= self._size
         return Batch(
-            lines, encode_cursor(self._place, RotationState()), old, done, max(done, self._size or 0), skipped
+            lines,
+            encode_cursor(self._checkpoint, RotationState()),
+            old,
+            done,
+            max(done, self._size or 0),
+            skipped,
         )
 
 
-def _known_place(cursor: bytes | None) -> Checkpoint | None:
+def _saved_checkpoint(cursor: bytes | None) -> Checkpoint | None:
     try:
-        place = decode_cursor(cursor)[0] if cursor else Checkpoint()
+        checkpoint = decode_cursor(cursor)[0] if cursor else Checkpoint()
     except SidecarError:  # another kind of source left it, so nothing here repeats
         return None
-    return place if place.offset else None
+    return checkpoint if checkpoint.offset else None

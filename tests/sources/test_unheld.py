@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from sidecar.sources.descriptors import UnheldFile
+from sidecar.sources.logfile import UnheldFile
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Call of Duty's games_mp.log, from the first game to Black Ops II."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import msgspec
@@ -10,10 +11,12 @@ from sidecar import events
 from sidecar.parsers import idtech, text
 from sidecar.parsers.base import Advice
 from sidecar.parsers.cod import terms
-from sidecar.parsers.cod.seats import SPACE, CodSeats, Memory, slot_in
-from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, LineHandler, Scope, Time
+from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, IdTechSeat, LineHandler, Scope, Time
 from sidecar.parsers.quake.games import LOG_SYNC, MAX_CLIENTS
 from sidecar.parsers.stamps import game_clock
+
+_DEMO_RECORDER = b"[3arc]democlient"
+"""Black Ops gives it a slot."""
 
 _CLAIM = re.compile(rb"(?:[JQKD]|Weapon|say|sayteam);[\w:\[\]-]{0,64};\d{1,3};")
 _GUID = re.compile(rb"[\w:\[\]-]{0,64}")
@@ -22,14 +25,60 @@ _IGNORED = b"A; W; L; T; AD; VD; FT; FR; FC; BP; BD; RC; RD; SR_ENDGAME; ScriptE
 _FIGHTS = {b"K": events.Kill, b"D": events.Hurt}
 _MAX_FIELDS = 96
 _AFTERMATH_S = 60
+_SPACE = ord(" ")
+_LONGEST_NAME = 32
+_TEST_CLIENT = re.compile(rb"bot\d{1,3}")
+_STUDIO_TAG = b"[3arc]"
+_WORLD_AT_WAR = "cod5"
+_WORLD_AT_WAR_GUID = b"1277538174"
+_PEOPLE_WITH_GUID_0 = frozenset({"cod1", "coduo", "cod2"})
+"""Here it is anyone whose key was not checked, and such people play beside those whose key was."""
 
 
-class CallOfDuty(CodSeats):
+def _is_bot(game: str, guid: bytes, raw: bytes, *, people_have_guids: bool) -> bool:
+    """On a server that checks no keys everyone has GUID 0, so that alone marks no bot."""
+    if guid[:3].lower() == b"bot" or guid == _WORLD_AT_WAR_GUID or raw == _DEMO_RECORDER:
+        return True
+    if text.account(guid):
+        return game == _WORLD_AT_WAR and _TEST_CLIENT.fullmatch(raw) is not None
+    if _TEST_CLIENT.fullmatch(raw) or raw.startswith(_STUDIO_TAG):
+        return True
+    return guid == b"0" and people_have_guids and game not in _PEOPLE_WITH_GUID_0
+
+
+def _guid_of_bots(game: str, seats: Iterable[IdTechSeat]) -> bytes | None:
+    """World at War gives all its bots one GUID. If all share it, they are people on one key."""
+    if game != _WORLD_AT_WAR:
+        return None
+    holders = Counter(guid for guid, _ in {(seat.guid, seat.name) for seat in seats if seat.account})
+    return next((guid for guid, names in holders.items() if names >= 3 and len(holders) > 1), None)
+
+
+class CodState(idtech.IdTechState):
+    long_guids: bool = False
+    people_have_guids: bool = False
+    bots_guid: bytes | None = None
+
+
+def _slot_in(fields: list[bytes]) -> int | None:
+    """The slot after a GUID. A space in the GUID is the stamp of another line, which ran into this one."""
+    return None if _SPACE in fields[0] else SLOTS.get(fields[1])
+
+
+def _is_same_person(seat: IdTechSeat, guid: bytes, account: str | None, *, same_name: bool) -> bool:
+    """With no account, a new name may be a new person, and to merge two people is the worse error."""
+    if seat.bot:
+        return same_name and guid == seat.guid
+    return account in (seat.account, None) and (account is not None or same_name)
+
+
+class CallOfDuty(IdTech):
     name = "cod"
     title = "Call of Duty"
     games = terms.GAMES
     _CHAT_ECHO = b"^7: "
     _MARK = b";"
+    _state: CodState
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
         handlers: dict[bytes, LineHandler] = {
@@ -48,7 +97,7 @@ class CallOfDuty(CodSeats):
             b"sayteam;": partial(self._chat, "team"),
             b"tell;": partial(self._chat, "private"),
         }
-        memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
+        memory = msgspec.msgpack.decode(state, type=CodState) if state else CodState()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
 
     @classmethod
@@ -72,7 +121,7 @@ class CallOfDuty(CodSeats):
 
         It is a short cut: the handlers would make the same events of them.
         """
-        memory, seats, emit = self._memory, self._seats, self._emit
+        memory, seats, emit = self._state, self._seats, self._emit
         last_stamp, t = b"", None
         for line in lines:
             fields = line.split(b";", 9)
@@ -85,7 +134,7 @@ class CallOfDuty(CodSeats):
                 last_stamp, t = stamp, game_clock(stamp)
             slot = SLOTS.get(fields[2], -1)
             seat = seats.get(slot)
-            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or SPACE in seat.guid:
+            if t is None or not (seat and seat.joined and seat.guid == fields[1]) or _SPACE in seat.guid:
                 yield line
             elif count == 10:
                 _, _, _, side, raw, by_guid, by_number, by_side, by_raw, tail = fields
@@ -94,14 +143,14 @@ class CallOfDuty(CodSeats):
                 if (
                     (
                         kind
-                        and (blow := terms.blow(tail))
+                        and (hit := terms.hit(tail))
                         and seat.raw == raw
                         and (side == seat.side or not side)
                     )
                     and (by and by.joined and by.guid == by_guid and by.raw == by_raw)
                     and (by_side == by.side or not by_side)
                 ):
-                    weapon, means, location, damage = blow
+                    weapon, means, location, damage = hit
                     emit(kind(t, slot, attacker, weapon, means, location, damage))
                     memory.t = t
                 else:
@@ -118,7 +167,7 @@ class CallOfDuty(CodSeats):
                 yield line
 
     def _guess_game(self) -> str:
-        return "cod4" if self._memory.long_guids or self._memory.mode in ("sab", "dom") else "cod2"
+        return "cod4" if self._state.long_guids or self._state.mode in ("sab", "dom") else "cod2"
 
     # The match
 
@@ -129,7 +178,7 @@ class CallOfDuty(CodSeats):
         gametype = settings.get(b"g_gametype", b"")
         if not settings or (gametype.isdigit() and not idtech.is_call_of_duty(settings)):
             return False
-        memory = self._memory
+        memory = self._state
         level = text.label(settings.get(b"mapname", b""))
         mode, teams = terms.mode_of(gametype)
         if (level, mode) == (memory.map, memory.mode) and self._is_next_round(t):
@@ -150,14 +199,14 @@ class CallOfDuty(CodSeats):
             self._emit(events.RoundStart(t))
             return True
         self.close()
-        memory = self._memory
+        memory = self._state
         memory.game = memory.game or self.name
         memory.map, memory.mode, memory.teams = "", "", None
         self._start_match(t)
         return True
 
     def _is_next_round(self, t: Time) -> bool:
-        memory = self._memory
+        memory = self._state
         restarted = t is not None and memory.t is not None and t < memory.t
         return memory.phase == "playing" and terms.has_rounds(memory.game, memory.mode) and not restarted
 
@@ -170,22 +219,106 @@ class CallOfDuty(CodSeats):
     def _shutdown_game(self, t: Time, rest: bytes) -> bool:
         if rest.strip():
             return False
-        if self._memory.phase != "playing" or not terms.has_rounds(self._memory.game, self._memory.mode):
+        if self._state.phase != "playing" or not terms.has_rounds(self._state.game, self._state.mode):
             self._shut_down(t)
         return True
+
+    # Who holds which slot
+
+    def _identify(self, t: Time, slot: int, guid: bytes, raw: bytes, side: bytes = b"") -> None:
+        """Every line names its players, which is how renames and silent changes of hands come to light."""
+        seat = self._seats.get(slot)
+        if seat is not None and seat.joined and raw == seat.raw and guid == seat.guid:
+            if side == seat.side or not side:
+                return
+            known = True
+        else:
+            known = False
+        memory = self._state
+        team = terms.TEAMS.get(side)
+        if memory.teams is False and team != events.SPECTATOR:
+            team = None  # free-for-all players still wear a side's uniform
+        if seat is None or not known:
+            name, account = terms.player_name(raw), text.account(guid)
+            same_name = seat and seat.name in (name, terms.player_name(terms.untagged(raw)))
+            if seat and seat.joined and _is_same_person(seat, guid, account, same_name=bool(same_name)):
+                self._rename(t, slot, seat, raw, name)
+            else:
+                seat = self._newcomer(t, slot, IdTechSeat(raw, name, account, team, guid=guid[:MAX_RAW_NAME]))
+        seat.guid, seat.side = guid[:MAX_RAW_NAME], side[:MAX_RAW_NAME]
+        if team != seat.team and (team or (side and seat.team == events.SPECTATOR)):
+            self._change_team(t, slot, seat, team)
+
+    def _newcomer(self, t: Time, slot: int, seat: IdTechSeat) -> IdTechSeat:
+        """Seats them. Their GUID may show that some who came earlier are bots, who are announced again."""
+        memory = self._state
+        memory.long_guids = memory.long_guids or len(seat.guid) > 16
+        others = {at: other for at, other in self._seats.items() if at != slot and other.joined}
+        if seat.account and not self._is_bot(seat):
+            memory.people_have_guids = True
+            memory.bots_guid = _guid_of_bots(memory.game, [seat, *others.values()]) or memory.bots_guid
+            for at, other in others.items():
+                if not other.bot and self._is_bot(other):
+                    other.account, other.bot = None, True
+                    self._join(t, at, other)
+        if self._is_bot(seat):
+            seat.account, seat.bot = None, True
+        self._join(t, slot, seat)
+        return seat
+
+    def _is_bot(self, seat: IdTechSeat) -> bool:
+        memory = self._state
+        return seat.guid == memory.bots_guid or _is_bot(
+            memory.game, seat.guid, seat.raw, people_have_guids=memory.people_have_guids
+        )
+
+    def _joined(self, t: Time, rest: bytes) -> bool:
+        fields = rest.split(b";", 2)
+        if len(fields) != 3 or (slot := _slot_in(fields)) is None:
+            return False
+        guid, _, raw = fields
+        if len(raw) > MAX_RAW_NAME or (len(raw) > _LONGEST_NAME and MERGED.search(raw)):
+            return False
+        if (seat := self._seats.get(slot)) and raw.rstrip() != seat.raw.rstrip():
+            self._quit(t, slot)  # with shared keys, the same GUID does not make it the same person
+        if raw != _DEMO_RECORDER:
+            self._identify(t, slot, guid, raw)
+        return True
+
+    def _left(self, t: Time, rest: bytes) -> bool:
+        fields = rest.split(b";", 2)
+        if len(fields) != 3 or (slot := _slot_in(fields)) is None:
+            return False
+        self._quit(t, slot)
+        return True
+
+    def _joined_team(self, t: Time, rest: bytes) -> bool:
+        fields = rest.removesuffix(b";").split(b";", 3)
+        if len(fields) != 4 or (slot := _slot_in(fields)) is None or self._garbled(slot, fields[3]):
+            return False
+        self._identify(t, slot, fields[0], fields[3], fields[2])
+        return True
+
+    def _sits(self, slot: int | None, raw: bytes) -> bool:
+        seat = self._seats.get(-1 if slot is None else slot)
+        return seat is not None and seat.raw == raw
+
+    def _garbled(self, slot: int | None, raw: bytes) -> bool:
+        """Whether what stands in a name's place is two lines run together."""
+        return not self._sits(slot, raw) and (len(raw) > MAX_RAW_NAME or MERGED.search(raw) is not None)
 
     # What players do
 
     def _fight(self, kind: type[events.Fight], t: Time, rest: bytes) -> bool:
-        """GUID, slot, team and name of the victim, the same of the attacker, and then the blow."""
+        """GUID, slot, team and name of the victim, the same of the attacker, and then the hit."""
         fields = rest.split(b";", 8)
-        blow = terms.blow(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
+        hit = terms.hit(fields[8]) if len(fields) == 9 and len(rest) <= MAX_RAW_NAME else None
         extras = None
-        if blow is None and self._stops_at_names(fields):
-            fields, blow = [*fields[:8], b""], ("", "", "", None)
-        elif blow is None:
+        if hit is None and self._stops_at_names(fields):
+            fields, hit = [*fields[:8], b""], ("", "", "", None)
+        elif hit is None:
             fields = self._regroup(rest.split(b";", _MAX_FIELDS))
-            if not fields or (blow := terms.blow(b";".join(fields[8:12]))) is None:
+            if not fields or (hit := terms.hit(b";".join(fields[8:12]))) is None:
                 return False
             fields, extras = fields[:9], fields[12:]
         guid, number, side, raw, by_guid, by_number, by_side, by_raw, _ = fields
@@ -195,7 +328,7 @@ class CallOfDuty(CodSeats):
             return True
         if victim is None or (attacker is None and not _SLOT.fullmatch(by_number)):
             return False
-        memory = self._memory
+        memory = self._state
         if memory.phase == "over" and t and memory.t is not None and abs(t - memory.t) > _AFTERMATH_S:
             self._shut_down(memory.t)  # this is another match, whose start is missing
         self._identify(t, victim, guid, raw, side)
@@ -204,7 +337,7 @@ class CallOfDuty(CodSeats):
             attacker = victim if (by_guid, by_side, by_raw) == (guid, side, raw) and raw else None
         elif attacker != victim:
             self._identify(t, attacker, by_guid, by_raw, by_side)
-        weapon, means, location, damage = blow
+        weapon, means, location, damage = hit
         fight = kind(t, victim, attacker, weapon, means, location, damage)
         if extras and len(extras) >= 2:
             fight.victim_position = text.position(extras[0], b",")
@@ -217,7 +350,7 @@ class CallOfDuty(CodSeats):
         return None if slot is None or (self._is_entity(slot) and not text.account(guid)) else slot
 
     def _stops_at_names(self, fields: list[bytes]) -> bool:
-        """Whether a fight has no blow. Only the seats can show that it was not cut short in the last name."""
+        """Whether a fight has no hit. Only the seats can show that it was not cut short in the last name."""
         return (
             len(fields) >= 8
             and not b"".join(fields[8:]).strip(b";")
@@ -251,7 +384,7 @@ class CallOfDuty(CodSeats):
     def _weapon(self, t: Time, rest: bytes) -> bool:
         who, _, raw_weapon = rest.rpartition(b";")
         fields = who.split(b";", 2)
-        if len(fields) != 3 or (slot := slot_in(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
+        if len(fields) != 3 or (slot := _slot_in(fields)) is None or len(raw_weapon) > text.MAX_LABEL:
             return False
         guid, _, raw = fields
         if not (weapon := terms.weapon(raw_weapon)) or self._garbled(slot, raw):

@@ -8,7 +8,7 @@ from sidecar.events import SPECTATOR
 from sidecar.parsers import text
 from sidecar.parsers.base import Game
 
-Blow: TypeAlias = tuple[str, str, str, float | None]
+Hit: TypeAlias = tuple[str, str, str, float | None]
 """Weapon, means, body part and damage."""
 
 _TITLES = {
@@ -117,7 +117,7 @@ def weapon(raw: bytes) -> str:
 
 
 @lru_cache(maxsize=8192)
-def blow(fields: bytes) -> Blow | None:
+def hit(fields: bytes) -> Hit | None:
     """Read `weapon;damage;means;body part`. Where there is no weapon, as in a fall, the cause stands in."""
     parts = fields.split(b";", 2)
     if len(parts) != 3 or (how := _cause_and_place(parts[2])) is None:

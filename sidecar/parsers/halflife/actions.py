@@ -11,7 +11,7 @@ from sidecar import events
 from sidecar.parsers import text
 from sidecar.parsers.halflife.terms import has_stamp
 
-MAX_DEED = 1024
+MAX_ACTION = 1024
 MAX_DAMAGE = 10_000
 """A backstab is six times its victim's health. Beyond this, a number has overflowed."""
 
@@ -39,7 +39,7 @@ _VERB = re.compile(_PLACE + rb'(triggered "[^"]{0,64}"|[A-Za-z_-]{1,32}) ?')
 _WEAPON = rb'(?:with "([^"]{0,64})"(?: at \([-\d., ]{5,64}\))?)?'
 """Some games name none. Insurgency adds a place."""
 _NUMBERED_WEAPON = re.compile(rb'( with "[^"<]{0,64})<-?\d{1,9}>(?="[^"]*\Z)')
-_BLOW = re.compile(b" ?" + _PLACE + _WEAPON + _NOTES)
+_KILL_TAIL = re.compile(b" ?" + _PLACE + _WEAPON + _NOTES)
 _HIT = re.compile(
     b" " + _PLACE + rb'with "([^"]{0,64})" \(damage "(-?\d{1,10})"\) \(damage_armor "(-?\d{1,10})"\)'
     rb' \(health "-?\d+"\) \(armor "-?\d+"\)(?: \(hitgroup "([^"]{0,32})"\))? *'
@@ -102,9 +102,9 @@ def _killed(rest: bytes, here: _Place) -> PlayerAction | None:
     if rest.startswith(b'other "'):
         return _chatter(rest, here) and NPC_KILL
     victim, tail = _target(_numberless(rest), b'"')
-    if not (blow := _BLOW.fullmatch(tail)):
+    if not (found := _KILL_TAIL.fullmatch(tail)):
         return None
-    x, y, z, weapon, written = blow.groups(b"")
+    x, y, z, weapon, written = found.groups(b"")
     if here:
         means = next((word for word in _CS_MEANS if word in written), b"") if written else b""
         fields = (_label(weapon), _label(means), "", None, here, _place(x, y, z))
@@ -160,7 +160,7 @@ def _damage(rest: bytes, here: _Place) -> PlayerAction | None:
 def _damage_fields(tail: bytes) -> tuple[str, str, str, float | None] | None:
     if (notes := _notes(tail)) is None or b"damage" not in notes:
         return None
-    # `realdamage` leaves out what a blow dealt beyond the victim's health.
+    # `realdamage` leaves out what a hit dealt beyond the victim's health.
     damage = _amount(notes.get(b"realdamage", b"")) or _amount(notes[b"damage"])
     headshot = notes.get(b"headshot") == b"1"
     means = "headshot" if headshot else "airshot" if notes.get(b"airshot") == b"1" else ""
@@ -190,8 +190,8 @@ def _named(kind: type[events.PlayerEvent]) -> Callable[[bytes, _Place], PlayerAc
 
 
 def _plain(kind: type[events.PlayerEvent], *fields: str) -> Callable[[bytes, _Place], PlayerAction | None]:
-    deed = PlayerAction(kind, fields)
-    return lambda rest, _: None if has_stamp(rest) else deed
+    action = PlayerAction(kind, fields)
+    return lambda rest, _: None if has_stamp(rest) else action
 
 
 def _picked(rest: bytes, _: _Place) -> PlayerAction | None:
@@ -250,8 +250,8 @@ _VERBS: dict[bytes, Callable[[bytes, _Place], PlayerAction | None]] = {
 }
 
 
-def deed(written: bytes) -> PlayerAction | None:
-    """None for what is unknown or not whole. The caller keeps `written` within `MAX_DEED`."""
+def parse_action(written: bytes) -> PlayerAction | None:
+    """None for what is unknown or not whole. The caller keeps `written` within `MAX_ACTION`."""
     word, _, rest = written.partition(b" ")
     if read := _VERBS.get(word):
         return read(rest, None)
@@ -263,7 +263,7 @@ def deed(written: bytes) -> PlayerAction | None:
 
 
 @lru_cache(maxsize=8192)
-def plain_deed(written: bytes) -> PlayerAction | None:
+def parse_plain_action(written: bytes) -> PlayerAction | None:
     """The same, but None also for what may change a seat or a count, or be the end of a newcomer's name."""
-    done = None if written.startswith(_SEATING) or written.find(_CONNECTED) >= 0 else deed(written)
-    return None if done is NPC_KILL else done
+    action = None if written.startswith(_SEATING) or written.find(_CONNECTED) >= 0 else parse_action(written)
+    return None if action is NPC_KILL else action

@@ -17,7 +17,7 @@ HALF_S = 600.0
 _MAX_SIDES = 256
 
 
-class Stretch(msgspec.Struct):
+class CountedPlay(msgspec.Struct):
     """The play that has counted since the match began or was last restarted."""
 
     opens_level: bool = False
@@ -110,7 +110,7 @@ class MapState(msgspec.Struct):
     """The log began in mid-level, and has not yet shown whether a round was under way."""
     game_over: bool = False
     """It was said while `maybe_in_round`, and a round's result may still follow."""
-    stretch: Stretch = msgspec.field(default_factory=Stretch)
+    stretch: CountedPlay = msgspec.field(default_factory=CountedPlay)
 
 
 class _Seats(Protocol):
@@ -154,7 +154,7 @@ class MatchTracker:
         level = self._level
         is_first = level.phase == "idle"
         level.maybe_in_round = is_first and not (level.seen_loading or level.in_round)
-        level.stretch = Stretch(opens_level=is_first and level.seen_loading)
+        level.stretch = CountedPlay(opens_level=is_first and level.seen_loading)
         level.phase, level.counting = "playing", True
         level.mode_changed = level.game_over = False
         self._emit(events.MatchStart(level.t, *self._header(), level.t))
@@ -241,7 +241,7 @@ class MatchTracker:
 
     def _void(self) -> None:
         level = self._level
-        level.counting, level.stretch = True, Stretch()
+        level.counting, level.stretch = True, CountedPlay()
         self._emit(events.MatchVoid(level.t))
         if level.mode_changed:
             self.begin()

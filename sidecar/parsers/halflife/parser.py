@@ -17,9 +17,15 @@ from msgspec.structs import replace
 from sidecar import events
 from sidecar.parsers.base import Parser
 from sidecar.parsers.halflife import terms
-from sidecar.parsers.halflife.actions import MAX_DEED, NPC_KILL, PlayerAction, deed, plain_deed
+from sidecar.parsers.halflife.actions import (
+    MAX_ACTION,
+    NPC_KILL,
+    PlayerAction,
+    parse_action,
+    parse_plain_action,
+)
 from sidecar.parsers.halflife.match import MapState, MatchTracker
-from sidecar.parsers.halflife.seats import HalfLifeSeats, Roll, is_tricky
+from sidecar.parsers.halflife.seats import HalfLifeSeats, SeatTable, is_tricky
 from sidecar.parsers.halflife.terms import HEAD, MAX_RAW_NAME, MAX_TOKEN, STAMP, Token
 
 SLEEP_S = 7200
@@ -42,9 +48,9 @@ _PAST_THE_MINUTE = {b"%02d: " % second: second for second in range(60)}
 _TF_SIDES = ("red", "blue")
 
 
-class _Memory(msgspec.Struct):
+class _State(msgspec.Struct):
     level: MapState = msgspec.field(default_factory=MapState)
-    roll: Roll = msgspec.field(default_factory=Roll)
+    roll: SeatTable = msgspec.field(default_factory=SeatTable)
 
 
 class HalfLife(Parser):
@@ -54,10 +60,10 @@ class HalfLife(Parser):
 
     def __init__(self, out: list[events.Event], state: bytes | None = None) -> None:
         super().__init__(out)
-        self._memory = msgspec.msgpack.decode(state, type=_Memory) if state else _Memory()
-        self._level = self._memory.level
-        self._seats = HalfLifeSeats(out, self._memory.roll, self._level)
-        self._referee = MatchTracker(out, self._level, self._seats)
+        self._state = msgspec.msgpack.decode(state, type=_State) if state else _State()
+        self._level = self._state.level
+        self._seats = HalfLifeSeats(out, self._state.roll, self._level)
+        self._match = MatchTracker(out, self._level, self._seats)
         self._head = b""  # of the last line, since most lines share it
         self._minute: float | None = None  # of that head, if it ends in whole seconds
 
@@ -84,13 +90,13 @@ class HalfLife(Parser):
         return self._level.phase != "idle"
 
     def state(self) -> bytes:
-        return msgspec.msgpack.encode(self._memory)
+        return msgspec.msgpack.encode(self._state)
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
         self._seats.mask(hides)
 
     def close(self) -> None:
-        self._referee.unload()
+        self._match.unload()
 
     def read(self, line: bytes) -> bool:
         return self.read_on(iter((line,))) is None
@@ -106,22 +112,22 @@ class HalfLife(Parser):
                     return line
                 body = line[start:]
             opening, _, rest = body.partition(_TOKEN_END)
-            is_plain = rest and body[0] == _QUOTE and not seats.tricky and len(rest) <= MAX_DEED
-            done = plain_deed(rest) if is_plain else None
+            is_plain = rest and body[0] == _QUOTE and not seats.tricky and len(rest) <= MAX_ACTION
+            action = parse_plain_action(rest) if is_plain else None
             slot = slots.get(opening[1:])
             if (
-                done
+                action
                 and slot is not None
-                and (done.victim is None or done.victim in slots or self._sound(done))
+                and (action.victim is None or action.victim in slots or self._has_valid_target(action))
             ):
-                if done.kind:
-                    self._perform(slot, done)
-            elif done and not done.kind and _is_whole(opening[1:], rest):
+                if action.kind:
+                    self._perform(slot, action)
+            elif action and not action.kind and _is_whole(opening[1:], rest):
                 pass  # as with Counter-Strike's money lines, whose number is no user id
             elif not self._read_body(body) and not self._read_merged(body):
                 return line
             if seats.leaving:
-                seats.see_off()
+                seats.remove_leavers()
         return None
 
     def _read_head(self, line: bytes) -> int | None:
@@ -149,9 +155,9 @@ class HalfLife(Parser):
         t = minute + float(second)
         if level.t is not None and (gap := abs(t - level.t)) > _NEW_FILE_S:
             if level.phase != "idle" and head.string.startswith(_OPENERS, head.end()):
-                self._referee.unload()
+                self._match.unload()
             elif gap > SLEEP_S and level.phase == "playing":
-                self._referee.interrupt()
+                self._match.interrupt()
         level.t = t
 
     def _read_merged(self, body: bytes) -> bool:
@@ -168,7 +174,7 @@ class HalfLife(Parser):
         if topic := _TOPIC.match(body):
             body = body[topic.end() :]
         if not body.startswith(b'"') or body.find(_TOKEN_END) < 0:
-            return self._referee.read(body)
+            return self._match.read(body)
         return any(starmap(self._read_player, self._readings(body)))
 
     # Whose line it is
@@ -196,11 +202,11 @@ class HalfLife(Parser):
             ):
                 yield split
 
-    def _sound(self, done: PlayerAction) -> bool:
-        """Whether the line's second player, if it has one, is a player and not the wreck of two lines."""
-        if done.victim is None or done.victim in self._seats.slots:
+    def _has_valid_target(self, action: PlayerAction) -> bool:
+        """Whether the line's second player, if it has one, is a player and not two lines run together."""
+        if action.victim is None or action.victim in self._seats.slots:
             return True
-        who = terms.token(done.victim)
+        who = terms.token(action.victim)
         if who is None or not who.is_player:
             return False
         return self._seats.knows_name(who) or (_is_credible(who.raw) and not is_tricky(who.raw))
@@ -208,9 +214,9 @@ class HalfLife(Parser):
     def _identify(self, who: Token, written: bytes) -> int:
         level = self._level
         if not level.game and who.steam.startswith(b"[U:") and terms.team(who.side) in _TF_SIDES:
-            self._referee.learn_game("tf2")
+            self._match.learn_game("tf2")
         if level.phase == "idle":
-            self._referee.begin()
+            self._match.begin()
         if who.steam == b"0" and level.game == "cs2":  # there it is a person whom Steam has not confirmed
             who = replace(who, bot=False)
         return self._seats.identify(who, written)
@@ -222,7 +228,7 @@ class HalfLife(Parser):
         if typed := _TYPED.match(rest):
             self._read_typed(who, written, typed[1], rest[typed.end() :])
         elif not who.is_player:
-            if len(rest) <= MAX_DEED and (done := deed(rest)) and self._read_npc(done):
+            if len(rest) <= MAX_ACTION and (action := parse_action(rest)) and self._read_npc(action):
                 return True
             return not terms.has_stamp(rest) and not _KILL.match(b'" ' + rest)
         elif _ARRIVAL.fullmatch(rest):
@@ -230,25 +236,25 @@ class HalfLife(Parser):
             self._identify(who, written)
         elif team := _NEW_TEAM.fullmatch(rest):
             seats.change_team(self._identify(who, written), team[1] or team[2] or b"")
-        elif len(rest) > MAX_DEED or not (done := deed(rest)):
+        elif len(rest) > MAX_ACTION or not (action := parse_action(rest)):
             return False
-        elif done is NPC_KILL or _hits_npc(done):
-            self.npc_kills += done is NPC_KILL or done.kind is events.Kill
-        elif not self._sound(done):
+        elif action is NPC_KILL or _hits_npc(action):
+            self.npc_kills += action is NPC_KILL or action.kind is events.Kill
+        elif not self._has_valid_target(action):
             return False
-        elif done.kind:
-            self._perform(self._identify(who, written), done)
+        elif action.kind:
+            self._perform(self._identify(who, written), action)
         return True
 
-    def _read_npc(self, done: PlayerAction) -> bool:
+    def _read_npc(self, action: PlayerAction) -> bool:
         """A player whom an NPC kills dies by the world."""
-        if done.kind is not events.Kill and done is not NPC_KILL:
-            return not done.kind
-        if done.victim is None or _hits_npc(done):
+        if action.kind is not events.Kill and action is not NPC_KILL:
+            return not action.kind
+        if action.victim is None or _hits_npc(action):
             self.npc_kills += 1
-        elif self._sound(done) and (victim := terms.token(done.victim)):
-            slot = self._identify(victim, done.victim)
-            self._emit(events.Kill(self._level.t, slot, None, *done.fields))
+        elif self._has_valid_target(action) and (victim := terms.token(action.victim)):
+            slot = self._identify(victim, action.victim)
+            self._emit(events.Kill(self._level.t, slot, None, *action.fields))
         else:
             return False
         return True
@@ -268,8 +274,8 @@ class HalfLife(Parser):
             else:
                 self._emit(events.Chat(self._level.t, who.user, "all" if verb == b"say" else "team"))
 
-    def _perform(self, slot: int, done: PlayerAction) -> None:
-        kind, fields, written = done.kind, done.fields, done.victim
+    def _perform(self, slot: int, action: PlayerAction) -> None:
+        kind, fields, written = action.kind, action.fields, action.victim
         assert kind is not None
         level, seats = self._level, self._seats
         if written is None and level.game and kind not in _WITH_MORE_TO_DO:
@@ -281,10 +287,10 @@ class HalfLife(Parser):
             who = terms.token(written)
             assert who is not None
             other = self._identify(who, written)
-        if not level.game and done.sign:
-            self._guess_game(done.sign, slot, written or b"")
+        if not level.game and action.sign:
+            self._guess_game(action.sign, slot, written or b"")
         if kind is events.Kill and other != slot:
-            self._referee.expect_kill({each: seats.held[each].team for each in (slot, other)})
+            self._match.expect_kill({each: seats.held[each].team for each in (slot, other)})
         if kind is events.Hurt or kind is events.Kill:
             self._emit(kind(level.t, other, slot, *fields))
         elif kind is events.Spawn or kind is events.ClassChange:
@@ -301,9 +307,9 @@ class HalfLife(Parser):
         """For a log without its first lines. CS2 spells SteamIDs in the newer way, and CS:GO does not."""
         if sign == "tf2":
             if self._seats.held[slot].team in _TF_SIDES:
-                self._referee.learn_game(sign)
+                self._match.learn_game(sign)
         elif (who := terms.token(victim)) and who.account:
-            self._referee.learn_game("cs2" if who.steam.startswith(b"[") else sign)
+            self._match.learn_game("cs2" if who.steam.startswith(b"[") else sign)
 
 
 def _splits(body: bytes) -> Iterator[tuple[Token, bytes, bytes]]:
@@ -322,8 +328,8 @@ def _is_whole(written: bytes, rest: bytes) -> bool:
     return who is not None and who.is_player and rest.find(_TOKEN_END) < 0 and _is_credible(who.raw)
 
 
-def _hits_npc(done: PlayerAction) -> bool:
-    victim = terms.token(done.victim) if done.victim else None
+def _hits_npc(action: PlayerAction) -> bool:
+    victim = terms.token(action.victim) if action.victim else None
     return victim is not None and victim.is_npc and _is_credible(victim.raw)
 
 

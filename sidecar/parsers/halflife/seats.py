@@ -24,7 +24,7 @@ class HalfLifeSeat(msgspec.Struct):
     role: str = ""
 
 
-class Roll(msgspec.Struct):
+class SeatTable(msgspec.Struct):
     seats: dict[int, HalfLifeSeat] = {}
     left: dict[int, float] = {}
     """When each of the last to leave did so."""
@@ -38,7 +38,7 @@ def is_tricky(raw: bytes) -> bool:
 class HalfLifeSeats:
     """`slots` has the tokens that agree with the seats in every part, so most lines need one look-up."""
 
-    def __init__(self, out: list[events.Event], roll: Roll, level: MapState) -> None:
+    def __init__(self, out: list[events.Event], roll: SeatTable, level: MapState) -> None:
         self._emit = out.append
         self._level = level
         self._left = roll.left
@@ -123,7 +123,7 @@ class HalfLifeSeats:
                 seat.raw, seat.account = mask(name).encode(), seat.account and mask(seat.account)
         self._changed()
 
-    def see_off(self) -> None:
+    def remove_leavers(self) -> None:
         while self.leaving:
             self.quit(self.leaving.pop())
 

@@ -1,4 +1,7 @@
-"""One table for each game built on Quake III. They write the same lines, and mean different things."""
+"""One table for each game built on Quake III. They write the same lines, and mean different things by them.
+
+To add such a game, write its `QuakeGame` here and name it in `GAMES`.
+"""
 
 import re
 from collections.abc import Mapping

@@ -11,7 +11,8 @@ from sidecar.parsers import idtech, stamps, text
 from sidecar.parsers.base import Advice
 from sidecar.parsers.idtech import SLOTS, IdTech, IdTechSeat, LineHandler, Scope, Time
 from sidecar.parsers.quake import games, terms
-from sidecar.parsers.quake.lines import (
+from sidecar.parsers.quake.seats import QuakeSeats, QuakeState
+from sidecar.parsers.quake.terms import (
     LONGEST_CACHED,
     Death,
     causeless_kill_line,
@@ -19,7 +20,6 @@ from sidecar.parsers.quake.lines import (
     hit_line,
     kill_line,
 )
-from sidecar.parsers.quake.seats import Memory, QuakeSeats
 
 _CLAIM = re.compile(
     rb"(?:Kill|Hit):\d+ \d+ \d+[: ]|Item:\d+ \w+_\w+$|ClientUserinfoChanged:\d+ n\\|ClientUserinfo:\d+ \\"
@@ -83,7 +83,7 @@ class Quake(QuakeSeats):
             b"tell:": partial(self._chat, "private"),
             b"saytell:": partial(self._chat, "private"),
         }
-        memory = msgspec.msgpack.decode(state, type=Memory) if state else Memory()
+        memory = msgspec.msgpack.decode(state, type=QuakeState) if state else QuakeState()
         super().__init__(out, memory, dict.fromkeys(_IGNORED, idtech.ignore) | handlers)
 
     @classmethod
@@ -100,7 +100,7 @@ class Quake(QuakeSeats):
         return _CLAIM.match(b"".join(idtech.keyword_and_rest(line))) is not None
 
     def read_on(self, lines: Iterator[bytes]) -> bytes | None:
-        memory = self._memory
+        memory = self._state
         while not memory.game and not memory.hinted_game:
             line = next(lines, None)
             if line is None or not self.read(line):
@@ -108,7 +108,7 @@ class Quake(QuakeSeats):
         return super().read_on(lines)
 
     def read(self, line: bytes) -> bool:
-        memory = self._memory
+        memory = self._state
         if b"InitGame:" in line and (settings := idtech.init_game(line)):
             memory.milliseconds = games.stamps_milliseconds(settings)
         if not memory.game and not memory.hinted_game:
@@ -118,7 +118,7 @@ class Quake(QuakeSeats):
         return IdTech.read(self, line)
 
     def _seconds(self, stamp: bytes) -> Time:
-        t = None if _COLON in stamp else stamps.milliseconds(stamp, expected=self._memory.milliseconds)
+        t = None if _COLON in stamp else stamps.milliseconds(stamp, expected=self._state.milliseconds)
         return stamps.seconds(stamp) if t is None else t
 
     # The match
@@ -128,7 +128,7 @@ class Quake(QuakeSeats):
         if idtech.is_call_of_duty(settings) or (rest and not settings):
             return False
         self.close()
-        memory = self._memory
+        memory = self._state
         memory.game = games.named_by(settings) or memory.game
         game = self._game
         memory.release = terms.release_of(settings)
@@ -150,21 +150,21 @@ class Quake(QuakeSeats):
         """Quake ends a warm-up by restarting the level, and Urban Terror with InitRound."""
         if rest.strip():
             return False
-        if self._memory.phase == "playing" and not self._memory.warming_up:
-            self._memory.warming_up = True
+        if self._state.phase == "playing" and not self._state.warming_up:
+            self._state.warming_up = True
             self._emit(events.PlayStop(t))
         return True
 
     def _end_warm_up(self, t: Time, _rest: bytes) -> bool:
-        if self._memory.phase == "playing" and self._memory.warming_up:
+        if self._state.phase == "playing" and self._state.warming_up:
             self._emit(events.PlayStart(t))
-        self._memory.warming_up = False
+        self._state.warming_up = False
         return True
 
     def _init_round(self, t: Time, rest: bytes) -> bool:
-        if self._memory.phase == "idle":
+        if self._state.phase == "idle":
             return self._init_game(t, rest)  # it carries the same settings
-        if self._memory.phase == "playing":
+        if self._state.phase == "playing":
             self._end_warm_up(t, rest)
             self._emit(events.RoundStart(t))
         return True
@@ -176,7 +176,7 @@ class Quake(QuakeSeats):
     def _shutdown_game(self, t: Time, rest: bytes) -> bool:
         if rest.strip():
             return False
-        self._memory.warming_up = False
+        self._state.warming_up = False
         self._shut_down(t)
         return True
 
@@ -226,7 +226,7 @@ class Quake(QuakeSeats):
 
     def _hit(self, t: Time, rest: bytes) -> bool:
         read = hit_line if len(rest) <= LONGEST_CACHED else hit_line.__wrapped__
-        if (said := read(rest, self._memory.release)) is None:
+        if (said := read(rest, self._state.release)) is None:
             return False
         victim, attacker, names, weapon, location = said
         if not self._name_both(t, attacker, b" hit ", victim, names):

@@ -8,13 +8,13 @@ from sidecar import events
 from sidecar.ids import mask
 from sidecar.parsers import idtech
 from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, IdTechSeat, Time
-from sidecar.parsers.quake import games, lines, terms
-from sidecar.parsers.quake.lines import LONGEST_CACHED, player_line
+from sidecar.parsers.quake import games, terms
+from sidecar.parsers.quake.terms import LONGEST_CACHED, player_line
 
 _NEXT_SLOT = -1
 
 
-class Memory(idtech.Memory):
+class QuakeState(idtech.IdTechState):
     hinted_game: str = ""
     release: str = ""
     warming_up: bool = False
@@ -31,17 +31,17 @@ class Memory(idtech.Memory):
 class QuakeSeats(IdTech):
     """Reads the Client lines, and fills their gaps from the names in fights."""
 
-    _memory: Memory
+    _state: QuakeState
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
         super().mask(hides)
-        for credentials in (self._memory.credentials, self._memory.connected_as):
+        for credentials in (self._state.credentials, self._state.connected_as):
             for slot, (account, bot) in credentials.items():
                 if account and hides(slot, "", account):
                     credentials[slot] = mask(account), bot
 
     def _guess_game(self) -> str:
-        return self._memory.game or self._memory.hinted_game or games.QUAKE3.name
+        return self._state.game or self._state.hinted_game or games.QUAKE3.name
 
     @property
     def _game(self) -> games.QuakeGame:
@@ -51,22 +51,22 @@ class QuakeSeats(IdTech):
         number, _, more = rest.partition(b" ")
         if (slot := SLOTS.get(number)) is None:
             return False
-        self._memory.connecting[slot] = None
-        self._memory.connected_as.pop(slot, None)
-        if more and (client := lines.client_line(more)):
+        self._state.connecting[slot] = None
+        self._state.connected_as.pop(slot, None)
+        if more and (client := terms.client_line(more)):
             self._introduce(t, slot, client)
         return True
 
     def _renamed(self, t: Time, rest: bytes) -> bool:
         number, _, more = rest.partition(b" ")
-        if (slot := SLOTS.get(number)) is None or (client := lines.client_line(more)) is None:
+        if (slot := SLOTS.get(number)) is None or (client := terms.client_line(more)) is None:
             return False
         self._introduce(t, slot, client)
         return True
 
-    def _introduce(self, t: Time, slot: int, client: lines.Client) -> None:
+    def _introduce(self, t: Time, slot: int, client: terms.Client) -> None:
         """Some games give name and GUID on these lines, and may write no ClientUserinfoChanged at all."""
-        memory, seat = self._memory, self._seats.get(slot)
+        memory, seat = self._state, self._seats.get(slot)
         raw, account, bot = client
         if slot not in memory.connecting and seat:
             bot = bot or seat.bot  # a rename does not repeat the mark
@@ -82,17 +82,17 @@ class QuakeSeats(IdTech):
         """Urban Terror's copy of all that the client sent."""
         number, _, pairs = rest.partition(b" ")
         if (slot := SLOTS.get(number)) is not None:
-            self._memory.credentials[slot] = lines.credentials(pairs)
+            self._state.credentials[slot] = terms.credentials(pairs)
         return slot is not None
 
     def _unnumbered_userinfo(self, _t: Time, rest: bytes) -> bool:
         """The same from Wolfenstein's games, where only the next line gives the slot."""
         if self._game in (games.ENEMY_TERRITORY, games.WOLFENSTEIN):
-            self._memory.credentials[_NEXT_SLOT] = lines.credentials(rest)
+            self._state.credentials[_NEXT_SLOT] = terms.credentials(rest)
         return True
 
     def _userinfo_changed(self, t: Time, rest: bytes) -> bool:
-        memory = self._memory
+        memory = self._state
         unnumbered = memory.credentials.pop(_NEXT_SLOT, None)
         read = player_line if len(rest) <= LONGEST_CACHED else player_line.__wrapped__
         if (said := read(rest, self._game)) is None:
@@ -108,17 +108,17 @@ class QuakeSeats(IdTech):
         if not (seat and seat.joined):
             # Someone who is still loading the map joins at ClientBegin, or when they first act.
             self._seats[slot] = new
-        elif _is_same_person(seat, new, connecting=slot in self._memory.connecting):
+        elif _is_same_person(seat, new, connecting=slot in self._state.connecting):
             self._rename(t, slot, seat, new.raw, new.name)
             self._change_team(t, slot, seat, new.team)
         else:
             self._join(t, slot, new)
 
     def _real(self, team: str | None) -> str | None:
-        return None if self._memory.teams is False and team != events.SPECTATOR else team
+        return None if self._state.teams is False and team != events.SPECTATOR else team
 
     def _team_changed(self, t: Time, rest: bytes) -> bool:
-        if (said := lines.team_line(rest)) is None:
+        if (said := terms.team_line(rest)) is None:
             return False
         slot = SLOTS.get(said[0], -1)
         if seat := self._seats.get(slot):
@@ -126,15 +126,15 @@ class QuakeSeats(IdTech):
         return True
 
     def _begin(self, t: Time, rest: bytes) -> bool:
-        self._memory.connecting.pop(SLOTS.get(rest, -1), None)
+        self._state.connecting.pop(SLOTS.get(rest, -1), None)
         self._present(t, rest)
         return rest in SLOTS
 
     def _disconnect(self, t: Time, rest: bytes) -> bool:
         slot = SLOTS.get(rest.partition(b" ")[0])
         if slot is not None:
-            self._memory.credentials.pop(slot, None)
-            self._memory.connected_as.pop(slot, None)
+            self._state.credentials.pop(slot, None)
+            self._state.connected_as.pop(slot, None)
             self._quit(t, slot)
         return slot is not None
 
@@ -200,7 +200,7 @@ def _is_same_person(seat: IdTechSeat, new: IdTechSeat, *, connecting: bool) -> b
 
 
 def _garbled(raw: bytes | None, seat: IdTechSeat | None) -> bool:
-    """Whether what stands in a name's place is the wreck of two lines."""
+    """Whether what stands in a name's place is two lines run together."""
     if raw is None or (seat and raw == seat.raw):
         return False
     return len(raw) > MAX_RAW_NAME or MERGED.search(raw) is not None

@@ -18,7 +18,7 @@ def begun(log, monkeypatch, *, age_ns=10**9):
     quiet, stat = ChangeDetector(log), log.stat()
     with monkeypatch.context() as patch:
         patch.setattr(time, "time_ns", lambda: stat.st_ctime_ns + age_ns)
-        quiet.begin(stat)
+        quiet.remember(stat)
     return quiet
 
 
@@ -30,17 +30,17 @@ def replace(log):
 @pytest.mark.parametrize(
     "change", [lambda log: log.write_text("one\ntwo\n"), lambda log: log.unlink(), replace]
 )
-def test_a_lull_lasts_until_the_log_changes(log, monkeypatch, change):
+def test_any_change_to_the_log_is_seen(log, monkeypatch, change):
     quiet = begun(log, monkeypatch)
-    assert quiet.lasts()
+    assert quiet.is_unchanged()
     change(log)
-    assert not quiet.lasts()
+    assert not quiet.is_unchanged()
 
 
 def test_a_log_that_was_written_this_instant_is_not_taken_for_quiet(log, monkeypatch):
-    assert not begun(log, monkeypatch, age_ns=1).lasts()
+    assert not begun(log, monkeypatch, age_ns=1).is_unchanged()
 
 
-def test_a_lull_ends_by_itself(log, monkeypatch):
+def test_stat_is_trusted_only_for_a_while(log, monkeypatch):
     monkeypatch.setattr(file, "_TRUSTED_S", 0)
-    assert not begun(log, monkeypatch).lasts()
+    assert not begun(log, monkeypatch).is_unchanged()
