@@ -139,7 +139,7 @@ class AnalysisEntry:
     name: str
     """What `analysis.enabled` calls it."""
     factory: str
-    """The `module:name` of a callable that takes the `AnalysisSettings` and returns the `Analysis`."""
+    """The `module:name` of its `Analysis` class, which is given the settings and has default `Params`."""
     finds: str
     """What a report lacks without it, to follow the word "No"."""
 

@@ -16,9 +16,6 @@ MAX_NOTE = 2000
 Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
 CaseState: TypeAlias = Literal["open", "confirmed", "dismissed", "retracted"]
 
-SAME_PERSON_KINDS = frozenset({"alias", "watchlist"})
-"""The alerts that say that a new account and a known one, in that order, are one person."""
-
 
 class Player(BaseModel):
     """`verified` is false when the id comes from the name, which anyone can take."""
@@ -188,6 +185,7 @@ class Alert(MatchMessage):
     p: float
     reason: str
     evidence: dict[str, Any]
+    """The JSON of the kind's model in `alert_kinds`. It is plain, as the kind may be a newer one."""
     backlog: bool = False
     played_at: float | None = None
     dated: bool = False
@@ -257,6 +255,8 @@ class Publication:
     durable: bool = False
     mentions: tuple[str, ...] = ()
     message: Message | None = None
+    revision: int | None = None
+    """A rating's revision. Of two publications on one topic, the higher revision is the later."""
 
 
 def topic_of(server: str, subtopic: str) -> str:
@@ -272,4 +272,5 @@ def to_publication(
     message.id = digest(payload)
     payload = payload.replace('"id":""', f'"id":"{message.id}"', 1)
     topic = topic_of(server, message.subtopic())
-    return Publication(topic, payload, retain, durable, message.mentions(), message)
+    revision = message.revision if isinstance(message, Skill) else None
+    return Publication(topic, payload, retain, durable, message.mentions(), message, revision)

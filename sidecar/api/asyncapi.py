@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, models_json_schema
 
 from sidecar import messages
+from sidecar.alert_kinds import KINDS
 from sidecar.api.registry import REQUESTS, Request
 from sidecar.messages import FLEET, FleetResponse, Response, topic_of
 
@@ -16,7 +17,7 @@ Json: TypeAlias = dict[str, Any]
 _PARAMETERS = {
     "server": "The game server's name.",
     "id": "The player's id.",
-    "kind": "The alert's `kind`.",
+    "kind": f"The alert's `kind`. This release raises {', '.join(KINDS)}.",
     "verb": "The request's verb, known or not.",
 }
 _ABOUT = (
@@ -156,9 +157,22 @@ class _Document:
         }
 
     def schemas(self) -> Json:
+        evidence: dict[type[BaseModel], JsonSchemaMode] = {
+            kind.evidence: "validation" for kind in KINDS.values()
+        }
         _, found = models_json_schema(
-            list(self._models.items()), ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+            list((self._models | evidence).items()),
+            ref_template="#/components/schemas/{model}",
+            schema_generator=_Schemas,
         )
+        found["$defs"]["Alert"]["allOf"] = [
+            {
+                "description": kind.meaning,
+                "if": {"properties": {"kind": {"const": name}}},
+                "then": {"properties": {"evidence": _ref("components/schemas", kind.evidence.__name__)}},
+            }
+            for name, kind in KINDS.items()
+        ]
         return dict(found["$defs"])
 
     def _message(self, model: type[BaseModel], mode: JsonSchemaMode) -> str:

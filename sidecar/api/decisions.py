@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from itertools import combinations
 
+from sidecar.alert_kinds import KINDS, kind_of
 from sidecar.api.arguments import Decision, Noting, OnCase, OnGroup, OnPlayers, Watching
 from sidecar.api.merged_ratings import restate_ratings
 from sidecar.api.naming import account_meant, case_meant, is_known
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
-from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, CaseState, to_publication
-from sidecar.pipeline.alerts import PAIR_KINDS
+from sidecar.messages import Alert, AuditEntry, CaseState, to_publication
 from sidecar.state import StateCache, Watch
 from sidecar.store.admin import VERDICTS, AdminRepository
 from sidecar.store.decisions import accounts_of
@@ -76,7 +76,7 @@ def confirm(admin: AdminRepository, _: StateCache, asked: OnCase) -> list[AuditE
             f"case {alert.case} was {_last_verdict(admin, alert)}: look again, and undo that first"
         )
     done = _decide(admin, asked, "confirm", "confirmed")
-    if alert.kind in PAIR_KINDS and alert.state != "confirmed":
+    if kind_of(alert.kind).allowable and alert.state != "confirmed":
         done += _end_allowances(admin, sorted(alert.mentions()), alert.case, Decision(by=asked.by))
     return done
 
@@ -143,9 +143,10 @@ def _group(admin: AdminRepository, state_cache: StateCache, asked: OnGroup) -> t
     accounts, alert = {account_meant(state_cache, given) for given in asked.ids}, None
     if asked.case:
         alert = case_meant(admin, asked.case)
-        if alert.kind not in PAIR_KINDS:
+        if not kind_of(alert.kind).allowable:
+            allowable = " and ".join(name for name, kind in KINDS.items() if kind.allowable)
             raise SidecarError(
-                f"case {alert.case} is of the kind {alert.kind}, and only pact and feeding can be allowed: "
+                f"case {alert.case} is of the kind {alert.kind}, and only {allowable} can be allowed: "
                 "dismiss it instead"
             )
         accounts = set(alert.mentions())
@@ -162,7 +163,7 @@ def _decide(admin: AdminRepository, asked: OnCase, action: str, state: CaseState
     if (alert.state, state) == ("retracted", "open"):
         raise SidecarError(f"case {alert.case} was retracted by the daemon: there is no decision to undo")
     revised, players = _revise(admin, alert, state), list(alert.mentions())
-    if alert.kind in SAME_PERSON_KINDS and "confirmed" in (alert.state, state):
+    if kind_of(alert.kind).same_person and "confirmed" in (alert.state, state):
         players += sorted(accounts_of(admin.merged(), players).difference(players))
         _relink(admin, revised)
     return [admin.record(action, players, alert.case, asked.note, asked.by)]

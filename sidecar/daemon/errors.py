@@ -42,18 +42,20 @@ class Faults:
                     self.report(consequence, error)
         return events
 
-    def steps(self, pipeline: Pipeline, events: Sequence[Event]) -> Iterator[Step]:
+    def steps(
+        self, pipeline: Pipeline, events: Sequence[Event], *, backlog: bool, live: bool
+    ) -> Iterator[Step]:
         """As `Pipeline.feed`, with an empty step now and then at which a turn can end."""
         origin, failed_at = pipeline.position, None
         while (done := pipeline.position - origin) < len(events):
             try:
-                yield from pipeline.feed(events[done : done + SLICE_EVENTS])
+                yield from pipeline.feed(events[done : done + SLICE_EVENTS], backlog=backlog, live=live)
             except Exception as error:
                 if (
                     pipeline.position == failed_at
                 ):  # a start that no match can be made from: it is passed over
                     yield pipeline.abandon()
-                    yield from pipeline.feed([MatchEnd(None)])
+                    yield from pipeline.feed([MatchEnd(None)], backlog=backlog, live=live)
                     continue
                 failed_at = pipeline.position
                 self.report("skipped a match", error)

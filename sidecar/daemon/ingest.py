@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from glob import iglob
@@ -318,8 +318,7 @@ class LogIngester:
         """The journalled events, each in the mode in which it was first analysed."""
         old, new = recovery.events[: recovery.backlog_events], recovery.events[recovery.backlog_events :]
         for events, backlog in ((old, True), (new, False)):
-            self._set_mode(backlog=backlog)
-            for step in self._faults.steps(self.pipeline, events):
+            for step in self._analyse(events, backlog=backlog):
                 if step.repeat:  # stored before the crash, with all that it had to say
                     step.publications.clear()
                 yield step
@@ -333,8 +332,7 @@ class LogIngester:
         self._lag.read(batch)
         if isinstance(self._source, Feed):
             self._source.confirm()
-        self._set_mode(backlog=self._in_backlog)
-        self._steps = self._faults.steps(self.pipeline, events)
+        self._steps = self._analyse(events, backlog=self._in_backlog)
         self._narrator.read(batch, self._reader)
 
     def _append(self, events: list[Event], cursor: bytes, reader: bytes, *, in_backlog: bool) -> None:
@@ -348,9 +346,8 @@ class LogIngester:
         )
         self._cursor, self._reader_at_cursor = cursor, reader
 
-    def _set_mode(self, *, backlog: bool) -> None:
-        context = self.pipeline.context
-        context.backlog, context.periodic, context.live = backlog, not backlog, self._caught_up
+    def _analyse(self, events: Sequence[Event], *, backlog: bool) -> Iterator[Step]:
+        return self._faults.steps(self.pipeline, events, backlog=backlog, live=self._caught_up)
 
     def _end_backlog(self) -> None:
         ratings = self._store.retained(self.server, RETAINED_PLAYERS)

@@ -1,7 +1,6 @@
 """What is published, and in which order."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
@@ -114,10 +113,9 @@ class Publisher:
 
 def _outranks(estimate: Publication, stored: Publication) -> bool:
     """Only revisions can show that an estimate is the later of the two. A deletion has none, and wins."""
-    try:
-        return bool(json.loads(estimate.payload)["revision"] > json.loads(stored.payload)["revision"])
-    except (ValueError, KeyError, TypeError):
-        return False
+    return (
+        estimate.revision is not None and stored.revision is not None and estimate.revision > stored.revision
+    )
 
 
 async def _publish(connection: Connection, publications: Sequence[Publication], *, qos: int = 1) -> None:

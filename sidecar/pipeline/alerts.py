@@ -4,20 +4,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
-from sidecar.alert_kinds import KINDS
+from sidecar.alert_kinds import KINDS, kind_of
 from sidecar.analysis.protocol import Finding
 from sidecar.ids import digest, name_id, player_id
-from sidecar.messages import SAME_PERSON_KINDS, Alert, CaseState, Player
+from sidecar.messages import Alert, CaseState, Player
 from sidecar.records import Case, MatchHeader
 from sidecar.state import Cases
 
-PAIR_KINDS = frozenset({"pact", "feeding"})
 _ID_LIKE = re.compile(r"([anbx]-)?[0-9a-f]{16,}|steam_[0-9:]+|\[?u:1:[0-9:]+\]?", re.IGNORECASE)
 
 
 def is_allowed(finding: Finding, allowed: Sequence[tuple[str, str]], stored: Set[frozenset[str]]) -> bool:
     """A group is allowed only if each of its pairs is, by the setting or by a decision."""
-    return finding.kind in PAIR_KINDS and all(
+    return KINDS[finding.kind].allowable and all(
         frozenset((a.id, b.id)) in stored
         or any(
             (_means(one, a) and _means(other, b)) or (_means(one, b) and _means(other, a))
@@ -39,8 +38,8 @@ def _means(given: str, player: Player) -> bool:
 def is_dismissed(finding: Finding, cases: Iterable[Case], merged: Mapping[str, str]) -> bool:
     def matter(kind: str, players: Iterable[Player]) -> tuple[str, list[str]]:
         people = [merged.get(player.id, player.id) for player in players]
-        if kind in SAME_PERSON_KINDS:
-            return "alias", sorted(people)
+        if kind_of(kind).same_person:
+            return "same person", sorted(people)
         return kind, sorted(people) if _is_group(finding) else people
 
     found = matter(finding.kind, finding.players)

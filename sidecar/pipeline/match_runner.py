@@ -117,7 +117,11 @@ class MatchRunner:
             for observer in self._observers:
                 if observer.due <= self.next_tick:
                     observer.observe(self._lobby(self.next_tick)[0])
-            if self._context.periodic and (self._is_commonplace or not self._is_known):
+            if (
+                self._context.periodic
+                and not self._context.backlog
+                and (self._is_commonplace or not self._is_known)
+            ):
                 step = self._estimate(self.next_tick)
         passed = int((now - self.next_tick) // self._period) + 1
         for extractor in self.match.dispatcher.active:

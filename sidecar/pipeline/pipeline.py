@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
 
-from sidecar.analysis.collusion import CollusionAnalysis
-from sidecar.analysis.identity import IdentityAnalysis
+from sidecar.alert_kinds import ANALYSES
 from sidecar.analysis.protocol import Analysis
-from sidecar.analysis.skill import ModeKind, SkillAnalysis
+from sidecar.analysis.skill import ModeKind
 from sidecar.answers import Lobby
 from sidecar.errors import SidecarError
 from sidecar.events import (
@@ -42,11 +42,7 @@ from sidecar.records import Aggregate
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
-_ANALYSES: dict[str, type[IdentityAnalysis | CollusionAnalysis | SkillAnalysis]] = {
-    "identity": IdentityAnalysis,
-    "collusion": CollusionAnalysis,
-    "skill": SkillAnalysis,
-}
+_ANALYSES = {name: resolve_name(entry.factory) for name, entry in ANALYSES.items()}
 
 AGGREGATES: tuple[Aggregate[Any, Any], ...] = (
     ACCOUNTS,
@@ -153,11 +149,16 @@ class Pipeline:
         self._open(state.start, state.chapter, state.match_id)
         self._stopped = state.stopped
 
-    def feed(self, events: Iterable[Event], *, torn: bool = False) -> Iterator[Step]:
+    def feed(
+        self, events: Iterable[Event], *, torn: bool = False, backlog: bool = False, live: bool = False
+    ) -> Iterator[Step]:
         """The knowledge must take in each step before the next is asked for.
 
         `torn` events come from a last line that has no end, and may have been caught half written.
+        `backlog` events are the old part of a log that is read for the first time: they give no estimates
+        but final ratings, and their alerts notify nobody. `live` events are being played now.
         """
+        self.context.backlog, self.context.live = backlog, live
         self._torn = torn
         if self._chapter:
             self._chapter.tear(torn)

@@ -9,8 +9,8 @@ import msgspec
 from msgspec.msgpack import decode
 from sqlalchemy import Connection, Table, select
 
+from sidecar.alert_kinds import bystanders
 from sidecar.errors import SidecarError
-from sidecar.privacy import redaction
 from sidecar.privacy.erasure import OPTED_OUT, valid_ids
 from sidecar.state import tombstone
 from sidecar.store import Store, decisions, schema
@@ -64,7 +64,8 @@ def _document(connection: Connection, player: str) -> dict[str, Any]:
         "named_in": [
             {"case": alert.case, "as": field, **named}
             for alert in alerts
-            for field, named in redaction.bystanders(alert).items()
+            for field, value in alert.evidence.items()
+            for named in bystanders(value)
             if named["id"] in accounts
         ],
         "watchlist": [row._asdict() for row in connection.execute(watched.order_by(watches.c.player))],

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Set
-from typing import Any
 
+from sidecar.alert_kinds import bystanders, without_players
 from sidecar.ids import player_id
 from sidecar.messages import ERASED_NAME, Alert
 
@@ -12,25 +12,16 @@ SHORTEST_NAME = 3
 _ID_LIKE = re.compile(r"\[U:1:[0-9]+\]|\w[\w:-]*\w", re.IGNORECASE)
 
 
-def bystanders(alert: Alert) -> dict[str, dict[str, Any]]:
-    """Those whom an alert names without being about them, such as the runner-up, by field of the evidence."""
-    return {
-        field: value
-        for field, value in alert.evidence.items()
-        if isinstance(value, dict) and {"id", "name"} <= value.keys()
-    }
-
-
 def redacted(alert: Alert, is_erased: Callable[[str], bool]) -> Alert:
     """The same alert, if it names no erased bystander."""
-    gone = {field: each["name"] for field, each in bystanders(alert).items() if is_erased(each["id"])}
+    gone = {each["id"]: each["name"] for each in bystanders(alert.evidence) if is_erased(each["id"])}
     if not gone:
         return alert
     names = set(gone.values()) - {""}
     # Their name may be part of another's, which has to stay whole.
     everyone = _any_of([*names, *(player.name for player in alert.players)])
     reason = everyone.sub(lambda found: ERASED_NAME if found[0] in names else found[0], alert.reason)
-    return alert.model_copy(update={"reason": reason, "evidence": alert.evidence | dict.fromkeys(gone)})
+    return alert.model_copy(update={"reason": reason, "evidence": without_players(alert.evidence, gone)})
 
 
 def redacted_note(note: str, players: Set[str], names: Collection[str]) -> str:

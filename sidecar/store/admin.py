@@ -7,7 +7,8 @@ from typing import Any, Literal
 from msgspec.msgpack import Decoder, decode
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
 
-from sidecar.messages import SAME_PERSON_KINDS, Alert, AuditEntry, Publication
+from sidecar.alert_kinds import kind_of
+from sidecar.messages import Alert, AuditEntry, Publication
 from sidecar.records import Aggregate, Case, MatchHeader, RowT
 from sidecar.state import StateCache, Watch
 from sidecar.store import cases, decisions, outbox, schema, snapshot
@@ -162,7 +163,7 @@ class AdminRepository:
             return entries
         found = self._connection.scalars(select(schema.cases.c.alert).where(schema.cases.c.id.in_(ids)))
         alerts = {alert.case: alert for alert in map(unpack_alert, found)}
-        joins = self._merges([case for case, alert in alerts.items() if alert.kind in SAME_PERSON_KINDS])
+        joins = self._merges([case for case, alert in alerts.items() if kind_of(alert.kind).same_person])
         for entry in entries:
             if alert := alerts.get(entry.case or ""):
                 entry.kind, entry.merge = alert.kind, joins.get(entry.number)

@@ -1,7 +1,9 @@
 """Messages that wait for the broker, and the last word on each retained topic."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
+from msgspec import DecodeError, Struct, json
 from sqlalchemy import Connection, bindparam, delete, func, select
 
 from sidecar.ids import digest
@@ -80,7 +82,7 @@ def _is_overtaken(connection: Connection, server: str, key: str, queue: dict[str
 def pending(connection: Connection, server: str, limit: int) -> list[tuple[int, Publication]]:
     found = connection.execute(_PENDING, {"server": server, "limit": limit})
     return [
-        (stamp, Publication(topic, payload, retain, True, tuple(mentions.split())))
+        (stamp, _loaded(topic, payload, retain, mentions))
         for stamp, topic, payload, retain, mentions in found
     ]
 
@@ -103,7 +105,17 @@ def latest_retained(connection: Connection, server: str, limit: int) -> list[Pub
         retained.c.server == server
     )
     found = connection.execute(query.order_by(retained.c.stamp.desc()).limit(limit)).all()
-    return [
-        Publication(topic, payload, True, True, tuple(mentions.split()))
-        for topic, payload, mentions in reversed(found)
-    ]
+    return [_loaded(topic, payload, True, mentions) for topic, payload, mentions in reversed(found)]
+
+
+class _Revised(Struct):
+    revision: int | None = None
+
+
+def _loaded(topic: str, payload: str, retain: bool, mentions: str) -> Publication:
+    """A rating's revision has no column of its own, because the stored payload holds it."""
+    revision = None
+    if retain:
+        with suppress(DecodeError):
+            revision = json.decode(payload, type=_Revised).revision
+    return Publication(topic, payload, retain, True, tuple(mentions.split()), revision=revision)

@@ -27,8 +27,7 @@ def store(tmp_path):
 def read(store, events, at, *, date=None, live=False):
     state_cache = store.load()
     pipeline = Pipeline(AnalysisSettings(), state_cache, periodic=False, wall_clock=lambda: at)
-    pipeline.context.live = live
-    steps = list(pipeline.feed([replace(events[0], date=date), *events[1:]]))
+    steps = list(pipeline.feed([replace(events[0], date=date), *events[1:]], live=live))
     for step in steps:
         commit_step(store, step, server="game", send=False)
     return [each.payload for step in steps for each in step.publications]

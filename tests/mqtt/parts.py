@@ -34,12 +34,22 @@ class MemoryOutbox:
         return [publication for publication in self.state.values() if publication.payload]
 
 
+def _revision(value):
+    return value.get("revision") if isinstance(value, dict) else None
+
+
 def estimate(subtopic, value, *, retain=False):
-    return Publication(f"sidecar/s/{subtopic}", json.dumps(value), retain)
+    return Publication(f"sidecar/s/{subtopic}", json.dumps(value), retain, revision=_revision(value))
 
 
 def durable(subtopic, value, *, retain=False):
-    return Publication(f"sidecar/s/{subtopic}", "" if value is None else json.dumps(value), retain, True)
+    return Publication(
+        f"sidecar/s/{subtopic}",
+        "" if value is None else json.dumps(value),
+        retain,
+        True,
+        revision=_revision(value),
+    )
 
 
 def payloads(messages):

@@ -1,4 +1,4 @@
-from sidecar.alert_kinds import Evidence
+from sidecar.alert_kinds import CountEvidence
 from sidecar.analysis.protocol import AnalysisResult, Finding
 from sidecar.events import Join, MatchVoid
 from sidecar.messages import Alert
@@ -25,7 +25,9 @@ class Accuser:
     def accuse(self, lobby, slots):
         players = [lobby.members[slot].player for slot in slots]
         return AnalysisResult(
-            findings=[Finding("pact", players, 0.9, self.reason, Evidence())] if slots else []
+            findings=[Finding("pact", players, 0.9, self.reason, CountEvidence(expected=12, seen=0))]
+            if slots
+            else []
         )
 
 

@@ -19,8 +19,7 @@ EVENTS = [
 
 def run(*, backlog=False, **options):
     pipeline = Pipeline(AnalysisSettings(), StateCache(), periodic=False, **options)
-    pipeline.context.backlog = backlog
-    return learn_from(pipeline, pipeline.feed(EVENTS))
+    return learn_from(pipeline, pipeline.feed(EVENTS, backlog=backlog))
 
 
 def said(steps, *kinds):
