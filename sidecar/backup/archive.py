@@ -1,7 +1,8 @@
-"""The backup file.
+"""Writes every table of a store into a backup file, and reads the tables back.
 
-The line `game-sidecar backup 1`, then frames, then the SHA-256 of all before it. A frame is four bytes of
-length, big-endian, and that much zlib-compressed MessagePack. The first is a `Header`, the rest `RowBatch`.
+The file is the line `game-sidecar backup 1`, then frames, then the SHA-256 of all before it. A frame is
+four bytes of length, big-endian, and that much zlib-compressed MessagePack. The first frame is a `Header`,
+and each of the others is a `RowBatch`.
 """
 
 import hashlib
@@ -14,37 +15,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
+from sqlalchemy import Connection, MetaData, column, delete, func, insert, inspect, select, table
 
-from sidecar.backup import tables
-from sidecar.backup.tables import RowBatch
 from sidecar.errors import SidecarError
 from sidecar.settings import State
 from sidecar.store import schema
 from sidecar.store.database import Database
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
-    """For its owner alone, and on the disk by the time that the block has ended."""
-    descriptor, partial = tempfile.mkstemp(prefix=".sidecar-", suffix=".partial", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
-    with suppress(OSError):  # not every file system can do this
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
 
 T = TypeVar("T")
 
@@ -52,11 +31,18 @@ VERSION = 1
 SIGNATURE = b"game-sidecar backup "
 _DIGEST_BYTES = 32
 _LONGEST_FRAME = 1 << 30
+BATCH_ROWS = 500
+
+
+class RowBatch(Struct, frozen=True):
+    table: str
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
 
 
 class Header(Struct, frozen=True):
     revision: str
-    """Of the store's schema."""
+    """The revision of the store's schema."""
     made_at: float
 
 
@@ -74,7 +60,7 @@ def _frame(content: Struct) -> bytes:
 
 
 class Archive:
-    """One that has been read to its end once, and found whole."""
+    """A backup file that has been read to its end once, and found whole."""
 
     def __init__(self, file: IO[bytes], path: Path) -> None:
         self._file, self._path = file, path
@@ -116,13 +102,13 @@ def back_up(state: State, path: Path) -> int:
     try:
         _check_replaceable(path)
         with (
-            whole_file(path.resolve()) as file,
+            atomic_write(path.resolve()) as file,
             closing(Database(state)) as database,
             database.reading() as connection,
         ):
-            matches = tables.count_matches(connection)
+            matches = count_matches(connection)
             try:
-                write(file, Header(schema.REVISION, time.time()), tables.read_all(connection))
+                write(file, Header(schema.REVISION, time.time()), read_all(connection))
             except OSError as error:  # or the database would take it for its own
                 raise _unwritable(path, error) from None
     except OSError as error:
@@ -143,3 +129,76 @@ def _check_replaceable(path: Path) -> None:
 
 def _unwritable(path: Path, error: OSError) -> SidecarError:
     return SidecarError(f"cannot write {path}: {str(error.strerror).lower()}")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Writes a file that only its owner can read. It replaces the old one whole when the block ends."""
+    descriptor, partial = tempfile.mkstemp(prefix=".sidecar-", suffix=".partial", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    with suppress(OSError):  # not every file system can do this
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def read_all(connection: Connection) -> Iterator[RowBatch]:
+    for each in schema.metadata.sorted_tables:
+        names = [str(name) for name in each.columns.keys()]  # noqa: SIM118 - it iterates over columns
+        with connection.execute(select(each).execution_options(yield_per=BATCH_ROWS)) as found:
+            for rows in found.partitions(BATCH_ROWS):
+                yield RowBatch(str(each.name), names, [tuple(row) for row in rows])
+
+
+def replace_all(connection: Connection, batches: Iterable[RowBatch], revision: str) -> None:
+    """`revision` is the schema that the batches are in. An older one is built, filled and then upgraded."""
+    if revision == schema.REVISION:
+        _fill(connection, batches)
+        return
+    from sidecar.store import migrations
+
+    for name in (*reversed(_tables(connection).sorted_tables), "alembic_version"):
+        connection.exec_driver_sql(f"DROP TABLE {name}")
+    migrations.upgrade(connection, revision)
+    _fill(connection, batches)
+    migrations.upgrade(connection)
+
+
+def holds_anything(connection: Connection) -> bool:
+    tables = (each for each in schema.metadata.sorted_tables if each is not schema.counter)
+    return any(connection.execute(select(1).select_from(each).limit(1)).first() for each in tables)
+
+
+def count_matches(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(schema.matches)).scalar_one()
+
+
+def _tables(connection: Connection) -> MetaData:
+    """Returns the tables as they are in the database, which may be at any revision."""
+    found = MetaData()
+    names = set(inspect(connection).get_table_names()) - {"alembic_version"}
+    found.reflect(connection, only=sorted(names))
+    return found
+
+
+def _fill(connection: Connection, batches: Iterable[RowBatch]) -> None:
+    present = _tables(connection)
+    for each in reversed(present.sorted_tables):
+        connection.execute(delete(each))
+    for batch in batches:
+        known = present.tables.get(batch.table)
+        if known is None or not all(name in known.columns for name in batch.columns):
+            raise SidecarError(f"the table {batch.table!r} is not as this version knows it: upgrade")
+        untyped = table(known.name, *map(column, batch.columns))  # so that each value is stored as it was
+        connection.execute(
+            insert(untyped), [dict(zip(batch.columns, row, strict=True)) for row in batch.rows]
+        )

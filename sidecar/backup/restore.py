@@ -1,6 +1,10 @@
-"""Puts a backup in a store's place, without taking back an erasure or repeating a notification."""
+"""Replaces a store with a backup, or moves it to another database, while nothing else has it open.
+
+A restore never takes back an erasure, and never repeats a notification.
+"""
 
 import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
@@ -11,11 +15,19 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, text, update
 
-from sidecar.backup import tables
-from sidecar.backup.archive import Archive, too_new
+from sidecar.backup.archive import (
+    BATCH_ROWS,
+    Archive,
+    atomic_write,
+    count_matches,
+    holds_anything,
+    read_all,
+    replace_all,
+    too_new,
+)
 from sidecar.errors import SidecarError
 from sidecar.privacy import erasure
-from sidecar.settings import State
+from sidecar.settings import DatabaseUrl, State
 from sidecar.state import tombstone
 from sidecar.store import migrations, schema, sqlite
 from sidecar.store.backend import StoreUnavailable
@@ -70,8 +82,8 @@ def _others_leave(database: Database) -> bool:
     return True
 
 
-def set_aside_if_damaged(state: Path) -> tuple[Path, dict[str, float]] | None:
-    """Returns where the file went, and the tombstones that could still be read from it."""
+def quarantine_corrupt(state: Path) -> tuple[Path, dict[str, float]] | None:
+    """Moves a damaged store aside. Returns where it went, and the tombstones that could still be read."""
     path = state / FILE_NAME
     if not path.is_file():
         return None
@@ -82,13 +94,13 @@ def set_aside_if_damaged(state: Path) -> tuple[Path, dict[str, float]] | None:
                 return None
             with suppress(sqlite3.DatabaseError):
                 tombstones.update(connection.execute("SELECT digest, erased_at FROM tombstones"))
-        wreck = path.with_name(f"{FILE_NAME}.damaged")
+        quarantined = path.with_name(f"{FILE_NAME}.damaged")
         for suffix in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
-                Path(f"{path}{suffix}").replace(f"{wreck}{suffix}")
+                Path(f"{path}{suffix}").replace(f"{quarantined}{suffix}")
     except (sqlite3.Error, OSError) as error:
         raise (in_use(path) if sqlite.is_locked(error) else sqlite.explain(error, path)) from error
-    return wreck, tombstones
+    return quarantined, tombstones
 
 
 def _is_damaged(connection: sqlite3.Connection) -> bool:
@@ -108,12 +120,12 @@ class Restored:
     knew_erasures: bool
     """Whether there was a store to say who has been erased since the backup."""
     erased_again: int
-    wreck: Path | None
+    quarantined: Path | None
     """Where a damaged store was put."""
 
 
 def restore_backup(path: Path, state: State, *, replace: bool) -> Restored:
-    """In one transaction. The store gets a new id, by which each daemon knows to read its log again."""
+    """Restores in one transaction. The store gets a new id, which tells each daemon to read its log again."""
     try:
         with path.open("rb") as file:
             archive = Archive(file, path)
@@ -125,25 +137,25 @@ def restore_backup(path: Path, state: State, *, replace: bool) -> Restored:
 
 
 def _restore(archive: Archive, state: State, replace: bool) -> Restored:
-    damaged = set_aside_if_damaged(state) if replace and isinstance(state, Path) else None
-    wreck, graves = damaged or (None, {})
+    damaged = quarantine_corrupt(state) if replace and isinstance(state, Path) else None
+    quarantined, erasures = damaged or (None, {})
     with exclusive_access(state) as database:
         with database.writing() as connection:
-            occupied = tables.holds_anything(connection)
+            occupied = holds_anything(connection)
             if occupied and not replace:
                 raise SidecarError(f"{database.name} already holds a store: add --replace to overwrite it")
-            graves |= _graves(connection)
+            erasures |= _erasures(connection)
             told = [tuple(row) for row in connection.execute(select(notices))]
 
-            tables.replace_all(connection, archive.batches(), archive.header.revision)
+            replace_all(connection, archive.batches(), archive.header.revision)
             connection.execute(update(counter).values(store_id=secrets.token_hex(8)))
             _settle_notices(connection, told)
-            erased = _erase_again(connection, graves, archive.header.made_at)
-            matches = tables.count_matches(connection)
+            erased = _erase_again(connection, erasures, archive.header.made_at)
+            matches = count_matches(connection)
         with suppress(StoreUnavailable):  # the restore stands, even with no room for this
             database.rewrite()
             database.empty_log()
-    return Restored(archive.header.made_at, matches, occupied, erased, wreck)
+    return Restored(archive.header.made_at, matches, occupied, erased, quarantined)
 
 
 def _settle_notices(connection: Connection, told: list[tuple[object, ...]]) -> None:
@@ -156,17 +168,17 @@ def _settle_notices(connection: Connection, told: list[tuple[object, ...]]) -> N
     connection.execute(update(notices).where(notices.c.stamp > last).values(stamp=last))
 
 
-def _graves(connection: Connection) -> dict[str, float]:
+def _erasures(connection: Connection) -> dict[str, float]:
     found = connection.execute(select(tombstones.c.digest, tombstones.c.erased_at))
     return {row.digest: row.erased_at for row in found}
 
 
-def _erase_again(connection: Connection, graves: Mapping[str, float], made_at: float) -> int:
+def _erase_again(connection: Connection, erasures: Mapping[str, float], made_at: float) -> int:
     """Applies the erasures that the backup has missed, and returns how many players it had of those."""
-    known = _graves(connection)
+    known = _erasures(connection)
     missed = {
         digest: at
-        for digest, at in graves.items()
+        for digest, at in erasures.items()
         if at != known.get(digest) and at > min(known.get(digest, -inf), made_at)
     }
     if not missed:
@@ -184,6 +196,37 @@ def _everyone(connection: Connection) -> Iterator[str]:
     for table in schema.metadata.sorted_tables:
         for column in table.columns:
             if column.name in ("player", "other", "mentions"):
-                query = select(column).distinct().execution_options(yield_per=tables.BATCH_ROWS)
+                query = select(column).distinct().execution_options(yield_per=BATCH_ROWS)
                 for ids in connection.scalars(query):
                     yield from ids.split()
+
+
+def move_store(source: Path, target: DatabaseUrl, *, journals_from: Path, journals_to: Path) -> int:
+    """Returns how many matches were moved. The store keeps its id, so its journals stay valid."""
+    with exclusive_access(source) as old, exclusive_access(target) as new:
+        with new.writing() as writing, old.reading() as reading:
+            if holds_anything(writing):
+                raise SidecarError(
+                    f"{new.name} already holds a store, and two cannot be merged: give an empty database"
+                )
+            if journals_from.resolve() != journals_to.resolve():
+                _copy_journals(journals_from / "journals", journals_to / "journals")
+            batches, matches = read_all(reading), count_matches(reading)
+            replace_all(writing, batches, schema.REVISION)
+        new.rewrite()  # gives the planner its statistics
+    return matches
+
+
+def _copy_journals(source: Path, target: Path) -> None:
+    """After a crash, the last writes are in the `-wal` file."""
+    try:
+        for journal in source.glob("*.db"):
+            for folder in (target.parent, target):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            recent = journal.with_name(f"{journal.name}-wal")
+            (target / recent.name).unlink(missing_ok=True)
+            for path in filter(Path.exists, (journal, recent)):
+                with path.open("rb") as original, atomic_write(target / path.name) as copy:
+                    shutil.copyfileobj(original, copy)
+    except OSError as error:
+        raise SidecarError(f"cannot copy the journals to {target}: {str(error.strerror).lower()}") from None

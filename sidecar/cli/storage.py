@@ -129,8 +129,10 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     done = restore_backup(file, target, replace=replace)
     made = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(done.made_at))
     lines = [f"Restored the backup of {made} into {target}. Matches: {done.matches:,}."]
-    if done.wreck:
-        lines.append(f"The damaged store is now {done.wreck}. It names players: delete it when all is well.")
+    if done.quarantined:
+        lines.append(
+            f"The damaged store is now {done.quarantined}. It names players: delete it when all is well."
+        )
     if done.erased_again:
         lines.append(f"Players erased since then, and now erased again: {done.erased_again}.")
     if not done.knew_erasures:

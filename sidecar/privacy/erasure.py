@@ -1,4 +1,8 @@
-"""Erasing players, and keeping them erased."""
+"""Erases players from the store.
+
+An erasure leaves a tombstone, which is a hash of the id and a time. Play from before that time is never
+learned again, so an old log cannot bring the player back.
+"""
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Set
@@ -37,7 +41,7 @@ from sidecar.store.schema import (
 IDS_PER_STATEMENT = 5000
 """SQLite takes 32,766 parameters, and a statement may name each id twice."""
 OPTED_OUT = inf
-"""As the time of an erasure, no play is ever newer."""
+"""An opt-out is an erasure at this time, so that no play is ever newer."""
 
 
 class StillWatched(SidecarError):  # noqa: N818 (it names a state that passes)
@@ -49,7 +53,7 @@ class Erasure:
     found: int = 0
     """How many of the given players had anything stored."""
     linked: tuple[str, ...] = ()
-    """The other ids that went with them: merged accounts, and later names."""
+    """The other ids that were erased with them, which are merged accounts and later names."""
     withdrawn: tuple[str, ...] = ()
     """The fitted models that had learned from them."""
     overwritten: bool = True

@@ -1,4 +1,8 @@
-"""Masks the names and accounts of chosen players in a stretch of events, and changes nothing else."""
+"""Keeps the names and GUIDs of erased players out of the journals.
+
+A masked player still takes part in the match, so the other players' results do not change. A running daemon
+masks its own journal through `MaskingJournal`, and `scrub_journals` masks those of stopped daemons.
+"""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -24,15 +28,15 @@ from sidecar.store.database import upsert
 from sidecar.store.journal import JournalInUse, journalled_servers
 from sidecar.store.schema import scrubs, tombstones
 
-Hides: TypeAlias = Callable[[str, str | None], bool]
+MaskPredicate: TypeAlias = Callable[[str, str | None], bool]
 """Whether to mask the player with this name and account."""
 
 
-def erased_in(state_cache: StateCache, played_at: float = 0.0) -> Hides:
+def erased_in(state_cache: StateCache, played_at: float = 0.0) -> MaskPredicate:
     """Picks out whoever was erased after `played_at`, and has not come back since."""
     accounts, shared = state_cache.table(ACCOUNTS), state_cache.table(SHARED_ACCOUNTS)
 
-    def hides(name: str, account: str | None) -> bool:
+    def should_mask(name: str, account: str | None) -> bool:
         if is_masked(name) or is_masked(account):
             return True
         player = account_id(account) if account else None
@@ -41,18 +45,18 @@ def erased_in(state_cache: StateCache, played_at: float = 0.0) -> Hides:
         erased_at = state_cache.tombstones.get(tombstone(player), -1.0)
         return erased_at >= played_at and not accounts.get(state_cache.person(player))
 
-    return hides
+    return should_mask
 
 
 def mask_events(
-    seated: Sequence[Join], events: Sequence[Event], hides: Hides
+    seated: Sequence[Join], events: Sequence[Event], should_mask: MaskPredicate
 ) -> tuple[list[Join], list[Event]]:
-    """The seats and the events that follow them. A player is masked under every name that they wore."""
+    """Returns the opening joins and the events, with chosen players masked under every name they wore."""
     everything: list[Event] = [*seated, *events]
-    for tenure in _tenures(everything):
-        account = next((join.account for join in tenure.values() if join.account), None)
-        if any(hides(join.name, account) for join in tenure.values()):
-            for at in tenure:
+    for session in _slot_sessions(everything):
+        account = next((join.account for join in session.values() if join.account), None)
+        if any(should_mask(join.name, account) for join in session.values()):
+            for at in session:
                 event = everything[at]
                 if isinstance(event, Join):
                     everything[at] = masked(event)
@@ -69,11 +73,11 @@ def seated_after(seated: Sequence[Join], events: Sequence[Event]) -> list[Join]:
     return list(seats.joins.values())
 
 
-def _tenures(events: Sequence[Event]) -> list[dict[int, Join]]:
-    """For each time that someone held a slot, the seat after each event that names them, by its index."""
+def _slot_sessions(events: Sequence[Event]) -> list[dict[int, Join]]:
+    """Returns, for each session in a slot, the player's join as it stood after each event, by index."""
     seats = Seats()
     current: dict[int, dict[int, Join]] = {}
-    tenures = []
+    sessions = []
     for at, event in enumerate(events):
         if not isinstance(event, (Join, Quit, Rename)):
             continue
@@ -86,40 +90,40 @@ def _tenures(events: Sequence[Event]) -> list[dict[int, Join]]:
         if not isinstance(event, Quit):
             if slot not in current:
                 current[slot] = {}
-                tenures.append(current[slot])
+                sessions.append(current[slot])
             current[slot][at] = seats.holder(slot)
-    return tenures
+    return sessions
 
 
 def scrub(journal: Journal, state_cache: StateCache) -> list[Join]:
-    """Masks everyone erased in all that the journal holds. Returns the seats after its last event."""
-    hides, kept = erased_in(state_cache), journal.recover()
-    seats, events = mask_events(seats_in(kept.resume), kept.events, hides)
+    """Masks everyone erased in all that the journal holds. Returns who is connected after its last event."""
+    should_mask, kept = erased_in(state_cache), journal.recover()
+    seats, events = mask_events(seats_in(kept.resume), kept.events, should_mask)
     seated = seated_after(seats, events)
     resume = kept.resume and with_seats(kept.resume, seats)
-    reader = kept.reader and masked_reader(kept.reader, seated, hides)
+    reader = kept.reader and masked_reader(kept.reader, seated, should_mask)
     journal.overwrite(replace(kept, events=events, resume=resume, reader=reader))
     return seated
 
 
-def masked_reader(state: bytes, seated: Sequence[Join], hides: Hides) -> bytes:
+def masked_reader(state: bytes, seated: Sequence[Join], should_mask: MaskPredicate) -> bytes:
     """A reader also remembers people who are still connecting, or who were there on the last map."""
     slots = {join.slot for join in seated if is_masked(join.name) or is_masked(join.account)}
     reader = Reader(state)
-    reader.mask(lambda slot, name, account: slot in slots or hides(name, account))
+    reader.mask(lambda slot, name, account: slot in slots or should_mask(name, account))
     return reader.state()
 
 
 class MaskingJournal:
-    """While nobody has been erased, it passes everything on as it is."""
+    """Masks erased players in all that is written to a journal. While there are none, it changes nothing."""
 
     def __init__(self, journal: Journal, state_cache: StateCache) -> None:
         self._journal, self._state_cache = journal, state_cache
-        self._heeded: dict[str, float] = {}
+        self._masked: dict[str, float] = {}
         self._seated: list[Join] = []
-        """As the journal has them, after its last event."""
+        """The players who are connected after the last event, as the journal has them."""
         self._match_began = 0.0
-        """Unix time, or 0 if the match was not seen to begin."""
+        """When the match began in Unix time, or 0 if it was not seen to begin."""
         self._overdue = False
 
     def catch_up(self) -> set[str] | None:
@@ -128,12 +132,12 @@ class MaskingJournal:
         None if there was no erasure. One that is repeated may give an empty set.
         """
         tombstones = self._state_cache.tombstones
-        is_news = bool(tombstones) and tombstones is not self._heeded
+        is_news = bool(tombstones) and tombstones is not self._masked
         if not (is_news or self._overdue):
             return None
         self._seated = scrub(self._journal, self._state_cache)
-        fresh = {digest for digest, _ in tombstones.items() - self._heeded.items()}
-        self._heeded, self._overdue = tombstones, False
+        fresh = {digest for digest, _ in tombstones.items() - self._masked.items()}
+        self._masked, self._overdue = tombstones, False
         return fresh if is_news else None
 
     def append(
@@ -150,18 +154,18 @@ class MaskingJournal:
         if any(type(event) is MatchStart for event in events):
             began = time.time() if live else 0.0
         seated: Sequence[Join] = self._seated
-        if self._heeded:
+        if self._masked:
             # The batch may begin in the match before.
-            hides = erased_in(self._state_cache, min(began, self._match_began))
-            before, events = mask_events(seated, events, hides)
+            should_mask = erased_in(self._state_cache, min(began, self._match_began))
+            before, events = mask_events(seated, events, should_mask)
             self._overdue |= before != seated  # a later name or a late GUID gave them away
             seated = seated_after(before, events)
-            reader = masked_reader(reader, seated, hides)
+            reader = masked_reader(reader, seated, should_mask)
         self._journal.append(events, source=source, cursor=cursor, reader=reader, in_backlog=in_backlog)
         self._seated, self._match_began = list(seated), began
 
     def trim(self, boundary: Boundary) -> None:
-        if self._heeded:
+        if self._masked:
             seats, _ = mask_events(seats_in(boundary.resume), [], erased_in(self._state_cache))
             boundary = replace(boundary, resume=with_seats(boundary.resume, seats))
         self._journal.trim(boundary)
@@ -175,7 +179,7 @@ _LAST_ERASURE = select(func.max(tombstones.c.stamp))
 def scrub_journals(
     store: Store, state: Path, *, skip: Collection[str] = (), wait_s: float = DAEMON_WAIT_S
 ) -> list[str]:
-    """Does a stopped server's journal in this folder, and waits for daemons, anywhere, to do their own.
+    """Masks the journals of stopped servers in this folder, and waits for running daemons to mask theirs.
 
     Returns the servers that are not yet done.
     """
@@ -225,7 +229,7 @@ def unscrubbed_anywhere(store: Store) -> list[str]:
 
 
 def warnings(erasure: Erasure, unscrubbed: Sequence[str]) -> list[str]:
-    """What the admin has yet to do, or to wait for."""
+    """Returns what the admin has yet to do, or to wait for."""
     left = [
         f"The model {name} had learned from them and is withdrawn. The shipped model serves until a"
         " refit without them beats it, or you run `sidecar train skill` again."

@@ -1,4 +1,4 @@
-"""Who has stayed away for longer than they are kept."""
+"""Removes the players who have been away for longer than the retention period."""
 
 from collections import Counter
 
@@ -14,7 +14,7 @@ DAY_S = 86_400
 VISITOR_MATCHES = 3
 """Someone seen in no more matches than this is a visitor."""
 PEOPLE_AT_ONCE = 500
-"""Bounds the time for which other writers wait."""
+"""This bounds the time for which other writers wait."""
 
 # By when a match was learned, not played, so that an old log's players get their whole period.
 _PRESENCE = (
@@ -38,11 +38,11 @@ def expire_players(store: Store, settings: RetentionSettings, now: float) -> int
 
 
 def _overdue(connection: Connection, settings: RetentionSettings, now: float) -> set[str]:
-    """Every account of the longest absent. Merged accounts count as one.
+    """Returns every account of the people who have been absent longest. Merged accounts count as one.
 
     The search reads every row. So on PostgreSQL it is left to one daemon, and the others are given nobody.
     """
-    if not (settings.days or settings.visitor_days) or not _take_duty(connection, settings):
+    if not (settings.days or settings.visitor_days) or not _take_expiry_lock(connection, settings):
         return set()
     merged = decisions.merged_accounts(connection)
     seen_in: Counter[str] = Counter()
@@ -62,7 +62,7 @@ def _overdue(connection: Connection, settings: RetentionSettings, now: float) ->
 
 
 def _of_concern(connection: Connection) -> set[str]:
-    """Whoever an admin has decided or written about. Such work cannot be read from a log again."""
+    """Returns everyone whom an admin has decided or written about, which no log could bring back."""
     columns = (audit.c.mentions, watches.c.player, allowances.c.player, allowances.c.other)
     return {
         player
@@ -72,8 +72,8 @@ def _of_concern(connection: Connection) -> set[str]:
     }
 
 
-def _take_duty(connection: Connection, settings: RetentionSettings) -> bool:
-    """The first to ask has it until its session ends. Daemons with other periods have a duty of their own."""
+def _take_expiry_lock(connection: Connection, settings: RetentionSettings) -> bool:
+    """The first daemon to ask holds it until its session ends. Each pair of periods has its own lock."""
     if connection.dialect.name != "postgresql":
         return True
     from sidecar.store.postgresql import lock_key

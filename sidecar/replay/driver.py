@@ -1,4 +1,4 @@
-"""Feeds finished logs to a pipeline, and what it learns back to its knowledge."""
+"""Feeds finished logs to a pipeline, and what it learns back to its state cache."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ def drive(
     *,
     refit: bool = False,
 ) -> Iterator[Step]:
-    """Every step of the logs in order, each already learned, and committed if there is a store.
+    """Yields every step of the logs in order, each already learned, and committed if there is a store.
 
     With `refit`, the skill model is fitted again at the matches at which the daemon would.
     """
@@ -36,7 +36,7 @@ def drive_events(
     *,
     refit: bool = False,
 ) -> Iterator[Step]:
-    """The same, for what `read_events` gives."""
+    """Does what `drive` does, for the batches that `read_events` yields."""
     context = pipeline.context
     for events in batches:
         steps = pipeline.finish() if events is None else pipeline.feed(events, torn=type(events) is TornLine)
@@ -56,7 +56,7 @@ def drive_events(
 
 
 def without_withdrawn(steps: Iterable[Step]) -> Iterator[Step]:
-    """For a report: leaves out a cut match if the next to be learned is a longer copy of it."""
+    """Leaves a cut match out of a report if the next to be learned is a longer copy of it."""
     held: list[Step] = []
     for step in steps:
         if held and (cut := held[0].record) and cut.header.key in step.withdrawn:

@@ -1,4 +1,4 @@
-"""Matches, their rows, and the states that the rows fold into."""
+"""Stores matches and their rows, and folds the rows into states."""
 
 import time
 from collections.abc import Collection, Iterable, Mapping
@@ -12,10 +12,10 @@ from sidecar.store import decisions
 from sidecar.store.database import upsert
 from sidecar.store.schema import about, matches, pack, rows, states
 
-_Place = tuple[str, str, str, str]
-"""Player, other, ledger and scope."""
-Draft = dict[tuple[int, _Place, bytes | None], bytes]
-"""The state that each row leads to, by its ordinal, its place and the state before it."""
+_StateId = tuple[str, str, str, str]
+"""The primary key of a state: player, other player, aggregate and scope."""
+Draft = dict[tuple[int, _StateId, bytes | None], bytes]
+"""The state that each row leads to, by its ordinal, its state's id and the state before it."""
 
 _STATES_AMONG = select(states.c.player, states.c.other, states.c.ledger, states.c.scope, states.c.data).where(
     states.c.player.in_(bindparam("players", expanding=True)),
@@ -28,13 +28,13 @@ def own_key(record: MatchRecord, row: Row) -> Key:
 
 
 class Aggregates:
-    """The ledgers that this process knows. What other ledgers have stored is left as it is."""
+    """The aggregates that this process knows. What other aggregates have stored is left as it is."""
 
     def __init__(self, aggregates: Iterable[Aggregate[Any, Any]]) -> None:
         self.by_name: dict[str, Aggregate[Any, Any]] = {}
         for aggregate in aggregates:
             if self.by_name.setdefault(aggregate.name, aggregate) is not aggregate:
-                raise ValueError(f"two ledgers are named {aggregate.name}")
+                raise ValueError(f"two aggregates are named {aggregate.name}")
         self.read_state = {
             name: Decoder(aggregate.state_type).decode for name, aggregate in self.by_name.items()
         }
@@ -60,15 +60,15 @@ class Aggregates:
         for ordinal, (row, key) in enumerate(zip(record.rows, keys, strict=True)):
             name = row.aggregate.name
             if name not in self.by_name:
-                raise ValueError(f"the store was opened without the ledger {name}")
+                raise ValueError(f"the store was opened without the aggregate {name}")
             if key is None:
                 continue
-            place = (*key, name, row.scope)
-            before = stored.get(place)
-            if (after := earlier.get((ordinal, place, before))) is None:
+            state_id = (*key, name, row.scope)
+            before = stored.get(state_id)
+            if (after := earlier.get((ordinal, state_id, before))) is None:
                 state = None if before is None else self.read_state[name](before)
                 after = pack(row.aggregate.fold(state, row.data, record.header))
-            stored[place] = draft[ordinal, place, before] = after
+            stored[state_id] = draft[ordinal, state_id, before] = after
         return draft
 
     def fold(
@@ -87,14 +87,15 @@ class Aggregates:
         if not record.rows:
             return
         folded = {
-            place: after for (_, place, _), after in self.draft(connection, record, merged, earlier).items()
+            state_id: after
+            for (_, state_id, _), after in self.draft(connection, record, merged, earlier).items()
         }
         new_rows = [
             (stamp, ordinal, *own_key(record, row), row.aggregate.name, row.scope, pack(row.data))
             for ordinal, row in enumerate(record.rows)
         ]
         upsert(connection, rows, new_rows)
-        upsert(connection, states, [(*place, stamp, state) for place, state in folded.items()])
+        upsert(connection, states, [(*state_id, stamp, state) for state_id, state in folded.items()])
 
     def rebuild(self, connection: Connection, players: Collection[str], stamp: int) -> None:
         """Folds these players' states afresh, in the order in which the matches were learned."""
@@ -107,8 +108,8 @@ class Aggregates:
             .order_by(rows.c.stamp, rows.c.ordinal)
         )
         read_header = Decoder(MatchHeader).decode
-        folded: dict[_Place, object] = {}
-        earlier: dict[_Place, list[Any]] = {}
+        folded: dict[_StateId, object] = {}
+        earlier: dict[_StateId, list[Any]] = {}
         current = None
         for name, scope, player, other, data, header in connection.execute(history):
             if header != current:
@@ -117,12 +118,12 @@ class Aggregates:
             key = aggregate.rekeyed((player, other), merged)
             if key is None:
                 continue
-            place = (*key, name, scope)
+            state_id = (*key, name, scope)
             row = self._read_row[name](data)
             if aggregate.repeated:
-                for each in earlier.setdefault(place, []):
+                for each in earlier.setdefault(state_id, []):
                     row = aggregate.repeated(each, row)
-                earlier[place].append(row)
-            folded[place] = aggregate.fold(folded.get(place), row, read_header(header))
+                earlier[state_id].append(row)
+            folded[state_id] = aggregate.fold(folded.get(state_id), row, read_header(header))
         connection.execute(delete(states).where(about(states, players), states.c.ledger.in_(self.by_name)))
-        upsert(connection, states, [(*place, stamp, pack(state)) for place, state in folded.items()])
+        upsert(connection, states, [(*state_id, stamp, pack(state)) for state_id, state in folded.items()])

@@ -30,9 +30,9 @@ def too_new(path: Path | str) -> SidecarError:
 
 class Backend(Protocol):
     name: str
-    """For messages. It holds no password."""
+    """What messages call the database. It holds no password."""
     brief_wait_s: float
-    """Long enough for a write to get its turn among the daemons that share the database."""
+    """A wait that is long enough for a write to get its turn among the daemons that share the database."""
 
     def attempt(self, work: Callable[[Connection], T]) -> T:
         """Runs work that may be repeated, on a connection that is opened if need be."""
@@ -43,13 +43,13 @@ class Backend(Protocol):
         """Waits until no other process is writing."""
 
     def begin_migrating(self, connection: Connection) -> None:
-        """The same, where there may be no tables yet."""
+        """Does what `begin_writing` does, in a database that may have no tables yet."""
 
     def explain(self, error: BaseException) -> SidecarError | None:
-        """Puts a failure in an admin's words. None if it is not the database's."""
+        """Puts a failure in an admin's words, or returns None if it is not the database's."""
 
     def wait_for_locks(self, seconds: float) -> None:
-        """How long the next writes wait."""
+        """Sets how long the next writes wait for a lock."""
 
     def claim(self, servers: Collection[str]) -> None: ...
 

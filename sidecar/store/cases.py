@@ -1,4 +1,4 @@
-"""The latest revision of each alert."""
+"""Stores the latest revision of each alert."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""Transactions on the store's database, whichever it is."""
+"""Transactions on the store's database, whichever it is.
+
+Writers take turns, and each marks what it changes with a stamp from one rising counter. A reader that has
+seen every stamp up to some number can therefore ask for exactly what is new.
+"""
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -25,7 +29,7 @@ _ADVANCE = update(counter).values(stamp=bindparam("last"))
 
 
 def take_stamps(connection: Connection, count: int = 1) -> range:
-    """Only within `writing`. Writers take turns, so stamps are in the order of commits."""
+    """Takes the next stamps. Call it only within `writing`, which keeps them in the order of commits."""
     last = connection.info.get("last_stamp") or connection.execute(_LAST).scalar_one()
     connection.info["last_stamp"] = last + count
     return range(last + 1, last + count + 1)
@@ -69,7 +73,7 @@ class Database:
     def __init__(self, state: State, *, migrate: bool = True) -> None:
         """Without `migrate` it makes no tables, and upgrades none."""
         self._lock = threading.Lock()
-        self._in_a_hurry = self._found_locked = False
+        self._waits_briefly = self._found_locked = False
         self._backend = _backend(state)
         self.name = self._backend.name
         try:
@@ -99,10 +103,10 @@ class Database:
 
     def stop_waiting_for_locks(self) -> None:
         """From now on a write waits briefly, and hardly at all while the last one has found it locked."""
-        self._in_a_hurry = True
+        self._waits_briefly = True
 
     def ask(self, query: Callable[[Connection], T]) -> T:
-        """Cheaper than `reading`, for what takes a single statement."""
+        """Runs a query of a single statement, more cheaply than `reading` does."""
 
         def answer(connection: Connection) -> T:
             with connection.begin():
@@ -133,12 +137,12 @@ class Database:
             return self._backend.empty_log()
 
     def revision(self) -> str | None:
-        """That of the schema, or None if there is none yet."""
+        """Returns the revision of the schema, or None if there are no tables yet."""
         with self.reading() as connection:
             return self._revision(connection)
 
     def _begin_writing(self, connection: Connection) -> None:
-        if self._in_a_hurry:
+        if self._waits_briefly:
             self._backend.wait_for_locks(0 if self._found_locked else self._backend.brief_wait_s)
         try:
             self._backend.begin_writing(connection)
@@ -199,7 +203,7 @@ class Database:
 
 
 def has_store(state: State) -> bool:
-    """Creates nothing."""
+    """Whether a store exists there. Asking creates nothing."""
     if isinstance(state, Path):
         return (state / FILE_NAME).is_file()
     database = Database(state, migrate=False)

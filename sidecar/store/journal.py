@@ -58,7 +58,7 @@ class Recovery:
 
 
 class JournalInUse(SidecarError):  # noqa: N818 (it names a state that passes)
-    """A running daemon holds it."""
+    """A running daemon holds the journal."""
 
 
 def journalled_servers(state: Path) -> list[str]:
@@ -66,7 +66,7 @@ def journalled_servers(state: Path) -> list[str]:
 
 
 class Journal:
-    """Locked for as long as it is open. The lock ends with the process, however that ends."""
+    """A journal is locked for as long as it is open. The lock ends with the process, however that ends."""
 
     def __init__(self, state: Path, server: str) -> None:
         self._server = server
@@ -92,7 +92,10 @@ class Journal:
             self._connection.close()
 
     def bind(self, store_id: str, *, start_over: bool) -> bool:
-        """Notes which store the journal feeds. True if it was another; `start_over` then empties it."""
+        """Notes which store the journal feeds. Returns whether it fed another before.
+
+        If it did, `start_over` empties the journal.
+        """
         with self._transaction() as connection:
             (before,) = connection.execute("SELECT store_id FROM owner").fetchone()
             if before == store_id:

@@ -1,4 +1,4 @@
-"""Which cases each hook has heard of, or has yet to. What is sent is read from the case at that moment."""
+"""Tracks which cases each hook has heard of. What is sent is read from the case at the time of sending."""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +16,7 @@ from sidecar.store.database import Database, upsert
 from sidecar.store.schema import cases, notices
 
 MOST_WAITING = 200
-"""For each hook and server. The oldest give way."""
+"""At most this many notices wait for each hook and server. The oldest are dropped."""
 LONGEST_WAIT_S = 3 * 86_400
 
 
@@ -37,7 +37,7 @@ class Notice:
     server: str
     alert: Alert
     stamp: int
-    """The case's, when `alert` was read."""
+    """The case's stamp when `alert` was read."""
     progress: Progress
     queued_at: float
 
@@ -52,10 +52,10 @@ class Notices:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.hooks: Mapping[str, HookSettings] = {}
-        """Those for which this process queues its cases, by name."""
+        """The hooks for which this process queues its cases, by name."""
 
     def queue(self, connection: Connection, server: str, revised: Sequence[Case], stamp: int) -> None:
-        """Part of the transaction that stores the cases."""
+        """Queues a notice for each hook that wants one, within the transaction that stores the cases."""
         for hook, settings in self.hooks.items():
             fresh = [
                 case.alert
@@ -71,7 +71,7 @@ class Notices:
                 _trim(connection, hook, server)
 
     def due(self, hook: str, servers: Collection[str]) -> list[Notice]:
-        """Retractions, then alerts, the oldest first. Sets aside whatever is no longer worth saying."""
+        """Returns retractions and then alerts, oldest first, and sets aside what is no longer due."""
         with self._database.reading() as connection:
             found = _unsettled(connection, hook, servers)
         if not all(map(self._is_due, found)):
@@ -83,7 +83,7 @@ class Notices:
         return sorted(filter(self._is_due, found), key=lambda notice: not notice.retracts)
 
     def mark(self, notice: Notice, progress: Progress) -> bool:
-        """False if the notice is gone, as after an erasure."""
+        """Records the progress. Returns False if the notice is gone, as it is after an erasure."""
         with self._database.writing() as connection:
             return _mark(connection, notice, progress)
 
@@ -111,7 +111,7 @@ def _is_stale(notice: Notice) -> bool:
 
 
 def _unsettled(connection: Connection, hook: str, servers: Collection[str]) -> list[Notice]:
-    """Those not yet sent, and those whose case has changed since."""
+    """Returns the notices that are not yet sent, and those whose case has changed since."""
     progress = notices.c.progress
     query = (
         select(notices.c.server, cases.c.alert, cases.c.stamp, progress, notices.c.queued_at)

@@ -97,7 +97,7 @@ class Postgresql:
         if not isinstance(error, psycopg.Error):
             return None
         if self._session.closed:
-            return self._rest(unreachable(self.name))
+            return self._back_off(unreachable(self.name))
         if isinstance(error, ReadOnlySqlTransaction):  # after a failover, a new session finds the primary
             self._session.close()
         return postgresql_session.explain(error, self.name)
@@ -114,7 +114,7 @@ class Postgresql:
         return self.attempt(lambda _: _any_claims_elsewhere(self._session))
 
     def rewrite(self) -> None:
-        """FULL would stop the fleet while it ran. ANALYZE, because the planner's statistics quote ids."""
+        """A full vacuum would stop the fleet. It does analyse, because the planner's statistics quote ids."""
         tables = ", ".join(metadata.tables)
         self.attempt(lambda _: self._session.execute(f"VACUUM (ANALYZE, TRUNCATE false) {tables}"))
 
@@ -167,9 +167,9 @@ class Postgresql:
         try:
             self._connect()
         except SidecarError as error:
-            raise self._rest(error) from None
+            raise self._back_off(error) from None
 
-    def _rest(self, failure: SidecarError) -> StoreUnavailable:
+    def _back_off(self, failure: SidecarError) -> StoreUnavailable:
         """Fails at once for as long as this failure took, so that a hundred logs do not each wait it out."""
         now = time.monotonic()
         took = now - self._began

@@ -44,7 +44,7 @@ matches = Table(
     Index("matches_by_stamp", "stamp", unique=True),
 )
 
-# One for each match that is not void. Those that are `loaded` are part of the knowledge.
+# One for each match that is not void. Those that are `loaded` are held in the state cache.
 fingerprints = Table(
     "fingerprints",
     metadata,

@@ -13,11 +13,11 @@ from sidecar.store.aggregates import Aggregates
 from sidecar.store.schema import counter, fingerprints, matches, models, rows, states
 
 _COUNTER = select(counter.c.stamp, counter.c.last_removal)
-_PLACES = select(states.c.ledger, states.c.scope, states.c.player, states.c.other)
-_STATES = _PLACES.add_columns(states.c.data).where(states.c.stamp > bindparam("seen"))
+_STATE_IDS = select(states.c.ledger, states.c.scope, states.c.player, states.c.other)
+_STATES = _STATE_IDS.add_columns(states.c.data).where(states.c.stamp > bindparam("seen"))
 # An index on the states' stamps would double the pages that a commit writes, so the new rows point the way.
 _STATES_OF_NEW_ROWS = (
-    _PLACES.add_columns(states.c.data)
+    _STATE_IDS.add_columns(states.c.data)
     .join(
         rows,
         and_(*(rows.c[name] == states.c[name] for name in ("player", "other", "ledger", "scope", "stamp"))),
@@ -68,7 +68,7 @@ def catch_up(connection: Connection, aggregates: Aggregates, state_cache: StateC
 
 
 def excerpt(connection: Connection, aggregates: Aggregates, players: Iterable[str]) -> StateCache:
-    """The states that are about one of these players alone."""
+    """Returns a state cache that holds only these players' own states, and none about a pair."""
     state_cache = StateCache()
     own = _STATES.where(states.c.player.in_(players), states.c.other == "")
     _put(aggregates, state_cache, connection.execute(own, {"seen": 0}))
@@ -99,7 +99,7 @@ def _put(aggregates: Aggregates, state_cache: StateCache, found: Iterable[Sequen
 
 
 def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: int) -> set[str]:
-    """Whose states the new rows of merged accounts went into, which their own keys do not point to."""
+    """Returns the people whose states took in new rows that are stored under a merged account."""
     keys = [key for key in connection.execute(_NEW_KEYS, {"seen": seen}) if not merged.keys().isdisjoint(key)]
     return {merged.get(player, player) for key in keys for player in key if player}
 
@@ -107,7 +107,7 @@ def _folded_elsewhere(connection: Connection, merged: Mapping[str, str], seen: i
 def _drop_removed(connection: Connection, state_cache: StateCache) -> None:
     """Compares keys, because a list of what was deleted would itself name the erased."""
     missing = {name: set(table.states) for name, table in state_cache.tables.items()}
-    for name, scope, player, other in connection.execute(_PLACES):
+    for name, scope, player, other in connection.execute(_STATE_IDS):
         if keys := missing.get((name, scope)):
             keys.discard((player, other))
     for name, keys in missing.items():

@@ -153,6 +153,16 @@ def test_an_alert_made_before_the_erasure_loses_its_runner_up(tmp_path):
         assert ANN.name.encode() not in bytes_in(tmp_path)
 
 
+def test_a_cut_match_does_not_keep_an_earlier_alert_that_names_someone_erased_meanwhile(tmp_path):
+    (before,) = alias("case1", BOB, CAT, ANN).cases
+    step = replace(match_step(1, [BOB, CAT]), cases_before={"case1": before})
+    with Store(tmp_path, stored.AGGREGATES) as store:
+        forget_players(store, [ANN.id])
+        commit_step(store, step, server="one", send=False)
+    assert before.alert.reason.replace(ANN.name, "[erased]").encode() in bytes_in(tmp_path)
+    assert ANN.name.encode() not in bytes_in(tmp_path)
+
+
 def test_whom_a_shared_account_resembles_is_erased_from_its_alert(tmp_path):
     owner = BOB.model_copy(update={"name": f"Big {ANN.name}"})
     changes = {

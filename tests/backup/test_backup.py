@@ -8,7 +8,6 @@ import pytest
 from sqlalchemy import select
 
 from sidecar.backup import archive, back_up, move_store, restore_backup
-from sidecar.backup import tables as copying
 from sidecar.errors import SidecarError
 from sidecar.privacy.erasure import forget_players
 from sidecar.settings import HookSettings
@@ -71,7 +70,7 @@ def backup(tmp_path):
 
 @on_both
 def test_every_table_survives_the_way_there_and_back(state, backup, tmp_path, monkeypatch):
-    monkeypatch.setattr(copying, "BATCH_ROWS", 7)
+    monkeypatch.setattr(archive, "BATCH_ROWS", 7)
     origin, last = tmp_path / "origin", tmp_path / "last"
     fill_every_table(origin)
     for source, target in ((origin, state), (state, last)):
@@ -86,14 +85,14 @@ def test_every_table_survives_the_way_there_and_back(state, backup, tmp_path, mo
 @on_both
 def test_a_backup_is_of_one_moment_while_a_daemon_writes(state, tmp_path, monkeypatch):
     play(state, range(2))
-    before, read_all = tables(state, but=("counter", "notices")), copying.read_all
+    before, read_all = tables(state, but=("counter", "notices")), archive.read_all
 
     def interrupted(connection):
         for number, batch in enumerate(read_all(connection)):
             play(state, [10 + number])
             yield batch
 
-    monkeypatch.setattr(copying, "read_all", interrupted)
+    monkeypatch.setattr(archive, "read_all", interrupted)
     back_up(state, tmp_path / "backup")
     restore_backup(tmp_path / "backup", tmp_path / "new", replace=False)
     assert tables(tmp_path / "new", but=("counter", "notices")) == before
@@ -141,8 +140,8 @@ def test_a_failure_half_way_changes_nothing(state, backup):
     before = tables(state)
     with backup.open("wb") as file:
         batches = [
-            copying.RowBatch("servers", ["name", "stamp"], [("two", 1)]),
-            copying.RowBatch("novel", ["a"], [(1,)]),
+            archive.RowBatch("servers", ["name", "stamp"], [("two", 1)]),
+            archive.RowBatch("novel", ["a"], [(1,)]),
         ]
         archive.write(file, archive.Header(schema.REVISION, 0), batches)
     with pytest.raises(SidecarError, match="novel"):
@@ -213,7 +212,7 @@ def test_a_damaged_store_is_set_aside(backup, tmp_path, ruined):
     content[ruined] = b"x" * len(content[ruined])
     (state / "sidecar.db").write_bytes(content)
     done = restore_backup(backup, state, replace=True)
-    assert (done.matches, done.wreck.read_bytes()) == (3, content)
+    assert (done.matches, done.quarantined.read_bytes()) == (3, content)
 
 
 def test_a_failed_backup_leaves_the_last_one_and_no_other_file_is_replaced(backup, tmp_path, monkeypatch):
