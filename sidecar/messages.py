@@ -147,7 +147,11 @@ class Teams(MatchMessage):
 
 
 class Skill(MatchMessage):
-    """`basis` lists what the rating rests on. Of two messages, the higher `revision` is the newer."""
+    """`basis` lists what the rating rests on. Of two messages, the higher `revision` is the newer.
+
+    `form` is the rating from the `analysis.window_s` before `t` alone. It is null with too little play in
+    that window, and in a rating that comes from the store and not from a match.
+    """
 
     channel = "skill"
 
@@ -160,6 +164,7 @@ class Skill(MatchMessage):
     game: str
     mode_kind: Literal["ffa", "team"]
     revision: int = 0
+    form: float | None = None
 
     def subtopic(self) -> str:
         return f"skill/{self.player.id}"

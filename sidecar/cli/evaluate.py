@@ -12,8 +12,7 @@ from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
     from sidecar.lab.recorded import RecordedMatch
-    from sidecar.lab.skill.examples import GameExamples
-    from sidecar.lab.skill.training import Trained
+    from sidecar.lab.skill.training import GameExamples, Trained
     from sidecar.settings import AnalysisSettings
 
 _NOBODY_PLAYS = "nobody plays in these logs; `sidecar doctor LOG` says what a log holds"
@@ -111,7 +110,8 @@ def skill(
     """Rate everyone as a newcomer, and compare that with their long-run skill.
 
     Without --labels, long-run skill is the mean score in a player's other matches. The score so far
-    stands beside ours, and so does the published method if the logs have input. The logs are not
+    stands beside ours, and so does the published method if the logs have input. It also measures how
+    well the lasting ratings foretell matches, and whom the smurf alert catches. The logs are not
     changed, and no state is read or kept.
     """
     from rich.console import Console
@@ -119,10 +119,12 @@ def skill(
     from sidecar.cli.progress import ReadingProgress
     from sidecar.console.text import printable
     from sidecar.lab.labels import read_labels
-    from sidecar.lab.skill import evaluation as skill_evaluation
-    from sidecar.lab.skill.examples import collect
-    from sidecar.lab.skill.samples import plan, watch
-    from sidecar.lab.skill.tables import report
+    from sidecar.lab.recorded import read_matches
+    from sidecar.lab.skill import rapid as skill_evaluation
+    from sidecar.lab.skill.rapid import plan, watch
+    from sidecar.lab.skill.ratings import rating_histories, smurf_trials
+    from sidecar.lab.skill.report import report, report_ratings
+    from sidecar.lab.skill.training import collect
     from sidecar.replay import expand_logs
 
     settings = settings_from(config).analysis
@@ -137,9 +139,15 @@ def skill(
         plans = [plan(game, known) for game in seen]
         samples = watch(files, settings, plans)
         games = [skill_evaluation.evaluate(p, samples[p.game], trees, groups_over_time) for p in plans]
+        histories = {name: each for name, each in rating_histories(files, settings).items() if each.matches}
+        matches = list(read_matches(files, settings)) if histories else []
+        smurfs = {
+            name: smurf_trials([m for m in matches if m.header.game == name], settings) for name in histories
+        }
     console = Console(markup=False, highlight=False, emoji=False)
     for game in games:
-        for part in (*report(game), ""):
+        ratings = report_ratings(histories[game.game], smurfs[game.game]) if game.game in histories else ()
+        for part in (*report(game), "", *ratings):
             console.print(printable(part) if isinstance(part, str) else part)
     if folder:
         from sidecar.lab.skill.plots import draw
@@ -214,7 +222,7 @@ def train_skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, 
     from sidecar.console.text import printable
     from sidecar.lab.labels import read_labels
     from sidecar.lab.skill import training as skill_training
-    from sidecar.lab.skill.examples import collect
+    from sidecar.lab.skill.training import collect
     from sidecar.pipeline import AGGREGATES
     from sidecar.replay import expand_logs
     from sidecar.settings import state_of
@@ -240,8 +248,8 @@ def _report(
         for source, figures in each.figures.items():
             yield f"{each.game}, from {source}: {each.people[source]} people, each rated unseen"
             yield from map(str, figures)
-            yield f"  Over all samples: {each.contests[source]}."
-            if each.contests[source].lost:
+            yield f"  Over all samples: {each.comparisons[source]}."
+            if each.comparisons[source].lost:
                 yield "  The model in use is kept."
             elif source not in each.model.parts:
                 yield "  No better than chance, so it is not used."

@@ -69,7 +69,8 @@ def _revision(skill: Skill, lobby: MatchSnapshot) -> int:
 def _gist(estimate: Estimate) -> object:
     """What a reader would notice a change in."""
     if isinstance(estimate, Skill):
-        return estimate.player.name, estimate.rating, estimate.sigma, estimate.tier
+        form = None if estimate.form is None else round(estimate.form)
+        return estimate.player.name, estimate.rating, estimate.sigma, estimate.tier, form
     if isinstance(estimate, Identity):
         guesses = [(candidate.id, round(candidate.p, 2)) for candidate in estimate.candidates]
         return estimate.player.name, guesses, round(estimate.p_new, 2)

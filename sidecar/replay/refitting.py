@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from sidecar.analysis.skill.model import model_name
-from sidecar.analysis.skill.refit import note_name, refit
+from sidecar.analysis.skill.refit import refit
 from sidecar.pipeline import Pipeline, Step
-from sidecar.records import Fitted
 
 if TYPE_CHECKING:
     from sidecar.store import Store
@@ -22,18 +20,19 @@ def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
         return
     if (found := refit(state_cache, game)) is None:
         return
-    fitted = [Fitted(model_name(game), found.model, found.taught_by, found.inherits)] if found.model else []
-    changes = [Fitted(note_name(game), found.note), *fitted]
+    changes = [found.attempt, found.model] if found.model else [found.attempt]
     if store is None:
         state_cache.models.update((each.name, each.data) for each in changes)
     elif store.put_fitted(changes, state_cache):
         store.refresh(state_cache)
     else:  # it stays due, and the next match's end tries again
         return
-    if found.verdicts:
-        event = "refitted the skill model" if fitted else "a refit was no better, so the skill model stays"
+    if found.verdict:
+        event = (
+            "refitted the skill model" if found.model else "a refit was no better, so the skill model stays"
+        )
         log = structlog.get_logger()
         # An old log brings many refits, which would bury what was found in it.
         (log.info if context.live else log.debug)(
-            event, game=game, matches=len(state_cache.learned), **found.verdicts
+            event, game=game, matches=len(state_cache.learned), input=found.verdict
         )

@@ -1,6 +1,7 @@
 """Simulated players: these test the plumbing and the split, and say nothing of accuracy."""
 
 import random
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,8 @@ from click.testing import CliRunner
 
 from sidecar.cli.evaluate import evaluate
 from sidecar.lab.baselines import skill as skill_paper
-from sidecar.lab.skill.examples import collect
-from sidecar.lab.skill.samples import plan, watch
+from sidecar.lab.skill.rapid import plan, watch
+from sidecar.lab.skill.training import collect
 from sidecar.settings import AnalysisSettings
 from tests.support.skilled import deathmatch, solo_run, write_log
 
@@ -56,8 +57,8 @@ def test_nobody_is_rated_by_a_model_that_saw_their_label(tmp_path):
     honest = plan(game, RUNNERS)
     fold = honest.fold_of["Runner0"]
     without = {name: skill for name, skill in RUNNERS.items() if honest.fold_of[name] != fold}
-    hidden = [look for look in game.looks if honest.person_of[look.player] in without]
-    blind = plan(replace(game, looks=hidden), RUNNERS)
+    hidden = [each for each in game.examples if honest.person_of[each.player] in without]
+    blind = plan(replace(game, examples=hidden), RUNNERS)
     assert blind.models[fold] == honest.models[fold]
     assert blind.models[fold + 1] != honest.models[fold + 1]
     for sample in watch(logs, settings, [honest])[game.name]:
@@ -74,6 +75,9 @@ def test_a_log_without_input_compares_ours_with_the_score(tmp_path):
         first, *_, last = row(done.output, method)
         assert last > max(first, 0.6)
     assert "needs `input` events" in done.output
+    later = re.search(r"Our rating, by kills .* ([\d.]+)% of \d+\s*$", done.output, re.MULTILINE)
+    assert float(later[1]) > 65
+    assert re.search(r"Real newcomers +0% \(0/2\)", done.output)
 
 
 def test_small_logs_say_so(tmp_path):

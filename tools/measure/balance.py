@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from scipy import stats
 
 from sidecar.analysis.skill import SkillAnalysis
-from sidecar.lab.skill.examples import collect
-from sidecar.lab.skill.training import train
+from sidecar.lab.skill.training import collect, train
 from sidecar.matchmaking import Strength, balance, difficulty, ranked_levels, win_chance
 from sidecar.pipeline import Pipeline
 from sidecar.replay import read_events

@@ -18,8 +18,7 @@ from sidecar.analysis.identity.vectorize import EXTRACTORS
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.features import BASIS, FEATURES
 from sidecar.events import Fight, Join, Move, Rename
-from sidecar.lab.skill.examples import collect
-from sidecar.lab.skill.training import train
+from sidecar.lab.skill.training import collect, train
 from sidecar.match.session import PlayerSession
 from sidecar.messages import Identity, Skill
 from sidecar.replay.reading import read_events
@@ -101,9 +100,9 @@ def identity(name, count, enrol, strangers):
         )
 
 
-def _without_new(look):
-    new = [BASIS[name] in ("movement", "aim", "accuracy") for name in FEATURES[look.source]]
-    return replace(look, features=np.where(new, np.nan, look.features))
+def _without_new(example):
+    new = [BASIS[name] in ("movement", "aim", "accuracy") for name in FEATURES[example.source]]
+    return replace(example, features=np.where(new, np.nan, example.features))
 
 
 def _skill_folds(taught, asked):
@@ -126,7 +125,7 @@ def skill(name):
     taught = matches("skills-fit")
     asked = taught if name == "skills-fit" else matches(name)
     (game,) = collect([match.log for match in taught], SETTINGS)
-    variants = {"without": replace(game, looks=[*map(_without_new, game.looks)]), "with": game}
+    variants = {"without": replace(game, examples=[*map(_without_new, game.examples)]), "with": game}
     openings = {match.log: opening(events_of(match), 30) for match in asked}
     rated = defaultdict(list)
     for seen, strangers, unseen in _skill_folds(taught, asked):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import exp, nan
+from math import nan
 from operator import add
 from typing import Literal, TypeAlias
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.analysis.skill.params import DEFAULTS, Params
 from sidecar.events import SPECTATOR
 from sidecar.features.aim import Aim
 from sidecar.features.input import STATISTICS, Inputs
@@ -37,7 +38,7 @@ _TECHNIQUE = {
     **dict.fromkeys(Movement.RATIOS, "movement"),
     **dict.fromkeys(Aim.RATIOS, "aim"),
 }
-"""One source, fitted together: turns are in both keys and aim, and would count twice as two."""
+"""These are one source and fitted together, because turns are in both keys and aim and would count twice."""
 BASIS = {**_FIGHTS, **_FEATS, "accuracy": "accuracy", **_TECHNIQUE}
 """The word in a message's `basis` for each feature."""
 FEATURES: dict[EvidenceSource, tuple[str, ...]] = {
@@ -49,12 +50,6 @@ COLUMNS = {source: {name: at for at, name in enumerate(names)} for source, names
 PSEUDO_COUNT = 3.0
 """Added to what someone did and to what was expected of them, so that one lucky kill says little."""
 _KILLS_PER_ENGAGEMENT = 0.25
-_WORTH_OF_STRENGTH = 0.2
-"""A kill is worth about this much more for each standard deviation that the victim is above the lobby."""
-_KILLS_PER_ASSIST = 0.5
-_DAMAGE_PER_HEALING = 0.3
-"""By convention, not fitted: a medic heals about three times what a team-mate deals."""
-_SILENCE_FADES_S = (60.0, 180.0)
 _NO_FEATS: Mapping[str, int] = {}
 
 
@@ -70,17 +65,17 @@ class Readings:
 class LobbyReadings:
     """`level` is the strength of the lobby, which `play` is relative to.
 
-    `kills` and `deaths` take no account of the opponent. `support` says, for each player, which of
+    `support` says, for each player, which of
     `assists` and `healing` were credited to them as kills and damage. In a log without a clock
-    `played_s` is zero, and `stayed_s` counts events.
+    `observed_s` is zero, and `duration` counts events.
     """
 
     sources: Mapping[EvidenceSource, Readings]
     level: float
-    played_s: Sequence[float]
-    stayed_s: Sequence[float]
+    observed_s: Sequence[float]
+    duration: Sequence[float]
     kills: Sequence[float]
-    deaths: Sequence[int]
+    deaths: Sequence[float]
     support: Sequence[tuple[str, ...]]
 
 
@@ -106,29 +101,32 @@ def age_s(lobby: MatchSnapshot) -> float:
     return lobby.now - began
 
 
-def read(lobby: MatchSnapshot, members: Sequence[Member], strengths: Sequence[float]) -> LobbyReadings:
-    """Only fights among `members` count, so nobody gains by beating bots that are not rated."""
-    played_s = [member.session.played_s(lobby.now) for member in members]
-    exposure = _exposure(lobby, members, played_s)
+def read(
+    lobby: MatchSnapshot, members: Sequence[Member], strengths: Sequence[float], params: Params = DEFAULTS
+) -> LobbyReadings:
+    """Each play feature is the log of a count over what the lobby's rate gives for the time played.
+
+    Only fights among `members` count, so nobody gains by beating bots that are not rated.
+    """
+    played_s = [lobby.played_s(member.session) for member in members]
+    exposure = _exposure(lobby, members, played_s, params)
     whole = max(sum(exposure), 1e-9)
     shares = np.array([each / whole for each in exposure])
     level = float(shares.dot(strengths))
-    worth = [exp(_WORTH_OF_STRENGTH * (strength - level)) for strength in strengths]
-    columns, kills, deaths = _counts(lobby, members, worth)
-    assisted, support = _credit_support(lobby, members, columns)
+    columns, kills, deaths = _counts(lobby, members)
+    assisted, support = _credit_support(lobby, members, columns, params)
     totals = [sum(column) for column in columns]
     features = np.full((len(FEATURES["play"]), len(members)), nan)
     if recorded := [at for at, total in enumerate(totals) if total]:
         counts = np.array([columns[at] for at in recorded])
         expected = np.array([totals[at] for at in recorded])[:, None] * shares
         ratios = np.log((counts + PSEUDO_COUNT) / (expected + PSEUDO_COUNT))
-        features[recorded] = (
-            ratios - ratios.dot(shares)[:, None]
-        )  # or every match would lower the whole lobby
+        # Without this centring, every match would lower the whole lobby.
+        features[recorded] = ratios - ratios.dot(shares)[:, None]
     features[COLUMNS["play"]["accuracy"]] = _accuracy(lobby, members)
     fights = sum(kills) + _KILLS_PER_ENGAGEMENT * totals[COLUMNS["play"]["under_fire"]]
     sources: dict[EvidenceSource, Readings] = {"play": Readings(features.T, shares * fights)}
-    if lobby.clocked and (keys := _inputs(lobby, members)):
+    if keys := read_input(lobby, members):
         sources["input"] = keys
     observed_s = played_s if lobby.clocked else [0.0] * len(members)
     return LobbyReadings(
@@ -137,16 +135,16 @@ def read(lobby: MatchSnapshot, members: Sequence[Member], strengths: Sequence[fl
 
 
 def _credit_support(
-    lobby: MatchSnapshot, members: Sequence[Member], columns: list[Sequence[float]]
+    lobby: MatchSnapshot, members: Sequence[Member], columns: list[Sequence[float]], params: Params
 ) -> tuple[list[float], list[tuple[str, ...]]]:
     """Adds assists to the kills in `columns` and healing to the damage. Returns the former, and `support`."""
     performance = lobby.features(Performance)
     sessions = [member.session.index for member in members]
     assists = [
-        _KILLS_PER_ASSIST * performance.feats.get(session, _NO_FEATS).get("assists", 0)
+        params.kills_per_assist * performance.feats.get(session, _NO_FEATS).get("assists", 0)
         for session in sessions
     ]
-    healing = [_DAMAGE_PER_HEALING * performance.healing.get(session, 0.0) for session in sessions]
+    healing = [params.damage_per_healing * performance.healing.get(session, 0.0) for session in sessions]
     if not any(assists) and not any(healing):
         return assists, [()] * len(sessions)
     for feature, credit in (("kills", assists), ("damage", healing)):
@@ -162,21 +160,21 @@ def _credit_support(
 
 def _accuracy(lobby: MatchSnapshot, members: Sequence[Member]) -> Array | float:
     """Hits, against what the lobby would have hit with the same shots of the same weapons."""
-    volleys = _volleys(lobby, {member.session.index: row for row, member in enumerate(members)})
-    if not volleys:
+    fired = _shots_by_weapon(lobby, {member.session.index: row for row, member in enumerate(members)})
+    if not fired:
         return nan
     all_shots, all_hits = defaultdict[str, float](float), defaultdict[str, float](float)
-    for _, weapon, shots, hits in volleys:
+    for _, weapon, shots, hits in fired:
         all_shots[weapon] += shots
         all_hits[weapon] += hits
     landed, expected = np.zeros((2, len(members)))
-    for row, weapon, shots, hits in volleys:
+    for row, weapon, shots, hits in fired:
         landed[row] += hits
         expected[row] += shots * all_hits[weapon] / all_shots[weapon]
     return np.where(expected > 0, np.log((landed + PSEUDO_COUNT) / (expected + PSEUDO_COUNT)), nan)
 
 
-def _volleys(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int, str, float, float]]:
+def _shots_by_weapon(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int, str, float, float]]:
     """Row, weapon, shots and hits: as the log says, or else from the weapons that it inferred for hits."""
     performance, vitals = lobby.features(Performance), lobby.features(Vitals)
     if performance.shots_hit:
@@ -192,30 +190,29 @@ def _volleys(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int,
     ]
 
 
-def _exposure(lobby: MatchSnapshot, members: Sequence[Member], played_s: Sequence[float]) -> list[float]:
+def _exposure(
+    lobby: MatchSnapshot, members: Sequence[Member], played_s: Sequence[float], params: Params
+) -> list[float]:
     """Time in which to achieve something. A silent player is slow at first, and later just not there."""
-    slow_s, gone_s = _SILENCE_FADES_S
+    slow_s, gone_s = params.silence_fades_s
     silent_s = min(GRACE_S, max(played_s)) * min(max((gone_s - age_s(lobby)) / (gone_s - slow_s), 0.0), 1.0)
     return [max(s, 1.0) if has_played(m) else silent_s for m, s in zip(members, played_s, strict=True)]
 
 
 def _counts(
-    lobby: MatchSnapshot, members: Sequence[Member], worth: Sequence[float]
-) -> tuple[list[Sequence[float]], list[int], list[int]]:
-    """A column for each feature of fights and feats, and the plain kills and deaths."""
+    lobby: MatchSnapshot, members: Sequence[Member]
+) -> tuple[list[Sequence[float]], list[float], list[float]]:
+    """A column for each feature of fights and feats, and the kills and deaths again."""
     performance, has_teams = lobby.features(Performance), lobby.header.has_teams
     row_of = {member.session.index: row for row, member in enumerate(members)}
-    kills, deaths = [0] * len(members), [0] * len(members)
-    earned, lost, damage, head_hits, under_fire = columns = [[0.0] * len(members) for _ in _FIGHTS]
+    kills, deaths, damage, head_hits, under_fire = columns = [[0.0] * len(members) for _ in _FIGHTS]
     for (attacker, victim, allied), harm in performance.harm.items():
         if (allied and has_teams) or attacker not in row_of or victim not in row_of:
             continue
         by, of = row_of[attacker], row_of[victim]
         kills[by] += harm.kills
         deaths[of] += harm.kills
-        earned[by] += harm.kills * worth[of]
-        lost[of] += harm.kills / worth[by]
-        damage[by] += harm.damage * worth[of]
+        damage[by] += harm.damage
         head_hits[by] += harm.head_hits
         under_fire[of] += harm.engagements
     feats = [performance.feats.get(index, _NO_FEATS) for index in row_of]
@@ -224,7 +221,10 @@ def _counts(
     return [*columns, *of_feats], kills, deaths
 
 
-def _inputs(lobby: MatchSnapshot, members: Sequence[Member]) -> Readings | None:
+def read_input(lobby: MatchSnapshot, members: Sequence[Member]) -> Readings | None:
+    """The statistics of keys, movement and aim. None if the log has none of them, or no clock."""
+    if not lobby.clocked:
+        return None
     inputs, movement, aim = lobby.features(Inputs), lobby.features(Movement), lobby.features(Aim)
     sessions = [member.session.index for member in members]
     described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in sessions]

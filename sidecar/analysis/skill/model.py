@@ -1,4 +1,7 @@
-"""The rapid model: its stored form, which is plain JSON, and how it is served."""
+"""The rapid model, which rates a player from their first minutes. It is additive, and stored as plain JSON.
+
+The approach follows Buckley, Chen and Knowles, "Rapid Skill Capture in a First-Person Shooter".
+"""
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -22,8 +25,6 @@ from sidecar.analysis.skill.features import (
 )
 from sidecar.analysis.skill.rating import Evidence
 from sidecar.state import StateCache
-
-SHIPPED = "skill.json"
 
 _Finite: TypeAlias = Annotated[float, Meta(ge=-1e12, le=1e12)]
 _Positive: TypeAlias = Annotated[float, Meta(ge=1e-6, le=1e6)]
@@ -58,7 +59,7 @@ class Part(Struct, frozen=True):
     calibration: Calibration
 
     def evidence(self, source: EvidenceSource, readings: Readings, level: float = 0.0) -> list[Evidence]:
-        """For each row. `level` is the skill that a score of zero stands for."""
+        """The evidence in each row. `level` is the skill that a score of zero stands for."""
         calibration = self.calibration
         scores = unshrunk(source, score(self.curves, source, readings.features), readings.amount)
         amount = readings.amount
@@ -118,6 +119,7 @@ def model_name(game: str) -> str:
 
 
 def own_model(state_cache: StateCache, game: str) -> RapidModel | None:
+    """The model that this server fitted, if it has one that can be read."""
     try:
         return msgspec.json.decode(state_cache.models.get(model_name(game), b""), type=RapidModel)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -132,7 +134,7 @@ def model_for(state_cache: StateCache, game: str) -> RapidModel:
 
 @cache
 def shipped() -> RapidModel:
-    return read_shipped(SHIPPED, RapidModel)
+    return read_shipped("skill.json", RapidModel)
 
 
 @lru_cache(maxsize=32)

@@ -5,6 +5,7 @@ as sums, never as a finished rating, so matches from two servers add up in which
 """
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
 from math import copysign
 from typing import Literal, TypeAlias, get_args
@@ -57,18 +58,9 @@ class Evidence(Struct, frozen=True, gc=False):
         kept = 1 / (1 + variance * self.weight)
         return Evidence(self.weight * kept, self.values * kept, self.floors * kept)
 
-    def then(self, drift: float, later: "Evidence") -> "Evidence":
-        """Drifted by a variance, with later evidence added."""
-        kept = 1 / (1 + drift * self.weight)
-        return Evidence(
-            self.weight * kept + later.weight,
-            self.values * kept + later.values,
-            self.floors * kept + later.floors,
-        )
-
 
 class RatingState(Struct, frozen=True, gc=False):
-    """What one match, or all of someone's matches, showed. `date` is that of the last.
+    """The evidence of one match, or of all of someone's matches. `date` is that of the last.
 
     `carried` is what their first match of this kind of mode took over from the other kind.
     """
@@ -84,7 +76,7 @@ class RatingState(Struct, frozen=True, gc=False):
     undated: bool = False
 
     def belief(self) -> tuple[float, float]:
-        """The mean and standard deviation of their skill."""
+        """The mean and standard deviation of their skill: the normal prior, updated by Bayes' rule."""
         precision, total = 1.0, 0.0
         for evidence in (self.play, self.input, self.results, self.carried):
             precision += evidence.weight / (1 + evidence.floors)
@@ -93,7 +85,7 @@ class RatingState(Struct, frozen=True, gc=False):
         return mean if -_LIMIT < mean < _LIMIT else copysign(_LIMIT, mean), precision**-0.5
 
     def on(self, date: float) -> "RatingState":
-        """As it stands after time away."""
+        """The state as it stands on a later date, after time away."""
         days = min((date - self.date) / _DAY_S, _MAX_DAYS_AWAY)
         if days <= 0:
             return self
@@ -110,11 +102,12 @@ class RatingState(Struct, frozen=True, gc=False):
         )
 
     def then(self, match: "RatingState") -> "RatingState":
+        """The state after one more match, with the drift of a random walk, as in a Kalman filter."""
         drift = _DRIFT_PER_MATCH * min(1.0, match.results.weight + match.input.weight)
         return RatingState(
-            self.play.then(drift, match.play),
-            self.input.then(drift, match.input),
-            self.results.then(drift, match.results),
+            self.play.drifted(drift).plus(match.play),
+            self.input.drifted(drift).plus(match.input),
+            self.results.drifted(drift).plus(match.results),
             _joined(self.basis, match.basis),
             self.observed_s + match.observed_s,
             self.matches + match.matches,
@@ -138,15 +131,20 @@ def _fold(past: RatingState | None, match: RatingState, header: MatchHeader) -> 
     return replace(past.on(header.date).then(match), date=date, undated=undated)
 
 
-def _shown_again(earlier: RatingState, match: RatingState) -> RatingState:
+def _repeated(earlier: RatingState, match: RatingState) -> RatingState:
     return replace(match, matches=0) if earlier.matches else match
 
 
-RATINGS = Aggregate("ratings", RatingState, RatingState, _fold, repeated=_shown_again)
+RATINGS = Aggregate("ratings", RatingState, RatingState, _fold, repeated=_repeated)
+
+
+def published(skill: float) -> float:
+    """Converts from standard deviations to the published scale."""
+    return round(CENTRE + SPREAD * skill, 2)
 
 
 class Rating(Struct, frozen=True):
-    """On the published scale. `matches` is 0 for a newcomer to this kind of mode."""
+    """A rating on the published scale. `matches` is 0 for a newcomer to this kind of mode."""
 
     rating: float
     sigma: float
@@ -156,19 +154,19 @@ class Rating(Struct, frozen=True):
     matches: int
 
     @classmethod
-    def of(cls, showing: RatingState) -> "Rating":
-        mean, deviation = showing.belief()
+    def of(cls, state: RatingState) -> "Rating":
+        mean, deviation = state.belief()
         return cls(
-            round(CENTRE + SPREAD * mean, 2),
+            published(mean),
             round(SPREAD * deviation, 2),
             # A newcomer stands on the edge between the middle tiers, and is given the lower.
             _TIERS[bisect_left(_QUARTILES, mean)],
-            showing.basis or ("prior",),
-            round(showing.observed_s, 1),
-            showing.matches,
+            state.basis or ("prior",),
+            round(state.observed_s, 1),
+            state.matches,
         )
 
-    def message(self, player: Player, game: str, kind: ModeKind) -> Skill:
+    def message(self, player: Player, game: str, kind: ModeKind, form: float | None = None) -> Skill:
         return Skill(
             player=player,
             observed_s=self.observed_s,
@@ -178,12 +176,8 @@ class Rating(Struct, frozen=True):
             basis=list(self.basis),
             game=game,
             mode_kind=kind,
+            form=form,
         )
-
-
-def is_regular(matches: int, results_weight: float) -> bool:
-    """Whether their results say enough for a model to learn from."""
-    return matches >= REGULAR_MATCHES and results_weight >= _REGULAR_EVIDENCE
 
 
 def mode_kind(header: MatchHeader) -> ModeKind:
@@ -194,7 +188,7 @@ def scope(game: str, kind: ModeKind) -> str:
     return f"{game}/{kind}"
 
 
-def standing(
+def prior_state(
     state_cache: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> RatingState:
     """Their matches of this kind of mode or, before the first, what those of the other kind suggest."""
@@ -211,12 +205,29 @@ def standing(
 
 def _stored(state_cache: StateCache, player_id: str, where: str, date: float | None) -> RatingState | None:
     table = state_cache.tables.get((RATINGS.name, where))
-    showing: RatingState | None = table.get(player_id) if table else None
-    return showing if showing is None or date is None else showing.on(date)
+    state: RatingState | None = table.get(player_id) if table else None
+    return state if state is None or date is None else state.on(date)
 
 
 def stored_rating(
     state_cache: StateCache, player_id: str, game: str, kind: ModeKind, date: float | None = None
 ) -> Rating:
     """The rating that their next match would start from. With a `date`, time away counts."""
-    return Rating.of(standing(state_cache, player_id, game, kind, date))
+    return Rating.of(prior_state(state_cache, player_id, game, kind, date))
+
+
+def long_run_ratings(state_cache: StateCache, game: str, players: Iterable[str]) -> dict[str, float]:
+    """The skill of those `players` who are regulars, as labels for a model. The latest to play are first.
+
+    It rests on results alone, so that no model learns its own opinions. It leaves out the prior too,
+    which would put those who play least in the middle.
+    """
+    found = []
+    for player in players:
+        stored = (_stored(state_cache, player, scope(game, kind), None) for kind in get_args(ModeKind))
+        states = [state for state in stored if state]
+        matches, weight = sum(s.matches for s in states), sum(s.results.weight for s in states)
+        if matches >= REGULAR_MATCHES and weight >= _REGULAR_EVIDENCE:
+            skill = sum(s.results.values for s in states) / weight
+            found.append((-max(s.date for s in states), -matches, player, skill))
+    return {player: skill for *_, player, skill in sorted(found)}

@@ -1,122 +1,171 @@
-"""Fits the server's own model again from what is stored. The result depends on the knowledge alone."""
+"""Keeps a training example of each player's input from every match, and refits the input part from them.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from statistics import NormalDist
-from typing import Literal, get_args
+Only that part is refitted without being asked. What keys and aim say of skill differs from game to game,
+whereas a server's own fit of kills and deaths measures no better than the shipped one.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import Literal
+from zlib import crc32
 
 import msgspec
 import numpy as np
+from msgspec import Struct
 
-from sidecar.analysis.skill.examples import LOOKS, StoredExample
-from sidecar.analysis.skill.features import FEATURES, EvidenceSource
+from sidecar.analysis.protocol import MatchSnapshot, Observer
+from sidecar.analysis.skill.features import (
+    FEATURES,
+    EvidenceSource,
+    age_s,
+    has_played,
+    rated_members,
+    read_input,
+)
 from sidecar.analysis.skill.model import Part, RapidModel, model_for, model_name, own_model
-from sidecar.analysis.skill.rating import NEWCOMER, RATINGS, ModeKind, is_regular, scope
-from sidecar.analysis.skill.train import Examples, contest, deal, fit, left_out
+from sidecar.analysis.skill.params import DEFAULTS, Params
+from sidecar.analysis.skill.rating import long_run_ratings
+from sidecar.records import Aggregate, Fitted, MatchHeader, Row
 from sidecar.state import StateCache
 
-MIN_REGULARS = 12
-"""Twice what `train` asks for, since nobody reads the figures before this model serves."""
-_MAX_REGULARS = 100
-"""Bounds the time for which the logs wait."""
-_LEAST_GAP, _MOST_GAP = 25, 500
+KEPT = 24
+"""How many examples are kept of each player."""
+_MARKS_S = (30.0, 60.0, 180.0, inf)
+"""When the example is taken, by the match's id. The model learns from the mix how sure to be after each."""
+_LAYOUTS = {source: crc32(" ".join(names).encode()) for source, names in FEATURES.items()}
+_PACKED = "<f4"
 
 
-class _LastTry(msgspec.Struct, frozen=True):
-    """Stored beside the model. It outlives an erasure, and so tells that a model was withdrawn."""
+class StoredExample(Struct, frozen=True, gc=False):
+    """`layout` hashes the features' names, so that an example is not misread when those have changed."""
+
+    source: EvidenceSource
+    layout: int
+    amount: float
+    packed: bytes
+
+
+class StoredExamples(Struct, frozen=True):
+    """One player's examples, oldest first."""
+
+    looks: tuple[StoredExample, ...] = ()
+
+    def of(self, source: EvidenceSource) -> list[StoredExample]:
+        return [each for each in self.looks if each.layout == _LAYOUTS[source] and each.source == source]
+
+
+def _fold(past: StoredExamples | None, match: StoredExamples, _: MatchHeader) -> StoredExamples:
+    both = StoredExamples((past.looks if past else ()) + match.looks)
+    return StoredExamples(tuple(each for source in FEATURES for each in both.of(source)[-KEPT:]))
+
+
+EXAMPLES = Aggregate("skill-looks", StoredExamples, StoredExamples, _fold)
+
+
+class ExampleCollector(Observer):
+    """Takes the examples of one match."""
+
+    _taken: dict[int, StoredExample] | None = None
+
+    def observe(self, lobby: MatchSnapshot) -> None:
+        wait_s = _MARKS_S[crc32(lobby.header.match.encode()) % len(_MARKS_S)] - age_s(lobby)
+        if wait_s > 0:
+            self.due = lobby.now + wait_s
+        else:
+            self.due, self._taken = inf, _take_examples(lobby)
+
+    def rows(self, lobby: MatchSnapshot) -> Iterator[Row]:
+        """Called at the end of the match, which stands in for a mark that the match did not reach."""
+        taken = _take_examples(lobby) if self._taken is None else self._taken
+        for member in lobby.members:
+            if member.remembered and has_played(member) and (example := taken.get(member.session.index)):
+                yield EXAMPLES.row(lobby.header.game, member.player.id, "", StoredExamples((example,)))
+
+
+def _take_examples(lobby: MatchSnapshot) -> dict[int, StoredExample]:
+    """They are keyed by session, since whose each session was is settled only at the end."""
+    members = rated_members(lobby)
+    if (readings := read_input(lobby, members)) is None:
+        return {}
+    rows = zip(members, readings.features.astype(_PACKED), readings.amount.tolist(), strict=True)
+    return {
+        member.session.index: StoredExample("input", _LAYOUTS["input"], amount, features.tobytes())
+        for member, features, amount in rows
+        if amount > 0
+    }
+
+
+class _LastAttempt(Struct, frozen=True):
+    """It is stored beside the model. It outlives an erasure, and so tells that a model was withdrawn."""
 
     format: Literal[1] = 1
     matches: int = 0
     had_model: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Refit:
-    """`note` is always to be stored, and `model` if there is one. `verdicts` are for the log."""
+    """Both `attempt` and `model` are to be stored. `verdict` is for the log, and is None without a fit."""
 
-    note: bytes = b""
-    model: bytes | None = None
-    taught_by: set[str] = field(default_factory=set)
-    inherits: bool = False
-    """Part of the model before lives on in it, and with that part what its teachers taught."""
-    verdicts: dict[str, str] = field(default_factory=dict)
+    attempt: Fitted
+    model: Fitted | None
+    verdict: str | None
 
 
-def note_name(game: str) -> str:
+def attempt_name(game: str) -> str:
     return f"skill-refit/{game}"
 
 
-def refit(state_cache: StateCache, game: str) -> Refit | None:
-    """None unless one is due. It falls due by the count of matches learned, so a replay meets it too."""
-    if not _is_due(state_cache, game):
+def refit(state_cache: StateCache, game: str, params: Params = DEFAULTS) -> Refit | None:
+    """None unless a refit is due. That depends on the state alone, so a replay refits where a daemon does."""
+    if not _is_due(state_cache, game, params):
         return None
-    own, found = own_model(state_cache, game), Refit()
-    if own is None or not own.labelled:
-        kept = own.parts if own else {}
-        if won := _challenge(state_cache, game, found):
-            found.model, found.inherits = RapidModel(1, kept | won).encode(), bool(kept.keys() - won.keys())
-    found.note = msgspec.json.encode(_LastTry(1, state_cache.settled_matches(), bool(found.model or own)))
-    return found
+    own, model, verdict = own_model(state_cache, game), None, None
+    ratings = {} if own and own.labelled else _regulars_with_input(state_cache, game, params)
+    if len(ratings) >= params.refit_regulars[0]:
+        part, verdict = _fit_if_better(state_cache, game, ratings)
+        if part:
+            parts = (own.parts if own else {}) | {"input": part}
+            # An account may be parted from its person, and erased alone.
+            accounts = {account for account, person in state_cache.merged.items() if person in ratings}
+            data = RapidModel(1, parts).encode()
+            model = Fitted(model_name(game), data, {*ratings, *accounts}, inherits=len(parts) > 1)
+    attempt = _LastAttempt(1, state_cache.settled_matches(), bool(model or own))
+    return Refit(Fitted(attempt_name(game), msgspec.json.encode(attempt)), model, verdict)
 
 
-def _is_due(state_cache: StateCache, game: str) -> bool:
+def _is_due(state_cache: StateCache, game: str, params: Params) -> bool:
     try:
-        last = msgspec.json.decode(state_cache.models.get(note_name(game), b"{}"), type=_LastTry)
+        last = msgspec.json.decode(state_cache.models.get(attempt_name(game), b"{}"), type=_LastAttempt)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return True
     withdrawn = last.had_model and model_name(game) not in state_cache.models
-    gap = min(max(last.matches // 2, _LEAST_GAP), _MOST_GAP)
+    gap = min(max(last.matches // 2, params.refit_gap[0]), params.refit_gap[1])
     return withdrawn or state_cache.settled_matches() >= last.matches + gap
 
 
-def _challenge(state_cache: StateCache, game: str, found: Refit) -> dict[EvidenceSource, Part]:
-    """The parts that beat those in use. Notes the verdicts and the teachers in `found`."""
-    table, regulars, won = state_cache.table(LOOKS, game), _regulars(state_cache, game), {}
-    for source in FEATURES:
-        looks = {
-            player: own for player in regulars if (all_ := table.get(player)) and (own := all_.of(source))
-        }
-        looks = dict(list(looks.items())[:_MAX_REGULARS])
-        if len(looks) < MIN_REGULARS:
-            continue
-        part, verdict = _fit(source, looks, regulars, model_for(state_cache, game).parts.get(source))
-        found.verdicts[source] = f"{len(looks)} regulars, {verdict}"
-        if part:
-            won[source] = part
-            found.taught_by |= looks.keys()
-    # An account may be parted from its person, and erased alone.
-    found.taught_by |= {
-        account for account, person in state_cache.merged.items() if person in found.taught_by
-    }
-    return won
+def _regulars_with_input(state_cache: StateCache, game: str, params: Params) -> dict[str, float]:
+    """The long-run ratings of those who played last."""
+    table = state_cache.table(EXAMPLES, game)
+    players = [player for (player, _), examples in table.states.items() if examples.of("input")]
+    return dict(list(long_run_ratings(state_cache, game, players).items())[: params.refit_regulars[1]])
 
 
-def _regulars(state_cache: StateCache, game: str) -> dict[str, float]:
-    """Ratings by results alone, so that no model learns its own opinions. The latest to play are first."""
-    tables = [state_cache.table(RATINGS, scope(game, kind)) for kind in get_args(ModeKind)]
-    found = []
-    for player, _ in state_cache.table(LOOKS, game).states:
-        careers = [table.get(player) or NEWCOMER for table in tables]
-        matches, weight = sum(c.matches for c in careers), sum(c.results.weight for c in careers)
-        if is_regular(matches, weight):
-            rating = sum(c.results.values for c in careers) / weight
-            found.append((-max(c.date for c in careers), -matches, player, rating))
-    return {player: rating for *_, player, rating in sorted(found)}
-
-
-def _fit(
-    source: EvidenceSource,
-    looks: Mapping[str, list[StoredExample]],
-    ratings: Mapping[str, float],
-    in_use: Part | None,
+def _fit_if_better(
+    state_cache: StateCache, game: str, ratings: Mapping[str, float]
 ) -> tuple[Part | None, str]:
-    people = sorted(looks, key=lambda player: (ratings[player], player))
-    skills = [NormalDist().inv_cdf((place + 0.5) / len(people)) for place in range(len(people))]
+    from sidecar.analysis.skill import train  # It is slow to load, and most servers never come here.
+
+    table, people = state_cache.table(EXAMPLES, game), sorted(ratings)
+    skills = train.normal_scores([ratings[player] for player in people])
+    stored = [table.states[player, ""].of("input") for player in people]
     rows = [
-        (look.features(), look.amount, skills[place], 1 / len(looks[player]), place)
-        for place, player in enumerate(people)
-        for look in looks[player]
+        (np.frombuffer(each.packed, _PACKED).astype(float), each.amount, skills[n], 1 / len(own), n)
+        for n, own in enumerate(stored)
+        for each in own
     ]
-    examples = Examples(source, *(np.array(column) for column in zip(*rows, strict=True)))
-    outcome = contest(examples, left_out(examples, deal(examples)), in_use)
-    return fit(examples) if outcome.won else None, str(outcome)
+    examples = train.Examples("input", *(np.array(column) for column in zip(*rows, strict=True)))
+    in_use = model_for(state_cache, game).parts.get("input")
+    comparison = train.compare_models(examples, train.cross_validate(examples), in_use)
+    return train.fit(examples) if comparison.won else None, f"{len(people)} regulars, {comparison}"

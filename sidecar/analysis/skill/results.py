@@ -6,18 +6,10 @@ from math import exp, sqrt, tanh
 
 from msgspec import Struct
 
+from sidecar.analysis.skill.params import DEFAULTS, Params
 from sidecar.analysis.skill.rating import Evidence
 
-MIN_FIGHTS = 4
-_HALF_WEIGHT_FIGHTS = 20.0
-BETA = 0.4
 _LEAST_VARIANCE_KEPT = 1e-4
-_SCOREBOARD_WEIGHT, _SHARE_WEIGHT = 1.5, 0.5
-"""Their sum makes a result claim about the precision that its scatter from match to match shows."""
-_SCOREBOARD_PRESENCE = 0.6
-"""Whoever played less of the match than this is low on the scoreboard through no fault of theirs."""
-_TEAM_LUCK = 1.0
-"""The variance that each player adds to their team's showing."""
 
 
 def pair_weight(players: int) -> float:
@@ -47,63 +39,76 @@ class Entrant(Struct, frozen=True):
         return (self.kills + 1) / (self.fights + 2)
 
 
-def result_evidence(entrants: Sequence[Entrant], team_scores: Mapping[str, float]) -> list[Evidence]:
-    """One for each entrant. A few fights add little."""
-    fought = {n: entrant for n, entrant in enumerate(entrants) if entrant.fights >= MIN_FIGHTS}
-    stayed = {n: entrant for n, entrant in fought.items() if entrant.presence >= _SCOREBOARD_PRESENCE}
+def result_evidence(
+    entrants: Sequence[Entrant], team_scores: Mapping[str, float], params: Params = DEFAULTS
+) -> list[Evidence]:
+    """What the match adds for each entrant. A few fights add little."""
+    fought = {n: entrant for n, entrant in enumerate(entrants) if entrant.fights >= params.min_fights}
+    stayed = {n: entrant for n, entrant in fought.items() if entrant.presence >= params.scoreboard_presence}
     found = [Evidence()] * len(entrants)
     # A tie would move a veteran as far as a newcomer, so the favourite wins it.
     for n, evidence in (
-        *_ordered(stayed, lambda e: (e.kills, e.share, e.mean), _SCOREBOARD_WEIGHT),
-        *_ordered(fought, lambda e: (e.share, e.mean), _SHARE_WEIGHT),
-        *_won(entrants, team_scores),
+        *_from_order(stayed, lambda e: (e.kills, e.share, e.mean), params.scoreboard_weight, params),
+        *_from_order(fought, lambda e: (e.share, e.mean), params.share_weight, params),
+        *_from_team_win(entrants, team_scores, params),
     ):
         found[n] = found[n].plus(evidence)
     return found
 
 
-def _substance(fights: float) -> float:
-    return fights**2 / (fights**2 + _HALF_WEIGHT_FIGHTS**2)
+def _weight_of(fights: float, params: Params) -> float:
+    return fights**2 / (fights**2 + params.half_weight_fights**2)
 
 
-def _ordered(
-    entrants: Mapping[int, Entrant], merit: Callable[[Entrant], tuple[float, ...]], worth: float
+def _from_order(
+    entrants: Mapping[int, Entrant],
+    merit: Callable[[Entrant], tuple[float, ...]],
+    worth: float,
+    params: Params,
 ) -> Iterator[tuple[int, Evidence]]:
+    """The evidence that turns each belief into what `bradley_terry` makes of it, given an order by merit."""
     if len(entrants) < 2:
         return
     order = sorted(entrants.items(), key=lambda item: merit(item[1]), reverse=True)
     share = pair_weight(len(order))
-    rated = bradley_terry([each.mean for _, each in order], [each.deviation**2 for _, each in order])
+    rated = bradley_terry(
+        [each.mean for _, each in order], [each.deviation**2 for _, each in order], params.beta
+    )
     for (n, before), (mean, variance) in zip(order, rated, strict=True):
-        weight, prior = worth * _substance(before.fights), before.deviation**-2
+        weight, prior = worth * _weight_of(before.fights, params), before.deviation**-2
         values = (before.mean + share * (mean - before.mean)) / variance - before.mean * prior
         yield n, Evidence(weight * (1 / variance - prior), weight * values)
 
 
-def bradley_terry(means: Sequence[float], variances: Sequence[float]) -> list[tuple[float, float]]:
-    """Each mean and variance after a match that ended in this order: Weng and Lin's update on all pairs.
+def bradley_terry(
+    means: Sequence[float], variances: Sequence[float], beta: float
+) -> list[tuple[float, float]]:
+    """Each mean and variance after a match that ended in this order.
 
-    It is OpenSkill's `BradleyTerryFull`, which spends most of its time on copying objects.
+    This is the full-pair Bradley-Terry update of Weng and Lin, "A Bayesian Approximation Method for Online
+    Ranking" (2011). OpenSkill's `BradleyTerryFull` gives the same, but spends most of its time on copying.
     """
     size = len(means)
-    surprise, information = [0.0] * size, [0.0] * size
+    gradient, information = [0.0] * size, [0.0] * size
     for winner, loser in combinations(range(size), 2):
-        scale = 1 / sqrt(variances[winner] + variances[loser] + 2 * BETA * BETA)
+        scale = 1 / sqrt(variances[winner] + variances[loser] + 2 * beta * beta)
         upset = 1 / (1 + exp((means[winner] - means[loser]) * scale))
         pull = upset * scale
-        told = pull * (scale - pull)
-        surprise[winner] += pull
-        surprise[loser] -= pull
-        information[winner] += told
-        information[loser] += told
+        curvature = pull * (scale - pull)
+        gradient[winner] += pull
+        gradient[loser] -= pull
+        information[winner] += curvature
+        information[loser] += curvature
     weight = pair_weight(size)
     return [
-        (mean + variance * pull, variance * max(1 - weight * variance * told, _LEAST_VARIANCE_KEPT))
-        for mean, variance, pull, told in zip(means, variances, surprise, information, strict=True)
+        (mean + variance * pull, variance * max(1 - weight * variance * curvature, _LEAST_VARIANCE_KEPT))
+        for mean, variance, pull, curvature in zip(means, variances, gradient, information, strict=True)
     ]
 
 
-def _won(entrants: Sequence[Entrant], scores: Mapping[str, float]) -> Iterator[tuple[int, Evidence]]:
+def _from_team_win(
+    entrants: Sequence[Entrant], scores: Mapping[str, float], params: Params
+) -> Iterator[tuple[int, Evidence]]:
     """Bradley-Terry between two teams, with each player's part in proportion to their time."""
     sided = {n: each for n, each in enumerate(entrants) if each.team is not None and each.presence > 0}
     teams = sorted({each.team or "" for each in sided.values()})
@@ -114,14 +119,14 @@ def _won(entrants: Sequence[Entrant], scores: Mapping[str, float]) -> Iterator[t
     present = sum(each.presence for each in sided.values())
     level = sum(each.presence * each.mean for each in sided.values()) / present
     spread = sqrt(
-        sum((each.presence * each.deviation) ** 2 for each in sided.values()) + _TEAM_LUCK * present
+        sum((each.presence * each.deviation) ** 2 for each in sided.values()) + params.team_luck * present
     )
     lead = sum(parts[n] * (each.mean - level) for n, each in sided.items())
     expected = (1 + tanh(lead / spread / 2)) / 2
-    surprise = (first > second) + (first == second) / 2 - expected
+    residual = (first > second) + (first == second) / 2 - expected
     # By the lobby's fights and not their own, or whoever goes for the objective would earn the least.
-    weight = _substance(sum(each.fights for each in sided.values()) / present)
+    weight = _weight_of(sum(each.fights for each in sided.values()) / present, params)
     for n, each in sided.items():
         slope = parts[n] / spread
         precision = expected * (1 - expected) * slope**2
-        yield n, Evidence(weight * precision, weight * (precision * each.mean + slope * surprise))
+        yield n, Evidence(weight * precision, weight * (precision * each.mean + slope * residual))

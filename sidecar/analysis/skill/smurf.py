@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sidecar.alert_kinds import SmurfEvidence
 from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
+from sidecar.analysis.skill.params import Params
 from sidecar.features.performance import Performance
 from sidecar.match.accounts import Member
 from sidecar.match.aggregates import ACCOUNTS
@@ -51,7 +52,7 @@ def _fold(past: NewcomerStats | None, match: NewcomerStats, _: MatchHeader) -> N
 DEBUTS = Aggregate("debuts", NewcomerStats, NewcomerStats, _fold)
 
 
-class Usual(Struct, frozen=True):
+class TypicalNewcomer(Struct, frozen=True):
     """Of `count` newcomers: the median rating and share of fights won, and upper quartiles as `strong_`."""
 
     count: int
@@ -61,21 +62,21 @@ class Usual(Struct, frozen=True):
     strong_log_ratio: float
 
 
-def usual_debut(state_cache: StateCache, game: str, but: str) -> Usual | None:
-    """Among those with `MIN_FIGHTS`, all `but` one player. None if they are under three."""
+def typical_newcomer(state_cache: StateCache, game: str, but: str) -> TypicalNewcomer | None:
+    """Among all newcomers with `MIN_FIGHTS`, `but` for one player. None if there are fewer than three."""
     table = state_cache.table(DEBUTS, game)
-    return state_cache.derived((DEBUTS.name, game), lambda: _Standings(table)).without((but, ""))
+    return state_cache.derived((DEBUTS.name, game), lambda: _SortedNewcomers(table)).without((but, ""))
 
 
-class _Standings:
-    """Keeps the debuts in order by each measure, so that no match has to go through them all."""
+class _SortedNewcomers:
+    """Keeps the newcomers in order by each measure, so that no match has to go through them all."""
 
     def __init__(self, table: StateTable[NewcomerStats]) -> None:
         self._table, self._changed = table, table.watch()
         self._measures: dict[Key, tuple[float, float, float]] = {}
         self._ordered: tuple[list[float], ...] = ([], [], [])
 
-    def without(self, key: Key) -> Usual | None:
+    def without(self, key: Key) -> TypicalNewcomer | None:
         while self._changed:
             changed = self._changed.pop()
             self._put(changed, self._table.states.get(changed))
@@ -85,14 +86,14 @@ class _Standings:
         if len(ratings) < 3:
             return None
         medians = _quantile(ratings, 0.5), _quantile(shares, 0.5)
-        return Usual(len(ratings), *medians, _quantile(ratings, 0.75), _quantile(log_ratios, 0.75))
+        return TypicalNewcomer(len(ratings), *medians, _quantile(ratings, 0.75), _quantile(log_ratios, 0.75))
 
-    def _put(self, key: Key, debut: NewcomerStats | None) -> None:
+    def _put(self, key: Key, stats: NewcomerStats | None) -> None:
         if old := self._measures.pop(key, None):
             for ordered, value in zip(self._ordered, old, strict=True):
                 del ordered[bisect_left(ordered, value)]
-        if debut and debut.fights >= MIN_FIGHTS:
-            new = self._measures[key] = debut.rating, debut.kills / debut.fights, debut.log_ratio
+        if stats and stats.fights >= MIN_FIGHTS:
+            new = self._measures[key] = stats.rating, stats.kills / stats.fights, stats.log_ratio
             for ordered, value in zip(self._ordered, new, strict=True):
                 insort(ordered, value)
 
@@ -104,38 +105,23 @@ def _quantile(ordered: list[float], share: float) -> float:
     return ordered[below - 1] * (below + 1 - place) + ordered[below] * (place - below)
 
 
-MIN_NEWCOMERS = 8
-MIN_KNOWN_OPPONENTS = 2
-"""Among strangers alone someone has to come first, and that says nothing about this server."""
-FAR_ABOVE = 25 / 3
-"""A standard deviation among regulars above the median newcomer, and half that above the upper quartile.
-
-The second matters where strong visitors are common, as on a league's server.
-"""
-MIN_P = 0.7
-_ROUT = 2.0
-"""Times the kills per death of the upper quartile. A rating rises too slowly to show a rout."""
-_FORM = 0.2
-"""The variance, from match to match, of the logarithm of one person's kills per death."""
-
-
-def debuts(lobby: MatchSnapshot, estimates: Iterable[object]) -> AnalysisResult:
+def check_newcomers(lobby: MatchSnapshot, estimates: Iterable[object], params: Params) -> AnalysisResult:
     """Rows for the new accounts of a finished match, and a finding for each that stands out."""
     skills = {each.player.id: each for each in estimates if isinstance(each, Skill)}
     accounts, table = lobby.state_cache.table(ACCOUNTS), lobby.state_cache.table(DEBUTS, lobby.header.game)
     people = [m for m in lobby.members if m.remembered and m.session.fought and not m.session.bot]
     new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
-    new_stays = {member.session.index for member in new}
-    regulars = [member for member in people if member.session.index not in new_stays]
+    new_sessions = {member.session.index for member in new}
+    regulars = [member for member in people if member.session.index not in new_sessions]
     outcome = AnalysisResult()
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
             continue
         match = NewcomerStats(1, *_score(lobby, member), skill.rating)
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
-        debut = (table.get(member.player.id) or NewcomerStats()).then(match)
+        stats = (table.get(member.player.id) or NewcomerStats()).then(match)
         known = sum(_opposed(lobby, member, other) for other in regulars)
-        if known >= MIN_KNOWN_OPPONENTS and (finding := _finding(lobby, skill, debut, known)):
+        if known >= params.smurf_opponents and (finding := _finding(lobby, skill, stats, known, params)):
             outcome.findings.append(finding)
     return outcome
 
@@ -158,36 +144,44 @@ def _opposed(lobby: MatchSnapshot, one: Member, other: Member) -> bool:
     return not lobby.header.has_teams or one.session.played_for != other.session.played_for
 
 
-def _chance_of_rout(debut: NewcomerStats, strong: float) -> float:
-    luck = sqrt(1 / (debut.kills + 1) + 1 / (debut.deaths + 1) + _FORM / debut.matches)
-    return 1 - NormalDist(debut.log_ratio, luck).cdf(strong + log(_ROUT))
+def _chance_of_rout(stats: NewcomerStats, strong: float, params: Params) -> float:
+    """The chance that their true kills per death are a rout, by a normal approximation on the log scale.
+
+    A rating rises too slowly to show one.
+    """
+    luck = sqrt(1 / (stats.kills + 1) + 1 / (stats.deaths + 1) + params.ratio_variance / stats.matches)
+    return 1 - NormalDist(stats.log_ratio, luck).cdf(strong + log(params.smurf_rout))
 
 
-def _finding(lobby: MatchSnapshot, skill: Skill, debut: NewcomerStats, known: int) -> Finding | None:
+def _finding(
+    lobby: MatchSnapshot, skill: Skill, stats: NewcomerStats, known: int, params: Params
+) -> Finding | None:
     player, state_cache = skill.player, lobby.state_cache
-    if debut.fights < MIN_FIGHTS or debut.kills <= debut.deaths:
+    if stats.fights < MIN_FIGHTS or stats.kills <= stats.deaths:
         return None
-    others = usual_debut(state_cache, lobby.header.game, but=player.id)
-    if others is None or others.count < MIN_NEWCOMERS:
+    others = typical_newcomer(state_cache, lobby.header.game, but=player.id)
+    if others is None or others.count < params.smurf_newcomers:
         return None
     usual, strong = others.rating, others.strong_rating
-    p = 1 - NormalDist(skill.rating, skill.sigma).cdf(max(usual + FAR_ABOVE, strong + FAR_ABOVE / 2))
+    p = 1 - NormalDist(skill.rating, skill.sigma).cdf(
+        max(usual + params.smurf_margin, strong + params.smurf_margin / 2)
+    )
     if skill.rating > strong:  # which kills of bots, or of the weakest, do not bring about
-        p = max(p, _chance_of_rout(debut, others.strong_log_ratio))
-    share, usual_share = debut.kills / debut.fights, others.share
-    if p < MIN_P or share <= usual_share or player.id in state_cache.merged.values():
+        p = max(p, _chance_of_rout(stats, others.strong_log_ratio, params))
+    share, usual_share = stats.kills / stats.fights, others.share
+    if p < params.smurf_p or share <= usual_share or player.id in state_cache.merged.values():
         return None
-    span = "first match" if debut.matches == 1 else f"first {debut.matches} matches"
+    span = "first match" if stats.matches == 1 else f"first {stats.matches} matches"
     reason = (
-        f"{player.name} had {debut.kills} kills to {debut.deaths} deaths in their {span} here:"
+        f"{player.name} had {stats.kills} kills to {stats.deaths} deaths in their {span} here:"
         f" {share:.0%} of fights won, where the typical one of {others.count} other newcomers won"
         f" {usual_share:.0%}. That rates {skill.rating:.0f} against {usual:.0f}."
         " They may have played before, here or elsewhere."
     )
     evidence = SmurfEvidence(
-        matches=debut.matches,
-        kills=debut.kills,
-        deaths=debut.deaths,
+        matches=stats.matches,
+        kills=stats.kills,
+        deaths=stats.deaths,
         rating=skill.rating,
         sigma=skill.sigma,
         known_opponents=known,

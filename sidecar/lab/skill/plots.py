@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from sidecar.lab.baselines.input_features import GROUPS
 from sidecar.lab.plots import COLOURS, GREY, plot
-from sidecar.lab.skill.evaluation import METHODS, PAPER, Figures, Moment, SkillEvaluation
+from sidecar.lab.skill.rapid import METHODS, PAPER, Figures, Moment, SkillEvaluation
 
 _OBSERVED = "Play observed"
 _SPEARMAN = "Spearman with long-run skill"

@@ -1,33 +1,166 @@
-"""Fits rapid skill models, and measures them on people that they were not fitted on."""
+"""Collects training examples from logs, fits rapid skill models, and measures them on unseen people."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import norm, rankdata
 
-from sidecar.analysis.skill.features import FEATURES, Array, EvidenceSource
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.analysis.skill import SkillAnalysis
+from sidecar.analysis.skill.features import (
+    EXTRACTORS,
+    FEATURES,
+    Array,
+    EvidenceSource,
+    age_s,
+    has_played,
+    rated_members,
+    read,
+)
 from sidecar.analysis.skill.model import RapidModel, model_for, model_name, own_model
-from sidecar.analysis.skill.rating import REGULAR_MATCHES
-from sidecar.analysis.skill.train import Examples, ModelComparison, contest, deal, fit, left_out, spearman
+from sidecar.analysis.skill.rating import REGULAR_MATCHES, long_run_ratings
+from sidecar.analysis.skill.train import (
+    Examples,
+    ModelComparison,
+    compare_models,
+    cross_validate,
+    fit,
+    normal_scores,
+    spearman,
+)
 from sidecar.errors import SidecarError
-from sidecar.lab.skill.examples import GameExamples
+from sidecar.features.performance import Performance
+from sidecar.ids import player_id
+from sidecar.pipeline import Pipeline
 from sidecar.records import Fitted
+from sidecar.replay import Reading, drive
+from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache, tombstone
 from sidecar.store import Store
 
-MIN_PEOPLE = 6
+MARKS_S = (10.0, 30.0, 60.0, 180.0, inf)
+"""How far into each match an example is taken. A match that ends sooner is seen at its end."""
+_PERIOD_S = 5.0
+MIN_TRAINING_PEOPLE = 6
 _REPORTED_S = (30.0, 60.0, 180.0, inf)
-_INTERVAL_80 = 1.2816
+INTERVAL_80 = 1.2816
 _MARK_WEIGHTS = {10.0: 0.3, inf: 0.3}
-"""The model is for the first minutes. The earliest look and the last mainly teach it how sure to be."""
+"""The model is for the first minutes. The earliest example and the last mainly teach it how sure to be."""
 
 
 @dataclass(frozen=True, slots=True)
-class Lessons:
+class TrainingExample:
+    player: str
+    mark_s: float
+    source: EvidenceSource
+    features: Array
+    amount: float
+
+
+@dataclass(frozen=True, slots=True)
+class GameExamples:
+    """All that the logs showed of one game. `regulars` has the long-run rating of each, by id."""
+
+    name: str
+    examples: Sequence[TrainingExample]
+    names: Mapping[str, set[str]]
+    regulars: Mapping[str, float]
+
+    def labelled(self, labels: Mapping[str, float]) -> dict[str, str]:
+        """The label that names each player, by a nickname, GUID or id."""
+        by_id = {player_id(label): label for label in labels}
+        found = {
+            player: by_id.get(player) or min(names & labels.keys(), default=None)
+            for player, names in self.names.items()
+        }
+        return {player: label for player, label in found.items() if label is not None}
+
+
+class _Collector:
+    """An analysis that publishes nothing. It sees everyone as a newcomer, as the rapid model must."""
+
+    extractors = EXTRACTORS
+    aggregates = ()
+
+    def __init__(self) -> None:
+        self.examples: defaultdict[str, list[TrainingExample]] = defaultdict(list)
+        self.names: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._match: Performance | None = None
+        self._pending: dict[float, list[tuple[int, EvidenceSource, Array, float]]] = {}
+
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
+        self._observe(lobby, age_s(lobby) + _PERIOD_S / 2)
+        return AnalysisResult()
+
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
+        """Only now is it known whose each session was, and that the match was no warm-up."""
+        self._observe(lobby, inf)
+        players = {m.session.index: m for m in lobby.members if m.remembered and has_played(m)}
+        for member in players.values():
+            self.names[lobby.header.game][member.player.id].update(member.session.names)
+        self.examples[lobby.header.game] += [
+            TrainingExample(players[session].player.id, mark_s, source, features, amount)
+            for mark_s, seen in self._pending.items()
+            for session, source, features, amount in seen
+            if session in players
+        ]
+        return AnalysisResult()
+
+    def _observe(self, lobby: MatchSnapshot, until_s: float) -> None:
+        if lobby.features(Performance) is not self._match:
+            self._match, self._pending = lobby.features(Performance), {}
+        due = [mark_s for mark_s in MARKS_S if mark_s <= until_s and mark_s not in self._pending]
+        if due and (members := rated_members(lobby)):
+            seen = [
+                (member.session.index, source, features, float(amount))
+                for source, readings in read(lobby, members, [0.0] * len(members)).sources.items()
+                for member, features, amount in zip(members, readings.features, readings.amount, strict=True)
+                if amount > 0
+            ]
+            self._pending.update(dict.fromkeys(due, seen))
+
+
+class _ResultsAlone(SkillAnalysis):
+    """Rates by finishing order and no rapid model, so that no model is fitted to its own opinions."""
+
+    def __init__(self, settings: AnalysisSettings) -> None:
+        super().__init__(settings, RapidModel(1, {}))
+
+    def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
+        return AnalysisResult()
+
+    def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
+        return AnalysisResult(rows=super().estimate(lobby).rows)
+
+
+def collect(
+    logs: Sequence[Path],
+    settings: AnalysisSettings,
+    state_cache: StateCache | None = None,
+    progress: Callable[[Reading], None] | None = None,
+) -> list[GameExamples]:
+    """Of `state_cache` only the erasures are used: whoever was erased teaches nothing."""
+    settings = settings.model_copy(update={"period_s": _PERIOD_S, "window_s": 2 * _PERIOD_S})
+    collector, fresh = _Collector(), StateCache()
+    fresh.tombstones = dict(state_cache.tombstones) if state_cache else {}
+    pipeline = Pipeline(settings, fresh, analyses=[collector, _ResultsAlone(settings)])
+    for _ in drive(logs, pipeline, progress=progress):
+        pass
+    return [
+        GameExamples(
+            game, examples, collector.names[game], long_run_ratings(fresh, game, collector.names[game])
+        )
+        for game, examples in sorted(collector.examples.items())
+        if examples
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
     """Examples, with how far into its match each was taken and the number of its game."""
 
     examples: Examples
@@ -44,7 +177,7 @@ class Figure:
     """`covered` is how often the 80% interval held the label."""
 
     mark_s: float
-    looks: int
+    samples: int
     spearman: float
     covered: float
 
@@ -52,7 +185,7 @@ class Figure:
         when = "whole match" if self.mark_s == inf else f"{self.mark_s:.0f} s"
         return (
             f"{when:>12}: Spearman {self.spearman:5.2f}, "
-            f"80% interval right {self.covered:4.0%} of the time ({self.looks} samples)"
+            f"80% interval right {self.covered:4.0%} of the time ({self.samples} samples)"
         )
 
 
@@ -64,7 +197,7 @@ class Trained:
     model: RapidModel
     people: Mapping[EvidenceSource, int]
     figures: Mapping[EvidenceSource, Sequence[Figure]]
-    contests: Mapping[EvidenceSource, ModelComparison]
+    comparisons: Mapping[EvidenceSource, ModelComparison]
 
 
 def train(
@@ -72,78 +205,82 @@ def train(
 ) -> list[Trained]:
     """A model for each game with enough people. Without `labels`, long-run ratings are the labels.
 
-    `knowledge` has the models in use, to compare with.
+    `state_cache` has the models in use, to compare with.
     """
     trained, most = [], 0
     for game in games:
-        parts, people, reports, contests = {}, {}, {}, {}
+        parts, people, reports, comparisons = {}, {}, {}, {}
         in_use = model_for(state_cache or StateCache(), game.name)
         for source in FEATURES:
-            taught = lessons([game], source, labels)
-            most = max(most, taught.people if taught else 0)
-            if taught is None or taught.people < MIN_PEOPLE:
+            data = dataset([game], source, labels)
+            most = max(most, data.people if data else 0)
+            if data is None or data.people < MIN_TRAINING_PEOPLE:
                 continue
-            if np.ptp(taught.examples.skill) == 0:
+            if np.ptp(data.examples.skill) == 0:
                 raise SidecarError("everyone has the same skill label, so there is nothing to learn")
-            people[source] = taught.people
-            unseen = left_out(taught.examples, deal(taught.examples))
-            reports[source] = list(figures(taught, *unseen))
-            contests[source] = contest(taught.examples, unseen, in_use.parts.get(source))
-            if np.mean([figure.spearman for figure in reports[source]]) > 0 and not contests[source].lost:
-                parts[source] = fit(taught.examples)
+            people[source] = data.people
+            unseen = cross_validate(data.examples)
+            reports[source] = list(figures(data, *unseen))
+            comparisons[source] = compare_models(data.examples, unseen, in_use.parts.get(source))
+            if np.mean([figure.spearman for figure in reports[source]]) > 0 and not comparisons[source].lost:
+                parts[source] = fit(data.examples)
         if reports:
             trained.append(
-                Trained(game.name, RapidModel(1, parts, labelled=bool(labels)), people, reports, contests)
+                Trained(game.name, RapidModel(1, parts, labelled=bool(labels)), people, reports, comparisons)
             )
     if not trained:
         who = "labelled people" if labels else f"regulars with results in {REGULAR_MATCHES} matches"
         fix = "check the names' spelling" if labels else "give more logs, or --labels"
-        raise SidecarError(f"training needs {MIN_PEOPLE} {who}, and these logs have {most}: {fix}")
+        raise SidecarError(f"training needs {MIN_TRAINING_PEOPLE} {who}, and these logs have {most}: {fix}")
     return trained
 
 
-def lessons(
+def dataset(
     games: Sequence[GameExamples], source: EvidenceSource, labels: Mapping[str, float] | None
-) -> Lessons | None:
+) -> Dataset | None:
     """Labels count by their order alone. Every game weighs the same, and every person within it."""
     rows = []
     numbers: dict[tuple[int, str], int] = {}
     for number, game in enumerate(games):
         person_of = game.labelled(labels) if labels else {player: player for player in game.regulars}
-        looks = [look for look in game.looks if look.source == source and look.player in person_of]
-        seen = Counter(person_of[look.player] for look in looks)
-        places = rankdata([(labels or game.regulars)[person] for person in seen])
-        skill = dict(zip(seen, norm.ppf((places - 0.5) / max(len(seen), 1)), strict=True))
-        for look in looks:
-            person = person_of[look.player]
-            weight = _MARK_WEIGHTS.get(look.mark_s, 1.0) / seen[person] / len(seen)
+        chosen = [
+            example for example in game.examples if example.source == source and example.player in person_of
+        ]
+        seen = Counter(person_of[example.player] for example in chosen)
+        ranked = normal_scores([(labels or game.regulars)[person] for person in seen])
+        skill = dict(zip(seen, ranked, strict=True))
+        for example in chosen:
+            person = person_of[example.player]
+            weight = _MARK_WEIGHTS.get(example.mark_s, 1.0) / seen[person] / len(seen)
             who = numbers.setdefault((number, person), len(numbers))
-            rows.append((look.features, look.amount, skill[person], weight, who, look.mark_s, number))
+            rows.append(
+                (example.features, example.amount, skill[person], weight, who, example.mark_s, number)
+            )
     if not rows:
         return None
     *columns, mark_s, game_numbers = (np.array(column) for column in zip(*rows, strict=True))
-    return Lessons(Examples(source, *columns), mark_s, game_numbers)
+    return Dataset(Examples(source, *columns), mark_s, game_numbers)
 
 
-def figures(taught: Lessons, mean: Array, deviation: Array, game: int = 0) -> Iterator[Figure]:
+def figures(data: Dataset, mean: Array, deviation: Array, game: int = 0) -> Iterator[Figure]:
     """One for each length of watching that showed something new."""
     watched = 0.0
     for mark_s in _REPORTED_S:
-        rows = (taught.mark_s == mark_s) & (taught.game == game)
-        if (amount := float(taught.examples.amount[rows].sum())) > watched:
-            watched, skill = amount, taught.examples.skill[rows]
+        rows = (data.mark_s == mark_s) & (data.game == game)
+        if (amount := float(data.examples.amount[rows].sum())) > watched:
+            watched, skill = amount, data.examples.skill[rows]
             yield Figure(
                 mark_s,
                 int(rows.sum()),
                 spearman(mean[rows], skill),
-                float(np.mean(np.abs(skill - mean[rows]) <= _INTERVAL_80 * deviation[rows])),
+                float(np.mean(np.abs(skill - mean[rows]) <= INTERVAL_80 * deviation[rows])),
             )
 
 
 def save(
     store: Store, state_cache: StateCache, games: Sequence[GameExamples], trained: Sequence[Trained]
 ) -> None:
-    """`knowledge` is as the training saw it. A model must not outlast the erasure of one who taught it."""
+    """`state_cache` is as the training saw it. A model must not outlast the erasure of one who taught it."""
     fitted = [_fitted(each, games, state_cache) for each in trained if each.model.parts]
     teachers = {tombstone(player) for each in fitted for player in each.taught_by}
     heeded = dict(state_cache.tombstones)
@@ -160,7 +297,7 @@ def save(
 def _fitted(trained: Trained, games: Sequence[GameExamples], state_cache: StateCache) -> Fitted:
     """A part of the server's own model stays where the new one was worse."""
     own = own_model(state_cache, trained.game)
-    beaten = {source for source, contest in trained.contests.items() if contest.lost}
+    beaten = {source for source, each in trained.comparisons.items() if each.lost}
     kept = {source: part for source, part in own.parts.items() if source in beaten} if own else {}
     model = RapidModel(1, kept | trained.model.parts, labelled=trained.model.labelled)
     teachers = [player for game in games if game.name == trained.game for player in game.names]

@@ -4,20 +4,22 @@ import subprocess
 import sys
 
 import msgspec
+import numpy as np
 import pytest
 
+from sidecar.analysis.shipped import MODELS
 from sidecar.analysis.skill.model import RapidModel, shipped
+from sidecar.analysis.skill.train import MIN_FLOOR, calibrate
 from sidecar.errors import SidecarError
 from sidecar.events import MatchVoid
 from sidecar.ids import name_id
-from sidecar.lab.skill import shipped as skill_shipped
-from sidecar.lab.skill.examples import collect
-from sidecar.lab.skill.training import train
+from sidecar.lab.skill.training import collect, train
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache, tombstone
 from sidecar.store import Store
 from tests.support import needs
 from tests.support.skilled import deathmatch, solo_run, write_log
+from tools import build_skill_model
 
 STRAFING = {f"Runner{n}": n / 11 for n in range(12)}
 
@@ -75,7 +77,7 @@ def test_a_model_that_is_worse_than_the_one_in_use_is_not_saved(tmp_path):
     few = [solo_run(name, share) for name, share in list(STRAFING.items())[::2]]
     (poor,) = train(games_of(tmp_path, few), labels, state_cache)
     assert poor.figures["input"][0].spearman > 0
-    assert poor.contests["input"].lost
+    assert poor.comparisons["input"].lost
     assert not poor.model.parts
 
 
@@ -109,15 +111,39 @@ def test_warm_ups_and_erased_players_teach_nothing(tmp_path):
         [[*match[:-1], MatchVoid(100), match[-1]], deathmatch({"Cy": 0, "Di": 0, "Gone": 0})],
         state_cache,
     )
-    assert {look.player for look in game.looks} == {name_id("Cy"), name_id("Di")}
+    assert {each.player for each in game.examples} == {name_id("Cy"), name_id("Di")}
 
 
 @pytest.mark.corpus
-def test_the_shipped_model_is_what_its_command_builds(tmp_path):
+def test_the_shipped_model_is_what_its_command_builds(tmp_path, capsys):
     corpus, out = needs.corpus(), tmp_path / "skill.json"
     logs = sorted(corpus.glob("communities/*/games.log.xz"))
     inputs = ["--input-log", corpus / "inputs/heretic.jsonl.xz", "--labels", corpus / "inputs/skill.csv"]
-    skill_shipped.main([*map(str, [*logs, *inputs, "--out", out])], standalone_mode=False)
-    for source, built in msgspec.json.decode(out.read_bytes(), type=RapidModel).parts.items():
-        ends = {curve.feature: curve.values[-1] for curve in shipped().parts[source].curves}
-        assert {curve.feature: curve.values[-1] for curve in built.curves} == pytest.approx(ends, abs=0.1)
+    build_skill_model.main([*map(str, [*logs, *inputs, "--out", out])], standalone_mode=False)
+    built = msgspec.json.decode(out.read_bytes(), type=RapidModel)
+    assert built.parts.keys() == shipped().parts.keys()
+    for source, part in shipped().parts.items():
+        # The margins are one step of rounding, which another machine's arithmetic may tip.
+        calibrations = (msgspec.structs.astuple(each.calibration) for each in (built.parts[source], part))
+        assert next(calibrations) == pytest.approx(next(calibrations), rel=2e-3)
+        for new, old in zip(built.parts[source].curves, part.curves, strict=True):
+            assert new.feature == old.feature
+            assert new.knots + new.values == pytest.approx(old.knots + old.values, abs=2e-5)
+    assert capsys.readouterr().out in (MODELS / "skill.md").read_text(encoding="utf-8")
+
+
+def test_a_calibration_recovers_the_gain_and_the_error_of_a_score():
+    dice = np.random.default_rng(1)
+    skill, amount = dice.normal(size=20_000), dice.gamma(2, 15, 20_000)
+    measured = 0.4 * (skill + dice.normal(size=20_000) * np.sqrt(1.5 + 30 / amount))
+    found = calibrate(measured, amount, skill, np.ones(20_000))
+    assert (found.gain, found.floor, found.noise) == pytest.approx((0.4, 1.5, 30), rel=0.2)
+    assert calibrate(skill, amount, skill, np.ones(20_000)).floor == MIN_FLOOR
+
+
+@pytest.mark.parametrize("gain", [-0.3, 0.0])
+def test_a_score_that_says_nothing_or_the_opposite_is_not_trusted(gain):
+    dice = np.random.default_rng(1)
+    skill, amount = dice.normal(size=3000), dice.gamma(2, 15, 3000)
+    found = calibrate(gain * skill + dice.normal(size=3000), amount, skill, np.ones(3000))
+    assert found.floor + found.noise / 30 > 50

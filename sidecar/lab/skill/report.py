@@ -1,12 +1,12 @@
 """Prints a skill evaluation."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.table import Table
 
 from sidecar.lab.baselines.input_features import GROUPS
-from sidecar.lab.report import new_table, too_few
-from sidecar.lab.skill.evaluation import (
+from sidecar.lab.report import Share, new_table, too_few
+from sidecar.lab.skill.rapid import (
     FITTED,
     METHODS,
     MIN_MATCHES,
@@ -17,6 +17,14 @@ from sidecar.lab.skill.evaluation import (
     Figures,
     Moment,
     SkillEvaluation,
+)
+from sidecar.lab.skill.ratings import (
+    FIRST_MATCHES,
+    ORDERS,
+    RatingHistory,
+    coverage,
+    ordered_pairs,
+    shares_so_far,
 )
 
 _FEW_PEOPLE = 30
@@ -84,3 +92,32 @@ def _notes(evaluation: SkillEvaluation, methods: set[str]) -> Iterator[str]:
         yield "Everyone has the same score, so there is no score baseline."
     if evaluation.people < _FEW_PEOPLE:
         yield f"With only {evaluation.people} people these figures are rough: see the intervals."
+
+
+def report_ratings(history: RatingHistory, smurfs: Mapping[str, Share]) -> Iterator[Table | str]:
+    """The figures on lasting ratings, which rest on the shipped model."""
+    matches = history.matches
+    columns = f"In first {FIRST_MATCHES} matches", "Later"
+    forecasts = {"Our rating": [m.ratings for m in matches], "Share won so far": list(shares_so_far(matches))}
+    pairs = new_table(
+        f"Pairs of players foretold in the right order, in {len(matches)} matches", "Method", *columns
+    )
+    for order in ORDERS:
+        for name, forecast in forecasts.items():
+            counts = ordered_pairs(matches, order, forecast).sum(axis=0)
+            cells = (f"{right / count:.1%} of {count:.0f}" if count else _NONE for right, count in counts)
+            pairs.add_row(f"{name}, by {order}", *cells)
+    yield from (pairs, "")
+    intervals = {f"After match {count}": coverage(history, count) for count in (1, 3, 10, 30)}
+    yield from _shares("The 80% interval held the long-run value", "Rating", intervals)
+    yield from _shares("Drew a smurf alert", "New accounts", smurfs)
+
+
+def _shares(title: str, heading: str, shares: Mapping[str, Share]) -> Iterator[Table | str]:
+    table = new_table(title, heading, "Share")
+    table.min_width = len(title)
+    for name, share in shares.items():
+        if share.trials:
+            table.add_row(name, str(share))
+    if table.row_count:
+        yield from (table, "")

@@ -1,4 +1,4 @@
-"""Rebuilds the shipped skill model: `python -m sidecar.lab.skill.shipped --help`."""
+"""Rebuilds the shipped skill model: python -m tools.build_skill_model --help"""
 
 from pathlib import Path
 
@@ -6,11 +6,10 @@ import click
 from msgspec.structs import replace
 
 from sidecar.analysis.skill.model import Part, RapidModel
-from sidecar.analysis.skill.train import deal, fit, left_out
+from sidecar.analysis.skill.train import cross_validate, fit
 from sidecar.errors import SidecarError
 from sidecar.lab.labels import read_labels
-from sidecar.lab.skill.examples import collect
-from sidecar.lab.skill.training import MIN_PEOPLE, figures, lessons
+from sidecar.lab.skill.training import MIN_TRAINING_PEOPLE, collect, dataset, figures
 from sidecar.settings import AnalysisSettings
 
 PORTABLE_PLAY = ("kills", "deaths", "damage", "head_hits", "under_fire", "suicides", "item_variety")
@@ -23,25 +22,25 @@ _FILE = click.Path(path_type=Path)
 
 
 def _play(logs: tuple[Path, ...]) -> Part:
-    games = [game for game in collect(logs, AnalysisSettings()) if len(game.regulars) >= MIN_PEOPLE]
-    taught = lessons(games, "play", None)
-    if taught is None or len(games) < 2:
-        raise SidecarError(f"leaving a game out needs two games with {MIN_PEOPLE} regulars each")
-    believed = left_out(taught.examples, taught.game, PORTABLE_PLAY)
+    games = [game for game in collect(logs, AnalysisSettings()) if len(game.regulars) >= MIN_TRAINING_PEOPLE]
+    data = dataset(games, "play", None)
+    if data is None or len(games) < 2:
+        raise SidecarError(f"leaving a game out needs two games with {MIN_TRAINING_PEOPLE} regulars each")
+    believed = cross_validate(data.examples, data.game, PORTABLE_PLAY)
     for number, game in enumerate(games):
         click.echo(f"play, {game.name} left out, {len(game.regulars)} regulars")
-        click.echo("\n".join(map(str, figures(taught, *believed, number))))
-    return fit(taught.examples, PORTABLE_PLAY)
+        click.echo("\n".join(map(str, figures(data, *believed, number))))
+    return fit(data.examples, PORTABLE_PLAY)
 
 
 def _input(log: Path, labels: Path) -> Part:
-    taught = lessons(collect([log], AnalysisSettings()), "input", read_labels(labels))
-    if taught is None or taught.people < MIN_PEOPLE:
-        raise SidecarError(f"{log} needs input from {MIN_PEOPLE} labelled people")
-    believed = left_out(taught.examples, deal(taught.examples), PORTABLE_INPUT)
-    click.echo(f"input, people left out, {taught.people} in all")
-    click.echo("\n".join(map(str, figures(taught, *believed))))
-    part = fit(taught.examples, PORTABLE_INPUT)
+    data = dataset(collect([log], AnalysisSettings()), "input", read_labels(labels))
+    if data is None or data.people < MIN_TRAINING_PEOPLE:
+        raise SidecarError(f"{log} needs input from {MIN_TRAINING_PEOPLE} labelled people")
+    believed = cross_validate(data.examples, names=PORTABLE_INPUT)
+    click.echo(f"input, people left out, {data.people} in all")
+    click.echo("\n".join(map(str, figures(data, *believed))))
+    part = fit(data.examples, PORTABLE_INPUT)
     return replace(
         part, calibration=replace(part.calibration, floor=part.calibration.floor + OTHER_GAME_FLOOR)
     )

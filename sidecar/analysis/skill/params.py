@@ -1,0 +1,66 @@
+"""The numbers that tune the skill analysis.
+
+Each is marked fitted (chosen by measuring on people's play), convention (set by judgement) or limit (a bound
+on cost, or on how little evidence is acted on). Numbers that give stored ratings and models their meaning,
+such as the scale and the drift, cannot vary from one analysis to the next, and stand beside their code.
+"""
+
+from msgspec import Struct
+
+
+class Params(Struct, frozen=True, kw_only=True):
+    """Skill is in standard deviations, unless a field says that it is on the published scale."""
+
+    # The rapid estimate.
+    kills_per_assist: float = 0.5
+    """Convention."""
+    damage_per_healing: float = 0.3
+    """Convention. A medic heals about three times as much as a team-mate deals."""
+    silence_fades_s: tuple[float, float] = (60.0, 180.0)
+    """Convention. Someone who has done nothing counts as slow until the first, and absent from the second."""
+
+    # Match results.
+    beta: float = 0.4
+    """Fitted. The standard deviation of a player's performance in one match around their skill."""
+    min_fights: int = 4
+    """Limit. With fewer kills and deaths than this, a player takes no place in the finishing order."""
+    half_weight_fights: float = 20.0
+    """Fitted. A result that rests on this many kills and deaths has half of the full weight."""
+    scoreboard_weight: float = 1.5
+    """Fitted. The weight of the order by kills."""
+    share_weight: float = 0.5
+    """Fitted. The weight of the order by share of fights won."""
+    scoreboard_presence: float = 0.6
+    """Convention. Whoever played less of the match than this takes no place in the order by kills."""
+    team_luck: float = 1.0
+    """Convention. The variance that each player adds to their team's performance."""
+
+    # Form.
+    form_fights: int = 3
+    """Limit. Form needs this many kills and deaths in the window, or else `form_input_s`."""
+    form_input_s: float = 10.0
+    """Limit. These are seconds of active input in the window."""
+
+    # The smurf alert.
+    smurf_newcomers: int = 8
+    """Limit. The server must have seen this many other newcomers to know what is usual."""
+    smurf_opponents: int = 2
+    """Limit. It takes this many known opponents, since among strangers alone someone has to come first."""
+    smurf_margin: float = 25 / 3
+    """Fitted, on the published scale. The lead over the median newcomer, and twice that over the upper
+    quartile. The second matters where strong visitors are common, as on a league's server."""
+    smurf_rout: float = 2.0
+    """Fitted. A rout is this many times the kills per death of the upper quartile of newcomers."""
+    ratio_variance: float = 0.2
+    """Convention. The variance, from match to match, of the logarithm of one person's kills per death."""
+    smurf_p: float = 0.7
+    """Fitted. The lowest probability that raises the alert."""
+
+    # The automatic refit.
+    refit_regulars: tuple[int, int] = (12, 100)
+    """Limit. The fewest regulars to learn from, and the most, which bounds the time that the logs wait."""
+    refit_gap: tuple[int, int] = (25, 500)
+    """Limit. The fewest and the most matches between two refits."""
+
+
+DEFAULTS = Params()
