@@ -11,14 +11,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from msgspec import DecodeError, Struct, json
 
 from sidecar.errors import SidecarError
 from sidecar.mqtt.tls import context_for
 from sidecar.owner_token import ACCESS_FOLDER, access_folder, write_private
-from sidecar.settings import Settings, TlsSettings, default_state_dir
+from sidecar.settings import Settings, TlsSettings, broker_url, default_state_dir
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 1883
@@ -69,27 +69,13 @@ class Address:
     @classmethod
     def parse(cls, url: str) -> Self:
         try:
-            parts = urlsplit(url.strip())
-        except ValueError:
-            raise _wrong("is not a URL") from None
-        if parts.scheme not in {"mqtt", "mqtts"}:
-            raise _wrong("must start with mqtt://, or with mqtts:// for TLS")
-        if parts.path not in {"", "/"} or parts.query or parts.fragment:
-            raise _wrong("has something after the port (in a password, / ? # are %2F %3F %23)")
-        if not parts.hostname or not _is_host(parts.hostname):
-            raise _wrong("has no valid host")
-        try:
-            port = parts.port
-        except ValueError:
-            port = 0
-        if port == 0:
-            raise _wrong("needs a port from 1 to 65535")
-        if parts.password and not parts.username:
-            raise _wrong("has a password but no user")
+            parts = broker_url(url)
+        except ValueError as error:
+            raise SidecarError(f"the broker's address is not valid: {error}") from None
         secure = parts.scheme == "mqtts"
         return cls(
-            parts.hostname,
-            port or (DEFAULT_TLS_PORT if secure else DEFAULT_PORT),
+            unquote(parts.host or "").strip("[]").lower(),
+            parts.port or (DEFAULT_TLS_PORT if secure else DEFAULT_PORT),
             unquote(parts.username) if parts.username else None,
             unquote(parts.password) if parts.password else None,
             TlsSettings() if secure else None,
@@ -111,19 +97,6 @@ class Address:
         user = f"{quote(self.username, safe='')}@" if self.username else ""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'mqtts' if self.tls else 'mqtt'}://{user}{host}:{self.port}"
-
-
-def _is_host(host: str) -> bool:
-    try:
-        host.encode("idna")
-    except UnicodeError:
-        return False
-    return host.isprintable() and " " not in host
-
-
-def _wrong(problem: str) -> SidecarError:
-    """Never quotes the URL: in a malformed one the password could be anywhere."""
-    return SidecarError(f"the broker's address {problem}; write mqtt[s]://[USER:PASSWORD@]HOST[:PORT]")
 
 
 @contextmanager

@@ -29,15 +29,15 @@ def test_addresses(url, address, shown):
     ("url", "cause"),
     [
         ("ann:secret@host:1883", "must start with"),
-        ("ssl://ann:secret@host", "mqtts:// for TLS"),
-        ("mqtt://ann:secret/@host", "%2F"),
+        ("ssl://ann:secret@host", "or mqtts://"),
+        ("mqtt://ann:1/secret@host", "nothing may follow"),
         ("mqtt://ann:secret", "port"),
         ("mqtt://host:65536", "port"),
         ("mqtt://host:0", "port"),
         ("mqtt://ann:secret@", "host"),
         ("mqtt://a..b", "host"),
         ("mqtt://:secret@host", "no user"),
-        ("mqtt://ann:secret@[::1", "not a URL"),
+        ("mqtt://ann:secret@[::1", "malformed"),
     ],
 )
 def test_a_mistake_is_named_without_the_password(url, cause):

@@ -9,15 +9,13 @@ EXAMPLE = ROOT / "config" / "sidecar.example.toml"
 
 def test_the_example_shows_the_real_defaults():
     assert load_settings(EXAMPLE, {}) == Settings()
-    assert set(from_file(EXAMPLE).given) == {
-        key for key, field in FIELDS.items() if field.default is not None
-    }
+    assert set(from_file(EXAMPLE)) == {key for key, field in FIELDS.items() if field.default is not None}
 
 
 def test_the_example_has_a_valid_value_for_every_setting(tmp_path):
     uncommented = tmp_path / "sidecar.toml"
     uncommented.write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", EXAMPLE.read_text()))
-    assert set(from_file(uncommented).given) == set(FIELDS)
+    assert set(from_file(uncommented)) == set(FIELDS)
     assert load_settings(uncommented, {}).broker is not None
 
 

@@ -80,6 +80,14 @@ def test_paths_in_a_file_start_at_the_file(load, tmp_path):
     assert load('state = "here"', SIDECAR_STATE="there").state == Path("there")
 
 
+def test_the_encoding_reaches_whatever_reads_a_log(load):
+    assert load(SIDECAR_ENCODING="Windows-1251").analysis.encoding == "cp1251"
+
+
+def test_a_section_is_no_variable(load):
+    assert "is a section" in mistake(load, SIDECAR_ANALYSIS="3")
+
+
 def test_keys_in_any_case(load):
     settings = load('SERVER = "Main"\nLog-Level = "DEBUG"\n[Analysis]\nWindow_S = 60')
     assert settings == Settings(server="Main", log_level="debug", analysis={"window_s": 60})
@@ -104,6 +112,9 @@ def test_keys_in_any_case(load):
         ('log_level = "loud"', "log_level", "one of debug, info, warning, error"),
         ('admin_token = ["hunter2"]', "admin_token", "text in quotes"),
         ('[broker]\npassword = "hunter2"', "broker", "text in quotes"),
+        ('encoding = "utf-16"', "encoding", "such as cp1252"),
+        ('encoding = "hex"', "encoding", "such as cp1252"),
+        ('[analysis]\nencoding = "cp1252"', "analysis.encoding", "did you mean encoding?"),
         ("state = 3", "state", "a path"),
         ('state = "a\\u0000"', "state", "a path"),
         ('state = "C:\\temp\\new"', "state", "single quotes"),
@@ -167,7 +178,7 @@ def test_good_broker_urls(load, url):
     [
         ("u:hunter2@h:1883", "start with mqtt://"),
         ("wss://u:hunter2@h", "start with mqtt://"),
-        ("mqtt://u:hunter2@", "no host"),
+        ("mqtt://u:hunter2@", "empty host"),
         ("mqtt://u:hunter2", "port"),
         ("mqtt://u:hunter2@h:0", "port"),
         ("mqtt://u:hunter2@h:99999", "port"),
