@@ -1,4 +1,4 @@
-"""Runs the analyses over one match, or over one chapter of a match that goes on for hours."""
+"""Runs the analyses over one match, or over one segment of a match that goes on for hours."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ MAX_UNHASHED = 256
 
 @dataclass(slots=True)
 class Context:
-    """What all the chapters of one log share."""
+    """What all the segments of one log share."""
 
     server: str
     settings: AnalysisSettings
@@ -60,6 +60,8 @@ class Context:
 
 
 class MatchRunner:
+    """Holds one segment's match and feature extractors, and turns the analyses' results into steps."""
+
     def __init__(
         self,
         context: Context,
@@ -95,7 +97,7 @@ class MatchRunner:
         self._torn_at = len(self.match.opening.marks) if torn else None
 
     def withdraw_shorter(self, events: int, *, ended: bool, cut: bool = False) -> Iterator[Step]:
-        """Once this chapter has gone past the end of a copy that was learned cut short."""
+        """Withdraws any copy of this match that was learned cut short, once this one is past its end."""
         if shorter := self._context.state_cache.learned.cut_at(self.match.opening.marks):
             ours = self._fingerprint(events, cut=cut)
             if keys := [key for key, theirs in shorter.items() if theirs.is_outgrown_by(ours, ended=ended)]:
@@ -116,7 +118,7 @@ class MatchRunner:
             )
             for observer in self._observers:
                 if observer.due <= self.next_tick:
-                    observer.observe(self._lobby(self.next_tick)[0])
+                    observer.observe(self._snapshot(self.next_tick)[0])
             if (
                 self._context.periodic
                 and not self._context.backlog
@@ -140,57 +142,63 @@ class MatchRunner:
         fingerprint = self._fingerprint(events, cut=cut)
         seen_before = context.sightings.add(fingerprint)
         self._key = context.state_cache.learned.key_of(fingerprint, seen_before)
-        lobby, rows = self._last_lobby(seen_before)
-        lasting = {member.player.id for member in lobby.members if member.remembered}
+        snapshot, rows = self._final_snapshot(seen_before)
+        lasting = {member.player.id for member in snapshot.members if member.remembered}
         repeat = self._key in context.state_cache.learned
         if repeat and lasting.isdisjoint(context.state_cache.watched):
-            return self._repeat(lobby, None)
-        outcome = _joined([analysis.conclude(lobby) for analysis in context.analyses])
-        rows += self._appearances(lobby, played=True)
-        rows += [row for row in outcome.rows if row.key[0] in lasting]
-        record = MatchRecord(lobby.header, tuple(rows), _played_as(lobby), fingerprint, tuple(opening.marks))
+            return self._repeat(snapshot, None)
+        result = _joined([analysis.conclude(snapshot) for analysis in context.analyses])
+        rows += self._appearances(snapshot, played=True)
+        rows += [row for row in result.rows if row.key[0] in lasting]
+        record = MatchRecord(
+            snapshot.header, tuple(rows), _played_as(snapshot), fingerprint, tuple(opening.marks)
+        )
         if repeat:
-            return self._repeat(lobby, record)
-        findings = _fit_to_raise(outcome.findings, lobby, self._context.settings)
-        alert_manager = self._alert_manager(lobby)
+            return self._repeat(snapshot, record)
+        findings = _fit_to_raise(result.findings, snapshot, self._context.settings)
+        alert_manager = self._alert_manager(snapshot)
         cases = alert_manager.settle(findings, "Retracted: the rest of the match did not bear it out.")
-        cases += alert_manager.age(outcome.reassessed, cases)
-        publications = self.change_filter.final(outcome.estimates, lobby, lasting)
-        publications += [*self._take_back_ratings(lobby), *self._alerts(cases), self._summary(lobby)]
+        cases += alert_manager.age(result.reassessed, cases)
+        publications = self.change_filter.final(result.estimates, snapshot, lasting)
+        publications += [*self._take_back_ratings(snapshot), *self._alerts(cases), self._summary(snapshot)]
         self._note_revised(cases)
         return Step(publications, cases, record, cases_before=self._cases_before if cut else {})
 
     def void(self) -> Step:
-        """Teaches nothing, and takes back what was said."""
+        """Ends a match that does not count: nothing is learned, and what was published is taken back."""
         if not self.match.eventful:
             return Step()
-        lobby, _ = self._last_lobby()
-        cases = self._alert_manager(lobby).settle([], "Retracted: it rested on a warm-up or a false start.")
+        snapshot, _ = self._final_snapshot()
+        cases = self._alert_manager(snapshot).settle(
+            [], "Retracted: it rested on a warm-up or a false start."
+        )
         # Known accounts get a row all the same, so that their ratings' revisions keep rising.
         known = self._context.state_cache.table(ACCOUNTS)
-        rows = tuple(row for row in self._appearances(lobby, played=False) if known.get(row.key[0]))
-        publications = [*self._take_back_ratings(lobby), *self._alerts(cases)]
-        header = replace(lobby.header, key=digest("void", lobby.header.key))  # so that it is not "learned"
-        return Step(publications, cases, MatchRecord(header, rows, _played_as(lobby)))
+        rows = tuple(row for row in self._appearances(snapshot, played=False) if known.get(row.key[0]))
+        publications = [*self._take_back_ratings(snapshot), *self._alerts(cases)]
+        header = replace(
+            snapshot.header, key=digest("void", snapshot.header.key)
+        )  # so that it is not "learned"
+        return Step(publications, cases, MatchRecord(header, rows, _played_as(snapshot)))
 
     def describe(self) -> answers.Lobby:
-        return describe(self._look(self._clock.now)[0], self.change_filter.latest)
+        return describe(self._peek(self._clock.now)[0], self.change_filter.latest)
 
     def _estimate(self, now: float) -> Step | None:
         # Once the last play has left the window, another look would say the same.
         if self._estimated > self.match.last_stirred + IDLE_S + self._periods * self._period:
             return None
         self._estimated = now
-        lobby, _ = self._lobby(now)
-        outcome = _joined([analysis.estimate(lobby) for analysis in self._context.analyses])
-        publications = self.change_filter.periodic(outcome.estimates, lobby, self._ticks + 1)
+        snapshot, _ = self._snapshot(now)
+        result = _joined([analysis.estimate(snapshot) for analysis in self._context.analyses])
+        publications = self.change_filter.periodic(result.estimates, snapshot, self._ticks + 1)
         # Before the key is known, this may be a second copy of a match, whose evidence would count twice.
         findings = _fit_to_raise(
-            outcome.findings if self.match.opening.key and not self._is_known else [],
-            lobby,
+            result.findings if self.match.opening.key and not self._is_known else [],
+            snapshot,
             self._context.settings,
         )
-        cases = self._alert_manager(lobby).open_provisional(findings)
+        cases = self._alert_manager(snapshot).open_provisional(findings)
         self._note_revised(cases)
         return Step(publications + self._alerts(cases), cases) if publications or cases else None
 
@@ -218,26 +226,28 @@ class MatchRunner:
             cut=Cut(sure[-1], torn=self._torn_at is not None) if cut else None,
         )
 
-    def _repeat(self, lobby: MatchSnapshot, review: MatchRecord | None) -> Step:
-        publications = [*self._take_back_ratings(lobby), self._summary(lobby, durable=False)]
+    def _repeat(self, snapshot: MatchSnapshot, review: MatchRecord | None) -> Step:
+        publications = [*self._take_back_ratings(snapshot), self._summary(snapshot, durable=False)]
         return Step(publications, repeat=True, review=review)
 
     def _note_revised(self, cases: list[Case]) -> None:
         for case_id in (case.alert.case for case in cases):
             self._cases_before.setdefault(case_id, self._context.state_cache.cases.get(case_id))
 
-    def _last_lobby(self, seen_before: int = 0) -> tuple[MatchSnapshot, list[Row]]:
+    def _final_snapshot(self, seen_before: int = 0) -> tuple[MatchSnapshot, list[Row]]:
         key = self.match.opening.seal()
         self.match_id = self.match_id or digest(self._context.previous_key, key)
         self._context.previous_key = digest(key, str(seen_before)) if seen_before else key
-        return self._lobby(self._clock.now)
+        return self._snapshot(self._clock.now)
 
-    def _lobby(self, now: float) -> tuple[MatchSnapshot, list[Row]]:
-        lobby, rows = self._look(now)
-        self._context.game, self._context.mode_kind = lobby.header.game, mode_kind(lobby.header)
-        return lobby, rows
+    def _snapshot(self, now: float) -> tuple[MatchSnapshot, list[Row]]:
+        """Takes a snapshot, and notes which game and kind of mode were last played."""
+        snapshot, rows = self._peek(now)
+        self._context.game, self._context.mode_kind = snapshot.header.game, mode_kind(snapshot.header)
+        return snapshot, rows
 
-    def _look(self, now: float) -> tuple[MatchSnapshot, list[Row]]:
+    def _peek(self, now: float) -> tuple[MatchSnapshot, list[Row]]:
+        """Takes a snapshot and changes nothing. The rows are what resolving its accounts would store."""
         context, match, start = self._context, self.match, self.match.start
         header = MatchHeader(
             key=self._key or match.opening.key or "",
@@ -255,7 +265,7 @@ class MatchRunner:
         resolution = self._resolver.resolve(match.sessions, header, began=self._began)
         window_start = max(match.started, self.next_tick - self._periods * self._period)
         clocked = self._clock.stamp is not None
-        lobby = MatchSnapshot(
+        snapshot = MatchSnapshot(
             header,
             now,
             match.started,
@@ -266,84 +276,86 @@ class MatchRunner:
             self._extractors,
             (Identity, Teams) if context.backlog else context.unread,
         )
-        return lobby, resolution.rows
+        return snapshot, resolution.rows
 
-    def _appearances(self, lobby: MatchSnapshot, *, played: bool) -> list[Row]:
+    def _appearances(self, snapshot: MatchSnapshot, *, played: bool) -> list[Row]:
         rows = []
-        for member in lobby.members:
+        for member in snapshot.members:
             session, player = member.session, member.player
             if member.remembered and (session.fought or session.actions):
                 score = (
-                    (session.played_s(lobby.now), session.kills, session.deaths) if played else (0.0, 0, 0)
+                    (session.played_s(snapshot.now), session.kills, session.deaths) if played else (0.0, 0, 0)
                 )
-                others = other_names(player, lobby.members)
+                others = other_names(player, snapshot.members)
                 seen = Appearance(
                     player.name, player.verified, session.bot, self._context.enroll, played, *score, others
                 )
                 rows.append(ACCOUNTS.row("", player.id, "", seen))
         return rows
 
-    def _take_back_ratings(self, lobby: MatchSnapshot) -> list[Publication]:
+    def _take_back_ratings(self, snapshot: MatchSnapshot) -> list[Publication]:
         """Replaces each retained rating that the match did not confirm with the stored one, or with none."""
         server, publications = self._context.server, []
         for player, said in list(self.change_filter.provisional.items()):
-            if lobby.state_cache.table(ACCOUNTS).get(player) is None:
+            if snapshot.state_cache.table(ACCOUNTS).get(player) is None:
                 publications.append(
                     Publication(topic_of(server, said.subtopic()), "", retain=True, durable=True)
                 )
             else:
-                stored = settled_skill(lobby.state_cache, player, said.game, said.mode_kind)
-                publications += self.change_filter.final([stored], lobby, {player})
+                stored = settled_skill(snapshot.state_cache, player, said.game, said.mode_kind)
+                publications += self.change_filter.final([stored], snapshot, {player})
         return publications
 
-    def _alert_manager(self, lobby: MatchSnapshot) -> AlertManager:
+    def _alert_manager(self, snapshot: MatchSnapshot) -> AlertManager:
         cases = self._context.state_cache.cases
-        return AlertManager(cases, lobby.header, round(lobby.now, 3), backlog=self._context.backlog)
+        return AlertManager(cases, snapshot.header, round(snapshot.now, 3), backlog=self._context.backlog)
 
     def _alerts(self, cases: list[Case]) -> list[Publication]:
         return [to_publication(case.alert, self._context.server, durable=True) for case in cases]
 
-    def _summary(self, lobby: MatchSnapshot, *, durable: bool = True) -> Publication:
-        header = lobby.header
+    def _summary(self, snapshot: MatchSnapshot, *, durable: bool = True) -> Publication:
+        header = snapshot.header
         summary = MatchSummary(
             match=header.match,
-            t=round(lobby.now, 3),
+            t=round(snapshot.now, 3),
             final=True,
             game=header.game,
             map=header.map,
             mode=header.mode,
             has_teams=header.has_teams,
             chapter=self.number,
-            players=standings(lobby.members, has_teams=header.has_teams),
+            players=standings(snapshot.members, has_teams=header.has_teams),
         )
         return to_publication(summary, self._context.server, durable=durable)
 
 
-def _played_as(lobby: MatchSnapshot) -> dict[str, str]:
-    return {m.player.id: m.merged_account for m in lobby.members if m.remembered and m.merged_account}
+def _played_as(snapshot: MatchSnapshot) -> dict[str, str]:
+    return {m.player.id: m.merged_account for m in snapshot.members if m.remembered and m.merged_account}
 
 
-def _joined(outcomes: list[AnalysisResult]) -> AnalysisResult:
+def _joined(results: list[AnalysisResult]) -> AnalysisResult:
     return AnalysisResult(
-        [estimate for outcome in outcomes for estimate in outcome.estimates],
-        [finding for outcome in outcomes for finding in outcome.findings],
-        [row for outcome in outcomes for row in outcome.rows],
-        {case: p for outcome in outcomes for case, p in outcome.reassessed.items()},
+        [estimate for result in results for estimate in result.estimates],
+        [finding for result in results for finding in result.findings],
+        [row for result in results for row in result.rows],
+        {case: p for result in results for case, p in result.reassessed.items()},
     )
 
 
-def _fit_to_raise(findings: list[Finding], lobby: MatchSnapshot, settings: AnalysisSettings) -> list[Finding]:
+def _fit_to_raise(
+    findings: list[Finding], snapshot: MatchSnapshot, settings: AnalysisSettings
+) -> list[Finding]:
     """No alert names a bot, an erased player, an allowed pair, or someone who cannot be told from others."""
     if not findings:
         return findings
-    lasting = {member.player.id for member in lobby.members if member.remembered}
-    barred = {member.player.id for member in lobby.members} - lasting
+    lasting = {member.player.id for member in snapshot.members if member.remembered}
+    barred = {member.player.id for member in snapshot.members} - lasting
     return [
         finding
         for finding in findings
         if not any(player.id in barred for player in finding.players)
-        and not is_allowed(finding, settings.allowed_pairs, lobby.state_cache.allowed)
+        and not is_allowed(finding, settings.allowed_pairs, snapshot.state_cache.allowed)
         and not is_dismissed(
-            finding, lobby.state_cache.cases_on(finding.players[0].id), lobby.state_cache.merged
+            finding, snapshot.state_cache.cases_on(finding.players[0].id), snapshot.state_cache.merged
         )
     ]

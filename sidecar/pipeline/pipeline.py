@@ -1,4 +1,4 @@
-"""Follows a log from match to match."""
+"""Splits a stream of events into matches, and very long matches into segments, and runs each in turn."""
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ from sidecar.events import (
     Rename,
     TeamChange,
 )
-from sidecar.fingerprints import Origin
+from sidecar.fingerprints import Origin, SeenMatches
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
 from sidecar.match.clock import Clock
 from sidecar.match.match import MAX_PLAYERS, Match
@@ -36,9 +36,7 @@ from sidecar.match.slots import Seats
 from sidecar.messages import Identity, Skill, Teams
 from sidecar.pipeline.lobby import no_match
 from sidecar.pipeline.match_runner import Context, MatchRunner
-from sidecar.pipeline.recognition import SeenMatches
-from sidecar.pipeline.step import Boundary, Step
-from sidecar.records import Aggregate
+from sidecar.records import Aggregate, Boundary, Step
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
@@ -59,7 +57,7 @@ def enabled_analyses(settings: AnalysisSettings) -> list[Analysis]:
 
 @dataclass(slots=True)
 class KillTally:
-    """Each kill is in one count, once its chapter has closed."""
+    """Each kill is in one count, once its segment has closed."""
 
     played: int = 0
     void: int = 0
@@ -76,9 +74,9 @@ class KillTally:
         self.no_room += match.skipped_kills
 
 
-CHAPTER_S = 7200.0
-CHAPTER_EVENTS = 1_500_000
-"""A match commits in chapters of at most this, which bounds the journal and the time to recover."""
+SEGMENT_S = 7200.0
+SEGMENT_EVENTS = 1_500_000
+"""A match commits in segments of at most this, which bounds the journal and the time to recover."""
 
 RESUME_FORMAT = 1
 
@@ -91,7 +89,7 @@ _NOT_PLAY = frozenset({MatchEnd, MatchInfo, MatchVoid, PlayStart, PlayStop, *_SE
 
 
 class _Resume(msgspec.Struct):
-    """All that crosses a boundary. `start` is None between the end of a match and the next."""
+    """The stored state at a boundary. `start` is None between the end of a match and the next."""
 
     format: int
     position: int
@@ -100,6 +98,7 @@ class _Resume(msgspec.Struct):
     clock: Clock
     stopped: bool = False
     chapter: int = 0
+    """The number of the segment."""
     match_id: str | None = None
     game: str = "unknown"
     mode_kind: ModeKind = "ffa"
@@ -113,7 +112,7 @@ def _no_date() -> float:
 
 
 class Pipeline:
-    """The same events and knowledge give the same steps, however the events are batched.
+    """The same events and state give the same steps, however the events are batched.
 
     `wall_clock` only dates the matches of a log that has no dates. With `enroll` off, players first seen
     now are never offered as candidates. The `unread` kinds of estimate may be left out at a match's end.
@@ -145,14 +144,14 @@ class Pipeline:
         self._seats, self._clock = Seats(state.seats), state.clock
         self._torn = False
         self.kills = KillTally()
-        self._chapter: MatchRunner | None = None
+        self._runner: MatchRunner | None = None
         self._open(state.start, state.chapter, state.match_id)
         self._stopped = state.stopped
 
     def feed(
         self, events: Iterable[Event], *, torn: bool = False, backlog: bool = False, live: bool = False
     ) -> Iterator[Step]:
-        """The knowledge must take in each step before the next is asked for.
+        """The state cache must take in each step before the next is asked for.
 
         `torn` events come from a last line that has no end, and may have been caught half written.
         `backlog` events are the old part of a log that is read for the first time: they give no estimates
@@ -160,44 +159,44 @@ class Pipeline:
         """
         self.context.backlog, self.context.live = backlog, live
         self._torn = torn
-        if self._chapter:
-            self._chapter.tear(torn)
+        if self._runner:
+            self._runner.tear(torn)
         for event in events:
-            kind, chapter = type(event), self._chapter
-            if kind is MatchStart or (chapter is not None and chapter.match.full):
-                yield from self._turn_over(event)
-                chapter = self._chapter
+            kind, runner = type(event), self._runner
+            if kind is MatchStart or (runner is not None and runner.match.full):
+                yield from self._start_next(event)
+                runner = self._runner
             self._position += 1
-            if chapter is None:
+            if runner is None:
                 if isinstance(event, _SEAT_EVENTS):
                     self._seats.apply(event)
                 self.kills.between_matches += kind is Kill
                 continue
             now = self._clock.advance(event)
-            if now >= chapter.next_tick:
-                yield from self._tick(chapter, now)
+            if now >= runner.next_tick:
+                yield from self._tick(runner, now)
             if kind in _NOT_PLAY:
-                yield from self._steer(event, chapter, now)
+                yield from self._control(event, runner, now)
             elif self._stopped:
                 self.kills.stopped += kind is Kill
             elif kind is not MatchStart:
-                chapter.match.play(event, now)
+                runner.match.play(event, now)
 
     def finish(self) -> Iterator[Step]:
         """The input has ended, and with it any match. What is fed next is another log."""
-        if self._chapter is not None:
-            yield from self._chapter.withdraw_shorter(self._taken, ended=True, cut=True)
-            yield self._chapter.conclude(self._taken, cut=True)
+        if self._runner is not None:
+            yield from self._runner.withdraw_shorter(self._segment_events, ended=True, cut=True)
+            yield self._runner.conclude(self._segment_events, cut=True)
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
         self.context.previous_key, self.context.sightings, self._torn = "", SeenMatches(), False
         self._open(MatchStart(None))
 
     def abandon(self) -> Step:
         """After `feed` has raised: takes back what was said of the match, and ignores the rest of it."""
-        chapter, self._chapter, step = self._chapter, None, Step()
-        if chapter:
+        runner, self._runner, step = self._runner, None, Step()
+        if runner:
             with suppress(Exception):  # the same fault may be in the way
-                step = chapter.void()
+                step = runner.void()
         step.boundary = self._boundary()
         return step
 
@@ -207,53 +206,53 @@ class Pipeline:
         return self._position
 
     @property
-    def _taken(self) -> int:
-        """How many events the chapter has had."""
-        return self._position - self._chapter_began
+    def _segment_events(self) -> int:
+        """How many events the segment has had."""
+        return self._position - self._segment_began
 
     def taken_slots(self) -> list[int]:
         return list(self._seats.joins)
 
     def under_way(self) -> Match | None:
         """None between matches, and in a log that has shown nothing of one yet."""
-        match = self._chapter.match if self._chapter else None
+        match = self._runner.match if self._runner else None
         return match if match and (match.sessions or match.start != MatchStart(None)) else None
 
     def lobby(self) -> Lobby:
         """Asking changes nothing that is published later."""
-        return self._chapter.describe() if self._chapter and self.under_way() else no_match()
+        return self._runner.describe() if self._runner and self.under_way() else no_match()
 
     def provisional_ratings(self) -> Mapping[str, Skill]:
         """The latest ratings from the unfinished match, by player."""
-        return self._chapter.change_filter.provisional if self._chapter else {}
+        return self._runner.change_filter.provisional if self._runner else {}
 
     def drop_rating(self, player: str) -> None:
         """Lets go of an erased player's provisional rating."""
-        if self._chapter:
-            self._chapter.change_filter.provisional.pop(player, None)
+        if self._runner:
+            self._runner.change_filter.provisional.pop(player, None)
 
     def _close(self, *, void: bool = False) -> None:
-        if self._chapter is None:
+        if self._runner is None:
             return
-        match, self._chapter = self._chapter.match, None
+        match, self._runner = self._runner.match, None
         self.kills.close(match, void=void)
         if skipped := match.skipped:
             _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
 
     def _open(self, start: MatchStart | None, number: int = 0, match_id: str | None = None) -> None:
         self._close()
-        self._chapter_began = self._position
+        self._segment_began = self._position
         if start is not None:
-            self._chapter = MatchRunner(self.context, start, self._seats, self._clock, number, match_id)
-            self._chapter.tear(self._torn)
+            self._runner = MatchRunner(self.context, start, self._seats, self._clock, number, match_id)
+            self._runner.tear(self._torn)
 
-    def _turn_over(self, event: Event) -> Iterator[Step]:
-        """Closes the chapter, for a new match or for the next chapter of this one."""
-        closing, step = self._chapter, Step()
+    def _start_next(self, event: Event) -> Iterator[Step]:
+        """Closes the segment, and opens either a new match or the next segment of this one."""
+        closing, step = self._runner, Step()
         if closing:
             cut = self._torn or event == _INPUT_ENDED
-            yield from closing.withdraw_shorter(self._taken, ended=True, cut=cut)
-            step = closing.conclude(self._taken, cut=cut)
+            yield from closing.withdraw_shorter(self._segment_events, ended=True, cut=cut)
+            step = closing.conclude(self._segment_events, cut=cut)
         if isinstance(event, MatchStart):
             self._open(None)
             step.boundary = self._boundary()
@@ -264,46 +263,46 @@ class Pipeline:
             step.boundary = self._boundary()
         yield step
 
-    def _tick(self, chapter: MatchRunner, now: float) -> Iterator[Step]:
-        match = chapter.match
-        if now - match.started >= CHAPTER_S or self._taken >= CHAPTER_EVENTS:
+    def _tick(self, runner: MatchRunner, now: float) -> Iterator[Step]:
+        match = runner.match
+        if now - match.started >= SEGMENT_S or self._segment_events >= SEGMENT_EVENTS:
             match.full = True
-        yield from chapter.withdraw_shorter(self._taken, ended=False)
-        if step := chapter.tick(now):
+        yield from runner.withdraw_shorter(self._segment_events, ended=False)
+        if step := runner.tick(now):
             yield step
 
-    def _steer(self, event: Event, chapter: MatchRunner, now: float) -> Iterator[Step]:
+    def _control(self, event: Event, runner: MatchRunner, now: float) -> Iterator[Step]:
         if isinstance(event, _SEAT_EVENTS):
-            chapter.match.reseat(event, now)
+            runner.match.reseat(event, now)
             return
         if isinstance(event, MatchInfo):
-            chapter.match.amend(event)
+            runner.match.amend(event)
             return
         self._stopped = isinstance(event, PlayStop)
         if isinstance(event, MatchEnd):
-            yield from chapter.withdraw_shorter(self._taken, ended=True, cut=self._torn)
-            step = chapter.conclude(self._taken, cut=self._torn)
+            yield from runner.withdraw_shorter(self._segment_events, ended=True, cut=self._torn)
+            step = runner.conclude(self._segment_events, cut=self._torn)
             self._open(None)
         elif isinstance(event, MatchVoid):
-            yield from chapter.withdraw_shorter(self._taken, ended=True)
-            step = chapter.void()
+            yield from runner.withdraw_shorter(self._segment_events, ended=True)
+            step = runner.void()
             self._close(void=True)
             self._clock = Clock(stamp=self._clock.stamp)
-            self._open(chapter.match.start)
+            self._open(runner.match.start)
         else:
             return
         step.boundary = self._boundary()
         yield step
 
     def _boundary(self) -> Boundary:
-        self._chapter_began = self._position
+        self._segment_began = self._position
         state = _Resume(RESUME_FORMAT, self._position, None, list(self._seats.joins.values()), self._clock)
         state.game, state.mode_kind = self.context.game, self.context.mode_kind
         state.previous_key = self.context.previous_key
         state.log, state.sightings = self.context.origin.log, self.context.sightings.counts
-        if chapter := self._chapter:
-            state.start, state.stopped = chapter.match.start, self._stopped
-            state.chapter, state.match_id = chapter.number, chapter.match_id
+        if runner := self._runner:
+            state.start, state.stopped = runner.match.start, self._stopped
+            state.chapter, state.match_id = runner.number, runner.match_id
         return Boundary(self._position, msgspec.msgpack.encode(state))
 
 

@@ -141,7 +141,7 @@ def test_a_void_match_teaches_nothing_and_takes_its_ratings_back():
 
 
 def test_a_match_that_never_ends_commits_in_chapters(monkeypatch):
-    monkeypatch.setattr(flow, "CHAPTER_S", 100)
+    monkeypatch.setattr(flow, "SEGMENT_S", 100)
     events = free_for_all(1, seconds=350)
     summaries = messages_of(events, MatchSummary)
     assert [summary.chapter for summary in summaries] == [0, 1, 2, 3]
@@ -155,7 +155,7 @@ def test_a_match_that_never_ends_commits_in_chapters(monkeypatch):
 def test_a_restart_from_any_boundary_carries_on_the_same(data):
     events = [*EVENING, *free_for_all(7, seconds=40)[:-1], MatchVoid(41), *free_for_all(8, seconds=130)[7:]]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(flow, "CHAPTER_S", 50)
+        patch.setattr(flow, "SEGMENT_S", 50)
         steps = steps_of(events)
         cut = data.draw(st.sampled_from([n for n, step in enumerate(steps) if step.boundary]))
         state_cache, boundary = StateCache(), steps[cut].boundary

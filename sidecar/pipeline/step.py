@@ -1,5 +1,0 @@
-"""What the pipeline hands back."""
-
-from sidecar.records import Boundary, Step
-
-__all__ = ["Boundary", "Step"]
