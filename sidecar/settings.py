@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import platformdirs
@@ -32,6 +32,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
+from sidecar.alert_kinds import ANALYSES, KINDS
 from sidecar.errors import SidecarError
 from sidecar.typed_files import read_secret, read_typed_text
 
@@ -162,15 +163,17 @@ def _log_encoding(name: str) -> str:
 
 Encoding: TypeAlias = Annotated[str, AfterValidator(_log_encoding)]
 ServerName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
-AnalysisName: TypeAlias = Literal["identity", "collusion", "skill"]
-AlertKind: TypeAlias = Literal[
-    "pact", "feeding", "team-betrayal", "alias", "watchlist", "account-sharing", "smurf"
-]
 WebAddress: TypeAlias = Annotated[str, Field(pattern=r"^https?://[^/\s?#@]+/?$", max_length=300)]
 ListenAddress: TypeAlias = Annotated[
     str, Field(min_length=1, description='an address of this machine in quotes, such as "127.0.0.1"')
 ]
 PlayerName: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+if TYPE_CHECKING:
+    AnalysisName: TypeAlias = str
+    KindName: TypeAlias = str
+else:  # a type checker cannot read a Literal that is made from a table
+    AnalysisName, KindName = Literal[*ANALYSES], Literal[*KINDS]
 
 
 class AllowedPair(NamedTuple):
@@ -196,7 +199,7 @@ class AnalysisSettings(Section):
         default=(),
         description='a list of pairs of names or ids, such as [["Ada", "Bo"], ["Cy", "STEAM_0:1:1234"]]',
     )
-    enabled: tuple[AnalysisName, ...] = ("identity", "collusion", "skill")
+    enabled: tuple[AnalysisName, ...] = tuple(ANALYSES)
     encoding: Encoding = Field(default="utf-8", exclude=True)
     """A copy of the top-level setting, because this section goes wherever a log is read."""
 
@@ -237,7 +240,7 @@ class HookSettings(Section):
     """Where alerts are announced. The URL is a secret, since whoever has it can post."""
 
     url: SecretStr | None = None
-    kinds: tuple[AlertKind, ...] = get_args(AlertKind)
+    kinds: tuple[KindName, ...] = tuple(KINDS)
     min_p: float = Field(default=0.0, ge=0, le=1)
 
 
