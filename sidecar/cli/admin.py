@@ -1,4 +1,4 @@
-"""What `players`, `alerts` and `audit` share: their flags, and the way to the store."""
+"""The commands with which an admin looks and decides: `players`, `alerts` and `audit`."""
 
 import getpass
 from collections.abc import Callable, Iterator
@@ -42,8 +42,8 @@ def opened(
             yield admin, state_cache
 
 
-def run(
-    verb: str,
+def run_request(
+    name: str,
     *,
     state: str | None,
     config: Path | None,
@@ -54,17 +54,17 @@ def run(
     """Does what the request of the same name does. `fields` are arguments whose names a flag has taken."""
     from sidecar.api.arguments import checked
     from sidecar.api.registry import REQUESTS
-    from sidecar.cli.reports import admin as desk_report
+    from sidecar.cli.reports import admin as report
 
-    request = REQUESTS[verb]
+    request = REQUESTS[name]
     deciding = request.changes_state
     asked = checked(request.arguments, given | (fields or {}) | ({"by": author()} if deciding else {}))
     with opened(state, config, writing=deciding) as (admin, state_cache):
         answer = request.handler(admin, state_cache, asked)
     if as_json:
-        desk_report.print_json(answer)
+        report.print_json(answer)
     else:
-        desk_report.print_answer("decision" if deciding else verb, answer, state_cache)
+        report.print_answer("decision" if deciding else name, answer, state_cache)
 
 
 def author() -> str:
@@ -96,7 +96,7 @@ def players() -> None:
 @admin_options
 def list_players(**given: Any) -> None:
     """List players, or find them by an ID or part of any name they have used."""
-    run("players", **given)
+    run_request("players", **given)
 
 
 @players.command("show")
@@ -104,7 +104,7 @@ def list_players(**given: Any) -> None:
 @admin_options
 def show_player(**given: Any) -> None:
     """Show one player, given by ID or name."""
-    run("player", **given)
+    run_request("player", **given)
 
 
 @players.command("watch")
@@ -114,7 +114,7 @@ def show_player(**given: Any) -> None:
 @admin_options
 def watch_player(ids: tuple[str, ...], banned: bool, **given: Any) -> None:
     """Raise an alert when a new account plays like one of these."""
-    run("watch", ids=list(ids), reason="banned" if banned else "watched", **given)
+    run_request("watch", ids=list(ids), reason="banned" if banned else "watched", **given)
 
 
 @players.command("unwatch")
@@ -123,7 +123,7 @@ def watch_player(ids: tuple[str, ...], banned: bool, **given: Any) -> None:
 @admin_options
 def unwatch_player(ids: tuple[str, ...], **given: Any) -> None:
     """Take players off the watchlist, banned or not."""
-    run("unwatch", ids=list(ids), **given)
+    run_request("unwatch", ids=list(ids), **given)
 
 
 @players.command("allow")
@@ -132,7 +132,7 @@ def unwatch_player(ids: tuple[str, ...], **given: Any) -> None:
 @admin_options
 def allow_player(ids: tuple[str, ...], **given: Any) -> None:
     """Let two or more players go easy on each other, with no pact or feeding alert."""
-    run("allow", ids=list(ids), **given)
+    run_request("allow", ids=list(ids), **given)
 
 
 @players.command("disallow")
@@ -141,7 +141,7 @@ def allow_player(ids: tuple[str, ...], **given: Any) -> None:
 @admin_options
 def disallow_player(ids: tuple[str, ...], **given: Any) -> None:
     """End what `allow` permitted among these players."""
-    run("disallow", ids=list(ids), **given)
+    run_request("disallow", ids=list(ids), **given)
 
 
 @players.command("note")
@@ -150,7 +150,7 @@ def disallow_player(ids: tuple[str, ...], **given: Any) -> None:
 @admin_options
 def note_player(**given: Any) -> None:
     """Add a note to a player."""
-    run("note", **given)
+    run_request("note", **given)
 
 
 @players.command("import-bans")
@@ -201,7 +201,7 @@ def alerts() -> None:
 @admin_options
 def list_alerts(only: str | None, **given: Any) -> None:
     """List alerts, the last changed first."""
-    run("alerts", fields={"state": only}, **given)
+    run_request("alerts", fields={"state": only}, **given)
 
 
 @alerts.command("confirm")
@@ -211,7 +211,7 @@ def list_alerts(only: str | None, **given: Any) -> None:
 @admin_options
 def confirm_alert(**given: Any) -> None:
     """Say that an alert is true. For alias and watchlist, this merges both players' accounts."""
-    run("confirm", **given)
+    run_request("confirm", **given)
 
 
 @alerts.command("dismiss")
@@ -221,7 +221,7 @@ def confirm_alert(**given: Any) -> None:
 @admin_options
 def dismiss_alert(**given: Any) -> None:
     """Reject an alert, so that it is never raised again."""
-    run("dismiss", **given)
+    run_request("dismiss", **given)
 
 
 @alerts.command("undo")
@@ -231,7 +231,7 @@ def dismiss_alert(**given: Any) -> None:
 @admin_options
 def undo_alert(**given: Any) -> None:
     """Open a confirmed or dismissed alert again, and part any accounts that it merged."""
-    run("undo", **given)
+    run_request("undo", **given)
 
 
 @alerts.command("allow")
@@ -241,7 +241,7 @@ def undo_alert(**given: Any) -> None:
 @admin_options
 def allow_alert(**given: Any) -> None:
     """Dismiss a pact or feeding alert, and let its players go easy on each other."""
-    run("allow", **given)
+    run_request("allow", **given)
 
 
 @alerts.command("disallow")
@@ -251,7 +251,7 @@ def allow_alert(**given: Any) -> None:
 @admin_options
 def disallow_alert(**given: Any) -> None:
     """End what `allow` permitted. The alert stays dismissed until you `undo` it."""
-    run("disallow", **given)
+    run_request("disallow", **given)
 
 
 @alerts.command("watch")
@@ -260,7 +260,7 @@ def disallow_alert(**given: Any) -> None:
 @admin_options
 def watch_alert(**given: Any) -> None:
     """Watch those of an alert's players who are not yet watched or banned."""
-    run("watch", **given)
+    run_request("watch", **given)
 
 
 @alerts.command("note")
@@ -269,7 +269,7 @@ def watch_alert(**given: Any) -> None:
 @admin_options
 def note_alert(**given: Any) -> None:
     """Add a note to an alert."""
-    run("note", **given)
+    run_request("note", **given)
 
 
 @click.command()
@@ -280,4 +280,4 @@ def note_alert(**given: Any) -> None:
 @admin_options
 def audit(**given: Any) -> None:
     """List the admins' decisions and notes, newest first."""
-    run("audit", **given)
+    run_request("audit", **given)

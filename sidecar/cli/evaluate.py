@@ -1,4 +1,4 @@
-"""`sidecar evaluate`."""
+"""The commands that measure and fit the analyses on a server's own logs: `evaluate` and `train`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.cli.options import PATH, config_option, logs_argument, settings_from, state_option
+from sidecar.cli.options import PATH, config_option, logs_argument, say, settings_from, state_option
 from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
@@ -193,10 +193,8 @@ def _how_to_get_plots() -> str:
 
 
 def _list_plots(paths: list[Path]) -> None:
-    from sidecar.console.text import printable
 
-    for line in [f"Wrote {path}" for path in paths] or ["These logs are too small for any plot."]:
-        click.echo(printable(line))
+    say(*[f"Wrote {path}" for path in paths] or ["These logs are too small for any plot."])
 
 
 _NAMES_SHOWN = 5
@@ -219,7 +217,6 @@ def train_skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, 
     A daemon may be running: it takes up the model between matches.
     """
     from sidecar.cli.progress import ReadingProgress
-    from sidecar.console.text import printable
     from sidecar.lab.labels import read_labels
     from sidecar.lab.skill import training as skill_training
     from sidecar.lab.skill.training import collect
@@ -237,8 +234,7 @@ def train_skill(logs: tuple[Path, ...], labels: Path | None, state: str | None, 
             games = collect(logs, settings.analysis, state_cache, progress.update)
         trained = skill_training.train(games, known, state_cache)
         skill_training.save(store, state_cache, games, trained)
-    for line in _report(games, trained, known or {}, str(state_of(settings))):
-        click.echo(printable(line))
+    say(*_report(games, trained, known or {}, str(state_of(settings))))
 
 
 def _report(

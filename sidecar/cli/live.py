@@ -1,16 +1,28 @@
-"""`sidecar run`."""
+"""The commands that run the daemon or talk to it: `run`, `console`, `watch`, `demo` and their helpers."""
 
 import io
 import math
 import sys
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.cli import options
-from sidecar.cli.options import broker_option, config_option, settings_from, state_option
+from sidecar.cli.options import (
+    CONSOLE_PORT_HELP,
+    PORT,
+    broker_option,
+    config_option,
+    configure_logging,
+    console_port_option,
+    embedded_port_option,
+    no_console_option,
+    seldom_collecting,
+    server_option,
+    settings_from,
+    state_option,
+)
 from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
@@ -22,13 +34,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
-@options.server_option
-@options.broker_option
-@options.embedded_port_option
-@options.console_port_option
-@options.no_console_option
-@options.state_option
-@options.config_option
+@server_option
+@broker_option
+@embedded_port_option
+@console_port_option
+@no_console_option
+@state_option
+@config_option
 def run(
     logs: tuple[str, ...], config: Path | None, console_port: int | None, no_console: bool, **flags: object
 ) -> None:
@@ -40,10 +52,9 @@ def run(
     and NAME=LOG names it.
     """
     console = {"port": console_port, "enabled": False if no_console else None}
-    settings = options.settings_from(config, console=console, **flags)
+    settings = settings_from(config, console=console, **flags)
 
     from sidecar.cli.loop import run_until_signalled
-    from sidecar.cli.options import seldom_collecting
 
     with seldom_collecting():
         run_until_signalled(lambda stop: _serve(logs, settings, stop))
@@ -52,7 +63,6 @@ def run(
 async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Event") -> None:
     import asyncio
     import gc
-    from contextlib import nullcontext
 
     from sidecar.console.web.site import Site
     from sidecar.daemon import serve
@@ -63,7 +73,7 @@ async def _serve(logs: tuple[str, ...], settings: "Settings", stop: "asyncio.Eve
     broker: asyncio.Future[Address] = asyncio.get_running_loop().create_future()
 
     def ready(address: "Address") -> None:
-        gc.freeze()  # the modules and the loaded knowledge: searching them would hold up a match's messages
+        gc.freeze()  # the modules and the loaded state: searching them would hold up a match's messages
         broker.set_result(address)
         if site:
             click.echo(site.announcement)
@@ -90,12 +100,12 @@ def _say_how_to_subscribe(address: "Address") -> None:
 
 
 @click.command()
-@options.broker_option
+@broker_option
 @click.option("--server", metavar="NAME", help="Show only this game server.")
 @click.option("--host", metavar="ADDRESS", help="Where to listen. By default, 127.0.0.1.")
-@click.option("--port", type=options.PORT, metavar="PORT", help=options.CONSOLE_PORT_HELP)
-@options.state_option
-@options.config_option
+@click.option("--port", type=PORT, metavar="PORT", help=CONSOLE_PORT_HELP)
+@state_option
+@config_option
 def console(
     broker: str | None,
     server: str | None,
@@ -109,7 +119,7 @@ def console(
     Without --broker it listens to the broker that `sidecar run` starts on this machine. It finds the owner's
     token there, or else in --state. Ctrl-C ends it.
     """
-    settings = options.settings_from(
+    settings = settings_from(
         config, broker=broker, server=server, state=state, console={"host": host, "port": port}
     )
 
@@ -172,13 +182,13 @@ def _finite(_context: click.Context, _option: click.Parameter, speed: float) -> 
 )
 @click.option(
     "--embedded-port",
-    type=options.PORT,
+    type=PORT,
     default=0,
     metavar="PORT",
     help="The embedded broker's port. By default, a free one.",
 )
-@options.console_port_option
-@options.no_console_option
+@console_port_option
+@no_console_option
 @click.option("--stay", is_flag=True, help="Keep running after the recording ends, until Ctrl-C.")
 def demo(speed: float, embedded_port: int, console_port: int | None, no_console: bool, stay: bool) -> None:
     """See it work, in a minute, on a recording of bots.
@@ -187,7 +197,6 @@ def demo(speed: float, embedded_port: int, console_port: int | None, no_console:
     its web console.
     """
     from sidecar.cli.loop import run_until_signalled
-    from sidecar.cli.options import configure_logging
     from sidecar.demo.show import run_demo
     from sidecar.settings import ConsoleSettings
 
@@ -199,8 +208,8 @@ def demo(speed: float, embedded_port: int, console_port: int | None, no_console:
 
 
 @click.command()
-@options.state_option
-@options.config_option
+@state_option
+@config_option
 def token(state: str | None, config: Path | None) -> None:
     """Print the owner's token.
 
@@ -209,17 +218,17 @@ def token(state: str | None, config: Path | None) -> None:
     """
     from sidecar.owner_token import owner_token
 
-    click.echo(owner_token(options.settings_from(config, state=state)))
+    click.echo(owner_token(settings_from(config, state=state)))
 
 
 @click.command("notify-test")
-@options.config_option
+@config_option
 def notify_test(config: Path | None) -> None:
     """Send a test message to Discord and the webhook.
 
     They are set by discord.url and webhook.url, in the settings file or the environment.
     """
-    settings = options.settings_from(config)
+    settings = settings_from(config)
 
     import asyncio
 

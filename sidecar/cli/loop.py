@@ -45,7 +45,7 @@ def run_until_signalled(service: Callable[[asyncio.Event], Awaitable[None]]) -> 
 
     with ExitStack() as handlers, asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(main())
-    gc.freeze()  # or the interpreter's exit would search all the knowledge for garbage, several times
+    gc.freeze()  # or the interpreter's exit would search the whole state cache for garbage, several times
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Flags that several commands share, and the settings that they lead to."""
+"""What the commands share: their flags, the settings that those lead to, logging and printing."""
 
 import gc
 import sys
@@ -13,6 +13,8 @@ from sidecar.errors import SidecarError
 
 if TYPE_CHECKING:
     from sidecar.settings import Settings, State
+
+_YOUNG_OBJECTS = 50_000  # enough that a match's events come and go without a collection
 
 PATH = click.Path(path_type=Path)
 PORT = click.IntRange(0, 65535)
@@ -32,6 +34,14 @@ embedded_port_option = click.option(
 )
 console_port_option = click.option("--console-port", type=PORT, metavar="PORT", help=CONSOLE_PORT_HELP)
 no_console_option = click.option("--no-console", is_flag=True, help="Do not start the web console.")
+
+
+def say(*lines: str) -> None:
+    """Prints lines that may hold a nickname or a path, so that nothing in them can steer the terminal."""
+    from sidecar.console.text import printable
+
+    for line in lines:
+        click.echo(printable(line))
 
 
 def settings_from(config: Path | None, **flags: object) -> "Settings":
@@ -78,11 +88,9 @@ def configure_logging(level: str) -> None:
     )
 
 
-_YOUNG_OBJECTS = 50_000  # a match's events come and go without a search
-
-
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
+    """Keeps the garbage collector from searching, again and again, what lives as long as the process."""
     before = gc.get_threshold()
     gc.set_threshold(_YOUNG_OBJECTS)
     try:

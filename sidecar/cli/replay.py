@@ -1,4 +1,4 @@
-"""`sidecar replay`."""
+"""The commands that read finished logs: `replay`, `doctor` and `convert`."""
 
 import re
 import shlex
@@ -11,8 +11,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar.cli import options
-from sidecar.cli.options import PATH, config_option, logs_argument, server_option, settings_from, state_option
+from sidecar.cli.options import (
+    PATH,
+    broker_option,
+    config_option,
+    embedded_port_option,
+    logs_argument,
+    say,
+    seldom_collecting,
+    server_option,
+    settings_from,
+    state_option,
+)
 
 if TYPE_CHECKING:
     from sidecar.events import Event
@@ -43,7 +53,6 @@ def replay(
     """
     if as_json and html:
         raise click.UsageError("--json and --html cannot be combined: run replay once for each")
-    from sidecar.cli.options import seldom_collecting
     from sidecar.cli.progress import ReadingProgress
     from sidecar.cli.reports.file import check_writable, write_page
     from sidecar.fingerprints import Origin
@@ -87,8 +96,8 @@ def replay(
         from sidecar.replay.findings import Findings
         from sidecar.replay.report_data import ReportData
 
-        chronicle, steps = ReportData(), without_withdrawn(steps)
-        findings = Findings.of(chronicle.watch(steps) if html else steps)
+        report_data, steps = ReportData(), without_withdrawn(steps)
+        findings = Findings.of(report_data.watch(steps) if html else steps)
     from sidecar.cli.reports.terminal import print_report
 
     readings = list(progress.readings.values())
@@ -103,7 +112,9 @@ def replay(
 
             write_page(
                 html,
-                render(report_of(findings, chronicle, readings, census, settings.analysis, kept=bool(state))),
+                render(
+                    report_of(findings, report_data, readings, census, settings.analysis, kept=bool(state))
+                ),
             )
     if html:
         click.echo(f"Wrote {click.format_filename(html)}: open it in a browser.")
@@ -127,11 +138,11 @@ def _print_messages(steps: "Iterable[Step]") -> None:
 
 
 @click.command()
-@click.argument("log", type=options.PATH)
-@options.broker_option
-@options.embedded_port_option
-@options.state_option
-@options.config_option
+@click.argument("log", type=PATH)
+@broker_option
+@embedded_port_option
+@state_option
+@config_option
 def doctor(
     log: Path, broker: str | None, embedded_port: int | None, state: str | None, config: Path | None
 ) -> None:
@@ -146,13 +157,13 @@ def doctor(
     from sidecar.settings import DatabaseUrl, state_of
     from sidecar.sources.logfile import is_packed_name
 
-    settings = options.settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
+    settings = settings_from(config, broker=broker, embedded_port=embedded_port, state=state)
     survey = survey_log(expand_logs([log]), settings.analysis)
     checks = {"Broker": check_broker(settings), "State": check_state(state_of(settings))}
     rows = list(describe(survey, settings.analysis))
     rows += [(name, check.text if check.ok else f"PROBLEM: {check.text}") for name, check in checks.items()]
     for heading, text in rows:
-        click.echo(f"{heading:<11}{printable(text)}")
+        say(f"{heading:<11}{text}")
 
     if broker:
         address = Address.parse(broker)
@@ -188,7 +199,8 @@ def _without_password(parameter: re.Match[str]) -> str:
 
 @click.command()
 @logs_argument
-def convert(logs: tuple[Path, ...]) -> None:
+@config_option
+def convert(logs: tuple[Path, ...], config: Path | None) -> None:
     """Print logs as native events, one JSON object to a line.
 
     The output has names and accounts, but no addresses and no text of chat.
@@ -197,8 +209,8 @@ def convert(logs: tuple[Path, ...]) -> None:
 
     from sidecar.replay import expand_logs, read_events
 
-    encode = Encoder().encode_lines
-    for events in _as_one_log(read_events(expand_logs(logs))):
+    encode, encoding = Encoder().encode_lines, settings_from(config).encoding
+    for events in _as_one_log(read_events(expand_logs(logs), encoding=encoding)):
         sys.stdout.buffer.write(encode(events))
     sys.stdout.buffer.flush()  # here, where click still turns a closed pipe into a quiet exit
 

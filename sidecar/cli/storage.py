@@ -1,4 +1,4 @@
-"""`sidecar forget`."""
+"""The commands that look after what is stored: `export`, `forget`, `backup`, `restore` and `move`."""
 
 import time
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sidecar.cli.admin import author
-from sidecar.cli.options import PATH, config_option, existing_state, settings_from, state_option
+from sidecar.cli.options import PATH, config_option, existing_state, say, settings_from, state_option
 from sidecar.errors import SidecarError
 
 
@@ -21,7 +21,6 @@ def export(player: str, state: str | None, config: Path | None) -> None:
     """
     import json
 
-    from sidecar.errors import SidecarError
     from sidecar.privacy.export import export_player
     from sidecar.store import Store
 
@@ -56,7 +55,6 @@ def forget(
 
     An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
     """
-    from sidecar.console.text import printable
     from sidecar.ids import player_id
     from sidecar.match.aggregates import ACCOUNTS
     from sidecar.pipeline import AGGREGATES
@@ -86,11 +84,10 @@ def forget(
         click.echo(f"With them went their other accounts and names: {' '.join(erasure.linked)}")
     if opt_out:
         click.echo("They will not be analysed or stored again, until you give --opt-in with the same ids.")
-    for warning in left:
-        click.echo(printable(warning))
+    say(*left)
     for (player, _), account in sorted(accounts.items()):
         for name in set(account.names).intersection(ids):
-            click.echo(f"{printable(name)} is a name, not an id. To erase that player, give {player}.")
+            say(f"{name} is a name, not an id. To erase that player, give {player}.")
 
 
 @click.command()
@@ -103,11 +100,10 @@ def backup(file: Path, state: str | None, config: Path | None) -> None:
     A daemon may be running. An earlier backup of the same name is replaced.
     """
     from sidecar.backup import back_up
-    from sidecar.console.text import printable
 
     source = existing_state(settings_from(config, state=state))
     matches = back_up(source, file)
-    click.echo(printable(f"Saved {source} in {file}. Matches: {matches:,}."))
+    say(f"Saved {source} in {file}. Matches: {matches:,}.")
 
 
 @click.command()
@@ -122,7 +118,6 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     that its log still holds.
     """
     from sidecar.backup import restore_backup
-    from sidecar.console.text import printable
     from sidecar.settings import state_of
 
     target = state_of(settings_from(config, state=state))
@@ -140,7 +135,7 @@ def restore(file: Path, replace: bool, state: str | None, config: Path | None) -
     lines.append(
         "Decisions and bans since then are lost. Later matches are read again from the log, if it has them."
     )
-    click.echo("\n".join(map(printable, lines)))
+    say(*lines)
 
 
 @click.command()
@@ -154,7 +149,6 @@ def move(state: str | None, to: str, config: Path | None) -> None:
     left as it is. Give the database's password in PGPASSWORD or ~/.pgpass.
     """
     from sidecar.backup import move_store
-    from sidecar.console.text import printable
     from sidecar.settings import DatabaseUrl, database_mistake, local_folder
 
     if mistake := database_mistake(to):
@@ -170,4 +164,4 @@ def move(state: str | None, to: str, config: Path | None) -> None:
         f"Its journals are in {journals}. If it runs as another user, give it that folder as `journals`.",
         f"The store in {source} is left as it was. It names players: delete it when all is well.",
     )
-    click.echo("\n".join(map(printable, lines)))
+    say(*lines)

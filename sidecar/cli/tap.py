@@ -1,4 +1,4 @@
-"""`sidecar tap`."""
+"""The commands that install and remove the tap."""
 
 import shlex
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from sidecar.cli.options import PATH
+from sidecar.cli.options import PATH, say
 from sidecar.errors import SidecarError
 
 _home_option = click.option(
@@ -42,7 +42,7 @@ def install(home: Path | None, game: str, base: Path | None, module: Path | None
         real = module or tap.find_module(folder.parent, game, base)
         placed = tap.install(folder, real)
     flags = "+set vm_game 0" + ("" if game == "baseoa" else f" +set fs_game {shlex.quote(game)}")
-    _say(
+    say(
         f"The tap is at {placed}, and passes everything on to {real.absolute()}.",
         "",
         "Restart the server with these flags (for Debian's service: DAEMON_OPTS in /etc/default):",
@@ -62,9 +62,9 @@ def remove(home: Path | None, game: str) -> None:
     with _game_folder(home, game) as folder:
         removed = tap.remove(folder)
     if removed:
-        _say(f"Removed {removed}. Restart the server, and follow games.log again. The tap's logs stay.")
+        say(f"Removed {removed}. Restart the server, and follow games.log again. The tap's logs stay.")
     else:
-        _say(f"There is no tap in {folder}.")
+        say(f"There is no tap in {folder}.")
 
 
 @contextmanager
@@ -84,9 +84,3 @@ def _game_folder(home: Path | None, game: str) -> Iterator[Path]:
     except OSError as error:
         advice = ". Run this as the server's user, or with sudo" if isinstance(error, PermissionError) else ""
         raise SidecarError(f"{error.filename or home}: {error.strerror}{advice}") from error
-
-
-def _say(*lines: str) -> None:
-    from sidecar.console.text import printable
-
-    click.echo("\n".join(map(printable, lines)))

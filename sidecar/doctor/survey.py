@@ -95,7 +95,9 @@ def survey_log(logs: Sequence[Path], settings: AnalysisSettings, sample_bytes: i
     """`logs` are oldest first."""
     sample, contents = _Sample(logs, sample_bytes), Contents()
     by_path: dict[Path, Reading] = {}
-    batches = read_events(sample.logs, lambda reading: by_path.update({reading.path: reading}), sample.read)
+    batches = read_events(
+        sample.logs, lambda reading: by_path.update({reading.path: reading}), sample.read, settings.encoding
+    )
     pipeline = Pipeline(settings, StateCache(), analyses=(), periodic=False)
     findings = Findings.of(without_withdrawn(drive_events(contents.watch(batches), pipeline)))
     readings = list(by_path.values())

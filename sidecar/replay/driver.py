@@ -26,7 +26,9 @@ def drive(
 
     With `refit`, the skill model is fitted again at the matches at which the daemon would.
     """
-    return drive_events(read_events(logs, progress), pipeline, store, refit=refit)
+    return drive_events(
+        read_events(logs, progress, encoding=pipeline.context.settings.encoding), pipeline, store, refit=refit
+    )
 
 
 def drive_events(

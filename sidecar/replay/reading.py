@@ -90,13 +90,14 @@ def read_events(
     logs: Sequence[Path],
     progress: Callable[[Reading], None] | None = None,
     read: Callable[[Path], Iterable[Batch]] = read_finished,
+    encoding: str = "utf-8",
 ) -> Iterator[list[Event] | None]:
     """Batches of events, with None wherever a log ends and nothing carries on from it."""
-    reader, last_t = Reader(), None
+    reader, last_t = Reader(encoding=encoding), None
     for number, path in enumerate(logs):
         if number and not _carries_on(path, reader.parser, last_t):
             yield None
-            reader, last_t = Reader(), None
+            reader, last_t = Reader(encoding=encoding), None
         reader.reset_counts()
         skipped = 0
         for batch in read(path):

@@ -212,3 +212,8 @@ def test_a_clan_tag_that_comes_late_is_no_newcomer():
 )
 def test_rounds_and_halves(lines, matches):
     assert len(only(e.MatchStart, play(*lines))) == matches
+
+
+def test_json_is_utf8_whatever_the_encoding():
+    join = '{"t": 0, "type": "join", "slot": 0, "name": "Zoë"}'
+    assert Reader(encoding="cp1251").feed([join.encode()]) == [e.Join(0, 0, "Zoë")]
