@@ -1,1 +1,1 @@
-"""What an admin can ask and decide. The command line and the MQTT requests both come here."""
+"""The requests that the daemon answers. `registry` lists them, and the command line uses the admin's too."""

@@ -43,7 +43,7 @@ class RequestContext:
     pipelines: Mapping[str, Pipeline]
     """That of each server which this daemon follows."""
     local_folder: Path
-    heed_erasures: Callable[[], None]
+    apply_erasures: Callable[[], None]
     """Masks newly erased players in the journals that this daemon has open."""
 
     @property

@@ -1,15 +1,17 @@
-"""The decisions. Each returns what it added to the audit trail: nothing, if all was so already."""
+"""The admin's decisions. Each returns what it added to the audit trail, which may be nothing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import combinations
 
 from sidecar.alert_kinds import KINDS, kind_of
+from sidecar.analysis.skill import mode_kind
+from sidecar.analysis.skill.rating import RATINGS
 from sidecar.api.arguments import Decision, Noting, OnCase, OnGroup, OnPlayers, Watching
-from sidecar.api.merged_ratings import restate_ratings
 from sidecar.api.naming import account_meant, case_meant, is_known
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
-from sidecar.messages import Alert, AuditEntry, CaseState, to_publication
+from sidecar.messages import Alert, AuditEntry, CaseState, Publication, Skill, to_publication, topic_of
+from sidecar.pipeline.estimates import settled_skill
 from sidecar.state import StateCache, Watch
 from sidecar.store.admin import VERDICTS, AdminRepository
 from sidecar.store.decisions import accounts_of
@@ -207,4 +209,20 @@ def _relink(admin: AdminRepository, alert: Alert) -> None:
     if admin.merged() != before:
         accounts = accounts_of(before, [new, known])
         admin.refold(accounts)
-        restate_ratings(admin, accounts)
+        _republish_ratings(admin, accounts)
+
+
+def _republish_ratings(admin: AdminRepository, accounts: Collection[str]) -> None:
+    """Deletes each account's rating, then gives each person's on the servers where they have played.
+
+    The deletion also tells readers to forget the last `revision`, which falls when accounts are parted.
+    """
+    for server in admin.servers():
+        topics = [topic_of(server, f"{Skill.channel}/{account}") for account in sorted(accounts)]
+        admin.send(server, [Publication(topic, "", retain=True, durable=True) for topic in topics])
+    merged, state_cache = admin.merged(), admin.excerpt(accounts)
+    for person in sorted(set(accounts) - merged.keys()):
+        history = admin.history(RATINGS, accounts_of(merged, [person]))
+        for server, last in {header.server: header for header, _, _ in history}.items():
+            skill = settled_skill(state_cache, person, last.game, mode_kind(last))
+            admin.send(server, [to_publication(skill, server, retain=True, durable=True)])

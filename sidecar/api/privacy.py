@@ -32,7 +32,7 @@ def forget(context: RequestContext, asked: ForgetRequest) -> Erased:
     except StillWatched as error:
         raise SidecarError(f"{error}: set `even_watched` to erase that entry too") from error
     store.refresh(context.state_cache)
-    context.heed_erasures()
+    context.apply_erasures()
     left = warnings(
         erasure, scrub_journals(store, context.local_folder, skip=list(context.pipelines), wait_s=0)
     )

@@ -126,10 +126,10 @@ def _ratings(state_cache: StateCache, player: str, asked: PlayersQuery) -> list[
     """The most played first."""
     found = []
     for (aggregate, place), table in state_cache.tables.items():
-        if aggregate == RATINGS.name and (showing := table.get(player)):
+        if aggregate == RATINGS.name and (rating_state := table.get(player)):
             game, _, kind = place.rpartition("/")
             if asked.game in (None, game) and asked.mode_kind in (None, kind):
-                now = Rating.of(showing)
+                now = Rating.of(rating_state)
                 found.append(
                     Rated(
                         game=game,
@@ -169,11 +169,11 @@ def _summary(state_cache: StateCache, person: str, asked: PlayersQuery) -> Summa
 
 
 def _history(admin: AdminRepository, accounts: list[str]) -> list[Played]:
-    showings: dict[str, RatingState] = {}
+    rating_states: dict[str, RatingState] = {}
     after: dict[tuple[str, str], Rating] = {}
-    for header, place, showing in admin.history(RATINGS, accounts):
-        showings[place] = RATINGS.fold(showings.get(place), showing, header)
-        after[header.key, place] = Rating.of(showings[place])
+    for header, place, rating_state in admin.history(RATINGS, accounts):
+        rating_states[place] = RATINGS.fold(rating_states.get(place), rating_state, header)
+        after[header.key, place] = Rating.of(rating_states[place])
     appearances = [(header, seen) for header, _, seen in admin.history(ACCOUNTS, accounts) if seen.played]
     history = []
     for header, seen in reversed(appearances[-LATEST_SHOWN:]):

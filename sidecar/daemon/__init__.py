@@ -1,4 +1,4 @@
-"""Wires sources, pipeline, store and bus into the running service."""
+"""Wires sources, pipeline, store and MQTT into the running service."""
 
 from sidecar.daemon.service import serve
 

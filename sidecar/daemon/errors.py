@@ -1,7 +1,11 @@
-"""What keeps a server from working, when to try it again, and what the admin is told."""
+"""Keeps one server's failures from stopping the daemon.
+
+A bug that some input sets off costs only that line or that match. Anything else, such as a full disk, is
+tried again after a pause. Either is logged once.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -9,16 +13,22 @@ from sidecar.errors import SidecarError
 from sidecar.events import Event, MatchEnd
 from sidecar.parsers import Reader
 from sidecar.pipeline import Pipeline, Step
-from sidecar.retry import STORE_OUTAGE, Outages
+from sidecar.retry import STORE_OUTAGE, Backoff, Outages
 from sidecar.store import StoreUnavailable
 
 SLICE_EVENTS = 256
+FIRST_RETRY_S = 0.1
+LONGEST_RETRY_S = 2.0
+STEADY_S = 2.0
+"""An outage is over after this long without it: on a full disk, a small write succeeds now and then."""
 
 
-class Faults:
+class FaultBarrier:
+    """Skips the input on which the parser or the pipeline raises, and asks the admin for a bug report."""
+
     def __init__(self, server: str) -> None:
         self._server = server
-        self._said: set[tuple[str, type]] = set()
+        self._reported: set[tuple[str, type]] = set()
 
     def report(self, consequence: str, error: Exception) -> None:
         """The traceback comes once for each kind of fault."""
@@ -26,19 +36,19 @@ class Faults:
         structlog.get_logger().error(
             f"{consequence} because of a fault in game-sidecar; please report it",
             server=self._server,
-            exc_info=error if kind not in self._said else None,
+            exc_info=error if kind not in self._reported else None,
         )
-        self._said.add(kind)
+        self._reported.add(kind)
 
-    def events_singly(self, reader: Reader, lines: list[bytes]) -> list[Event]:
-        """For a batch that could not be read in one go."""
+    def parse_singly(self, reader: Reader, lines: list[bytes]) -> list[Event]:
+        """Parses line by line a batch that could not be parsed in one go."""
         events, consequence = [], "skipping lines"
         for line in lines:
             try:
                 events += reader.feed([line])
             except Exception as error:
                 reader.unknown += 1
-                if (consequence, type(error)) not in self._said:
+                if (consequence, type(error)) not in self._reported:
                     self.report(consequence, error)
         return events
 
@@ -51,9 +61,7 @@ class Faults:
             try:
                 yield from pipeline.feed(events[done : done + SLICE_EVENTS], backlog=backlog, live=live)
             except Exception as error:
-                if (
-                    pipeline.position == failed_at
-                ):  # a start that no match can be made from: it is passed over
+                if pipeline.position == failed_at:  # no match can be made from this start, so it is skipped
                     yield pipeline.abandon()
                     yield from pipeline.feed([MatchEnd(None)], backlog=backlog, live=live)
                     continue
@@ -63,54 +71,50 @@ class Faults:
             yield Step()
 
 
-FIRST_RETRY_S = 0.1
-LONGEST_RETRY_S = 2.0
-STEADY_S = 2.0
-"""A trouble is over after this long without it: on a full disk, a small write succeeds now and then."""
-
-
 @dataclass(slots=True)
-class _Trouble:
+class _Failure:
     outage: str
     cause: str = ""
-    pause_s: float = FIRST_RETRY_S
+    backoff: Backoff = field(default_factory=lambda: Backoff(FIRST_RETRY_S, LONGEST_RETRY_S))
     retry_at: float = 0.0
     working_since: float | None = None
 
 
-class Troubles:
+class RetrySchedule:
+    """Tracks the servers whose last turn failed: why, and when each may try again."""
+
     def __init__(self, outages: Outages) -> None:
         self._outages = outages
-        self._by_server: dict[str, _Trouble] = {}
+        self._by_server: dict[str, _Failure] = {}
 
     def causes(self) -> dict[str, str]:
         return {server: each.cause for server, each in self._by_server.items() if each.working_since is None}
 
-    def is_resting(self, server: str, now: float) -> bool:
+    def must_wait(self, server: str, now: float) -> bool:
         return server in self._by_server and now < self._by_server[server].retry_at
 
     def failed(self, server: str, error: Exception, now: float) -> None:
         foreseen = isinstance(error, SidecarError)
         cause = str(error) if foreseen else f"a fault in game-sidecar ({type(error).__name__})"
         outage = STORE_OUTAGE if isinstance(error, StoreUnavailable) else cause
-        trouble = self._by_server.setdefault(server, _Trouble(outage))
-        if trouble.outage != outage:
-            self._outages.leave(trouble.outage, server)
-        trouble.outage, trouble.cause, trouble.working_since = outage, cause, None
-        trouble.retry_at, trouble.pause_s = now + trouble.pause_s, min(2 * trouble.pause_s, LONGEST_RETRY_S)
+        failure = self._by_server.setdefault(server, _Failure(outage))
+        if failure.outage != outage:
+            self._outages.leave(failure.outage, server)
+        failure.outage, failure.cause, failure.working_since = outage, cause, None
+        failure.retry_at = now + failure.backoff.pause()
         if self._outages.join(outage, server):
             details = _whose(outage, server) | ({} if foreseen else {"exc_info": error})
             structlog.get_logger().error(f"{cause}; will keep trying", **details)
 
     def worked(self, server: str, now: float) -> None:
-        if (trouble := self._by_server.get(server)) is None:
+        if (failure := self._by_server.get(server)) is None:
             return
-        if trouble.working_since is None:
-            trouble.working_since = now
-        elif now - trouble.working_since >= STEADY_S:
+        if failure.working_since is None:
+            failure.working_since = now
+        elif now - failure.working_since >= STEADY_S:
             del self._by_server[server]
-            if self._outages.leave(trouble.outage, server):
-                structlog.get_logger().info("working again", **_whose(trouble.outage, server))
+            if self._outages.leave(failure.outage, server):
+                structlog.get_logger().info("working again", **_whose(failure.outage, server))
 
 
 def _whose(outage: str, server: str) -> dict[str, object]:

@@ -15,9 +15,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from sidecar.daemon.ingest import Counts, LogIngester
-from sidecar.daemon.scheduler import Scheduler
-from sidecar.daemon.worker import Worker
+from sidecar.daemon.ingest import LogIngester
+from sidecar.daemon.log_input import Counts
+from sidecar.daemon.scheduler import Scheduler, Worker
 from sidecar.errors import SidecarError
 from sidecar.messages import Health
 from sidecar.mqtt import MqttSession
@@ -43,15 +43,17 @@ class ServerCondition:
 
 
 class DaemonState:
+    """What the probes may know of the running daemon. Only `outbox_depths` waits for the worker."""
+
     def __init__(
         self,
         scheduler: Scheduler,
         ingesters: Sequence[LogIngester],
-        links: Mapping[str, MqttSession],
+        sessions: Mapping[str, MqttSession],
         store: Store,
         worker: Worker,
     ) -> None:
-        self._scheduler, self._ingesters, self._links = scheduler, ingesters, links
+        self._scheduler, self._ingesters, self._sessions = scheduler, ingesters, sessions
         self._store, self._worker = store, worker
         self._counting: asyncio.Task[dict[str, int]] | None = None
 
@@ -62,7 +64,7 @@ class DaemonState:
         health = self._scheduler.health
         return {
             each.server: ServerCondition(
-                health.get(each.server, _STARTING), self._links[each.server].online.is_set(), each.counts
+                health.get(each.server, _STARTING), self._sessions[each.server].online.is_set(), each.counts
             )
             for each in self._ingesters
         }
@@ -76,7 +78,7 @@ class DaemonState:
 
     def _count(self) -> dict[str, int]:
         with suppress(SidecarError):  # the rounds say what is wrong with the store
-            return dict.fromkeys(self._links, 0) | self._store.outbox_depths(self._links.keys())
+            return dict.fromkeys(self._sessions, 0) | self._store.outbox_depths(self._sessions.keys())
         return {}
 
 
@@ -91,6 +93,8 @@ _GAUGES: dict[str, tuple[str, Callable[[ServerCondition], float]]] = {
 
 @dataclass(frozen=True, eq=False)
 class ServerSample(Collector):
+    """One reading of all the metrics, for Prometheus."""
+
     conditions: Mapping[str, ServerCondition]
     outbox_depths: Mapping[str, int]
     since_last_round_s: float
@@ -149,8 +153,8 @@ async def _log_failures(request: web.Request, handler: Handler) -> web.StreamRes
 
 
 class Probes:
-    def __init__(self, watched: DaemonState) -> None:
-        self._watched = watched
+    def __init__(self, daemon: DaemonState) -> None:
+        self._daemon = daemon
 
     def runner(self) -> web.AppRunner:
         app = web.Application(middlewares=[_log_failures])
@@ -161,14 +165,14 @@ class Probes:
         return web.AppRunner(app, access_log=None, logger=silent, shutdown_timeout=0.1)
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        depths = await self._watched.outbox_depths()
-        sample = ServerSample(self._watched.conditions(), depths, self._watched.since_last_round_s())
+        depths = await self._daemon.outbox_depths()
+        sample = ServerSample(self._daemon.conditions(), depths, self._daemon.since_last_round_s())
         return web.Response(body=sample.exposition(), headers={"Content-Type": _EXPOSITION})
 
     async def _health(self, _: web.Request) -> web.Response:
         servers = {
             server: {"state": each.health.state, "behind_s": each.health.behind_s, "problem": each.problem}
-            for server, each in self._watched.conditions().items()
+            for server, each in self._daemon.conditions().items()
         }
         alive = self._is_alive()
         healthy = alive and not any(each["problem"] for each in servers.values())
@@ -181,19 +185,15 @@ class Probes:
         return web.json_response({"alive": alive}, status=200 if alive else 503)
 
     def _is_alive(self) -> bool:
-        return self._watched.since_last_round_s() < STUCK_S
+        return self._daemon.since_last_round_s() < STUCK_S
 
 
 @asynccontextmanager
-async def monitoring(settings: MetricsSettings, watched: DaemonState) -> AsyncIterator[None]:
+async def monitoring(settings: MetricsSettings, daemon: DaemonState) -> AsyncIterator[None]:
     if settings.port is None:
         yield
         return
-    from aiohttp import web
-
-    from sidecar.daemon.monitoring import Probes
-
-    runner = Probes(watched).runner()
+    runner = Probes(daemon).runner()
     await runner.setup()
     try:
         try:

@@ -1,4 +1,4 @@
-"""Runs a courier for each hook beside the daemon."""
+"""Runs a delivery worker for each hook beside the daemon."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection
@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import structlog
 
-from sidecar.daemon.worker import Worker
+from sidecar.daemon.scheduler import Worker
 from sidecar.errors import SidecarError
 from sidecar.notify import DeliveryWorker, hooks_in, open_session
+from sidecar.retry import Backoff
 from sidecar.settings import Settings
 from sidecar.store import Store
 from sidecar.store.notices import Notice, Progress
@@ -31,15 +32,15 @@ async def notifying(
     store.notices.hooks = {hook.name: hook.settings for hook in hooks}
     console = (settings.console.url or console_url or "").rstrip("/") or None
     async with open_session() as session:
-        couriers = [
+        deliveries = [
             DeliveryWorker(hook, _StoredQueue(store, hook.name, list(servers), worker), session, console)
             for hook in hooks
         ]
-        tasks = [asyncio.create_task(_run_apart(courier)) for courier in couriers]
+        tasks = [asyncio.create_task(_run_isolated(delivery)) for delivery in deliveries]
         try:
             yield
-            for courier in couriers:
-                courier.close()
+            for delivery in deliveries:
+                delivery.close()
             await asyncio.wait(tasks, timeout=DRAIN_S)
         finally:
             for task in tasks:
@@ -47,10 +48,10 @@ async def notifying(
             await asyncio.wait(tasks)
 
 
-async def _run_apart(courier: DeliveryWorker) -> None:
+async def _run_isolated(delivery: DeliveryWorker) -> None:
     """A fault in notifying must not stop the analysis."""
     try:
-        await courier.run()
+        await delivery.run()
     except Exception:
         structlog.get_logger().exception("notifications have stopped until the next start")
 
@@ -60,16 +61,17 @@ class _StoredQueue:
         self._notices, self._hook, self._servers, self._worker = store.notices, hook, servers, worker
 
     async def due(self) -> list[Notice]:
-        return await self._insist(lambda: self._notices.due(self._hook, self._servers))
+        return await self._retry(lambda: self._notices.due(self._hook, self._servers))
 
     async def mark(self, notice: Notice, progress: Progress) -> bool:
-        return await self._insist(lambda: self._notices.mark(notice, progress))
+        return await self._retry(lambda: self._notices.mark(notice, progress))
 
-    async def _insist(self, work: Callable[[], T]) -> T:
+    async def _retry(self, work: Callable[[], T]) -> T:
         """Outlasts a locked or full store: giving up on a mark would send its notice again."""
+        backoff = Backoff(RETRY_S / 4, RETRY_S)
         while True:
             try:
                 return await self._worker.run(work)
             except SidecarError as error:  # the rounds meet the same trouble, and say it once
                 structlog.get_logger().debug(f"{error}; will keep trying", hook=self._hook)
-            await asyncio.sleep(RETRY_S)
+            await asyncio.sleep(backoff.pause())

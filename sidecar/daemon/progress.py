@@ -25,7 +25,7 @@ class ProgressLog:
         self._progress_due = time.monotonic() + PROGRESS_EVERY_S
         self._old_matches = 0
         self._old_cases: set[str] = set()
-        self._said_unknown = self._said_dialect = False
+        self._said_unknown = self._said_parser = False
         self._said_faults: set[str] = set()
         self._skips: Counter[str] = Counter()
         self._skips_due: dict[str, float] = {}
@@ -61,8 +61,8 @@ class ProgressLog:
     def read(self, batch: Batch, reader: Reader) -> None:
         if batch.skipped:
             self.skipped(Counter({"line too long": batch.skipped}))
-        if reader.parser and not self._said_dialect:
-            self._said_dialect = True
+        if reader.parser and not self._said_parser:
+            self._said_parser = True
             self._log.info("recognised the log", parser=reader.parser)
         for fault in reader.faults:
             if fault not in self._said_faults:

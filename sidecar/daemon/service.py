@@ -1,4 +1,4 @@
-"""The daemon's life: start, follow, drain."""
+"""Starts the daemon's parts in order, and stops them in reverse."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,15 +7,13 @@ from functools import partial
 
 from sidecar.api.arguments import RequestContext
 from sidecar.api.registry import OPEN_TO_GUESTS, REQUESTS
-from sidecar.daemon.ingest import LogIngester
+from sidecar.daemon.ingest import RETAINED_PLAYERS, LogIngester
 from sidecar.daemon.monitoring import DaemonState, monitoring
 from sidecar.daemon.names import name_servers
 from sidecar.daemon.notifying import notifying
-from sidecar.daemon.outbox import StoredOutbox
-from sidecar.daemon.scheduler import Scheduler, follow
-from sidecar.daemon.worker import Worker
-from sidecar.messages import FLEET
-from sidecar.mqtt import Address, FleetSession, MqttSession, Requests, embedded_broker
+from sidecar.daemon.scheduler import Scheduler, Worker, follow
+from sidecar.messages import FLEET, Publication
+from sidecar.mqtt import Address, FleetSession, MqttSession, RequestDispatcher, embedded_broker
 from sidecar.owner_token import access_folder, owner_token
 from sidecar.pipeline import AGGREGATES
 from sidecar.settings import Settings, local_folder, state_of
@@ -32,7 +30,7 @@ async def serve(
 ) -> None:
     """Follows the logs and publishes until `stop` is set. `ready` is told where the broker is.
 
-    Notifications link to the console at `console_url`, unless the settings name another address.
+    Notifications session to the console at `console_url`, unless the settings name another address.
     """
     servers = name_servers(logs, settings.server)
     folder = local_folder(settings)
@@ -58,15 +56,15 @@ async def serve(
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))
         pipelines = {ingester.server: ingester.pipeline for ingester in ingesters}
 
-        def heed_erasures() -> None:
+        def apply_erasures() -> None:
             for ingester in ingesters:
-                ingester.heed_erasures()
+                ingester.apply_erasures()
 
-        def requests_of(server: str) -> Requests:
-            context = RequestContext(server, store, state_cache, worker, pipelines, folder, heed_erasures)
+        def requests_of(server: str) -> RequestDispatcher:
+            context = RequestContext(server, store, state_cache, worker, pipelines, folder, apply_erasures)
             return dispatcher(context, token)
 
-        links = {
+        sessions = {
             server: MqttSession(
                 address, server, StoredOutbox(store, server, worker), requests_of(server), polls=False
             )
@@ -76,23 +74,23 @@ async def serve(
         def answered(name: str) -> None:
             """A decision leaves its messages in the outbox of whichever server the case came from."""
             if name in REQUESTS and REQUESTS[name].changes_state:
-                for link in links.values():
-                    link.wake()
+                for session in sessions.values():
+                    session.wake()
 
         fleet = FleetSession(address, store.id(), min(servers), requests_of(FLEET), answered)
         scheduler = Scheduler(ingesters, store, state_cache, settings.retention)
-        watched = DaemonState(scheduler, ingesters, links, store, worker)
-        await stack.enter_async_context(monitoring(settings.metrics, watched))
+        daemon = DaemonState(scheduler, ingesters, sessions, store, worker)
+        await stack.enter_async_context(monitoring(settings.metrics, daemon))
         await stack.enter_async_context(fleet.serving(stop))
         if ready:
             ready(address)
-        await follow(scheduler, links, worker, stop)
+        await follow(scheduler, sessions, worker, stop)
 
 
-def dispatcher(context: RequestContext, token: str | None) -> Requests:
+def dispatcher(context: RequestContext, token: str | None) -> RequestDispatcher:
     """Every request that the context's server, or the fleet, answers."""
     is_fleet = context.server == FLEET
-    requests = Requests(token, context.server, context.store.id() if is_fleet else None)
+    requests = RequestDispatcher(token, context.server, context.store.id() if is_fleet else None)
     for request in REQUESTS.values():
         if request.fleet or not is_fleet:
             requests.register(
@@ -102,3 +100,19 @@ def dispatcher(context: RequestContext, token: str | None) -> Requests:
                 remembers=request.stores_transactions,
             )
     return requests
+
+
+class StoredOutbox:
+    """One server's part of the store's outbox, as its session sees it."""
+
+    def __init__(self, store: Store, server: str, worker: Worker) -> None:
+        self._store, self._server, self._worker = store, server, worker
+
+    async def pending(self, limit: int) -> list[tuple[int, Publication]]:
+        return await self._worker.run(lambda: self._store.pending(self._server, limit))
+
+    async def acknowledge(self, ids: Sequence[int]) -> None:
+        await self._worker.run(lambda: self._store.acknowledge(ids))
+
+    async def retained(self) -> list[Publication]:
+        return await self._worker.run(lambda: self._store.retained(self._server, RETAINED_PLAYERS))

@@ -3,7 +3,7 @@
 from sidecar.mqtt.address import Address
 from sidecar.mqtt.embedded import embedded_broker
 from sidecar.mqtt.publisher import Outbox
-from sidecar.mqtt.requests import Requests
+from sidecar.mqtt.requests import RequestDispatcher
 from sidecar.mqtt.session import FleetSession, MqttSession
 from sidecar.mqtt.subscriber import Connected, Delivery, Disconnected, Subscriber
 
@@ -15,7 +15,7 @@ __all__ = [
     "FleetSession",
     "MqttSession",
     "Outbox",
-    "Requests",
+    "RequestDispatcher",
     "Subscriber",
     "embedded_broker",
 ]

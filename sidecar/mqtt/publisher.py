@@ -1,4 +1,4 @@
-"""What is published, and in which order."""
+"""Sends a server's estimates and its outbox so that the newest message on each topic comes last."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Sequence

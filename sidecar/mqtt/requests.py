@@ -1,4 +1,4 @@
-"""Answers to `request/<verb>`."""
+"""The envelope of a request: its JSON, token and transaction. `verb` is the topic's word for its name."""
 
 import asyncio
 import hmac
@@ -13,20 +13,6 @@ from pydantic_core import from_json, to_jsonable_python
 from sidecar.errors import SidecarError
 from sidecar.messages import Response
 
-
-def signed(token: str, server: str, verb: str, arguments: Mapping[str, object]) -> dict[str, Any]:
-    """It always has a transaction, so a copy of it does not act again."""
-    request = {"transaction": secrets.token_hex(8), **arguments}
-    request.pop("token", None)
-    return {**request, "token": signature(token, server, verb, request)}
-
-
-def signature(token: str, server: str, verb: str, request: Mapping[str, object]) -> str:
-    """`request` is all but its `token`."""
-    text = json.dumps([server, verb, request], sort_keys=True, separators=(",", ":"))
-    return "signed-1." + hmac.digest(token.encode(errors="surrogateescape"), text.encode(), "sha256").hex()
-
-
 MAX_BYTES = 64 * 1024
 _MAX_VERB = 64
 _MAX_TRANSACTION = 128
@@ -38,27 +24,27 @@ Transaction: TypeAlias = str | int | None
 log = structlog.get_logger()
 
 
-class _Verb(NamedTuple):
+class _Route(NamedTuple):
     handler: Handler
     changes_state: bool
     remembers: bool
 
 
-class _Act(NamedTuple):
+class _Call(NamedTuple):
     arguments: dict[str, Any]
     outcome: asyncio.Task[Response]
 
 
-class Requests:
-    """A game server's verbs, or the fleet's. A handler gets the request without `token` and `transaction`.
+class RequestDispatcher:
+    """Answers one game server's requests, or the fleet's. Handlers do not see `token` and `transaction`.
 
-    The fleet's are given the id of their `store`, which a request may name.
+    The fleet's dispatcher is given the id of its `store`, which a request may name.
     """
 
     def __init__(self, admin_token: str | None = None, server: str = "", store: str | None = None) -> None:
         self._token, self._server, self._store = admin_token, server, store
-        self._verbs: dict[str, _Verb] = {}
-        self._acts: dict[tuple[str, Transaction], _Act] = {}
+        self._routes: dict[str, _Route] = {}
+        self._transactions: dict[tuple[str, Transaction], _Call] = {}
 
     def register(
         self, verb: str, handler: Handler, *, changes_state: bool = False, remembers: bool = False
@@ -67,7 +53,7 @@ class Requests:
 
         One that `remembers` its own transactions is given `transaction`, and is called for repeats too.
         """
-        self._verbs[verb] = _Verb(handler, changes_state, remembers)
+        self._routes[verb] = _Route(handler, changes_state, remembers)
 
     async def answer(self, verb: str, payload: bytes) -> Response | None:
         """None for a verb that is too long to be repeated in a topic, and for a request to another store."""
@@ -78,18 +64,18 @@ class Requests:
             arguments = _read(payload)
             transaction = _take_transaction(arguments)
             token = arguments.pop("token", None)
-            signed = {**arguments, "transaction": transaction}
+            envelope = {**arguments, "transaction": transaction}
             if self._store and _take_store(arguments) not in (None, self._store):
                 return None
-            if verb not in self._verbs:
-                raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._verbs))}")
-            if not self._verbs[verb].changes_state:
+            if verb not in self._routes:
+                raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._routes))}")
+            if not self._routes[verb].changes_state:
                 return await self._call(verb, arguments, transaction)
-            self._check(token, verb, signed)
-            if self._verbs[verb].remembers:
+            self._check(token, verb, envelope)
+            if self._routes[verb].remembers:
                 arguments["transaction"] = transaction
                 return await asyncio.shield(self._call(verb, arguments, transaction))
-            return await self._act_once(verb, arguments, transaction)
+            return await self._call_once(verb, arguments, transaction)
         except SidecarError as error:
             return Response(verb=verb, status="error", error=str(error), transaction=transaction)
 
@@ -101,20 +87,20 @@ class Requests:
                 "this verb changes state: give as `token` the admin_token, or what `sidecar token` prints"
             )
 
-    async def _act_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
-        act = None if transaction is None else self._acts.get((verb, transaction))
-        if act is None or _has_failed(act):  # as when the store was locked: the repeat is a second try
-            act = _Act(dict(arguments), asyncio.create_task(self._call(verb, arguments, transaction)))
-            self._acts[verb, transaction] = act
-            if len(self._acts) > _REMEMBERED:
-                del self._acts[next(iter(self._acts))]
-        elif act.arguments != arguments:
+    async def _call_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
+        call = None if transaction is None else self._transactions.get((verb, transaction))
+        if call is None or _has_failed(call):  # as when the store was locked: the repeat is a second try
+            call = _Call(dict(arguments), asyncio.create_task(self._call(verb, arguments, transaction)))
+            self._transactions[verb, transaction] = call
+            if len(self._transactions) > _REMEMBERED:
+                del self._transactions[next(iter(self._transactions))]
+        elif call.arguments != arguments:
             raise SidecarError("this transaction was already used for a different request")
-        return await asyncio.shield(act.outcome)  # losing the broker must not leave it half done
+        return await asyncio.shield(call.outcome)  # losing the broker must not leave it half done
 
     async def _call(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:
         try:
-            data = to_jsonable_python(await self._verbs[verb].handler(arguments), by_alias=True)
+            data = to_jsonable_python(await self._routes[verb].handler(arguments), by_alias=True)
         except SidecarError as error:
             problem = str(error)
         except Exception:  # no request may stop the daemon
@@ -125,8 +111,8 @@ class Requests:
         return Response(verb=verb, status="error", error=problem, transaction=transaction)
 
 
-def _has_failed(act: _Act) -> bool:
-    return act.outcome.done() and (act.outcome.cancelled() or act.outcome.result().status == "error")
+def _has_failed(call: _Call) -> bool:
+    return call.outcome.done() and (call.outcome.cancelled() or call.outcome.result().status == "error")
 
 
 def _read(payload: bytes) -> dict[str, Any]:
@@ -153,3 +139,16 @@ def _take_transaction(request: dict[str, Any]) -> Transaction:
     if type(transaction) not in (str, int, type(None)) or len(str(transaction)) > _MAX_TRANSACTION:
         raise SidecarError(f"`transaction` must be an integer or up to {_MAX_TRANSACTION} characters of text")
     return transaction
+
+
+def signed(token: str, server: str, verb: str, arguments: Mapping[str, object]) -> dict[str, Any]:
+    """Makes a request that proves the token without showing it. Its transaction makes a copy harmless."""
+    request = {"transaction": secrets.token_hex(8), **arguments}
+    request.pop("token", None)
+    return {**request, "token": signature(token, server, verb, request)}
+
+
+def signature(token: str, server: str, verb: str, request: Mapping[str, object]) -> str:
+    """An HMAC of all that the request says, except its `token`."""
+    text = json.dumps([server, verb, request], sort_keys=True, separators=(",", ":"))
+    return "signed-1." + hmac.digest(token.encode(errors="surrogateescape"), text.encode(), "sha256").hex()

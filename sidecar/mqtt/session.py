@@ -12,7 +12,7 @@ from sidecar.messages import FLEET, FleetResponse, Publication, Response, Status
 from sidecar.mqtt.address import Address
 from sidecar.mqtt.client import BrokerUnavailableError, Connection, Received, connect
 from sidecar.mqtt.publisher import Outbox, OutboxError, Publisher
-from sidecar.mqtt.requests import MAX_BYTES, Requests
+from sidecar.mqtt.requests import MAX_BYTES, RequestDispatcher
 from sidecar.retry import BROKER_OUTAGE, STORE_OUTAGE, Backoff, Outages, is_set_within
 
 _POLL_S = 1.0  # other processes write to the outbox too, and cannot wake us
@@ -29,7 +29,13 @@ class MqttSession:
     """Publishes a server's messages and answers its requests. Call it from the loop's thread only."""
 
     def __init__(
-        self, address: Address, server: str, outbox: Outbox, requests: Requests, *, polls: bool = True
+        self,
+        address: Address,
+        server: str,
+        outbox: Outbox,
+        requests: RequestDispatcher,
+        *,
+        polls: bool = True,
     ) -> None:
         """Without `polls`, the caller watches the outbox for what other processes add, and calls `wake`."""
         self._polls = polls
@@ -40,8 +46,8 @@ class MqttSession:
         self._server = server
         self._requests = requests
         self._publisher = Publisher(outbox)
-        self._news = asyncio.Event()
-        self._outbox_has_news = False
+        self._has_work = asyncio.Event()
+        self._outbox_changed = False
         self._health: Publication | None = None
         self._health_changed = asyncio.Event()
         self._closing = asyncio.Event()
@@ -52,7 +58,7 @@ class MqttSession:
     def offer(self, publications: Iterable[Publication]) -> None:
         """Queues the estimates among these. Offer them before later messages are written to the outbox."""
         self._publisher.offer(each for each in publications if not each.durable)
-        self._news.set()
+        self._has_work.set()
 
     def set_health(self, health: Publication) -> None:
         """It goes out now and on each new connection, and waits for nothing in the outbox."""
@@ -60,9 +66,9 @@ class MqttSession:
         self._health_changed.set()
 
     def wake(self) -> None:
-        """The outbox has news."""
-        self._outbox_has_news = True
-        self._news.set()
+        """Tells the session that something was added to the outbox."""
+        self._outbox_changed = True
+        self._has_work.set()
 
     async def run(self) -> None:
         """Stays connected until `close`. If it is cancelled instead, the broker sends the will."""
@@ -92,7 +98,7 @@ class MqttSession:
         while True:
             last_try = self._closing.is_set()
             try:
-                await self._converse()
+                await self._run_connection()
             except BrokerUnavailableError as error:
                 self._report(str(error))
             else:
@@ -104,7 +110,7 @@ class MqttSession:
             self._online_since = None
             await is_set_within(self._closing, backoff.pause())
 
-    async def _converse(self) -> None:
+    async def _run_connection(self) -> None:
         async with connect(
             self._address,
             # With a fixed id the broker ends a stale connection now, so its will cannot follow our `online`.
@@ -115,7 +121,7 @@ class MqttSession:
         ) as connection:
             try:
                 await connection.until_lost(
-                    self._publish(connection), self._answer(connection), self._tell_health(connection)
+                    self._publish(connection), self._answer(connection), self._publish_health(connection)
                 )
             finally:
                 self.online.clear()
@@ -141,15 +147,15 @@ class MqttSession:
         polling = True
         while True:
             last = self._closing.is_set()
-            self._news.clear()
-            if polling or self._outbox_has_news:
-                self._outbox_has_news = False
+            self._has_work.clear()
+            if polling or self._outbox_changed:
+                self._outbox_changed = False
                 polling = not await self._flush(connection) or self._polls
             else:
                 await self._publisher.send_estimates(connection)
             if last:
                 return
-            await is_set_within(self._news, _POLL_S if polling else None)
+            await is_set_within(self._has_work, _POLL_S if polling else None)
 
     async def _flush(self, connection: Connection) -> bool:
         """False if the outbox failed."""
@@ -163,7 +169,7 @@ class MqttSession:
             log.info("working again")
         return True
 
-    async def _tell_health(self, connection: Connection) -> None:
+    async def _publish_health(self, connection: Connection) -> None:
         await self.online.wait()
         while True:
             self._health_changed.clear()
@@ -175,7 +181,7 @@ class MqttSession:
         while True:
             if response := await _response_to(await connection.inbox.get(), self._requests):
                 await _send(connection, to_publication(response, self._server))
-                self.wake()  # a decision leaves its news in the outbox
+                self.wake()  # a decision leaves its messages in the outbox
 
     def _status(self, state: Literal["online", "offline"]) -> Publication:
         return to_publication(Status(state=state), self._server, retain=True)
@@ -198,7 +204,12 @@ class FleetSession:
     """
 
     def __init__(
-        self, address: Address, store: str, member: str, requests: Requests, answered: Callable[[str], None]
+        self,
+        address: Address,
+        store: str,
+        member: str,
+        requests: RequestDispatcher,
+        answered: Callable[[str], None],
     ) -> None:
         self._address, self._store, self._member = address, store, member
         self._requests, self._answered = requests, answered
@@ -223,7 +234,7 @@ class FleetSession:
         while not stop.is_set():
             began = monotonic()
             try:
-                await self._converse(stop)
+                await self._run_connection(stop)
             except BrokerUnavailableError:  # the servers' own sessions report an outage
                 pass
             except Exception:
@@ -233,7 +244,7 @@ class FleetSession:
                 backoff.reset()
             await is_set_within(stop, backoff.pause())
 
-    async def _converse(self, stop: asyncio.Event) -> None:
+    async def _run_connection(self, stop: asyncio.Event) -> None:
         async with connect(
             self._address,
             # With a fixed id, a restart ends the stale connection that would swallow its share of requests.
@@ -264,7 +275,7 @@ class FleetSession:
             connection.inbox.task_done()
 
 
-async def _response_to(request: Received, requests: Requests) -> Response | None:
+async def _response_to(request: Received, requests: RequestDispatcher) -> Response | None:
     """A retained request is ignored, or it would be answered on every connection."""
     return (
         None if request.retain else await requests.answer(request.topic.rpartition("/")[2], request.payload)

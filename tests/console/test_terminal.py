@@ -5,7 +5,7 @@ from rich.console import Console
 
 from sidecar.console.terminal import watch
 from sidecar.messages import to_publication
-from sidecar.mqtt import Address, Requests, embedded_broker
+from sidecar.mqtt import Address, RequestDispatcher, embedded_broker
 from tests.console.samples import alert, identity, skill
 from tests.mqtt.parts import MemoryOutbox, eventually, linked, running
 from tests.support.mosquitto import Collector, Mosquitto
@@ -23,7 +23,7 @@ def inbox(*alerts):
     async def answer(_):
         return [*alerts, "no alert"]
 
-    requests = Requests()
+    requests = RequestDispatcher()
     requests.register("alerts", answer)
     return requests
 

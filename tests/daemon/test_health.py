@@ -5,13 +5,13 @@ import json
 import pytest
 
 from sidecar.answers import Lobby
-from sidecar.daemon.health import HealthChecks
-from sidecar.daemon.ingest import Lag
+from sidecar.daemon.log_input import Lag
+from sidecar.daemon.scheduler import HealthChecks
 from sidecar.events import MatchEnd
 from sidecar.sources import Batch
 from sidecar.store import Store
+from tests.daemon.test_ingest import PACT, Following
 from tests.daemon.test_run import ask
-from tests.daemon.test_tracker import PACT, Following
 from tests.support.command import native, running
 from tests.support.invented import free_for_all
 from tests.support.mosquitto import Collector, Mosquitto

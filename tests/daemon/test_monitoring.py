@@ -29,10 +29,8 @@ def get(port, path):
 
 
 def metrics(port):
-    extractors = text_string_to_metric_families(get(port, "/metrics")[1])
-    return {
-        (each.name, *each.labels.values()): each.value for family in extractors for each in family.samples
-    }
+    families = text_string_to_metric_families(get(port, "/metrics")[1])
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
 def until(look, holds):

@@ -3,7 +3,7 @@ import json
 from contextlib import asynccontextmanager
 
 from sidecar.messages import Publication
-from sidecar.mqtt import Address, MqttSession, Requests
+from sidecar.mqtt import Address, MqttSession, RequestDispatcher
 
 
 class MemoryOutbox:
@@ -76,8 +76,10 @@ async def running(job):
 
 @asynccontextmanager
 async def linked(url, outbox=None, requests=None, *, wait=True):
-    link = MqttSession(Address.parse(str(url)), "s", outbox or MemoryOutbox(), requests or Requests())
-    async with running(link.run()):
+    session = MqttSession(
+        Address.parse(str(url)), "s", outbox or MemoryOutbox(), requests or RequestDispatcher()
+    )
+    async with running(session.run()):
         if wait:
-            await eventually(link.online.is_set)
-        yield link
+            await eventually(session.online.is_set)
+        yield session

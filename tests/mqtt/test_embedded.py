@@ -34,9 +34,9 @@ async def test_all_that_was_acknowledged_reaches_subscribers_before_it_stops(cap
     outbox = MemoryOutbox()
     async with embedded_broker(0) as address:
         seen = await Collector(address.port).__aenter__()
-        async with linked(address, outbox) as link:
+        async with linked(address, outbox) as session:
             outbox.add(*(durable("alerts/pact", number) for number in range(500)))
-            await link.close(20)
+            await session.close(20)
     await seen.__aexit__()
     assert payloads(seen.on("sidecar/s/alerts/pact")) == list(range(500))
     assert seen.messages[-1].payload["state"] == "offline"
@@ -48,11 +48,11 @@ async def test_no_message_is_lost_while_others_subscribe(caplog):
     async with (
         embedded_broker(0) as address,
         Collector(address.port) as seen,
-        linked(address, outbox) as link,
+        linked(address, outbox) as session,
     ):
         async with connect(address, queue=1) as restless:
             outbox.add(*(durable("alerts/pact", number) for number in range(300)))
-            link.wake()
+            session.wake()
             for number in range(100):
                 await restless.subscribe((f"other/{number}", 0))
         assert payloads(await seen.until("sidecar/s/alerts/pact", count=300)) == list(range(300))
@@ -79,8 +79,8 @@ async def test_clients_that_speak_no_mqtt_neither_stop_it_nor_hold_it_up(caplog)
         _, silent = await asyncio.open_connection(address.host, address.port)
         _, browser = await asyncio.open_connection(address.host, address.port)
         browser.write(b"GET / HTTP/1.1\r\n\r\n")
-        async with linked(address) as link:
-            await link.close()
+        async with linked(address) as session:
+            await session.close()
     silent.close()
     browser.close()
     assert not caplog.records

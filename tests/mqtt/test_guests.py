@@ -11,7 +11,7 @@ import uvloop
 from sidecar.api.registry import OPEN_TO_GUESTS
 from sidecar.errors import SidecarError
 from sidecar.messages import Publication
-from sidecar.mqtt import Address, Connected, MqttSession, Requests, Subscriber, embedded_broker
+from sidecar.mqtt import Address, Connected, MqttSession, RequestDispatcher, Subscriber, embedded_broker
 from sidecar.mqtt.client import connect
 from tests.mqtt.parts import MemoryOutbox, durable, eventually, linked, running
 from tests.support.mosquitto import Collector
@@ -124,8 +124,8 @@ async def test_nobody_else_takes_over_the_owners_client_id(address, clean):
 
 async def test_a_daemon_that_is_only_a_guest_keeps_its_results(address, capsys):
     outbox = MemoryOutbox(durable("alerts/pact", 1))
-    link = MqttSession(Address(port=address.port, username="bo"), "s", outbox, Requests())
-    await link.close()
+    session = MqttSession(Address(port=address.port, username="bo"), "s", outbox, RequestDispatcher())
+    await session.close()
     assert len(outbox.rows) == 1
     assert "user name and password" in "".join(capsys.readouterr())
 

@@ -9,7 +9,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from sidecar.daemon.notifying import notifying
-from sidecar.daemon.worker import Worker
+from sidecar.daemon.scheduler import Worker
 from sidecar.notify import delivery, hooks_in
 from sidecar.privacy.erasure import forget_players
 from sidecar.records import Case, Step

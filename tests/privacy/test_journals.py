@@ -9,7 +9,7 @@ from sidecar.pipeline import AGGREGATES
 from sidecar.privacy.erasure import end_opt_out, forget_players
 from sidecar.privacy.masking import is_scrubbed, scrub_journals
 from sidecar.store import Store
-from tests.daemon.test_tracker import Following
+from tests.daemon.test_ingest import Following
 from tests.support.command import native
 from tests.support.invented import NAMES, free_for_all
 from tests.support.stored import bytes_in

@@ -12,8 +12,8 @@ from statistics import median
 
 from sidecar.analysis.skill.rating import RATINGS, Evidence, RatingState, scope
 from sidecar.api.arguments import RequestContext
+from sidecar.daemon.scheduler import Worker
 from sidecar.daemon.service import dispatcher
-from sidecar.daemon.worker import Worker
 from sidecar.ids import name_id
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings

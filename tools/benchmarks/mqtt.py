@@ -8,7 +8,7 @@ from time import perf_counter, process_time
 
 import uvloop
 
-from sidecar.mqtt import Address, MqttSession, Requests, Subscriber, embedded_broker
+from sidecar.mqtt import Address, MqttSession, RequestDispatcher, Subscriber, embedded_broker
 from sidecar.mqtt.client import connect
 from tests.mqtt.parts import MemoryOutbox, durable, estimate, eventually, linked, running
 from tests.support.mosquitto import Mosquitto
@@ -23,10 +23,10 @@ async def echo(request):
 
 
 async def measure(name, address):
-    outbox, requests, news = MemoryOutbox(), Requests(), []
+    outbox, requests, news = MemoryOutbox(), RequestDispatcher(), []
     requests.register("echo", echo)
     subscriber = Subscriber(address, "s", news.append)
-    async with linked(address, outbox, requests) as link:
+    async with linked(address, outbox, requests) as session:
         trips = []
         async with running(subscriber.run()):
             await eventually(lambda: news)
@@ -37,7 +37,7 @@ async def measure(name, address):
         await asyncio.sleep(0.1)
         outbox.add(*(durable("match", "x" * 400) for _ in range(MESSAGES)))
         start, cpu = perf_counter(), process_time()
-        await link.close(120)
+        await session.close(120)
         cpu = process_time() - cpu
         rate = (MESSAGES - len(outbox.rows)) / (perf_counter() - start)
     print(
@@ -50,7 +50,9 @@ async def measure(name, address):
 async def estimates(address):
     """As many servers would send them: a burst for each lobby, all to one reader."""
     async with AsyncExitStack() as stack:
-        sessions = [MqttSession(address, f"s{n}", MemoryOutbox(), Requests()) for n in range(SERVERS)]
+        sessions = [
+            MqttSession(address, f"s{n}", MemoryOutbox(), RequestDispatcher()) for n in range(SERVERS)
+        ]
         for session in sessions:
             await stack.enter_async_context(running(session.run()))
             await session.online.wait()

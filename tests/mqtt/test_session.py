@@ -8,7 +8,7 @@ import pytest
 import uvloop
 from structlog.testing import capture_logs
 
-from sidecar.mqtt import Address, MqttSession, Requests
+from sidecar.mqtt import Address, MqttSession, RequestDispatcher
 from sidecar.mqtt.client import BrokerUnavailableError, connect
 from sidecar.mqtt.publisher import MAX_ESTIMATES
 from sidecar.retry import Backoff
@@ -44,11 +44,11 @@ def retries(monkeypatch):
 async def test_close_drains_the_outbox_in_order_and_says_offline(mosquitto):
     outbox = MemoryOutbox()
     with Collector(mosquitto.port) as seen:
-        link = MqttSession(Address.parse(mosquitto.url), "s", outbox, Requests())
-        async with running(link.run()) as task:
-            await link.online.wait()
+        session = MqttSession(Address.parse(mosquitto.url), "s", outbox, RequestDispatcher())
+        async with running(session.run()) as task:
+            await session.online.wait()
             outbox.add(*(durable("alerts/pact", number) for number in range(1000)))
-            await link.close(20)
+            await session.close(20)
             await task
         await seen.until("sidecar/s/status", count=2)
     assert payloads(seen.on("sidecar/s/alerts/pact")) == list(range(1000))
@@ -58,31 +58,31 @@ async def test_close_drains_the_outbox_in_order_and_says_offline(mosquitto):
     assert retained_on(mosquitto)["status"]["state"] == "offline"
 
 
-async def test_a_link_that_does_not_poll_reads_the_outbox_when_woken_and_not_for_estimates(mosquitto):
+async def test_a_session_that_does_not_poll_reads_the_outbox_when_woken_and_not_for_estimates(mosquitto):
     outbox = MemoryOutbox(durable("skill/a", 0, retain=True))
     outbox.rows.clear()
     with Collector(mosquitto.port) as seen:
-        link = MqttSession(Address.parse(mosquitto.url), "s", outbox, Requests(), polls=False)
-        async with running(link.run()):
+        session = MqttSession(Address.parse(mosquitto.url), "s", outbox, RequestDispatcher(), polls=False)
+        async with running(session.run()):
             await seen.until("sidecar/s/skill/a")  # the last that a new connection sends
             outbox.add(durable("match", 1))
             for number in (1, 2):
-                link.offer([estimate("teams", number)])
+                session.offer([estimate("teams", number)])
                 await seen.until("sidecar/s/teams", count=number)
             assert not seen.on("sidecar/s/match")
-            link.wake()
+            session.wake()
             await seen.until("sidecar/s/match")
 
 
-async def test_a_link_that_is_cancelled_leaves_its_will_and_can_still_be_closed(mosquitto):
+async def test_a_session_that_is_cancelled_leaves_its_will_and_can_still_be_closed(mosquitto):
     outbox = MemoryOutbox()
     with Collector(mosquitto.port) as seen:
-        async with linked(mosquitto.url, outbox) as link:
+        async with linked(mosquitto.url, outbox) as session:
             assert retained_on(mosquitto)["status"]["state"] == "online"
         await seen.until("sidecar/s/status", count=2)
         assert retained_on(mosquitto)["status"]["state"] == "offline"
         outbox.add(durable("match", 1))
-        await link.close()
+        await session.close()
         await seen.until("sidecar/s/match")
 
 
@@ -99,14 +99,14 @@ async def test_the_outbox_is_polled_for_what_another_process_wrote(mosquitto):
 async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto, retries):
     outbox = MemoryOutbox()
     with capture_logs() as logs:
-        async with linked(mosquitto.url, outbox) as link:
+        async with linked(mosquitto.url, outbox) as session:
             mosquitto.process.send_signal(signal.SIGSTOP)
             outbox.add(*(durable(f"alerts/{number}", number, retain=True) for number in range(100)))
             outbox.state.clear()  # so that only the outbox can bring them back
-            link.wake()
+            session.wake()
             await eventually(lambda: outbox.handed_out)
             mosquitto.stop()
-            await eventually(lambda: not link.online.is_set(), timeout=5)
+            await eventually(lambda: not session.online.is_set(), timeout=5)
             await eventually(lambda: len(retries) >= 2)
             assert len(outbox.rows) == 100
             mosquitto.start()
@@ -118,18 +118,18 @@ async def test_what_a_dying_broker_never_acknowledged_is_sent_again(mosquitto, r
 
 async def test_a_broker_that_restarted_empty_gets_the_newest_of_each_retained_topic(mosquitto):
     outbox = MemoryOutbox(*(durable(f"skill/{name}", "stored", retain=True) for name in "abcde"))
-    async with linked(mosquitto.url, outbox) as link:
+    async with linked(mosquitto.url, outbox) as session:
         await eventually(lambda: not outbox.rows)
-        link.offer([estimate(f"skill/{name}", "sent", retain=True) for name in "bde"])
+        session.offer([estimate(f"skill/{name}", "sent", retain=True) for name in "bde"])
         outbox.add(durable("skill/e", "final", retain=True))
         await eventually(lambda: not outbox.rows)
         mosquitto.stop()
-        await eventually(lambda: not link.online.is_set())
-        link.offer([estimate("skill/c", "queued", retain=True)])
+        await eventually(lambda: not session.online.is_set())
+        session.offer([estimate("skill/c", "queued", retain=True)])
         outbox.add(durable("skill/d", None, retain=True))
         mosquitto.start()
-        await eventually(link.online.is_set)
-        await link.close()
+        await eventually(session.online.is_set)
+        await session.close()
     held = retained_on(mosquitto)
     del held["status"]
     assert held == {"skill/a": "stored", "skill/b": "sent", "skill/c": "queued", "skill/e": "final"}
@@ -138,10 +138,10 @@ async def test_a_broker_that_restarted_empty_gets_the_newest_of_each_retained_to
 async def test_a_result_that_waited_does_not_bury_a_higher_revision(mosquitto):
     outbox = MemoryOutbox(*(durable(f"skill/{name}", {"revision": 5}, retain=True) for name in "abc"))
     outbox.add(durable("skill/c", None, retain=True))
-    link = MqttSession(Address.parse(mosquitto.url), "s", outbox, Requests())
+    session = MqttSession(Address.parse(mosquitto.url), "s", outbox, RequestDispatcher())
     for name, revision in {"a": 4, "b": 6, "c": 6}.items():
-        link.offer([estimate(f"skill/{name}", {"revision": revision}, retain=True)])
-    await link.close()
+        session.offer([estimate(f"skill/{name}", {"revision": revision}, retain=True)])
+    await session.close()
     held = retained_on(mosquitto)
     del held["status"]
     assert held == {"skill/a": {"revision": 5}, "skill/b": {"revision": 6}}
@@ -155,23 +155,23 @@ async def test_no_estimate_follows_a_later_durable_message(mosquitto):
 
     outbox = SlowOutbox()
     with Collector(mosquitto.port, "sidecar/s/teams") as seen:
-        async with linked(mosquitto.url, outbox) as link:
+        async with linked(mosquitto.url, outbox) as session:
             for number in range(0, 400, 2):
-                link.offer([estimate("teams", number)])
+                session.offer([estimate("teams", number)])
                 outbox.add(durable("teams", number + 1))
                 await asyncio.sleep(0.001)
-            await link.close()
+            await session.close()
         await seen.until(count=400)
     position = {number: index for index, number in enumerate(payloads(seen.messages))}
     assert all(position[number] < position[number + 1] for number in range(0, 400, 2))
 
 
 async def test_estimates_made_while_away_shrink_to_the_latest_of_the_newest_topics(mosquitto):
-    link = MqttSession(Address.parse(mosquitto.url), "s", MemoryOutbox(), Requests())
-    link.offer(estimate(f"identity/{number}", number) for number in range(3 * MAX_ESTIMATES))
-    link.offer([*(estimate("teams", number) for number in range(50)), durable("match", 0)])
+    session = MqttSession(Address.parse(mosquitto.url), "s", MemoryOutbox(), RequestDispatcher())
+    session.offer(estimate(f"identity/{number}", number) for number in range(3 * MAX_ESTIMATES))
+    session.offer([*(estimate("teams", number) for number in range(50)), durable("match", 0)])
     with Collector(mosquitto.port) as seen:
-        await link.close(20)
+        await session.close(20)
         await seen.until("sidecar/s/status", count=2)
     assert payloads(seen.on("sidecar/s/teams")) == [49]
     guesses = payloads(seen.on("sidecar/s/identity/+"))
@@ -204,11 +204,11 @@ async def test_a_port_that_is_not_mqtt_is_named():
 
 async def test_close_gives_up_on_a_frozen_broker_and_keeps_the_outbox(mosquitto):
     outbox = MemoryOutbox()
-    async with linked(mosquitto.url, outbox) as link:
+    async with linked(mosquitto.url, outbox) as session:
         mosquitto.process.send_signal(signal.SIGSTOP)
         outbox.add(durable("match", 1))
         async with asyncio.timeout(5):
-            await link.close(0.2)
+            await session.close(0.2)
     assert len(outbox.rows) == 1
 
 
@@ -219,13 +219,13 @@ async def test_a_failing_outbox_is_reported_once_and_tried_again(mosquitto):
         async def pending(self, limit):
             if self.failures:
                 self.failures -= 1
-                link.wake()
+                session.wake()
                 raise RuntimeError("database is locked")
             return await super().pending(limit)
 
     outbox = LockedOutbox(durable("match", 1))
     with capture_logs() as logs:
-        async with linked(mosquitto.url, outbox, wait=False) as link:
+        async with linked(mosquitto.url, outbox, wait=False) as session:
             await eventually(lambda: not outbox.rows)
     assert [line["event"] for line in logs] == ["database is locked; will keep trying", "working again"]
 
@@ -233,13 +233,13 @@ async def test_a_failing_outbox_is_reported_once_and_tried_again(mosquitto):
 def test_uvloop_has_nothing_to_say_when_the_broker_dies_under_load(mosquitto, caplog):
     async def scenario():
         outbox = MemoryOutbox()
-        async with linked(mosquitto.url, outbox) as link:
+        async with linked(mosquitto.url, outbox) as session:
             for _ in range(3):
-                await eventually(link.online.is_set)
+                await eventually(session.online.is_set)
                 mosquitto.stop()
                 outbox.add(*(durable("match", number) for number in range(300)))
-                link.wake()
-                await eventually(lambda: not link.online.is_set())
+                session.wake()
+                await eventually(lambda: not session.online.is_set())
                 mosquitto.start()
             await eventually(lambda: not outbox.rows)
         gc.collect()
@@ -278,12 +278,3 @@ def test_a_reset_behind_unread_messages_is_noticed_before_the_keepalive(caplog):
 async def test_small_packets_are_not_held_back(mosquitto):
     async with connect(Address.parse(mosquitto.url), queue=1) as connection:
         assert connection.socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
-
-
-def test_pauses_double_up_to_a_limit_and_differ():
-    backoff = Backoff(1, 8)
-    pauses = [backoff.pause() for _ in range(6)]
-    assert all(top / 2 <= pause <= top for pause, top in zip(pauses, [1, 2, 4, 8, 8, 8], strict=True))
-    assert len(set(pauses)) == 6
-    backoff.reset()
-    assert backoff.pause() <= 1

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 
-from sidecar.daemon.worker import Worker
+from sidecar.daemon.scheduler import Worker
 
 
 async def test_a_rest_lasts_while_nothing_else_waits():

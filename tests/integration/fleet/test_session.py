@@ -8,7 +8,15 @@ import pytest
 from structlog.testing import capture_logs
 
 from sidecar.messages import FLEET, Status, to_publication
-from sidecar.mqtt import Address, Connected, Delivery, FleetSession, Requests, Subscriber, embedded_broker
+from sidecar.mqtt import (
+    Address,
+    Connected,
+    Delivery,
+    FleetSession,
+    RequestDispatcher,
+    Subscriber,
+    embedded_broker,
+)
 from tests.integration.fleet.parts import ask
 from tests.mqtt.parts import eventually, running
 from tests.support.mosquitto import Collector, Mosquitto
@@ -40,7 +48,7 @@ async def member(address, name, store="ours", *, ready=None):
             await ready.wait()
         return name
 
-    requests, stop = Requests(None, FLEET, store), asyncio.Event()
+    requests, stop = RequestDispatcher(None, FLEET, store), asyncio.Event()
     requests.register("who", who)
     async with FleetSession(address, store, name, requests, lambda _: None).serving(stop):
         yield stop
