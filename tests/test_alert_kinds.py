@@ -66,7 +66,7 @@ from sidecar.messages import Alert
 from sidecar.notify import Announcement, hooks_in
 from sidecar.settings import Settings
 
-(hook,) = hooks_in(Settings(discord={"url": "https://example.org/hook", "kinds": ["rampage"]}))
+(hook,) = hooks_in(Settings(discord={"url": "https://discord.com/api/webhooks/1/x", "kinds": ["rampage"]}))
 print(hook.body(Announcement("alert", Alert.model_validate_json(sys.argv[1]), None))["embeds"][0]["title"])
 """
 
