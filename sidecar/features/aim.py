@@ -9,22 +9,21 @@ from math import atan2, degrees, hypot, inf, log, log1p
 from typing import ClassVar
 
 from sidecar.events import Event, Fire, Kill, Move, Sight, Spawn
-from sidecar.features.base import Gauge, Listener, Party, bands
+from sidecar.features.base import Listener, Party, PlayerFeatures, bands
+from sidecar.match.match import INCHES_PER_METRE
 from sidecar.match.session import PlayerSession
 
 MAX_STEP_S = 0.5
-TELEPORT_UNITS = 200.0
+TELEPORT_INCHES = 200.0
 STILL_DEG_S = 5.0
 FLICK_DEG_S = 300.0
 FLICK_DEG = 20.0
 CORRECTION_S = 0.25
 CORRECTION_SHARE = 0.5
 """A correction follows a flick at once, and is less than this share of it."""
-EYE_HEIGHT = 26.0
-"""Above a player's position, which is taken as the middle of a target."""
 MAX_ERROR_DEG = 45.0
 """A shot further than this from everyone in view was not aimed at them."""
-ON_TARGET_UNITS = 30.0
+ON_TARGET_INCHES = 30.0
 MAX_REACTION_S = 3.0
 BURST_GAP_S = 1.6
 """Longer than any reload. Someone who fired within it is not reacting, but still firing."""
@@ -60,7 +59,7 @@ class _Aimer:
     fired_at: float = -inf
 
 
-class Aim(Gauge):
+class Aim(PlayerFeatures):
     """Angles are degrees. Error is to the nearest opponent in view, so leading a rocket adds to it."""
 
     needs = (Move, Sight)
@@ -88,6 +87,11 @@ class Aim(Gauge):
             Kill: self._on_kill,
         }
 
+    @property
+    def _eye_height(self) -> float:
+        """How far the eyes are above a player's position, which is taken as the middle of a target."""
+        return self.game.eye_height * INCHES_PER_METRE / self.game.units_per_metre
+
     def roll(self, now: float) -> None:
         for aimer in self._aimers.values():
             self._settle(aimer)
@@ -110,7 +114,7 @@ class Aim(Gauge):
         if before is None or before.yaw is None or event.yaw is None or not 0 < elapsed <= MAX_STEP_S:
             return
         here, there = event.position, before.position
-        if hypot(here[0] - there[0], here[1] - there[1]) > TELEPORT_UNITS:
+        if hypot(here[0] - there[0], here[1] - there[1]) > TELEPORT_INCHES:
             return  # a teleporter turns the view
         aimer.watched_s += elapsed
         turn = (event.yaw - before.yaw + 180.0) % 360.0 - 180.0
@@ -193,7 +197,7 @@ class Aim(Gauge):
         if self._shots_at - min(aimer.moved_at, target.moved_at) > MAX_STEP_S:
             return None
         (x, y, z), (x0, y0, z0) = target.move.position, view.position
-        level, drop = hypot(x - x0, y - y0), z0 + EYE_HEIGHT - z
+        level, drop = hypot(x - x0, y - y0), z0 + self._eye_height - z
         reach = hypot(level, drop)
         across = ((view.yaw - degrees(atan2(y - y0, x - x0)) + 180) % 360 - 180) * level / max(reach, 1.0)
         upward = (degrees(atan2(drop, level)) - view.pitch + 180) % 360 - 180
@@ -203,15 +207,15 @@ class Aim(Gauge):
         self, session_index: int, error: float, across: float, upward: float, reach: float
     ) -> None:
         counts, sums = self._counts[session_index], self._sums[session_index]
-        units_a_degree = reach / degrees(1)
+        inches_a_degree = reach / degrees(1)
         counts[_error(error)] += 1.0
-        counts[_height(upward * units_a_degree)] += 1.0
+        counts[_height(upward * inches_a_degree)] += 1.0
         counts[_range(reach)] += 1.0
         sums["aimed_shots"] += 1.0
         sums["log_aim_error"] += log1p(error)
         sums["log_yaw_error"] += log1p(abs(across))
         sums["log_pitch_error"] += log1p(abs(upward))
-        sums["on_target"] += error * units_a_degree <= ON_TARGET_UNITS
+        sums["on_target"] += error * inches_a_degree <= ON_TARGET_INCHES
 
     def _on_spawn(self, event: Spawn, actor: PlayerSession, _: Party, __: float) -> None:
         if aimer := self._aimers.pop(event.slot, None):

@@ -1,4 +1,4 @@
-"""What the families that both count habits and measure quantities have in common."""
+"""The base classes of feature extractors, and the histogram bins that they count in."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 from sidecar.events import Event
 from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
+from sidecar.parsers import game_named
 
 Listener: TypeAlias = Callable[[Any, Any, Any, float], None]
 """Called with the event, its actor, its victim and the time in the match.
@@ -21,6 +22,7 @@ Other events have neither, but for a returned flag that names who returned it.
 """
 
 Party: TypeAlias = PlayerSession | None
+"""The actor or the victim of an event that may have none."""
 
 
 class FeatureExtractor(ABC):
@@ -38,6 +40,8 @@ class FeatureExtractor(ABC):
     def __init__(self, periods: int) -> None:
         self.periods = periods
         """How many publishing periods make a window."""
+        self.game = game_named("unknown")
+        """The match sets it as soon as the log says. Positions arrive in inches in any game."""
 
     @abstractmethod
     def listeners(self) -> Mapping[type[Event], Listener]: ...
@@ -56,6 +60,36 @@ class FeatureExtractor(ABC):
     @cached_property
     def _sliding(self) -> dict[str, SlidingCounts[Any, Any]]:
         return {name: value for name, value in vars(self).items() if isinstance(value, SlidingCounts)}
+
+
+class PlayerFeatures(FeatureExtractor):
+    """Describes each player by counts, by statistics, or by both.
+
+    A count is named `group:thing`, and the things of one group are alternatives, as the bins of a histogram
+    are. Profiles store these names, so changing one needs a migration.
+    """
+
+    RATIOS: ClassVar[Mapping[str, str]] = {}
+    """Each statistic is the sum of its own name, divided by the sum that is named here."""
+    TIMED_GROUPS: ClassVar[frozenset[str]] = frozenset()
+    """The groups of counts that mean nothing on a log without a clock."""
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._counts = SlidingCounts[int, str](periods)
+        self._sums = SlidingCounts[int, str](periods)
+
+    def counts(self, session_index: int) -> Mapping[str, float]:
+        """What never happened is left out."""
+        return self._counts.of(session_index)
+
+    def describe(self, session_index: int) -> dict[str, float]:
+        """The statistics. One that has nothing to be a mean of is left out."""
+        sums = self._sums.of(session_index)
+        return self._ratios(sums) if sums else {}
+
+    def _ratios(self, sums: Mapping[str, float]) -> dict[str, float]:
+        return {name: sums.get(name, 0.0) / sums[per] for name, per in self.RATIOS.items() if sums.get(per)}
 
 
 def build_extractors(
@@ -78,26 +112,14 @@ _GAPS = ("0", "1", "2", "4", "8", "16", "32", "64")
 
 
 def gaps(group: str) -> Callable[[float], str]:
-    """Gives the count that a time falls under, by its span's lower edge. Each is twice the one before."""
+    """Names the bin that some seconds fall in by its lower edge. Each edge is twice the one before."""
     names = [f"{group}:{edge}" for edge in _GAPS]
     by_second = [names[second.bit_length()] for second in range(64)]
     return lambda seconds: by_second[floor(seconds)] if 0.0 <= seconds < 64.0 else names[-1]
 
 
-class Tally(FeatureExtractor):
-    """Counts for each stay, named `group:thing`. The things of one group are alternatives."""
-
-    def __init__(self, periods: int) -> None:
-        super().__init__(periods)
-        self._counts = SlidingCounts[int, str](periods)
-
-    def counts(self, session_index: int) -> Mapping[str, float]:
-        """What never happened is left out."""
-        return self._counts.of(session_index)
-
-
 def bands(group: str, edges: Sequence[float], words: Sequence[str] = ()) -> Callable[[float], str]:
-    """Gives the count that a value falls under. Without `words`, the edges name the bands."""
+    """Names the bin that a value falls in. Without `words`, the edges name the bins."""
     words = words or [
         f"under {edges[0]:g}",
         *(f"{low:g} to {high:g}" for low, high in pairwise(edges)),
@@ -106,18 +128,3 @@ def bands(group: str, edges: Sequence[float], words: Sequence[str] = ()) -> Call
     names = [f"{group}:{word}" for word in words]
     bounds = [float(edge) for edge in edges]
     return lambda value: names[bisect(bounds, value)]
-
-
-class Gauge(Tally):
-    RATIOS: ClassVar[Mapping[str, str]]
-    """Each statistic is the sum of its own name, divided by the sum named here."""
-
-    def __init__(self, periods: int) -> None:
-        super().__init__(periods)
-        self._sums = SlidingCounts[int, str](periods)
-
-    def describe(self, session_index: int) -> dict[str, float]:
-        """A statistic that has nothing to be a mean of is left out."""
-        if not (sums := self._sums.of(session_index)):
-            return {}
-        return {name: sums.get(name, 0.0) / sums[per] for name, per in self.RATIOS.items() if sums.get(per)}

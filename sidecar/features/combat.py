@@ -1,18 +1,18 @@
-"""How someone fights: weapons, where hits land, the rhythm of fights, and how they die."""
+"""How someone fights and dies, and what they choose to fight with: class, purchases and grenades."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from math import inf, log2
+from math import dist, log2
 
-from sidecar.events import Event, Fight, Hurt, Kill
-from sidecar.features.base import Listener, Party, Tally, gaps
+from sidecar.events import Assist, ClassChange, Event, Fight, Heal, Hurt, Kill, Purchase, Throw
+from sidecar.features.base import Listener, Party, PlayerFeatures, bands, gaps
 from sidecar.features.engagements import Engagements
 from sidecar.match.session import PlayerSession
 
-TIMED_GROUPS = frozenset({"blow_gap", "return_to_fight", "follow_up"})
-"""These mean nothing on a log with no clock."""
+SHOPPING_S = 30.0
+"""A purchase this long after the last begins a new round's shopping."""
 
 _FOLLOW_UPS = [
     [f"follow_up:{weapon} weapon, {fight} fight" for fight in ("another", "same")]
@@ -20,11 +20,12 @@ _FOLLOW_UPS = [
 ]
 _blow_gap = gaps("blow_gap")
 _return_to_fight = gaps("return_to_fight")
+_range = bands("range", (150, 400, 800, 1400), ("point-blank", "close", "medium", "long", "very long"))
 
 
 @dataclass(slots=True)
 class _Fighter:
-    struck_at: float = -inf
+    struck_at: float = 0.0
     weapon: str = ""
     target: int | None = None
     killer: int | None = None
@@ -46,10 +47,11 @@ def _blow(weapon: str, means: str, location: str, damage: float | None) -> tuple
     return tuple(names), location and f"wounds:{location}"
 
 
-class Combat(Tally):
+class Combat(PlayerFeatures):
     """A blow is a hit or a kill of another player. The group `rate` counts what is best read per minute."""
 
     uses = (Engagements,)
+    TIMED_GROUPS = frozenset({"blow_gap", "return_to_fight", "follow_up"})
 
     def __init__(self, periods: int, engagements: Engagements) -> None:
         super().__init__(periods)
@@ -96,6 +98,8 @@ class Combat(Tally):
         suffered["rate:blows_taken"] += 1.0
         if wound:
             suffered[wound] += 1.0
+        if event.attacker_position and event.victim_position:
+            dealt[_range(dist(event.attacker_position, event.victim_position))] += 1.0
         if fighter.target is not None:
             pause = now - fighter.struck_at
             dealt[_blow_gap(pause)] += 1.0
@@ -113,3 +117,60 @@ class Combat(Tally):
             suffered["rate:blows_answered"] += 1.0
         fighter.struck_at, fighter.weapon, fighter.target = now, event.weapon, victim.index
         fighter.died_at = None
+
+
+class Tactics(PlayerFeatures):
+    """A class counts once for each kill, assist and death in it, so one that was only clicked on does not."""
+
+    needs = (ClassChange, Purchase, Throw, Heal, Assist)
+
+    def __init__(self, periods: int) -> None:
+        super().__init__(periods)
+        self._roles: dict[int, str] = {}
+        self._bought: dict[int, tuple[str, float]] = {}
+
+    def listeners(self) -> Mapping[type[Event], Listener]:
+        return {
+            ClassChange: self._on_class,
+            Purchase: self._on_purchase,
+            Throw: self._on_throw,
+            Heal: self._on_heal,
+            Assist: self._on_assist,
+            Kill: self._on_kill,
+        }
+
+    def _on_class(self, event: ClassChange, actor: PlayerSession, _: Party, __: float) -> None:
+        self._roles[actor.index] = event.role
+
+    def _on_purchase(self, event: Purchase, actor: PlayerSession, _: Party, now: float) -> None:
+        counts, last = self._counts[actor.index], self._bought.get(actor.index)
+        counts[f"buys:{event.item}"] += 1.0
+        if last is None or now - last[1] > SHOPPING_S:
+            counts[f"first_buy:{event.item}"] += 1.0
+        else:
+            counts[f"buy_order:{event.item} right after {last[0]}"] += 1.0
+        self._bought[actor.index] = event.item, now
+
+    def _on_throw(self, event: Throw, actor: PlayerSession, _: Party, __: float) -> None:
+        counts = self._counts[actor.index]
+        counts[f"throws:{event.item}"] += 1.0
+        counts["rate:throws"] += 1.0
+
+    def _on_heal(self, _: Heal, actor: PlayerSession, __: Party, ___: float) -> None:
+        self._counts[actor.index]["rate:heals"] += 1.0
+
+    def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
+        self._counts[actor.index]["rate:assists"] += 1.0
+        self._count_role(actor)
+
+    def _on_kill(self, _: Kill, attacker: Party, victim: PlayerSession, __: float) -> None:
+        if attacker is not None and attacker is not victim:
+            self._count_role(attacker)
+            self._count_role(victim)
+
+    def _count_role(self, session: PlayerSession) -> None:
+        if role := self._roles.get(session.index):
+            self._counts[session.index][f"class:{role}"] += 1.0
+
+
+TIMED_GROUPS = Combat.TIMED_GROUPS

@@ -12,6 +12,7 @@ from sidecar.events import SPECTATOR, Event, Fight, Hurt, Kill
 from sidecar.features.base import FeatureExtractor, Listener, Party
 from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
+from sidecar.parsers import Game
 
 Pair: TypeAlias = tuple[int, int]
 """The index of the attacker's session, then the victim's."""
@@ -24,11 +25,6 @@ SETTLING_S = 10.0
 """For this long after a change of team, shots are still in flight and people have yet to notice."""
 MAX_ROWS = 20_000
 MAX_LATEST = 400
-
-_BLASTS = (
-    "splash", "nade", "frag", "explo", "bomb", "c4", "mine", "claymore", "inferno", "molotov", "flash",
-    "smoke", "decoy", "artillery", "airstrike", "barrel", "destructible", "mirv", "detpack",
-)  # fmt: skip
 
 
 class Engagement(Struct, gc=False):
@@ -123,7 +119,7 @@ class Engagements(FeatureExtractor):
             opening
             and self._is_settled(attacker, now)
             and self._is_settled(victim, now)
-            and _is_aimed(event.weapon, event.means)
+            and not _is_blast(self.game, event.weapon, event.means)
         )
         row = self.newest[pair] = Engagement(*pair, now, now, opening, deliberate, fatal=fatal)
         self.rows.append(row)
@@ -159,9 +155,8 @@ class Engagements(FeatureExtractor):
 
 
 @lru_cache(maxsize=1024)
-def _is_aimed(weapon: str, means: str) -> bool:
-    how = f"{weapon} {means}".lower()
-    return not any(part in how for part in _BLASTS)
+def _is_blast(game: Game, weapon: str, means: str) -> bool:
+    return game.is_blast(f"{weapon} {means}".lower())
 
 
 Fights = HitLog = Engagements

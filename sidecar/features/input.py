@@ -1,19 +1,19 @@
-"""How someone uses keyboard and mouse: keys held, presses and turns.
+"""How someone uses keyboard and mouse, from one pass over the `input` events.
 
-Keys are weighed by time and turns are summed in fixed slices of time, so the client's frame rate does
-not matter. On a log with no clock these statistics mean nothing: check `Lobby.clocked` first.
+The statistics weigh keys by time and sum turns in fixed slices of time, so the client's frame rate does not
+affect them. The counts are of commands, so they also reflect the mouse, its settings and the frame rate. That
+helps to tell people apart, and says nothing of their skill. On a log without a clock, neither means anything.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from math import log1p, sqrt
+from math import floor, log1p, log2, sqrt
 from typing import Self
 
 from sidecar.events import Event, Input
-from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.window import SlidingCounts
+from sidecar.features.base import Listener, Party, PlayerFeatures
 from sidecar.match.session import PlayerSession
 
 KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
@@ -27,6 +27,7 @@ _BUTTONS = {"fire": FIRE, "attack": FIRE, "use": USE, "jump": UP, "crouch": DOWN
 
 @lru_cache(maxsize=1024)
 def chord_of(forward: float, right: float, up: float, buttons: tuple[str, ...]) -> int:
+    """The keys that are held together, with one bit for each of `KEYS`."""
     chord = 0
     for axis, plus, minus in ((forward, FORWARD, BACK), (right, RIGHT, LEFT), (up, UP, DOWN)):
         if abs(axis) > _DEAD_ZONE:
@@ -45,7 +46,11 @@ _HOLD_EDGES_S = (0.15, 0.4, 1.0)
 _HOLDS = ("hold_tap", "hold_short", "hold_medium", "hold_long")
 _TURN_EDGES_DEG_S = (20.0, 60.0, 150.0, 400.0)
 _TURNS = ("turn_creep", "turn_slow", "turn_medium", "turn_fast", "turn_flick")
-_TIMED_KEYS = ("forward", "strafe", "fire", "use")
+_TIMED_KEYS = {"forward": "forward", "left": "strafe", "right": "strafe", "fire": "fire", "use": "use"}
+_SMALLEST_TURN_DEG = 0.01
+_SMALLEST_STEP = floor(2 * log2(_SMALLEST_TURN_DEG))
+_SMOOTH_CHANGE = 0.3
+_HOLDS_MS = (0, 50, 100, 200, 400, 800)
 
 # Each statistic is a sum divided by another sum.
 _RATIOS: dict[str, str] = {
@@ -60,7 +65,7 @@ _RATIOS: dict[str, str] = {
     "chord_changes": "changes",
     "strafe_swaps": "strafe_ends",
     **dict.fromkeys(_HOLDS, "releases"),
-    **{f"log_hold_{key}": f"releases_{key}" for key in _TIMED_KEYS},
+    **{f"log_hold_{key}": f"releases_{key}" for key in _TIMED_KEYS.values()},
     **dict.fromkeys(("turning", "turn_speed", "turn_reversals", "pitch_speed", *_TURNS), "sliced_s"),
     **dict.fromkeys(("log_turn_speed", "turn_left", "turn_steady", "turn_jerk"), "turning"),
     **dict.fromkeys(("turn_moving", "turn_strafing", "turn_firing"), "turning"),
@@ -107,43 +112,55 @@ def _change(before: int, after: int) -> tuple[tuple[str, ...], tuple[int, ...], 
 
 
 _RELEASES = {
-    KEYS.index(key): (f"releases_{timed}", f"log_hold_{timed}")
-    for key, timed in {
-        "forward": "forward",
-        "left": "strafe",
-        "right": "strafe",
-        "fire": "fire",
-        "use": "use",
-    }.items()
+    KEYS.index(key): (f"releases_{timed}", f"log_hold_{timed}") for key, timed in _TIMED_KEYS.items()
 }
 
 
-class _Hands:
-    """One stay's input: the chord and the slice under way, and the sums of those that are over."""
+@lru_cache(maxsize=4096)
+def _movement(forward: float, right: float) -> tuple[str, str]:
+    """The direction in words, and the count for how far each axis is pushed."""
+    ahead = "forward" if forward > _DEAD_ZONE else "back" if forward < -_DEAD_ZONE else ""
+    aside = "right" if right > _DEAD_ZONE else "left" if right < -_DEAD_ZONE else ""
+    push = f"push:{round(forward * 5) * 20}% ahead, {round(abs(right) * 5) * 20}% aside"
+    return f"{ahead} {aside}".strip() or "still", push
 
-    __slots__ = (
-        "chord",
-        "chord_s",
-        "down_at",
-        "full_diagonal",
-        "keys",
-        "last",
-        "last_direction",
-        "last_speed",
-        "pitch",
-        "slice_end",
-        "sums",
-        "yaw",
-    )
 
-    def __init__(self, sums: defaultdict[str, float], now: float) -> None:
-        self.sums = sums
+@cache
+def _turn_step(half_octaves: int) -> str:
+    return f"turn_step:{2 ** (half_octaves / 2):.2f}"
+
+
+@cache
+def _key_change(before: str, after: str, span: int) -> tuple[str, str]:
+    either_side = before.replace("left", "sideways").replace("right", "sideways")
+    return f"key_hold:{either_side} for about {_HOLDS_MS[span]} ms", f"key_order:{before} to {after}"
+
+
+def _turn_change(before: float, after: float) -> str:
+    if not before or not after:
+        return "turn_change:stops" if before else "turn_change:starts"
+    if before == after:
+        return "turn_change:holds its speed"
+    if before * after < 0.0:
+        return "turn_change:reverses"
+    smooth = abs(after - before) < _SMOOTH_CHANGE * abs(before)
+    return "turn_change:glides" if smooth else "turn_change:jerks"
+
+
+class _Controls:
+    """One session's keys and mouse: the chord and the slice under way. `Inputs` points it at the counts."""
+
+    counts: defaultdict[str, float]
+    sums: defaultdict[str, float]
+
+    def __init__(self, now: float) -> None:
         self.last = now
         self.keys: tuple[object, ...] = ()
         self.chord, self.chord_s, self.full_diagonal = 0, 0.0, False
         self.down_at = [now] * len(KEYS)
+        self.heading, self.heading_since, self.push = "still", now, ""
         self.slice_end = now + SLICE_S
-        self.yaw = self.pitch = self.last_speed = self.last_direction = 0.0
+        self.yaw = self.pitch = self.last_speed = self.last_direction = self.last_dyaw = 0.0
 
     def command(self, event: Input, now: float) -> None:
         elapsed = now - self.last
@@ -163,6 +180,18 @@ class _Hands:
             self.keys, self.full_diagonal = keys, abs(forward * right) > 0.95
             if (chord := chord_of(*keys)) != self.chord:
                 self._change_chord(chord, now)
+            self._steer(forward, right, now)
+        counts, dyaw = self.counts, event.dyaw
+        if self.push:
+            counts[self.push] += 1.0
+        if dyaw:
+            size = abs(dyaw)
+            counts[_turn_step(floor(2.0 * log2(size)) if size > _SMALLEST_TURN_DEG else _SMALLEST_STEP)] += (
+                1.0
+            )
+        if dyaw or self.last_dyaw:
+            counts[_turn_change(self.last_dyaw, dyaw)] += 1.0
+            self.last_dyaw = dyaw
 
     def settle(self) -> None:
         """Moves the time for which the chord has been held into the sums."""
@@ -173,6 +202,15 @@ class _Hands:
         held_s = self.chord_s
         for name, weight in _while_held(self.chord):
             sums[name] += weight * held_s
+
+    def _steer(self, forward: float, right: float, now: float) -> None:
+        heading, push = _movement(forward, right)
+        self.push = "" if heading == "still" else push
+        if heading != self.heading:
+            span = min(int((now - self.heading_since) * 20).bit_length(), len(_HOLDS_MS) - 1)
+            for name in _key_change(self.heading, heading, span):
+                self.counts[name] += 1.0
+            self.heading, self.heading_since = heading, now
 
     def _change_chord(self, chord: int, now: float) -> None:
         self.settle()
@@ -236,55 +274,59 @@ class _Hands:
                 sums["turn_with_strafe"] += SLICE_S
 
 
-class Inputs(FeatureExtractor):
+class Inputs(PlayerFeatures):
+    RATIOS = _RATIOS
+
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
-        self._sums = SlidingCounts[int, str](periods)
-        self._hands: dict[int, _Hands] = {}
+        self.fire_listeners: list[Callable[[PlayerSession, bool, float], None]] = []
+        """Each is told who pressed or released the fire button, which of the two it was, and when."""
+        self._controls: dict[int, _Controls] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Input: self._on_input}
 
     def roll(self, now: float) -> None:
-        for hands in self._hands.values():
-            if hands.chord_s:
-                hands.settle()
+        for controls in self._controls.values():
+            if controls.chord_s:
+                controls.settle()
         super().roll(now)
 
     def part(self, *, in_window: bool) -> Self:
         part = super().part(in_window=in_window)
         if not in_window:
-            part._hands = {}  # the keys that are held now belong to the window
+            part._controls = {}  # the keys that are held now belong to the window
         return part
 
     def seconds(self, session_index: int) -> float:
         """How much input `describe` rests on."""
-        hands = self._hands.get(session_index)
-        return self._sums.of(session_index).get("seconds", 0.0) + (hands.chord_s if hands else 0.0)
+        controls = self._controls.get(session_index)
+        return self._sums.of(session_index).get("seconds", 0.0) + (controls.chord_s if controls else 0.0)
 
-    def describe(self, session_index: int) -> dict[str, float] | None:
-        """Statistics of the whole stay, or of the window. None without input.
-
-        They are shares of time, counts a second, degrees a second, or means. One that has nothing to
-        be a mean of, such as the length of a press of a key that was never pressed, is left out.
-        """
-        if session_index not in self._sums.totals and session_index not in self._hands:
-            return None
+    def describe(self, session_index: int) -> dict[str, float]:
+        """The statistics are shares of time, counts a second, degrees a second, or means."""
         sums = defaultdict(float, self._sums.of(session_index))
-        if hands := self._hands.get(session_index):
-            hands.add_held(sums)
+        if controls := self._controls.get(session_index):
+            controls.add_held(sums)
         if sums["seconds"] < SLICE_S:
-            return None
-        found = {name: sums[name] / whole for name, per in _RATIOS.items() if (whole := sums[per]) > 0}
+            return {}
+        found = self._ratios(sums)
         found["keys_held_sd"] = sqrt(max(0.0, sums["keys_sq"] / sums["seconds"] - found["keys_held"] ** 2))
         return found
 
     def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
-        hands = self._hands.get(actor.index)
-        if hands is None:
+        controls = self._controls.get(actor.index)
+        if controls is None:
             # Waiting for the match to begin says nothing about anyone.
             if not (event.forward or event.right or event.up or event.buttons or event.dyaw or event.dpitch):
                 return
-            hands = self._hands[actor.index] = _Hands(self._sums[actor.index], now)
-        hands.sums = self._sums[actor.index]
-        hands.command(event, now)
+            controls = self._controls[actor.index] = _Controls(now)
+        controls.counts, controls.sums, before = (
+            self._counts[actor.index],
+            self._sums[actor.index],
+            controls.chord,
+        )
+        controls.command(event, now)
+        if (controls.chord ^ before) & FIRE:
+            for listener in self.fire_listeners:
+                listener(actor, not before & FIRE, now)

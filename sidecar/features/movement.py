@@ -1,6 +1,6 @@
 """How someone gets about: speed, strafing, the rhythm of jumps, rooms and routes.
 
-Distances are in Quake units, in which a player is 56 tall and runs 320 a second.
+Distances are in inches. The bins of speed are named for a game in which a player runs 320 a second.
 """
 
 from collections import defaultdict, deque
@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from math import atan2, degrees, hypot, inf, log
 from typing import ClassVar
 
-from sidecar.events import Event, Jump, Kill, Move, RoomChange, Spawn
-from sidecar.features.base import Gauge, Listener, Party, bands
+from sidecar.events import DuckBegin, DuckEnd, Event, Jump, Kill, Move, RoomChange, Spawn
+from sidecar.features.base import Listener, Party, PlayerFeatures, bands
 from sidecar.match.session import PlayerSession
 
 STEP_S = 0.19
@@ -52,14 +52,15 @@ class _Life:
     moved_at: float = -inf
     course: float | None = None
     jumped_at: float | None = None
+    crouched_at: float | None = None
     rooms: deque[int] = field(default_factory=lambda: deque(maxlen=_ROOMS_RECALLED))
     entered_at: float = 0.0
 
 
-class Movement(Gauge):
+class Movement(PlayerFeatures):
     """Counts of `speed`, `heading` and `course` are in seconds. Nothing is measured across a death."""
 
-    needs = (Move, Jump, RoomChange)
+    needs = (Move, Jump, RoomChange, DuckBegin)
     RATIOS: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(("speed", "standing", "sprinting", "climb_speed"), "moved_s"),
         **dict.fromkeys(("sidestepping", "backpedalling"), "facing_s"),
@@ -78,6 +79,8 @@ class Movement(Gauge):
             Move: self._on_move,
             Jump: self._on_jump,
             RoomChange: self._on_room,
+            DuckBegin: self._on_duck,
+            DuckEnd: self._on_duck,
             Spawn: self._on_spawn,
             Kill: self._on_kill,
         }
@@ -86,6 +89,11 @@ class Movement(Gauge):
         """For how long they were seen on the move."""
         sums = self._sums.of(session_index)
         return sums.get("moved_s", 0.0) - sums.get("standing", 0.0)
+
+    def totals(self, session_index: int) -> dict[str, float]:
+        """Their `jumps`, `room_changes` and `crouched_s`. A crouch counts when it ends."""
+        sums = self._sums.of(session_index)
+        return {name: sums.get(name, 0.0) for name in ("jumps", "room_changes", "crouched_s")}
 
     def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
         life = self._lives[actor.index]
@@ -125,10 +133,10 @@ class Movement(Gauge):
                 sums["sidestepping" if aside < 112.5 else "backpedalling"] += elapsed
 
     def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
-        life = self._lives[actor.index]
+        life, sums = self._lives[actor.index], self._sums[actor.index]
+        sums["jumps"] += 1.0
         if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
             self._counts[actor.index][_jump_gap(pause)] += 1.0
-            sums = self._sums[actor.index]
             sums["jump_gaps"] += 1.0
             sums["hops"] += pause < HOP_S
             sums["log_jump_gap"] += log(pause)
@@ -137,6 +145,7 @@ class Movement(Gauge):
     def _on_room(self, event: RoomChange, actor: PlayerSession, _: Party, now: float) -> None:
         life, room = self._lives[actor.index], event.room
         rooms, counts, sums = life.rooms, self._counts[actor.index], self._sums[actor.index]
+        sums["room_changes"] += 1.0
         if rooms and rooms[-1] == room:
             return
         counts[f"room:{room}"] += 1.0
@@ -148,16 +157,24 @@ class Movement(Gauge):
                 sums["log_room_stay"] += log(stayed)
         if len(rooms) > 1:
             back = rooms[-2] == room
-            counts["route:doubles back" if back else "route:circles" if room in rooms else "route:roams"] += (
-                1.0
-            )
+            route = "doubles back" if back else "circles" if room in rooms else "roams"
+            counts[f"route:{route}"] += 1.0
             sums["routes"] += 1.0
             sums["backtracks"] += back
         rooms.append(room)
         life.entered_at = now
 
+    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, now: float) -> None:
+        self._stand(actor, now)
+        self._lives[actor.index].crouched_at = now if type(event) is DuckBegin else None
+
+    def _stand(self, session: PlayerSession, now: float) -> None:
+        if (since := self._lives[session.index].crouched_at) is not None:
+            self._sums[session.index]["crouched_s"] += now - since
+
     def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
         self._lives.pop(actor.index, None)
 
-    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, ___: float) -> None:
+    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, now: float) -> None:
+        self._stand(victim, now)
         self._lives.pop(victim.index, None)

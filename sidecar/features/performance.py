@@ -10,14 +10,12 @@ from sidecar.events import (
     Award,
     Event,
     Fight,
-    Fire,
     FlagCapture,
     FlagReturned,
     Heal,
     Hurt,
     Kill,
     Pickup,
-    ShotHit,
     TeamScore,
 )
 from sidecar.features.base import FeatureExtractor, Listener, Party
@@ -34,7 +32,7 @@ _HEAD = frozenset({"head", "helmet", "neck"})
 
 
 class Harm(Struct, gc=False):
-    """What one stay did to another. `damage` is in full healths, so that overkill earns nothing."""
+    """What one session did to another. `damage` is in full healths, so that overkill earns nothing."""
 
     kills: int = 0
     damage: float = 0.0
@@ -53,7 +51,6 @@ class Performance(FeatureExtractor):
         self.first_fight: float | None = None
         self._harm = SlidingCounts[tuple[int, int, bool], str](periods)
         self._feats, self._healing = SlidingCounts[int, str](periods), SlidingCounts[int, str](periods)
-        self._shots, self._shots_hit = SlidingCounts[int, str](periods), SlidingCounts[int, str](periods)
         self._scores: dict[str, float] = {}
         self._captures: dict[str, float] = {}
         self._items: defaultdict[int, set[str]] = defaultdict(set)
@@ -77,16 +74,6 @@ class Performance(FeatureExtractor):
         return {index: counts["healed"] for index, counts in self._healing.totals.items()}
 
     @property
-    def shots(self) -> dict[tuple[int, str], float]:
-        """By session and weapon."""
-        return _by_weapon(self._shots)
-
-    @property
-    def shots_hit(self) -> dict[tuple[int, str], float]:
-        """Like `shots`, with zero for what is missing. It is empty if the log does not say what hit."""
-        return _by_weapon(self._shots_hit)
-
-    @property
     def team_scores(self) -> Mapping[str, float]:
         """The latest that the log gave or, if it gave none, flags captured."""
         return self._scores or self._captures
@@ -98,8 +85,6 @@ class Performance(FeatureExtractor):
             Pickup: self._on_pickup,
             Assist: self._on_assist,
             Heal: self._on_heal,
-            Fire: self._on_shot,
-            ShotHit: self._on_shot,
             Award: self._on_feat,
             FlagCapture: self._on_capture,
             FlagReturned: self._on_feat,
@@ -141,9 +126,6 @@ class Performance(FeatureExtractor):
         amount = _USUAL_DAMAGE if event.amount is None else event.amount
         self._healing[actor.index]["healed"] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
 
-    def _on_shot(self, event: Fire | ShotHit, actor: PlayerSession, _: Party, __: float) -> None:
-        (self._shots if type(event) is Fire else self._shots_hit)[actor.index][event.weapon] += 1
-
     def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
         if actor is not None:
             self._feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
@@ -156,9 +138,3 @@ class Performance(FeatureExtractor):
     def _on_team_score(self, event: TeamScore, _: Party, __: Party, ___: float) -> None:
         if event.team in self._scores or len(self._scores) < MAX_NAMES:
             self._scores[event.team] = event.score
-
-
-def _by_weapon(counts: SlidingCounts[int, str]) -> dict[tuple[int, str], float]:
-    return defaultdict(
-        float, {(index, weapon): n for index, own in counts.totals.items() for weapon, n in own.items()}
-    )

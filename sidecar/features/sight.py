@@ -1,4 +1,4 @@
-"""Who had whom in sight, and whether they fired or held their fire: for each ordered pair of stays."""
+"""Who had whom in sight, and whether they fired or held their fire: for each ordered pair of sessions."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -26,13 +26,13 @@ STALE_S = 1.0
 
 
 class Sighting(Struct, gc=False):
-    """One stretch of `watcher` having `target` in view. Both are indexes of stays."""
+    """One stretch of `watcher` having `target` in view. Both are indexes of sessions."""
 
     watcher: int
     target: int
     t: float
     distance: float = inf
-    """At the start, in the game's units. Infinite if the log has no positions."""
+    """At the start, in inches. It is infinite if the log has no positions."""
     held_s: float = 0.0
     """Time in view before any shot at them, less the time for which the watcher was busy with another."""
     fired: bool = False

@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import inf
 
 from sidecar.events import DuckBegin, DuckEnd, Event, Fire, Jump, Kill, Move, Sight, Spawn
-from sidecar.features.base import Listener, Party, Tally, bands
+from sidecar.features.base import Listener, Party, PlayerFeatures, bands
 from sidecar.match.session import PlayerSession
 
 STEP_S = 0.09
@@ -38,7 +38,7 @@ class _Life:
         return self.sees and now - self.fired_at < FIGHT_S
 
 
-class Stance(Tally):
+class Stance(PlayerFeatures):
     """Shake is the degrees that the view goes up and straight down again, or the reverse.
 
     Following a target seldom does that, so it is mostly the hand. Sideways, a dodging target does it too.

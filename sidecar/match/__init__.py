@@ -1,1 +1,1 @@
-"""The clock, the match, who is in which slot, and the scoreboard."""
+"""Follows a match: its clock, who holds each slot, each player's session, and whose account that is."""

@@ -1,4 +1,4 @@
-"""Decides which account each stay belongs to."""
+"""Decides which account each session belongs to."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ _FURTHEST_ZONE_S = 14 * 3600
 
 
 class Member(Struct, frozen=True):
-    """A stay and whose it is. No two members that are `analysed` have the same id."""
+    """A session and whose it is. No two members that are `analysed` have the same id."""
 
     session: PlayerSession
     player: Player
@@ -179,7 +179,7 @@ class Resolver:
     def _is_hidden(
         self, session: PlayerSession, known_as: str | None, header: MatchHeader, began: float
     ) -> bool:
-        """Whether the stay is an erased player's. Without a GUID, a new name does not bring them back."""
+        """Whether the session is an erased player's. Without a GUID, a new name does not bring them back."""
         if not self._state_cache.tombstones:
             return False
         if is_masked(session.account) or any(map(is_masked, session.names)):
@@ -198,7 +198,7 @@ class Resolver:
 
 
 def other_names(player: Player, members: Iterable[Member]) -> tuple[str, ...]:
-    """What else they were called, in any of their stays. A default name is nobody's."""
+    """What else they were called, in any of their sessions. A default name is nobody's."""
     worn = (name for member in members if member.player.id == player.id for name in member.session.names)
     return tuple(dict.fromkeys(name for name in worn if name != player.name and not is_default_name(name)))
 

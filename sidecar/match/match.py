@@ -1,4 +1,4 @@
-"""One match, or one chapter of a very long one: its stays and its scoreboard."""
+"""One match, or one segment of a very long one: its sessions and its scoreboard."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, TypeAlias
@@ -39,6 +39,7 @@ from sidecar.match.session import PlayerSession
 from sidecar.match.slots import SeatEvent, Seats, comparable, is_same_person
 from sidecar.match.team_evidence import TeamEvidence
 from sidecar.messages import Standing
+from sidecar.parsers import Game, game_named
 
 _Listener: TypeAlias = Callable[[Any, Any, Any, float], None]
 
@@ -47,6 +48,7 @@ class EventHandler(Protocol):
     """A `features.base.FeatureExtractor`, which this layer cannot import."""
 
     needs: ClassVar[Collection[type[Event]]]
+    game: Game
 
     def listeners(self) -> Mapping[type[Event], _Listener]: ...
 
@@ -60,6 +62,10 @@ class EventDispatcher(dict[type[Event], list[_Listener]]):
         self._extractors = [(extractor, extractor.listeners()) for extractor in extractors]
         self.active: list[EventHandler] = []
         """The extractors that have heard anything. The others have no window to move on."""
+
+    def set_game(self, game: Game) -> None:
+        for extractor, _ in self._extractors:
+            extractor.game = game
 
     def __missing__(self, kind: type[Event]) -> list[_Listener]:
         self[kind] = []
@@ -86,7 +92,7 @@ def seated(members: Sequence[Member], *, has_teams: bool) -> list[Standing]:
 
 
 def _totals(sessions: Iterable[tuple[Member, str | None]]) -> list[Standing]:
-    """Of a player's stays, the last gives the name and the team."""
+    """Of a player's sessions, the last gives the name and the team."""
     lines: dict[str, Standing] = {}
     for member, team in sessions:
         session, player = member.session, member.player
@@ -105,8 +111,10 @@ def _totals(sessions: Iterable[tuple[Member, str | None]]) -> list[Standing]:
 
 MAX_PLAYERS = 200
 """At once. The largest servers hold about 100."""
-MAX_STAYS = 256
+MAX_SESSIONS = 256
 IN_FLIGHT_S = 5.0
+INCHES_PER_METRE = 39.37
+"""Extractors are given positions in inches, which is what most games log."""
 
 _MODES_WITHOUT_TEAMS = frozenset({"ffa", "dm", "deathmatch", "duel", "lms"})
 _PLAYER_EVENTS = frozenset(kind for kind in EVENT_TYPES if issubclass(kind, PlayerEvent))
@@ -121,6 +129,11 @@ def _slots_of(event: Event) -> tuple[int, ...]:
     return (event.slot,) if isinstance(event, PlayerEvent) else ()
 
 
+def _scaled(event: Event, factor: float) -> Event:
+    positions = {name: at for name, at in asdict(event).items() if name.endswith("position") and at}
+    return replace(event, **{name: tuple(factor * axis for axis in at) for name, at in positions.items()})
+
+
 class Match:
     def __init__(
         self, start: MatchStart, seats: Seats, started: float, seed: str, extractors: Iterable[EventHandler]
@@ -132,7 +145,7 @@ class Match:
         self.eventful = False
         """Somebody has fought or pressed a key. Until then there is nothing to say or to learn."""
         self.full = False
-        """It is time for a new chapter."""
+        """It is time for a new segment."""
         self.skipped = 0
         """Events of players for whom there was no room."""
         self.skipped_kills = 0
@@ -142,6 +155,7 @@ class Match:
         self._by_slot: dict[int, PlayerSession] = {}
         self._left: dict[int, tuple[PlayerSession, float]] = {}
         self._team_evidence = TeamEvidence()
+        self._set_game()
 
     @property
     def has_teams(self) -> bool:
@@ -165,6 +179,12 @@ class Match:
             field: value for field, value in asdict(info).items() if value is not None and field != "t"
         }
         self.start = replace(self.start, **learned)
+        self._set_game()
+
+    def _set_game(self) -> None:
+        game = game_named(self.start.game)
+        self.dispatcher.set_game(game)
+        self._inches_per_unit = INCHES_PER_METRE / game.units_per_metre
 
     def reseat(self, event: SeatEvent, now: float) -> None:
         """Someone joins, leaves, or changes name or team."""
@@ -225,6 +245,8 @@ class Match:
             actor = self._by_slot.get(played.slot)
         if self.opening.key is None and self.eventful:
             self.opening.count_play(event)
+        if self._inches_per_unit != 1.0:
+            event = _scaled(event, self._inches_per_unit)
         for listener in self.dispatcher[kind]:
             listener(event, actor, victim, now)
 
@@ -268,14 +290,14 @@ class Match:
         if session is None:
             session = PlayerSession(len(self.sessions), join, since)
             self.sessions.append(session)
-            self.full = self.full or len(self.sessions) >= MAX_STAYS
+            self.full = self.full or len(self.sessions) >= MAX_SESSIONS
         else:
             session.come_back(join, since)
         self._by_slot[slot] = session
         return session
 
     def _returning(self, join: Join) -> PlayerSession | None:
-        """The stay that someone left earlier in this match, if it is surely theirs."""
+        """The session that someone left earlier in this match, if it is surely theirs."""
         if join.account is None and is_default_name(join.name):
             return None
         for session in self.sessions:

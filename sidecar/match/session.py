@@ -9,33 +9,33 @@ from sidecar.events import SPECTATOR, Join
 ActiveInterval: TypeAlias = tuple[float, float]
 
 IDLE_S = 90.0
-"""A longer silence ends a spell of play."""
+"""A longer silence ends an interval of play."""
 GRACE_S = 30.0
 """Someone counts as playing this long before and after a sign of life, while they hold a slot."""
 MAX_NAMES = 32
 """A script can change a name every second. Past this, the least used makes room, but never the first."""
-MAX_SEATINGS = 16
+MAX_CONNECTIONS = 16
 
 
 @dataclass(slots=True)
-class _Seating:
+class _Connection:
     joined: float
     left: float = inf
-    first_deed: float = inf
-    last_deed: float = -inf
+    first_action: float = inf
+    last_action: float = -inf
 
-    def acted_during(self, other: "_Seating") -> bool:
-        return self.last_deed > other.joined and self.first_deed < other.left
+    def acted_during(self, other: "_Connection") -> bool:
+        return self.last_action > other.joined and self.first_action < other.left
 
 
 class PlayerSession:
-    """Evidence belongs to a stay. Which account it was is decided later, and may change until the end."""
+    """Evidence belongs to a session. Which account it was is decided later, and may change until the end."""
 
     __slots__ = (
-        "_closed_spells",
+        "_closed_intervals",
+        "_connections",
+        "_interval_start",
         "_seated_at",
-        "_seatings",
-        "_spell_start",
         "account",
         "actions",
         "bot",
@@ -69,11 +69,11 @@ class PlayerSession:
         self.actions = 0
         """Things they did themselves. An idle player can be hit and killed, but has none of these."""
         self.first_action, self.last_action = inf, -inf
-        self._seatings = [_Seating(now)]
+        self._connections = [_Connection(now)]
         self.last_seen = -inf
         self._seated_at = now
-        self._spell_start: float | None = None
-        self._closed_spells: list[ActiveInterval] = []
+        self._interval_start: float | None = None
+        self._closed_intervals: list[ActiveInterval] = []
 
     @property
     def playing(self) -> bool:
@@ -81,19 +81,19 @@ class PlayerSession:
 
     def mark_active(self, now: float) -> None:
         """They are in the game: they did something, or something was done to them."""
-        if now - self.last_seen > IDLE_S or self._spell_start is None:
-            self._open_spell(now)
+        if now - self.last_seen > IDLE_S or self._interval_start is None:
+            self._open_interval(now)
         self.last_seen = now
 
     def act(self, now: float, *, deliberate: bool = True) -> None:
         """A pickup is not `deliberate`: some games log the kit of every spawn, a dead connection's too."""
-        if now - self.last_seen > IDLE_S or self._spell_start is None:
-            self._open_spell(now)
+        if now - self.last_seen > IDLE_S or self._interval_start is None:
+            self._open_interval(now)
         if deliberate:
-            seating = self._seatings[-1]
-            if now < seating.first_deed:
-                seating.first_deed = now
-            seating.last_deed = now
+            connection = self._connections[-1]
+            if now < connection.first_action:
+                connection.first_action = now
+            connection.last_action = now
         if not self.actions:
             self.first_action = now
         self.actions += 1
@@ -114,8 +114,8 @@ class PlayerSession:
             self.played_for = self.team
 
     def record_hit_taken(self, now: float, fatal: bool) -> None:
-        if now - self.last_seen > IDLE_S or self._spell_start is None:
-            self._open_spell(now)
+        if now - self.last_seen > IDLE_S or self._interval_start is None:
+            self._open_interval(now)
         self.last_seen, self.fought = now, True
         if fatal:
             self.deaths += 1
@@ -130,25 +130,25 @@ class PlayerSession:
 
     def change_team(self, team: str | None, now: float) -> None:
         if SPECTATOR in (team, self.team) and team != self.team:
-            self._close_spell(now)
+            self._close_interval(now)
             self._seated_at = now
         self.team = team
 
     def leave(self, now: float) -> None:
-        self._close_spell(now)
-        self.present, self._seatings[-1].left = False, now
+        self._close_interval(now)
+        self.present, self._connections[-1].left = False, now
 
     def come_back(self, join: Join, now: float) -> None:
-        left_at = self._closed_spells[-1][1] if self._closed_spells else now
+        left_at = self._closed_intervals[-1][1] if self._closed_intervals else now
         self.present, self._seated_at, self.team = True, max(now, left_at), join.team
-        self._seatings = [*self._seatings[-MAX_SEATINGS:], _Seating(now)]
+        self._connections = [*self._connections[-MAX_CONNECTIONS:], _Connection(now)]
         self.rename(join.name)
 
     def intervals(self, now: float) -> list[ActiveInterval]:
         """When they were playing, in order and without overlap."""
-        if self._spell_start is None:
-            return self._closed_spells
-        return [*self._closed_spells, (self._spell_start, min(now, self.last_seen + GRACE_S))]
+        if self._interval_start is None:
+            return self._closed_intervals
+        return [*self._closed_intervals, (self._interval_start, min(now, self.last_seen + GRACE_S))]
 
     def played_s(self, now: float, since: float = -inf) -> float:
         played = 0.0
@@ -166,12 +166,14 @@ class PlayerSession:
 
     def acted_beside(self, other: "PlayerSession") -> bool:
         """Whether each did something while the other held a slot, which a dead connection cannot."""
-        return any(a.acted_during(b) and b.acted_during(a) for a in self._seatings for b in other._seatings)
+        return any(
+            a.acted_during(b) and b.acted_during(a) for a in self._connections for b in other._connections
+        )
 
-    def _open_spell(self, now: float) -> None:
+    def _open_interval(self, now: float) -> None:
         if self.present:
-            self._close_spell(now)
-            self._spell_start = max(self._seated_at, now - GRACE_S)
+            self._close_interval(now)
+            self._interval_start = max(self._seated_at, now - GRACE_S)
 
-    def _close_spell(self, now: float) -> None:
-        self._closed_spells, self._spell_start = self.intervals(now), None
+    def _close_interval(self, now: float) -> None:
+        self._closed_intervals, self._interval_start = self.intervals(now), None

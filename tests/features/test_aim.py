@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.events import Fire, Join, Kill, Move, Sight
-from sidecar.features.aim import EYE_HEIGHT, Aim
+from sidecar.features.aim import Aim
 from sidecar.match.session import PlayerSession
 from tests.support.counting import fed, group
 
-HERE, AHEAD = (0, 0, 0), (400, 0, EYE_HEIGHT)
+HERE, AHEAD = (0, 0, 0), (400, 0, Aim(1).game.eye_height)
 
 
 def turning(steps, first=0.0):
@@ -18,7 +18,11 @@ def turning(steps, first=0.0):
 
 
 def frame(t, yaw, pitch=0):
-    return [Move(t, 0, HERE, yaw, pitch), Move(t, 1, AHEAD, 0, 0), Move(t, 2, (0, 400, EYE_HEIGHT), 0, 0)]
+    return [
+        Move(t, 0, HERE, yaw, pitch),
+        Move(t, 1, AHEAD, 0, 0),
+        Move(t, 2, (0, 400, Aim(1).game.eye_height), 0, 0),
+    ]
 
 
 @given(st.floats(0, 360))

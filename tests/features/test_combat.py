@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.events import Hurt, Kill
-from sidecar.features.combat import Combat
+from sidecar.events import Assist, ClassChange, Hurt, Kill, Purchase
+from sidecar.features.combat import Combat, Tactics
 from tests.support.counting import fed, group, made
 
 
@@ -46,3 +46,21 @@ def test_the_window_holds_the_last_periods(kills_by_period, periods):
         fed(combat, [Kill(t, 1, 0)] * kills)
     assert combat.part(in_window=True).counts(0).get("rate:kills", 0) == sum(kills_by_period[-periods:])
     assert combat.counts(0).get("rate:kills", 0) == sum(kills_by_period)
+
+
+def test_each_round_has_its_own_order_of_purchases():
+    counts = fed(Tactics(3), [Purchase(1, 0, "ak47"), Purchase(2, 0, "vest"), Purchase(90, 0, "awp")]).counts(
+        0
+    )
+    assert group(counts, "first_buy") == {"ak47": 1, "awp": 1}
+    assert group(counts, "buy_order") == {"vest right after ak47": 1}
+
+
+def test_a_class_counts_only_when_fought_in():
+    events = [ClassChange(1, 0, "spy"), ClassChange(2, 0, "medic"), Assist(3, 0), Kill(4, 0, 1)]
+    assert group(fed(Tactics(3), events).counts(0), "class") == {"medic": 2}
+
+
+def test_range_needs_both_positions():
+    events = [Hurt(1, 1, 0, attacker_position=(0, 0, 0), victim_position=p) for p in ((900, 0, 0), None)]
+    assert group(fed(made(Combat), events).counts(0), "range") == {"long": 1}

@@ -7,13 +7,13 @@ from sidecar.events import Hurt, Join, Kill
 from sidecar.features.engagements import MAX_LATEST, Engagements
 from sidecar.match.session import PlayerSession
 
-STAYS = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
+SESSIONS = [PlayerSession(slot, Join(0.0, slot, f"P{slot}"), 0.0) for slot in range(3)]
 
 
 def tell(fights, *blows):
     for kind, t, attacker, victim in blows:
-        actor = None if attacker is None else STAYS[attacker]
-        fights.listeners()[kind](kind(t, victim, attacker), actor, STAYS[victim], t)
+        actor = None if attacker is None else SESSIONS[attacker]
+        fights.listeners()[kind](kind(t, victim, attacker), actor, SESSIONS[victim], t)
     return fights
 
 

@@ -7,14 +7,15 @@ from hypothesis import strategies as st
 from sidecar.events import Input, Join
 from sidecar.features.input import STATISTICS, Inputs
 from sidecar.match.session import PlayerSession
+from tests.support.counting import group
 
-STAY = PlayerSession(0, Join(0, 0, "Ada"), 0)
+SESSION = PlayerSession(0, Join(0, 0, "Ada"), 0)
 
 
 def fed(commands, extractor=None):
     extractor = extractor or Inputs(periods=2)
     for command in commands:
-        extractor.listeners()[Input](command, STAY, None, command.t)
+        extractor.listeners()[Input](command, SESSION, None, command.t)
     return extractor
 
 
@@ -71,8 +72,8 @@ def test_frame_rate_does_not_matter(hertz):
 
 
 def test_nothing_is_said_without_input():
-    assert Inputs(2).describe(0) is None
-    assert fed([Input(0, 0), Input(5, 0)]).describe(0) is None
+    assert Inputs(2).describe(0) == {}
+    assert fed([Input(0, 0), Input(5, 0)]).describe(0) == {}
 
 
 def test_time_away_is_not_a_long_press():
@@ -109,3 +110,17 @@ def test_rolling_and_reading_change_no_total(commands):
         assert disturbed.describe(0) == pytest.approx(found, abs=1e-6)
         assert set(found) <= set(STATISTICS)
         assert sum(found[f"keys_{n}"] for n in range(4)) == pytest.approx(1)
+
+
+def test_turns_are_counted_by_size_and_by_how_they_change():
+    counts = fed([Input(t, 0, dyaw=dyaw) for t, dyaw in enumerate([2, 2, 2.2, -8, 0, 0])]).counts(0)
+    assert group(counts, "turn_step") == {"2.00": 3, "8.00": 1}
+    assert group(counts, "turn_change") == dict.fromkeys(
+        ["starts", "holds its speed", "glides", "reverses", "stops"], 1
+    )
+
+
+def test_keys_are_counted_by_order_and_length():
+    counts = fed([Input(0, 0, forward=1), Input(0.25, 0, forward=1, right=-1)]).counts(0)
+    assert group(counts, "key_order") == {"still to forward": 1, "forward to forward left": 1}
+    assert counts["key_hold:forward for about 200 ms"] == 1

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.events import Jump, Kill, Move, RoomChange, Spawn
+from sidecar.events import DuckBegin, DuckEnd, Jump, Kill, Move, RoomChange, Spawn
 from sidecar.features.movement import Movement
 from tests.support.counting import fed, group
 
@@ -60,3 +60,8 @@ def test_the_window_forgets():
     fed(movement, run(400, start=5))
     assert movement.part(in_window=True).describe(0)["speed"] == pytest.approx(400)
     assert movement.describe(0)["speed"] == pytest.approx(250)
+
+
+def test_a_crouch_counts_when_it_ends_or_the_player_dies():
+    events = [RoomChange(1, 0, 7), Jump(1, 0), DuckBegin(2, 0), DuckEnd(3.5, 0), DuckBegin(9, 0), Kill(10, 0)]
+    assert fed(Movement(3), events).totals(0) == {"jumps": 1, "room_changes": 1, "crouched_s": 2.5}

@@ -1,7 +1,7 @@
-from sidecar.events import FlagCapture, FlagReturned, Hurt, Join, Kill, Pickup
+from sidecar.events import FlagCapture, FlagReturned, Heal, Hurt, Join, Kill, Pickup
 from sidecar.features.performance import MAX_ITEMS, Harm, Performance
 from sidecar.match.session import PlayerSession
-from tests.support.counting import made, tell
+from tests.support.counting import fed, made, tell
 
 ADA, BO, CY = (
     PlayerSession(n, Join(0, n, "", team=team), 0) for n, team in enumerate(["red", "blue", "red"])
@@ -46,3 +46,13 @@ def test_pickups_and_objectives():
 def test_a_log_cannot_invent_items_without_end():
     extractor = told(*[(Pickup(1, 0, f"item{n}"), ADA, None) for n in range(500)])
     assert extractor.feats[0]["item_variety"] == MAX_ITEMS
+
+
+def test_a_fatal_headshot_counts_once_whether_or_not_hits_are_logged():
+    kill = Kill(1, 1, 0, means="headshot")
+    for events in ([kill], [Hurt(1, 1, 0, location="head", damage=100), kill]):
+        assert fed(made(Performance, 3), events).harm[0, 1, False].head_hits == 1
+
+
+def test_healing_is_in_full_healths():
+    assert fed(made(Performance, 3), [Heal(1, 0, 50), Heal(2, 0, 100)]).healing == {0: 1.5}

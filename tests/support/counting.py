@@ -4,7 +4,7 @@ from sidecar.events import Fight, Join
 from sidecar.features.base import build_extractors
 from sidecar.match.session import PlayerSession
 
-STAYS = [PlayerSession(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
+SESSIONS = [PlayerSession(slot, Join(0, slot, f"p{slot}"), 0) for slot in range(4)]
 
 
 def made(kind, periods=3):
@@ -15,18 +15,17 @@ def made(kind, periods=3):
 
 
 def tell(extractor, event, actor, victim=None):
-    for each in getattr(extractor, "used", ()):
+    for each in (*getattr(extractor, "used", ()), extractor):
         if listener := each.listeners().get(type(event)):
             listener(event, actor, victim, event.t)
-    extractor.listeners()[type(event)](event, actor, victim, event.t)
 
 
 def fed(extractor, events):
     for event in events:
         if isinstance(event, Fight):
-            parties = None if event.attacker is None else STAYS[event.attacker], STAYS[event.victim]
+            parties = None if event.attacker is None else SESSIONS[event.attacker], SESSIONS[event.victim]
         else:
-            parties = STAYS[event.slot], None
+            parties = SESSIONS[event.slot], None
         tell(extractor, event, *parties)
     return extractor
 

@@ -17,14 +17,14 @@ from sidecar.features.aim import Aim
 from sidecar.features.input import STATISTICS, Inputs
 from sidecar.features.movement import Movement
 from sidecar.features.performance import Performance
-from sidecar.features.vitals import Vitals
+from sidecar.features.weapons import Shots
 from sidecar.match.accounts import Member
 from sidecar.match.session import GRACE_S
 
 Array: TypeAlias = NDArray[np.float64]
 EvidenceSource: TypeAlias = Literal["play", "input"]
 
-EXTRACTORS = (Performance, Inputs, Movement, Aim, Vitals)
+EXTRACTORS = (Performance, Inputs, Movement, Aim, Shots)
 
 _FIGHTS = {"kills": "kills", "deaths": "kills", "damage": "hits", "head_hits": "hits", "under_fire": "hits"}
 _FEATS = {
@@ -176,17 +176,11 @@ def _accuracy(lobby: MatchSnapshot, members: Sequence[Member]) -> Array | float:
 
 def _shots_by_weapon(lobby: MatchSnapshot, row_of: Mapping[int, int]) -> list[tuple[int, str, float, float]]:
     """Row, weapon, shots and hits: as the log says, or else from the weapons that it inferred for hits."""
-    performance, vitals = lobby.features(Performance), lobby.features(Vitals)
-    if performance.shots_hit:
-        return [
-            (row_of[session], weapon, shots, min(shots, performance.shots_hit[session, weapon]))
-            for (session, weapon), shots in performance.shots.items()
-            if session in row_of
-        ]
-    if not vitals.inferred:
+    shots = lobby.features(Shots)
+    if not (shots.hits_logged or shots.inferred):
         return []
     return [
-        (row, weapon, *n) for session, row in row_of.items() for weapon, n in vitals.shots(session).items()
+        (row, weapon, *n) for session, row in row_of.items() for weapon, n in shots.shots(session).items()
     ]
 
 
@@ -227,7 +221,7 @@ def read_input(lobby: MatchSnapshot, members: Sequence[Member]) -> Readings | No
         return None
     inputs, movement, aim = lobby.features(Inputs), lobby.features(Movement), lobby.features(Aim)
     sessions = [member.session.index for member in members]
-    described = [(inputs.describe(s) or {}) | movement.describe(s) | aim.describe(s) for s in sessions]
+    described = [inputs.describe(s) | movement.describe(s) | aim.describe(s) for s in sessions]
     if not any(described):
         return None
     features = [[found.get(name, nan) for name in _TECHNIQUE] for found in described]

@@ -1,13 +1,28 @@
 """Table 3 of VanderKnyff and others for each life, as far as a log supplies it."""
 
-from collections import Counter
-from dataclasses import dataclass
-from itertools import count
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from math import inf
+from statistics import fmean
 
-from sidecar.events import Event, Fight, Hurt, Join, Kill, PlayerEvent, Score, Spawn
-from sidecar.features.vitals import Vitals
+from sidecar.events import (
+    DuckBegin,
+    DuckEnd,
+    Event,
+    Fight,
+    Fire,
+    Hurt,
+    Jump,
+    Kill,
+    Pickup,
+    PlayerEvent,
+    RoomChange,
+    Score,
+    Spawn,
+)
 from sidecar.lab.recorded import RecordedMatch, seconds
-from sidecar.match.session import PlayerSession
+
+_ITEMS = {"health": "healing", "armor": "healing", "weapon": "weapon", "ammo": "weapon", "powerup": "powerup"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +34,61 @@ class Life:
 
 @dataclass(slots=True)
 class _Living:
-    session: PlayerSession
-    """Each life is a stay of its own to `Vitals`, so that its sums start afresh."""
+    """The sums of a life under way. Damage is health and armour together, and includes self-harm."""
+
     began_s: float
-    points: float = 0.0
+    totals: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    averaged: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    dealt: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    fired: Counter[str] = field(default_factory=Counter)
+    landed: set[tuple[float, str]] = field(default_factory=set)
+    """The time and weapon of each shot that hurt someone else."""
+    splash: float = 0.0
+    crouched_at: float | None = None
+    hurt_at: float = -inf
+    hurt_by: float = 0.0
+    """The damage taken in the one frame at `hurt_at`."""
+
+    def act(self, event: PlayerEvent, now: float) -> None:
+        if isinstance(event, Spawn):
+            self.began_s, self.crouched_at = now, None
+        elif isinstance(event, Fire):
+            self.fired[event.weapon] += 1
+            self.averaged["shot_multiplier"].append(event.multiplier)
+        elif isinstance(event, Jump | RoomChange):
+            self.totals["jumps" if isinstance(event, Jump) else "room_changes"] += 1
+        elif isinstance(event, DuckBegin | DuckEnd):
+            self.stand(now)
+            self.crouched_at = now if isinstance(event, DuckBegin) else None
+        elif isinstance(event, Pickup) and (kind := _ITEMS.get(event.kind)):
+            self.totals[f"{kind}_items"] += 1
+            if kind == "healing" and event.value is not None:
+                self.averaged[f"{event.kind}_value"].append(event.value)
+
+    def stand(self, now: float) -> None:
+        if self.crouched_at is not None:
+            self.totals["crouched_s"] += now - self.crouched_at
+
+    def take_hit(self, event: Fight, attacker: "_Living | None", damage: float, now: float) -> None:
+        self.hurt_by, self.hurt_at = damage + (self.hurt_by if now == self.hurt_at else 0.0), now
+        self.totals["damage_taken"] += damage
+        self.totals["max_damage_taken"] = max(self.totals["max_damage_taken"], round(self.hurt_by))
+        if attacker is not None:
+            attacker.dealt[event.weapon] += damage
+            attacker.splash += damage * (event.means == "splash")
+            if attacker is not self:
+                attacker.landed.add((now, event.weapon))
+
+    def describe(self) -> dict[str, float]:
+        found = self.totals | {name: fmean(values) for name, values in self.averaged.items()}
+        if dealt := sum(self.dealt.values()):
+            found |= {"damage_dealt": dealt, "splash_share": self.splash / dealt}
+            found |= {f"damage_share/{weapon}": damage / dealt for weapon, damage in self.dealt.items()}
+        hits = Counter(weapon for _, weapon in self.landed)
+        return {
+            **found,
+            **{f"accuracy/{weapon}": min(hits[weapon] / n, 1) for weapon, n in self.fired.items()},
+        }
 
 
 def lives(match: RecordedMatch, until_s: float | None = None) -> list[Life]:
@@ -38,9 +104,8 @@ def lives(match: RecordedMatch, until_s: float | None = None) -> list[Life]:
 
 class _Reader:
     def __init__(self, match: RecordedMatch) -> None:
-        self._people, self._vitals, self._serial = match.people, Vitals(periods=1), count()
-        self._listeners = self._vitals.listeners()
-        self._living = [self._born(0.0) for _ in match.people]
+        self._people = match.people
+        self._living = [_Living(0.0) for _ in match.people]
         self._ended: list[Life] = []
         self._scores = [0.0] * len(match.people)
         logged = Counter(map(type, match.play))
@@ -53,52 +118,34 @@ class _Reader:
             self._fight(event)
         elif isinstance(event, Score):
             if self._has_scores:
-                self._living[event.slot].points += event.score - self._scores[event.slot]
+                self._living[event.slot].totals["points"] += event.score - self._scores[event.slot]
                 self._scores[event.slot] = event.score
         elif isinstance(event, PlayerEvent):
-            if isinstance(event, Spawn):
-                self._living[event.slot].began_s = seconds(event)
-            self._tell(event, self._living[event.slot], None)
+            self._living[event.slot].act(event, seconds(event))
 
     def shut_down(self, now: float) -> list[Life]:
-        last = (self._life(slot, now, by_shutdown=True) for slot in range(len(self._people)))
+        last = (self._life(slot, now, "shutdown") for slot in range(len(self._people)))
         return self._ended + [life for life in last if life.features["lifespan_s"] > 0]
 
     def _fight(self, event: Fight) -> None:
         attacker = None if event.attacker is None else self._living[event.attacker]
-        victim = self._living[event.victim]
-        if damage := event.damage if self._has_damage else 1.0:
-            armor = event.armor if isinstance(event, Hurt) else None
-            hit = Hurt(
-                event.t, event.victim, event.attacker, event.weapon, event.means, damage=damage, armor=armor
-            )
-            self._tell(hit, attacker, victim)
-        elif isinstance(event, Hurt):
-            self._tell(event, attacker, victim)
-        if isinstance(event, Kill):
-            self._tell(event, attacker, victim)
-            if not self._has_scores:
-                scorer = attacker or victim
-                scorer.points += -1 if scorer is victim else 1
-            self._ended.append(self._life(event.victim, seconds(event), by_shutdown=False))
-            self._living[event.victim] = self._born(seconds(event))
+        victim, now = self._living[event.victim], seconds(event)
+        damage = (event.damage or 0.0) if self._has_damage else 1.0
+        if isinstance(event, Hurt):
+            victim.take_hit(event, attacker, damage + (event.armor or 0.0), now)
+            return
+        if damage:
+            victim.take_hit(event, attacker, damage, now)
+        scorer = attacker or victim
+        if not self._has_scores:
+            scorer.totals["points"] += -1 if scorer is victim else 1
+        victim.stand(now)
+        # The paper knows three ends to a life, and a fall is a suicide.
+        self._ended.append(self._life(event.victim, now, "self" if scorer is victim else "enemy"))
+        self._living[event.victim] = _Living(now)
 
-    def _tell(self, event: Event, actor: _Living | None, victim: _Living | None) -> None:
-        if listener := self._listeners.get(type(event)):
-            listener(event, actor and actor.session, victim and victim.session, seconds(event))
-
-    def _born(self, now: float) -> _Living:
-        return _Living(PlayerSession(next(self._serial), Join(now, 0, ""), now), now)
-
-    def _life(self, slot: int, now: float, *, by_shutdown: bool) -> Life:
+    def _life(self, slot: int, now: float, ended_by: str) -> Life:
         living = self._living[slot]
         spans = (min(end, now) - max(start, living.began_s) for start, end in self._people[slot].intervals)
-        features = self._vitals.describe(living.session.index)
-        # The paper knows three ends to a life, and a fall is a suicide.
-        features["deaths_by_self"] = features.get("deaths_by_self", 0.0) + features.pop(
-            "deaths_by_world", 0.0
-        )
-        features["deaths_by_shutdown"] = float(by_shutdown)
-        features["lifespan_s"] = sum(max(span, 0.0) for span in spans)
-        features["points"] = living.points
-        return Life(slot, features)
+        ends = {f"deaths_by_{end}": float(end == ended_by) for end in ("enemy", "self", "shutdown")}
+        return Life(slot, living.describe() | ends | {"lifespan_s": sum(max(span, 0.0) for span in spans)})

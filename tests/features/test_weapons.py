@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.events import Fire, Input, Kill, Pickup, Spawn, WeaponChange
-from sidecar.features.trigger import Trigger
-from tests.support.counting import fed, group
+from sidecar.events import Fire, Hurt, Input, Kill, Pickup, ShotHit, Spawn, WeaponChange
+from sidecar.features.weapons import Shots, Trigger
+from tests.support.counting import fed, group, made
 
 ARMED = [Spawn(0, 0), WeaponChange(0, 0, "machinegun"), Pickup(1, 0, "weapon_rocketlauncher", "weapon")]
 
@@ -13,7 +13,7 @@ def toggles(*times):
 
 
 def counted(events):
-    return fed(Trigger(3), events).counts(0)
+    return fed(made(Trigger), events).counts(0)
 
 
 def test_holds_and_the_pauses_within_a_fight_are_timed():
@@ -41,3 +41,18 @@ def test_only_the_first_choice_of_a_life_counts():
 def test_weapons_are_lost_at_death():
     again = [Kill(2, 0), Spawn(3, 0), WeaponChange(3, 0, "machinegun"), Fire(5, 0, "machinegun")]
     assert not counted([*ARMED, *again])
+
+
+def test_shots_are_no_misses_on_a_log_without_hits():
+    shots = [Fire(t, 0, "rifle") for t in range(3)]
+    assert not fed(Shots(3), shots).counts(0)
+    counts = fed(Shots(3), [*shots, ShotHit(3, 0, "rifle")]).counts(0)
+    assert group(counts, "aim/rifle") == {"hits": 1, "misses": 2}
+
+
+def test_a_shot_that_hurts_several_hits_once_and_self_harm_is_no_hit():
+    blast = [Hurt(2, victim, 0, "rocket", inferred=True) for victim in (1, 2)]
+    shots = fed(Shots(3), [Fire(1, 0, "rocket"), *blast, Fire(5, 0, "rocket"), Hurt(5, 0, 0, "rocket")])
+    assert shots.shots(0) == {"rocket": (2, 1)}
+    assert shots.inferred
+    assert not fed(Shots(3), [Hurt(0, 1, 0, "ak47", damage=5)]).inferred

@@ -11,7 +11,7 @@ from sidecar.lab.baselines.input_features import FEATURES, GROUPS, describe
 from sidecar.lab.baselines.input_traces import MAX_STEPS, Traces
 from sidecar.match.session import PlayerSession
 
-STAY = PlayerSession(0, Join(0, 0, "Ada"), 0)
+SESSION = PlayerSession(0, Join(0, 0, "Ada"), 0)
 TABLE_IV = {
     "lz-bintostr-keybin": ("keyboard", "complexity", "dependent"),
     "mean-numkeys": ("keyboard", None, "context-free"),
@@ -29,7 +29,7 @@ TABLE_IV = {
 def fed(commands, extractor=None):
     extractor = extractor or Traces(periods=2)
     for command in commands:
-        extractor.listeners()[Input](command, STAY, None, command.t)
+        extractor.listeners()[Input](command, SESSION, None, command.t)
     return extractor
 
 
