@@ -56,7 +56,7 @@ class Server:
         if skill.match != self.match:
             self.match, self.trails = skill.match, {}
         trail = self.trails[skill.player.id] = self.trails.pop(skill.player.id, [])
-        extend(trail, Point(skill.t, skill.rating, skill.sigma))
+        extend(trail, Point(skill.t, skill.rating, skill.sigma, skill.form))
         if len(self.trails) > _MOST_TRAILS:
             del self.trails[next(iter(self.trails))]  # whoever was heard of longest ago
 

@@ -95,6 +95,22 @@ def test_bands_share_their_scales():
     assert (drawn.low, drawn.high, drawn.newcomer_y) == (10, 40, 22)
     assert drawn.bands["early"].area == "0.0,0.0 97.0,22.0 200.0,22.0 200.0,22.0 97.0,22.0 0.0,44.0"
     assert drawn.bands["late"].line == "97.0,0.0 200.0,0.0"
+    assert drawn.bands["late"].form == []
+
+
+def test_form_widens_the_scale_and_breaks_off_where_it_is_null():
+    forms = {0: 10, 25: 25, 50: None, 75: 40}
+    drawn = chart({"ann": [Point(t, 25, 1, form) for t, form in forms.items()]}, now=100)
+    assert (drawn.low, drawn.high) == (10, 40)
+    assert drawn.bands["ann"].form == ["0.0,44.0 48.5,22.0", "145.5,0.0 200.0,0.0"]
+
+
+async def test_the_live_match_draws_and_prints_form(stage):
+    ann = seat("Ann")
+    ann.skill.form = 33.4
+    stage.play([ann, seat("Bob")])
+    page = await stage.page(PAGE)
+    assert (page.count('<polyline class="form"'), page.count(">form 33<")) == (1, 1)
 
 
 @pytest.mark.parametrize(

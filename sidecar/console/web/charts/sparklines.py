@@ -1,7 +1,8 @@
-"""Each player's rating through a match: what is kept of it, and its picture."""
+"""Each player's rating and form through a match: what is kept of it, and its picture."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -16,14 +17,16 @@ class Point(NamedTuple):
     t: float
     rating: float
     sigma: float
+    form: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Band:
-    """`area` and `line` are SVG points."""
+    """`area` and `line` are SVG points. So is each of `form`, which breaks off wherever form is null."""
 
     area: str
     line: str
+    form: list[str]
     first: Point
     last: Point
 
@@ -55,8 +58,9 @@ def chart(trails: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
     points = [point for trail in trails.values() for point in trail]
     if not points:
         return None
-    low = _SCALE_STEP * floor(min(NEWCOMER - 1, *(each.rating - each.sigma for each in points)) / _SCALE_STEP)
-    high = _SCALE_STEP * ceil(max(NEWCOMER + 1, *(each.rating + each.sigma for each in points)) / _SCALE_STEP)
+    values = [NEWCOMER - 1, NEWCOMER + 1, *(each.form for each in points if each.form is not None)]
+    values += [each.rating + sigmas * each.sigma for each in points for sigmas in (1, -1)]
+    low, high = _SCALE_STEP * floor(min(values) / _SCALE_STEP), _SCALE_STEP * ceil(max(values) / _SCALE_STEP)
     start, end = min(each.t for each in points), max(now, *(each.t for each in points))
 
     def x_of(t: float) -> float:
@@ -71,6 +75,8 @@ def chart(trails: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
             [f"{x:.1f},{y_of(each.rating + sigmas * each.sigma)}" for x, each in placed]
             for sigmas in (1, 0, -1)
         )
-        return Band(" ".join(above + below[::-1]), " ".join(line), trail[0], trail[-1])
+        marks = ("" if each.form is None else f"{x:.1f},{y_of(each.form)}" for x, each in placed)
+        form = [" ".join(run) for known, run in groupby(marks, bool) if known]
+        return Band(" ".join(above + below[::-1]), " ".join(line), form, trail[0], trail[-1])
 
     return Chart({player: band(trail) for player, trail in trails.items()}, start, low, high, y_of(NEWCOMER))
