@@ -155,7 +155,9 @@ def _chart(server: Server, lobby: Lobby) -> sparklines.Chart | None:
     for seat in lobby.players:
         if skill := seat.skill:
             drawn[seat.id] = list(heard.get(seat.id, ()))
-            sparklines.extend(drawn[seat.id], sparklines.Point(skill.t, skill.rating, skill.sigma, skill.form))
+            sparklines.extend(
+                drawn[seat.id], sparklines.Point(skill.t, skill.rating, skill.sigma, skill.form)
+            )
     return sparklines.chart(drawn, lobby.t)
 
 
