@@ -1,40 +1,96 @@
-"""How often each pair should have fought, to judge by how both fought everyone else."""
+"""How often each player is expected to attack each other one, which teams, pacts and feeding all start from.
+
+The counts are Poisson, with a mean of pace x exposure x the attacker's rate x the victim's rate. This is the
+attack-and-defence model of football scores (Maher 1982), with a gamma prior of mean 1 on each rate.
+"""
+
+from math import log
 
 import numpy as np
+from msgspec import Struct
+from scipy.special import expit, gammaln
 
 from sidecar.analysis.roster import Floats
-
-ATTACK_SHAPE = 5.0
-TARGET_SHAPE = 20.0
-"""Gamma priors on a player's rates, in fights. People differ more in attacking than in being attacked."""
-MATCH_VARIANCE = 0.035
-"""How much a pair's rate swings from match to match, as a squared share of it."""
 
 _SWEEPS = 5
 _TINY = 1e-9
 
 
-def expect_fights(opened: Floats, shares: Floats, trust: Floats) -> tuple[Floats, Floats]:
-    """The mean and the shape of a negative binomial for each pair's fights, both ways together.
+class RatePrior(Struct, frozen=True):
+    """The shapes of the gamma priors. A shape weighs as much as that many counts."""
 
-    Each player has a rate of attacking and a rate of being attacked, so two weak players are not expected
-    to trouble each other much. A pair's own fights are left out of the rates that predict them, and a pair
-    counts towards other pairs' rates only as far as it has `trust`.
+    attack_shape: float
+    target_shape: float
+    outlier_odds: float = 0.0
+    """The odds that a rate, such as a beginner's or a champion's, has a wide prior of shape 1 instead."""
+
+
+class PairRates:
+    """The model fitted to one match. Matrices have attackers in rows and victims in columns.
+
+    `exposure` is the opportunity that each pair had, in any unit. A pair counts towards the players' rates in
+    proportion to its `weight`, so that one suspect pair can be kept from distorting all the others.
     """
-    seen, exposure = opened * trust, shares * trust
-    attacks, wounds = ATTACK_SHAPE + seen.sum(axis=1), TARGET_SHAPE + seen.sum(axis=0)
-    total = float(seen.sum())
-    attack = target = np.ones(len(opened))
-    for _ in range(_SWEEPS):
-        targets = exposure.dot(target)
-        pace = total / (float(attack.dot(targets)) + _TINY)
-        attack = attacks / (ATTACK_SHAPE + pace * targets)
-        target = wounds / (TARGET_SHAPE + pace * attack.dot(exposure))
 
-    other_attacks, other_wounds = attacks[:, None] - seen, wounds - seen
-    to_attack = ATTACK_SHAPE + pace * ((exposure @ target)[:, None] - exposure * target)
-    to_be_attacked = TARGET_SHAPE + pace * (attack @ exposure - attack[:, None] * exposure)
-    one_way = pace * shares * (other_attacks / to_attack) * (other_wounds / to_be_attacked)
-    doubt = one_way**2 * (1 / other_attacks + 1 / other_wounds)
-    mean = one_way + one_way.T
-    return mean, 1 / (MATCH_VARIANCE + (doubt + doubt.T) / (mean**2 + _TINY))
+    def __init__(
+        self, counts: Floats, exposure: Floats, prior: RatePrior, weight: Floats | float = 1.0
+    ) -> None:
+        seen, exposed = counts * weight, exposure * weight
+        dealt, taken, total = seen.sum(axis=1), seen.sum(axis=0), float(seen.sum())
+        attack = target = np.ones(len(counts))
+        for _ in range(_SWEEPS):
+            targets = exposed.dot(target)
+            pace = total / (float(attack.dot(targets)) + _TINY)
+            attack, _ = _posterior(dealt, pace * targets, prior.attack_shape, prior.outlier_odds)
+            target, _ = _posterior(taken, pace * attack.dot(exposed), prior.target_shape, prior.outlier_odds)
+        self._prior, self._seen, self._weight = prior, seen, weight
+        self._even, self._attack, self._target = pace * exposure, attack[:, None], target
+
+    def fitted(self) -> Floats:
+        """The mean count of each cell, going by every cell."""
+        mean: Floats = self._even * self._attack * self._target
+        return mean
+
+    def held_out(self) -> tuple[Floats, Floats]:
+        """The mean count of each cell, going by the other cells, and its squared coefficient of variation."""
+        prior, (dealt, taken, _) = self._prior, _others(self._seen)
+        in_row, in_column, _ = _others(self.fitted() * self._weight)
+        attack, of_attack = _posterior(dealt, in_row / self._attack, prior.attack_shape, prior.outlier_odds)
+        target, of_target = _posterior(
+            taken, in_column / self._target, prior.target_shape, prior.outlier_odds
+        )
+        return self._even * attack * target, of_attack + of_target
+
+    def unshrunk(self) -> tuple[Floats, Floats]:
+        """As `held_out`, but from the cross-product ratio of the other cells, with next to no prior."""
+        row, column, rest = (each + 1 for each in _others(self._seen))
+        fitted = [each + 1 for each in _others(self.fitted() * self._weight)]
+        ratio = row / fitted[0] * column / fitted[1] * fitted[2] / rest
+        return self.fitted() * ratio, 1 / row + 1 / column + 1 / rest
+
+
+def log_likelihood(seen: Floats, mean: Floats, shape: Floats) -> Floats:
+    """The negative binomial's, less a term that depends on `seen` alone."""
+    ways = gammaln(seen + shape) - gammaln(shape)
+    logs: Floats = ways + seen * np.log(mean / (mean + shape) + _TINY) - shape * np.log1p(mean / shape)
+    return logs
+
+
+def _posterior(seen: Floats, expected: Floats, shape: float, outlier_odds: float) -> tuple[Floats, Floats]:
+    """A rate's mean and squared coefficient of variation, if a rate of 1 would have given `expected`."""
+    count, exposure = seen + shape, expected + shape
+    if not outlier_odds:
+        return count / exposure, 1 / count
+    usual_fit = shape * log(shape) - gammaln(shape) + gammaln(count) - count * np.log(exposure)
+    outlier = expit(log(outlier_odds) + gammaln(seen + 1) - (seen + 1) * np.log1p(expected) - usual_fit)
+    narrow, wide = count / exposure, (seen + 1) / (expected + 1)
+    mean = narrow + outlier * (wide - narrow)
+    square = (1 - outlier) * narrow**2 * (1 + 1 / count) + outlier * wide**2 * (1 + 1 / (seen + 1))
+    return mean, square / mean**2 - 1
+
+
+def _others(cells: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each cell, the sums of the rest of its row, of the rest of its column, and of all else."""
+    rows = cells.sum(axis=1, keepdims=True)
+    column = cells.sum(axis=0) - cells
+    return rows - cells, column, rows.sum() - rows - column

@@ -1,14 +1,15 @@
-"""The players of a lobby as the rows and columns of matrices."""
+"""The players of a match as the rows and columns of matrices."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.features.engagements import Pair
+from sidecar.features.engagements import Hit, Pair
 from sidecar.match.accounts import Member
 from sidecar.match.session import GRACE_S
 from sidecar.messages import Player
@@ -16,6 +17,10 @@ from sidecar.messages import Player
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Indexes: TypeAlias = NDArray[np.intp]
+Link: TypeAlias = tuple[int, int]
+"""Two places of a roster, the lower first."""
+
+_NO_TEAM = -1
 
 
 @lru_cache(maxsize=64)
@@ -33,8 +38,37 @@ def ranks_within(groups: Indexes) -> Indexes:
     return ranks
 
 
-def clear_diagonal(square: Floats) -> None:
-    square.flat[:: len(square) + 1] = 0.0
+@dataclass(frozen=True, slots=True)
+class Lineup:
+    """Who was playing at each of a series of hits. Matrices have players in rows and hits in columns."""
+
+    times: Floats
+    attackers: Indexes
+    victims: Indexes
+    playing: Flags
+    teams: Indexes
+    """A number for each player's team, and a negative one where they had none."""
+    friendly: Flags
+    """Which hits were on a team-mate."""
+
+    def counts(self) -> Floats:
+        """The hits between rivals, with attackers in rows. All hits must be between players of the roster."""
+        cells = np.zeros((len(self.playing), len(self.playing)))
+        np.add.at(cells, (self.attackers, self.victims), ~self.friendly)
+        return _without_diagonal(cells)
+
+    def fair_shares(self) -> Floats:
+        """The hits that each would deal to each, were those between rivals spread evenly over all playing.
+
+        Exposure is thus measured in hits and not in seconds, so a quiet spell counts for nothing.
+        """
+        playing = self.playing.astype(float)
+        sides = [(self.teams == team).astype(float) for team in range(self.teams.max(initial=_NO_TEAM) + 1)]
+        crowd, crowds = playing.sum(axis=0), [side.sum(axis=0) for side in sides]
+        pairs = crowd * (crowd - 1) - sum(each * (each - 1) for each in crowds)
+        weights = ~self.friendly / np.maximum(pairs, 1)
+        shares = (playing * weights) @ playing.T - sum((side * weights) @ side.T for side in sides)
+        return _without_diagonal(np.maximum(shares, 0.0))
 
 
 class Roster:
@@ -46,71 +80,85 @@ class Roster:
         self.players: list[Player] = list(latest.values())
         places = {player: place for place, player in enumerate(latest)}
         self.place = {member.session.index: places[member.player.id] for member in self._members}
-        """By the index of a stay."""
+        """By the index of a session."""
+        self.remembered = np.zeros(len(latest), dtype=bool)
+        """Whom an alert may name."""
+        self.remembered[[places[m.player.id] for m in self._members if m.remembered]] = True
+
+    @classmethod
+    def by_id(cls, members: Iterable[Member]) -> "Roster":
+        """In the order of the keys under which pairs are stored."""
+        return cls(sorted(members, key=lambda member: member.player.id))
+
+    def by_arrival(self) -> "Roster":
+        return Roster(sorted(self._members, key=lambda member: member.session.index))
 
     def __len__(self) -> int:
         return len(self.players)
 
     def places(self, sessions: Indexes) -> Indexes:
-        """The place of each stay. One that has none gets a negative number of its own."""
-        return np.array(
-            [self.place.get(session, ~session) for session in range(sessions.max(initial=0) + 1)]
-        ).take(sessions)
-
-    def by_arrival(self) -> "Roster":
-        return Roster(sorted(self._members, key=lambda member: member.session.index))
+        """The place of each session. One that has none gets a negative number of its own."""
+        every = range(sessions.max(initial=0) + 1)
+        return np.array([self.place.get(session, ~session) for session in every]).take(sessions)
 
     def matrix(self, counts: Mapping[Pair, float]) -> Floats:
-        """Attackers in rows, victims in columns."""
+        """Attackers are in rows, and victims in columns."""
         size, place = len(self), self.place
         cells = [0.0] * size**2
         for (attacker, victim), count in counts.items():
             if attacker in place and victim in place:
                 cells[place[attacker] * size + place[victim]] += count
-        matrix = np.array(cells, dtype=float).reshape(size, size)
-        clear_diagonal(matrix)
-        return matrix
+        return _without_diagonal(np.array(cells, dtype=float).reshape(size, size))
 
     def together_s(self, since: float, now: float) -> Floats:
-        """Seconds for which each pair was playing."""
-        times, playing = self._presence(since, now, active=False)
-        return _shared(playing, times[1:] - times[:-1])
-
-    def fair_shares(self, fight_times: Sequence[float], since: float, now: float) -> Floats:
-        """The fights that each pair would have, were every fight dealt evenly among those then playing.
-
-        So a lull counts for nothing, and neither does time before a player's first action or after their
-        last: someone who is away from the keyboard can still be shot.
-        """
-        times, playing = self._presence(since, now, active=True)
-        until = np.array([bisect_right(fight_times, t) for t in times.tolist()])
-        fights = until[1:] - until[:-1]
-        crowd = playing.sum(axis=0)
-        return _shared(playing, fights / np.maximum(crowd * (crowd - 1) / 2, 1))
-
-    def _presence(self, since: float, now: float, *, active: bool) -> tuple[Floats, Floats]:
-        """The times at which anyone starts or stops, and for each player who plays between them."""
-        intervals, moments = [], {since, now}
-        for member in self._members:
-            session, first, last = member.session, since, now
-            if active:
-                first, last = (
-                    max(since, session.first_action - GRACE_S),
-                    min(now, session.last_action + GRACE_S),
-                )
-            for start, end in session.intervals(now):
-                clipped = start if start > first else first, end if end < last else last
-                if clipped[0] < clipped[1]:
-                    intervals.append((self.place[session.index], clipped))
-                    moments.update(clipped)
-        times = sorted(moments)
+        """The seconds for which each pair was playing."""
+        spans = [
+            (self.place[member.session.index], max(start, since), min(end, now))
+            for member in self._members
+            for start, end in member.session.intervals(now)
+            if end > since
+        ]
+        times = sorted({since, now, *(t for _, start, end in spans for t in (start, end))})
+        columns = {t: column for column, t in enumerate(times)}
         playing = np.zeros((len(self), len(times) - 1))
-        for place, (start, end) in intervals:
-            playing[place, bisect_left(times, start) : bisect_left(times, end)] = 1.0
-        return np.array(times), playing
+        for place, start, end in spans:
+            playing[place, columns[start] : columns[end]] = 1.0
+        return _without_diagonal((playing * np.diff(times)) @ playing.T)
+
+    def lineup(
+        self,
+        hits: Sequence[Hit],
+        now: float,
+        teams: Mapping[int, Sequence[tuple[float, str]]],
+        *,
+        active_only: bool = False,
+    ) -> Lineup:
+        """`hits` are in order of time, and `teams` has each session's teams with when it joined them.
+
+        `active_only` leaves out the time before a player's first action and after their last, since someone
+        who is away from the keyboard can be shot but cannot shoot.
+        """
+        rows = np.fromiter(chain.from_iterable(hits), float).reshape(-1, 3)
+        times, sessions = rows[:, 0].copy(), rows[:, 1:].T.astype(np.intp)
+        playing = np.zeros((len(self), len(hits)), dtype=bool)
+        numbered, numbers = np.full(playing.shape, _NO_TEAM), dict[str, int]()
+        for session in (member.session for member in self._members):
+            here = (sessions == session.index).any(axis=0) & (not active_only)
+            for start, end in session.intervals(now):
+                first = max(start, session.first_action - GRACE_S) if active_only else start
+                last = min(end, session.last_action + GRACE_S) if active_only else end
+                here[times.searchsorted(first) : times.searchsorted(last, "right")] = True
+            place = self.place[session.index]
+            playing[place] |= here
+            for nth, (since, team) in enumerate(teams.get(session.index, ())):
+                numbered[place, here & (times >= since) if nth else here] = numbers.setdefault(
+                    team, len(numbers)
+                )
+        places = self.places(sessions)
+        own, other = np.where(places >= 0, numbered[np.maximum(places, 0), np.arange(len(hits))], _NO_TEAM)
+        return Lineup(times, places[0], places[1], playing, numbered, (own == other) & (own != _NO_TEAM))
 
 
-def _shared(playing: Floats, weights: Floats) -> Floats:
-    shared: Floats = (playing * weights) @ playing.T
-    clear_diagonal(shared)
-    return shared
+def _without_diagonal(square: Floats) -> Floats:
+    np.fill_diagonal(square, 0.0)
+    return square

@@ -1,4 +1,4 @@
-"""Who is on whose side, and who spares whom."""
+"""Pacts, feeding and betrayal: who spares, feeds or attacks someone whom they should not."""
 
 from sidecar.analysis.collusion.analysis import CollusionAnalysis
 

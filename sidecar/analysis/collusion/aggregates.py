@@ -1,12 +1,19 @@
-"""What is kept about each pair of players, keyed by their ids in order and scoped by game."""
+"""What is stored of pacts, feeding and betrayal, and how each match is folded in. All are scoped by game."""
 
-from collections.abc import Sequence
+from math import exp
 
+import numpy as np
 from msgspec import Struct
 
-from sidecar.analysis.collusion import pact_model
+from sidecar.analysis.collusion.params import DEFAULT_PARAMS
+from sidecar.analysis.collusion.sequential_test import SequentialTest, pact_log_factors
 from sidecar.records import Aggregate, MatchHeader
 
+# These are conventions. They are no part of the analysis's parameters, as the store folds states by itself.
+PACT_TEST = SequentialTest(half_life_s=90 * 86_400.0, most=50.0, restart=0.02)
+EXCESS_TEST = SequentialTest(half_life_s=30 * 86_400.0, most=1e6, restart=1.0)
+PLAYERS_IN_A_PACT = 0.04
+"""The share assumed before any evidence. It is spread over all the partners that a lobby offers."""
 MATCHES_SHOWN = 16
 
 
@@ -30,6 +37,8 @@ class Meeting(Struct, frozen=True, omit_defaults=True):
     players: int
     sight: HeldFire | None = None
     look_at: tuple[float, ...] = ()
+    log_factor: float | None = None
+    """The log likelihood ratio for a pact. Rows of version 0.1.0 lack it, and the fold works it out."""
 
 
 class PastMatch(Struct, frozen=True, array_like=True):
@@ -45,36 +54,105 @@ class PastMatch(Struct, frozen=True, array_like=True):
 
 
 class PairHistory(Struct, frozen=True):
-    """`belief` is as of `date`. `latest` is oldest first."""
+    """All that is known of a pact between two players as of `date`. `latest` is oldest first."""
 
     belief: tuple[float, ...]
+    """The chance of a pact. Version 0.1.0 stored twelve numbers, of which the first five add up to it."""
     date: float
     latest: tuple[PastMatch, ...]
     undated: bool = False
 
+    @property
+    def chance(self) -> float:
+        return sum(self.belief[:5])
 
-def fold(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> PairHistory:
-    latest: tuple[PastMatch, ...]
-    before: Sequence[float] = pact_model.prior(meeting.players)
+
+def pact_odds_before(history: PairHistory | None, players: int, date: float) -> float:
+    """The odds of a pact as a pair enters a match of this many players."""
+    prior = PLAYERS_IN_A_PACT / (players - 1 - PLAYERS_IN_A_PACT)
     if history is None:
-        date, undated, latest = header.date, not header.dated, ()
-    else:
-        kept = pact_model.kept_after(max(header.date - history.date, 0.0))
-        before = [kept * old + (1 - kept) * new for old, new in zip(history.belief, before, strict=True)]
-        (date, undated), latest = header.advance(history.date, history.undated), history.latest
-    restraint = meeting.sight.restraint if meeting.sight else None
-    owed = pact_model.owed(meeting.expected, teams=header.has_teams)
-    after = pact_model.one_updated(before, meeting.seen, owed, meeting.shape, restraint)
-    past = PastMatch(
-        header.match,
-        header.map,
-        meeting.seen,
-        round(meeting.expected, 1),
-        meeting.sight,
-        meeting.look_at,
-        header.has_teams,
-    )
-    return PairHistory(after, date, (*latest, past)[-MATCHES_SHOWN:], undated)
+        return prior
+    chance = history.chance
+    return PACT_TEST.before_match(chance / max(1 - chance, 1e-12), date - history.date, prior)
 
 
-PAIRS = Aggregate("pact-pairs", Meeting, PairHistory, fold, unordered=True)
+def fold_meeting(history: PairHistory | None, meeting: Meeting, header: MatchHeader) -> PairHistory:
+    sight, log_factor = meeting.sight, meeting.log_factor
+    if log_factor is None:
+        seen, expected, shape = np.array([[meeting.seen], [meeting.expected], [meeting.shape]])
+        restraint = np.array([sight.restraint]) if sight else None
+        params = DEFAULT_PARAMS.pacts
+        log_factor = pact_log_factors(seen, expected, shape, restraint, params, teams=header.has_teams).item()
+    odds = pact_odds_before(history, meeting.players, header.date) * exp(log_factor)
+    history = history or PairHistory((), header.date, (), not header.dated)
+    date, undated = header.advance(history.date, history.undated)
+    counts = meeting.seen, round(meeting.expected, 1)
+    past = PastMatch(header.match, header.map, *counts, sight, meeting.look_at, header.has_teams)
+    return PairHistory((odds / (1 + odds),), date, (*history.latest, past)[-MATCHES_SHOWN:], undated)
+
+
+class Excess(Struct, frozen=True, omit_defaults=True):
+    """One suspect of feeding or betrayal in one match."""
+
+    seen: int
+    expected: float
+    out_of: int
+    """The giver's deaths, or the fights that a player began."""
+    log_factor: float
+    """The log likelihood ratio of cheating to honest play."""
+    stake: float
+    """The prior odds: 1 over the number of suspects, so that large lobbies raise no more false alerts."""
+    look_at: tuple[float, ...]
+    returned: int = 0
+    expected_returned: float = 0.0
+    """For feeding, the kills that went the other way."""
+
+
+class Shown(Struct, frozen=True, array_like=True):
+    match: str
+    map: str
+    excess: Excess
+
+
+class Suspicion(Struct, frozen=True):
+    """`total` is as of `date`. `latest` is oldest first, and has every match since suspicion arose."""
+
+    total: float
+    date: float
+    latest: tuple[Shown, ...]
+    undated: bool = False
+
+    @property
+    def seen(self) -> int:
+        return sum(shown.excess.seen for shown in self.latest)
+
+    @property
+    def expected(self) -> float:
+        return sum(shown.excess.expected for shown in self.latest)
+
+    @property
+    def returned(self) -> int:
+        return sum(shown.excess.returned for shown in self.latest)
+
+
+def fold_excess(before: Suspicion | None, excess: Excess, header: MatchHeader) -> Suspicion:
+    before = before or Suspicion(0.0, header.date, ())
+    odds = EXCESS_TEST.before_match(before.total, header.date - before.date, excess.stake)
+    total = odds * exp(excess.log_factor)
+    earlier = before.latest if odds > 2 * excess.stake else ()
+    latest = (*earlier, Shown(header.match, header.map, excess))[-MATCHES_SHOWN:]
+    date, undated = header.advance(before.date, before.undated)
+    return Suspicion(total, date, latest if total > excess.stake else (), undated)
+
+
+def worth_keeping(before: Suspicion | None, log_factor: float) -> bool:
+    """Nothing is stored of ordinary play by someone who is under no suspicion."""
+    return log_factor > 0 or bool(before and before.latest)
+
+
+PAIRS = Aggregate("pact-pairs", Meeting, PairHistory, fold_meeting, unordered=True)
+"""Keyed by the two ids in order."""
+FED = Aggregate("feeding", Excess, Suspicion, fold_excess)
+"""Keyed by the giver and then the taker."""
+BETRAYED = Aggregate("team-betrayal", Excess, Suspicion, fold_excess)
+"""Keyed by the player."""

@@ -1,112 +1,95 @@
 """`feeding` alerts: one player keeps handing another free kills."""
 
+from math import log
+
 import numpy as np
+from scipy.special import expit
 
-from sidecar.analysis.collusion.feeding_odds import expect_kills, log_factors
-from sidecar.analysis.collusion.lineup import Lineup
-from sidecar.analysis.collusion.opponents import has_hidden_teams
-from sidecar.analysis.collusion.priors import known_chances
-from sidecar.analysis.collusion.sequential_test import (
-    Excess,
-    ExcessEvidence,
-    Suspicion,
-    fold,
-    spread,
-    threshold,
-    worth_keeping,
-)
-from sidecar.analysis.protocol import AnalysisResult, Finding, MatchSnapshot
-from sidecar.analysis.roster import Floats, Roster, pairs_of
-from sidecar.features.engagements import HitLog
-from sidecar.messages import Player
-from sidecar.records import Aggregate
-
-SHARE_OF_FALSE_ALERTS = 0.3
-MIN_PLAYERS = 3
-"""In a duel, giving kills away cannot be told from losing."""
-LIKELY_PACT = 0.5
-"""It takes `MIN_PLAYERS` outside such a pact to show what is usual."""
-MIN_EXPECTED = 0.05
-"""Below this, a pair hardly met as rivals, and the match says nothing of them."""
-MIN_SURPLUS = 12
-"""Nobody is accused over fewer extra kills than this."""
-MIN_RATIO = 1.6
-"""Nor over less than this many times the usual, however long it lasts: some match-ups are just bad."""
-RIVALRY_RATIO = 1.5
-FEWEST_SUSPECTS = 30
-"""A small lobby says little of what is usual, so its few pairs do not get a lower bar for being few."""
-
-FED = Aggregate("feeding", Excess, Suspicion, fold)
-"""Keyed by the giver and then the taker, and scoped by game."""
+from sidecar.analysis.collusion.aggregates import FED, Excess, Suspicion, fold_excess, worth_keeping
+from sidecar.analysis.collusion.explain import feeding_finding
+from sidecar.analysis.collusion.pacts import chance_of_no_pact, known_pact_odds
+from sidecar.analysis.collusion.params import CollusionParams, FeedingParams
+from sidecar.analysis.collusion.sequential_test import excess_chance, excess_log_factors, excess_threshold
+from sidecar.analysis.collusion.timestamps import spread
+from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.analysis.rates import PairRates, log_likelihood
+from sidecar.analysis.roster import Floats, Roster
+from sidecar.analysis.teams.analysis import has_hidden_teams
+from sidecar.features.engagements import Engagements
 
 
-def judge_feeding(lobby: MatchSnapshot, false_alerts_per_100_matches: float) -> AnalysisResult:
-    outcome, game = AnalysisResult(), lobby.header.game
-    blows = lobby.features(HitLog).kills
-    if not blows or sum(member.session.fought for member in lobby.members) < MIN_PLAYERS:
-        return outcome
-    lineup = Lineup(lobby, blows)
-    if len(lineup.roster) < MIN_PLAYERS or has_hidden_teams(lobby, lineup.roster):
-        return outcome
-    pacts = _known_pacts(lobby, lineup.roster)
-    if (pacts.max(axis=1) < LIKELY_PACT).sum() < MIN_PLAYERS:
-        return outcome
-    kills = lineup.counts(1.0 - lineup.friendly)
-    expected, shape, expected_back = expect_kills(kills, lineup.rival_shares(), pacts)
-    rivals = np.nonzero(expected >= MIN_EXPECTED)
-    factors = log_factors(kills[rivals], expected[rivals], shape[rivals]).tolist()
-    table = lobby.state_cache.table(FED, game)
-    bar = threshold(SHARE_OF_FALSE_ALERTS * false_alerts_per_100_matches)
-    size, counts, players = len(kills), kills.astype(int).tolist(), lineup.roster.players
-    cells = np.where(lineup.friendly, -1, lineup.attackers * size + lineup.victims)
+def judge_feeding(lobby: MatchSnapshot, false_alerts: float, params: CollusionParams) -> AnalysisResult:
+    """`false_alerts` is the setting."""
+    result, game, own, fights = (
+        AnalysisResult(),
+        lobby.header.game,
+        params.feeding,
+        lobby.features(Engagements),
+    )
+    roster, hits = Roster.by_id(member for member in lobby.members if member.session.fought), fights.kills
+    if not hits or len(roster) < own.min_players or has_hidden_teams(lobby, roster, params.teams):
+        return result
+    no_pact = chance_of_no_pact(known_pact_odds(lobby, roster), len(roster))
+    if (no_pact.min(axis=1) > 0.5).sum() < own.min_players:
+        return result
+    lineup = roster.lineup(hits, lobby.now, fights.teams if lobby.header.has_teams else {})
+    kills = lineup.counts()
+    expected, shape = _expect_kills(kills, lineup.fair_shares(), no_pact, own)
+    rivals = np.nonzero(expected >= own.min_expected)
+    factors = _log_factors(kills[rivals], expected[rivals], shape[rivals], own).tolist()
+    table, threshold = lobby.state_cache.table(FED, game), excess_threshold(false_alerts, own)
     for row, column, factor in zip(rivals[0].tolist(), rivals[1].tolist(), factors, strict=True):
-        taker, giver = players[row], players[column]
+        taker, giver = roster.players[row], roster.players[column]
         before = table.get(giver.id, taker.id)
-        if not worth_keeping(before, factor) or not {row, column} <= lineup.remembered:
+        if not (worth_keeping(before, factor) and roster.remembered[row] and roster.remembered[column]):
             continue
-        times = lineup.times[cells == row * size + column]
+        times = lineup.times[(lineup.attackers == row) & (lineup.victims == column) & ~lineup.friendly]
         excess = Excess(
             seen=len(times),
             expected=round(expected.item(row, column), 3),
-            out_of=sum(own[column] for own in counts),
+            out_of=int(kills[:, column].sum()),
             log_factor=round(factor, 3),
-            stake=1 / max(len(factors), FEWEST_SUSPECTS),
+            stake=1 / max(len(factors), own.fewest_suspects),
             look_at=spread(times) if lobby.clocked else (),
-            returned=counts[column][row],
-            expected_returned=round(expected_back.item(row, column), 3),
+            returned=int(kills[column, row]),
+            expected_returned=round(expected.item(column, row), 3),
         )
-        outcome.rows.append(FED.row(game, giver.id, taker.id, excess))
-        suspicion = fold(before, excess, lobby.header)
-        if factor > 0 and suspicion.total >= bar:
-            grounds = ExcessEvidence.of(suspicion)
-            enough = max(grounds.expected + MIN_SURPLUS, grounds.expected * MIN_RATIO)
-            if grounds.seen >= enough and not _goes_both_ways(grounds):
-                outcome.findings.append(_finding(giver, taker, grounds))
-    return outcome
+        result.rows.append(FED.row(game, giver.id, taker.id, excess))
+        suspicion = fold_excess(before, excess, lobby.header)
+        if factor > 0 and suspicion.total >= threshold and _is_large_and_one_way(suspicion, own):
+            result.findings.append(
+                feeding_finding(giver, taker, excess_chance(suspicion.total, own), suspicion)
+            )
+    return result
 
 
-def _known_pacts(lobby: MatchSnapshot, roster: Roster) -> Floats:
-    """Each pair's chance of a pact before this match. The roster is in order of id, like the keys."""
-    chances = np.zeros((len(roster), len(roster)))
-    chances[pairs_of(len(roster))] = known_chances(lobby, roster)
-    return chances + chances.T
+def _expect_kills(
+    kills: Floats, shares: Floats, no_pact: Floats, params: FeedingParams
+) -> tuple[Floats, Floats]:
+    """The mean and shape of a negative binomial for each killer, in rows, and each victim."""
+    mean, _ = PairRates(kills, shares, params.rate_prior).held_out()
+    # A pair who spare each other would make all their other kills look too many, so they are left out.
+    sparing = kills * log(params.sparing_ratio) + (1 - params.sparing_ratio) * mean
+    weight = no_pact * expit(-(sparing + sparing.T + log(params.sparing_odds)))
+    rates = PairRates(kills, shares, params.rate_prior, weight)
+    (mean, variation), (plain, plain_variation) = rates.held_out(), rates.unshrunk()
+    # The prior pulls the best and the worst players towards the middle. Enough kills overrule it, but only
+    # in the suspects' favour.
+    overruled = params.prior_error / (params.prior_error + plain_variation)
+    return mean + overruled * np.maximum(plain - mean, 0.0), 1 / variation
 
 
-def _goes_both_ways(grounds: ExcessEvidence) -> bool:
+def _log_factors(seen: Floats, expected: Floats, shape: Floats, params: FeedingParams) -> Floats:
+    """The log likelihood ratio of feeding to honest play. Free kills add to the mean and not to its error."""
+    gifts = np.maximum(np.array(params.gifts)[:, None], params.least_gift * expected)
+    fed = log_likelihood(seen, expected + gifts, shape * np.minimum(1 + gifts / expected, 10) ** 2)
+    return excess_log_factors(fed - log_likelihood(seen, expected, shape), params)
+
+
+def _is_large_and_one_way(suspicion: Suspicion, params: FeedingParams) -> bool:
     """A rivalry can look one-sided in each match, and still show when the matches are taken together."""
-    usual = sum(shown.excess.expected_returned for shown in grounds.matches)
-    return bool(_returned(grounds) > RIVALRY_RATIO * usual + usual**0.5 + 1)
-
-
-def _returned(grounds: ExcessEvidence) -> int:
-    return sum(shown.excess.returned for shown in grounds.matches)
-
-
-def _finding(giver: Player, taker: Player, grounds: ExcessEvidence) -> Finding:
-    reason = (
-        f"{giver.name} died to {taker.name} {grounds.seen} times in {grounds.when()}, out of "
-        f"{grounds.out_of} deaths to rivals; going by how both do against everyone else, "
-        f"about {max(grounds.expected, 1):.0f} would be usual. "
-        f"Kills the other way: {_returned(grounds)}.{grounds.where_to_look()}"
+    enough = max(suspicion.expected + params.min_surplus, suspicion.expected * params.min_ratio)
+    usual = sum(shown.excess.expected_returned for shown in suspicion.latest)
+    return bool(
+        suspicion.seen >= enough and suspicion.returned <= params.rivalry_ratio * usual + usual**0.5 + 1
     )
-    return Finding("feeding", [giver, taker], grounds.p, reason, grounds.evidence())

@@ -9,49 +9,28 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sidecar.analysis.collusion.aggregates import HeldFire
-from sidecar.analysis.collusion.explain import distinct_scenes
+from sidecar.analysis.collusion.params import HeldFireParams
+from sidecar.analysis.collusion.timestamps import distinct_scenes
 from sidecar.analysis.roster import Flags, Floats, Indexes, Roster
 from sidecar.features.sight import Sighting
 
-MIN_HELD_S = 0.15
-"""A shorter glimpse leaves no time to react."""
-SAME_FIGHT_S = 4.0
-"""Once either has fired, their other sightings this near in time are the same chance."""
-RANGES = np.array([300.0, 600.0, 1000.0, 1600.0])
-STRAY_ODDS = 0.05
-"""What a truce leaves of the odds of firing: shots at others can pass for shots at a partner."""
-TRUCE_HOLDS = 1.6
-"""How many times longer fire is held in a truce. An honest hold is mostly a glimpse that ends too soon."""
-PAIR_SIGMA = 0.4
-"""How far honest pairs differ, in the log odds of firing."""
-HONEST_TRUCES = [(0.015, 10.0)]
-PACT_TRUCES = [(0.98, 20.0), (0.5, 6.0), (0.5, 30.0)]
-"""The share of the time in a truce, and for how many seconds its state is remembered."""
-MAX_CHANCES = 200
-"""The latest of each pair."""
-
 _RESCALE_EVERY = 8
-_SHRINK = 12.0
-_TYPICAL_HOLD_S = 0.5
-_LONGEST_HOLD_S = 3.0
-_MOST_TYPICAL_HOLDS = 4.0
 _SIGMAS = np.arange(-3.0, 3.0)
 _WEIGHTS = np.exp(-(_SIGMAS**2) / 2) / np.exp(-(_SIGMAS**2) / 2).sum()
 
 
 @dataclass(frozen=True, slots=True)
 class Chances:
-    """Every chance of a lobby, in step and in order of time. `pair` counts as `np.triu_indices` does."""
+    """Every chance of a match, in order of time. `pair` counts as `np.triu_indices` does."""
 
     pair: Indexes
     t: Floats
     held_s: Floats
-    fired: NDArray[np.bool_]
+    fired: Flags
     odds: Floats
-    """Of firing, were the pair like any other."""
+    """The odds of firing, were the pair like any other."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,15 +59,19 @@ class HeldFireModel:
         ]
 
 
-def weigh_restraint(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> HeldFireModel | None:
+def weigh_held_fire(
+    sightings: Iterable[Sighting], roster: Roster, opposed: Flags, params: HeldFireParams
+) -> HeldFireModel | None:
     """None if the log says nothing of sight."""
-    chances = _find_chances(sightings, roster, opposed)
+    chances = _find_chances(sightings, roster, opposed, params)
     pairs = len(roster) * (len(roster) - 1) // 2
-    return HeldFireModel(chances, _log_bayes_factors(chances, pairs)) if chances else None
+    return HeldFireModel(chances, _log_bayes_factors(chances, pairs, params)) if chances else None
 
 
-def _find_chances(sightings: Iterable[Sighting], roster: Roster, opposed: Flags) -> Chances | None:
-    long_enough = [s for s in sightings if s.fired or s.held_s >= MIN_HELD_S]
+def _find_chances(
+    sightings: Iterable[Sighting], roster: Roster, opposed: Flags, params: HeldFireParams
+) -> Chances | None:
+    long_enough = [s for s in sightings if s.fired or s.held_s >= params.min_held_s]
     if not long_enough:
         return None
     size, count = len(roster), len(long_enough)
@@ -105,82 +88,87 @@ def _find_chances(sightings: Iterable[Sighting], roster: Roster, opposed: Flags)
     shots = np.frombuffer(bytes([s.fired for s in long_enough]), bool)[counted].astype(float)
     low, high = np.minimum(watcher, target), np.maximum(watcher, target)
     pair = low * (2 * size - low - 3) // 2 + high - 1
-    kept = _apart_from_fights(pair, t, shots > 0)
+    kept = _apart_from_fights(pair, t, shots > 0, params.same_fight_s)
     watcher, target, pair = watcher[kept], target[kept], pair[kept]
     t, distance, held_s, shots = t[kept], distance[kept], held_s[kept], shots[kept]
     odds = np.ones(len(pair))
-    band = np.digitize(distance, RANGES)
+    band = np.digitize(distance, params.ranges)
     for group in (np.zeros_like(pair), band, watcher, target):
-        odds *= _odds_ratio(group, pair, shots, odds / (1 + odds))
+        odds *= _odds_ratio(group, pair, shots, odds / (1 + odds), params)
     return Chances(pair, t, held_s, shots > 0, odds)
 
 
-def _apart_from_fights(pair: Indexes, t: Floats, fired: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _apart_from_fights(pair: Indexes, t: Floats, fired: Flags, same_fight_s: float) -> Flags:
     """Which sightings open a fight, or are far from any of that pair's. They are in order of time."""
-    when = t + pair * (np.ptp(t) + 2 * SAME_FIGHT_S)  # one line of time, on which no two pairs overlap
+    when = t + pair * (np.ptp(t) + 2 * same_fight_s)  # On this scale no two pairs overlap.
     order = np.argsort(pair.astype(np.uint16), kind="stable")
     when, fired = when[order], fired[order]
     fights = when[fired]
-    apart = fights.searchsorted(when + SAME_FIGHT_S) == fights.searchsorted(when - SAME_FIGHT_S)
-    apart[fired] = np.diff(fights, prepend=-np.inf) >= SAME_FIGHT_S
+    apart = fights.searchsorted(when + same_fight_s) == fights.searchsorted(when - same_fight_s)
+    apart[fired] = np.diff(fights, prepend=-np.inf) >= same_fight_s
     kept = np.empty(len(order), dtype=bool)
     kept[order] = apart
     return kept
 
 
-def _odds_ratio(group: Indexes, pair: Indexes, fired: Floats, expected: Floats) -> Floats:
+def _odds_ratio(
+    group: Indexes, pair: Indexes, fired: Floats, expected: Floats, params: HeldFireParams
+) -> Floats:
     """How much more than expected each chance's group fires, leaving out the chance's own pair."""
     cell = pair * (group.max() + 1) + group
 
     def of_others(values: Floats) -> Floats:
         others = np.bincount(group, values)[group] - np.bincount(cell, values)[cell]
-        return np.asarray(others + _SHRINK, dtype=float)
+        return np.asarray(others + params.prior_weight, dtype=float)
 
     return of_others(fired) / of_others(expected) * of_others(1 - expected) / of_others(1 - fired)
 
 
-def _log_bayes_factors(chances: Chances, pairs: int) -> Floats:
-    """For each pair, how much better a pact explains their chances than honest play does."""
+def _log_bayes_factors(chances: Chances, pairs: int, params: HeldFireParams) -> Floats:
+    """For each pair, how much better a pact explains their chances, by the forward algorithm."""
     counts = np.bincount(chances.pair, minlength=pairs)
     order = np.argsort(chances.pair.astype(np.uint16), kind="stable")
     pair = chances.pair[order]
-    steps = min(int(counts.max()), MAX_CHANCES)
+    steps = min(int(counts.max()), params.max_chances)
     step = np.arange(len(order)) - np.cumsum(counts)[pair] + steps
     order, step, pair = order[step >= 0], step[step >= 0], pair[step >= 0]
 
     # The axes are steps, sigmas, kinds of truce and pairs. Steps before a first chance change nothing.
-    share, memory_s = np.array(HONEST_TRUCES + PACT_TRUCES).T[:, :, None]
+    share, memory_s = np.array([params.honest_truce, *params.pact_truces]).T[:, :, None]
     odds, fired = chances.odds[order], chances.fired[order]
-    at_war, in_truce = np.ones((steps, len(_SIGMAS), 1, pairs)), np.ones((steps, pairs))
+    outside_truce, in_truce = np.ones((steps, len(_SIGMAS), 1, pairs)), np.ones((steps, pairs))
     kept = np.ones((steps, len(share), pairs))
-    at_war[step, :, 0, pair] = _likelihood(np.exp(PAIR_SIGMA * _SIGMAS)[:, None] * odds, fired).T
-    in_truce[step, pair] = _likelihood(odds * STRAY_ODDS, fired) * _by_length(chances)[order]
+    outside_truce[step, :, 0, pair] = _likelihood(
+        np.exp(params.pair_sigma * _SIGMAS)[:, None] * odds, fired
+    ).T
+    in_truce[step, pair] = _likelihood(odds * params.stray_odds, fired) * _by_length(chances, params)[order]
     kept[step, :, pair] = np.exp(-np.abs(np.diff(chances.t[order], prepend=0.0)) / memory_s).T
 
     fit = np.ones((len(_SIGMAS), len(share), pairs))
     truce = fit * share
-    for nth, (war, peace, keep) in enumerate(zip(at_war, in_truce, kept, strict=True)):
+    for nth, (outside, inside, keep) in enumerate(zip(outside_truce, in_truce, kept, strict=True)):
         truce = share + keep * (truce - share)
-        likelihood = war + truce * (peace - war)
-        truce *= peace / likelihood
+        likelihood = outside + truce * (inside - outside)
+        truce *= inside / likelihood
         fit *= likelihood
         if (steps - 1 - nth) % _RESCALE_EVERY == 0:
             fit /= fit.max(axis=(0, 1))
     by_truce = np.tensordot(_WEIGHTS, fit, 1).T + 1e-300
-    honest, pact = np.split(by_truce, [len(HONEST_TRUCES)], axis=1)
-    factors: Floats = np.log(pact.mean(axis=1)) - np.log(honest.mean(axis=1))
+    factors: Floats = np.log(by_truce[:, 1:].mean(axis=1)) - np.log(by_truce[:, 0])
     return factors
 
 
-def _by_length(chances: Chances) -> Floats:
+def _by_length(chances: Chances, params: HeldFireParams) -> Floats:
     """How much likelier each hold's length is in a truce. Lengths are exponential around other pairs'."""
     held, pair = (~chances.fired).astype(float), chances.pair
-    length = held * np.minimum(chances.held_s - MIN_HELD_S, _LONGEST_HOLD_S)
-    others_s = length.sum() - np.bincount(pair, length)[pair] + _SHRINK * _TYPICAL_HOLD_S
-    others = held.sum() - np.bincount(pair, held)[pair] + _SHRINK
-    typical_holds = np.minimum(length * others / others_s, _MOST_TYPICAL_HOLDS)
-    return np.where(chances.fired, 1.0, np.exp(typical_holds * (1 - 1 / TRUCE_HOLDS)) / TRUCE_HOLDS)
+    length = held * np.minimum(chances.held_s - params.min_held_s, params.longest_hold_s)
+    others_s = length.sum() - np.bincount(pair, length)[pair] + params.prior_weight * params.typical_hold_s
+    others = held.sum() - np.bincount(pair, held)[pair] + params.prior_weight
+    typical_holds = np.minimum(length * others / others_s, params.most_typical_holds)
+    return np.where(
+        chances.fired, 1.0, np.exp(typical_holds * (1 - 1 / params.truce_holds)) / params.truce_holds
+    )
 
 
-def _likelihood(odds: Floats, fired: NDArray[np.bool_]) -> Floats:
+def _likelihood(odds: Floats, fired: Flags) -> Floats:
     return np.where(fired, odds, 1.0) / (1 + odds)

@@ -1,166 +1,199 @@
-"""Weighs one match's evidence on every pair in it, together with what was known of them."""
+"""`pact` alerts: opponents who fight each other far less than they fight everyone else."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from sidecar.analysis.collusion import pact_model
-from sidecar.analysis.collusion.aggregates import PAIRS, Meeting, fold
-from sidecar.analysis.collusion.cliques import Link, find_cliques, when_closing
-from sidecar.analysis.collusion.expectation import expect_fights
-from sidecar.analysis.collusion.explain import PactEvidence, grounds_of, moments_of, pact_finding
-from sidecar.analysis.collusion.held_fire import HeldFireModel, weigh_restraint
-from sidecar.analysis.collusion.opponents import can_be_judged, find_opponents, has_hidden_teams
-from sidecar.analysis.collusion.priors import known_chances, priors_of
+from sidecar.analysis.collusion.aggregates import PAIRS, Meeting, fold_meeting, pact_odds_before
+from sidecar.analysis.collusion.explain import PactEvidence, pact_evidence, pact_finding
+from sidecar.analysis.collusion.held_fire import HeldFireModel, weigh_held_fire
+from sidecar.analysis.collusion.params import DEFAULT_PARAMS, CollusionParams, PactParams
+from sidecar.analysis.collusion.sequential_test import most_from_fights, pact_log_factors
+from sidecar.analysis.collusion.timestamps import times_near_each_other
 from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
-from sidecar.analysis.roster import Flags, Floats, Indexes, Roster, pairs_of
-from sidecar.features.engagements import Fights
+from sidecar.analysis.rates import PairRates
+from sidecar.analysis.roster import Flags, Floats, Indexes, Link, Roster, pairs_of
+from sidecar.analysis.teams.analysis import has_hidden_teams
+from sidecar.features.engagements import Engagements
 from sidecar.features.sight import Sightings
-from sidecar.match.accounts import Member
-from sidecar.settings import AnalysisSettings
-
-SHARE_OF_FALSE_ALERTS = 0.5
-ALERT_ODDS = 1.0
-"""This and the next three were chosen to cost one false alert in 100 matches."""
-EARLY_ALERT_ODDS = 4.0
-"""In mid-match it takes more, since an alert that has to be retracted has already done its harm."""
-SIGHT_ALERT_ODDS = 0.35
-EARLY_SIGHT_ALERT_ODDS = 200.0
-"""Held fire moves a belief fast, and an honest pair can have a quiet few minutes."""
-MIN_PLAYERS = 4
-"""Among three, sparing one rival cannot be told from hunting the other."""
-MIN_EXPECTED_IN_MATCH = 0.5
 
 _ROUNDS = 2
-_DEFAULT_FALSE_ALERTS = AnalysisSettings().false_alerts_per_100_matches
 
 
 @dataclass(frozen=True, slots=True)
 class _Pairs:
-    """Every pair of a roster, in step: the lower id is first."""
+    """One match's evidence on every pair of a roster, in the order of `pairs_of`."""
 
-    first: Indexes
-    second: Indexes
     seen: Floats
     expected: Floats
     shape: Floats
-    chance: Floats
-    restraint: HeldFireModel | None
+    log_factors: Floats
+    held_fire: HeldFireModel | None
 
 
 def judge_pacts(
-    lobby: MatchSnapshot, *, final: bool, false_alerts: float = _DEFAULT_FALSE_ALERTS
+    lobby: MatchSnapshot, false_alerts: float, params: CollusionParams, *, final: bool
 ) -> AnalysisResult:
     """Only opponents are judged, and only against their other opponents. `false_alerts` is the setting."""
-    outcome = AnalysisResult()
-    members = _attackers(lobby)
-    roster = Roster(members)
-    if len(roster) < MIN_PLAYERS:
-        return outcome
-    if not final and not _within_reach(lobby, roster, false_alerts):
-        return outcome
-    opposed = find_opponents(lobby, roster)
-    lasting = {member.player.id for member in members if member.remembered}
-    remembered = np.array([player.id in lasting for player in roster.players])
-    judged = can_be_judged(opposed) & remembered & remembered[:, None]
+    result, own, roster = AnalysisResult(), params.pacts, _attackers(lobby)
+    if len(roster) <= own.min_opponents:
+        return result
+    allowed = own.share_of_false_alerts * false_alerts
+    # An honest pair reaches given odds about in inverse proportion to them.
+    by_count = (own.alert_odds if final else own.early_alert_odds) / allowed
+    by_sight = (own.sight_alert_odds if final else own.early_sight_alert_odds) / allowed
+    before = known_pact_odds(lobby, roster)
+    if not (final or lobby.features(Sightings).latest or before.max() * most_from_fights(own) >= by_count):
+        return result
+    opposed, upper = _find_opponents(lobby, roster, own), pairs_of(len(roster))
+    eligible = (opposed.sum(axis=1) >= own.min_opponents) & roster.remembered
+    judged = (opposed & eligible & eligible[:, None])[upper]
     if not judged.any():
-        return outcome
-    pairs = _weigh(lobby, roster, opposed)
-    threshold = _threshold(false_alerts, final=final, by_sight=pairs.restraint is not None)
-    by_count = _threshold(false_alerts, final=final, by_sight=False)
-    met = judged[pairs.first, pairs.second] & (pairs.expected >= MIN_EXPECTED_IN_MATCH)
-    if not (met & (final | (pairs.chance >= threshold))).any() or has_hidden_teams(lobby, roster):
-        return outcome
+        return result
+    pairs = _weigh(lobby, roster, opposed, before, params)
+    odds, threshold = before * np.exp(pairs.log_factors), by_sight if pairs.held_fire else by_count
+    met = judged & (pairs.expected >= own.min_expected_in_match)
+    if not (met & (final | (odds >= threshold))).any() or has_hidden_teams(lobby, roster, params.teams):
+        return result
 
     table = lobby.state_cache.table(PAIRS, lobby.header.game)
-    suspected = when_closing(pairs.chance) >= threshold
+    suspected = odds * own.closing_odds >= threshold
     chosen = (met if final else met & suspected).nonzero()[0]
     suspects: dict[Link, PactEvidence] = {}
+    suspects_odds: dict[Link, float] = {}
     for at, (link, meeting) in zip(chosen.tolist(), _meetings(lobby, roster, pairs, chosen), strict=True):
         one, other = roster.players[link[0]], roster.players[link[1]]
-        outcome.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
+        result.rows.append(PAIRS.row(lobby.header.game, one.id, other.id, meeting))
         if suspected[at]:
-            chance = float(pairs.chance[at])
-            history = fold(table.get(one.id, other.id), meeting, lobby.header)
-            grounds = grounds_of((one, other), chance, history.latest)
-            # The bar for held fire is lower, and does not serve a case that rests on missing fights.
-            if grounds and (grounds.by_sight or pairs.restraint is None or chance >= by_count):
-                suspects[link] = grounds
-    for group, p in find_cliques({link: grounds.p for link, grounds in suspects.items()}, threshold):
-        players = [roster.players[place] for place in group]
-        outcome.findings.append(pact_finding(players, p, [suspects[link] for link in combinations(group, 2)]))
-    return outcome
+            history = fold_meeting(table.get(one.id, other.id), meeting, lobby.header)
+            evidence = pact_evidence((one, other), history.latest, own.min_expected)
+            # The threshold for held fire is lower, and does not serve a case that rests on missing fights.
+            if evidence and (evidence.by_sight or not pairs.held_fire or odds[at] >= by_count):
+                suspects[link], suspects_odds[link] = evidence, odds.item(at)
+    for group, weakest in find_cliques(suspects_odds, threshold, own.closing_odds):
+        players, links = [roster.players[place] for place in group], combinations(group, 2)
+        result.findings.append(
+            pact_finding(players, weakest / (1 + weakest), [suspects[link] for link in links])
+        )
+    return result
 
 
-def expected_fights(lobby: MatchSnapshot) -> dict[tuple[str, str], float]:
-    """What pacts are judged against, by the ids of two opponents who have both attacked someone."""
-    roster = Roster(_attackers(lobby))
+def known_pact_odds(lobby: MatchSnapshot, roster: Roster) -> Floats:
+    """Each pair's odds of a pact before this match, in the order of `pairs_of`. The roster is by id."""
+    states, size, date = (
+        lobby.state_cache.table(PAIRS, lobby.header.game).states,
+        len(roster),
+        lobby.header.date,
+    )
+    keys = combinations([player.id for player in roster.players], 2)
+    return np.array([pact_odds_before(states.get(key), size, date) for key in keys])
+
+
+def chance_of_no_pact(odds: Floats, players: int) -> Floats:
+    """Odds in the order of `pairs_of`, as a symmetric matrix of chances."""
+    chances, upper = np.ones((players, players)), pairs_of(players)
+    chances[upper] = chances.T[upper] = 1 / (1 + odds)
+    return chances
+
+
+def find_cliques(
+    odds: Mapping[Link, float], threshold: float, closing_odds: float
+) -> list[tuple[list[int], float]]:
+    """Groups in which everyone spares everyone, each with the odds of its weakest pair.
+
+    Every pair at the threshold is in a group. Someone joins one only if their own evidence speaks for a pact
+    with each member, though less is asked of all their pairs but the strongest.
+    """
+    players = sorted({place for link in odds for place in link})
+    covered: set[Link] = set()
+    cliques = []
+    for link in sorted(odds, key=lambda link: (-odds[link], link)):
+        if odds[link] < threshold or link in covered:
+            continue
+        group, least = list(link), odds[link]
+        for player in players:
+            ties = [odds.get((min(player, member), max(player, member)), 0.0) for member in group]
+            weakest = min(max(ties), closing_odds * min(ties))
+            if weakest >= threshold:
+                group, least = sorted([*group, player]), min(least, weakest)
+        covered.update(combinations(group, 2))
+        cliques.append((group, least))
+    return cliques
+
+
+def tally_fights(lobby: MatchSnapshot) -> tuple[Counter[tuple[str, str]], dict[tuple[str, str], float]]:
+    """The fights seen so far and those expected, for people to look at. Keys are two ids in order."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for sessions, count in lobby.features(Engagements).openings.items():
+        one, other = sorted(lobby.members[session].player.id for session in sessions)
+        seen[one, other] += int(count)
+    roster = _attackers(lobby)
     if len(roster) < 2:
-        return {}
-    opposed = find_opponents(lobby, roster)
-    pairs, players = _weigh(lobby, roster, opposed), roster.players
-    return {
-        (players[one].id, players[other].id): expected
-        for one, other, expected in zip(pairs.first, pairs.second, pairs.expected.tolist(), strict=True)
-        if opposed[one, other]
-    }
+        return seen, {}
+    opposed = _find_opponents(lobby, roster, DEFAULT_PARAMS.pacts)
+    means = _weigh(lobby, roster, opposed, known_pact_odds(lobby, roster), DEFAULT_PARAMS).expected.tolist()
+    keys = combinations([player.id for player in roster.players], 2)
+    pairs = zip(keys, means, opposed[pairs_of(len(roster))], strict=True)
+    return seen, {key: mean for key, mean, are_opposed in pairs if are_opposed}
 
 
-def _attackers(lobby: MatchSnapshot) -> list[Member]:
-    attackers = {attacker for attacker, _ in lobby.features(Fights).engagements}
-    return sorted((m for m in lobby.members if m.session.index in attackers), key=lambda m: m.player.id)
+def _attackers(lobby: MatchSnapshot) -> Roster:
+    attackers = {attacker for attacker, _ in lobby.features(Engagements).engagements}
+    return Roster.by_id(member for member in lobby.members if member.session.index in attackers)
 
 
-def _threshold(false_alerts: float, *, final: bool, by_sight: bool) -> float:
-    """An honest pair reaches given odds about in inverse proportion to them."""
-    if by_sight:
-        odds = SIGHT_ALERT_ODDS if final else EARLY_SIGHT_ALERT_ODDS
-    else:
-        odds = ALERT_ODDS if final else EARLY_ALERT_ODDS
-    return odds / (odds + SHARE_OF_FALSE_ALERTS * false_alerts)
+def _find_opponents(lobby: MatchSnapshot, roster: Roster, params: PactParams) -> Flags:
+    """Which pairs were meant to fight. In a team mode, they have known teams and never shared one."""
+    if not lobby.header.has_teams:
+        return ~np.eye(len(roster), dtype=bool)
+    played_for = {place: lobby.members[session].session.played_for for session, place in roster.place.items()}
+    teams = np.array([played_for[place] or "" for place in range(len(roster))])
+    known, fights = teams != "", lobby.features(Engagements)
+    opposed: Flags = (teams[:, None] != teams) & known & known[:, None]
+    opened = roster.matrix(fights.openings)
+    if opened[~opposed].sum() > params.max_friendly_fire * opened.sum():
+        return np.zeros_like(opposed)
+    opposed &= roster.matrix(dict.fromkeys(fights.mates, 1)) == 0
+    return opposed
 
 
-def _within_reach(lobby: MatchSnapshot, roster: Roster, false_alerts: float) -> bool:
-    """Whether any pair could reach an alert in mid-match. On fights alone, that takes earlier matches."""
-    if lobby.features(Sightings).latest:
-        return True
-    chance = max(pact_model.prior_chance(len(roster)), *known_chances(lobby, roster))
-    at_most = chance * pact_model.MOST_FROM_FIGHTS / (1 + chance * (pact_model.MOST_FROM_FIGHTS - 1))
-    return at_most >= _threshold(false_alerts, final=False, by_sight=False)
+def _weigh(
+    lobby: MatchSnapshot, roster: Roster, opposed: Flags, before: Floats, params: CollusionParams
+) -> _Pairs:
+    """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
+    fights, upper, own = lobby.features(Engagements), pairs_of(len(roster)), params.pacts
+    opened = roster.matrix(fights.openings) * opposed
+    openings = [(row.start, row.attacker, row.victim) for row in fights.rows if row.opening]
+    shares = roster.lineup(openings, lobby.now, {}, active_only=True).fair_shares()
+    sightings = lobby.features(Sightings).latest if lobby.clocked else ()
+    held_fire = weigh_held_fire(sightings, roster, opposed, params.held_fire)
+    restraint = held_fire.log_factors if held_fire else None
+    seen, odds = (opened + opened.T)[upper], before
+    for _ in range(_ROUNDS):
+        weight = chance_of_no_pact(odds, len(roster)) * opposed
+        mean, spread = PairRates(opened, shares, own.rate_prior, weight).held_out()
+        expected, variance = ((each + each.T)[upper] for each in (mean, spread * mean**2))
+        shape = 1 / (own.match_variance + variance / (expected**2 + 1e-9))
+        log_factors = pact_log_factors(seen, expected, shape, restraint, own, teams=lobby.header.has_teams)
+        odds = before * np.exp(log_factors)
+    return _Pairs(seen, expected, shape, log_factors.round(3), held_fire)
 
 
 def _meetings(
     lobby: MatchSnapshot, roster: Roster, pairs: _Pairs, chosen: Indexes
 ) -> Iterator[tuple[Link, Meeting]]:
-    links = list(zip(pairs.first[chosen].tolist(), pairs.second[chosen].tolist(), strict=True))
-    sights = pairs.restraint.of_pairs(chosen.tolist()) if pairs.restraint else [None] * len(links)
+    """The row to store for each chosen pair."""
+    size, (first, second) = len(roster), pairs_of(len(roster))
+    links = list(zip(first[chosen].tolist(), second[chosen].tolist(), strict=True))
+    sights = pairs.held_fire.of_pairs(chosen.tolist()) if pairs.held_fire else [None] * len(links)
     unseen = [link for link, sight in zip(links, sights, strict=True) if not (sight and sight.look_at)]
-    clashes = lobby.features(Sightings).encounters.clashes if lobby.clocked else ()
-    moments = iter(moments_of(clashes, roster, unseen))
-    counts = (values[chosen].tolist() for values in (pairs.seen, pairs.expected, pairs.shape))
-    size = len(roster)
-    for link, sight, seen, expected, shape in zip(links, sights, *counts, strict=True):
-        look_at = (sight and sight.look_at) or next(moments)
-        yield link, Meeting(int(seen), round(expected, 3), round(shape, 3), size, sight, look_at)
-
-
-def _weigh(lobby: MatchSnapshot, roster: Roster, opposed: Flags) -> _Pairs:
-    """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
-    fights, size = lobby.features(Fights), len(roster)
-    opened = roster.matrix(fights.openings) * opposed
-    shares = roster.fair_shares(fights.opened_at, lobby.started, lobby.now)
-    priors = priors_of(lobby, roster)
-    upper, before = pairs_of(size), priors.beliefs
-
-    restraint = weigh_restraint(lobby.features(Sightings).latest, roster, opposed) if lobby.clocked else None
-    by_sight = restraint.log_factors if restraint else None
-    seen, chance = (opened + opened.T)[upper], priors.chances
-    trust = np.zeros((size, size))
-    for _ in range(_ROUNDS):
-        trust[upper] = trust.T[upper] = 1 - chance
-        expected, shape = (values[upper] for values in expect_fights(opened, shares, trust * opposed))
-        owed = pact_model.owed(expected, teams=lobby.header.has_teams)
-        chance = pact_model.pact_chance(pact_model.updated(before, seen, owed, shape, by_sight))
-    return _Pairs(*upper, seen, expected, shape, chance, restraint)
+    times = iter(
+        times_near_each_other(lobby.features(Engagements).clashes if lobby.clocked else (), roster, unseen)
+    )
+    columns = (each[chosen].tolist() for each in (pairs.seen, pairs.expected, pairs.shape, pairs.log_factors))
+    for link, sight, seen, expected, shape, log_factor in zip(links, sights, *columns, strict=True):
+        look_at = (sight and sight.look_at) or next(times)
+        yield link, Meeting(int(seen), round(expected, 3), round(shape, 3), size, sight, look_at, log_factor)

@@ -1,122 +1,91 @@
-"""Adds up, over matches, evidence that someone does a thing too often.
+"""Adds up evidence over matches, in the same way for pacts, feeding and betrayal.
 
-The sum is a Shiryaev-Roberts statistic: the likelihood ratio for "it began in that match", added up over
-every match. Each match stakes 1 in all on its suspects, so in honest play, were the likelihoods exact, a sum
-would reach `A` at most once in `A` matches, whatever the size of the lobbies.
+The sum is the odds that cheating has begun, as in Shiryaev's (1963) change-point procedure. Before each
+match, the odds that it begins just then are added, and the sum is multiplied by the match's likelihood ratio.
+If each match adds as much as the first, this is the Shiryaev-Roberts statistic.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp
+from math import log
 
-from msgspec import Struct
+import numpy as np
 
-from sidecar.alert_kinds import CountEvidence, MatchCounts
+from sidecar.analysis.collusion.params import ExcessParams, PactParams
+from sidecar.analysis.rates import log_likelihood
 from sidecar.analysis.roster import Floats
-from sidecar.records import MatchHeader
 
-HALF_LIFE_S = 30 * 86_400.0
-"""Of the sum's logarithm, so that strong evidence fades as surely as weak."""
-MOST = 1e6
-"""The cap on a sum, so that a few honest matches end a case."""
-CASES_PER_MATCH = 0.005
-"""How often a case is assumed to begin. It turns a sum into a chance, and has no say in who is accused."""
-MATCHES_SHOWN = 16
-TIMES_SHOWN = 5
-
-SLACK = 25.0
-"""The bound is loose: the likelihoods are cautious, and sums leap past a bar. Measured on honest play."""
-
-
-class Excess(Struct, frozen=True, omit_defaults=True):
-    """One suspect in one match. `log_factor` is a log likelihood ratio, and `stake` 1 over the suspects."""
-
-    seen: int
-    expected: float
-    out_of: int
-    """The giver's deaths, or the fights that a player began."""
-    log_factor: float
-    stake: float
-    look_at: tuple[float, ...]
-    returned: int = 0
-    expected_returned: float = 0.0
-    """For feeding, the kills that went the other way."""
-
-
-class Shown(Struct, frozen=True, array_like=True):
-    match: str
-    map: str
-    excess: Excess
-
-
-class Suspicion(Struct, frozen=True):
-    """`total` is as of `date`. `latest` is oldest first, and has every match since suspicion arose."""
-
-    total: float
-    date: float
-    latest: tuple[Shown, ...]
-    undated: bool = False
-
-
-def fold(before: Suspicion | None, excess: Excess, header: MatchHeader) -> Suspicion:
-    before = before or Suspicion(0.0, header.date, ())
-    kept = 0.5 ** (max(header.date - before.date, 0.0) / HALF_LIFE_S)
-    carried = excess.stake * ((1 + before.total / excess.stake) ** kept - 1)
-    total = min((carried + excess.stake) * exp(excess.log_factor), MOST)
-    earlier = before.latest if carried > excess.stake else ()
-    latest = (*earlier, Shown(header.match, header.map, excess))[-MATCHES_SHOWN:]
-    date, undated = header.advance(before.date, before.undated)
-    return Suspicion(total, date, latest if total > excess.stake else (), undated)
-
-
-def worth_keeping(before: Suspicion | None, log_factor: float) -> bool:
-    """Nothing is stored of ordinary play by someone who is under no suspicion."""
-    return log_factor > 0 or bool(before and before.latest)
-
-
-def threshold(false_alerts_per_100_matches: float) -> float:
-    return 100 / false_alerts_per_100_matches / SLACK
-
-
-def spread(times: Floats) -> tuple[float, ...]:
-    """A few of the times, from first to last."""
-    shown = min(len(times), TIMES_SHOWN)
-    step = (len(times) - 1) / max(shown - 1, 1)
-    return tuple(times.take([round(nth * step) for nth in range(shown)]).round(1).tolist())
+_HONEST_SIGMAS = np.arange(-4.0, 3.0)
+_HONEST_WEIGHTS = np.exp(-(_HONEST_SIGMAS**2) / 2) / np.exp(-(_HONEST_SIGMAS**2) / 2).sum()
 
 
 @dataclass(frozen=True, slots=True)
-class ExcessEvidence:
-    """A suspicion in the counts and phrases that an alert needs."""
+class SequentialTest:
+    half_life_s: float
+    """Of the sum's logarithm, so that strong evidence fades as surely as weak."""
+    most: float
+    """The largest sum that is carried over, so that a few honest matches end a case."""
+    restart: float
+    """The odds of beginning in a later match, relative to those of having begun by the first."""
 
-    p: float
-    seen: int
-    expected: float
-    out_of: int
-    matches: Sequence[Shown]
+    def before_match(self, total: float, age_s: float, prior: float) -> float:
+        """The sum that a match's likelihood ratio multiplies. As `total` ages, it returns to `prior`."""
+        kept: float = 0.5 ** (max(age_s, 0.0) / self.half_life_s)
+        carried: float = (1 + min(total, self.most) / prior) ** kept
+        return prior * (carried - kept * (1 - self.restart))
 
-    @classmethod
-    def of(cls, suspicion: Suspicion) -> "ExcessEvidence":
-        odds, each = suspicion.total * SLACK * CASES_PER_MATCH, [s.excess for s in suspicion.latest]
-        seen, out_of = sum(e.seen for e in each), sum(e.out_of for e in each)
-        return cls(odds / (1 + odds), seen, sum(e.expected for e in each), out_of, suspicion.latest)
 
-    def when(self) -> str:
-        return "this match" if len(self.matches) == 1 else f"{len(self.matches)} matches"
+def pact_log_factors(
+    seen: Floats,
+    expected: Floats,
+    shape: Floats,
+    restraint: Floats | None,
+    params: PactParams,
+    *,
+    teams: bool,
+) -> Floats:
+    """For each pair, the log likelihood ratio of a pact to honest play in one match.
 
-    def where_to_look(self) -> str:
-        times = ", ".join(f"{int(t // 60)}:{int(t % 60):02}" for t in self.matches[-1].excess.look_at)
-        return f" Look at {times}{'' if len(self.matches) == 1 else ' in the latest'}." if times else ""
+    Their fights are negative binomial around `expected` times a ratio, which is averaged over. `restraint` is
+    the log Bayes factor of their held fire, if the log shows it.
+    """
+    pacts = len(params.pact_ratios)
+    ratios = np.array(
+        [*params.pact_ratios, *np.exp(params.honest_sigma * _HONEST_SIGMAS), params.part_time_ratio]
+    )
+    fits = log_likelihood(
+        seen, ratios[:, None] * expected * (params.expected_in_teams if teams else 1), shape
+    )
+    likelihoods = np.exp(fits - fits.max(axis=0))
+    by_ratio, part_time = likelihoods[:-1], likelihoods[-1]
+    by_ratio = (1 - params.odd_matches) * by_ratio + params.odd_matches * by_ratio.mean(axis=0)
+    pact, honest = by_ratio[:pacts].mean(axis=0), _HONEST_WEIGHTS @ by_ratio[pacts:]
+    if restraint is not None:
+        held = np.exp(np.minimum(restraint, log(params.most_from_sight))) * (pact + part_time) / 2
+        pact = params.pacts_with_fire * pact + (1 - params.pacts_with_fire) * held
+    factors: Floats = np.log(pact / honest)
+    return factors
 
-    def evidence(self) -> CountEvidence:
-        matches = [
-            MatchCounts(
-                match=shown.match,
-                map=shown.map,
-                expected=round(shown.excess.expected, 1),
-                seen=shown.excess.seen,
-                look_at=list(shown.excess.look_at),
-            )
-            for shown in self.matches
-        ]
-        return CountEvidence(expected=round(self.expected, 1), seen=self.seen, matches=matches)
+
+def most_from_fights(params: PactParams) -> float:
+    """No count of fights gives a larger likelihood ratio for a pact."""
+    share_of_ratios = len(params.pact_ratios) / (len(params.pact_ratios) + len(_HONEST_SIGMAS))
+    return 1 + (1 - params.odd_matches) / (params.odd_matches * share_of_ratios)
+
+
+def excess_log_factors(log_ratios: Floats | Sequence[Floats], params: ExcessParams) -> Floats:
+    """For each suspect, one match's log likelihood ratio. `log_ratios` has a row for each way of cheating."""
+    ratios = np.exp(np.minimum(log_ratios, log(params.most_from_a_match))).mean(axis=0)
+    factors: Floats = np.log(params.honest_matches + (1 - params.honest_matches) * ratios)
+    return factors
+
+
+def excess_threshold(false_alerts_per_100_matches: float, params: ExcessParams) -> float:
+    """The sum at which feeding or betrayal is reported."""
+    return params.false_alert_scale / (params.share_of_false_alerts * false_alerts_per_100_matches)
+
+
+def excess_chance(total: float, params: ExcessParams) -> float:
+    """The share of true cases among all that reach this sum."""
+    odds = total * params.cases_per_100_matches / params.false_alert_scale
+    return odds / (1 + odds)

@@ -1,57 +1,50 @@
-"""A local search for ways to split players into sides."""
+"""Searches for the best ways to put players on sides, by steepest-ascent hill climbing from many starts."""
 
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sidecar.analysis.roster import Floats
-
-Labels: TypeAlias = NDArray[np.intp]
+from sidecar.analysis.roster import Flags, Floats, Indexes
 
 MOST_SIDES = 4
-_STARTS = ((2, 24), (3, 6), (4, 6))
 _LEAST_GAIN = 1e-9
 
 
-def propose_splits(affinity: Floats) -> tuple[Labels, Labels]:
-    """From every start at once, moves whichever player gains most, until nobody gains."""
-    size = len(affinity)
-    sides, members, closed, first = _openings(size)
-    # `pull` is by run, side and player. A seat is the flat index in it of where a player is.
-    pull = members @ affinity + closed
-    seats, runs, by_side = first.copy(), np.arange(len(sides)), pull.reshape(-1, size)
-    run_seats, run_cells = runs * size, runs * (MOST_SIDES * size)
-    for _ in range(2 * size):
-        gains = pull - pull.take(seats)
-        gains.put(seats, _LEAST_GAIN)  # so a run that is done moves someone to where they are
-        to = gains.reshape(len(runs), -1).argmax(axis=1) + run_cells
-        side, player = np.divmod(to, size)
-        seat = run_seats + player
-        was = seats.take(seat)
-        if was.tobytes() == to.tobytes():
-            break
-        ties, left = affinity.take(player, axis=0), was // size
-        by_side[left] = by_side.take(left, axis=0) - ties
-        by_side[side] = by_side.take(side, axis=0) + ties
-        seats.put(seat, to)
-    return seats[:, 0] // size % MOST_SIDES, sides
-
-
-@lru_cache(maxsize=64)
-def _openings(size: int) -> tuple[Labels, Floats, Floats, Labels]:
-    """For each start: its sides, who is on which, a bar on the sides that it lacks, and everyone's seat."""
-    labels, sides = starts(size, _STARTS)
-    each = np.arange(MOST_SIDES)[:, None]
-    closed = np.where(each < sides[:, None, None], 0.0, -np.inf)
-    seats = (np.arange(len(sides))[:, None] * MOST_SIDES + labels) * size + np.arange(size)
-    return sides, (labels[:, None, :] == each).astype(float), closed, seats[:, None, :]
-
-
 @lru_cache(maxsize=256)
-def starts(size: int, wanted: tuple[tuple[int, int], ...]) -> tuple[Labels, Labels]:
-    """Even splits in a fixed random order, and the sides in each. `wanted` holds (sides, how many splits)."""
-    sides = np.array([k for k, count in wanted if k == 2 or 2 * k <= size for _ in range(count)])
-    draws = np.random.PCG64(size).random_raw((len(sides), size))
+def even_starts(players: int, wanted: tuple[tuple[int, int], ...]) -> tuple[Indexes, Indexes]:
+    """Even splits in a fixed random order, and the number of sides in each.
+
+    `wanted` holds each number of sides with how many splits it gets. Beyond two, a side needs two players.
+    """
+    sides = np.array([k for k, count in wanted if k == 2 or 2 * k <= players for _ in range(count)])
+    draws = np.random.PCG64(players).random_raw((len(sides), players))
     return draws.argsort(axis=1) % sides[:, None], sides
+
+
+def climb(starts: Indexes, hostile: Flags, gain: Floats, crowding: Floats) -> tuple[Indexes, Floats]:
+    """From every start at once, moves whichever player raises the score most, until nobody can.
+
+    `hostile` says, for each start, which side attacks which; a side that attacks none stays empty. The score
+    rises by `gain` for each player whose side attacks another player's, and falls by `crowding` for each pair
+    on one side. Returns each run's labels, and what each side would score for each of its players.
+    """
+    (count, size), labels = starts.shape, starts.copy()
+    runs, players = np.arange(count), np.arange(size)
+    # One player on a side adds to everyone's score for every side: as their victim, attacker or team-mate.
+    same = np.broadcast_to(np.eye(MOST_SIDES), hostile.shape)
+    relations = np.stack([hostile.swapaxes(1, 2), hostile, same], axis=-1)
+    ties = np.stack([gain.T, gain, -crowding], axis=1)
+    added = relations[runs[:, None], labels].swapaxes(1, 2).reshape(count, MOST_SIDES, -1)
+    scores = added @ ties.reshape(-1, size) + np.where(hostile.any(axis=2), 0.0, -np.inf)[:, :, None]
+    first_cells = runs[:, None] * (MOST_SIDES * size) + players
+    for _ in range(2 * size):
+        cells = first_cells + labels * size
+        gains = scores - scores.take(cells)[:, None]
+        gains.put(cells, _LEAST_GAIN)  # A run that is done moves someone to where they already are.
+        side, player = np.divmod(gains.reshape(count, -1).argmax(axis=1), size)
+        left = labels[runs, player]
+        if (side == left).all():
+            break
+        scores += (relations[runs, side] - relations[runs, left]) @ ties[player]
+        labels[runs, player] = side
+    return labels, scores

@@ -2,8 +2,7 @@ import msgspec
 import pytest
 
 from sidecar.analysis.collusion import CollusionAnalysis
-from sidecar.analysis.collusion.feeding import FED
-from sidecar.analysis.collusion.sequential_test import Suspicion
+from sidecar.analysis.collusion.aggregates import FED, Suspicion
 from sidecar.events import Join, Kill
 from sidecar.ids import name_id
 from sidecar.messages import Alert

@@ -69,7 +69,7 @@ def test_the_stored_belief_is_the_one_that_was_published():
     state_cache = StateCache()
     (alert,) = alerts_of(watched(pact), state_cache)
     history = state_cache.table(PAIRS, "arena").get(*sorted(player.id for player in alert.players))
-    assert abs(sum(history.belief[:5]) - alert.p) < 1e-3
+    assert abs(history.chance - alert.p) < 1e-3
 
 
 def test_a_later_match_without_sight_keeps_the_case():

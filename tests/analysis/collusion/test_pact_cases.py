@@ -4,8 +4,7 @@ import pytest
 
 from sidecar.analysis.collusion import CollusionAnalysis
 from sidecar.analysis.collusion.aggregates import PAIRS
-from sidecar.analysis.collusion.cliques import find_cliques
-from sidecar.analysis.collusion.pacts import judge_pacts
+from sidecar.analysis.collusion.pacts import find_cliques
 from sidecar.analysis.protocol import Finding
 from sidecar.events import Join, Kill, TeamChange
 from sidecar.ids import account_id, name_id
@@ -48,8 +47,8 @@ def test_two_who_share_a_partner_but_fight_are_not_accused_together():
 
 
 def test_a_clique_needs_evidence_on_every_pair():
-    assert find_cliques({(0, 1): 0.99, (0, 2): 0.9, (1, 2): 0.05}, 0.5) == [([0, 1], 0.99), ([0, 2], 0.9)]
-    assert [group for group, _ in find_cliques({(0, 1): 0.99, (0, 2): 0.9, (1, 2): 0.3}, 0.5)] == [[0, 1, 2]]
+    assert find_cliques({(0, 1): 99, (0, 2): 9, (1, 2): 0.05}, 1, 6) == [([0, 1], 99), ([0, 2], 9)]
+    assert find_cliques({(0, 1): 99, (0, 2): 9, (1, 2): 0.5}, 1, 6) == [([0, 1, 2], 3)]
 
 
 def test_the_cases_of_pairs_merge_when_they_become_a_clique():
@@ -108,10 +107,9 @@ def test_a_stock_log_points_at_when_both_fought_the_same_player():
 
 def test_accepting_more_false_alerts_catches_a_pact_sooner():
     def alerts(false_alerts):
-        analysis = CollusionAnalysis(AnalysisSettings())
-        analysis.conclude = lambda lobby: judge_pacts(lobby, final=True, false_alerts=false_alerts)
+        analysis = CollusionAnalysis(AnalysisSettings(false_alerts_per_100_matches=false_alerts))
         events = evening(sparing((0, 1), 0.25), matches=10)
-        return len(messages_of(events, Alert, analyses=[analysis], periodic=False))
+        return sum(a.kind == "pact" for a in messages_of(events, Alert, analyses=[analysis], periodic=False))
 
     assert alerts(0.1) < alerts(2) < alerts(50)
 
