@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations
 
 from sidecar import answers
-from sidecar.analysis.collusion.tally import tally_fights
+from sidecar.analysis.collusion.pacts import tally_fights
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features.engagements import Fights
 from sidecar.match.aggregates import ACCOUNTS

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sidecar.analysis.collusion import sequential_test
+from sidecar.analysis.collusion import aggregates
 from sidecar.analysis.collusion.aggregates import PAIRS
 from sidecar.analysis.skill.rating import RATINGS
 from sidecar.match.aggregates import ACCOUNTS
@@ -49,7 +49,7 @@ def test_the_day_on_which_a_log_is_read_gives_way_to_any_real_date(store):
 
 
 def test_time_passes_between_dated_matches_that_follow_an_undated_one(store):
-    later = MAY_2012 + sequential_test.HALF_LIFE_S
+    later = MAY_2012 + aggregates.EXCESS_TEST.half_life_s
     for seed, date in enumerate((None, MAY_2012, later, MAY_2012 + HOUR)):
         read(store, match(seed, "Ada"), MIDNIGHT, date=date)
     state_cache = store.load()
@@ -59,7 +59,7 @@ def test_time_passes_between_dated_matches_that_follow_an_undated_one(store):
         headers = [header for header, _, _ in admin.history(ACCOUNTS, [id_of("Ada")])]
     state = None
     for header in headers:
-        state = sequential_test.fold(state, sequential_test.Excess(5, 1.0, 9, 2.0, 0.1, ()), header)
+        state = aggregates.fold_excess(state, aggregates.Excess(5, 1.0, 9, 2.0, 0.1, ()), header)
     assert state.date == later
 
 

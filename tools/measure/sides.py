@@ -10,7 +10,8 @@ import numpy as np
 
 from sidecar.analysis.protocol import AnalysisResult
 from sidecar.analysis.teams.analysis import infer_teams
-from sidecar.features.engagements import Fights
+from sidecar.analysis.teams.params import TeamsParams
+from sidecar.features.engagements import Engagements
 from sidecar.messages import Teams
 from sidecar.replay.reading import read_events
 from tests.support.play import messages_of
@@ -24,19 +25,19 @@ MIN_KILLS = 20
 class Recorder:
     """An analysis that keeps, for each match, whether its mode has teams and every estimate of sides."""
 
-    extractors, aggregates = (Fights,), ()
+    extractors, aggregates = (Engagements,), ()
 
     def __init__(self):
         self.matches, self.costs, self._ticks = [], [], []
 
     def estimate(self, lobby):
         began = time.thread_time()
-        self._ticks.append(infer_teams(lobby, final=False))
+        self._ticks.append(infer_teams(lobby, TeamsParams(), final=False))
         self.costs.append(time.thread_time() - began)
         return AnalysisResult()
 
     def conclude(self, lobby):
-        said = [*self._ticks, infer_teams(lobby, final=True)]
+        said = [*self._ticks, infer_teams(lobby, TeamsParams(), final=True)]
         said = [teams for teams in said if teams and len(teams.mentions()) >= 4]
         if said and sum(member.session.kills for member in lobby.members) >= MIN_KILLS:
             self.matches.append((lobby.header.has_teams, said))

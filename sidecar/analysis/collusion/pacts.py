@@ -20,8 +20,6 @@ from sidecar.analysis.teams.analysis import has_hidden_teams
 from sidecar.features.engagements import Engagements
 from sidecar.features.sight import Sightings
 
-_ROUNDS = 2
-
 
 @dataclass(frozen=True, slots=True)
 class _Pairs:
@@ -163,7 +161,7 @@ def _find_opponents(lobby: MatchSnapshot, roster: Roster, params: PactParams) ->
 def _weigh(
     lobby: MatchSnapshot, roster: Roster, opposed: Flags, before: Floats, params: CollusionParams
 ) -> _Pairs:
-    """A likely pact is left out of everyone's rates, so that it does not make the bystanders look guilty."""
+    """A pact that is already likely is left out of the rates, or it would make bystanders look guilty."""
     fights, upper, own = lobby.features(Engagements), pairs_of(len(roster)), params.pacts
     opened = roster.matrix(fights.openings) * opposed
     openings = [(row.start, row.attacker, row.victim) for row in fights.rows if row.opening]
@@ -171,14 +169,11 @@ def _weigh(
     sightings = lobby.features(Sightings).latest if lobby.clocked else ()
     held_fire = weigh_held_fire(sightings, roster, opposed, params.held_fire)
     restraint = held_fire.log_factors if held_fire else None
-    seen, odds = (opened + opened.T)[upper], before
-    for _ in range(_ROUNDS):
-        weight = chance_of_no_pact(odds, len(roster)) * opposed
-        mean, spread = PairRates(opened, shares, own.rate_prior, weight).held_out()
-        expected, variance = ((each + each.T)[upper] for each in (mean, spread * mean**2))
-        shape = 1 / (own.match_variance + variance / (expected**2 + 1e-9))
-        log_factors = pact_log_factors(seen, expected, shape, restraint, own, teams=lobby.header.has_teams)
-        odds = before * np.exp(log_factors)
+    weight = chance_of_no_pact(before, len(roster)) * opposed
+    mean, variation = PairRates(opened, shares, own.rate_prior, weight).held_out()
+    seen, expected, variance = ((each + each.T)[upper] for each in (opened, mean, variation * mean**2))
+    shape = 1 / (own.match_variance + variance / (expected**2 + 1e-9))
+    log_factors = pact_log_factors(seen, expected, shape, restraint, own, teams=lobby.header.has_teams)
     return _Pairs(seen, expected, shape, log_factors.round(3), held_fire)
 
 
