@@ -17,7 +17,7 @@ from sidecar.messages import Health, MatchSummary, Publication
 from sidecar.pipeline import Pipeline, Step
 from sidecar.privacy.masking import MaskingJournal, note_scrubbed
 from sidecar.reconcile import reconcile
-from sidecar.replay.refitting import refit_after
+from sidecar.replay.driver import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import STDIN, Batch
 from sidecar.state import StateCache, tombstone

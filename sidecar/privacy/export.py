@@ -1,4 +1,4 @@
-"""All that the store keeps about one person, as plain data."""
+"""Exports all that the store keeps about one person, as plain data."""
 
 import json
 from collections import defaultdict

@@ -13,7 +13,7 @@ _ID_LIKE = re.compile(r"\[U:1:[0-9]+\]|\w[\w:-]*\w", re.IGNORECASE)
 
 
 def redacted(alert: Alert, is_erased: Callable[[str], bool]) -> Alert:
-    """The same alert, if it names no erased bystander."""
+    """Returns the alert without its erased bystanders, or the same object if it names none."""
     gone = {each["id"]: each["name"] for each in bystanders(alert.evidence) if is_erased(each["id"])}
     if not gone:
         return alert

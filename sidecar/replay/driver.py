@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import structlog
+
+from sidecar.analysis.skill.refit import refit as refit_skill
 from sidecar.events import Event
 from sidecar.pipeline import Pipeline, Step
 from sidecar.reconcile import reconcile
 from sidecar.replay.reading import Reading, TornLine, read_events
-from sidecar.replay.refitting import refit_after
 
 if TYPE_CHECKING:  # a run that keeps nothing should not pay for importing SQLAlchemy
     from sidecar.store import Store
@@ -46,11 +48,10 @@ def drive_events(
             if store is None:
                 context.state_cache.learn(step.record, step.cases)
             elif step.is_lasting:
-                stored, step.relearned = store.commit(
-                    step, server=context.server, send=False, reconcile=reconcile
-                )
-                if not stored and step.record and step.record.fingerprint:
-                    step = Step(boundary=step.boundary, repeat=True, relearned=step.relearned)
+                result = store.commit(step, server=context.server, send=False, reconcile=reconcile)
+                if not result.stored and step.record and step.record.fingerprint:
+                    step = Step(boundary=step.boundary, repeat=True)
+                step.relearned = result.relearned
                 store.refresh(context.state_cache)
             if refit:
                 refit_after(step, pipeline, store)
@@ -71,3 +72,33 @@ def without_withdrawn(steps: Iterable[Step]) -> Iterator[Step]:
         else:
             yield step
     yield from held
+
+
+def refit_after(step: Step, pipeline: Pipeline, store: "Store | None") -> None:
+    """Refits the skill model if that is due, for the daemon and for a replay alike.
+
+    Call it once the step is learned, and before the next is made. Calling it twice does no harm.
+    """
+    context = pipeline.context
+    state_cache, game = context.state_cache, context.game
+    # A crash after a commit brings the match back as a repeat, with its refit still to do.
+    if not (step.record or step.repeat) or "skill" not in context.settings.enabled:
+        return
+    if (found := refit_skill(state_cache, game)) is None:
+        return
+    changes = [found.attempt, found.model] if found.model else [found.attempt]
+    if store is None:
+        state_cache.models.update((each.name, each.data) for each in changes)
+    elif store.put_fitted(changes, state_cache):
+        store.refresh(state_cache)
+    else:  # it stays due, and the next match's end tries again
+        return
+    if found.verdict:
+        event = (
+            "refitted the skill model" if found.model else "a refit was no better, so the skill model stays"
+        )
+        log = structlog.get_logger()
+        # An old log brings many refits, which would bury what was found in it.
+        (log.info if context.live else log.debug)(
+            event, game=game, matches=len(state_cache.learned), input=found.verdict
+        )

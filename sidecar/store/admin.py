@@ -1,4 +1,4 @@
-"""What an admin reads and changes, within one transaction."""
+"""The queries behind an admin's questions and decisions. A repository lives for one transaction."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -31,7 +31,7 @@ class AdminRepository:
     def history(
         self, aggregate: Aggregate[RowT, Any], players: Collection[str]
     ) -> list[tuple[MatchHeader, str, RowT]]:
-        """Each row of these accounts with its match and scope, in the order in which they were learned."""
+        """Returns each row of these accounts with its match and scope, in the order of learning."""
         query = (
             select(matches.c.header, rows.c.scope, rows.c.data)
             .join(matches, matches.c.stamp == rows.c.stamp)
@@ -43,7 +43,7 @@ class AdminRepository:
         return [(read_header(header), scope, read_row(data)) for header, scope, data in found]
 
     def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
-        """The last revised first. `case` is an id or its start."""
+        """Yields the alerts, the last revised first. `case` is an id or its start."""
         table = schema.cases
         query = (
             select(table.c.alert, matches.c.header)
@@ -78,10 +78,8 @@ class AdminRepository:
         self._aggregates.rebuild(self._connection, players, take_removal_stamp(self._connection))
 
     def watches(self) -> dict[str, Watch]:
-        """By the account that was named."""
-        found = self._connection.execute(
-            select(watches.c.player, watches.c.reason, watches.c.note).order_by(watches.c.stamp)
-        )
+        """Returns the watchlist, by the account that the admin named."""
+        found = self._connection.execute(decisions.WATCHES)
         return {player: Watch(reason, note) for player, reason, note in found}
 
     def set_watch(self, player: str, watch: Watch | None) -> None:
@@ -91,7 +89,7 @@ class AdminRepository:
             upsert(self._connection, watches, [(player, self._stamp(), *watch)])
 
     def allowances(self) -> set[tuple[str, str]]:
-        """By the accounts that were named, the lower id first."""
+        """Returns the allowed pairs of accounts as the admin named them, the lower id first."""
         return {(player, other) for player, other in self._connection.execute(decisions.ALLOWANCES)}
 
     def allow(self, pairs: Collection[tuple[str, str]]) -> None:
@@ -119,7 +117,7 @@ class AdminRepository:
         players: Collection[str] = (),
         noted: bool = False,
     ) -> list[AuditEntry]:
-        """Newest first. `noted` leaves out the entries that have no note."""
+        """Returns audit entries, newest first. `noted` leaves out the entries that have no note."""
         conditions = [audit.c.note != ""] if noted else []
         if case:
             conditions.append(audit.c.case_id.istartswith(case, autoescape=True))
@@ -130,7 +128,7 @@ class AdminRepository:
         )
 
     def recall(self, transaction: str) -> tuple[str, list[AuditEntry]] | None:
-        """The request that used this transaction, and what it did."""
+        """Returns the request that used this transaction, and what it did."""
         expired = transactions.c.at < time.time() - TRANSACTIONS_KEPT_S
         self._connection.execute(delete(transactions).where(expired))
         found = self._connection.execute(
@@ -171,7 +169,7 @@ class AdminRepository:
         return entries
 
     def _merges(self, ids: Collection[str]) -> dict[int, Literal["made", "undone"]]:
-        """By entry: confirming one of these cases makes a merge, and the verdict after that undoes it."""
+        """Returns what each entry did to a merge: confirming makes one, and the next verdict undoes it."""
         verdicts = (
             select(audit.c.stamp, audit.c.case_id, audit.c.action)
             .where(audit.c.case_id.in_(ids), audit.c.action.in_(VERDICTS))
@@ -187,7 +185,7 @@ class AdminRepository:
 
 
 def _timed(alert: Alert, header: bytes | None) -> Alert:
-    """One that was stored without a time takes that of its match, if the two were stored together."""
+    """An alert that was stored without a time takes that of its match, if the two were stored together."""
     if (
         alert.played_at is None
         and header

@@ -1,4 +1,4 @@
-"""Messages that wait for the broker, and the last word on each retained topic."""
+"""Keeps the messages that wait for the broker, and the latest message on each retained topic."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress

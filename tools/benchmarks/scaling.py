@@ -18,7 +18,7 @@ import msgspec
 import structlog
 
 from sidecar.pipeline import Pipeline
-from sidecar.replay.refitting import refit_after
+from sidecar.replay.driver import refit_after
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 from tests.support.regulars import match
