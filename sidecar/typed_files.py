@@ -1,83 +1,95 @@
-"""Reads a table that a person typed or a spreadsheet saved."""
+"""Reads the files that a person typed or a spreadsheet saved: settings, secrets and tables."""
 
-import codecs
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from sidecar.errors import SidecarError
 
-_MARKED_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark starts this one
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+UNICODE = ("utf_8", "utf_16", "utf_32")
+SPREADSHEET = (*UNICODE, "cp1252")
+"""Excel saves CSV in this code page. A few lines of names are too little to tell others from it."""
+_DELIMITERS = ",;\t|"
 
 
-def read_typed_text(path: Path, *, fallback: str | None = None) -> str:
-    """The text of a UTF-8 or UTF-16 file, with no byte order mark and with LF line ends."""
+def read_typed_text(path: Path, encodings: Sequence[str] = UNICODE) -> str:
+    """The file's text, with no byte order mark and with LF line ends."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise SidecarError(f"cannot read {path}: {(error.strerror or str(error)).lower()}") from None
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise SidecarError(f"{path} is a workbook or document: save it as CSV or plain text")
-    encoding = _encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        if fallback is None or encoding != "utf-8":
-            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise SidecarError(
-                f"{path}, line {line}: this is not {encoding.upper()} text; save it as UTF-8"
-            ) from None
-        text = data.decode(fallback, "replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # Tokens and nicknames look like noise, so no reading is judged by its look: valid UTF-8 is UTF-8.
+    readings = from_bytes(data, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False)
+    reading = min(readings, key=lambda each: each.encoding != "utf_8", default=None)
+    if reading is None or "\0" in str(reading):
+        raise SidecarError(f"{path} is not text in a known encoding; save it as UTF-8")
+    return str(reading).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKED_ENCODINGS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows by the NUL half of its first letter.
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(b"\0", 0, 2), "utf-8")
+class NoHeaderError(SidecarError):
+    """The file has no row that names the columns."""
 
 
-_DELIMITERS = ",;\t|"
+def read_table(
+    path: Path,
+    columns: Sequence[Sequence[str]],
+    optional: Sequence[Sequence[str]] = (),
+    is_data: Callable[[str], bool] = lambda line: False,
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each row's line number, and its cells in `columns` and then in the `optional` ones.
 
-
-def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each row's line number and its cells in `columns`, which are given in lower case.
-
-    The header says which delimiter the file uses. What stands above it, and empty rows, are passed over.
+    A column is given by the headings that it may have, best first, in lower case and without spaces.
+    The header decides the delimiter, and must come before any line that `is_data`. Titles above it,
+    empty rows and repeats of it are passed over.
     """
-    text = read_typed_text(path, fallback="cp1252")
+    text = read_typed_text(path, SPREADSHEET)
+    above_data = len(list(takewhile(lambda line: not is_data(line), text.split("\n"))))
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader)
-        try:
-            headers = ([cell.lower() for cell in row] for row in rows)
-            header = next((row for row in headers if set(columns) <= set(row)), None)
-            if header is None:
-                continue
-            if twice := [column for column in columns if header.count(column) > 1]:
-                raise SidecarError(f"{path}, line {reader.line_num}: two columns are called {twice[0]!r}")
-            for row in rows:
-                if any(row[len(header) :]):
-                    raise SidecarError(
-                        f"{path}, line {reader.line_num}: more cells than the header has; "
-                        f"put quotes round a value that holds {delimiter!r}"
-                    )
-                named = dict(zip(header, row, strict=False))
-                cells = tuple(named.get(column, "") for column in columns)
-                if any(cells) and [cell.lower() for cell in cells] != list(columns):
-                    yield reader.line_num, cells
-        except csv.Error as error:
-            raise SidecarError(f"{path}, line {reader.line_num}: not CSV: {error}") from error
-        return
-    raise SidecarError(f"{path} has no header: its first line should be {','.join(columns)}")
+        rows = _rows(path, text, delimiter)
+        for line, row in takewhile(lambda numbered: numbered[0] <= above_data, rows):
+            header = [re.sub(r"[ _-]", "", cell.lower()) for cell in row]
+            wanted = [
+                next((name for name in names if name in header), None) for names in (*columns, *optional)
+            ]
+            if all(wanted[: len(columns)]):
+                if twice := [name for name in wanted if name and header.count(name) > 1]:
+                    raise SidecarError(f"{path}, line {line}: two columns are called {twice[0]!r}")
+                return _cells(path, rows, row, [header.index(name) if name else None for name in wanted])
+    example = ",".join(names[0] for names in columns)
+    raise NoHeaderError(f"{path} has no header: its first line should be {example}")
+
+
+def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            yield reader.line_num, [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise SidecarError(f"{path}, line {reader.line_num}: not CSV: {error}") from error
+
+
+def _cells(
+    path: Path, rows: Iterator[tuple[int, list[str]]], header: list[str], indexes: list[int | None]
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    def pick(row: list[str]) -> tuple[str, ...]:
+        return tuple("" if at is None or at >= len(row) else row[at] for at in indexes)
+
+    for line, row in rows:
+        if any(row[len(header) :]):
+            raise SidecarError(
+                f"{path}, line {line}: more cells than the header has; "
+                "put quotes round a value that holds the separator"
+            )
+        if any(cells := pick(row)) and str(cells).lower() != str(pick(header)).lower():
+            yield line, cells
 
 
 def read_secret(path: Path, origin: str) -> str:

@@ -7,12 +7,11 @@ from pathlib import Path
 from sidecar.api.naming import spelled_id
 from sidecar.errors import SidecarError
 from sidecar.messages import MAX_NOTE, why_too_long
-from sidecar.typed_files import read_table, read_typed_text
+from sidecar.typed_files import SPREADSHEET, NoHeaderError, read_table, read_typed_text
 
 # Best first: beside a `guid`, an `id` is the row's number.
 _ID_COLUMNS = ("guid", "steamid", "steamid64", "account", "playerid", "id")
 _NOTE_COLUMNS = ("note", "notes", "reason", "comment")
-_CELL_BREAK = re.compile(r"[,;\t|]")
 _WORD = re.compile(r"""[^\s,;|"'#]+""")
 _COMMENT = ("#", "//")
 _BAN_COMMAND = re.compile(r"^banid\s+[0-9.]+\s+", re.IGNORECASE)
@@ -21,10 +20,8 @@ _ROUNDED = re.compile(r"[0-9][.,][0-9]+e\+?[0-9]+", re.IGNORECASE)
 
 def read_bans(path: Path) -> dict[str, str]:
     """Each player's id and note. One bad line refuses the file, so that no ban is lost unnoticed."""
-    lines = read_typed_text(path, fallback="cp1252").split("\n")
-    columns = _columns(lines)
     bans: dict[str, str] = {}
-    for line, given, note in _table(path, columns) if columns else _bare_list(lines):
+    for line, given, note in _entries(path):
         player = spelled_id(given.lstrip("'"))
         if player is None:
             raise SidecarError(f"{path}, line {line}: {_why_no_id(given)}")
@@ -36,22 +33,17 @@ def read_bans(path: Path) -> dict[str, str]:
     return bans
 
 
-def _columns(lines: list[str]) -> list[str]:
-    """The id's column and any note's, as a header above the first id spells them."""
-    for line in lines:
-        cells = [cell.strip().strip('"').strip().lower() for cell in _CELL_BREAK.split(line)]
-        if any(map(spelled_id, _WORD.findall(line)[:1])):
-            break
-        spelling = {re.sub(r"[ _-]", "", cell): cell for cell in cells}
-        if ids := [spelling[name] for name in _ID_COLUMNS if name in spelling]:
-            return ids[:1] + [spelling[name] for name in _NOTE_COLUMNS if name in spelling][:1]
-    return []
+def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
+    """Each line's number, id and note. A file with no header above its first id is a bare list."""
+    try:
+        rows = read_table(path, [_ID_COLUMNS], [_NOTE_COLUMNS], _starts_with_id)
+    except NoHeaderError:
+        return _bare_list(read_typed_text(path, SPREADSHEET).split("\n"))
+    return ((line, given, note) for line, (given, note) in rows if not given.startswith(_COMMENT))
 
 
-def _table(path: Path, columns: list[str]) -> Iterator[tuple[int, str, str]]:
-    for line, (given, *note) in read_table(path, columns):
-        if not given.startswith(_COMMENT):
-            yield line, given, "".join(note)
+def _starts_with_id(line: str) -> bool:
+    return any(map(spelled_id, _WORD.findall(line)[:1]))
 
 
 def _bare_list(lines: list[str]) -> Iterator[tuple[int, str, str]]:

@@ -7,9 +7,8 @@ from pathlib import Path
 import structlog
 
 from sidecar.messages import MatchSummary
-from sidecar.parsers import Reader
+from sidecar.parsers import Reader, known_formats
 from sidecar.pipeline import Step
-from sidecar.replay.reading import KNOWN_DIALECTS
 from sidecar.sources import Batch
 from sidecar.sources.feed import WRONG_SECRET
 from sidecar.sources.folder import is_folder_or_glob
@@ -76,7 +75,7 @@ class ProgressLog:
         if reader.parser is None and reader.unknown and not self._said_unknown:
             self._said_unknown = True
             self._log.warning(
-                f"the log is in no known dialect so far; those known are {KNOWN_DIALECTS}",
+                f"the log is in no known dialect so far; those known are {known_formats()}",
                 log=str(self._path),
             )
 

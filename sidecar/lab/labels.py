@@ -7,7 +7,7 @@ from pathlib import Path
 from sidecar.errors import SidecarError
 from sidecar.typed_files import read_table
 
-_COLUMNS = ("name", "skill")
+_COLUMNS = (["name"], ["skill"])
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED_BY_POINT = re.compile(r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}")

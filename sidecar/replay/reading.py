@@ -10,7 +10,7 @@ import structlog
 
 from sidecar.errors import SidecarError
 from sidecar.events import Event
-from sidecar.parsers import Reader
+from sidecar.parsers import Reader, known_formats
 from sidecar.sources import Batch, is_folder_or_glob, read_finished
 from sidecar.sources.folder import list_logs
 from sidecar.sources.logfile import STANDARD_INPUT
@@ -56,10 +56,6 @@ def _fault(path: Path) -> str | None:
         return str(error)
     return "it is in no known dialect"
 
-
-KNOWN_DIALECTS = (
-    "Quake III, OpenArena, Urban Terror, Call of Duty, Source, GoldSrc and the native JSON Lines log"
-)
 
 ROTATION_GAP_S = 300.0
 
@@ -108,7 +104,7 @@ def read_events(
             if progress:
                 progress(_reading(path, reader, batch, skipped))
         if reader.parser is None and reader.unknown:
-            raise SidecarError(f"{path} is in no known dialect; those known are {KNOWN_DIALECTS}")
+            raise SidecarError(f"{path} is in no known dialect; those known are {known_formats()}")
         if reader.faults and reader.unknown > reader.lines / 2:
             raise SidecarError(f"in {path}, {reader.faults[0]}")
     yield None
