@@ -132,6 +132,28 @@ class Lobby(BaseModel):
     fights: list[Fights]
 
 
+class PlayerWindow(BaseModel):
+    """One player's features in the window, by source and then by name. What never happened is left out.
+
+    `played_s` is their time in the window, and is null if the log has no clock.
+    """
+
+    player: Player
+    played_s: float | None
+    counts: dict[str, dict[str, float]]
+    statistics: dict[str, dict[str, float]]
+
+
+class Features(BaseModel):
+    """The window runs from `since` to `t`, in seconds into the match. Between matches, `match` is empty."""
+
+    match: str
+    game: str
+    since: float
+    t: float
+    players: list[PlayerWindow]
+
+
 class PlayerRating(Skill):
     """`final` is false if it includes the match under way."""
 

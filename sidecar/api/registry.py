@@ -96,6 +96,7 @@ _TABLE = (
     Request("lobbies", matchmaking.lobbies, "A queue split into full lobbies of like skill.", guests=True),
     Request("difficulty", matchmaking.difficulty, "The bot level that suits a player.", guests=True),
     Request("lobby", live.lobby, "The match under way.", fleet=False),
+    Request("features", live.features, "Players' features in the present window.", fleet=False),
     AdminQuery("players", questions.players, "Search and sort the known players."),
     AdminQuery("player", questions.player, "One player's names, ratings, history, habits, alerts and notes."),
     AdminQuery(

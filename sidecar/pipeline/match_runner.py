@@ -10,7 +10,7 @@ from sidecar import answers
 from sidecar.analysis.protocol import Analysis, AnalysisResult, Finding, MatchSnapshot, Observer
 from sidecar.analysis.skill import ModeKind, mode_kind
 from sidecar.events import MatchStart
-from sidecar.features.base import build_extractors
+from sidecar.features.base import FeatureExtractor, build_extractors
 from sidecar.fingerprints import Cut, Fingerprint, Origin, SeenMatches
 from sidecar.ids import digest
 from sidecar.match.accounts import Resolver, other_names
@@ -22,6 +22,7 @@ from sidecar.match.slots import Seats
 from sidecar.messages import Identity, MatchSummary, Publication, Teams, to_publication, topic_of
 from sidecar.pipeline.alerts import AlertManager, is_allowed, is_dismissed
 from sidecar.pipeline.estimates import ChangeFilter, settled_skill
+from sidecar.pipeline.features import window_features
 from sidecar.pipeline.lobby import describe
 from sidecar.records import Case, MatchHeader, MatchRecord, Row, Step
 from sidecar.settings import AnalysisSettings
@@ -46,6 +47,8 @@ class Context:
     """Whether to compute estimates in mid-match."""
     unread: Collection[type[Identity | Teams]] = ()
     """Estimates that are not wanted at the end of a match either."""
+    extractors: Sequence[type[FeatureExtractor]] = ()
+    """Those that run for the `features` request, whether or not an analysis reads them."""
     backlog: bool = False
     """The log is being read for the first time, and this part of it is old. Only ratings are estimated."""
     live: bool = False
@@ -82,7 +85,7 @@ class MatchRunner:
         self._first_live_play: float | None = None
         self.next_tick = clock.now + self._period
         kinds = (kind for analysis in context.analyses for kind in analysis.extractors)
-        self._extractors = build_extractors(kinds, self._periods)
+        self._extractors = build_extractors([*kinds, *context.extractors], self._periods)
         self._observers = [
             extractor for extractor in self._extractors.values() if isinstance(extractor, Observer)
         ]
@@ -183,6 +186,9 @@ class MatchRunner:
 
     def describe(self) -> answers.Lobby:
         return describe(self._peek(self._clock.now)[0], self.change_filter.latest)
+
+    def features(self, player: str | None) -> answers.Features:
+        return window_features(self._peek(self._clock.now)[0], player)
 
     def _estimate(self, now: float) -> Step | None:
         # Once the last play has left the window, another look would say the same.

@@ -12,7 +12,7 @@ import msgspec
 from sidecar.alert_kinds import ANALYSES
 from sidecar.analysis.protocol import Analysis
 from sidecar.analysis.skill import ModeKind
-from sidecar.answers import Lobby
+from sidecar.answers import Features, Lobby
 from sidecar.errors import SidecarError
 from sidecar.events import (
     Event,
@@ -28,6 +28,7 @@ from sidecar.events import (
     Rename,
     TeamChange,
 )
+from sidecar.features import SOURCES
 from sidecar.fingerprints import Origin, SeenMatches
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
 from sidecar.match.clock import Clock
@@ -134,6 +135,8 @@ class Pipeline:
     ) -> None:
         chosen = enabled_analyses(settings) if analyses is None else analyses
         self.context = Context(server, settings, state_cache, chosen, wall_clock, enroll, periodic, unread)
+        if analyses is None:
+            self.context.extractors = [source.extractor for source in SOURCES]
         # A log may begin in mid-match, so play counts from the first event.
         state = _decode(resume) if resume else _Resume(RESUME_FORMAT, 0, MatchStart(None), [], Clock())
         self.context.game, self.context.mode_kind = state.game, state.mode_kind
@@ -221,6 +224,12 @@ class Pipeline:
     def lobby(self) -> Lobby:
         """Asking changes nothing that is published later."""
         return self._runner.describe() if self._runner and self.under_way() else no_match()
+
+    def features(self, player: str | None) -> Features:
+        """The present window of one player, or of all who are playing."""
+        if self._runner and self.under_way():
+            return self._runner.features(player)
+        return Features(match="", game="", since=0.0, t=0.0, players=[])
 
     def provisional_ratings(self) -> Mapping[str, Skill]:
         """The latest ratings from the unfinished match, by player."""

@@ -19,7 +19,18 @@ from tests.support.mosquitto import Collector
 TOKEN = "owner-0123456789abcdef"
 OWNER = {"username": "admin", "password": TOKEN}
 MATCHMAKING = ("skill", "ratings", "balance", "lobbies", "difficulty")
-ADMINS = ("alerts", "players", "player", "audit", "lobby", "confirm", "note", "forget", "added-later")
+ADMINS = (
+    "alerts",
+    "players",
+    "player",
+    "audit",
+    "lobby",
+    "features",
+    "confirm",
+    "note",
+    "forget",
+    "added-later",
+)
 OPEN = ("status", "health", "match", "skill/a", *(f"response/{verb}" for verb in MATCHMAKING))
 CLOSED = (
     *("alerts/pact", "identity/a", "teams", "added-later"),

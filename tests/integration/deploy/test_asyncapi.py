@@ -89,6 +89,7 @@ def requests(case):
         ("difficulty", {"player": IDS[0]}),
         ("difficulty", {"player": IDS[0], "bots": IDS[1:3]}),
         ("lobby", {}),
+        ("features", {}),
         ("watch", {"ids": IDS[:1], "reason": "banned", "by": "Ada"}),
         ("confirm", {"case": case}),
         ("undo", {"case": case}),
