@@ -73,7 +73,7 @@ def player_id(given: str) -> str:
 
 
 def mask(text: str) -> str:
-    """Stands in for an erased player's name or account. Equal texts session equal, however often masked."""
+    """Stands in for an erased player's name or account. Equal texts stay equal, however often masked."""
     return text if not text or is_masked(text) else _MASK + digest("mask", text)
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 from sidecar import answers
 from sidecar.analysis.collusion.pacts import tally_fights
 from sidecar.analysis.protocol import MatchSnapshot
-from sidecar.features.engagements import Fights
+from sidecar.features.sight import Sightings
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.match.match import seated
 from sidecar.messages import Identity, Skill, Teams
@@ -44,7 +44,7 @@ def describe(lobby: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lo
             for each in standings
         ],
         teams=_as_named_now(teams, lobby) if isinstance(teams, Teams) else None,
-        fights=_fights(lobby, sorted(each.id for each in standings)) if Fights in lobby.extractors else [],
+        fights=_fights(lobby, sorted(each.id for each in standings)) if Sightings in lobby.extractors else [],
     )
 
 
