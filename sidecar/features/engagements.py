@@ -70,11 +70,6 @@ class Engagements(FeatureExtractor):
         return self._counts.of("openings")
 
     @property
-    def opened_at(self) -> list[float]:
-        """The time of every opening, in order, which shows how busy the lobby was when."""
-        return [row.start for row in self.rows if row.opening]
-
-    @property
     def clashes(self) -> list[Hit]:
         """The first hit of every engagement, in order."""
         return [(row.start, row.attacker, row.victim) for row in self.rows]
@@ -92,9 +87,6 @@ class Engagements(FeatureExtractor):
         """The last engagements, oldest first. There are never more than `MAX_LATEST`."""
         rows = islice(reversed(self.rows), min(int(count), MAX_LATEST))
         return [(row.attacker, row.victim) for row in rows][::-1]
-
-    def recent_engagements(self) -> Mapping[Pair, float]:
-        return self.part(in_window=True).engagements
 
     def is_under_way(self, pair: Pair, now: float) -> bool:
         row = self.newest.get(pair)
@@ -157,8 +149,3 @@ class Engagements(FeatureExtractor):
 @lru_cache(maxsize=1024)
 def _is_blast(game: Game, weapon: str, means: str) -> bool:
     return game.is_blast(f"{weapon} {means}".lower())
-
-
-Fights = HitLog = Engagements
-Blow: TypeAlias = Hit
-Clash: TypeAlias = Hit

@@ -1,6 +1,6 @@
 """Who had whom in sight, and whether they fired or held their fire: for each ordered pair of sessions."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import acos, atan2, cos, dist, inf, radians, sin
@@ -9,15 +9,14 @@ from msgspec import Struct
 
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
 from sidecar.features.base import FeatureExtractor, Listener, Party
-from sidecar.features.engagements import Engagements
 from sidecar.match.session import PlayerSession
 
 SIGHTING_GAP_S = 2.0
 """Someone who is back in view within this was only behind a pillar."""
 BUSY_S = 1.5
-"""After trading fire with someone else. The slowest weapons take this long to reload."""
+"""How long someone is busy after trading fire. The slowest weapons take this long to reload."""
 AIM_CONE = radians(20)
-"""Wide, since rockets are aimed ahead of a player and at their feet."""
+"""It is wide, because rockets are aimed ahead of a player and at their feet."""
 BODY_RADIUS = 30.0
 MAX_SIGHTINGS = 8192
 MAX_IN_VIEW = 32
@@ -72,26 +71,17 @@ class _Watcher:
             self.lost[foe][0].fired = True
 
 
-class _Watchers(dict[int, _Watcher]):
-    def __missing__(self, index: int) -> _Watcher:
-        watcher = self[index] = _Watcher()
-        return watcher
-
-
 class Sightings(FeatureExtractor):
-    """Its window is the last `MAX_SIGHTINGS`, since a pact shows only over many minutes."""
+    """It keeps the last `MAX_SIGHTINGS` and has no window, because a pact shows only over many minutes."""
 
     needs = (Move, Sight)
-    uses = (Engagements,)
 
-    def __init__(self, periods: int, engagements: Engagements) -> None:
+    def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.latest: deque[Sighting] = deque(maxlen=MAX_SIGHTINGS)
         """In order of their start. One that is under way still changes."""
-        self.encounters = engagements
-        """What stands in for sight in a log that has none."""
         self._sessions: dict[int, PlayerSession] = {}
-        self._watchers = _Watchers()
+        self._watchers: defaultdict[int, _Watcher] = defaultdict(_Watcher)
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._fight, Kill: self._fight}

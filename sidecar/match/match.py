@@ -167,10 +167,10 @@ class Match:
         named = {session.played_for for session in self.sessions} - {None}
         if len(named) > 1:
             return self._team_evidence.favours_teams
-        return self._team_evidence.shows_unnamed_sides(self.last_stirred)
+        return self._team_evidence.shows_unnamed_sides(self.last_activity)
 
     @property
-    def last_stirred(self) -> float:
+    def last_activity(self) -> float:
         """When anyone last showed a sign of life, came, left, or changed name or team."""
         return max([self._reseated, *(session.last_seen for session in self.sessions)])
 

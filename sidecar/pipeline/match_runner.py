@@ -192,7 +192,7 @@ class MatchRunner:
 
     def _estimate(self, now: float) -> Step | None:
         # Once the last play has left the window, another look would say the same.
-        if self._estimated > self.match.last_stirred + IDLE_S + self._periods * self._period:
+        if self._estimated > self.match.last_activity + IDLE_S + self._periods * self._period:
             return None
         self._estimated = now
         snapshot, _ = self._snapshot(now)

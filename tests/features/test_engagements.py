@@ -25,7 +25,7 @@ def test_a_burst_that_ends_in_a_kill_is_one_engagement():
 def test_a_pause_or_a_death_ends_an_engagement():
     fights = tell(Engagements(3), (Hurt, 0, 0, 1), (Kill, 4, 0, 1), (Hurt, 5, 0, 1))
     assert fights.engagements == {(0, 1): 3}
-    assert list(fights.opened_at) == [0, 4, 5]
+    assert [row.start for row in fights.rows if row.opening] == [0, 4, 5]
 
 
 def test_return_fire_is_an_engagement_but_no_new_fight():

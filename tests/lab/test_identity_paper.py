@@ -20,9 +20,8 @@ from sidecar.events import (
     Score,
     Spawn,
 )
-from sidecar.lab.baselines.identity import BOTS, PaperClassifier, label
+from sidecar.lab.baselines.identity import BOTS, LogitBoost, PaperClassifier, label
 from sidecar.lab.baselines.life_features import Life, lives
-from sidecar.lab.baselines.logitboost import LogitBoost
 from sidecar.lab.recorded import read_matches
 from sidecar.settings import AnalysisSettings
 from tests.support.command import native

@@ -20,8 +20,7 @@ from sidecar.analysis.skill.model import RapidModel, shipped
 from sidecar.analysis.skill.train import fit, spearman
 from sidecar.features.performance import Performance
 from sidecar.lab.baselines import skill as skill_paper
-from sidecar.lab.baselines.input_features import GROUPS, describe
-from sidecar.lab.baselines.input_traces import Traces
+from sidecar.lab.baselines.input_features import GROUPS, Traces, describe
 from sidecar.lab.baselines.skill import FOLDS
 from sidecar.lab.skill.training import MIN_TRAINING_PEOPLE, GameExamples, dataset
 from sidecar.match.accounts import Member

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.events import Input, Join
-from sidecar.lab.baselines.input_features import FEATURES, GROUPS, describe
-from sidecar.lab.baselines.input_traces import MAX_STEPS, Traces
+from sidecar.lab.baselines.input_features import FEATURES, GROUPS, MAX_STEPS, Traces, describe
 from sidecar.match.session import PlayerSession
 
 SESSION = PlayerSession(0, Join(0, 0, "Ada"), 0)
