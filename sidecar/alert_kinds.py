@@ -89,7 +89,7 @@ class ComparedHabit(BaseModel):
 
 
 class Lookalike(Player):
-    """A known player whom an account now plays like. `likeness` is a similarity and not a chance."""
+    """A known player whom an account now plays like. `likeness` is the chance that they took it over."""
 
     likeness: float
 

@@ -116,6 +116,17 @@ class Health(Message):
     store: str = ""
 
 
+class WindowIdentity(BaseModel):
+    """Who played the last `analysis.window_s`. `p_owner` is the chance that it was whoever played before.
+
+    `resembles` is the likeliest other known player, with the chance that they have taken the keyboard.
+    """
+
+    observed_s: float
+    p_owner: float
+    resembles: Candidate | None
+
+
 class Identity(MatchMessage):
     """`candidates` are other known players, best first. `p_new` is the chance that it is none known."""
 
@@ -126,12 +137,14 @@ class Identity(MatchMessage):
     candidates: list[Candidate] = Field(max_length=5)
     p_new: float
     basis: list[str]
+    window: WindowIdentity | None = None
 
     def subtopic(self) -> str:
         return f"identity/{self.player.id}"
 
     def mentions(self) -> tuple[str, ...]:
-        return (self.player.id, *(candidate.id for candidate in self.candidates))
+        other = self.window.resembles if self.window else None
+        return (self.player.id, *(each.id for each in (*self.candidates, other) if each))
 
 
 class Teams(MatchMessage):

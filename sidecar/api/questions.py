@@ -4,7 +4,7 @@ import unicodedata
 from itertools import islice
 from math import inf
 
-from sidecar.analysis.identity.portrait import standing_out
+from sidecar.analysis.identity import standing_out
 from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, RatingState, scope
 from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order

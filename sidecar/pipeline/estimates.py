@@ -73,7 +73,8 @@ def _gist(estimate: Estimate) -> object:
         return estimate.player.name, estimate.rating, estimate.sigma, estimate.tier, form
     if isinstance(estimate, Identity):
         guesses = [(candidate.id, round(candidate.p, 2)) for candidate in estimate.candidates]
-        return estimate.player.name, guesses, round(estimate.p_new, 2)
+        owner = round(estimate.window.p_owner, 1) if estimate.window else None
+        return estimate.player.name, guesses, round(estimate.p_new, 2), owner
     sides = sorted(sorted((player.id, player.name) for player in group) for group in estimate.groups)
     return sides, round(estimate.confidence, 2)
 

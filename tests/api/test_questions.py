@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sidecar.analysis.identity.vocabulary import HABIT_NAMES
+from sidecar.analysis.identity.profiles import HABIT_NAMES
 from sidecar.answers import board_order
 from sidecar.api.arguments import AlertsQuery
 from sidecar.api.questions import alerts

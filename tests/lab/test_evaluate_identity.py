@@ -1,6 +1,8 @@
 """On simulated matches, which prove the plumbing and not the accuracy."""
 
 import re
+from collections import Counter
+from statistics import fmean
 
 import pytest
 from click.testing import CliRunner
@@ -8,10 +10,12 @@ from click.testing import CliRunner
 from sidecar.cli.evaluate import evaluate
 from sidecar.lab.identity import evaluation as identity_evaluation
 from sidecar.lab.identity import scores
+from sidecar.lab.identity.alerts import disguises, measure_handovers, measure_links, players_of
 from sidecar.lab.identity.scores import Method, Trial
-from sidecar.lab.recorded import read_matches
+from sidecar.lab.recorded import branched, play_again, read_matches
 from sidecar.settings import AnalysisSettings
-from tests.support import regulars
+from sidecar.state import StateCache
+from tests.support import needs, regulars
 from tests.support.command import native
 
 NAMES = ["[bold]Ada[/x]", r"$\frac{$", "Cy\x1b[2J", ":smile:", "東京", "_Flo"]
@@ -42,6 +46,10 @@ def test_regulars_are_recognised_and_strangers_are_never_offered(tmp_path):
     settings = AnalysisSettings(period_s=30)
     [found] = identity_evaluation.evaluate(list(read_matches([tmp_path / "log"], settings)), settings)
     assert (found.learned, found.tried, len(found.one_match), len(found.in_a_row)) == (7, 3, 18, 6)
+    for links in found.links.values():
+        assert (len(links.caught), len(links.accused)) == (18, 6)
+        assert any(links.caught)
+        assert all(links.right)
     for method in Method:
         for trials in (found.after_s[120], found.one_match, found.in_a_row):
             assert scores.top(trials, method, 1).percent > 80
@@ -50,6 +58,37 @@ def test_regulars_are_recognised_and_strangers_are_never_offered(tmp_path):
             learned = {each.truth for each in half} - {None}
             assert len(learned) == 3
             assert {player for each in half for player in each.chances[method]} == learned
+
+
+def test_staged_handovers_show_and_owners_are_not_doubted(tmp_path):
+    (tmp_path / "log").write_bytes(
+        native(regulars.history(6) + regulars.match(regulars.REGULARS, 9, turns=900))
+    )
+    settings, known = AnalysisSettings(enabled=["identity"], window_s=450), StateCache()
+    *past, last = read_matches([tmp_path / "log"], settings)
+    list(play_again(past, settings, known))
+    found = measure_handovers([last], settings, known, [person.id for person in last.people])
+    assert (found.handed_over, found.untouched) == ([True] * 6, [False] * 6)
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize(
+    ("community", "named", "linked"), [("cod2-friends", 0.58, 0.2), ("urbanterror-league", 0.55, 0.0)]
+)
+def test_people_are_recognised_as_well_as_the_manual_says(community, named, linked):
+    """The floors lie a few trials under what `sidecar evaluate identity` prints."""
+    settings, known = AnalysisSettings(enabled=["identity"]), StateCache()
+    matches = list(read_matches([needs.corpus() / "communities" / community / "games.log.xz"], settings))
+    cut = int(len(matches) * identity_evaluation.LEARNED_SHARE)
+    played = Counter(
+        p.id for match, _ in play_again(matches[:cut], settings, known) for _, p in players_of(match)
+    )
+    people = [player for player, n in played.most_common() if n >= identity_evaluation.REGULAR_MATCHES]
+    worn = [each for each in disguises(matches[cut:], settings, branched(known)) if each.person in people]
+    assert fmean(bool(each.guess) and each.guess.candidates[0].id == each.person for each in worn) >= named
+    links = measure_links("alias", matches[cut:], settings, known, people)
+    assert fmean(links.caught) >= linked
+    assert fmean(links.accused) <= 0.06
 
 
 def test_later_matches_teach_nothing_and_names_stay_text(tmp_path, monkeypatch):

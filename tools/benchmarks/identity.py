@@ -12,9 +12,16 @@ import msgspec
 import numpy as np
 
 from sidecar.analysis.identity import IdentityAnalysis
-from sidecar.analysis.identity.metric import MAX_DIMENSIONS
-from sidecar.analysis.identity.profiles import PROFILES, FeatureVector, MapContext, Sample, code_of, extended
-from sidecar.analysis.identity.vectorize import PLAY
+from sidecar.analysis.identity.params import default_params
+from sidecar.analysis.identity.profiles import (
+    PLAY,
+    PROFILES,
+    FeatureVector,
+    MapContext,
+    Sample,
+    code_of,
+    extended,
+)
 from sidecar.match.aggregates import ACCOUNTS, Account
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
@@ -39,7 +46,9 @@ class Timed(IdentityAnalysis):
 
 def crowd(size):
     dice, state_cache = np.random.default_rng(0), StateCache()
-    codes = np.array([code_of(f"weapon:gun{n}") for n in range(MAX_DIMENSIONS)], dtype=np.uint32)
+    codes = np.array(
+        [code_of(f"weapon:gun{n}") for n in range(default_params().max_dimensions)], dtype=np.uint32
+    )
     for number in range(size):
         style, profile = dice.normal(0, 0.1, len(codes)), None
         for later, name in enumerate(MAPS):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from sidecar.analysis.identity import IdentityAnalysis
-from sidecar.analysis.identity.calibration import ALIAS_P
+from sidecar.analysis.identity.params import default_params
 from sidecar.analysis.identity.vectorize import EXTRACTORS
 from sidecar.analysis.skill import SkillAnalysis
 from sidecar.analysis.skill.features import BASIS, FEATURES
@@ -91,12 +91,12 @@ def identity(name, count, enrol, strangers):
                 best = said[player.name].candidates[:1] if player.name in said else []
                 right, p = (best[0].name == player.personality, best[0].p) if best else (False, 0)
                 who = "strangers" if player.personality in absent else "known"
-                guesses[who, seconds].append((right, p, p >= ALIAS_P))
+                guesses[who, seconds].append((right, p, p >= default_params().alias_p))
     for (who, seconds), found in sorted(guesses.items()):
         right, p, sure = np.mean(found, axis=0)
         click.echo(
             f"{who}, {seconds} s: top-1 {right:.3f} of {len(found)}, mean p {p:.2f}, "
-            f"{sure:.2f} at p {ALIAS_P} or more"
+            f"{sure:.2f} at p {default_params().alias_p} or more"
         )
 
 

@@ -1,5 +1,5 @@
-"""Who an account plays like, and whether it is anyone known at all."""
+"""Who an account plays like, whether it is anyone known at all, and whether its owner is playing it."""
 
-from sidecar.analysis.identity.analysis import IdentityAnalysis
+from sidecar.analysis.identity.analysis import IdentityAnalysis, standing_out
 
-__all__ = ["IdentityAnalysis"]
+__all__ = ["IdentityAnalysis", "standing_out"]

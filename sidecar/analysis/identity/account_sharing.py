@@ -1,140 +1,109 @@
-"""Weighs whether an account's last few matches were played by someone other than its owner.
+"""Whether an account was played by someone other than its owner: in the sliding window, or for some matches.
 
-Only `play` habits count, as new hardware changes `input` without any change of person.
+Each is a Bayesian test between the owner, every other known player and a stranger, on the likelihood ratios
+of `scoring`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from math import inf, tanh
+from math import log
 
 import numpy as np
+from scipy.special import expit
 
 from sidecar.analysis.identity.gallery import Gallery
-from sidecar.analysis.identity.metric import Metric, lengths
-from sidecar.analysis.identity.pasts import MIN_EARLIER_MATCHES, earlier_sums
-from sidecar.analysis.identity.profiles import FeatureVector, Floats
+from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.profiles import PLAY, FeatureVector, Floats, Profile, mean_of
+from sidecar.analysis.identity.scoring import fused_score, likeliest
+from sidecar.analysis.identity.views import Probe, Subject
+from sidecar.messages import Candidate
 
-SPANS = (2, 3)
-"""How many of the latest matches are weighed together. One odd match accuses nobody, nor does slow drift."""
-_OTHERS = 20
-_OWN_WEIGHT = 1.4
-_ALONE_SLOPE, _ALONE_EVEN = 28.0, 0.165
-_EXCHANGE_SLOPE, _EXCHANGE_EVEN = 20.0, 0.15
-_TINY = 1e-9
+
+def _borrower_odds(
+    own: float, others: Floats, log_shares: Floats, params: IdentityParams
+) -> tuple[Floats, float]:
+    """The log odds against the owner of each other known player, and of anyone at all but the owner."""
+    odds = params.borrow_odds
+    known = log(odds * (1 - params.stranger_share)) + log_shares + others - own
+    return known, float(np.logaddexp.reduce(known, initial=log(odds * params.stranger_share) - own))
+
+
+def judge_windows(
+    subjects: Sequence[Subject], owners: Sequence[Profile], gallery: Gallery
+) -> Iterator[tuple[float, Candidate | None]]:
+    """For each subject, the chance that the owner played the window, and the likeliest other player."""
+    params, windows = gallery.params, [subject.probe for subject in subjects]
+    fits = fused_score(windows, gallery, owners).diagonal()
+    for subject, own, others in zip(subjects, fits, fused_score(windows, gallery), strict=True):
+        possible = gallery.attendance.bots == subject.member.session.bot
+        if subject.id in gallery.column:
+            possible[gallery.column[subject.id]] = False
+        log_shares = np.where(possible, gallery.log_prior, -np.inf)
+        known, anyone = _borrower_odds(own, others, log_shares, params)
+        chances = np.exp(known - np.logaddexp(0, anyone))
+        best = [gallery.candidate(gallery.ids[column], chances[column]) for column in likeliest(chances, 1)]
+        yield round(float(expit(-anyone)), 4), best[0] if best else None
 
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """`recent` and `earlier` are the account's deviations from the usual player."""
+    """An account's change of hands, `matches` ago."""
 
     p: float
     matches: int
     resembles: list[tuple[str, float]]
-    """Up to two other accounts with their likeness, best first."""
+    """Up to two other accounts, best first, each with the chance that its owner took this one over."""
     exchanged: bool
     """The first of them has meanwhile been playing like this account's owner."""
-    recent: Floats
-    earlier: Floats
+    recent: Probe
+    earlier: Profile
 
 
-class Histories:
-    """The kept matches of a lobby's regulars, this one included, and of those who played last."""
+def changes_of_hands(latest: Mapping[str, FeatureVector], gallery: Gallery) -> dict[str, Change]:
+    """The accounts of a finished match that have probably changed hands, given their `play` in it.
 
-    def __init__(self, gallery: Gallery, metric: Metric, latest: Mapping[str, FeatureVector]) -> None:
-        pasts = gallery.pasts
-        absent = (player for player in gallery.latest_first() if player in pasts and player not in latest)
-        self._ids = sorted({*islice(absent, _OTHERS), *(player for player in latest if player in pasts)})
-        self._metric, self._serial = metric, gallery.next_serial
-        self._bots = gallery.bots[[gallery.column[player] for player in self._ids]].tolist()
-        self._pasts = pasts.of(self._ids, metric)
-        self._latest = [latest.get(player) for player in self._ids]
-        sinces = sorted({since for at, now in enumerate(self._latest) if now for _, since in self._spans(at)})
-        self._splits = dict(zip(sinces, self._split(sinces), strict=True)) if sinces else {}
+    Only `play` counts, as new hardware changes the other views without any change of person.
+    """
+    params, found = gallery.params, dict[str, Change]()
+    for span in params.sharing_spans:
+        for player, change in _changes(span, latest, gallery):
+            if player not in found or change.p > found[player].p:
+                found[player] = change
+    return found
 
-    def change_in(self, player: str, at_least: float) -> Change | None:
-        """The likeliest change of hands of someone in this match.
 
-        None if it is less likely than `at_least`, or too little is known of the account.
-        """
-        if player not in self._ids:
-            return None
-        at = self._ids.index(player)
-        changes = (self._weigh(at, span, since, at_least) for span, since in self._spans(at))
-        return max(filter(None, changes), key=lambda change: change.p, default=None)
-
-    def _spans(self, at: int) -> list[tuple[int, int]]:
-        """Each span that leaves enough earlier matches, and the serial at which it begins."""
-        serials = [*self._pasts[at].serials, self._serial]
-        return [(span, serials[-span]) for span in SPANS if len(serials) - span >= MIN_EARLIER_MATCHES]
-
-    def _weigh(self, at: int, span: int, since: int, at_least: float) -> Change | None:
-        split = self._splits[since]
-        likeness = split.likeness
-        like = likeness[at].tolist()
-        own = like[at]
-        if max(like) <= own and own >= 0 and at_least >= 0.5:
-            return None  # the usual case: most like their own past, which leaves both odds below even
-        others = [other for other, bot in enumerate(self._bots) if bot == self._bots[at] and other != at]
-        # A thin profile is expected to fit badly.
-        doubt = split.recent_trust[at] * (1 - split.earlier_trust[at])
-        nearest = max([0.0, *(like[other] for other in others)])
-        alone = _ALONE_SLOPE * (nearest - _OWN_WEIGHT * own - doubt - _ALONE_EVEN)
+def _changes(
+    span: int, latest: Mapping[str, FeatureVector], gallery: Gallery
+) -> Iterator[tuple[str, Change]]:
+    params, recent, earlier = gallery.params, dict[str, Probe](), dict[str, Profile]()
+    for player in sorted(latest.keys() & gallery.known.keys()):
+        profile = gallery.known[player]
+        # A merge of accounts may have left the samples out of order.
+        samples = sorted((s for s in profile.samples if PLAY in s.views), key=lambda sample: sample.serial)
+        if len(samples) + 1 - span >= params.sharing_min_earlier and PLAY in profile.views:
+            vectors = [*(sample.views[PLAY] for sample in samples[1 - span :]), latest[player]]
+            recent[player] = Probe(None, {PLAY: mean_of(vectors, [vector.weight for vector in vectors])})
+            earlier[player] = Profile.of({PLAY: profile.before(PLAY, samples[1 - span].serial)})
+    if not recent:
+        return
+    regulars = (p for p in gallery.latest_first() if gallery.known[p].matches >= params.sharing_min_earlier)
+    absent = islice((player for player in regulars if player not in earlier), params.sharing_absent)
+    earlier |= {player: gallery.known[player] for player in absent}
+    ids, here = list(earlier), len(recent)
+    ratios = fused_score([*recent.values()], gallery, [*earlier.values()])
+    bots = gallery.attendance.bots[[gallery.column[player] for player in ids]]
+    for at, player in enumerate(recent):
+        own, possible = ratios[at, at], (bots == bots[at]) & (np.arange(len(ids)) != at)
+        log_shares = np.where(possible, -log(max(possible.sum(), 1)), -np.inf)
+        borrowed, anyone = _borrower_odds(own, ratios[at], log_shares, params)
         # Two people at each other's keyboards leave evidence on both accounts.
-        mutual = {
-            other: like[other] - own + theirs
-            for other in others
-            if like[other] > own and (theirs := float(likeness[other, at] - likeness[other, other])) > 0
-        }
-        exchange = _EXCHANGE_SLOPE * (max(mutual.values(), default=-inf) - _EXCHANGE_EVEN)
-        p = (1 + tanh(max(alone, exchange) / 2)) / 2
-        if p < at_least:
-            return None
-        ranked = sorted((other for other in others if like[other] > max(own, 0)), key=lambda o: -like[o])
-        partner = max(mutual, key=mutual.__getitem__, default=None)
-        exchanged = exchange > max(alone, 0) or (exchange > 0 and ranked[:1] == [partner])
-        if exchanged:
-            ranked.sort(key=lambda other: other != partner)
-        resembles = [(self._ids[other], like[other]) for other in ranked[:2]]
-        return Change(p, span, resembles, exchanged, *self._means(at, since))
-
-    def _split(self, sinces: list[int]) -> list["_Split"]:
-        """All at once, and each cut of an account only once: most fall in the same place for every match."""
-        rows = {(at, len(past.serials)): at for at, past in enumerate(self._pasts)}
-        chosen = [
-            [rows.setdefault((at, past.cut(since)), len(rows)) for at, past in enumerate(self._pasts)]
-            for since in sinces
-        ]
-        owners, cuts = np.array([at for at, _ in rows]), [(self._pasts[at], cut) for at, cut in rows]
-        earlier = earlier_sums(self._metric, cuts)
-        weights = np.array([past.evidence[cut] for past, cut in cuts])
-        latest = np.array([vector.weight if vector else 0.0 for vector in self._latest])
-        whole = earlier[: len(latest)] + self._metric.placed(self._latest) * latest[:, None]
-        recent = whole[owners] - earlier
-        recent_weights = weights[owners] + latest[owners] - weights
-        recent_trust = recent_weights / (recent_weights + 2)
-        earlier_trust = np.sqrt(weights / (weights + 2))
-        likeness = recent @ earlier.T
-        likeness *= (recent_trust / np.maximum(lengths(recent), _TINY))[:, None]
-        likeness *= earlier_trust / np.maximum(lengths(earlier), _TINY)
-        return [
-            _Split(recent_trust[some].tolist(), earlier_trust[some].tolist(), likeness[some][:, some])
-            for some in np.array(chosen)
-        ]
-
-    def _means(self, at: int, since: int) -> tuple[Floats, Floats]:
-        """An account's mean deviation since a match, and before it."""
-        past, latest = self._pasts[at], self._latest[at]
-        cut, weight = past.cut(since), latest.weight if latest else 0.0
-        recent = past.sum_of(slice(cut, None)) + weight * self._metric.deviations([latest])[0]
-        recent_weight = past.evidence[-1] - past.evidence[cut] + weight
-        return recent / max(recent_weight, _TINY), past.sum_of(slice(cut)) / max(past.evidence[cut], _TINY)
-
-
-@dataclass(frozen=True, slots=True)
-class _Split:
-    """Every account before and since one match. `likeness` has recent play in rows, pasts in columns."""
-
-    recent_trust: list[float]
-    earlier_trust: list[float]
-    likeness: Floats
+        theirs = np.pad(ratios[:, at] - ratios.diagonal(), (0, len(ids) - here), constant_values=-np.inf)
+        exchanged = log(params.exchange_odds) + log_shares + ratios[at] - own + theirs
+        changed = np.logaddexp.reduce(exchanged, initial=anyone)
+        if (p := float(expit(changed))) >= params.sharing_p:
+            chances = np.exp(np.logaddexp(borrowed, exchanged) - np.logaddexp(0, changed))
+            ranked = likeliest(chances * (ratios[at] > max(own, 0)), 2)
+            mutual = bool(ranked and exchanged[ranked[0]] > borrowed[ranked[0]])
+            resembles = [(ids[other], float(chances[other])) for other in ranked]
+            yield player, Change(p, span, resembles, mutual, recent[player], earlier[player])

@@ -1,214 +1,221 @@
-"""Compares a lobby with the known players, and reports on it."""
+"""Compares the players of a match with the known players, and says what to publish and to store."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
-from math import log
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sidecar.analysis.identity.account_sharing import judge_windows
 from sidecar.analysis.identity.alerts import Alerts
-from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
-from sidecar.analysis.identity.calibration import ALIAS_P, IdentityCalibration, shipped_calibration
-from sidecar.analysis.identity.gallery import CoPlayIndex, Gallery
-from sidecar.analysis.identity.map_effects import by_ground
-from sidecar.analysis.identity.outliers import check_owners
-from sidecar.analysis.identity.profiles import COMPANY, PROFILES, Floats, MapContext, Mask, Sample, ground_of
-from sidecar.analysis.identity.subject import Subject
-from sidecar.analysis.identity.technique import TECHNIQUE, technique_counts, technique_of
-from sidecar.analysis.identity.vectorize import EXTRACTORS, PLAY, VIEWS, observe
-from sidecar.analysis.identity.vocabulary import HABIT_NAMES, Vocabulary
+from sidecar.analysis.identity.explain import HabitComparison
+from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.params import IdentityParams, default_params
+from sidecar.analysis.identity.profiles import (
+    COMPANY,
+    HABIT_NAMES,
+    PLAY,
+    PROFILES,
+    CoPlayIndex,
+    FeatureVector,
+    Floats,
+    MapContext,
+    Mask,
+    Profile,
+    Sample,
+    Vocabulary,
+    map_key,
+)
+from sidecar.analysis.identity.scoring import (
+    assign,
+    explain,
+    fused_score,
+    likeliest,
+    returning_prior,
+    simultaneous,
+)
+from sidecar.analysis.identity.vectorize import EXTRACTORS, Observation, observe
+from sidecar.analysis.identity.views import Probe, Subject
 from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
 from sidecar.features.base import FeatureExtractor
 from sidecar.match.accounts import Member
 from sidecar.match.aggregates import Fact
-from sidecar.messages import Identity
+from sidecar.messages import Identity, WindowIdentity
 from sidecar.records import Aggregate, Row
 from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache
 
 _CANDIDATES = 5
-_LEAST_ALIAS_LOG_ODDS = log(ALIAS_P / (1 - ALIAS_P)) - 0.01
-"""A little less, as chances are rounded."""
+_HABITS_SHOWN = 8
 
 
 class IdentityAnalysis:
     extractors: Sequence[type[FeatureExtractor]] = EXTRACTORS
     aggregates: Sequence[Aggregate[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
 
-    def __init__(self, settings: AnalysisSettings) -> None:
-        """No setting applies: evidence is the whole stay, and the lobby says whose play counts."""
-        self._calibration = shipped_calibration()
+    def __init__(self, settings: AnalysisSettings, params: IdentityParams | None = None) -> None:
+        """No setting is read here: the snapshot says how long the window is, and whose play counts."""
+        self._params = params or default_params()
 
     def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
-        comparison = _Comparison(lobby, self._calibration)
-        outcome = comparison.outcome(final=False)
-        comparison.release()
-        return outcome
+        return _Comparison(lobby, self._params, final=False).result()
 
     def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
-        comparison = _Comparison(lobby, self._calibration)
-        outcome = comparison.outcome(final=True)
-        outcome.rows = comparison.rows()
-        comparison.release()
-        return outcome
+        return _Comparison(lobby, self._params, final=True).result()
+
+
+def standing_out(state_cache: StateCache, player: str) -> dict[str, list[HabitComparison]]:
+    """By game, the most telling habits of a stored profile: those that an alert would name of its double."""
+    params, found = default_params(), {}
+    for game in sorted(game for aggregate, game in state_cache.tables if aggregate == PROFILES.name):
+        if profile := state_cache.table(PROFILES, game).get(player):
+            gallery, names = Gallery.of(state_cache, game, params), Vocabulary.of(state_cache, game).names()
+            own = Profile.of(
+                {view: v for view, v in profile.views.items() if v.weight >= params.shown_weight}
+            )
+            habits = explain(Probe(own, {}), own, gallery, sorted(names)).shared
+            marked = [habit for habit in habits if abs(habit.known - habit.usual) >= params.shown_departure]
+            found[game] = sorted(marked, reverse=True)[:_HABITS_SHOWN]
+    return found
+
+
+def _vectors_of(member: Member, seen: dict[str, Observation]) -> dict[str, FeatureVector]:
+    session = member.session.index
+    return {view: each.vectors[session] for view, each in seen.items() if session in each.vectors}
 
 
 class _Comparison:
-    def __init__(self, lobby: MatchSnapshot, calibration: IdentityCalibration) -> None:
-        self._lobby, self._calibration = lobby, calibration
-        self._gallery = Gallery.of(lobby.state_cache, lobby.header.game)
+    """One moment of one match against the gallery."""
+
+    def __init__(self, lobby: MatchSnapshot, params: IdentityParams, *, final: bool) -> None:
+        self._lobby, self._params, self._final = lobby, params, final
+        self._gallery = gallery = Gallery.of(lobby.state_cache, lobby.header.game, params)
         self._company = CoPlayIndex.of(lobby.state_cache)
-        self._ground = ground_of(lobby.header)
-        self._seen = observe(lobby, self._gallery.yardstick(self._ground))
+        self._map = map_key(lobby.header)
+        self._seen = self._observe(lobby)
+        self._names = [name for seen in self._seen.values() for name in seen.names]
+        self._alerts = Alerts(lobby.state_cache, gallery, self._names, final=final)
+        # Anyone in a fight gets a guess, though with no evidence it is only who usually plays here.
         self._subjects = [
-            self._subject(m) for m in lobby.members if m.analysed and (m.session.actions or m.session.fought)
+            Subject(m, Probe(gallery.profiles.get(m.player.id), _vectors_of(m, self._seen), self._map))
+            for m in lobby.members
+            if m.analysed and (m.session.actions or m.session.fought)
         ]
-        self._together = simultaneous([subject.member.session for subject in self._subjects], lobby.now)
+        sessions = [subject.member.session for subject in self._subjects]
+        self._together = simultaneous(sessions, lobby.now, params.min_actions)
 
-    def outcome(self, *, final: bool) -> AnalysisResult:
-        alerts = Alerts(self._lobby, self._gallery, self._seen, final=final)
-        read = not (final and Identity in self._lobby.unread)
-        guesses = self._guesses() if read or self._may_find_alias(alerts) else {}
-        outcome = AnalysisResult()
+    def result(self) -> AnalysisResult:
+        result = AnalysisResult()
+        if self._final:
+            result.findings += self._alerts.shared_accounts(self._subjects)
+            result.rows = self._rows()
+        published = not (self._final and Identity in self._lobby.unread)
+        if not (self._subjects and (published or self._may_find_link())):
+            return result
+        ratios, log_odds = self._scored(range(len(self._subjects)))
+        chances = assign(log_odds, self._together)
+        windows = self._windows() if published else {}
         for at, subject in enumerate(self._subjects):
-            found = [alerts.sharing(subject)]
-            if at in guesses:
-                identity, chances = guesses[at]
-                found.append(alerts.link(subject, identity, chances))
-                if read:
-                    outcome.estimates.append(identity)
-            outcome.findings += filter(None, found)
-        return outcome
+            if subject.probe.matches or subject.member.session.fought:
+                identity = self._identity(subject, chances[at], windows.get(at))
+                result.estimates += [identity] * published
+                if finding := self._alerts.link(subject, identity, ratios[at], self._possible[at]):
+                    result.findings.append(finding)
+        return result
 
-    def rows(self) -> list[Row]:
-        rows = []
-        shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
-        checks = check_owners(self._subjects, self._gallery, self._calibration)
-        for at, subject in enumerate(self._subjects):
-            if not subject.member.remembered:
-                continue
-            player = subject.member.player.id
-            if subject.latest:
-                play = subject.latest.get(PLAY)
-                grounds = (
-                    {self._ground: MapContext(play, shares[subject.member.session.index])} if play else {}
-                )
-                sample = Sample(self._gallery.next_serial, subject.latest, grounds, *checks[at])
-                rows.append(PROFILES.row(self._lobby.header.game, player, "", sample))
-            met = {other.player.id for other in self._beside(at) if other.remembered}
-            new = sorted(other for other in met - self._company.beside(player) if player < other)
-            rows += [COMPANY.row("", player, other, Fact()) for other in new]
-        return rows + self._new_habit_names()
+    def _observe(self, span: MatchSnapshot) -> dict[str, Observation]:
+        return observe(span, self._gallery.map_baseline(self._map))
 
-    def release(self) -> None:
-        """The sketches of this moment are of no use to the next."""
-        for name, seen in self._seen.items():
-            if metric := self._gallery.views[name].metric:
-                metric.release(seen.vectors.values())
+    def _scored(self, rows: Sequence[int]) -> tuple[Floats, Floats]:
+        """For some subjects and each known player, the fused score and the log odds against a stranger."""
+        ratios = fused_score([self._subjects[at].probe for at in rows], self._gallery)
+        prior = returning_prior(self._gallery, [self._subjects[at].id for at in rows])
+        return ratios, np.where(self._possible[rows], ratios + prior, -np.inf)
 
-    def _guesses(self) -> dict[int, tuple[Identity, Floats]]:
-        """By their place, who each subject is, and their chance of being each known player."""
-        due = [at for at, subject in enumerate(self._subjects) if subject.due_a_guess]
-        if not due:
-            return {}
-        chances = assign(self._log_odds(self._subjects, self._possible), self._together)
-        p_new = np.maximum(1 - chances.sum(axis=1), 0.0).round(4).tolist()
-        ranked = likeliest(chances, _CANDIDATES)
-        return {at: (self._identity(self._subjects[at], ranked[at], p_new[at]), chances[at]) for at in due}
-
-    def _may_find_alias(self, alerts: Alerts) -> bool:
+    def _may_find_link(self) -> bool:
         """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
-        new = [at for at, subject in enumerate(self._subjects) if alerts.may_be_alias(subject)]
+        new = {
+            at: self._alerts.older(s) for at, s in enumerate(self._subjects) if self._alerts.may_be_alias(s)
+        }
         if not new or self._lobby.state_cache.watched:
             return bool(new)
-        linkable = {at: alerts.linkable(self._subjects[at], self._possible[at]) for at in new}
-        if not (new := [at for at in new if linkable[at].any()]):
-            return False
-        log_odds = self._log_odds([self._subjects[at] for at in new], np.array([linkable[at] for at in new]))
-        return bool(log_odds.max() >= _LEAST_ALIAS_LOG_ODDS)
-
-    def _new_habit_names(self) -> list[Row]:
-        kept = [subject.member for subject in self._subjects if subject.member.remembered and subject.latest]
-        names = {name for seen in self._seen.values() for name in seen.names}
-        names.update(*(technique_counts(self._lobby, member.session.index) for member in kept))
-        vocabulary = Vocabulary.of(self._lobby.state_cache, self._lobby.header.game)
-        return vocabulary.rows(names, (member.player.id for member in kept))
-
-    def _subject(self, member: Member) -> Subject:
-        session, past = member.session.index, self._gallery.profiles.get(member.player.id)
-        if not member.session.actions:
-            # What is done to a connection that may be idle says nothing of who owns it.
-            return Subject(member, past, {})
-        latest = {view: seen.vectors[session] for view, seen in self._seen.items() if session in seen.vectors}
-        latest |= technique_of(technique_counts(self._lobby, session))
-        return Subject(member, past, latest)
-
-    def _beside(self, at: int) -> list[Member]:
-        return [subject.member for subject in compress(self._subjects, self._together[at].tolist())]
-
-    def _columns_of(self, subjects: list[Subject]) -> NDArray[np.intp]:
-        """-1 for someone who is no candidate."""
-        return np.array([self._gallery.column.get(subject.member.player.id, -1) for subject in subjects])
+        new = {at: older for at, older in new.items() if (older & self._possible[at]).any()}
+        # A little less than the threshold, as chances are rounded.
+        least = np.log(self._params.alias_p / (1 - self._params.alias_p)) - 0.01
+        return bool(new and self._scored(list(new))[1][np.array(list(new.values()))].max() >= least)
 
     @cached_property
     def _possible(self) -> Mask:
         """Which known players each subject can be."""
-        gallery, columns = self._gallery, self._columns_of(self._subjects)
-        possible: Mask = (
-            np.array([[subject.member.session.bot] for subject in self._subjects]) == gallery.bots
-        )
-        for row, subject in zip(possible, self._subjects, strict=True):
-            met = self._company.beside(subject.member.player.id)
-            row[[gallery.column[other] for other in met if other in gallery.column]] = False
-        # Nobody is themselves, or anyone who is playing beside them.
-        rows, others = ((self._together | np.eye(len(columns), dtype=bool)) & (columns >= 0)).nonzero()
-        possible[rows, columns[others]] = False
+        column, subjects = self._gallery.column, self._subjects
+        possible: Mask = np.array([[s.member.session.bot] for s in subjects]) == self._gallery.attendance.bots
+        for at, subject in enumerate(subjects):
+            # Nobody is themselves, or anyone who plays or has played beside them.
+            others = {subject.id, *self._company.beside(subject.id), *(s.id for s in self._beside(at))}
+            possible[at, [column[other] for other in others if other in column]] = False
         return possible
 
-    def _log_odds(self, subjects: list[Subject], possible: Mask) -> Floats:
-        """That each subject is each known player, against being none of them."""
-        gallery, columns = self._gallery, self._columns_of(subjects)
-        prior = gallery.log_prior + log(gallery.returning_odds)
-        known = columns >= 0
-        own_shares = np.zeros(len(columns))
-        if len(gallery.ids) > 1:
-            own_shares[known] = np.exp(gallery.log_prior[columns[known]])
-        # Their own profile is no candidate, and must not take prior from those that are.
-        log_odds: Floats = prior - np.log1p(-own_shares)[:, None]
-        grounds = [by_ground(subject.past, {}) for subject in subjects]
-        for played, subject in zip(grounds, subjects, strict=True):
-            if PLAY in subject.latest:
-                played.append((self._ground, subject.latest[PLAY]))
-        technique = [subject.evidence(TECHNIQUE) for subject in subjects]
-        say = gallery.technique.say_of_others(technique)
-        for name, view in gallery.views.items():
-            if likeness := view.compare([subject.evidence(name) for subject in subjects], grounds, possible):
-                ratio = self._calibration.views[name].log_ratio(likeness)
-                log_odds += say * ratio if gallery.technique.model else ratio
-        if gallery.technique.model:
-            log_odds += gallery.technique.log_ratio(technique)
-        log_odds[~possible] = -np.inf
-        return log_odds
+    def _beside(self, at: int) -> list[Subject]:
+        return list(compress(self._subjects, self._together[at].tolist()))
 
-    def _identity(self, subject: Subject, best: list[tuple[int, float]], p_new: float) -> Identity:
-        ids, accounts = self._gallery.ids, self._gallery.accounts
-        # As plain values, which the message checks in one go.
-        candidates: list[Any] = [
-            {"id": ids[column], "name": account.name, "verified": account.verified, "p": p}
-            for column, p in best
-            if (account := accounts.get(ids[column]))
-        ]
-        member, lobby = subject.member, self._lobby
-        own = self._gallery.accounts.get(member.player.id)
-        earlier_s = own.played_s if own and subject.past else 0.0
+    def _identity(self, subject: Subject, chances: Floats, window: WindowIdentity | None) -> Identity:
+        gallery, (member, probe) = self._gallery, subject
+        own = gallery.accounts.get(subject.id)
+        earlier_s = own.played_s if own and probe.past else 0.0
         extras = (word for seen in self._seen.values() for word in seen.basis.get(member.session.index, ()))
         return Identity(
             player=member.player,
-            observed_s=round(earlier_s + member.session.played_s(lobby.now, lobby.started), 1),
-            candidates=candidates,
-            p_new=p_new,
-            basis=[view for view in (*VIEWS, TECHNIQUE) if any(subject.evidence(view))]
-            + [*dict.fromkeys(extras)],
+            observed_s=round(earlier_s + self._lobby.played_s(member.session), 1),
+            candidates=[
+                gallery.candidate(gallery.ids[at], chances[at]) for at in likeliest(chances, _CANDIDATES)
+            ],
+            p_new=round(max(1 - float(chances.sum()), 0.0), 4),
+            basis=[*(view for view in gallery.views if any(probe.vectors(view))), *dict.fromkeys(extras)],
+            window=window,
         )
+
+    def _windows(self) -> dict[int, WindowIdentity]:
+        """By subject, whether the sliding window was played by the account's owner.
+
+        The owner is the stored profile or, on an account that has none, whoever played before the window.
+        """
+        lobby, window = self._lobby, self._lobby.window()
+        if not self._gallery.ids:
+            return {}
+        recent = self._seen if window is lobby else self._observe(window)
+        latest = {
+            at: found for at, s in enumerate(self._subjects) if (found := _vectors_of(s.member, recent))
+        }
+        owners = {at: past for at in latest if (past := self._subjects[at].probe.past)}
+        if window is not lobby and len(owners) < len(latest):
+            before = self._observe(lobby.before_window())
+            for at in latest:
+                if at not in owners and (earlier := _vectors_of(self._subjects[at].member, before)):
+                    owners[at] = Profile.of(earlier)
+        subjects = [Subject(self._subjects[at].member, Probe(None, latest[at])) for at in owners]
+        judged = judge_windows(subjects, list(owners.values()), self._gallery)
+        return {
+            at: WindowIdentity(
+                observed_s=round(window.played_s(s.member.session), 1), p_owner=p, resembles=other
+            )
+            for at, s, (p, other) in zip(owners, subjects, judged, strict=True)
+        }
+
+    def _rows(self) -> list[Row]:
+        game, rows, profiled = self._lobby.header.game, [], []
+        shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
+        for at, (member, probe) in enumerate(self._subjects):
+            if not member.remembered:
+                continue
+            player = member.player.id
+            if probe.latest:
+                play = probe.latest.get(PLAY)
+                maps = {self._map: MapContext(play, shares[member.session.index])} if play else {}
+                sample = Sample(self._gallery.next_serial, probe.latest, maps)
+                rows.append(PROFILES.row(game, player, "", sample))
+                profiled.append(player)
+            met = {other.id for other in self._beside(at) if other.member.remembered}
+            new = sorted(other for other in met - self._company.beside(player) if player < other)
+            rows += [COMPANY.row("", player, other, Fact()) for other in new]
+        return rows + Vocabulary.of(self._lobby.state_cache, game).rows(set(self._names), profiled)

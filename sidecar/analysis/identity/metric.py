@@ -1,138 +1,232 @@
-"""Learns from a server's regulars which differences between two sketches matter."""
+"""The `play` and `input` views, which compare feature vectors in a space learned from the server's regulars.
 
-from collections.abc import Iterable, Sequence
+The method is within-class covariance normalisation (Hatch, Kajarekar and Stolcke, 2006) with cosine scoring,
+as in speaker verification. A linear calibration turns the cosine into a log likelihood ratio.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from sidecar.analysis.identity.columns import Columns, distinct
-from sidecar.analysis.identity.profiles import Codes, FeatureVector, Floats, greatest, unpack
+from sidecar.analysis.identity.explain import Explanation, compare_habits
+from sidecar.analysis.identity.params import IdentityParams, Scale
+from sidecar.analysis.identity.profiles import (
+    KEPT_SAMPLES,
+    PLAY,
+    TINY,
+    Codes,
+    FeatureVector,
+    Floats,
+    Profile,
+    dense,
+    greatest,
+    pooled_weights,
+    unpack,
+    weights_of,
+)
+from sidecar.analysis.identity.views import Cohort, Probe
 
-MAX_DIMENSIONS = 320
-_COMMON_STYLE = 0.5
-"""How far to discount what many players differ in. Being a sniper does not make one a particular sniper."""
-_SPREAD_FLOOR = 0.05
-_TINY = 1e-9
-_MAX_PLACED = 12_288
-_INVERTED_WHOLE = 32
-_STRIP = 80
+_CACHED_PROJECTIONS = 4096
+_BATCH = 256
+"""Profiles are projected so many at a time, which bounds the memory of a refit."""
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
     """A space in which one person's matches scatter about equally in every direction."""
 
-    columns: Columns
+    codes: Codes
     centre: Floats
     spread: Floats
     whitening: Floats
-    """Upper triangular."""
     people: int
-    _placed: dict[FeatureVector | None, Floats] = field(default_factory=dict, repr=False, compare=False)
-
-    @property
-    def codes(self) -> Codes:
-        return self.columns.codes
+    _projected: dict[FeatureVector | None, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def fit(cls, people: Sequence[Sequence[FeatureVector]], ridge: float) -> "Metric":
-        """From the sketches of each person's matches. `ridge` is the distrust of their covariance."""
+    def fit(cls, people: Sequence[Sequence[FeatureVector]], ridge: float, params: IdentityParams) -> Self:
+        """From each person's matches. `ridge` regularises their covariance."""
         vectors = [vector for person in people for vector in person]
-        columns, samples = _most_marked(vectors)
+        _, found, values = unpack(vectors)
+        codes = np.unique(found)
+        energy = np.bincount(codes.searchsorted(found), values**2, len(codes)).astype(np.float64)
+        codes = codes[greatest(energy, params.max_dimensions)]
+        samples, length = dense(vectors, codes), weights_of(vectors)
         owner = np.repeat(np.arange(len(people)), [len(person) for person in people])
-        weights = np.eye(len(people))[:, owner] * [vector.weight for vector in vectors]
+        weights = np.eye(len(people))[:, owner] * length
         evidence = weights.sum(axis=1)
         means = weights @ samples / evidence[:, None]
-        trust = evidence / (evidence + 2)
-        centre = trust @ means / trust.sum()
+        shrinkage = evidence / (evidence + params.half_trusted_profile)
+        centre = shrinkage @ means / shrinkage.sum()
         # A short match is mostly noise, and says less about how one person varies.
-        length = weights.sum(axis=0)
-        within = means[owner]
-        np.subtract(samples, within, out=within)
-        within *= np.sqrt(length / length.mean())[:, None]
-        between = (means - centre) * trust[:, None]
-        covariance = within.T @ within
-        covariance /= max(len(samples) - len(people), 1)
+        within = (samples - means[owner]) * np.sqrt(length / length.mean())[:, None]
+        between = (means - centre) * shrinkage[:, None]
+        covariance = within.T @ within / max(len(samples) - len(people), 1)
         # Until someone has played twice, only the spread between people gives a scale.
-        variance = covariance.diagonal() + _variance(samples) / len(samples) + _TINY
-        typical = (variance**2).sum() / max(variance.sum(), _TINY)
-        padding = ridge * np.sqrt(typical * (variance + _SPREAD_FLOOR * typical))
-        covariance += _COMMON_STYLE / len(people) * between.T @ between
-        covariance[np.diag_indices(len(padding))] += padding
-        whitening = _inverse_root(covariance).T
-        return cls(columns, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
+        variance = covariance.diagonal() + samples.var(axis=0) / len(samples) + TINY
+        typical = (variance**2).sum() / max(variance.sum(), TINY)
+        covariance += params.common_style / len(people) * between.T @ between
+        covariance += np.diag(ridge * np.sqrt(typical * (variance + params.spread_floor * typical)))
+        root = np.linalg.cholesky(covariance)
+        whitening = solve_triangular(root, np.eye(len(codes)), lower=True).T if len(codes) else root
+        return cls(codes, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
 
     def deviations(self, vectors: Sequence[FeatureVector | None]) -> Floats:
-        """Each sketch less the usual player. A missing one deviates in nothing."""
-        present = [vector for vector in vectors if vector]
-        deviations = self.columns.table(present) - self.centre
-        if len(present) == len(vectors):
-            return deviations
-        found = np.zeros((len(vectors), len(self.centre)))
-        found[[at for at, vector in enumerate(vectors) if vector]] = deviations
+        """Each vector less the usual player. A missing one deviates in nothing."""
+        return dense(vectors, self.codes) - np.outer([vector is not None for vector in vectors], self.centre)
+
+    def project(self, vectors: Sequence[FeatureVector | None]) -> Floats:
+        """The whitened deviations. They are cached, as a lobby asks for the same profiles at every tick."""
+        cached = self._projected
+        if len(cached) > _CACHED_PROJECTIONS:
+            cached.clear()
+        if missing := [*{vector: None for vector in vectors if vector not in cached}]:
+            cached.update(zip(missing, self.deviations(missing) @ self.whitening, strict=True))
+        return np.array([cached[vector] for vector in vectors]).reshape(len(vectors), len(self.codes))
+
+
+class Similarity(NamedTuple):
+    """With a row for each probe and a column for each profile."""
+
+    cosine: Floats
+    shrinkage: Floats
+    """Rises from 0 to 1 with how much has been seen of both."""
+    on_map: Floats
+    """What the cosine gains from how the known player plays on the maps where the probe was seen."""
+
+    def log_ratio(self, scale: Scale) -> Floats:
+        linear = scale.slope * self.cosine + scale.map_slope * self.on_map - scale.offset * self.shrinkage
+        return self.shrinkage * linear
+
+
+class MetricView:
+    def __init__(self, name: str, params: IdentityParams) -> None:
+        self._name, self._params = name, params
+        self._cohort = Cohort(name, params.cohort_people, KEPT_SAMPLES - params.refit_every)
+        self._learned_from: list[list[FeatureVector]] = []
+        self._metric: Metric | None = None
+        self._known: Mapping[str, Profile] = {}
+        self._stale: set[str] = set()
+        """Those who changed since the last comparison with everyone, which a backlog seldom needs."""
+        self._rows: dict[str, int] = {}
+        """A player keeps their row of `_directions`, so that a match moves only those who were in it."""
+        self._directions, self._weights = np.zeros((0, 0)), np.zeros(0)
+        self._row_of_column = np.zeros(0, dtype=np.intp)
+
+    def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
+        params, people = self._params, self._cohort.choose(known, changed, before_serial)
+        # Taking an alias for a second person would teach the metric to discount what the two share.
+        settled = [matches for matches in people if len(matches) >= params.settled_matches]
+        people = settled if len(settled) >= params.enough_settled else people
+        if people != self._learned_from:
+            self._learned_from, self._rows = people, {}
+            self._metric = Metric.fit(people, params.ridges[self._name], params) if people else None
+        if any(player not in known for player in changed):
+            self._rows = {}
+        self._known = known
+        if self._rows:
+            self._stale.update(changed)
+
+    def score(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Floats | None:
+        similarity = self.compare(probes, against)
+        return similarity.log_ratio(self._params.model.views[self._name]) if similarity else None
+
+    def explain(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
+        if (metric := self._metric) is None:
+            return Explanation([], [])
+        ours, theirs = self._pooled(metric.deviations, [probe, Probe(known, {})])[0] / metric.spread
+        return compare_habits(metric.codes, names, ours, theirs, metric.centre / metric.spread)
+
+    def compare(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Similarity | None:
+        """The similarity before its calibration. Only a comparison with the gallery goes map by map."""
+        params, metric = self._params, self._metric
+        if metric is None:
+            return None
+        means, weights = self._pooled(metric.project, probes)
+        if against is None:
+            self._index(metric)
+            cosine = (_units(means) @ self._directions.T).take(self._row_of_column, axis=1)
+            theirs = self._weights[self._row_of_column]
+        else:
+            vectors = [profile.views.get(self._name) for profile in against]
+            cosine, theirs = _units(means) @ _units(metric.project(vectors)).T, weights_of(vectors)
+        # Among very few people, nothing shows what is unusual.
+        ours = np.sqrt(weights / (weights + params.half_trusted_probe)) * (1 - 1 / metric.people)
+        shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_trusted_profile)))
+        if against is not None or self._name != PLAY:
+            return Similarity(cosine, shrinkage, np.zeros(cosine.shape))
+        on_map = self._map_agreement(metric, probes, cosine * shrinkage)
+        return Similarity(cosine, shrinkage, on_map / (_lengths(means) * np.maximum(weights, TINY)[:, None]))
+
+    def _pooled(
+        self, rows_of: Callable[[Sequence[FeatureVector | None]], Floats], probes: Sequence[Probe]
+    ) -> tuple[Floats, Floats]:
+        """Each probe's mean over its past and its latest match, and the weight of that mean."""
+        pairs = [probe.vectors(self._name) for probe in probes]
+        weights = np.array([pooled_weights(*pair) for pair in pairs])
+        rows, totals = rows_of([vector for pair in pairs for vector in pair]), weights.sum(axis=1)
+        sums = rows[::2] * weights[:, :1] + rows[1::2] * weights[:, 1:]
+        return sums / np.maximum(totals, TINY)[:, None], totals
+
+    def _index(self, metric: Metric) -> None:
+        """Brings the unit vectors of the known players up to date."""
+        known, rows = self._known, self._rows
+        if not rows or len(known) > len(self._weights):
+            rows.clear()
+            size = len(known) + len(known) // 16 + 16
+            self._directions, self._weights = np.zeros((size, len(metric.codes)), order="F"), np.zeros(size)
+            self._stale = set(known)
+        if not self._stale:
+            return
+        stale, self._stale = sorted(self._stale), set()
+        for start in range(0, len(stale), _BATCH):
+            batch = stale[start : start + _BATCH]
+            at = [rows.setdefault(player, len(rows)) for player in batch]
+            vectors = [known[player].views.get(self._name) for player in batch]
+            self._directions[at] = _units(metric.deviations(vectors) @ metric.whitening)
+            self._weights[at] = weights_of(vectors)
+        self._row_of_column = np.fromiter(map(rows.__getitem__, known), np.intp, len(known))
+
+    def _map_agreement(self, metric: Metric, probes: Sequence[Probe], similarity: Floats) -> Floats:
+        """The product of each probe's play on a map with how each known player departs from their mean there.
+
+        It averages 0 and seldom lifts a poor candidate far, so only each probe's most similar get one.
+        """
+        params, profiles = self._params, list(self._known.values())
+        most = min(params.map_shortlist, len(profiles))
+        shortlists = (-similarity).argpartition(most - 1, axis=1)[:, :most].tolist()
+        wanted: list[tuple[int, int, int, int]] = []
+        played: list[FeatureVector] = []
+        shifts: defaultdict[tuple[int, str], int] = defaultdict(lambda: len(shifts))
+        for row, probe in enumerate(probes):
+            earlier = [*probe.past.grounds.items()][-params.recent_maps :] if probe.past else []
+            maps = [(key, context.habits) for key, context in earlier]
+            if probe.map_key and PLAY in probe.latest:
+                maps.append((probe.map_key, probe.latest[PLAY]))
+            for key, vector in maps:
+                there = [column for column in shortlists[row] if key in profiles[column].grounds]
+                wanted += [(row, column, len(played), shifts[column, key]) for column in there]
+                played += [vector] * bool(there)
+        found = np.zeros(similarity.shape)
+        if wanted:
+            on_map = [profiles[column].grounds[key].habits for column, key in shifts]
+            means = metric.project([profiles[column].views.get(PLAY) for column, _ in shifts])
+            weights = weights_of(on_map)[:, None]
+            scale = weights / (weights + params.half_trusted_profile) / _lengths(means)
+            ours = metric.project(played) * weights_of(played)[:, None]
+            products = ours @ ((metric.project(on_map) - means) * scale).T
+            rows, columns, vectors, departures = np.array(wanted).T
+            np.add.at(found, (rows, columns), products[vectors, departures])
         return found
 
-    def placed(self, vectors: Sequence[FeatureVector | None]) -> Floats:
-        """The whitened deviations. They are remembered, as a lobby asks for the same ones at every tick."""
-        placed = self._placed
-        if len(placed) > _MAX_PLACED:
-            placed.clear()
-        if missing := [*{vector: None for vector in vectors if vector not in placed}]:
-            placed.update(zip(missing, self.whitened(self.deviations(missing)), strict=True))
-        return np.array([placed[vector] for vector in vectors]).reshape(len(vectors), len(self.centre))
 
-    def release(self, vectors: Iterable[FeatureVector]) -> None:
-        """These will not be asked for again."""
-        for vector in vectors:
-            self._placed.pop(vector, None)
-
-    def directions(self, deviations: Floats) -> Floats:
-        """Unit vectors, whose products say how alike two players are."""
-        return units(self.whitened(deviations))
-
-    def whitened(self, deviations: Floats) -> Floats:
-        """By strips, which leaves out most of the zeros under the diagonal."""
-        found = np.empty(deviations.shape)
-        for start in range(0, len(self.centre), _STRIP):
-            end = start + _STRIP
-            np.matmul(deviations[:, :end], self.whitening[:end, start:end], out=found[:, start:end])
-        return found
+def _lengths(rows: Floats) -> Floats:
+    lengths: Floats = np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), TINY)
+    return lengths
 
 
-def lengths(rows: Floats) -> Floats:
-    found: Floats = np.sqrt(np.einsum("...j,...j->...", rows, rows))
-    return found
-
-
-def units(rows: Floats) -> Floats:
-    return rows / np.maximum(lengths(rows), _TINY)[:, None]
-
-
-def _variance(samples: Floats) -> Floats:
-    """Of each column, without the copies that `var` makes."""
-    variance: Floats = np.einsum("ij,ij->j", samples, samples) / len(samples) - samples.mean(axis=0) ** 2
-    return np.maximum(variance, 0.0)
-
-
-def _most_marked(vectors: Sequence[FeatureVector]) -> tuple[Columns, Floats]:
-    """The habits that get a column, and the table of them."""
-    rows, found, values = unpack(vectors)
-    columns = Columns(distinct(found))
-    places = columns.of(found)
-    if len(columns.codes) > MAX_DIMENSIONS:
-        energy = np.asarray(np.bincount(places, values**2, len(columns.codes)), dtype=float)
-        every, columns = columns.codes, Columns(columns.codes[greatest(energy, MAX_DIMENSIONS)])
-        places = columns.of(every).take(places)
-    return columns, columns.spread(len(vectors), rows, places, values)
-
-
-def _inverse_root(covariance: Floats) -> Floats:
-    """The inverse of its Cholesky factor. By halves, as products are far faster than factoring."""
-    if len(covariance) <= _INVERTED_WHOLE:
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), dtype=np.float64)
-    half, inverse = len(covariance) // 2, np.zeros_like(covariance)
-    top = inverse[:half, :half] = _inverse_root(covariance[:half, :half])
-    corner = covariance[half:, :half] @ top.T
-    bottom = inverse[half:, half:] = _inverse_root(covariance[half:, half:] - corner @ corner.T)
-    inverse[half:, :half] = -bottom @ corner @ top
-    return inverse
+def _units(rows: Floats) -> Floats:
+    return rows / _lengths(rows)

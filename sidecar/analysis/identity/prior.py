@@ -1,4 +1,4 @@
-"""Who the candidates are and when each has played, in arrays that a match changes only a few rows of."""
+"""The prior: who a returning player is likely to be, from when and how often each candidate has played."""
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import repeat
@@ -6,19 +6,17 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
+from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import KEPT_SAMPLES, Floats, Profile
-
-_ACTIVITY_POWER = 0.7
-_RECENT_MATCHES = 3
-_ONE_VISIT_MATCHES = 10
-_ASSUMED_ACCOUNTS = 20
-"""Of each kind, so that a young server starts from even odds."""
 
 _ROW = np.dtype([("first", np.int64), ("last", np.int64), ("came_back", bool), ("bot", bool)], align=True)
 
 
 class Attendance:
-    def __init__(self) -> None:
+    """The candidates in order of id, in arrays of which a match changes only a few rows."""
+
+    def __init__(self, params: IdentityParams) -> None:
+        self._params = params
         self.ids: list[str] = []
         self.column: dict[str, int] = {}
         self.played = 0
@@ -42,7 +40,9 @@ class Attendance:
         for player in changed:
             if profile := known.get(player):
                 at, serials = self.column[player], [sample.serial for sample in profile.samples]
-                came_back = max(serials[-1] - profile.first_serial, profile.matches) >= _ONE_VISIT_MATCHES
+                came_back = (
+                    max(serials[-1] - profile.first_serial, profile.matches) >= self._params.one_visit_matches
+                )
                 self._rows[at] = profile.first_serial, serials[-1], came_back, player in bots
                 self._serials[at] = serials + [-np.inf] * (KEPT_SAMPLES - len(serials))
         self.played = int(self._serials.max(initial=-1)) + 1
@@ -53,8 +53,8 @@ class Attendance:
 
     def log_prior(self) -> Floats:
         """Who a returning player is likely to be. It sums to 1, so more candidates bring no more alerts."""
-        ages = self.played + _RECENT_MATCHES - self._serials
-        shares = np.reciprocal(ages, out=ages).sum(axis=1) ** _ACTIVITY_POWER
+        ages = self.played + self._params.recent_matches - self._serials
+        shares = np.reciprocal(ages, out=ages).sum(axis=1) ** self._params.activity_power
         prior: Floats = np.log(shares / shares.sum())
         return prior
 
@@ -65,8 +65,9 @@ class Attendance:
         that left after one visit. It is never better than even.
         """
         came_back = self._rows["came_back"]
-        left = ~came_back & (self.played - self._rows["last"] > _ONE_VISIT_MATCHES)
-        return min(float((_ASSUMED_ACCOUNTS + came_back.sum()) / (_ASSUMED_ACCOUNTS + left.sum())), 1.0)
+        left = ~came_back & (self.played - self._rows["last"] > self._params.one_visit_matches)
+        assumed = self._params.assumed_accounts
+        return min(float((assumed + came_back.sum()) / (assumed + left.sum())), 1.0)
 
     def _renumber(self, known: Mapping[str, Profile], changed: Collection[str]) -> None:
         """A newcomer's row is left for `update` to fill."""

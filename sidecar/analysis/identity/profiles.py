@@ -1,9 +1,12 @@
-"""What is kept: each account's habits, and which accounts have played side by side."""
+"""What identity stores: each account's habits, their names, and which accounts have played side by side.
 
-from collections.abc import Sequence
+The names of the structs' fields are stored. In them a `ground` is a map in one mode.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
-from typing import TypeAlias
+from typing import Self, TypeAlias
 from zlib import crc32
 
 import numpy as np
@@ -12,23 +15,24 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sidecar.match.aggregates import Fact
-from sidecar.records import Aggregate, MatchHeader
+from sidecar.records import Aggregate, Key, MatchHeader, Row
+from sidecar.state import StateCache
 
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint32]
 
-HALF_LIFE_MATCHES = 80
+PLAY, INPUT, TECHNIQUE = "play", "input", "technique"
 KEPT_SAMPLES = 40
-KEPT_GROUNDS = 24
+KEPT_MAPS = 24
 MAX_HABITS = 512
+MAX_NAMES = 2048
+"""This and `MAX_HABITS` bound what one player can store, as a log can invent weapons without end."""
+TINY = 1e-9
 
-_FADE = 0.5 ** (1 / HALF_LIFE_MATCHES)
+_FADE = 0.5 ** (1 / 80)
+"""A match counts half as much after 80 more."""
 _CODE, _VALUE = np.dtype("<u4"), np.dtype("<f2")
-_VALUE_BITS = np.dtype("<u2")
-with np.errstate(invalid="ignore"):
-    _HALF_FLOATS = np.arange(1 << 16, dtype=_VALUE_BITS).view(_VALUE).astype(np.float64)
-    """Every value that can be stored, by its bits. Looking one up is faster than converting it."""
 
 
 @lru_cache(maxsize=16_384)
@@ -45,49 +49,52 @@ class FeatureVector(Struct, frozen=True):
     values: bytes
 
     @classmethod
-    def of(cls, weight: float, codes: Codes, values: Floats) -> "FeatureVector":
-        """Only the most marked habits are kept, as a log can invent weapons without end."""
+    def of(cls, weight: float, codes: Codes, values: Floats) -> Self:
+        """Keeps only the most marked habits."""
         kept = values.nonzero()[0]
         if len(kept) > MAX_HABITS:
             kept = greatest(np.abs(values), MAX_HABITS)
         return cls(float(weight), codes[kept].astype(_CODE).tobytes(), values[kept].astype(_VALUE).tobytes())
 
-    @classmethod
-    def of_rows(cls, weights: Sequence[float], codes: Codes, table: Floats) -> list["FeatureVector"]:
-        """`of` for each row, in a few NumPy calls."""
-        if len(codes) > MAX_HABITS:
-            return [cls.of(weight, codes, row) for weight, row in zip(weights, table, strict=True)]
-        kept = table != 0
-        packed_codes = codes.astype(_CODE)[kept.nonzero()[1]].tobytes()
-        packed_values = table[kept].astype(_VALUE).tobytes()
-        spans = pairwise([0, *kept.sum(axis=1).cumsum().tolist()])
-        wide, narrow = _CODE.itemsize, _VALUE.itemsize
-        return [
-            cls(weight, packed_codes[start * wide : end * wide], packed_values[start * narrow : end * narrow])
-            for weight, (start, end) in zip(weights, spans, strict=True)
-        ]
-
 
 def greatest(values: Floats, most: int) -> NDArray[np.intp]:
-    """The places of the greatest, in order. Of equals, the first are taken."""
-    least = np.partition(values, -most)[-most]
-    taken: NDArray[np.bool_] = values > least
-    taken[(values == least).nonzero()[0][: most - np.count_nonzero(taken)]] = True
-    return taken.nonzero()[0]
+    """The indexes of the greatest values, in order. Of equal values, the first are taken."""
+    return np.sort(np.argsort(-values, kind="stable")[:most])
 
 
-def codes_in(vectors: Sequence[FeatureVector]) -> Codes:
-    return np.frombuffer(b"".join([vector.codes for vector in vectors]), _CODE)
+def unpack(vectors: Sequence[FeatureVector | None]) -> tuple[NDArray[np.intp], Codes, Floats]:
+    """For every habit of every vector: the vector's index, the code and the value."""
+    sizes = np.array([len(vector.codes) if vector else 0 for vector in vectors], np.intp) // _CODE.itemsize
+    codes = np.frombuffer(b"".join([vector.codes for vector in vectors if vector]), _CODE)
+    values = np.frombuffer(b"".join([vector.values for vector in vectors if vector]), _VALUE)
+    return np.arange(len(vectors)).repeat(sizes), codes, values.astype(np.float64)
 
 
-def _values_in(vectors: Sequence[FeatureVector]) -> Floats:
-    return _HALF_FLOATS.take(np.frombuffer(b"".join([vector.values for vector in vectors]), _VALUE_BITS))
+def dense(vectors: Sequence[FeatureVector | None], codes: Codes) -> Floats:
+    """A matrix with a row for each vector and a column for each of `codes`, which are sorted."""
+    matrix = np.zeros((len(vectors), len(codes)))
+    if len(codes):
+        rows, found, values = unpack(vectors)
+        columns = codes.searchsorted(found)
+        kept = codes.take(columns, mode="clip") == found
+        matrix[rows[kept], columns[kept]] = values[kept]
+    return matrix
 
 
-def unpack(vectors: Sequence[FeatureVector]) -> tuple[NDArray[np.intp], Codes, Floats]:
-    """For every habit of every sketch: the sketch's place, the code and the value."""
-    sizes = np.array([len(vector.codes) for vector in vectors], dtype=np.intp) // _CODE.itemsize
-    return np.arange(len(vectors)).repeat(sizes), codes_in(vectors), _values_in(vectors)
+def weights_of(vectors: Iterable[FeatureVector | None]) -> Floats:
+    return np.array([vector.weight if vector else 0.0 for vector in vectors])
+
+
+def weighted_sum(vectors: Sequence[FeatureVector], weights: Floats) -> tuple[Codes, Floats]:
+    rows, found, values = unpack(vectors)
+    codes, columns = np.unique(found, return_inverse=True)
+    return codes, np.bincount(columns, values * weights[rows], len(codes)).astype(np.float64)
+
+
+def mean_of(vectors: Sequence[FeatureVector], weights: Sequence[float]) -> FeatureVector:
+    codes, sums = weighted_sum(vectors, np.array(weights))
+    total = max(sum(weights), TINY)
+    return FeatureVector.of(total, codes, sums / total)
 
 
 def pooled_weights(past: FeatureVector | None, latest: FeatureVector | None) -> tuple[float, float]:
@@ -98,26 +105,7 @@ def pooled_weights(past: FeatureVector | None, latest: FeatureVector | None) -> 
 
 
 def _blend(past: FeatureVector | None, latest: FeatureVector) -> FeatureVector:
-    if past is None:
-        return latest
-    earlier, later = pooled_weights(past, latest)
-    codes, values = codes_in((past, latest)), _values_in((past, latest))
-    split = len(past.codes) // _CODE.itemsize
-    values[:split] *= earlier
-    values[split:] *= later
-    order = codes.argsort(kind="stable")
-    codes = codes[order]
-    starts = first_of_each(codes).nonzero()[0]
-    total = earlier + later
-    return FeatureVector.of(total, codes[starts], np.add.reduceat(values[order], starts) / total)
-
-
-def first_of_each(ordered: Codes) -> NDArray[np.bool_]:
-    """Where each run of equal codes begins. With a sort, it is several times as fast as `np.unique`."""
-    first = np.empty(len(ordered), dtype=bool)
-    first[:1] = True
-    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
-    return first
+    return mean_of((past, latest), pooled_weights(past, latest)) if past else latest
 
 
 class MapContext(Struct, frozen=True):
@@ -128,17 +116,14 @@ class MapContext(Struct, frozen=True):
 
 
 class Sample(Struct, frozen=True):
-    """One account in one match, by view. `serial` numbers the matches, as many logs have no dates.
-
-    A `doubtful` match was unlike the account's own profile, and joins none of its means.
-    """
+    """One account in one match, by view. `serial` numbers the matches, as many logs have no dates."""
 
     serial: int
     views: dict[str, FeatureVector]
     grounds: dict[str, MapContext] = {}
     doubtful: bool = False
     own_fit: float | None = None
-    """The log ratio that it was played by the account's owner, if there was a profile to judge by."""
+    """These two are found only in what version 0.1.0 stored. A `doubtful` match joins no mean."""
 
 
 class Profile(Struct, frozen=True):
@@ -150,8 +135,21 @@ class Profile(Struct, frozen=True):
     matches: int
     grounds: dict[str, MapContext] = {}
 
+    @classmethod
+    def of(cls, views: dict[str, FeatureVector]) -> Self:
+        """A profile that is only compared with, and never stored."""
+        return cls(views, (), 0, 1)
 
-def ground_of(header: MatchHeader) -> str:
+    def before(self, view: str, since: int) -> FeatureVector:
+        """The mean of a view with the matches from the serial `since` taken out again."""
+        mean = self.views[view]
+        blended = [s for s in reversed(self.samples) if view in s.views and not s.doubtful]
+        later = {age: sample.views[view] for age, sample in enumerate(blended) if sample.serial >= since}
+        removed = [-vector.weight * _FADE**age for age, vector in later.items()]
+        return mean_of([mean, *later.values()], [mean.weight, *removed]) if later else mean
+
+
+def map_key(header: MatchHeader) -> str:
     return f"{header.mode}/{header.map}"
 
 
@@ -163,13 +161,15 @@ def extended(profile: Profile | None, sample: Sample) -> Profile:
     if sample.doubtful:
         return profile
     blended = {view: _blend(profile.views.get(view), vector) for view, vector in sample.views.items()}
-    grounds = dict(profile.grounds)
-    for name, new in sample.grounds.items():
-        old = grounds.pop(name, None)
-        grounds[name] = (
-            MapContext(_blend(old.habits, new.habits), _blend(old.shares, new.shares)) if old else new
-        )
-    return replace(profile, views=profile.views | blended, grounds=dict([*grounds.items()][-KEPT_GROUNDS:]))
+    maps = dict(profile.grounds)
+    for key, new in sample.grounds.items():
+        old = maps.pop(key, None)
+        maps[key] = MapContext(_blend(old.habits, new.habits), _blend(old.shares, new.shares)) if old else new
+    return replace(profile, views=profile.views | blended, grounds=dict([*maps.items()][-KEPT_MAPS:]))
+
+
+class Names(Struct, frozen=True):
+    names: tuple[str, ...]
 
 
 def _fold_sample(profile: Profile | None, sample: Sample, _: MatchHeader) -> Profile:
@@ -180,8 +180,73 @@ def _fold_fact(_: Fact | None, row: Fact, __: MatchHeader) -> Fact:
     return row
 
 
+def _fold_names(known: Names | None, new: Names, _: MatchHeader) -> Names:
+    return Names(tuple(sorted({*(known.names if known else ()), *new.names})[:MAX_NAMES]))
+
+
 PROFILES = Aggregate("identity-profiles", Sample, Profile, _fold_sample)
 """Scoped by game."""
 
 COMPANY = Aggregate("identity-company", Fact, Fact, _fold_fact, unordered=True)
 """Keyed by two accounts, the lower id first, that played at the same time and so are two people."""
+
+HABIT_NAMES = Aggregate("identity-habit-names", Names, Names, _fold_names)
+"""Scoped by game. A name is kept with the players of the first match that had it, not with everyone.
+
+Once they are all gone, the next match that has it brings it back.
+"""
+
+
+class CoPlayIndex:
+    """Who has played beside whom, in any game."""
+
+    def __init__(self, state_cache: StateCache) -> None:
+        self._table = state_cache.table(COMPANY)
+        self._changed = self._table.watch()
+        self._others: defaultdict[str, set[str]] = defaultdict(set)
+
+    @classmethod
+    def of(cls, state_cache: StateCache) -> "CoPlayIndex":
+        return state_cache.derived(COMPANY.name, lambda: cls(state_cache))
+
+    def beside(self, player: str) -> set[str]:
+        while self._changed:
+            pair = self._changed.pop()
+            fact = self._table.get(*pair)
+            for one, other in (pair, pair[::-1]):
+                (self._others[one].add if fact and fact.holds else self._others[one].discard)(other)
+                if not self._others[one]:
+                    del self._others[one]
+        return self._others.get(player, set())
+
+
+class Vocabulary:
+    """The names of a game's habits, without which a stored checksum cannot be put into words."""
+
+    def __init__(self, state_cache: StateCache, game: str) -> None:
+        self._game, self._table = game, state_cache.table(HABIT_NAMES, game)
+        self._changed = self._table.watch()
+        self._names: set[str] = set()
+        self._read: dict[Key, tuple[str, ...]] = {}
+
+    @classmethod
+    def of(cls, state_cache: StateCache, game: str) -> "Vocabulary":
+        return state_cache.derived((HABIT_NAMES.name, game), lambda: cls(state_cache, game))
+
+    def names(self) -> set[str]:
+        lost = False
+        while self._changed:
+            key = self._changed.pop()
+            before, state = self._read.pop(key, ()), self._table.states.get(key)
+            if state:
+                self._read[key] = state.names
+                self._names.update(state.names)
+            lost = lost or not set(state.names if state else ()).issuperset(before)
+        if lost:
+            self._names = set().union(*self._read.values())
+        return self._names
+
+    def rows(self, seen: set[str], players: Iterable[str]) -> list[Row]:
+        """What a match adds, which is mostly nothing."""
+        new = Names(tuple(sorted(seen - self.names())[:MAX_NAMES]))
+        return [HABIT_NAMES.row(self._game, player, "", new) for player in players] if new.names else []

@@ -1,16 +1,13 @@
-"""Learns from a server's own regulars how far each kind of technique tells them apart. Nothing is shipped.
+"""The `technique` view: what a player does in a fight, as counts, in logs that have positions.
 
-A known player is a share for each alternative of each group, drawn towards the usual shares. A stay's
-counts are scored by how much likelier those shares make them. What each kind of score is worth is fitted
-by recognising each past match from the player's others, and by failing to when the player is left out.
-
-The `technique` view of a stay: what they do in a fight, as counts rather than shares.
-
-A fight shows only some weapons and choices. Counts keep "never had the chance" apart from "never does it".
+A fight shows only some weapons and choices, and counts keep "never had the chance" apart from "never does
+it". A known player is a multinomial for each group of alternatives, with a Dirichlet prior at the usual
+shares, and a probe is scored by naive Bayes. What each kind of habit is worth is fitted on the server's own
+regulars, by conditional logistic regression on leave-one-out trials, so nothing is shipped.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from zlib import crc32
@@ -18,14 +15,26 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.analysis.identity.cohort import Cohort
-from sidecar.analysis.identity.profiles import Codes, FeatureVector, Floats, Profile, unpack
+from sidecar.analysis.identity.explain import Explanation, HabitComparison, technique_phrase
+from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.profiles import (
+    TECHNIQUE,
+    TINY,
+    Codes,
+    FeatureVector,
+    Floats,
+    Profile,
+    dense,
+    greatest,
+    unpack,
+    weights_of,
+)
+from sidecar.analysis.identity.views import Cohort, Probe
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features.movement import Movement
 from sidecar.features.stance import Stance
 from sidecar.features.trigger import Trigger
 
-TECHNIQUE = "technique"
 KINDS = ("fire_hold", "fire_pause", "choice", "shake", "stance", "footwork")
 """Stored codes hold a place in this list, so only append to it."""
 KIND_SHIFT, GROUP_SHIFT = 28, 12
@@ -33,6 +42,7 @@ KIND_SHIFT, GROUP_SHIFT = 28, 12
 _MOST_A_MATCH = 60.0
 """One match's counts share its map and opponents, so a group's are worth at most this many."""
 _HALF_WEIGHT_COUNT = 60.0
+_TELLING_LOG_ODDS = 0.3
 
 
 @lru_cache(maxsize=4096)
@@ -44,17 +54,15 @@ def technique_code(habit: str) -> int:
     return kind << KIND_SHIFT | (of_group & 0xFFFF) << GROUP_SHIFT | of_thing & 0xFFF
 
 
-def technique_counts(lobby: MatchSnapshot, stay_index: int) -> Mapping[str, float]:
+def technique_counts(lobby: MatchSnapshot, session_index: int) -> Mapping[str, float]:
     """Empty unless the log has positions."""
-    if not lobby.clocked or not lobby.features(Movement).seconds(stay_index):
+    if not lobby.clocked or not lobby.features(Movement).seconds(session_index):
         return {}
-    return {**lobby.features(Trigger).counts(stay_index), **lobby.features(Stance).counts(stay_index)}
+    return {**lobby.features(Trigger).counts(session_index), **lobby.features(Stance).counts(session_index)}
 
 
-def technique_of(counts: Mapping[str, float]) -> dict[str, FeatureVector]:
-    """The view by its name, if there is one. Its values times its weight are counts, in a profile too."""
-    if not counts:
-        return {}
+def technique_of(counts: Mapping[str, float]) -> FeatureVector:
+    """The vector's values times its weight are counts, in a profile too."""
     by_code: Counter[int] = Counter()
     for habit, count in counts.items():
         by_code[technique_code(habit)] += round(count)
@@ -62,20 +70,12 @@ def technique_of(counts: Mapping[str, float]) -> dict[str, FeatureVector]:
     _, group = np.unique(codes >> GROUP_SHIFT, return_inverse=True)
     values *= _MOST_A_MATCH / (np.bincount(group, values)[group] + _MOST_A_MATCH)
     weight = values.sum() / (values.sum() + _HALF_WEIGHT_COUNT)
-    return {TECHNIQUE: FeatureVector.of(weight, codes, values / weight)}
-
-
-MAX_HABITS = 400
-MIN_PEOPLE = 3
-_PRIOR_COUNTS = (1.0, 10.0)
-"""Some habits show in one look and others need many, so each kind is tried with a weak and a strong prior."""
-_RIDGE = 2.0
-_OFFSET_RIDGE = 0.05
-_HALF_WORTH_MATCHES = 0.5
+    return FeatureVector.of(weight, codes, values / max(weight, TINY))
 
 
 @dataclass(frozen=True, slots=True)
 class TechniqueModel:
+    params: IdentityParams
     codes: Codes
     group: NDArray[np.intp]
     usual: Floats
@@ -87,38 +87,44 @@ class TechniqueModel:
     """What a usual match must score to be even odds."""
 
     @classmethod
-    def fit(cls, people: Sequence[Sequence[FeatureVector]]) -> "TechniqueModel | None":
-        """From the sketches of each person's matches. None until a few people have played twice."""
-        if sum(len(person) > 1 for person in people) < MIN_PEOPLE:
+    def fit(
+        cls, people: Sequence[Sequence[FeatureVector]], params: IdentityParams
+    ) -> "TechniqueModel | None":
+        """From each person's matches. None until a few people have played twice."""
+        if sum(len(person) > 1 for person in people) < params.technique_min_people:
             return None
         vectors = [vector for person in people for vector in person]
         codes, seen = np.unique(unpack(vectors)[1], return_counts=True)
-        codes = codes[np.sort(np.argsort(-seen, kind="stable")[:MAX_HABITS])]
+        codes = codes[greatest(seen.astype(float), params.technique_habits)]
         _, group = np.unique(codes >> GROUP_SHIFT, return_inverse=True)
-        counts = _counts(vectors, codes)
+        counts = dense(vectors, codes) * weights_of(vectors)[:, None]
         usual = counts.sum(axis=0) + 0.5
         usual /= np.bincount(group, usual)[group]
-        blank = cls(codes, group, usual, counts.sum(axis=1).mean(), np.zeros(0), 0.0)
+        blank = cls(params, codes, group, usual, counts.sum(axis=1).mean(), np.zeros(0), 0.0)
         owner = np.repeat(np.arange(len(people)), [len(person) for person in people])
-        weights = _fit_weights(*blank._trials(counts, owner))
-        return replace(blank, worth=weights[:-1].reshape(len(_PRIOR_COUNTS), -1), offset=float(weights[-1]))
+        weights = _fit_weights(*blank._trials(counts, owner), params)
+        return replace(
+            blank, worth=weights[:-1].reshape(len(params.technique_priors), -1), offset=float(weights[-1])
+        )
 
     def counts(self, vectors: Sequence[FeatureVector | None]) -> Floats:
-        return _counts(vectors, self.codes)
+        return dense(vectors, self.codes) * weights_of(vectors)[:, None]
 
     def scores(self, known: Floats) -> Floats:
         """For each known player, the log odds that one count of each habit adds to their being the player."""
         worth = self.worth[:, self.codes >> KIND_SHIFT]
         gains = sum(
-            each * self._gains(known, prior) for each, prior in zip(worth, _PRIOR_COUNTS, strict=True)
+            each * self._gains(known, prior)
+            for each, prior in zip(worth, self.params.technique_priors, strict=True)
         )
-        scores: Floats = gains - self.offset * self._trust(known)[:, None] / self.a_match
+        scores: Floats = gains - self.offset * self._shrinkage(known)[:, None] / self.a_match
         return scores
 
     def tempered(self, counts: Floats) -> Floats:
         """Later counts repeat earlier ones. A usual match is left as it is."""
         matches = counts.sum(axis=1, keepdims=True) / self.a_match
-        tempered: Floats = counts * (1 + _HALF_WORTH_MATCHES) / (matches + _HALF_WORTH_MATCHES)
+        half = self.params.technique_half_worth_matches
+        tempered: Floats = counts * (1 + half) / (matches + half)
         return tempered
 
     def _gains(self, known: Floats, prior: float) -> Floats:
@@ -127,10 +133,10 @@ class TechniqueModel:
         gains: Floats = np.log((known / self.usual + prior) / (totals + prior))
         return gains
 
-    def _trust(self, known: Floats) -> Floats:
+    def _shrinkage(self, known: Floats) -> Floats:
         seen = known.sum(axis=1)
-        trust: Floats = seen / (seen + self.a_match)
-        return trust
+        shrinkage: Floats = seen / (seen + self.a_match)
+        return shrinkage
 
     def _trials(self, counts: Floats, owner: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
         """The scores of each match against each person, by prior and kind, and whose match it is."""
@@ -140,18 +146,18 @@ class TechniqueModel:
         counts = self.tempered(counts[asked])
         rows, kind = np.arange(len(owner)), self.codes >> KIND_SHIFT
         layers = []
-        for prior in _PRIOR_COUNTS:
+        for prior in self.params.technique_priors:
             gains, own = self._gains(known, prior), counts * self._gains(others, prior)
             for habits in (kind == each for each in range(len(KINDS))):
                 layers.append(counts[:, habits] @ gains[:, habits].T)
                 layers[-1][rows, owner] = own[:, habits].sum(axis=1)
-        trust = np.tile(self._trust(known), (len(owner), 1))
-        trust[rows, owner] = self._trust(others)
-        layers.append(-trust * counts.sum(axis=1, keepdims=True) / self.a_match)
+        shrinkage = np.tile(self._shrinkage(known), (len(owner), 1))
+        shrinkage[rows, owner] = self._shrinkage(others)
+        layers.append(-shrinkage * counts.sum(axis=1, keepdims=True) / self.a_match)
         return np.stack(layers, axis=2), owner
 
 
-def _fit_weights(scores: Floats, owner: NDArray[np.intp]) -> Floats:
+def _fit_weights(scores: Floats, owner: NDArray[np.intp], params: IdentityParams) -> Floats:
     """Each match counts twice: as its player's, and as a stranger's with its player left out."""
     # Slow to import, and only a log with positions needs them.
     from scipy.optimize import minimize
@@ -159,7 +165,7 @@ def _fit_weights(scores: Floats, owner: NDArray[np.intp]) -> Floats:
 
     matches, people, kinds = scores.shape
     rows = np.arange(matches)
-    ridge = np.append(np.full(kinds - 1, _RIDGE), _OFFSET_RIDGE)
+    ridge = np.append(np.full(kinds - 1, params.technique_ridge), params.technique_offset_ridge)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         returning = np.column_stack([scores @ weights - np.log(people), np.zeros(matches)])
@@ -178,55 +184,55 @@ def _fit_weights(scores: Floats, owner: NDArray[np.intp]) -> Floats:
     return weights
 
 
-def _counts(vectors: Sequence[FeatureVector | None], codes: Codes) -> Floats:
-    table = np.zeros((len(vectors), len(codes)))
-    places = np.array([at for at, vector in enumerate(vectors) if vector], dtype=np.intp)
-    present = [vector for vector in vectors if vector]
-    if present:
-        rows, found, values = unpack(present)
-        columns = np.minimum(np.searchsorted(codes, found), len(codes) - 1)
-        kept = codes[columns] == found
-        weights = np.array([vector.weight for vector in present])
-        table[places[rows[kept]], columns[kept]] = (values * weights[rows])[kept]
-    return table
-
-
-_COHORT_SAMPLES = 16
-_OVERLAP = 0.5
-"""The other views also see firing and crouching, so beside this one they lose this share of their say."""
-
-
 class TechniqueView:
-    def __init__(self) -> None:
-        self._cohort: list[list[FeatureVector]] = []
-        self._chooser = Cohort(TECHNIQUE, _COHORT_SAMPLES)
-        self._placed: dict[str, Floats] = {}
+    def __init__(self, params: IdentityParams) -> None:
+        self._params = params
+        self._cohort = Cohort(TECHNIQUE, params.cohort_people, params.technique_samples)
+        self._learned_from: list[list[FeatureVector]] = []
+        self._model: TechniqueModel | None = None
+        self._rows: dict[str, Floats] = {}
         self._scores = np.zeros((0, 0))
-        self.model: TechniqueModel | None = None
 
-    def update(self, known: dict[str, Profile], changed: set[str], before_serial: int) -> None:
-        cohort = self._chooser.choose(known, changed, before_serial)
-        if cohort != self._cohort:
-            self._cohort, self._placed, self.model = cohort, {}, TechniqueModel.fit(cohort)
-        if self.model is None:
-            self._scores = np.zeros((0, 0))
-            return
-        stale = [player for player in known if player in changed or player not in self._placed]
-        fresh = self.model.scores(self.model.counts([known[player].views.get(TECHNIQUE) for player in stale]))
-        self._placed.update(zip(stale, fresh, strict=True))
-        self._scores = np.array([self._placed[player] for player in known])
-        self._placed = dict(zip(known, self._scores, strict=True))
+    def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
+        people = self._cohort.choose(known, changed, before_serial)
+        if people != self._learned_from:
+            self._learned_from, self._rows, self._scores = people, {}, np.zeros((0, 0))
+            self._model = TechniqueModel.fit(people, self._params)
+        if self._model:
+            stale = [player for player in known if player in changed or player not in self._rows]
+            self._rows.update(zip(stale, _scores_of(self._model, map(known.__getitem__, stale)), strict=True))
+            self._scores = np.array([self._rows[player] for player in known])
+            self._rows = dict(zip(known, self._scores, strict=True))
 
-    def say_of_others(self, accounts: Sequence[tuple[FeatureVector | None, FeatureVector | None]]) -> Floats:
-        """A column: what to multiply each account's log ratios in the other views by."""
-        useful = self.model is not None and self.model.worth.any()
-        return np.array([[1 - _OVERLAP if useful and any(account) else 1.0] for account in accounts])
+    def score(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Floats | None:
+        model = self._model
+        if model is None or not model.worth.any():
+            return None
+        past, latest = (model.counts([probe.vectors(TECHNIQUE)[part] for probe in probes]) for part in (0, 1))
+        return (
+            model.tempered(past + latest)
+            @ (self._scores if against is None else _scores_of(model, against)).T
+        )
 
-    def log_ratio(
-        self, accounts: Sequence[tuple[FeatureVector | None, FeatureVector | None]]
-    ) -> Floats | float:
-        """For each account's past and latest sketch, and each known player: one person, against two."""
-        if self.model is None:
-            return 0.0
-        past, latest = (self.model.counts([account[part] for account in accounts]) for part in (0, 1))
-        return self.model.tempered(past + latest) @ self._scores.T
+    def explain(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
+        """Of each kind, the habit that adds most to the odds, among those that both have unusually often."""
+        if (model := self._model) is None:
+            return Explanation([], [])
+        past, latest, theirs = model.counts([*probe.vectors(TECHNIQUE), known.views.get(TECHNIQUE)])
+        ours = past + latest
+        added = (model.tempered(ours[None]) * model.scores(theirs[None]))[0]
+        new, old = (n / np.maximum(np.bincount(model.group, n), TINY)[model.group] for n in (ours, theirs))
+        phrases = {technique_code(name): phrase for name in names if (phrase := technique_phrase(name))}
+        best: dict[int, HabitComparison] = {}
+        for at in np.flatnonzero((added > 0) & (np.minimum(new, old) > model.usual)).tolist():
+            code, usual, strength = int(model.codes[at]), model.usual[at], float(added[at])
+            if phrase := phrases.get(code):
+                numbers = np.array([new[at], old[at], usual]) / np.sqrt(usual * (1 - usual))
+                telling, kind = strength >= _TELLING_LOG_ODDS, code >> KIND_SHIFT
+                habit = HabitComparison(telling, strength, phrase, phrase, *numbers.round(2).tolist())
+                best[kind] = max(habit, best.get(kind, habit))
+        return Explanation(list(best.values()), [])
+
+
+def _scores_of(model: TechniqueModel, profiles: Iterable[Profile]) -> Floats:
+    return model.scores(model.counts([profile.views.get(TECHNIQUE) for profile in profiles]))

@@ -1,13 +1,11 @@
-"""Turns a lobby's counts into habits, in two views that a log may each have or lack.
+"""Turns the counts of a match, or of its window, into a feature vector for each player and view.
 
 `play` is fights, pickups and tactics, as differences from the others in the lobby, which takes out most of
-what the map and the mode dictate. `input` is keys and turns, which depend little on either.
-Movement and aim, where the log has them, are shared out between the two.
+what the map and the mode dictate. `input` is keys and turns, which depend little on either. Shares are taken
+by their square roots (the Hellinger transform), which evens out the noise of common and rare things.
 
-The habits that only a log with positions shows, each given to exactly one view.
-
-They join the two views rather than make a third. Views add up as if they were independent, while inside
-a view the metric discounts habits that go together.
+Movement and aim, where the log has them, are shared out between these two views, since a metric discounts
+the habits within a view that go together. The numbers here define the stored vectors.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +17,17 @@ from math import log, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.analysis.identity.profiles import MAX_HABITS, Codes, FeatureVector, Floats, code_of
+from sidecar.analysis.identity.profiles import (
+    INPUT,
+    MAX_HABITS,
+    PLAY,
+    TECHNIQUE,
+    Codes,
+    FeatureVector,
+    Floats,
+    code_of,
+)
+from sidecar.analysis.identity.technique import technique_counts, technique_of
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features import aim, combat, items, lives, movement
 from sidecar.features.handling import Handling
@@ -30,26 +38,51 @@ from sidecar.features.trigger import Trigger
 from sidecar.features.vitals import Vitals
 from sidecar.match.accounts import Member
 
-_TRACKED_EXTRACTORS = (movement.Movement, aim.Aim, Vitals, Trigger, Stance)
+EXTRACTORS = (
+    combat.Combat,
+    items.Items,
+    lives.Lives,
+    Tactics,
+    Inputs,
+    Handling,
+    movement.Movement,
+    aim.Aim,
+    Vitals,
+    Trigger,
+    Stance,
+)
+
+BASELINE_PEOPLE, BASELINE_MAX_WEIGHT = 32, 2.0
+"""A map's baseline sums so many players, each with at most this weight."""
+
+_HALF_TRUSTED_COUNT = 4.0
+_HALF_WEIGHT_FIGHTS = 10.0
+_HALF_WEIGHT_INPUT_S = 30.0
+_MIN_INPUT_S = 3.0
+_BASELINE_PLAYERS = 5.0
+"""How many more players in the lobby the earlier matches on its map count as, at most."""
+_RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
+"""Brings the logarithms of rates to about the spread of the roots of shares."""
+_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
 _KEYED_GROUPS = movement.KEYED_GROUPS | aim.KEYED_GROUPS
 
 
 @dataclass(slots=True)
-class Tracked:
-    """Counts of one stay. `keyed` are those that keys and mouse also show, and `basis` names the kinds."""
+class _MovementAndAim:
+    """Counts of one session. `keyed` are those that keys and mouse also show, and `basis` names the kinds."""
 
     play: dict[str, float] = field(default_factory=dict)
     keyed: dict[str, float] = field(default_factory=dict)
     basis: list[str] = field(default_factory=list)
 
 
-def tracked(lobby: MatchSnapshot, stay_index: int) -> Tracked:
-    found = Tracked()
+def _movement_and_aim(lobby: MatchSnapshot, session_index: int) -> _MovementAndAim:
+    found = _MovementAndAim()
     moves = lobby.features(movement.Movement)
-    if not lobby.clocked or not moves.seconds(stay_index):
+    if not lobby.clocked or not moves.seconds(session_index):
         return found
     for word, extractor in (("movement", moves), ("aim", lobby.features(aim.Aim))):
-        counts = extractor.counts(stay_index)
+        counts = extractor.counts(session_index)
         found.basis += [word] * bool(counts)
         for name, count in counts.items():
             group = name.partition(":")[0]
@@ -57,15 +90,15 @@ def tracked(lobby: MatchSnapshot, stay_index: int) -> Tracked:
                 (found.keyed if group in _KEYED_GROUPS else found.play)[name] = count
     vitals = lobby.features(Vitals)
     found.basis += ["inferred_weapons"] * vitals.inferred
-    totals = vitals.totals(stay_index)
+    totals = vitals.totals(session_index)
     counts = {"rate:room_changes": totals.get("room_changes", 0.0)}
     # The rest of the table is in the counts of fights and pickups, or in the keys, already.
-    for weapon, (shots, hits) in vitals.shots(stay_index).items():
+    for weapon, (shots, hits) in vitals.shots(session_index).items():
         label = weapon.replace(":", " ")
         counts |= {f"fires:{label}": shots, f"aim/{label}:hits": hits, f"aim/{label}:misses": shots - hits}
     found.play |= {name: count for name, count in counts.items() if count}
     found.keyed |= {
-        f"posture:{name}": n for name, n in _posture(totals, moves.seconds(stay_index)).items() if n
+        f"posture:{name}": n for name, n in _posture(totals, moves.seconds(session_index)).items() if n
     }
     return found
 
@@ -76,50 +109,30 @@ def _posture(totals: dict[str, float], moving_s: float) -> dict[str, float]:
     return {"jumps": jumps, "crouches": crouched_s, "stays upright": max(0.0, moving_s - jumps - crouched_s)}
 
 
-PLAY, INPUT = "play", "input"
-VIEWS = (PLAY, INPUT)
-EXTRACTORS = (combat.Combat, items.Items, lives.Lives, Tactics, Inputs, Handling, *_TRACKED_EXTRACTORS)
-
-_HALF_TRUSTED_COUNT = 4.0
-_HALF_WEIGHT_FIGHTS = 10.0
-_HALF_WEIGHT_INPUT_S = 30.0
-_MIN_INPUT_S = 3.0
-_YARDSTICK_PLAYERS = 5.0
-"""How many more players in the lobby the earlier matches on its map count as, at most."""
-_RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
-"""Brings the logarithms of rates to about the spread of the roots of shares."""
-_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
-
-
 @dataclass(slots=True)
 class Observation:
-    """One view of a lobby: a sketch for each stay that has evidence, and the names of the habits."""
+    """One view of a lobby: a vector for each session that has evidence, and the names of the habits."""
 
     vectors: dict[int, FeatureVector] = field(default_factory=dict)
     names: Sequence[str] = ()
     basis: dict[int, list[str]] = field(default_factory=dict)
-    """By stay, the kinds of evidence that the view's own name does not cover."""
+    """By session, the kinds of evidence that the view's own name does not cover."""
     shares: Callable[[], dict[int, FeatureVector]] = dict
-    """Gives what each stay adds to the yardstick of this map and mode, which only a match's end needs."""
+    """Gives what each session adds to the baseline of this map and mode, which only a match's end needs."""
 
 
-def observe(lobby: MatchSnapshot, yardstick: Mapping[int, float]) -> dict[str, Observation]:
+def observe(lobby: MatchSnapshot, baseline: Mapping[int, float]) -> dict[str, Observation]:
     """By view. One that the log does not supply is left out."""
     active = [member for member in lobby.members if member.session.actions]
-    tracks = {member.session.index: tracked(lobby, member.session.index) for member in active}
+    tracks = {member.session.index: _movement_and_aim(lobby, member.session.index) for member in active}
     keys = _input(lobby, active, tracks)
     if not keys.vectors:
         for track in tracks.values():
             track.play |= track.keyed
-    views = {PLAY: _play(lobby, active, tracks, yardstick), INPUT: keys}
+    views = {PLAY: _play(lobby, active, tracks, baseline), INPUT: keys, TECHNIQUE: _technique(lobby, active)}
     for seen in views.values():
         seen.basis = {session: tracks[session].basis for session in seen.vectors}
     return {view: seen for view, seen in views.items() if seen.vectors}
-
-
-@lru_cache(maxsize=16_384)
-def group_of(habit: str) -> str:
-    return habit.partition(":")[0]
 
 
 class _Layout:
@@ -128,7 +141,7 @@ class _Layout:
     def __init__(self, habits: frozenset[str]) -> None:
         self.names = sorted(habits)
         self.column = dict(zip(self.names, range(len(habits)), strict=True))
-        groups = [*map(group_of, self.names)]
+        groups = [name.partition(":")[0] for name in self.names]
         numbers = {group: at for at, group in enumerate(dict.fromkeys(groups))}
         self.group = np.fromiter(map(numbers.__getitem__, groups), np.intp, len(groups))
         self.codes: Codes = np.fromiter(map(code_of, self.names), np.uint32, len(groups))
@@ -142,7 +155,7 @@ _layout_of = lru_cache(maxsize=256)(_Layout)
 
 
 class _Table:
-    """Counts with a row for each stay and a column for each habit."""
+    """Counts with a row for each session and a column for each habit."""
 
     def __init__(self, rows: Sequence[Mapping[str, float]]) -> None:
         names = [*chain.from_iterable(rows)]
@@ -156,7 +169,7 @@ class _Table:
         self.counts[self._rows, self._columns] = self._values
 
     def group_totals(self) -> Floats:
-        """With a row for each stay and a column for each group."""
+        """With a row for each session and a column for each group."""
         rows, groups = len(self.counts), len(self.layout.group_codes)
         cells = self._rows * groups + self.layout.group[self._columns]
         return np.asarray(np.bincount(cells, self._values, rows * groups), dtype=float).reshape(rows, groups)
@@ -167,22 +180,29 @@ class _Table:
 
 
 def _play(
-    lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked], yardstick: Mapping[int, float]
+    lobby: MatchSnapshot,
+    active: list[Member],
+    tracks: Mapping[int, _MovementAndAim],
+    baseline: Mapping[int, float],
 ) -> Observation:
-    fighters = [member for member in active if member.session.kills or member.session.deaths]
+    fought = lobby.features(combat.Combat)
+    fights = {m.session.index: fought.kills(m.session.index) + fought.deaths(m.session.index) for m in active}
+    fighters = [member for member in active if fights[member.session.index]]
     analysed = [member for member in fighters if member.analysed]
-    # Bots are a poor yardstick for people, so they serve only when there is no other.
+    # Bots are a poor baseline for people, so they serve only when there is no other.
     peers = analysed if len(analysed) > 1 else fighters
     if not analysed or len(peers) < 2:
         return Observation()
-    tallies = [lobby.features(extractor) for extractor in (combat.Combat, items.Items, lives.Lives, Tactics)]
+    extractors = [
+        lobby.features(extractor) for extractor in (combat.Combat, items.Items, lives.Lives, Tactics)
+    ]
     rows = [dict(tracks[member.session.index].play) for member in peers]
     for row, member in zip(rows, peers, strict=True):
-        for tally in tallies:
-            row.update(tally.counts(member.session.index))
+        for extractor in extractors:
+            row.update(extractor.counts(member.session.index))
     table = _Table(rows)
-    layout, shares = table.layout, _Shares(table, yardstick)
-    played = np.array([max(m.session.played_s(lobby.now, lobby.started), 1.0) for m in peers])[:, None]
+    layout, shares = table.layout, _Shares(table, baseline)
+    played = np.array([max(lobby.played_s(m.session), 1.0) for m in peers])[:, None]
     # Which items are taken depends on who is here, so a small lobby is a poor guide to what is usual.
     usual = table.counts.sum(axis=0)
     if layout.pickups.any():
@@ -191,14 +211,17 @@ def _play(
     values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
     if not lobby.clocked:
         values[:, layout.timed] = 0.0
-    fights = [member.session.kills + member.session.deaths for member in peers]
-    weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in fights]
+    weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in (fights[m.session.index] for m in peers)]
 
-    def by_stay(vectors: list[FeatureVector]) -> dict[int, FeatureVector]:
+    def by_session(vectors: list[FeatureVector]) -> dict[int, FeatureVector]:
         return {m.session.index: vector for m, vector in zip(peers, vectors, strict=True) if m.analysed}
 
-    vectors = by_stay(FeatureVector.of_rows(weights, table.codes, values))
-    return Observation(vectors, table.names, shares=lambda: by_stay(shares.vectors(weights)))
+    vectors = by_session(_vectors(weights, table.codes, values))
+    return Observation(vectors, table.names, shares=lambda: by_session(shares.vectors(weights)))
+
+
+def _vectors(weights: Sequence[float], codes: Codes, rows: Floats) -> list[FeatureVector]:
+    return [FeatureVector.of(weight, codes, row) for weight, row in zip(weights, rows, strict=True)]
 
 
 def _relative_rates(counts: Floats, expected: Floats) -> Floats:
@@ -207,15 +230,15 @@ def _relative_rates(counts: Floats, expected: Floats) -> Floats:
 
 
 class _Shares:
-    """Roots even out the noise of common and rare things. A group with no counts differs from nobody."""
+    """The roots of each player's shares, shrunk by how few counts they rest on."""
 
-    def __init__(self, table: _Table, yardstick: Mapping[int, float]) -> None:
+    def __init__(self, table: _Table, baseline: Mapping[int, float]) -> None:
         self._layout, totals = table.layout, table.group_totals()
         self._group_trust = totals / (totals + _HALF_TRUSTED_COUNT)
         self._trust = self._group_trust.take(table.layout.group, axis=1)
         self._roots = np.sqrt(table.shares(totals))
         self._trusted = self._trust * self._roots
-        self._usual, self._usual_trust = self._earlier(yardstick)
+        self._usual, self._usual_trust = self._earlier(baseline)
 
     def relative(self) -> Floats:
         """Against the others here, who in a small lobby are too few, and those who played here before."""
@@ -234,24 +257,24 @@ class _Shares:
         blended: Floats = (trust * counts + earlier_trust * earlier) / (trust + earlier_trust)
         return blended
 
-    def _earlier(self, yardstick: Mapping[int, float]) -> tuple[Floats, Floats]:
-        """The yardstick's trusted roots and its trust, scaled to the few players that it counts as."""
+    def _earlier(self, baseline: Mapping[int, float]) -> tuple[Floats, Floats]:
+        """The baseline's trusted roots and its trust, scaled to the few players that it counts as."""
         usual, trust = (
-            np.fromiter(map(yardstick.get, codes.tolist(), repeat(0.0)), float, len(codes))
+            np.fromiter(map(baseline.get, codes.tolist(), repeat(0.0)), float, len(codes))
             for codes in (self._layout.codes, self._layout.group_codes)
         )
         trust = trust[self._layout.group]
-        worth = _YARDSTICK_PLAYERS / (trust + _YARDSTICK_PLAYERS / 2) * (trust > 0)
+        worth = _BASELINE_PLAYERS / (trust + _BASELINE_PLAYERS / 2) * (trust > 0)
         return worth * usual, worth * trust
 
     def vectors(self, weights: Sequence[float]) -> list[FeatureVector]:
         """Each habit's root times its group's trust, and that trust under the group's own name."""
         order = self._layout.group_codes.argsort()
         codes = np.concatenate([self._layout.codes, self._layout.group_codes[order]])
-        return FeatureVector.of_rows(weights, codes, np.hstack([self._trusted, self._group_trust[:, order]]))
+        return _vectors(weights, codes, np.hstack([self._trusted, self._group_trust[:, order]]))
 
 
-def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Tracked]) -> Observation:
+def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, _MovementAndAim]) -> Observation:
     inputs, handling = lobby.features(Inputs), lobby.features(Handling)
     seconds = {
         m.session.index: inputs.seconds(m.session.index) for m in active if m.analysed and lobby.clocked
@@ -259,20 +282,26 @@ def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, Trac
     sessions = [session for session, observed in seconds.items() if observed >= _MIN_INPUT_S]
     if not sessions:
         return Observation()
-    grain = _Table([{**handling.counts(session), **tracks[session].keyed} for session in sessions])
+    histograms = _Table([{**handling.counts(session), **tracks[session].keyed} for session in sessions])
     statistics = _Table(
         [
-            {f"input:{name}": _tamed(v) for name, v in (inputs.describe(session) or {}).items()}
+            {f"input:{name}": _compressed(v) for name, v in (inputs.describe(session) or {}).items()}
             for session in sessions
         ]
     )
-    codes = np.concatenate([grain.codes, statistics.codes])
-    values = np.hstack([np.sqrt(grain.shares(grain.group_totals())), statistics.counts])
+    codes = np.concatenate([histograms.codes, statistics.codes])
+    values = np.hstack([np.sqrt(histograms.shares(histograms.group_totals())), statistics.counts])
     weights = [seconds[session] / (seconds[session] + _HALF_WEIGHT_INPUT_S) for session in sessions]
-    vectors = dict(zip(sessions, FeatureVector.of_rows(weights, codes, values), strict=True))
-    return Observation(vectors, [*grain.names, *statistics.names])
+    vectors = dict(zip(sessions, _vectors(weights, codes, values), strict=True))
+    return Observation(vectors, [*histograms.names, *statistics.names])
 
 
-def _tamed(statistic: float) -> float:
+def _technique(lobby: MatchSnapshot, active: list[Member]) -> Observation:
+    counts = {m.session.index: technique_counts(lobby, m.session.index) for m in active if m.analysed}
+    vectors = {session: technique_of(each) for session, each in counts.items() if each}
+    return Observation(vectors, sorted({name for each in counts.values() for name in each}))
+
+
+def _compressed(statistic: float) -> float:
     """The root of a share, continued smoothly as a logarithm for speeds and rates."""
     return sqrt(max(statistic, 0.0)) if statistic < 1 else 1 + log(statistic) / 2

@@ -1,1 +1,1 @@
-"""Measures how well players are recognised, and fits the shipped identity model."""
+"""Measures how well players are recognised, for `sidecar evaluate identity`."""

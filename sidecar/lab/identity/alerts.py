@@ -1,78 +1,238 @@
-"""Measures the `account-sharing` and `watchlist` alerts on real logs. docs/figures.md gives the command."""
+"""Stages evaders and changes of hands in a real log, and counts what the real pipeline makes of them."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
-import click
-import numpy as np
+from sidecar.lab.recorded import Person, RecordedMatch, branched, play_again, renumbered, seconds
+from sidecar.messages import Alert, Identity
+from sidecar.pipeline import Step
+from sidecar.settings import AnalysisSettings
+from sidecar.state import StateCache, Watch
 
-from sidecar.analysis.identity.alerts_watchlist import WATCHLIST_P
-from sidecar.errors import SidecarError
-from sidecar.lab.identity.sharing import SETTINGS, SharingResult, measure_sharing
-from sidecar.lab.identity.trials import learn
-from sidecar.lab.identity.watchlist import WATCHED, Newcomer, newcomers
-from sidecar.lab.recorded import read_matches
-from sidecar.lab.report import Share
+MATCHES_IN_A_ROW = 3
+"""How long a disguise is worn, and how soon a change of hands must be noticed."""
+MIN_PLAYED_S = 30.0
+_FOLDS = 4
+_SWAPS = 25
+_SHARING_MATCHES = 8
+"""Accounts are swapped only after so many matches each."""
+_HORIZON = 15
+"""Both must play three of the next so many matches."""
+_SAME_ALERT_MATCHES = 10
+"""An account that is flagged again after this many quiet matches counts as another false alert."""
 
-_RESAMPLES = 2000
+
+def players_of(match: RecordedMatch) -> list[tuple[int, Person]]:
+    """Those who can be known again and played for long enough. They are chosen without asking any method."""
+    return [(slot, p) for slot, p in enumerate(match.people) if p.remembered and played_s(p) >= MIN_PLAYED_S]
 
 
-def describe_sharing(results: Sequence[SharingResult]) -> str:
-    swapped = _share([caught for result in results for caught in result.swapped])
-    named = _share([right for result in results for right in result.named])
-    borrowed = _share([caught for result in results for caught in result.borrowed])
-    false, matches = sum(r.false_alerts for r in results), sum(r.matches for r in results)
-    return (
-        f"swapped accounts caught {swapped}, rightly named {named}, borrowed accounts caught {borrowed}; "
-        f"{false} alerts in {matches} untouched matches"
+def played_s(person: Person) -> float:
+    return sum(end - start for start, end in person.intervals)
+
+
+def identities(match: RecordedMatch, steps: Sequence[Step]) -> defaultdict[int | None, list[Identity]]:
+    """What was published about each slot."""
+    said = defaultdict(list)
+    for message in (p.message for step in steps for p in step.publications):
+        if isinstance(message, Identity):
+            said[match.slot_of(message.player)].append(message)
+    return said
+
+
+def final(said: Sequence[Identity]) -> Identity | None:
+    return said[-1] if said and said[-1].final else None
+
+
+@dataclass(slots=True)
+class Disguise:
+    """One new account of a person: its matches and slots, the last guess, and the alerts raised on it."""
+
+    person: str
+    played: list[tuple[RecordedMatch, int]] = field(default_factory=list)
+    guess: Identity | None = None
+    alerts: list[Alert] = field(default_factory=list)
+
+
+def disguises(
+    matches: Sequence[RecordedMatch], settings: AnalysisSettings, known: StateCache
+) -> Iterator[Disguise]:
+    """Everyone wears a disguise for several of their matches, then another. None becomes a candidate."""
+    worn: dict[str, Disguise] = {}
+    used: Counter[str] = Counter()
+    for match in matches:
+        people = tuple(person.disguised(f"again {used[person.id]}") for person in match.people)
+        [(disguised, steps)] = play_again([replace(match, people=people)], settings, known, enroll=False)
+        said = identities(disguised, steps)
+        for slot, person in enumerate(match.people):
+            alerts = (alert for alert in _alerts(steps) if alert.players[0].id == people[slot].id)
+            worn.setdefault(person.id, Disguise(person.id)).alerts += alerts
+        for slot, person in players_of(match):
+            disguise = worn.setdefault(person.id, Disguise(person.id))
+            disguise.played.append((match, slot))
+            disguise.guess = final(said[slot])
+            if len(disguise.played) == MATCHES_IN_A_ROW:
+                used[person.id] += 1
+                yield worn.pop(person.id)
+
+
+@dataclass(slots=True)
+class LinkResult:
+    """`caught` and `accused` have an entry for each disguise of a known regular and of a stranger."""
+
+    caught: list[bool] = field(default_factory=list)
+    accused: list[bool] = field(default_factory=list)
+    right: list[bool] = field(default_factory=list)
+    """For each link that was raised, whether it named the right person."""
+
+
+def measure_links(
+    kind: str,
+    matches: Sequence[RecordedMatch],
+    settings: AnalysisSettings,
+    learned: StateCache,
+    regulars: Sequence[str],
+) -> LinkResult:
+    """Each quarter of the regulars in turn is forgotten. For `watchlist`, all the others are banned."""
+    result = LinkResult()
+    for strangers in (regulars[fold::_FOLDS] for fold in range(_FOLDS)):
+        known = reduce(branched, strangers, branched(learned))
+        if kind == "watchlist":
+            known.watched = {player: Watch("banned") for player in regulars if player not in strangers}
+        for disguise in disguises(matches, settings, known):
+            if disguise.person in regulars:
+                named = {alert.players[1].id for alert in disguise.alerts if alert.kind == kind}
+                result.right += [player == disguise.person for player in named]
+                if disguise.person in strangers:
+                    result.accused.append(bool(named))
+                else:
+                    result.caught.append(disguise.person in named)
+    return result
+
+
+@dataclass(slots=True)
+class HandoverResult:
+    """For each last window of a match, whether it was said more likely than not to be someone else's."""
+
+    handed_over: list[bool] = field(default_factory=list)
+    untouched: list[bool] = field(default_factory=list)
+
+
+def measure_handovers(
+    matches: Sequence[RecordedMatch], settings: AnalysisSettings, learned: StateCache, regulars: Sequence[str]
+) -> HandoverResult:
+    """In each match, the regulars pass their keyboards round as its last window begins."""
+    result = HandoverResult()
+    for match in matches:
+        start = match.header.duration_s - settings.window_s
+        slots = [
+            slot
+            for slot, person in players_of(match)
+            if person.id in regulars and person.joined_s < start and person.left_s >= match.header.duration_s
+        ]
+        if not match.clocked or len(slots) < 2:
+            continue
+        passed = {slot: slot for slot in range(len(match.people))}
+        passed.update(zip(slots, slots[1:] + slots[:1], strict=True))
+        play = tuple(renumbered(e, passed, seconds(e)) if seconds(e) >= start else e for e in match.play)
+        for each, outcomes in ((match, result.untouched), (replace(match, play=play), result.handed_over)):
+            [(_, steps)] = play_again([each], settings, learned, learn=False)
+            said = identities(each, steps)
+            windows = (guess.window for slot in slots if (guess := final(said[slot])))
+            outcomes.extend(window.p_owner < 0.5 for window in windows if window)
+    return result
+
+
+@dataclass(slots=True)
+class SharingResult:
+    """`swapped`, `named` and `borrowed` have an entry for each account that changed hands."""
+
+    matches: int = 0
+    false_alerts: int = 0
+    swapped: list[bool] = field(default_factory=list)
+    named: list[bool] = field(default_factory=list)
+    """Of the swapped accounts that were caught, whether the first alert named the right person."""
+    borrowed: list[bool] = field(default_factory=list)
+    """Only one account changed hands: its owner stayed away, and so did the borrower's own account."""
+
+
+def measure_sharing(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> SharingResult:
+    """Plays the log untouched, and at evenly spaced points branches off with only the past known."""
+    dice, state_cache, result = random.Random(0), StateCache(), SharingResult()
+    played: Counter[str] = Counter()
+    last_flagged: dict[str, int] = {}
+    every = max(1, round(len(matches) / _SWAPS))
+    for at, (match, steps) in enumerate(play_again(matches, settings, state_cache)):
+        result.matches += 1
+        for player in _flagged(steps):
+            result.false_alerts += (
+                player not in last_flagged or at - last_flagged[player] > _SAME_ALERT_MATCHES
+            )
+            last_flagged[player] = at
+        played.update(_fighters(match).keys())
+        future = matches[at + 1 :][:_HORIZON]
+        coming = Counter(player for later in future for player in _fighters(later))
+        regulars = sorted(
+            p for p, n in coming.items() if n >= MATCHES_IN_A_ROW and played[p] >= _SHARING_MATCHES
+        )
+        if at % every or len(regulars) < 2:
+            continue
+        people = {player: person for later in future for player, person in _fighters(later).items()}
+        one, other = (people[player] for player in dice.sample(regulars, 2))
+        caught = _branch(settings, state_cache, future, {one.id: other, other.id: one}, [one.id, other.id])
+        result.swapped += [one.id in caught, other.id in caught]
+        result.named += [
+            whom == (other.id if player == one.id else one.id) for player, whom in caught.items()
+        ]
+        caught = _branch(
+            settings, state_cache, future, {one.id: other, other.id: other.disguised("away")}, [other.id]
+        )
+        result.borrowed.append(other.id in caught)
+    return result
+
+
+def _branch(
+    settings: AnalysisSettings,
+    known: StateCache,
+    future: Sequence[RecordedMatch],
+    wears: Mapping[str, Person],
+    accounts: Sequence[str],
+) -> dict[str, str | None]:
+    """Whom each of `accounts` is said to resemble, if it is flagged in its first matches in other hands."""
+    state_cache, caught = branched(known), dict[str, str | None]()
+    left = dict.fromkeys(accounts, MATCHES_IN_A_ROW)
+    altered = (
+        replace(match, people=tuple(_on_account(p, wears.get(p.id)) for p in match.people))
+        for match in future
     )
+    for match, steps in play_again(altered, settings, state_cache):
+        flagged = _flagged(steps)
+        for account in [player for player in _fighters(match) if player in left]:
+            left[account] -= 1
+            if account in flagged:
+                caught[account] = flagged[account]
+            if account in flagged or not left[account]:
+                del left[account]
+        if not left:
+            break
+    return caught
 
 
-def describe_watchlist(found: Sequence[Newcomer], threshold: float = WATCHLIST_P) -> str:
-    """Where fewer than 20 could be watched, a newcomer counts for that much less."""
-    if not found:
-        return "too few players"
-    by_person: defaultdict[str, list[tuple[bool, float]]] = defaultdict(list)
-    for newcomer in found:
-        by_person[newcomer.person].append((newcomer.as_stranger >= threshold, newcomer.watched / WATCHED))
-    totals = np.array([np.sum(each, axis=0) for each in by_person.values()])
-    false, exposed = totals.sum(axis=0)
-    # One person's newcomers are much alike, so it is people who are resampled.
-    drawn = totals[np.random.default_rng(0).integers(len(totals), size=(_RESAMPLES, len(totals)))].sum(axis=1)
-    low, high = np.quantile(1000 * drawn[:, 0] / drawn[:, 1], [0.025, 0.975])
-    interval = f" (95%: {low:.1f} to {high:.1f})" if false else ""
-    caught = _share([n.as_watched >= threshold for n in found if n.as_watched is not None])
-    return (
-        f"{false:.0f} false alerts on {len(found)} newcomers from {len(totals)} people, "
-        f"{1000 * false / exposed:.1f} per 1,000{interval}; watched players caught {caught}"
-    )
+def _on_account(person: Person, worn: Person | None) -> Person:
+    return replace(person, id=worn.id, name=worn.name, account=worn.account) if worn else person
 
 
-def _share(outcomes: Sequence[bool]) -> str:
-    return str(Share.of(outcomes)) if outcomes else "not measured"
+def _fighters(match: RecordedMatch) -> dict[str, Person]:
+    return {p.id: p for p in match.people if p.remembered and not p.bot and p.kills + p.deaths}
 
 
-@click.command()
-@click.argument("logs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--swaps", default=25, type=click.IntRange(min=1), help="About how many to try in each log.")
-@click.option("--seed", default=0, help="Chooses who is swapped.")
-def main(logs: Sequence[Path], swaps: int, seed: int) -> None:
-    """Measure the alerts on LOGS, one for each community."""
-    results, found = [], []
-    for path in logs:
-        try:
-            results.append(measure_sharing(list(read_matches([path], SETTINGS)), swaps, seed))
-            own = list(newcomers(learn(path)))
-        except SidecarError as error:
-            raise click.UsageError(str(error)) from error
-        found += own
-        click.echo(f"{path}\n  account-sharing: {describe_sharing(results[-1:])}")
-        click.echo(f"  watchlist: {describe_watchlist(own)}")
-    click.echo(
-        f"All\n  account-sharing: {describe_sharing(results)}\n  watchlist: {describe_watchlist(found)}"
-    )
+def _flagged(steps: Sequence[Step]) -> dict[str, str | None]:
+    alerts = (alert for alert in _alerts(steps) if alert.kind == "account-sharing")
+    return {alert.players[0].id: (alert.evidence["resembles"] or {}).get("id") for alert in alerts}
 
 
-if __name__ == "__main__":
-    main()
+def _alerts(steps: Iterable[Step]) -> Iterator[Alert]:
+    return (case.alert for step in steps for case in step.cases)

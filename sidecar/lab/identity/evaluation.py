@@ -9,10 +9,23 @@ from typing import Self
 
 from sidecar.lab.baselines.identity import BOTS, PaperClassifier, label
 from sidecar.lab.baselines.life_features import Life, lives
+from sidecar.lab.identity.alerts import (
+    MATCHES_IN_A_ROW,
+    HandoverResult,
+    LinkResult,
+    SharingResult,
+    disguises,
+    final,
+    identities,
+    measure_handovers,
+    measure_links,
+    measure_sharing,
+    played_s,
+    players_of,
+)
 from sidecar.lab.identity.scores import Trial
-from sidecar.lab.recorded import Person, RecordedMatch, play_again, seconds
+from sidecar.lab.recorded import Person, RecordedMatch, branched, play_again, seconds
 from sidecar.messages import Identity
-from sidecar.pipeline import Step
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache, tombstone
 
@@ -20,7 +33,6 @@ LEARNED_SHARE = 0.7
 REGULAR_MATCHES = 3
 MIN_REGULARS = 4
 SECONDS = (30.0, 60.0, 120.0, 300.0)
-MATCHES_IN_A_ROW = 3
 _NAME_LENGTH = 20
 
 
@@ -39,6 +51,10 @@ class IdentityEvaluation:
     """Whole matches, with each half of the regulars in turn never learned."""
     lives: list[tuple[str, str]] = field(default_factory=list)
     """The class of each life of a regular or a bot, and the paper's guess."""
+    links: dict[str, LinkResult] = field(default_factory=dict)
+    """By the kind of alert."""
+    handovers: HandoverResult = field(default_factory=HandoverResult)
+    sharing: SharingResult = field(default_factory=SharingResult)
 
     def name(self, player: str) -> str:
         return self.names.get(player, player)[:_NAME_LENGTH]
@@ -79,7 +95,7 @@ class _Experiment:
         cut = int(len(matches) * LEARNED_SHARE)
         self._past, self._future, self._settings = matches[:cut], matches[cut:], settings
         self._label = partial(label, bots_apart=settings.include_bots)
-        self._played = Counter(person.id for match in self._past for _, person in self._players(match))
+        self._played = Counter(person.id for match in self._past for _, person in players_of(match))
         self._regulars = [player for player, n in self._played.most_common() if n >= REGULAR_MATCHES]
         self._lives = {match.header.key: lives(match) for match in matches}
         self._found = IdentityEvaluation(matches[0].header.game, cut, len(self._future), len(self._played))
@@ -95,15 +111,14 @@ class _Experiment:
             for match in self._future:
                 if match.clocked:
                     self._opening(match, methods)
-            self._keep_returning(methods)  # last, because it teaches
+            found.in_a_row += self._keep_returning(methods)
+            staging = self._future, self._settings, methods.ours, self._regulars
+            found.links = {kind: measure_links(kind, *staging) for kind in ("alias", "watchlist")}
+            found.handovers = measure_handovers(*staging)
+            found.sharing = measure_sharing([*self._past, *self._future], self._settings)
             for half in (self._regulars[::2], self._regulars[1::2]):
                 found.among_strangers += self._whole_matches(self._learn(without=half))
         return found
-
-    def _players(self, match: RecordedMatch) -> list[tuple[int, Person]]:
-        """Those who can be known again and played for long enough. Chosen without asking either method."""
-        seated = enumerate(match.people)
-        return [(slot, p) for slot, p in seated if p.remembered and _played_s(p) >= SECONDS[0]]
 
     def _learn(self, without: Collection[str]) -> _Methods:
         state_cache = StateCache()
@@ -129,16 +144,16 @@ class _Experiment:
     def _whole_matches(self, methods: _Methods) -> Iterator[Trial]:
         for match in self._future:
             said = self._play(match.disguised("once"), methods)
-            for slot, person in self._players(match):
+            for slot, person in players_of(match):
                 if person.id in self._regulars:
-                    yield methods.trial(person, _final(said[slot]), self._own(match, slot), _played_s(person))
+                    yield methods.trial(person, final(said[slot]), self._own(match, slot), played_s(person))
 
     def _opening(self, match: RecordedMatch, methods: _Methods) -> None:
         """Both methods see the match up to the last tick within each span."""
         period_s = self._settings.period_s
         ticks = {
             (slot, after_s): moment // period_s * period_s
-            for slot, person in self._players(match)
+            for slot, person in players_of(match)
             for after_s in SECONDS
             if person.id in self._regulars and (moment := _when_observed(match, slot, after_s)) is not None
         }
@@ -152,51 +167,25 @@ class _Experiment:
             trial = methods.trial(match.people[slot], _standing(said[slot], tick), own, after_s)
             self._found.after_s[after_s].append(trial)
 
-    def _keep_returning(self, methods: _Methods) -> None:
-        """Each player wears a disguise for several of their matches, then takes another."""
-        worn: defaultdict[str, list[tuple[RecordedMatch, int]]] = defaultdict(list)
-        for match in self._future:
-            disguised = match
-            for person in match.people:
-                salt = f"again {len(worn[person.id]) // MATCHES_IN_A_ROW}"
-                disguised = disguised.disguised(salt, only=[person.id])
-            said = self._play(disguised, methods, learn=True)
-            for slot, person in self._players(match):
-                worn[person.id].append((match, slot))
-                if person.id in self._regulars and len(worn[person.id]) % MATCHES_IN_A_ROW == 0:
-                    row = worn[person.id][-MATCHES_IN_A_ROW:]
-                    own = [life for each, seat in row for life in self._own(each, seat)]
-                    observed_s = sum(_played_s(each.people[seat]) for each, seat in row)
-                    self._found.in_a_row.append(methods.trial(person, _final(said[slot]), own, observed_s))
+    def _keep_returning(self, methods: _Methods) -> Iterator[Trial]:
+        for disguise in disguises(self._future, self._settings, branched(methods.ours)):
+            if disguise.person in self._regulars:
+                own = [life for match, slot in disguise.played for life in self._own(match, slot)]
+                people = [match.people[slot] for match, slot in disguise.played]
+                yield methods.trial(people[0], disguise.guess, own, sum(map(played_s, people)))
 
     def _play(
-        self, match: RecordedMatch, methods: _Methods, *, periodic: bool = False, learn: bool = False
+        self, match: RecordedMatch, methods: _Methods, *, periodic: bool = False
     ) -> defaultdict[int | None, list[Identity]]:
-        """What was published about each slot. No disguise becomes a candidate."""
         [(_, steps)] = play_again(
-            [match], self._settings, methods.ours, periodic=periodic, learn=learn, enroll=False
+            [match], self._settings, methods.ours, periodic=periodic, learn=False, enroll=False
         )
-        said = defaultdict(list)
-        for identity in _identities(steps):
-            said[match.slot_of(identity.player)].append(identity)
-        return said
-
-
-def _identities(steps: Sequence[Step]) -> Iterator[Identity]:
-    return (p.message for step in steps for p in step.publications if isinstance(p.message, Identity))
-
-
-def _final(said: Sequence[Identity]) -> Identity | None:
-    return said[-1] if said and said[-1].final else None
+        return identities(match, steps)
 
 
 def _standing(said: Sequence[Identity], moment: float) -> Identity | None:
     """An estimate is published only when it changes, so the last one holds."""
     return next((identity for identity in reversed(said) if identity.t <= moment), None)
-
-
-def _played_s(person: Person) -> float:
-    return sum(end - start for start, end in person.intervals)
 
 
 def _when_observed(match: RecordedMatch, slot: int, wanted_s: float) -> float | None:

@@ -1,4 +1,4 @@
-"""Words an identity evaluation."""
+"""Prints an identity evaluation as tables."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from rich.text import Text
 
 from sidecar.lab.baselines.identity import BOTS
 from sidecar.lab.identity import scores
+from sidecar.lab.identity.alerts import MATCHES_IN_A_ROW
 from sidecar.lab.identity.evaluation import MIN_REGULARS, REGULAR_MATCHES, IdentityEvaluation
 from sidecar.lab.identity.scores import Method
 from sidecar.lab.report import Share, new_table, too_few
@@ -27,6 +28,7 @@ def report(evaluation: IdentityEvaluation) -> Iterator[Table | Text | str]:
     yield from _per_life(evaluation)
     yield from _among_strangers(evaluation)
     yield from _mix_ups(evaluation)
+    yield _alerts(evaluation)
 
 
 def _recognised(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
@@ -42,6 +44,28 @@ def _recognised(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
     if found.row_count:
         yield found
     yield from short
+
+
+def _alerts(evaluation: IdentityEvaluation) -> Table:
+    found = new_table(f"\nAlerts, within {MATCHES_IN_A_ROW} matches", "Figure", "Outcome")
+    sharing, rows = evaluation.sharing, {}
+    for kind, links in evaluation.links.items():
+        rows[f"{kind}: returning regulars caught"] = links.caught
+        rows[f"{kind}: links that are right"] = links.right
+        rows[f"{kind}: strangers linked to someone"] = links.accused
+    rows["account-sharing: swapped accounts caught"] = sharing.swapped
+    rows["account-sharing: of those, rightly named"] = sharing.named
+    rows["account-sharing: borrowed accounts caught"] = sharing.borrowed
+    for figure, outcomes in rows.items():
+        found.add_row(figure, _share(outcomes))
+    found.add_row("account-sharing: false alerts", f"{sharing.false_alerts} in {sharing.matches} matches")
+    found.add_row("window (no alert): handovers shown", _share(evaluation.handovers.handed_over))
+    found.add_row("window (no alert): owners doubted", _share(evaluation.handovers.untouched))
+    return found
+
+
+def _share(outcomes: list[bool]) -> str:
+    return str(Share.of(outcomes)) if outcomes else "none"
 
 
 def _per_life(evaluation: IdentityEvaluation) -> Iterator[str]:

@@ -1,8 +1,6 @@
 import pytest
 
 from sidecar.ids import name_id
-from sidecar.lab.identity.alerts import describe_watchlist
-from sidecar.lab.identity.watchlist import Newcomer
 from sidecar.lab.recorded import branched
 from sidecar.messages import Alert, Identity
 from sidecar.records import Case
@@ -37,7 +35,7 @@ def summary(alerts):
 @pytest.mark.parametrize("periodic", [False, True])
 def test_a_banned_player_raises_a_watchlist_alert_and_no_alias(known, periodic):
     known.watched[ADA] = Watch("banned", "a private note")
-    alerts = alerts_in(renamed("Ada", "Mask"), [20, 21], known, periodic=periodic)
+    _, alerts = play(match(renamed("Ada", "Mask"), 20, turns=600), known, periodic=periodic)
     assert summary(alerts) == {("watchlist", "Mask", "Ada")}
     alert = alerts[-1]
     assert "Ada, who is banned" in alert.reason
@@ -111,12 +109,6 @@ def test_an_account_lent_to_an_absent_regular_names_them(known):
 
 def test_regulars_who_play_as_ever_raise_nothing(known):
     assert not alerts_in(REGULARS, range(20, 26), known)
-
-
-def test_the_false_rate_is_scaled_to_twenty_watched_players():
-    found = [Newcomer("a", 10, 1.0, 1.0), *[Newcomer("b", 10, 0.0, 0.0)] * 3]
-    assert "500.0 per 1,000" in describe_watchlist(found)
-    assert "25% (1/4)" in describe_watchlist(found)
 
 
 @pytest.mark.parametrize("watched", [False, True])

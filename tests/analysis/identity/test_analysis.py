@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecar.analysis.identity import IdentityAnalysis
-from sidecar.analysis.identity.gallery import CoPlayIndex
-from sidecar.analysis.identity.profiles import MAX_HABITS, PROFILES, Profile, unpack
+from sidecar.analysis.identity.profiles import MAX_HABITS, PROFILES, CoPlayIndex, Profile, unpack
 from sidecar.events import Input, Join, Kill, MatchEnd, MatchStart, Pickup
 from sidecar.ids import name_id
 from sidecar.messages import Alert, Identity

@@ -3,7 +3,9 @@
 import numpy as np
 
 from sidecar.analysis.identity import IdentityAnalysis
-from sidecar.analysis.identity.technique import KINDS, TECHNIQUE, TechniqueModel, technique_of
+from sidecar.analysis.identity.params import default_params
+from sidecar.analysis.identity.profiles import TECHNIQUE
+from sidecar.analysis.identity.technique import KINDS, TechniqueModel, technique_of
 from sidecar.events import Input, Spawn
 from sidecar.messages import Alert
 from sidecar.settings import AnalysisSettings
@@ -17,13 +19,13 @@ def vector(dice, favourite):
     holds = dice.multinomial(40, 0.05 + 0.6 * (np.arange(8) == favourite))
     crouched = dice.integers(1, 99)
     counts = {f"fire_hold:{n}": count for n, count in enumerate(holds)}
-    return technique_of(counts | {"stance:crouched": crouched, "stance:upright": 100 - crouched})[TECHNIQUE]
+    return technique_of(counts | {"stance:crouched": crouched, "stance:upright": 100 - crouched})
 
 
 def test_it_learns_which_kind_tells_and_rejects_a_stranger():
     dice = np.random.default_rng(0)
     people = [[vector(dice, favourite) for _ in range(6)] for favourite in range(6)]
-    model = TechniqueModel.fit(people)
+    model = TechniqueModel.fit(people, default_params())
     worth = dict(zip(KINDS, model.worth.sum(axis=0), strict=True))
     assert worth["fire_hold"] > 5 * worth["stance"]
 
@@ -35,7 +37,7 @@ def test_it_learns_which_kind_tells_and_rejects_a_stranger():
 
 def test_nothing_is_learned_until_people_have_played_twice():
     dice = np.random.default_rng(0)
-    assert TechniqueModel.fit([[vector(dice, favourite)] for favourite in range(6)]) is None
+    assert TechniqueModel.fit([[vector(dice, favourite)] for favourite in range(6)], default_params()) is None
 
 
 def tapping(holds, seed):

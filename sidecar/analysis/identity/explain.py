@@ -1,14 +1,12 @@
-"""Says in words which habits two accounts share, or one has changed. A phrase follows the word "Each"."""
+"""Says in words which habits two players share, and in which they differ. A phrase follows "Each"."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.analysis.identity.gallery import Probe, pooled
-from sidecar.analysis.identity.metric import Metric
-from sidecar.analysis.identity.profiles import FeatureVector, Floats, code_of
+from sidecar.analysis.identity.profiles import Codes, Floats, code_of
 
 
 class HabitComparison(NamedTuple):
@@ -22,6 +20,13 @@ class HabitComparison(NamedTuple):
     new: float
     known: float
     usual: float
+
+
+class Explanation(NamedTuple):
+    """What speaks for two accounts being one person, and what against."""
+
+    shared: list[HabitComparison]
+    differing: list[HabitComparison]
 
 
 # Groups that only repeat another's things, or that nobody could check, are left out.
@@ -88,6 +93,14 @@ _WHOLE = {
     "rate:heals": "heals {more_often} than others",
     "rate:assists": "gets {more} assists than others",
 }
+_TECHNIQUES = {
+    "fire_hold": "often holds fire for {thing} seconds",
+    "fire_pause": "often waits {thing} seconds after a {setting}",
+    "choice": "often chooses {thing} when it is {setting}",
+    "shake": "often shakes {thing} degrees with {setting}",
+    "stance": "often fights {thing}",
+    "footwork": "often {thing}",
+}
 _MORE = {"often": "often", "more": "more", "more_often": "more often"}
 _LESS = {"often": "seldom", "more": "fewer", "more_often": "less often"}
 
@@ -118,50 +131,39 @@ def _span(lower_edge: int) -> str:
     )
 
 
-def shared_habits(
-    metric: Metric, names: Sequence[str], account: Probe, known: FeatureVector | None
-) -> list[HabitComparison]:
-    """Of each group, the habit in which both stand out most the same way."""
-    ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
-    agreement = np.where(ours * theirs > 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
-    return _most_marked(metric, names, agreement * np.sign(ours), ours, theirs)
+def technique_phrase(name: str) -> str | None:
+    """The same for a habit of the `technique` view, which is named `kind/setting:thing`."""
+    group, _, thing = name.partition(":")
+    kind, _, setting = group.partition("/")
+    if kind not in _TECHNIQUES:
+        return None
+    return _TECHNIQUES[kind].format(thing=thing.replace("_", " "), setting=setting.replace("_", " "))
 
 
-def differing_habits(
-    metric: Metric, names: Sequence[str], account: Probe, known: FeatureVector | None
-) -> list[HabitComparison]:
-    """Of each group, the habit in which the two stand out most in opposite ways."""
-    ours, theirs = pooled(metric, [account, (known, None)])[0] / metric.spread
-    conflict = np.where(ours * theirs < 0, np.minimum(np.abs(ours), np.abs(theirs)), 0.0)
-    return _most_marked(metric, names, conflict * np.sign(ours), ours, theirs)
+def compare_habits(
+    codes: Codes, names: Iterable[str], new: Floats, known: Floats, usual: Floats
+) -> Explanation:
+    """Of each group, the habit in which both stand out most in the same way, and in opposite ways.
 
-
-def changed_habits(
-    metric: Metric, names: Sequence[str], recent: Floats, earlier: Floats
-) -> list[HabitComparison]:
-    """Of each group, the habit that has moved furthest from one side of the usual to the other."""
-    ours, theirs = recent / metric.spread, earlier / metric.spread
-    return _most_marked(metric, names, np.where(ours * theirs < 0, ours - theirs, 0.0), ours, theirs)
-
-
-def _most_marked(
-    metric: Metric, names: Sequence[str], marks: Floats, new: Floats, known: Floats
-) -> list[HabitComparison]:
-    """A mark is positive for more of a habit, and negative for less."""
+    `new` and `known` are deviations from `usual`, and all three are in units of each habit's spread.
+    """
     name_of = {code_of(name): name for name in names}
-    marked = np.abs(marks).max(initial=0.0) / 3  # a faint habit tells nothing, however easy to watch for
-    usual = metric.centre / metric.spread
+    named = [name_of.get(code) for code in codes.tolist()]
+    marks = np.minimum(np.abs(new), np.abs(known)) * np.sign(new)
     numbers = np.column_stack([new + usual, known + usual, usual]).round(2)
+    shared, differing = marks * (new * known > 0), marks * (new * known < 0)
+    return Explanation(_most_marked(named, shared, numbers), _most_marked(named, differing, numbers))
+
+
+def _most_marked(names: list[str | None], marks: Floats, numbers: Floats) -> list[HabitComparison]:
+    """A mark is positive for more of a habit, and negative for less."""
+    # A faint habit tells nothing, however easy it is to watch for.
+    marked = np.abs(marks).max(initial=0.0) / 3
     best: dict[str, HabitComparison] = {}
-    codes, signed = metric.codes.tolist(), marks.tolist()
-    for at in marks.nonzero()[0].tolist():
-        name, mark = name_of.get(codes[at]), signed[at]
-        if name and (phrase := phrase_of(name, more=mark > 0)):
+    for name, mark, row in zip(names, marks.tolist(), numbers.tolist(), strict=True):
+        if name and mark and (phrase := phrase_of(name, more=mark > 0)):
             group = name.partition(":")[0].partition("/")[0]
-            rank = bool(group in _TELLING and mark >= marked), abs(mark)
-            if group not in best or rank >= best[group][:2]:
-                habit = HabitComparison(
-                    *rank, phrase, phrase_of(name, more=True) or phrase, *numbers[at].tolist()
-                )
-                best[group] = max(habit, best.get(group, habit))
+            telling, label = bool(group in _TELLING and mark >= marked), phrase_of(name, more=True) or phrase
+            habit = HabitComparison(telling, abs(mark), phrase, label, *row)
+            best[group] = max(habit, best.get(group, habit))
     return list(best.values())

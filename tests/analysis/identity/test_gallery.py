@@ -1,12 +1,13 @@
-"""Maps, doubtful matches and the prior, on simulated players."""
+"""Maps, profiles and the prior, on simulated players."""
 
 import msgspec
 import numpy as np
 import pytest
 
 from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.params import default_params
 from sidecar.analysis.identity.prior import Attendance
-from sidecar.analysis.identity.profiles import KEPT_GROUNDS, PROFILES, Profile, Sample
+from sidecar.analysis.identity.profiles import KEPT_MAPS, PROFILES, Profile, Sample, dense, extended, unpack
 from sidecar.ids import name_id
 from sidecar.state import StateCache
 from tests.analysis.identity.test_analysis import names, play, reloaded
@@ -55,27 +56,32 @@ def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
         assert names(play(lobby, state_cache, enroll=False)[0][f"Mask{seed}"])[0] == name
 
 
-def test_a_guest_on_the_account_leaves_the_profile_as_it_was(known):
+def test_a_match_that_was_stored_as_doubtful_stays_out_of_the_profile(known):
     before = ada(known)
-    play(match(REGULARS | {"Ada": 7}, 10), known)
-    assert ada(known).samples[-1].doubtful
-    assert (ada(known).views, ada(known).grounds) == (before.views, before.grounds)
-    play(match(REGULARS, 11), known)
-    assert ada(known).views != before.views
+    after = extended(before, Sample(9, before.samples[0].views, doubtful=True, own_fit=-3.0))
+    assert (after.views, after.matches) == (before.views, before.matches + 1)
+
+
+def test_later_matches_can_be_taken_out_of_a_profile_again(known):
+    before = ada(known).views["play"]
+    for seed in (10, 11):
+        play(match(REGULARS | {"Ada": 7}, seed), known)
+    restored = ada(known).before("play", ada(known).samples[-2].serial)
+    now, then = dense([restored, before], np.unique(unpack([restored, before])[1]))
+    assert now == pytest.approx(then, abs=0.005)
 
 
 def test_a_lasting_change_of_style_is_learned(known):
     for seed in range(10, 22):
         play(match(REGULARS | {"Ada": 7}, seed, turns=120), known)
-    assert not ada(known).samples[-1].doubtful
     assert play(match(renamed("Ada", "Mask", style=7), 30), known)[0]["Mask"].candidates[0].p > 0.7
 
 
 def test_only_the_latest_maps_are_kept():
     state_cache = StateCache()
-    for seed in range(KEPT_GROUNDS + 1):
+    for seed in range(KEPT_MAPS + 1):
         play(on(f"map{seed}", match({"Ada": 0, "Bo": 1}, seed, turns=25)), state_cache)
-    assert len(ada(state_cache).grounds) <= KEPT_GROUNDS
+    assert len(ada(state_cache).grounds) <= KEPT_MAPS
     assert "ffa/map0" not in ada(state_cache).grounds
 
 
@@ -84,7 +90,7 @@ def seen(first, last, matches):
 
 
 def returning_odds(profiles):
-    attendance, known = Attendance(), {str(n): profile for n, profile in enumerate(profiles)}
+    attendance, known = Attendance(default_params()), {str(n): profile for n, profile in enumerate(profiles)}
     attendance.update(known, known, ())
     return attendance.returning_odds()
 
@@ -99,7 +105,7 @@ def test_newcomers_are_taken_for_new_where_most_come_once():
 def test_more_candidates_share_the_same_prior(known):
     for seed in range(10, 22):
         play(match({f"visitor{seed}-{n}": n for n in range(8)}, seed, turns=80), known)
-    gallery = Gallery.of(known, "arena")
+    gallery = Gallery.of(known, "arena", default_params())
     assert len(gallery.ids) > 90
     assert np.exp(gallery.log_prior).sum() == pytest.approx(1)
-    assert gallery.returning_odds < 1
+    assert gallery.attendance.returning_odds() < 1

@@ -1,6 +1,6 @@
 import pytest
 
-from sidecar.analysis.identity.wording import phrase_of
+from sidecar.analysis.identity.explain import phrase_of
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from sidecar.analysis.identity.assignment import assign, likeliest, simultaneous
+from sidecar.analysis.identity.scoring import assign, fuse, likeliest, posterior, simultaneous
 from sidecar.events import Join
 from sidecar.match.session import PlayerSession
 
 
-def stay_acting(*times):
+def session_acting(*times):
     session = PlayerSession(0, Join(0, 0, "p"), 0)
     for t in times:
         session.act(t)
@@ -18,7 +18,7 @@ def test_rivals_share_one_known_player_as_enumeration_says():
     assert chances[:, 0] == pytest.approx([9 / 13, 3 / 13])
 
 
-def test_stays_that_never_overlapped_may_be_the_same_player():
+def test_sessions_that_never_overlapped_may_be_the_same_player():
     chances = assign(np.log([[9.0], [3.0]]), np.zeros((2, 2), dtype=bool))
     assert chances[:, 0] == pytest.approx([0.9, 0.75])
 
@@ -29,7 +29,18 @@ def test_the_weaker_claim_gives_way_to_its_second_choice():
 
 
 def test_likeliest_ranks_and_leaves_out_the_impossible():
-    assert likeliest(np.array([[0.1, 0.0, 0.5], [0.0, 0.0, 0.0]]), 5) == [[(2, 0.5), (0, 0.1)], []]
+    assert likeliest(np.array([0.1, 0.0, 0.5]), 5) == [2, 0]
+    assert likeliest(np.array([0.1, 0.2, 0.5]), 2) == [2, 1]
+
+
+def test_the_posterior_leaves_a_share_to_the_stranger():
+    assert posterior(np.log([2.0, 1.0])) == pytest.approx([0.5, 0.25])
+
+
+def test_views_are_weighted_only_for_the_probes_on_which_they_meet():
+    ratios = {"play": np.array([[2.0, -2.0], [2.0, -2.0]]), "technique": np.array([[1.0, 1.0], [0.0, 0.0]])}
+    fusion = [{"play": 0.5, "technique": 3.0}, {"play": 0.0, "absent": 1.0}]
+    assert fuse(ratios, fusion, (2, 2)).tolist() == [[4, 2], [2, -2]]
 
 
 @pytest.mark.parametrize(
@@ -38,5 +49,5 @@ def test_likeliest_ranks_and_leaves_out_the_impossible():
     ids=["interleaved", "idle", "afterwards", "before-and-after"],
 )
 def test_only_real_play_at_the_same_time_counts(times, together):
-    found = simultaneous([stay_acting(500, 510, 520), stay_acting(*times)], 1000)
+    found = simultaneous([session_acting(500, 510, 520), session_acting(*times)], 1000, 3)
     assert found.tolist() == [[False, together], [together, False]]

@@ -1,0 +1,140 @@
+"""Every number that identity scores and decides by.
+
+A *fitted* number was chosen by measurement on people, a *convention* by judgement, and a *limit* bounds time
+or memory. The numbers that define stored values are part of the stored format, so they stand beside it, in
+`vectorize.py` and `profiles.py`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Literal
+
+import msgspec
+
+from sidecar.analysis.shipped import read_shipped
+
+
+class Scale(msgspec.Struct, frozen=True):
+    """Turns one view's similarity into a log likelihood ratio. The model card gives the formula."""
+
+    slope: float
+    offset: float
+    map_slope: float = msgspec.field(default=0.0, name="ground_slope")
+
+
+class IdentityModel(msgspec.Struct, frozen=True):
+    """The shipped `identity.json`."""
+
+    format: Literal[1]
+    views: dict[str, Scale]
+    fusion: list[dict[str, float]] = []
+    """Weights for views that overlap. An entry applies to a probe that was scored in all of its views."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class IdentityParams:
+    model: IdentityModel = field(default_factory=lambda: read_shipped("identity.json", IdentityModel))
+    """Fitted, by the command in the model card."""
+
+    # The gallery, and the cohort from which its views learn.
+    min_weight: float = 0.45
+    """Convention. The least play that makes a candidate: nine kills and deaths, or 25 s of input."""
+    refit_every: int = 8
+    """Limit. Matches between two fits of the views, since a fit moves every profile."""
+    refit_always_until: int = 16
+    """Convention. A server with fewer matches is fitted after each."""
+    cohort_people: int = 64
+    """Limit."""
+    settled_matches: int = 4
+    """Convention. An account with fewer may be an alias, so a metric learns without it if it can."""
+    enough_settled: int = 4
+    """Convention. It can once so many accounts are settled."""
+
+    # The `play` and `input` views.
+    ridges: Mapping[str, float] = field(default_factory=lambda: {"play": 4.0, "input": 0.3})
+    """Fitted. How strongly each view's covariance is regularised."""
+    common_style: float = 0.5
+    """Fitted. How far to discount what many differ in: being a sniper does not make one a certain sniper."""
+    spread_floor: float = 0.05
+    """Convention. The least variance of a habit, as a share of the typical one."""
+    half_trusted_probe: float = 1.0
+    """Fitted. The weight of play at which a probe is shrunk by half."""
+    half_trusted_profile: float = 2.0
+    """Fitted. The same for a known player, overall or on one map."""
+    max_dimensions: int = 320
+    """Limit."""
+    recent_maps: int = 6
+    """Limit. The maps of a probe's past that are compared."""
+    map_shortlist: int = 16
+    """Limit. The candidates of each probe whose play on those maps is looked at."""
+
+    # The `technique` view.
+    technique_priors: tuple[float, ...] = (1.0, 10.0)
+    """Convention. Some habits show at once and others slowly, so each kind gets a weak and a strong prior."""
+    technique_ridge: float = 2.0
+    """Fitted."""
+    technique_offset_ridge: float = 0.05
+    """Fitted."""
+    technique_half_worth_matches: float = 0.5
+    """Fitted. How soon further counts only repeat the earlier ones."""
+    technique_min_people: int = 3
+    """Convention. So many must have played twice before anything is learned."""
+    technique_samples: int = 16
+    """Limit. The matches of each person that it learns from."""
+    technique_habits: int = 400
+    """Limit."""
+
+    # The prior.
+    activity_power: float = 0.7
+    """Fitted. Below 1, it evens out how much likelier a regular is to return."""
+    recent_matches: int = 3
+    """Fitted. Added to the age of each match that a player attended."""
+    one_visit_matches: int = 10
+    """Convention. An account that was seen within fewer matches than this came once."""
+    assumed_accounts: int = 20
+    """Convention. Of those who came back and who did not, so that a young server starts from even odds."""
+    min_actions: int = 3
+    """Convention. A parked connection can pick up what it spawns on, so an action or two are no alibi."""
+
+    # The `alias` and `watchlist` alerts.
+    new_for_matches: int = 10
+    """Convention. Only an account with at most so many matches is linked to another."""
+    min_known: int = 4
+    """Convention. With fewer known players, nothing is raised."""
+    alias_p: float = 0.7
+    """Fitted."""
+    alias_p_mid_match: float = 0.95
+    """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
+    watchlist_p: float = 0.97
+    """Fitted."""
+    watchlist_p_mid_match: float = 0.997
+    """Convention, for the same reason."""
+
+    # Someone else on an account.
+    sharing_spans: tuple[int, ...] = (2, 3)
+    """Convention. The latest matches that are weighed together. One odd match accuses nobody."""
+    sharing_min_earlier: int = 5
+    """Convention. The matches that must come before those."""
+    sharing_absent: int = 20
+    """Limit. The absent regulars, latest first, who are tried as the borrower."""
+    borrow_odds: float = 0.05
+    """Fitted. The prior odds that someone else has taken over an account, for a window or for matches."""
+    exchange_odds: float = 0.05
+    """Fitted. The prior odds that two players of a match have exchanged their accounts."""
+    stranger_share: float = 0.1
+    """Convention. The share of borrowers who are nobody known."""
+    sharing_p: float = 0.65
+    """Convention."""
+
+    # A player's own page.
+    shown_weight: float = 2.0
+    """Convention. About three matches. What stands out in fewer is mostly chance."""
+    shown_departure: float = 0.25
+    """Convention. How far a habit must be from the usual, in units of its spread."""
+
+
+@cache
+def default_params() -> IdentityParams:
+    """One object for the process, so that all its servers share a gallery."""
+    return IdentityParams()

@@ -1,0 +1,132 @@
+"""The one way from evidence to probabilities: score each view, fuse the scores, and apply a prior.
+
+The guesses and the `alias`, `watchlist`, window and `account-sharing` decisions all use `score` and `fuse`.
+They differ only in their prior and their threshold.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from sidecar.analysis.identity.explain import Explanation
+from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.profiles import Floats, Mask, Profile
+from sidecar.analysis.identity.views import Probe
+from sidecar.match.session import PlayerSession
+
+_MAX_ROUNDS = 8
+_CONVERGED = 1e-7
+"""A round that moves no row's total by this share is the last. Chances are published to four places."""
+_MAX_LOG_ODDS = 25.0
+
+
+def score(
+    probes: Sequence[Probe], gallery: Gallery, against: Sequence[Profile] | None = None
+) -> dict[str, Floats]:
+    """By view, the log likelihood ratio that each probe is each known player, or each of `against`.
+
+    A view that has nothing to go by is left out.
+    """
+    if not probes:
+        return {}
+    scored = ((name, view.score(probes, against)) for name, view in gallery.views.items())
+    return {name: ratios for name, ratios in scored if ratios is not None}
+
+
+def fuse(
+    ratios: Mapping[str, Floats], fusion: Sequence[Mapping[str, float]], shape: tuple[int, ...]
+) -> Floats:
+    """The weighted sum of the views: linear score fusion, with weights fitted by logistic regression.
+
+    Views that see the same behaviour must not count it twice, so their weights apply where they meet.
+    """
+    weights = {name: np.ones((shape[0], 1)) for name in ratios}
+    for entry in fusion:
+        if entry.keys() <= ratios.keys():
+            together = np.all([ratios[name].any(axis=1) for name in entry], axis=0)
+            for name, weight in entry.items():
+                weights[name][together] *= weight
+    return sum((weights[name] * each for name, each in ratios.items()), np.zeros(shape))
+
+
+def fused_score(
+    probes: Sequence[Probe], gallery: Gallery, against: Sequence[Profile] | None = None
+) -> Floats:
+    shape = len(probes), len(gallery.ids if against is None else against)
+    return fuse(score(probes, gallery, against), gallery.params.model.fusion, shape)
+
+
+def explain(probe: Probe, known: Profile, gallery: Gallery, names: Collection[str]) -> Explanation:
+    """What all the views have to say for and against the probe's being this known player."""
+    each = [view.explain(probe, known, names) for view in gallery.views.values()]
+    return Explanation([h for one in each for h in one.shared], [h for one in each for h in one.differing])
+
+
+def posterior(log_odds: Floats) -> Floats:
+    """The chance of each column, from its log odds against an alternative that takes what is left."""
+    total = np.logaddexp.reduce(log_odds, axis=-1, keepdims=True, initial=0.0)
+    chances: Floats = np.exp(log_odds - total)
+    return chances
+
+
+def returning_prior(gallery: Gallery, players: Sequence[str]) -> Floats:
+    """The log odds that each account is each known player and not a stranger, before any play is seen."""
+    # An account's own profile is no candidate, and must not take prior from those that are.
+    others = len(gallery.ids) > 1
+    own = [
+        gallery.log_prior[gallery.column[p]] if others and p in gallery.column else -np.inf for p in players
+    ]
+    prior: Floats = gallery.log_prior + np.log(gallery.attendance.returning_odds() / -np.expm1(own))[:, None]
+    return prior
+
+
+def watchlist_prior(gallery: Gallery, watched: Collection[str], own: str = "") -> Floats:
+    """The same for one account, where absence says nothing about the `watched`, who may have been banned.
+
+    They keep at least an even share. Nobody but `own` is ruled out, even for being in the lobby, since a
+    style that a regular there shares is not a rare one.
+    """
+    prior = gallery.log_prior.copy()
+    columns = [gallery.column[player] for player in watched if player in gallery.column]
+    prior[columns] = np.maximum(prior[columns], -np.log(len(prior)))
+    prior -= np.logaddexp.reduce(prior)
+    if own in gallery.column:
+        prior[gallery.column[own]] = -np.inf
+    return prior
+
+
+def simultaneous(sessions: Sequence[PlayerSession], now: float, min_actions: int) -> Mask:
+    """Which pairs of sessions were really playing at the same time."""
+    first, last = np.array([(each.first_action, each.last_action) for each in sessions]).reshape(-1, 2).T
+    busy = np.array([session.actions >= min_actions for session in sessions], dtype=bool)
+    began_before_end = (first[:, None] < last) & busy
+    together: Mask = began_before_end & began_before_end.T
+    np.fill_diagonal(together, False)
+    # Someone may leave, play under another name and come back, which interleaves their actions too.
+    broken = np.array([len(session.intervals(now)) > 1 for session in sessions], dtype=bool)
+    for one, other in np.argwhere(np.triu(together & (broken | broken[:, None]))).tolist():
+        together[one, other] = together[other, one] = sessions[one].together_s(sessions[other], now) > 0
+    return together
+
+
+def assign(log_odds: Floats, rivals: Mask) -> Floats:
+    """The `posterior` of each row, given that rows which are `rivals` cannot be the same column.
+
+    Summing over every such matching is intractable, so this is loopy belief propagation, as Williams and Lau
+    (2014) use it for data association. It is exact where the rivalries form no loop.
+    """
+    odds, rivalry = np.exp(np.minimum(log_odds, _MAX_LOG_ODDS)), rivals.astype(np.float64)
+    contested, totals = odds, 1 + odds.sum(axis=1, keepdims=True)
+    for _ in range(_MAX_ROUNDS if rivals.any() else 0):
+        contested = odds / (1 + rivalry @ (odds / (totals - contested)))
+        before, totals = totals, 1 + contested.sum(axis=1, keepdims=True)
+        if (abs(totals / before - 1) < _CONVERGED).all():
+            break
+    chances: Floats = contested / totals
+    return chances
+
+
+def likeliest(chances: Floats, most: int) -> list[int]:
+    """The best columns of one row, best first. Impossible ones are left out."""
+    columns = np.argpartition(-chances, most)[:most] if len(chances) > most else np.arange(len(chances))
+    return sorted(columns[chances[columns] > 0].tolist(), key=lambda column: (-chances[column], column))
