@@ -55,7 +55,10 @@ def _watch(lobby: MatchSnapshot, player: str) -> answers.Watched | None:
 
 def _still_known(identity: Identity, lobby: MatchSnapshot) -> Identity:
     accounts = lobby.state_cache.table(ACCOUNTS)
-    return identity.model_copy(update={"candidates": [c for c in identity.candidates if accounts.get(c.id)]})
+    candidates, window = [c for c in identity.candidates if accounts.get(c.id)], identity.window
+    if window and window.resembles and not accounts.get(window.resembles.id):
+        window = window.model_copy(update={"resembles": None})
+    return identity.model_copy(update={"candidates": candidates, "window": window})
 
 
 def _as_named_now(teams: Teams, lobby: MatchSnapshot) -> Teams:

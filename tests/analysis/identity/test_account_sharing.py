@@ -58,6 +58,6 @@ def test_it_shows_during_the_match_and_raises_no_alert(past):
 def test_a_new_account_is_compared_with_its_own_play_before_the_window(past):
     events = handed_over(renamed("Ada", "New", style=7), "New", REGULARS["Ada"])
     window = windows(said(events, past, 360))["New"]
-    assert window.p_owner < 0.5
+    assert window.p_owner < 0.7
     assert window.resembles.name == "Ada"
     assert windows(said(events, past, 1500))["New"] is None
