@@ -1,4 +1,4 @@
-"""Who is likely to win."""
+"""Who is likely to win, and which bot level suits a player."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,29 +9,27 @@ from typing import NamedTuple
 from sidecar.analysis.skill.rating import CENTRE, SPREAD
 
 NORMAL = NormalDist()
-_FORM = SPREAD / 2
+_INTERVAL = NORMAL.inv_cdf(0.9)
+_BETA = SPREAD / 2
 """How far one player's performance strays from their skill in one match: OpenSkill's default beta."""
 
 
 class Strength(NamedTuple):
-    """On the published scale."""
+    """A rating and its standard deviation, on the published scale."""
 
     rating: float
     sigma: float
 
 
-def doubt(players: Sequence[Strength]) -> float:
+def gap_deviation(players: Sequence[Strength]) -> float:
     """The standard deviation of the gap between two teams, which is the same however they are split."""
-    return sqrt(sum(player.sigma**2 + _FORM**2 for player in players))
+    return sqrt(sum(player.sigma**2 + _BETA**2 for player in players))
 
 
 def win_chance(team: Sequence[Strength], other: Sequence[Strength]) -> float:
-    """A team is as strong as the sum of its players."""
+    """The Thurstone model, as in TrueSkill: a team performs as the sum of its players' normal draws."""
     gap = sum(player.rating for player in team) - sum(player.rating for player in other)
-    return NORMAL.cdf(gap / doubt([*team, *other]))
-
-
-_INTERVAL = NORMAL.inv_cdf(0.9)
+    return NORMAL.cdf(gap / gap_deviation([*team, *other]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +52,7 @@ def difficulty(player: Strength, levels: Sequence[Strength], p_win: float = 0.5)
     wanted = NORMAL.inv_cdf(p_win)
 
     def level_for(rating: float) -> int:
-        misses = [abs((rating - bot.rating) / doubt([player, bot]) - wanted) for bot in levels]
+        misses = [abs((rating - bot.rating) / gap_deviation([player, bot]) - wanted) for bot in levels]
         return misses.index(min(misses)) + 1
 
     low, level, high = (level_for(player.rating + z * player.sigma) for z in (-_INTERVAL, 0, _INTERVAL))

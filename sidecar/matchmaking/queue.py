@@ -1,4 +1,8 @@
-"""Splits a queue into full lobbies of like skill."""
+"""Splits a queue into full lobbies of like skill.
+
+An integer program (the arc-flow model of bin packing) decides which parties can be seated, and a local
+search then brings those of like skill together.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
@@ -13,9 +17,11 @@ from sidecar.matchmaking.teams import MAX_PLAYERS, Party, TeamSplit, all_parties
 
 _MAX_NODES = 500
 """Bounds the search without a clock, so that one queue always gets one answer."""
+_MAX_PASSES = 6
+_NOISE = 1e-6
 
 
-def shapes(queue: Sequence[Party], room: int, per_lobby: int) -> list[list[int]]:
+def _party_sizes(queue: Sequence[Party], room: int, per_lobby: int) -> list[list[int]]:
     """The sizes of the parties in each full group of `room`, `per_lobby` groups to a lobby.
 
     As many lobbies as can be filled, and then those that seat the front of the queue.
@@ -64,10 +70,6 @@ def _solve(queue: Sequence[Party], steps: list[tuple[int, int]], room: int, per_
     return [round(uses) for uses in best[: len(steps)]]
 
 
-_MAX_PASSES = 6
-_NOISE = 1e-6
-
-
 @dataclass(frozen=True, slots=True)
 class SeatedLobby:
     players: list[int]
@@ -86,7 +88,7 @@ def split_queue(
     room = size // per_lobby
     queue = all_parties(len(players), parties, room, "team" if teams else "lobby")
     totals = {party: sum(players[n].rating for n in party) for party in queue}
-    groups = _deal(queue, shapes(queue, room, per_lobby), totals)
+    groups = _seat(queue, _party_sizes(queue, room, per_lobby), totals)
     _gather_alike(groups, room, totals)
     lobbies = []
     for at in range(0, len(groups), per_lobby):
@@ -97,18 +99,18 @@ def split_queue(
     return lobbies, [n for n in range(len(players)) if n not in seated]
 
 
-def _deal(queue: list[Party], plan: list[list[int]], totals: Mapping[Party, float]) -> list[list[Party]]:
+def _seat(queue: list[Party], plan: list[list[int]], totals: Mapping[Party, float]) -> list[list[Party]]:
     """Seats the first parties of each size, the weakest in the first groups."""
     piles: defaultdict[int, list[Party]] = defaultdict(list)
-    for size in {size for shape in plan for size in shape}:
-        seats = sum(shape.count(size) for shape in plan)
+    for size in {size for sizes in plan for size in sizes}:
+        seats = sum(sizes.count(size) for sizes in plan)
         first = [party for party in queue if len(party) == size][:seats]
         piles[size] = sorted(first, key=totals.__getitem__, reverse=True)
-    return [[piles[size].pop() for size in shape] for shape in plan]
+    return [[piles[size].pop() for size in sizes] for sizes in plan]
 
 
 def _gather_alike(groups: list[list[Party]], room: int, totals: Mapping[Party, float]) -> None:
-    """Deals each two groups again into the weakest possible and the rest, and leaves them weakest first."""
+    """Splits each two groups again into the weakest possible and the rest, and leaves them weakest first."""
 
     def total(group: Sequence[Party]) -> float:
         return sum(map(totals.__getitem__, group))

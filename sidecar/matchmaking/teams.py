@@ -1,7 +1,8 @@
 """The fairest two teams, found exactly.
 
-Ratings are counted in tenths, which makes this a subset sum. The sums that the first team can reach are
-the bits of an integer, one for each size of team and number of moves, and a party joins it by a shift.
+Ratings are counted in tenths, which makes this a subset sum, solved by dynamic programming.
+The sums that the first team can reach are the bits of an integer, one for each size of team and number
+of moves, and a party joins the team by a shift.
 """
 
 from collections import defaultdict
@@ -10,9 +11,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from sidecar.errors import SidecarError
-from sidecar.matchmaking.odds import NORMAL, Strength, doubt, win_chance
+from sidecar.matchmaking.odds import NORMAL, Strength, gap_deviation, win_chance
+
+MAX_PLAYERS = 64
+_STEPS = 10
 
 Party: TypeAlias = tuple[int, ...]
+_Layer: TypeAlias = dict[tuple[int, int], int]
+"""The reachable sums, by size and moves."""
 
 
 def all_parties(players: int, parties: Sequence[Sequence[int]], room: int, place: str) -> list[Party]:
@@ -31,13 +37,6 @@ def all_parties(players: int, parties: Sequence[Sequence[int]], room: int, place
     return sorted([*alone, *(tuple(sorted(party)) for party in parties if party)])
 
 
-MAX_PLAYERS = 64
-_STEPS = 10
-
-_Layer: TypeAlias = dict[tuple[int, int], int]
-"""The reachable sums, by size and moves."""
-
-
 @dataclass(frozen=True, slots=True)
 class TeamSplit:
     """`p_win` is the first team's chance."""
@@ -48,7 +47,7 @@ class TeamSplit:
     moved: list[int]
 
 
-class _Piece(NamedTuple):
+class _WeightedParty(NamedTuple):
     party: Party
     points: int
     moves_in: int
@@ -56,7 +55,7 @@ class _Piece(NamedTuple):
     moves_out: int
 
 
-class _Ending(NamedTuple):
+class _Solution(NamedTuple):
     gap: int
     size: int
     moves: int
@@ -85,12 +84,12 @@ def balance(
             f"with these parties, the teams' sizes must differ by more than {size_gap}: "
             "split a party, or raise `size_gap`"
         )
-    fair_gap = NORMAL.inv_cdf(0.5 + tolerance) * doubt(players) * _STEPS
+    fair_gap = NORMAL.inv_cdf(0.5 + tolerance) * gap_deviation(players) * _STEPS
     if sides:
         enough, budget = max(best.gap, fair_gap), 2
-        while not (fair := [ending for ending in search.run(budget) if ending.gap <= enough]):
+        while not (fair := [solution for solution in search.run(budget) if solution.gap <= enough]):
             budget *= 2
-        best = min(fair, key=lambda ending: (ending.moves, ending.gap))
+        best = min(fair, key=lambda solution: (solution.moves, solution.gap))
     chosen = search.first_team(best)
     first, second = sorted(chosen), [n for n in range(count) if n not in chosen]
     return TeamSplit(
@@ -108,7 +107,7 @@ class _Search:
         points = [round(player.rating * _STEPS) for player in players]
         self._floor, self._total, self._count, self._sizes = min(points), sum(points), len(points), sizes
         pieces = [
-            _Piece(
+            _WeightedParty(
                 party,
                 sum(points[n] - self._floor for n in party),
                 sum(sides.get(n) == 1 for n in party),
@@ -121,8 +120,8 @@ class _Search:
         self._pieces = self._whole
         self._layers: list[_Layer] = []
 
-    def run(self, budget: int | None) -> list[_Ending]:
-        """The closest endings within a budget of moves. With none, moves are not counted."""
+    def run(self, budget: int | None) -> list[_Solution]:
+        """The closest solutions within a budget of moves. With none, moves are not counted."""
         free = [piece._replace(moves_in=0, moves_out=0) for piece in self._whole]
         self._pieces, self._layers = free if budget is None else self._whole, [{(0, 0): 1}]
         left, most = self._count, budget or 0
@@ -135,11 +134,11 @@ class _Search:
                 if size + len(party) <= self._sizes[-1] and moves + moves_in <= most:
                     layer[size + len(party), moves + moves_in] |= sums << points
             self._layers.append(layer)
-        return list(self._endings())
+        return list(self._solutions())
 
-    def first_team(self, ending: _Ending) -> set[int]:
-        """Walks back from an ending of the last run."""
-        _, size, moves, points = ending
+    def first_team(self, solution: _Solution) -> set[int]:
+        """Walks back from a solution of the last run."""
+        _, size, moves, points = solution
         team: set[int] = set()
         for piece, before in zip(reversed(self._pieces), reversed(self._layers[:-1]), strict=True):
             if before.get((size, moves - piece.moves_out), 0) >> points & 1:
@@ -149,11 +148,11 @@ class _Search:
                 size, moves, points = size - len(piece.party), moves - piece.moves_in, points - piece.points
         return team
 
-    def _endings(self) -> Iterator[_Ending]:
+    def _solutions(self) -> Iterator[_Solution]:
         for (size, moves), sums in self._layers[-1].items():
             twice_even = self._total - 2 * size * self._floor
             for points in _bits_around(sums, max(0, twice_even // 2 + 1)):
-                yield _Ending(abs(2 * points - twice_even), size, moves, points)
+                yield _Solution(abs(2 * points - twice_even), size, moves, points)
 
 
 def _bits_around(bits: int, cut: int) -> Iterator[int]:

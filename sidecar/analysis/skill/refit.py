@@ -126,7 +126,7 @@ def refit(state_cache: StateCache, game: str, params: Params = DEFAULTS) -> Refi
     if len(ratings) >= params.refit_regulars[0]:
         part, verdict = _fit_if_better(state_cache, game, ratings)
         if part:
-            parts = (own.parts if own else {}) | {"input": part}
+            parts: dict[EvidenceSource, Part] = {**(own.parts if own else {}), "input": part}
             # An account may be parted from its person, and erased alone.
             accounts = {account for account, person in state_cache.merged.items() if person in ratings}
             data = RapidModel(1, parts).encode()

@@ -60,7 +60,7 @@ class SkillSample:
     player: str
     mark_s: float
     played_s: float
-    score: int
+    score: float
     kills: int
     deaths: int
     shipped: float

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from sidecar.analysis.skill import ModeKind, SkillAnalysis, mode_kind
 from sidecar.analysis.skill.features import Array
 from sidecar.analysis.skill.model import RapidModel
 from sidecar.analysis.skill.params import DEFAULTS, Params
-from sidecar.analysis.skill.rating import RATINGS, Evidence, prior_state
+from sidecar.analysis.skill.rating import RATINGS, Evidence, RatingState, prior_state
 from sidecar.analysis.skill.smurf import MIN_FIGHTS, NEW_FOR_MATCHES
 from sidecar.lab.recorded import RecordedMatch, branched, play_again
 from sidecar.lab.report import Share
@@ -75,9 +76,9 @@ class _HistoryRecorder(SkillAnalysis):
             kills, deaths = np.array(list(scores.values()), float).T
             history.matches.append(RatedMatch(kind, list(scores), kills, deaths, before))
         for row in rows:
-            after = RATINGS.fold(state_cache.table(RATINGS, row.scope).get(row.key[0]), row.data, header)
-            results = getattr(row.data, "results", Evidence())
-            history.careers.setdefault((kind, row.key[0]), []).append((after.belief(), results))
+            match = cast(RatingState, row.data)
+            after = RATINGS.fold(state_cache.table(RATINGS, row.scope).get(row.key[0]), match, header)
+            history.careers.setdefault((kind, row.key[0]), []).append((after.belief(), match.results))
         return AnalysisResult(rows=rows)
 
 
