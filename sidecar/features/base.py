@@ -36,12 +36,12 @@ class FeatureExtractor(ABC):
     If there are none, it listens from the start."""
     uses: ClassVar[Sequence[type["FeatureExtractor"]]] = ()
     """Extractors that hear each event before this one, and that its constructor is given after `periods`."""
+    game = game_named("unknown")
+    """The match sets it as soon as the log says. Positions arrive in inches in any game."""
 
     def __init__(self, periods: int) -> None:
         self.periods = periods
         """How many publishing periods make a window."""
-        self.game = game_named("unknown")
-        """The match sets it as soon as the log says. Positions arrive in inches in any game."""
 
     @abstractmethod
     def listeners(self) -> Mapping[type[Event], Listener]: ...
