@@ -23,7 +23,7 @@ def _optional(default: object = None) -> Any:
     return Field(default=default, exclude_if=_is_absent)
 
 
-class Evidence(BaseModel):
+class AlertEvidence(BaseModel):
     """The grounds of an alert. They never hold the day on which a log was read, which would change the id.
 
     Someone who is not among the alert's players is named only by a `Player`, in a list or in a field that
@@ -69,7 +69,7 @@ class PairCounts(BaseModel):
     sight: SightCounts | None = _optional()
 
 
-class CountEvidence(Evidence):
+class CountEvidence(AlertEvidence):
     """How often something happened, against how often honest play predicts. Matches are oldest first."""
 
     expected: float
@@ -94,7 +94,7 @@ class Lookalike(Player):
     likeness: float
 
 
-class AliasEvidence(Evidence):
+class AliasEvidence(AlertEvidence):
     """What a new account and a known one have in common. `watch` says why the known one is watched."""
 
     habits: list[str] = []
@@ -107,7 +107,7 @@ class AliasEvidence(Evidence):
     watch: str | None = _optional()
 
 
-class SharingEvidence(Evidence):
+class SharingEvidence(AlertEvidence):
     """How an account's play has changed. With `exchanged`, the account it resembles now plays like it."""
 
     habits: list[str] = []
@@ -118,7 +118,7 @@ class SharingEvidence(Evidence):
     matches: int | None = None
 
 
-class SmurfEvidence(Evidence):
+class SmurfEvidence(AlertEvidence):
     """A newcomer's first matches, against those of the server's other newcomers."""
 
     matches: int
@@ -158,7 +158,7 @@ class AlertKind:
     name: str
     """The last part of the alert's topic."""
     raised_by: AnalysisEntry | None
-    evidence: type[Evidence]
+    evidence: type[AlertEvidence]
     title: str
     meaning: str
     innocent: str
@@ -172,7 +172,7 @@ class AlertKind:
     `group`. `same person` names a new account and then a known one, and confirming it merges the two."""
     replaces: str | None = None
     """A lesser kind, whose open case on the same players this one closes."""
-    verb: str = ""
+    relation: str = ""
     """What stands between the names of its two players, if their order has a meaning."""
     counted: str = "Times it happened"
     expected_from: str = "how everyone else plays"
@@ -209,7 +209,7 @@ KINDS = {
             "One player dies to another far more often than their play against everyone else explains.",
             "A player who hunts one victim gives the same counts as a victim who gives in.",
             about="pair",
-            verb="dies to",
+            relation="dies to",
             counted="Deaths to one rival",
             expected_from="how both do against everyone else",
         ),
@@ -232,7 +232,7 @@ KINDS = {
             "Friends who copy each other's loadout can look like one person, and so can strangers by chance.",
             figure="likely the same person",
             about="same person",
-            verb="plays like",
+            relation="plays like",
         ),
         AlertKind(
             "watchlist",
@@ -244,7 +244,7 @@ KINDS = {
             figure="likely the same person",
             headline="Possible return of a watched player",
             about="same person",
-            verb="plays like",
+            relation="plays like",
             replaces="alias",
         ),
         AlertKind(
@@ -286,7 +286,7 @@ def kind_of(name: str) -> AlertKind:
     return AlertKind(
         name,
         None,
-        Evidence,
+        AlertEvidence,
         words[:_LONGEST_TITLE].capitalize() or "Alert",
         "This version of the console does not know this kind of alert.",
         "An alert is a reason to look, and never proof.",

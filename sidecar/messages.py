@@ -221,7 +221,7 @@ class Alert(MatchMessage):
 
 
 class MatchSummary(MatchMessage):
-    """A match that runs for hours is reported in chapters, each with its own counts."""
+    """A match of hours is reported in segments, numbered by `chapter`, each with its own counts."""
 
     channel = "match"
 

@@ -14,7 +14,7 @@ from tests.support.invented import NAMES, free_for_all
 
 # The worked example of CONTRIBUTING.md: one entry in alert_kinds.py, and one new file.
 EVIDENCE = '''
-class RampageEvidence(Evidence):
+class RampageEvidence(AlertEvidence):
     """One player's kills in a match, against those of the next best."""
 
     kills: int

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypeVar, cast
 
-from sidecar.alert_kinds import Evidence
+from sidecar.alert_kinds import AlertEvidence
 from sidecar.events import Event
 from sidecar.features.base import FeatureExtractor, Listener
 from sidecar.match.accounts import Member
@@ -84,8 +84,7 @@ class Finding:
     players: Sequence[Player]
     p: float
     reason: str
-    evidence: Evidence
-    group: bool = False
+    evidence: AlertEvidence
 
 
 @dataclass(slots=True)

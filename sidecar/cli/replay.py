@@ -54,7 +54,6 @@ def replay(
     if as_json and html:
         raise click.UsageError("--json and --html cannot be combined: run replay once for each")
     from sidecar.cli.progress import ReadingProgress
-    from sidecar.cli.reports.file import check_writable, write_page
     from sidecar.fingerprints import Origin
     from sidecar.ids import digest
     from sidecar.messages import Identity
@@ -67,6 +66,8 @@ def replay(
     kept_in = settings.state if state else None
     logs = tuple(expand_logs(logs))
     if html:
+        from sidecar.cli.reports.page import check_writable
+
         check_writable(html, logs)
     with ExitStack() as stack:
         store = None
@@ -107,7 +108,7 @@ def replay(
         _print_faults(readings)
     finally:  # the page is wanted even if nobody reads the text, as after `| head`
         if html:
-            from sidecar.cli.reports.page import report_of
+            from sidecar.cli.reports.page import report_of, write_page
             from sidecar.console.web.report import render
 
             write_page(

@@ -158,7 +158,7 @@ class AlertManager:
             players=list(finding.players),
             p=round(finding.p, 4),
             reason=finding.reason,
-            evidence=KINDS[finding.kind].evidence.model_validate(finding.evidence).as_json(),
+            evidence=finding.evidence.as_json(),
             backlog=self._backlog,
             played_at=self._header.played_at,
             dated=self._header.dated,

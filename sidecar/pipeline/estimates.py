@@ -24,8 +24,10 @@ class ChangeFilter:
         self.provisional: dict[str, Skill] = {}
         """Retained ratings that rest on the unfinished match, by player."""
 
-    def periodic(self, estimates: Iterable[Estimate], lobby: MatchSnapshot, tick: int) -> list[Publication]:
-        lasting, t = _lasting(lobby), round(lobby.now, 3)
+    def periodic(
+        self, estimates: Iterable[Estimate], snapshot: MatchSnapshot, tick: int
+    ) -> list[Publication]:
+        lasting, t = _lasting(snapshot), round(snapshot.now, 3)
         publications = []
         for estimate in estimates:
             subtopic, gist = estimate.subtopic(), _gist(estimate)
@@ -34,35 +36,35 @@ class ChangeFilter:
             self._said[subtopic], self.latest[subtopic] = gist, estimate
             retain = False
             if isinstance(estimate, Skill):
-                estimate.revision = _revision(estimate, lobby) + min(tick, REVISIONS_PER_MATCH - 1)
+                estimate.revision = _revision(estimate, snapshot) + min(tick, REVISIONS_PER_MATCH - 1)
                 if retain := estimate.player.id in lasting:
                     self.provisional[estimate.player.id] = estimate
-            estimate.match, estimate.t = lobby.header.match, t
+            estimate.match, estimate.t = snapshot.header.match, t
             publications.append(to_publication(estimate, self._server, retain=retain))
         return publications
 
     def final(
-        self, estimates: Iterable[Estimate], lobby: MatchSnapshot, lasting: set[str]
+        self, estimates: Iterable[Estimate], snapshot: MatchSnapshot, lasting: set[str]
     ) -> list[Publication]:
         """A rating is retained only for the `lasting` players, who can be known again."""
         publications = []
         for estimate in estimates:
             keep = False
             if isinstance(estimate, Skill):
-                estimate.revision = _revision(estimate, lobby) + REVISIONS_PER_MATCH
+                estimate.revision = _revision(estimate, snapshot) + REVISIONS_PER_MATCH
                 keep = estimate.player.id in lasting
                 self.provisional.pop(estimate.player.id, None)
-            estimate.match, estimate.t, estimate.final = lobby.header.match, round(lobby.now, 3), True
+            estimate.match, estimate.t, estimate.final = snapshot.header.match, round(snapshot.now, 3), True
             publications.append(to_publication(estimate, self._server, retain=keep, durable=keep))
         return publications
 
 
-def _lasting(lobby: MatchSnapshot) -> set[str]:
-    return {member.player.id for member in lobby.members if member.remembered}
+def _lasting(snapshot: MatchSnapshot) -> set[str]:
+    return {member.player.id for member in snapshot.members if member.remembered}
 
 
-def _revision(skill: Skill, lobby: MatchSnapshot) -> int:
-    account = lobby.state_cache.table(ACCOUNTS).get(skill.player.id)
+def _revision(skill: Skill, snapshot: MatchSnapshot) -> int:
+    account = snapshot.state_cache.table(ACCOUNTS).get(skill.player.id)
     return (account.revision if account else 0) * REVISIONS_PER_MATCH
 
 

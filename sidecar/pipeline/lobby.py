@@ -19,17 +19,17 @@ def no_match() -> answers.Lobby:
     )
 
 
-def describe(lobby: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lobby:
+def describe(snapshot: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lobby:
     """`latest` is by subtopic. It may name people who have been erased since, and they are left out."""
-    header, standings = lobby.header, seated(lobby.members, has_teams=lobby.header.has_teams)
-    analysed = {member.player.id for member in lobby.members if member.analysed}
+    header, standings = snapshot.header, seated(snapshot.members, has_teams=snapshot.header.has_teams)
+    analysed = {member.player.id for member in snapshot.members if member.analysed}
     own = [each for each in latest.values() if not isinstance(each, Teams) and each.player.id in analysed]
     skills = {each.player.id: each for each in own if isinstance(each, Skill)}
-    identities = {each.player.id: _still_known(each, lobby) for each in own if isinstance(each, Identity)}
+    identities = {each.player.id: _still_known(each, snapshot) for each in own if isinstance(each, Identity)}
     teams = latest.get(Teams.channel)
     return answers.Lobby(
         match=header.match,
-        t=round(lobby.now, 3),
+        t=round(snapshot.now, 3),
         game=header.game,
         map=header.map,
         mode=header.mode,
@@ -39,36 +39,38 @@ def describe(lobby: MatchSnapshot, latest: Mapping[str, Estimate]) -> answers.Lo
                 **dict(each),
                 skill=skills.get(each.id),
                 identity=identities.get(each.id),
-                watch=_watch(lobby, each.id),
+                watch=_watch(snapshot, each.id),
             )
             for each in standings
         ],
-        teams=_as_named_now(teams, lobby) if isinstance(teams, Teams) else None,
-        fights=_fights(lobby, sorted(each.id for each in standings)) if Sightings in lobby.extractors else [],
+        teams=_as_named_now(teams, snapshot) if isinstance(teams, Teams) else None,
+        fights=_fights(snapshot, sorted(each.id for each in standings))
+        if Sightings in snapshot.extractors
+        else [],
     )
 
 
-def _watch(lobby: MatchSnapshot, player: str) -> answers.Watched | None:
-    watch = lobby.state_cache.watched.get(player)
+def _watch(snapshot: MatchSnapshot, player: str) -> answers.Watched | None:
+    watch = snapshot.state_cache.watched.get(player)
     return answers.Watched(reason=watch.reason, note=watch.note) if watch else None
 
 
-def _still_known(identity: Identity, lobby: MatchSnapshot) -> Identity:
-    accounts = lobby.state_cache.table(ACCOUNTS)
+def _still_known(identity: Identity, snapshot: MatchSnapshot) -> Identity:
+    accounts = snapshot.state_cache.table(ACCOUNTS)
     candidates, window = [c for c in identity.candidates if accounts.get(c.id)], identity.window
     if window and window.resembles and not accounts.get(window.resembles.id):
         window = window.model_copy(update={"resembles": None})
     return identity.model_copy(update={"candidates": candidates, "window": window})
 
 
-def _as_named_now(teams: Teams, lobby: MatchSnapshot) -> Teams:
-    players = {member.player.id: member.player for member in lobby.members}
+def _as_named_now(teams: Teams, snapshot: MatchSnapshot) -> Teams:
+    players = {member.player.id: member.player for member in snapshot.members}
     groups = [[players[each.id] for each in group if each.id in players] for group in teams.groups]
     return teams.model_copy(update={"groups": [group for group in groups if group]})
 
 
-def _fights(lobby: MatchSnapshot, present: list[str]) -> list[answers.Fights]:
-    seen, expected = tally_fights(lobby)
+def _fights(snapshot: MatchSnapshot, present: list[str]) -> list[answers.Fights]:
+    seen, expected = tally_fights(snapshot)
     return [
         answers.Fights(one=pair[0], other=pair[1], seen=seen[pair], expected=round(expected.get(pair, 0), 2))
         for pair in combinations(present, 2)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sidecar.alert_kinds import Evidence
+from sidecar.alert_kinds import AlertEvidence
 from sidecar.analysis.collusion.aggregates import PAIRS
 from sidecar.analysis.protocol import Finding
 from sidecar.errors import SidecarError
@@ -163,7 +163,7 @@ def test_a_watch_covers_the_person_and_stays_with_its_account(store, state_cache
 
 def test_a_dismissal_holds_for_the_people_in_either_order_and_under_a_merged_id(store, state_cache):
     ask(store, "dismiss", case=raise_alias(store, "Cy", "Bo"))
-    finding = Finding("watchlist", alias_step("Ada", "Cy").cases[0].alert.players, 0.9, "", Evidence())
+    finding = Finding("watchlist", alias_step("Ada", "Cy").cases[0].alert.players, 0.9, "", AlertEvidence())
     assert not is_dismissed(finding, store.load().cases.values(), {})
     assert is_dismissed(finding, store.load().cases.values(), {BO: ADA})
 

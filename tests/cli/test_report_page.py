@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from sidecar.alert_kinds import KINDS
 from sidecar.cli.replay import replay
-from sidecar.cli.reports import file as report_file
+from sidecar.cli.reports import page as report_file
 from sidecar.cli.reports.page import report_of
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError

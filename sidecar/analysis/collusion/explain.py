@@ -55,7 +55,7 @@ def pact_finding(players: Sequence[Player], p: float, pairs: Sequence[PactEviden
             f"going by how they fight everyone else; they {_did('fought', seen)}."
         )
     evidence = CountEvidence(expected=expected, seen=seen, sight=sight, matches=shown, pairs=by_pair)
-    return Finding("pact", players, p, reason + _where_to_look(shown), evidence, group=True)
+    return Finding("pact", players, p, reason + _where_to_look(shown), evidence)
 
 
 def feeding_finding(giver: Player, taker: Player, p: float, suspicion: Suspicion) -> Finding:

@@ -23,15 +23,17 @@ def print_json(answer: object) -> None:
     click.echo(json.dumps(to_jsonable_python(answer, by_alias=True)))
 
 
-def print_answer(verb: str, answer: Any, state_cache: StateCache) -> None:
-    if verb == "players":
+def print_answer(request: str, answer: Any, state_cache: StateCache) -> None:
+    if request == "players":
         lines = _listing(answer)
-    elif verb == "player":
+    elif request == "player":
         lines = _dossier(answer, state_cache)
-    elif verb == "alerts":
+    elif request == "alerts":
         lines = _alerts(answer) or ["No alerts."]
     else:
-        lines = _trail(answer, state_cache) or ["No decisions." if verb == "audit" else "Nothing to change."]
+        lines = _trail(answer, state_cache) or [
+            "No decisions." if request == "audit" else "Nothing to change."
+        ]
     for line in lines:
         click.echo(printable(line))
 

@@ -1,15 +1,21 @@
-"""Turns what a replay found into the plain data of the HTML report."""
+"""The page of `replay --html`: its data, and its file, which is checked first and replaced all at once."""
 
+import os
+import secrets
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from heapq import nlargest, nsmallest
 from importlib.metadata import version
+from pathlib import Path
 
 from sidecar.alert_kinds import ANALYSES
 from sidecar.answers import board_order
 from sidecar.cli.reports.terminal import counted
-from sidecar.console.web.charts.ratings import Estimate
+from sidecar.console.web.charts.ratings import RatingPoint
 from sidecar.console.web.report import Log, Ranked, Report, ReportBoard, ReportRow
+from sidecar.errors import SidecarError
 from sidecar.messages import Teams
 from sidecar.replay import Reading
 from sidecar.replay.census import Census
@@ -96,7 +102,10 @@ def _board(findings: Findings, game: str, mode_kind: str, runs: dict[str, Run]) 
 
 
 def _ranked(findings: Findings, run: Run) -> Ranked:
-    history = [*map(Estimate, run.ratings[:-1], run.sigmas), Estimate(run.latest.rating, run.latest.sigma)]
+    history = [
+        *map(RatingPoint, run.ratings[:-1], run.sigmas),
+        RatingPoint(run.latest.rating, run.latest.sigma),
+    ]
     return Ranked(findings.as_last_named(run.latest.player), run.latest.tier, run.kills, run.deaths, history)
 
 
@@ -137,3 +146,60 @@ def _weaknesses(judged: Sequence[Career], data: ReportData, *, thin: bool) -> It
         yield "No time stamps", "Lengths of play are estimates, and an alert cannot say when to look."
     if not data.dates:
         yield "No dates", "Matches are taken in the order read, however far apart they were played."
+
+
+_PAGE_STARTS = (b"<!doctype html", b"<html")
+
+
+def check_writable(path: Path, logs: Sequence[Path]) -> None:
+    if str(path) == "-":
+        raise SidecarError("--html needs the name of a file, such as report.html")
+    with _explained(path):
+        if path.exists():
+            _check_replaceable(path, logs)
+        with _draft_beside(path) as draft:
+            draft.touch(exist_ok=False)
+
+
+def write_page(path: Path, page: str) -> None:
+    with _explained(path), _draft_beside(path) as draft:
+        with draft.open("x", encoding="utf-8", errors="replace") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            file.write(page)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(os.path.realpath(path))
+
+
+def _check_replaceable(path: Path, logs: Sequence[Path]) -> None:
+    advice = "give --html the name of a new file, such as report.html"
+    if any(path.samefile(log) for log in logs if log.exists()):
+        raise SidecarError(f"{path} is one of the logs: {advice}")
+    if not path.is_file():
+        raise SidecarError(f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}: {advice}")
+    # In `--html *.log`, the shell makes the first log the report's name.
+    with path.open("r+b") as file:
+        start = file.read(64).lstrip().lower()
+    if start and not start.startswith(_PAGE_STARTS):
+        raise SidecarError(f"{path} is not an HTML page, so it is not replaced: {advice}")
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    draft = Path(os.path.realpath(path)).with_name(f".report-{secrets.token_hex(6)}.tmp")
+    try:
+        yield draft
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise SidecarError(f"cannot write {path}: there is no folder {path.parent}") from None
+    except OSError as error:
+        raise SidecarError(f"cannot write {path}: {error.strerror or error}") from None

@@ -106,8 +106,8 @@ def _print_alerts(console: Console, findings: Findings) -> None:
     _print_heading(console, f"Alerts ({len(alerts)})")
     console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
     for alert in alerts:
-        verb = kind_of(alert.kind).verb
-        names = (f" {verb} " if verb else ", ").join(printable(p.name) for p in alert.players)
+        relation = kind_of(alert.kind).relation
+        names = (f" {relation} " if relation else ", ").join(printable(p.name) for p in alert.players)
         console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
         renames = (
             f"{now.name} played as {then.name} then." for now, then in findings.renamed_since(alert.case)

@@ -23,7 +23,7 @@ _PATIENCE_S = 5.0
 _DECISION_PATIENCE_S = 60.0  # forgetting someone rewrites the database
 _MOST_QUESTIONS = 64
 _MOST_SERVERS = 20_000
-_MOST_TRAILS = 128
+_MOST_HISTORIES = 128
 
 
 class Inbox(NamedTuple):
@@ -37,14 +37,14 @@ class Inbox(NamedTuple):
 
 @dataclass(slots=True)
 class Server:
-    """`trails` has each player's estimates in `match`, as far as this console has heard them."""
+    """`histories` has each player's estimates in `match`, as far as this console has heard them."""
 
     name: str
     online: bool = False
     health: Health | None = None
     last_match: MatchSummary | None = None
     match: str = ""
-    trails: dict[str, list[Point]] = field(default_factory=dict)
+    histories: dict[str, list[Point]] = field(default_factory=dict)
     lineup: SuggestedTeams | None = None
     inbox: Inbox | None = None
 
@@ -54,11 +54,11 @@ class Server:
 
     def trace(self, skill: Skill) -> None:
         if skill.match != self.match:
-            self.match, self.trails = skill.match, {}
-        trail = self.trails[skill.player.id] = self.trails.pop(skill.player.id, [])
-        extend(trail, Point(skill.t, skill.rating, skill.sigma, skill.form))
-        if len(self.trails) > _MOST_TRAILS:
-            del self.trails[next(iter(self.trails))]  # whoever was heard of longest ago
+            self.match, self.histories = skill.match, {}
+        history = self.histories[skill.player.id] = self.histories.pop(skill.player.id, [])
+        extend(history, Point(skill.t, skill.rating, skill.sigma, skill.form))
+        if len(self.histories) > _MOST_HISTORIES:
+            del self.histories[next(iter(self.histories))]  # whoever was heard of longest ago
 
 
 class _Question(NamedTuple):
@@ -106,7 +106,7 @@ class Gateway:
             return name
         return next((each.name for each in self.responders() if each.store == server.store), name)
 
-    async def ask(self, server: str, verb: str, **arguments: object) -> Any:
+    async def ask(self, server: str, name: str, **arguments: object) -> Any:
         """A question's `data`, which is shared with other askers. Raises `SidecarError` if there is none."""
         self._expect_online(server)
         now = monotonic()
@@ -115,24 +115,24 @@ class Gateway:
             for key, each in self._questions.items()
             if not each.answer.done() or now - each.asked_at < _FRESH_S
         }
-        key = (server, verb, json.dumps(arguments, sort_keys=True))
+        key = (server, name, json.dumps(arguments, sort_keys=True))
         if key not in self._questions:
             if len(self._questions) >= _MOST_QUESTIONS:
                 self._make_room()
             answer = asyncio.create_task(
-                self._subscriber.request(server, verb, arguments, timeout=_PATIENCE_S)
+                self._subscriber.request(server, name, arguments, timeout=_PATIENCE_S)
             )
             # Its askers may all have left by the time it fails.
             answer.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._questions[key] = _Question(now, answer)
         return await asyncio.shield(self._questions[key].answer)
 
-    async def decide(self, server: str, verb: str, **arguments: object) -> Any:
+    async def decide(self, server: str, name: str, **arguments: object) -> Any:
         """Signs with the admin's token: the caller has checked that its visitor may."""
         self._expect_online(server)
         try:
-            request = signed(self._token, server, verb, arguments) if self._token else arguments
-            return await self._subscriber.request(server, verb, request, timeout=_DECISION_PATIENCE_S)
+            request = signed(self._token, server, name, arguments) if self._token else arguments
+            return await self._subscriber.request(server, name, request, timeout=_DECISION_PATIENCE_S)
         finally:
             self.changes += 1
             self._questions.clear()
@@ -179,7 +179,7 @@ class Gateway:
         self.changes += 1
         self._questions.clear()
         server.inbox = None
-        server.trails.pop(player, None)
+        server.histories.pop(player, None)
         if server.lineup and player in server.lineup.roster:
             server.lineup = None
         if server.last_match and player in server.last_match.mentions():

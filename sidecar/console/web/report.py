@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from sidecar.answers import MATCHES_TO_RANK
 from sidecar.console.web.charts.evidence import evidence
-from sidecar.console.web.charts.ratings import NEWCOMER, Estimate, curve, scale_for
+from sidecar.console.web.charts.ratings import NEWCOMER, RatingPoint, curve, scale_for
 from sidecar.console.web.templating import templates
 from sidecar.messages import Alert, Player, Teams
 
@@ -46,7 +46,7 @@ class Ranked:
     tier: str
     kills: int
     deaths: int
-    history: Sequence[Estimate]
+    history: Sequence[RatingPoint]
 
 
 @dataclass(frozen=True, slots=True)

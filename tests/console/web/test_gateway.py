@@ -93,40 +93,40 @@ def test_servers_are_bounded_and_leave_with_their_status(stage, monkeypatch):
     assert list(stage.gateway.servers) == ["a", "b"]
 
 
-def test_a_long_trail_is_bounded_and_evenly_thinned(stage):
+def test_a_long_history_is_bounded_and_evenly_thinned(stage):
     stage.publish("s", *(skill("Ann", t=t) for t in range(2000)))
-    [trail] = stage.gateway.servers["s"].trails.values()
-    assert (len(trail), trail[0].t, trail[-1].t) == (MOST_POINTS, 0, 1999)
-    assert max(after.t - before.t for before, after in pairwise(trail)) < 3 * 2000 / MOST_POINTS
+    [history] = stage.gateway.servers["s"].histories.values()
+    assert (len(history), history[0].t, history[-1].t) == (MOST_POINTS, 0, 1999)
+    assert max(after.t - before.t for before, after in pairwise(history)) < 3 * 2000 / MOST_POINTS
 
 
 def test_passers_by_do_not_push_out_someone_who_stays(stage):
-    for t in range(2 * bounds._MOST_TRAILS):
+    for t in range(2 * bounds._MOST_HISTORIES):
         stage.publish("s", skill("Ann", t=t), skill(f"Guest{t}", t=t))
-    trails = stage.gateway.servers["s"].trails
-    assert (len(trails), trails[player("Ann").id][0].t) == (bounds._MOST_TRAILS, 0)
+    histories = stage.gateway.servers["s"].histories
+    assert (len(histories), histories[player("Ann").id][0].t) == (bounds._MOST_HISTORIES, 0)
 
 
-def test_trails_hold_only_the_live_match_and_never_run_backwards(stage):
+def test_histories_hold_only_the_live_match_and_never_run_backwards(stage):
     stage.publish("s", skill("Gone", match="m0"), *(skill("Ann", t=t) for t in (10, 20, 30, 20)))
     stage.publish("s", skill("Settled", match="m0", final=True))
     stage.publish("s", skill("Old", match="m0"), retained=True)
-    [trail] = stage.gateway.servers["s"].trails.values()
-    assert [point.t for point in trail] == [10, 20]
+    [history] = stage.gateway.servers["s"].histories.values()
+    assert [point.t for point in history] == [10, 20]
 
 
 def test_an_erased_player_is_dropped(stage):
     stage.publish("s", skill("Ann"), summary("Ann", "Bob"))
     stage.gateway.hear(Delivery("s", f"skill/{player('Ann').id}", None))
     server = stage.gateway.servers["s"]
-    assert (server.trails, server.last_match) == ({}, None)
+    assert (server.histories, server.last_match) == ({}, None)
 
 
 async def test_an_erasure_made_elsewhere_outdates_all_that_is_held(stage):
     stage.answers["player"] = echo
     server, ann = stage.gateway.servers["s"], player("Ann").id
     server.inbox = bounds.Inbox([alert("c1", "Ann")], True, 0.0, 0)
-    server.lineup = bounds.Lineup(0.0, {ann: None}, [], [])
+    server.lineup = bounds.SuggestedTeams(0.0, {ann: None}, [], [])
     await stage.gateway.ask("s", "player", player=ann)
     stage.gateway.hear(Delivery("s", f"skill/{ann}", None))
     await stage.gateway.ask("s", "player", player=ann)

@@ -82,7 +82,7 @@ async def test_weak_guesses_doubtful_sides_and_alerts_on_absentees_are_left_out(
     assert "side-B" in await stage.page(PAGE)
 
 
-async def test_a_trail_runs_from_the_first_estimate_of_this_match(stage):
+async def test_a_history_runs_from_the_first_estimate_of_this_match(stage):
     stage.play([seat("Ann", 30)])
     stage.publish("s", skill("Ann", 11, sigma=8, t=10, match="m0"))
     assert "From 30.0 ± 3.0 to 30.0 ± 3.0" in await stage.page(PAGE)

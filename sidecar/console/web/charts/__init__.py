@@ -16,7 +16,7 @@ def drawable(*numbers: float | None) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Axis:
+class Scale:
     """Places values from `low` to `high` at 0 to 100 percent."""
 
     low: float

@@ -11,10 +11,10 @@ from markupsafe import Markup
 from pydantic import ValidationError
 
 from sidecar.alert_kinds import (
+    AlertEvidence,
     AliasEvidence,
     ComparedHabit,
     CountEvidence,
-    Evidence,
     MatchCounts,
     PairCounts,
     SharingEvidence,
@@ -23,7 +23,7 @@ from sidecar.alert_kinds import (
     kind_of,
 )
 from sidecar.answers import Habit, Played
-from sidecar.console.web.charts import Axis, draw, drawable
+from sidecar.console.web.charts import Scale, draw, drawable
 from sidecar.messages import Alert, Player
 
 MATCHES_SHOWN = 16
@@ -66,7 +66,7 @@ def _numbers(value: object) -> Iterator[float]:
             yield from _numbers(inner)
 
 
-def _label(model: type[Evidence], name: str) -> str:
+def _label(model: type[AlertEvidence], name: str) -> str:
     field = model.model_fields.get(name)
     return field.title if field and field.title else name.replace("_", " ")
 
@@ -163,19 +163,19 @@ def habits(habits: Sequence[Habit]) -> Markup:
     return draw("habits", games=games, scale=_centred(leans))
 
 
-def _centred(leans: Sequence[float]) -> Axis:
+def _centred(leans: Sequence[float]) -> Scale:
     reach = 1.06 * max([_LEAST_REACH, *map(abs, leans)])
-    return Axis(-reach, reach)
+    return Scale(-reach, reach)
 
 
 def _among_newcomers(alert: Alert, found: SmurfEvidence, _: object) -> Markup:
     ends = (found.rating - found.sigma, found.rating + found.sigma, found.newcomer_rating - found.sigma)
-    scale = Axis.around(*ends, found.newcomer_rating + 1, most_steps=7)
+    scale = Scale.around(*ends, found.newcomer_rating + 1, most_steps=7)
     share = found.kills / max(found.kills + found.deaths, 1)
     return draw("newcomer", player=alert.players[0], found=found, scale=scale, share=share)
 
 
-_CHARTS: dict[type[Evidence], Callable[[Alert, Any, Mapping[str, Played]], Markup]] = {
+_CHARTS: dict[type[AlertEvidence], Callable[[Alert, Any, Mapping[str, Played]], Markup]] = {
     CountEvidence: _expected_and_seen,
     AliasEvidence: _side_by_side,
     SharingEvidence: _side_by_side,

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from sidecar.answers import Played
-from sidecar.console.web.charts import Axis, draw, drawable
+from sidecar.console.web.charts import Scale, draw, drawable
 
 NEWCOMER = 25.0
 POINTS_DRAWN = 120
 
 
-class Estimate(NamedTuple):
+class RatingPoint(NamedTuple):
     rating: float
     sigma: float
 
@@ -26,13 +26,13 @@ class RatingCurve:
     band: str
 
 
-def scale_for(estimates: Sequence[Estimate], most_steps: int = 6) -> Axis:
+def scale_for(estimates: Sequence[RatingPoint], most_steps: int = 6) -> Scale:
     """It holds a newcomer's rating too, so that a small change looks small."""
     ends = (rating + way * sigma for rating, sigma in estimates for way in (-1, 1))
-    return Axis.around(NEWCOMER, *ends, most_steps=most_steps)
+    return Scale.around(NEWCOMER, *ends, most_steps=most_steps)
 
 
-def curve(estimates: Sequence[Estimate], scale: Axis, most_points: int = POINTS_DRAWN) -> RatingCurve:
+def curve(estimates: Sequence[RatingPoint], scale: Scale, most_points: int = POINTS_DRAWN) -> RatingCurve:
     """Oldest first. A long history is thinned, and a single match runs level."""
     count, last = max(2, min(len(estimates), most_points)), len(estimates) - 1
     picks = [(100 * n / (count - 1), estimates[round(n * last / (count - 1))]) for n in range(count)]
@@ -45,15 +45,15 @@ def curve(estimates: Sequence[Estimate], scale: Axis, most_points: int = POINTS_
 
 def rating_history(history: Sequence[Played]) -> Markup:
     """`history` is newest first, as in a dossier. Each game and kind of mode gets a chart."""
-    pools: dict[tuple[str, str], list[tuple[Played, Estimate]]] = {}
+    pools: dict[tuple[str, str], list[tuple[Played, RatingPoint]]] = {}
     for played in history:
         if played.rating is not None and played.sigma is not None and drawable(played.rating, played.sigma):
             pool = pools.setdefault((played.game, played.mode_kind), [])
-            pool.append((played, Estimate(played.rating, abs(played.sigma))))
+            pool.append((played, RatingPoint(played.rating, abs(played.sigma))))
     return draw("history", charts=[_chart(pool[::-1]) for pool in pools.values()], newcomer=NEWCOMER)
 
 
-def _chart(pool: Sequence[tuple[Played, Estimate]]) -> dict[str, object]:
+def _chart(pool: Sequence[tuple[Played, RatingPoint]]) -> dict[str, object]:
     estimates = [estimate for _, estimate in pool]
     scale, first, last = scale_for(estimates), pool[0][0], pool[-1][0]
     # A log without dates gives every match the day on which it was read.

@@ -1,4 +1,4 @@
-"""Each player's rating and form through a match: what is kept of it, and its picture."""
+"""Each player's rating and form through a match: what is kept of it, and its chart."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,18 +44,18 @@ class Chart:
     height: int = HEIGHT
 
 
-def extend(trail: list[Point], point: Point) -> None:
-    """A full trail loses a point where they are closest, so it keeps its shape from end to end."""
-    while trail and trail[-1].t >= point.t:  # a restarted daemon goes over the match again
-        trail.pop()
-    trail.append(point)
-    if len(trail) > MOST_POINTS:
-        del trail[min(range(1, len(trail) - 1), key=lambda at: trail[at + 1].t - trail[at - 1].t)]
+def extend(history: list[Point], point: Point) -> None:
+    """A full history loses a point where they are closest, so it keeps its shape from end to end."""
+    while history and history[-1].t >= point.t:  # a restarted daemon goes over the match again
+        history.pop()
+    history.append(point)
+    if len(history) > MOST_POINTS:
+        del history[min(range(1, len(history) - 1), key=lambda at: history[at + 1].t - history[at - 1].t)]
 
 
-def chart(trails: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
-    """No trail may be empty. Each is carried on to `now`, since an estimate stands until the next."""
-    points = [point for trail in trails.values() for point in trail]
+def chart(histories: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
+    """No history may be empty. Each is carried on to `now`, since an estimate stands until the next."""
+    points = [point for history in histories.values() for point in history]
     if not points:
         return None
     values = [NEWCOMER - 1, NEWCOMER + 1, *(each.form for each in points if each.form is not None)]
@@ -69,14 +69,16 @@ def chart(trails: Mapping[str, Sequence[Point]], now: float) -> Chart | None:
     def y_of(rating: float) -> float:
         return round(HEIGHT * (high - rating) / (high - low), 1)
 
-    def band(trail: Sequence[Point]) -> Band:
-        placed = [*((x_of(each.t), each) for each in trail), (WIDTH, trail[-1])]
+    def band(history: Sequence[Point]) -> Band:
+        placed = [*((x_of(each.t), each) for each in history), (WIDTH, history[-1])]
         above, line, below = (
             [f"{x:.1f},{y_of(each.rating + sigmas * each.sigma)}" for x, each in placed]
             for sigmas in (1, 0, -1)
         )
         marks = ("" if each.form is None else f"{x:.1f},{y_of(each.form)}" for x, each in placed)
         form = [" ".join(run) for known, run in groupby(marks, bool) if known]
-        return Band(" ".join(above + below[::-1]), " ".join(line), form, trail[0], trail[-1])
+        return Band(" ".join(above + below[::-1]), " ".join(line), form, history[0], history[-1])
 
-    return Chart({player: band(trail) for player, trail in trails.items()}, start, low, high, y_of(NEWCOMER))
+    return Chart(
+        {player: band(history) for player, history in histories.items()}, start, low, high, y_of(NEWCOMER)
+    )

@@ -172,7 +172,7 @@ async def playing_now(gateway: Gateway, server: str, players: Set[str]) -> dict[
     others = [
         each.name
         for each in gateway.servers.values()
-        if each is not home and each.store == home.store and not players.isdisjoint(each.trails)
+        if each is not home and each.store == home.store and not players.isdisjoint(each.histories)
     ]
 
     async def lobby_of(name: str) -> Lobby:

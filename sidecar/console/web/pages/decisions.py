@@ -70,11 +70,11 @@ class Form:
             raise RefusalError(why_too_long(self.note))
         return action
 
-    async def decide(self, verb: str, **arguments: object) -> None:
+    async def decide(self, name: str, **arguments: object) -> None:
         gateway, by = self.request.app[GATEWAY], visitor_of(self.request).name
         responder = gateway.responder_for(self.request.match_info["server"])
         once = {"transaction": self.transaction} if self.transaction else {}
-        await gateway.decide(responder, verb, **{"note": self.note, "by": by, **once, **arguments})
+        await gateway.decide(responder, name, **{"note": self.note, "by": by, **once, **arguments})
 
 
 async def last_entry(gateway: Gateway, server: str) -> int:

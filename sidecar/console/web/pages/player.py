@@ -108,8 +108,8 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         playing=playing.get(dossier.id),
         alerts=[filed(gateway, server, each) for each in dossier.alerts],
         seen=await last_entry(gateway, server),
-        history_picture=rating_history(dossier.history),
-        habits_picture=habits(dossier.habits),
+        history_chart=rating_history(dossier.history),
+        habits_chart=habits(dossier.habits),
     )
 
 

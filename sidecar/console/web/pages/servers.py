@@ -149,8 +149,8 @@ def _play(server: Server, lobby: Lobby) -> Play:
 
 
 def _chart(server: Server, lobby: Lobby) -> sparklines.Chart | None:
-    """Each trail ends in the estimate that is printed beside it."""
-    heard = server.trails if server.match == lobby.match else {}
+    """Each history ends in the estimate that is printed beside it."""
+    heard = server.histories if server.match == lobby.match else {}
     drawn = {}
     for seat in lobby.players:
         if skill := seat.skill:
