@@ -124,7 +124,8 @@ class Connection:
     async def _ask(self, send: Callable[[], tuple[object, int | None]]) -> list[ReasonCode]:
         self._expect_open()
         _, packet_id = send()
-        self._replies[packet_id] = reply = self._loop.create_future()
+        reply: asyncio.Future[list[ReasonCode]] = self._loop.create_future()
+        self._replies[packet_id] = reply
         self._step(self._client.loop_write)
         return await self._unless_lost(reply)
 
@@ -150,7 +151,7 @@ class Connection:
         self._got_message = True
         with suppress(asyncio.QueueFull):
             self.inbox.put_nowait(
-                Received(message.topic, message.payload[: self._keep_bytes], message.retain)
+                Received(message.topic, bytes(message.payload[: self._keep_bytes]), message.retain)
             )
 
     def _keep_alive(self) -> None:

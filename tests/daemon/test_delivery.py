@@ -183,4 +183,4 @@ def test_the_report_counts_skipped_lines(tmp_path):
 
 @pytest.mark.parametrize("zone", [b"Z", b"+02:00"])
 def test_dockers_time_in_any_zone(zone):
-    assert docker.without_time(b"2020-01-02T03:04:05.000000000" + zone + b" L a") == b"L a"
+    assert docker._without_time(b"2020-01-02T03:04:05.000000000" + zone + b" L a") == b"L a"
