@@ -73,18 +73,20 @@ class LogInput:
         self,
         log: Path | str,
         secret: bytes | None,
+        encoding: str,
         recovery: Recovery,
         faults: FaultBarrier,
         progress: ProgressLog,
     ) -> None:
         self._log, self._secret, self._faults, self._progress = log, secret, faults, progress
+        self._encoding = encoding
         self.is_resumed = recovery.source == str(log)
         self.pending: tuple[Batch, list[Event]] | None = None
         self.ended = False
         self.counts = Counts()
         self._source: Source | None = None
         self._cursor = recovery.cursor if self.is_resumed else None
-        self.reader = Reader(recovery.reader if self.is_resumed else None)
+        self.reader = Reader(recovery.reader if self.is_resumed else None, self._encoding)
         self._reader_at_cursor = self.reader.state()
         # Another log will not finish the open match, and the same one moved has that match whole.
         self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not self.is_resumed else []
@@ -106,7 +108,7 @@ class LogInput:
         if batch := source.read():
             events, self._abandoned = self._abandoned, []
             if isinstance(source, Feed | FolderFollower) and source.new_stream:
-                self.reader = Reader(None)
+                self.reader = Reader(None, self._encoding)
                 self._reader_at_cursor = self.reader.state()
                 # Slots outlive a match, but another server's slots hold other people.
                 events += [MatchStart(None), *(Quit(None, slot) for slot in taken_slots())]
@@ -190,7 +192,7 @@ class LogInput:
         try:
             events = self.reader.feed(lines)
         except Exception:
-            self.reader = Reader(self._reader_at_cursor)
+            self.reader = Reader(self._reader_at_cursor, self._encoding)
             events = self._faults.parse_singly(self.reader, lines)
         unknown = self.reader.unknown - unknown_before
         self.counts.lines_understood += self.reader.lines - lines_before - unknown
