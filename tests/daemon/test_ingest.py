@@ -14,6 +14,7 @@ from sidecar.pipeline import AGGREGATES
 from sidecar.privacy.erasure import forget_players
 from sidecar.settings import AnalysisSettings
 from sidecar.store import Journal, Store, StoreUnavailable
+from tests.parsers.scoreboard import ODD
 from tests.support.command import native, replayed
 from tests.support.invented import free_for_all
 from tests.support.needs import BOT_GAMES
@@ -30,10 +31,10 @@ class Following:
         self.estimates, self.durable = [], []
 
     @contextmanager
-    def daemon(self):
+    def daemon(self, settings=SETTINGS):
         with Store(self.state, AGGREGATES) as self.store, Journal(self.state, "game") as journal:
             self.state_cache = self.store.load()
-            self.ingester = LogIngester("game", self.log, SETTINGS, self.state_cache, self.store, journal)
+            self.ingester = LogIngester("game", self.log, settings, self.state_cache, self.store, journal)
             try:
                 self.settle()
                 yield
@@ -218,3 +219,11 @@ def test_after_a_standstill_results_go_out_but_stale_estimates_do_not(tmp_path, 
     topics = [topic for topic, _ in following.estimates]
     assert len(topics) == len(set(topics)) > 0
     assert ended not in {body["match"] for _, body in following.estimates}
+
+
+def test_names_are_followed_in_the_encoding_that_is_set(tmp_path):
+    following = Following(tmp_path)
+    with following.daemon(AnalysisSettings(encoding="cp1251")):
+        following.write((ODD / "cod-crlf.log").read_bytes().replace(b"Pelko", "Барсук".encode("cp1251")))
+        following.settle()
+    assert "Барсук" in str(following.durable)
