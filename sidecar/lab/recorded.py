@@ -141,7 +141,7 @@ def _merged(intervals: list[ActiveInterval]) -> tuple[ActiveInterval, ...]:
 
 
 def branched(known: StateCache, without: str | None = None) -> StateCache:
-    """A copy of the books alone, less all that they hold on `without`."""
+    """A copy of the state tables alone, less all that they hold on `without`."""
     state_cache = StateCache()
     for name, table in known.tables.items():
         state_cache.tables[name] = StateTable()
@@ -235,7 +235,7 @@ def play_again(
     learn: bool = True,
     enroll: bool = True,
 ) -> Iterator[tuple[RecordedMatch, list[Step]]]:
-    """Each match with the steps that the real pipeline makes of it, which `knowledge` may `learn`."""
+    """Each match with the steps that the real pipeline makes of it, which `state_cache` may `learn`."""
     state_cache = state_cache or StateCache()
     pipeline = Pipeline(settings, state_cache, periodic=periodic, enroll=enroll)
     for match in matches:
@@ -249,7 +249,7 @@ def play_again(
 
 
 def _seats(members: Sequence[Member], fought: Collection[tuple[int | None, int]]) -> list[list[Member]]:
-    """One player's stays share a slot, but for two that fought, whose kills would turn into suicides."""
+    """One player's sessions share a slot, except two that fought, whose kills would turn into suicides."""
     busiest = max(members, key=lambda member: member.session.actions)
     apart = [
         member
@@ -265,37 +265,34 @@ def _seats(members: Sequence[Member], fought: Collection[tuple[int | None, int]]
     return [[member for member in members if member not in apart], *([member] for member in apart)]
 
 
-class _Tape(FeatureExtractor):
-    """Every event that counts, with stays' indexes for slots."""
+class _EventLog(FeatureExtractor):
+    """Every event that counts, with sessions' indexes for slots."""
 
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self.events: list[Event] = []
-        self._stay_in: dict[int, int] = {}
+        self._session_in: dict[int, int] = {}
         self._teams: dict[int, str | None] = {}
 
     def listeners(self) -> Mapping[type[Event], Listener]:
-        return dict.fromkeys(EVENT_TYPES, self._hear)
+        return dict.fromkeys(EVENT_TYPES, self._on_event)
 
-    def roll(self, now: float) -> None:
-        """It has no window."""
-
-    def _hear(self, event: Event, actor: Party, victim: Party, now: float) -> None:
+    def _on_event(self, event: Event, actor: Party, victim: Party, now: float) -> None:
         if isinstance(event, Fight):
             parties = [(event.attacker, actor), (event.victim, victim)]
         else:
             parties = [(event.slot, actor)] if isinstance(event, PlayerEvent | FlagReturned) else []
         for slot, session in parties:
             if slot is not None and session is not None:
-                self._stay_in[slot] = session.index
+                self._session_in[slot] = session.index
                 if self._teams.get(session.index) != session.team:
                     self._teams[session.index] = session.team
                     self.events.append(TeamChange(now, session.index, session.team))
-        self.events.append(renumbered(event, self._stay_in, now))
+        self.events.append(renumbered(event, self._session_in, now))
 
 
 class _Recorder:
-    extractors: Sequence[type[FeatureExtractor]] = (_Tape,)
+    extractors: Sequence[type[FeatureExtractor]] = (_EventLog,)
     aggregates: Sequence[Aggregate[Any, Any]] = ()
 
     def __init__(self) -> None:
@@ -313,15 +310,15 @@ class _Recorder:
             self._names.update({name_id(name, bot=session.bot): name for name in session.names})
             if session.intervals(lobby.now) or session.fought:
                 by_id[member.player.id].append(member)
-        # Slots and the order of joining follow people from match to match, so they are dealt afresh.
+        # Slots and the order of joining follow people from match to match, so they are shuffled.
         ids = sorted(by_id, key=lambda player: digest(lobby.header.key, player))
-        taped = lobby.features(_Tape).events
-        fought = {(event.attacker, event.victim) for event in taped if isinstance(event, Fight)}
+        logged = lobby.features(_EventLog).events
+        fought = {(event.attacker, event.victim) for event in logged if isinstance(event, Fight)}
         seats = [seat for player in ids for seat in _seats(by_id[player], fought)]
         slots = {member.session.index: slot for slot, seat in enumerate(seats) for member in seat}
         play = [
             renumbered(event, slots, seconds(event) - lobby.started)
-            for event in taped
+            for event in logged
             if not isinstance(event, PlayerEvent | TeamChange) or event.slot in slots
         ]
         own: defaultdict[int | None, list[Event]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""A count of successes among trials."""
+"""The shares, tables and phrases that every evaluation prints."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self

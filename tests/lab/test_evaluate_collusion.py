@@ -36,6 +36,8 @@ def test_it_finds_what_it_staged_and_draws_it(tmp_path, monkeypatch):
         events += brawls.match(seated, brawls.kills(seed, range(6), brawls.sides(2)), teams=True)
     said = run(tmp_path, events, "--out", tmp_path / "plots")
     assert re.search(r"Ours .* 100 +<\.001", said)
+    assert re.search(r"Ours, on the right side .* 100 *\n", said)
+    assert re.search(r"Matches over 0.9 at the end +100% \(5/5\)", said)
     assert re.search(r"after 10 matches +100% \(3/3\)", said)
     assert re.search(r"All kinds +0\.0 \(0\)", said)
     assert [path.read_bytes()[:4] for path in (tmp_path / "plots").iterdir()] == [b"\x89PNG"] * 3
@@ -48,7 +50,9 @@ def test_it_stages_cheats_in_team_matches(tmp_path, monkeypatch):
     plays = [brawls.kills(seed, range(8), brawls.sides(2)) for seed in range(10)]
     said = run(tmp_path, [e for play in plays for e in brawls.match(seated, play, teams=True)])
     for title in ("Cross-team pact", "Cross-team feeding", "Betrayal"):
-        assert re.search(rf"{title}, in one match.*\n +after \d+ matches +\d+% \([23]/3\)", said), said
+        assert re.search(
+            rf"{title}, in one match.*(\n +after \d+ matches.*)+\([23]/3\) *\n +someone", said
+        ), said
     assert "Full pact: too few pairs with 10 free-for-alls together (0; it takes 3)" in said
 
 

@@ -15,6 +15,7 @@ MIN_TEAM_MATCHES = 5
 MIN_PAIRS = 10
 MIN_UNTOUCHED = 50
 MIN_FREE_FOR_ALLS = 20
+MIN_SWITCHERS = 10
 SENSITIVITIES = (0.5, 2.0, 8.0, 20.0, 50.0)
 COMPARED = (Variant(), Variant(centred=False, self_damage=False))
 """The paper's method as it was published, and with both changes that help it."""
@@ -80,7 +81,7 @@ def sweep(matches: Sequence[RecordedMatch], evaluation: CollusionEvaluation) -> 
 
 
 def _try(drawn: Sequence[trials.CollusionTrial], scenario: Scenario, settings: AnalysisSettings) -> Staged:
-    variants = COMPARED if scenario.kind == "pact" and scenario.cast is trials.RIVALS else ()
+    variants = COMPARED if scenario.kind == "pact" and scenario.eligible is trials.RIVALS else ()
     return Staged(
         drawn,
         trials.catch(drawn, scenario, settings),

@@ -67,12 +67,12 @@ def _together_s(one: Person, other: Person) -> float:
 def stage_pact(
     match: RecordedMatch, players: Collection[str], *, keep: float = 0.0, seed: int = 0
 ) -> RecordedMatch:
-    """Removes the fights among these ids, but for a share `keep`. A fight goes or stays as a whole."""
+    """Removes the fights among these ids, but for a share `keep`. A fight is kept or removed as a whole."""
     dice = Random(f"pact {seed} {match.header.key}")
     slots = {match.slot_of(player) for player in players} - {None}
     latest: dict[frozenset[int | None], tuple[float, bool]] = {}
 
-    def sessions(event: Event) -> bool:
+    def is_kept(event: Event) -> bool:
         if not isinstance(event, Fight):
             return True
         pair = frozenset((event.attacker, event.victim))
@@ -84,7 +84,7 @@ def stage_pact(
         latest[pair] = seconds(event), kept
         return kept
 
-    return replace(match, play=tuple(filter(sessions, match.play)))
+    return replace(match, play=tuple(filter(is_kept, match.play)))
 
 
 def stage_feeding(
@@ -106,11 +106,11 @@ def stage_feeding(
     added = []
     for start, end in dice.choices(intervals, [end - start for start, end in intervals], k=kills):
         at, (killer, killed, kill) = dice.uniform(start, end), dice.choice(models)
-        for a, b, blow in fights:
-            before = seconds(kill) - seconds(blow)
+        for a, b, hit in fights:
+            before = seconds(kill) - seconds(hit)
             leads_up = (a, b) == (killer, killed) and 0 <= before <= ENGAGEMENT_GAP_S
-            if blow is kill or (leads_up and not isinstance(blow, Kill)):
-                added.append(renumbered(blow, {a: attacker, b: victim}, max(start, at - before)))
+            if hit is kill or (leads_up and not isinstance(hit, Kill)):
+                added.append(renumbered(hit, {a: attacker, b: victim}, max(start, at - before)))
     return replace(match, play=tuple(sorted([*match.play, *added], key=seconds)))
 
 

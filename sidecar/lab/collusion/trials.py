@@ -8,7 +8,7 @@ from random import Random
 from typing import Any, TypeAlias
 
 from sidecar.lab.baselines.teams import Variant, damage_matrix, factor_groups
-from sidecar.lab.collusion.sides import last_sides
+from sidecar.lab.collusion.sides import declared_teams, estimates_of, place_switchers
 from sidecar.lab.collusion.staging import (
     MIN_PLAYERS,
     matches_with_mates,
@@ -20,7 +20,6 @@ from sidecar.lab.collusion.staging import (
 )
 from sidecar.lab.recorded import RecordedMatch, play_again
 from sidecar.lab.report import Share
-from sidecar.replay.findings import SURE_OF_SIDES
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
@@ -32,16 +31,16 @@ Cheats: TypeAlias = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Cast:
-    """Who can be staged as cheats, and in which matches. `wanted` words it, given a number of matches."""
+class Eligibility:
+    """Who can be staged as cheats, and in which matches. `wanted` describes them, given how many."""
 
     find: Callable[[Sequence[RecordedMatch]], Mapping[Any, list[RecordedMatch]]]
     wanted: str
 
 
-RIVALS = Cast(shared_matches, "pairs with {} free-for-alls together")
-OPPONENTS = Cast(opposed_matches, "pairs with {} matches on opposing teams")
-TEAM_PLAYERS = Cast(matches_with_mates, "players with {} team matches")
+RIVALS = Eligibility(shared_matches, "pairs with {} free-for-alls together")
+OPPONENTS = Eligibility(opposed_matches, "pairs with {} matches on opposing teams")
+TEAM_PLAYERS = Eligibility(matches_with_mates, "players with {} team matches")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +49,7 @@ class Scenario:
     kind: str
     matches: int
     stage: Callable[[RecordedMatch, Cheats], RecordedMatch]
-    cast: Cast = RIVALS
+    eligible: Eligibility = RIVALS
 
 
 def _feed(match: RecordedMatch, pair: Cheats) -> RecordedMatch:
@@ -87,14 +86,16 @@ class Untouched:
     matches: int
     alerts: Counter[str]
     """Cases by kind, those that were later retracted included."""
-    false_sides: Share
-    """Free-for-alls that were surely said to have sides."""
+    confidences: Mapping[bool, Sequence[Sequence[float]]]
+    """For team matches (True) and for free-for-alls, each match's confidences in sides, in order of time."""
+    switchers: Share
+    """Players who changed teams, and were placed with their new one."""
 
 
 def stage_trials(matches: Sequence[RecordedMatch], scenario: Scenario) -> list[CollusionTrial]:
     """A seeded draw of those who played often enough, each in a run of their matches."""
     dice = Random(scenario.kind)
-    regulars = [item for item in scenario.cast.find(matches).items() if len(item[1]) >= scenario.matches]
+    regulars = [item for item in scenario.eligible.find(matches).items() if len(item[1]) >= scenario.matches]
     regulars.sort(key=lambda item: item[0])
     trials = []
     for ids, shared in dice.sample(regulars, min(MAX_PAIRS, len(regulars))):
@@ -124,14 +125,17 @@ def catch(trials: Sequence[CollusionTrial], scenario: Scenario, settings: Analys
 def leave_untouched(
     matches: Sequence[RecordedMatch], settings: AnalysisSettings, *, mid_match: bool
 ) -> Untouched:
-    state_cache, sure = StateCache(), []
+    """Plays the matches in order, as a daemon would have seen them."""
+    state_cache, switchers = StateCache(), []
+    confidences: dict[bool, list[list[float]]] = {True: [], False: []}
     settings = settings.model_copy(update={"period_s": max(settings.period_s, CHECK_EVERY_S)})
     for match, steps in play_again(matches, settings, state_cache, periodic=mid_match):
-        if _is_free_for_all(match):
-            sides = last_sides(steps)
-            sure.append(sides is not None and sides.confidence > SURE_OF_SIDES)
+        said = [each.confidence for each in estimates_of(steps) if len(each.mentions()) >= MIN_PLAYERS]
+        if said and (_is_free_for_all(match) or declared_teams(match)):
+            confidences[match.header.has_teams].append(said)
+        switchers += place_switchers(match, steps)
     alerts = Counter(case.alert.kind for case in state_cache.cases.values())
-    return Untouched(len(matches), alerts, Share.of(sure))
+    return Untouched(len(matches), alerts, confidences, Share.of(switchers))
 
 
 def paper_catches(trials: Sequence[CollusionTrial], variant: Variant, *, staged: bool) -> Share:
