@@ -37,12 +37,14 @@ class PairRates:
     ) -> None:
         seen, exposed = counts * weight, exposure * weight
         dealt, taken, total = seen.sum(axis=1), seen.sum(axis=0), float(seen.sum())
+        of_attack = _Posterior(dealt, prior.attack_shape, prior.outlier_odds)
+        of_target = _Posterior(taken, prior.target_shape, prior.outlier_odds)
         attack = target = np.ones(len(counts))
         for _ in range(_SWEEPS):
             targets = exposed.dot(target)
             pace = total / (float(attack.dot(targets)) + _TINY)
-            attack, _ = _posterior(dealt, pace * targets, prior.attack_shape, prior.outlier_odds)
-            target, _ = _posterior(taken, pace * attack.dot(exposed), prior.target_shape, prior.outlier_odds)
+            attack = of_attack.mean(pace * targets)
+            target = of_target.mean(pace * attack.dot(exposed))
         self._prior, self._seen, self._weight = prior, seen, weight
         self._even, self._attack, self._target = pace * exposure, attack[:, None], target
 
@@ -55,9 +57,11 @@ class PairRates:
         """The mean count of each cell, going by the other cells, and its squared coefficient of variation."""
         prior, (dealt, taken, _) = self._prior, _others(self._seen)
         in_row, in_column, _ = _others(self.fitted() * self._weight)
-        attack, of_attack = _posterior(dealt, in_row / self._attack, prior.attack_shape, prior.outlier_odds)
-        target, of_target = _posterior(
-            taken, in_column / self._target, prior.target_shape, prior.outlier_odds
+        attack, of_attack = _Posterior(dealt, prior.attack_shape, prior.outlier_odds).moments(
+            in_row / self._attack
+        )
+        target, of_target = _Posterior(taken, prior.target_shape, prior.outlier_odds).moments(
+            in_column / self._target
         )
         return self._even * attack * target, of_attack + of_target
 
@@ -76,17 +80,36 @@ def log_likelihood(seen: Floats, mean: Floats, shape: Floats) -> Floats:
     return logs
 
 
-def _posterior(seen: Floats, expected: Floats, shape: float, outlier_odds: float) -> tuple[Floats, Floats]:
-    """A rate's mean and squared coefficient of variation, if a rate of 1 would have given `expected`."""
-    count, exposure = seen + shape, expected + shape
-    if not outlier_odds:
-        return count / exposure, 1 / count
-    usual_fit = shape * log(shape) - gammaln(shape) + gammaln(count) - count * np.log(exposure)
-    outlier = expit(log(outlier_odds) + gammaln(seen + 1) - (seen + 1) * np.log1p(expected) - usual_fit)
-    narrow, wide = count / exposure, (seen + 1) / (expected + 1)
-    mean = narrow + outlier * (wide - narrow)
-    square = (1 - outlier) * narrow**2 * (1 + 1 / count) + outlier * wide**2 * (1 + 1 / (seen + 1))
-    return mean, square / mean**2 - 1
+class _Posterior:
+    """Of rates that gave the counts `seen`. Each method is given the counts that rates of 1 would have."""
+
+    def __init__(self, seen: Floats, shape: float, outlier_odds: float) -> None:
+        self._shape, self._usual, self._outlier = shape, seen + shape, seen + 1
+        self._log_odds = None
+        if outlier_odds:
+            constant = log(outlier_odds) - shape * log(shape) + gammaln(shape)
+            self._log_odds = constant + gammaln(self._outlier) - gammaln(self._usual)
+
+    def mean(self, expected: Floats) -> Floats:
+        usual, outlier, chance = self._components(expected)
+        return usual + chance * (outlier - usual)
+
+    def moments(self, expected: Floats) -> tuple[Floats, Floats]:
+        """The mean, and the squared coefficient of variation."""
+        usual, outlier, chance = self._components(expected)
+        mean = usual + chance * (outlier - usual)
+        square = (1 - chance) * usual**2 * (1 + 1 / self._usual) + chance * outlier**2 * (
+            1 + 1 / self._outlier
+        )
+        return mean, square / mean**2 - 1
+
+    def _components(self, expected: Floats) -> tuple[Floats, Floats, Floats | float]:
+        """The mean of a usual rate, that of an outlier, and the chance that it is an outlier."""
+        usual, outlier = expected + self._shape, expected + 1
+        if self._log_odds is None:
+            return self._usual / usual, self._outlier / outlier, 0.0
+        chance = expit(self._log_odds + self._usual * np.log(usual) - self._outlier * np.log(outlier))
+        return self._usual / usual, self._outlier / outlier, chance
 
 
 def _others(cells: Floats) -> tuple[Floats, Floats, Floats]:

@@ -23,10 +23,11 @@ PLAYERS = (4, 12)
 KILLS_EACH = (6, 25)
 SECONDS = 600.0
 # These are the spreads of logarithms of rates. All but the last stay the same in all of a group's matches.
-ATTACK_SIGMA, TARGET_SIGMA, MEETING_SIGMA, MATCH_UP_SIGMA, MATCH_SIGMA = 0.6, 0.3, 0.15, 0.15, 0.2
-FRIENDLY_FIRE, CARELESSNESS_SIGMA = 0.1, 0.8
-"""The median rate of fire on team-mates relative to opponents, and how far players differ in it."""
-FALSE_SIDES = 0.01
+# They make players and pairs differ as much as those of the four communities in the corpus do.
+ATTACK_SIGMA, TARGET_SIGMA, MEETING_SIGMA, MATCH_UP_SIGMA, MATCH_SIGMA = 0.45, 0.13, 0.05, 0.03, 0.1
+FRIENDLY_FIRE, CARELESSNESS_SIGMA = 0.12, 0.35
+"""The median rate of fire on team-mates relative to opponents, and how far the same people differ in it."""
+FALSE_SIDES = 0.002
 """The share of honest free-for-alls that may look as if they had hidden teams."""
 FEWEST_CASES = 5
 """A rate that rests on fewer false cases is too noisy to use."""
@@ -84,7 +85,7 @@ def false_alert_scale(sums, matches):
 
 @click.command()
 @click.option(
-    "--groups", default=150, type=click.IntRange(1), help="Groups of regulars in each kind of mode."
+    "--groups", default=100, type=click.IntRange(1), help="Groups of regulars in each kind of mode."
 )
 def main(groups):
     draw, sums, confidences = np.random.default_rng(0), defaultdict(list), []

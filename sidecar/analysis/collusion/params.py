@@ -100,7 +100,7 @@ class ExcessParams(Struct, frozen=True, kw_only=True):
 
 class FeedingParams(ExcessParams, frozen=True, kw_only=True):
     share_of_false_alerts: float = 0.3
-    false_alert_scale: float = 4.0
+    false_alert_scale: float = 8.4
     most_from_a_match: float = 2000.0
     min_surplus: float = 12.0
     rate_prior: RatePrior = RatePrior(8.0, 20.0, outlier_odds=0.1)
@@ -129,7 +129,7 @@ class FeedingParams(ExcessParams, frozen=True, kw_only=True):
 
 class BetrayalParams(ExcessParams, frozen=True, kw_only=True):
     share_of_false_alerts: float = 0.2
-    false_alert_scale: float = 4.0
+    false_alert_scale: float = 0.45
     most_from_a_match: float = 1e5
     min_surplus: float = 8.0
     usual_carelessness: float = 0.1
