@@ -171,6 +171,3 @@ class Tactics(PlayerFeatures):
     def _count_role(self, session: PlayerSession) -> None:
         if role := self._roles.get(session.index):
             self._counts[session.index][f"class:{role}"] += 1.0
-
-
-TIMED_GROUPS = Combat.TIMED_GROUPS

@@ -106,6 +106,3 @@ class Items(PlayerFeatures):
             counts[_kill_after_weapon(now - life.last_weapon[1])] += 1.0
         if life.pickups:
             counts[_kill_after_pickup(now - life.last_at)] += 1.0
-
-
-TIMED_GROUPS = Items.TIMED_GROUPS

@@ -51,7 +51,7 @@ class Shots(PlayerFeatures):
 
     def counts(self, session_index: int) -> Mapping[str, float]:
         """A group for each weapon, `aim/<weapon>`, if the log says which shots hit."""
-        counts = {}
+        counts: dict[str, float] = {}
         for weapon, (shots, hits) in self.shots(session_index).items() if self.hits_logged else ():
             group = f"aim/{weapon.replace(':', ' ')}"
             counts |= {f"{group}:hits": hits, f"{group}:misses": shots - hits}

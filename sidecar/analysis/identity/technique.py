@@ -33,7 +33,7 @@ from sidecar.analysis.identity.views import Cohort, Probe
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features.movement import Movement
 from sidecar.features.stance import Stance
-from sidecar.features.trigger import Trigger
+from sidecar.features.weapons import Trigger
 
 KINDS = ("fire_hold", "fire_pause", "choice", "shake", "stance", "footwork")
 """Stored codes hold a place in this list, so only append to it."""

@@ -29,28 +29,13 @@ from sidecar.analysis.identity.profiles import (
 )
 from sidecar.analysis.identity.technique import technique_counts, technique_of
 from sidecar.analysis.protocol import MatchSnapshot
-from sidecar.features import aim, combat, items, lives, movement
-from sidecar.features.handling import Handling
+from sidecar.features import HABIT_EXTRACTORS, TIMED_GROUPS, aim, movement
 from sidecar.features.input import Inputs
 from sidecar.features.stance import Stance
-from sidecar.features.tactics import Tactics
-from sidecar.features.trigger import Trigger
-from sidecar.features.vitals import Vitals
+from sidecar.features.weapons import Shots, Trigger
 from sidecar.match.accounts import Member
 
-EXTRACTORS = (
-    combat.Combat,
-    items.Items,
-    lives.Lives,
-    Tactics,
-    Inputs,
-    Handling,
-    movement.Movement,
-    aim.Aim,
-    Vitals,
-    Trigger,
-    Stance,
-)
+EXTRACTORS = (*HABIT_EXTRACTORS, Inputs, movement.Movement, aim.Aim, Shots, Trigger, Stance)
 
 BASELINE_PEOPLE, BASELINE_MAX_WEIGHT = 32, 2.0
 """A map's baseline sums so many players, each with at most this weight."""
@@ -63,7 +48,6 @@ _BASELINE_PLAYERS = 5.0
 """How many more players in the lobby the earlier matches on its map count as, at most."""
 _RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
 """Brings the logarithms of rates to about the spread of the roots of shares."""
-_TIMED_GROUPS = combat.TIMED_GROUPS | items.TIMED_GROUPS | lives.TIMED_GROUPS
 _KEYED_GROUPS = movement.KEYED_GROUPS | aim.KEYED_GROUPS
 
 
@@ -88,12 +72,11 @@ def _movement_and_aim(lobby: MatchSnapshot, session_index: int) -> _MovementAndA
             group = name.partition(":")[0]
             if group not in movement.MAP_GROUPS:
                 (found.keyed if group in _KEYED_GROUPS else found.play)[name] = count
-    vitals = lobby.features(Vitals)
-    found.basis += ["inferred_weapons"] * vitals.inferred
-    totals = vitals.totals(session_index)
+    fired = lobby.features(Shots)
+    found.basis += ["inferred_weapons"] * fired.inferred
+    totals = moves.totals(session_index)
     counts = {"rate:room_changes": totals.get("room_changes", 0.0)}
-    # The rest of the table is in the counts of fights and pickups, or in the keys, already.
-    for weapon, (shots, hits) in vitals.shots(session_index).items():
+    for weapon, (shots, hits) in fired.shots(session_index).items():
         label = weapon.replace(":", " ")
         counts |= {f"fires:{label}": shots, f"aim/{label}:hits": hits, f"aim/{label}:misses": shots - hits}
     found.play |= {name: count for name, count in counts.items() if count}
@@ -148,7 +131,7 @@ class _Layout:
         self.group_codes: Codes = np.array([code_of(group) for group in numbers], dtype=np.uint32)
         self.rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in numbers])[self.group]
         self.pickups = self.group == numbers.get("item_rate", -1)
-        self.timed = np.array([group in _TIMED_GROUPS for group in numbers], dtype=bool)[self.group]
+        self.timed = np.array([group in TIMED_GROUPS for group in numbers], dtype=bool)[self.group]
 
 
 _layout_of = lru_cache(maxsize=256)(_Layout)
@@ -193,9 +176,7 @@ def _play(
     peers = analysed if len(analysed) > 1 else fighters
     if not analysed or len(peers) < 2:
         return Observation()
-    extractors = [
-        lobby.features(extractor) for extractor in (combat.Combat, items.Items, lives.Lives, Tactics)
-    ]
+    extractors = [lobby.features(extractor) for extractor in HABIT_EXTRACTORS]
     rows = [dict(tracks[member.session.index].play) for member in peers]
     for row, member in zip(rows, peers, strict=True):
         for extractor in extractors:
@@ -275,17 +256,17 @@ class _Shares:
 
 
 def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, _MovementAndAim]) -> Observation:
-    inputs, handling = lobby.features(Inputs), lobby.features(Handling)
+    inputs = lobby.features(Inputs)
     seconds = {
         m.session.index: inputs.seconds(m.session.index) for m in active if m.analysed and lobby.clocked
     }
     sessions = [session for session, observed in seconds.items() if observed >= _MIN_INPUT_S]
     if not sessions:
         return Observation()
-    histograms = _Table([{**handling.counts(session), **tracks[session].keyed} for session in sessions])
+    histograms = _Table([{**inputs.counts(session), **tracks[session].keyed} for session in sessions])
     statistics = _Table(
         [
-            {f"input:{name}": _compressed(v) for name, v in (inputs.describe(session) or {}).items()}
+            {f"input:{name}": _compressed(v) for name, v in inputs.describe(session).items()}
             for session in sessions
         ]
     )
