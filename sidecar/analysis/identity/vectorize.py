@@ -29,7 +29,7 @@ from sidecar.analysis.identity.profiles import (
 )
 from sidecar.analysis.identity.technique import technique_counts, technique_of
 from sidecar.analysis.protocol import MatchSnapshot
-from sidecar.features import HABIT_EXTRACTORS, TIMED_GROUPS, aim, movement
+from sidecar.features import HABIT_EXTRACTORS, TIMED_GROUPS, aim, combat, movement
 from sidecar.features.input import Inputs
 from sidecar.features.stance import Stance
 from sidecar.features.weapons import Shots, Trigger
