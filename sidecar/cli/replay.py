@@ -93,8 +93,7 @@ def replay(
             _print_messages(steps)
             _print_faults(progress.readings.values())
             return
-        from sidecar.replay.census import Census
-        from sidecar.replay.findings import Findings
+        from sidecar.replay.findings import Census, Findings
         from sidecar.replay.report_data import ReportData
 
         report_data, steps = ReportData(), without_withdrawn(steps)

@@ -27,9 +27,8 @@ from sidecar.events import (
 from sidecar.parsers import game_named, parser_named
 from sidecar.pipeline import Pipeline
 from sidecar.replay import Reading, without_withdrawn
-from sidecar.replay.census import Census
 from sidecar.replay.driver import drive_events
-from sidecar.replay.findings import Findings
+from sidecar.replay.findings import Census, Findings
 from sidecar.replay.reading import read_events
 from sidecar.settings import AnalysisSettings
 from sidecar.sources import read_finished

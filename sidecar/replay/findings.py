@@ -1,12 +1,13 @@
 """Boils a replay's messages down to what a report says."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from sidecar.messages import Alert, MatchSummary, Player, Skill, Teams
-from sidecar.pipeline import Step
+from sidecar.pipeline import KillTally, Step
+from sidecar.replay.reading import Reading
 
 SURE_OF_SIDES = 0.9
 
@@ -85,3 +86,46 @@ class Findings:
             career.matches += 1
             career.kills += line.kills
             career.deaths += line.deaths
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    people: int
+    verified: int
+    bots: int
+    matches: int
+    kills: int
+    left_out: dict[str, int]
+    """The other deaths in the logs, by the reason why they are nobody's kill."""
+
+    @classmethod
+    def of(cls, findings: Findings, readings: Sequence[Reading], tally: KillTally) -> Self:
+        careers = findings.careers.values()
+        people = [career for career in careers if not career.bot]
+        kills, deaths = sum(each.kills for each in careers), sum(each.deaths for each in careers)
+        reasons = {
+            "by the player's own hand, the world or an NPC (they count as deaths)": deaths - kills,
+            "in a warm-up, a pause or between rounds": tally.stopped,
+            "in play that a restart made void": tally.void,
+            "after the end of a match": tally.between_matches,
+            "in a match that was already counted": tally.played - deaths,
+            "of players beyond the limit of a match": tally.no_room,
+            "of an NPC, a vehicle or an object": sum(reading.npc_kills for reading in readings),
+            "on lines that were not understood": sum(reading.unknown_kills for reading in readings),
+        }
+        return cls(
+            people=len(people),
+            verified=sum(person.verified for person in people),
+            bots=len(careers) - len(people),
+            matches=findings.modes.total(),
+            kills=kills,
+            left_out={reason: count for reason, count in reasons.items() if count},
+        )
+
+    def rows(self) -> list[tuple[str, str]]:
+        """Each is a heading and a line of text."""
+        return [
+            ("Players", f"people {self.people:,} ({self.verified:,} with a real id), bots {self.bots:,}"),
+            ("Play", f"matches {self.matches:,}, kills {self.kills:,}"),
+            *(("", f"kills left out: {count:,} {reason}") for reason, count in self.left_out.items()),
+        ]

@@ -13,8 +13,7 @@ from sidecar.cli.reports.page import report_of
 from sidecar.console.web.report import render
 from sidecar.errors import SidecarError
 from sidecar.events import Join, Kill, MatchEnd, MatchStart, Rename
-from sidecar.replay.census import Census
-from sidecar.replay.findings import Findings
+from sidecar.replay.findings import Census, Findings
 from sidecar.replay.report_data import ReportData
 from sidecar.settings import AnalysisSettings
 from tests.support.browser import PHONE, chromium, scrolls_sideways, tab

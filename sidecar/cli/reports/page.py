@@ -18,8 +18,7 @@ from sidecar.console.web.report import Log, Ranked, Report, ReportBoard, ReportR
 from sidecar.errors import SidecarError
 from sidecar.messages import Teams
 from sidecar.replay import Reading
-from sidecar.replay.census import Census
-from sidecar.replay.findings import Career, Findings
+from sidecar.replay.findings import Career, Census, Findings
 from sidecar.replay.report_data import Occasion, ReportData, Run, is_passing
 from sidecar.settings import AnalysisSettings
 

@@ -11,8 +11,7 @@ from rich.text import Text
 from sidecar.alert_kinds import kind_of
 from sidecar.console.text import printable
 from sidecar.replay import Reading
-from sidecar.replay.census import Census
-from sidecar.replay.findings import Findings
+from sidecar.replay.findings import Census, Findings
 from sidecar.settings import State
 
 PLAYERS_SHOWN = 25
