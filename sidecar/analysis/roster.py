@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.features.engagements import Hit, Pair
+from sidecar.features.engagements import Pair, TimedHit
 from sidecar.match.accounts import Member
 from sidecar.match.session import GRACE_S
 from sidecar.messages import Player
@@ -127,7 +127,7 @@ class Roster:
 
     def lineup(
         self,
-        hits: Sequence[Hit],
+        hits: Sequence[TimedHit],
         now: float,
         teams: Mapping[int, Sequence[tuple[float, str]]],
         *,

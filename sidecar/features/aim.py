@@ -9,7 +9,7 @@ from math import atan2, degrees, hypot, inf, log, log1p
 from typing import ClassVar
 
 from sidecar.events import Event, Fire, Kill, Move, Sight, Spawn
-from sidecar.features.base import Listener, Party, PlayerFeatures, bands
+from sidecar.features.base import Listener, Participant, PlayerFeatures, bands
 from sidecar.match.match import INCHES_PER_METRE
 from sidecar.match.session import PlayerSession
 
@@ -103,7 +103,7 @@ class Aim(PlayerFeatures):
             aimer = self._aimers[slot] = _Aimer(session)
         return aimer
 
-    def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_move(self, event: Move, actor: PlayerSession, _: Participant, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
         aimer = self._aimers.get(event.slot)
@@ -156,7 +156,7 @@ class Aim(PlayerFeatures):
             self._sums[aimer.session.index]["watched_s"] += aimer.watched_s
             aimer.watched_s = 0.0
 
-    def _on_sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_sight(self, event: Sight, actor: PlayerSession, _: Participant, now: float) -> None:
         aimer, aimers = self._aimer(event.slot, actor), self._aimers
         sees = event.sees
         if actor.team is not None:
@@ -167,7 +167,7 @@ class Aim(PlayerFeatures):
             aimer.spotted_at = now
         aimer.sees = sees
 
-    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, now: float) -> None:
         if now > self._shots_at:
             self._judge_shots()
         aimer = self._aimer(event.slot, actor)
@@ -217,11 +217,11 @@ class Aim(PlayerFeatures):
         sums["log_pitch_error"] += log1p(abs(upward))
         sums["on_target"] += error * inches_a_degree <= ON_TARGET_INCHES
 
-    def _on_spawn(self, event: Spawn, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_spawn(self, event: Spawn, actor: PlayerSession, _: Participant, __: float) -> None:
         if aimer := self._aimers.pop(event.slot, None):
             self._settle(aimer)
 
-    def _on_kill(self, event: Kill, _: Party, __: PlayerSession, ___: float) -> None:
+    def _on_kill(self, event: Kill, _: Participant, __: PlayerSession, ___: float) -> None:
         """Their last position stays, for the shot that killed them."""
         if aimer := self._aimers.get(event.victim):
             self._settle(aimer)

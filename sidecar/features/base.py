@@ -21,7 +21,7 @@ A `PlayerEvent` has an actor and no victim. A `Fight` has a victim, and an actor
 Other events have neither, but for a returned flag that names who returned it.
 """
 
-Party: TypeAlias = PlayerSession | None
+Participant: TypeAlias = PlayerSession | None
 """The actor or the victim of an event that may have none."""
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import dist, log2
 
 from sidecar.events import Assist, ClassChange, Event, Fight, Heal, Hurt, Kill, Purchase, Throw
-from sidecar.features.base import Listener, Party, PlayerFeatures, bands, gaps
+from sidecar.features.base import Listener, Participant, PlayerFeatures, bands, gaps
 from sidecar.features.engagements import Engagements
 from sidecar.match.session import PlayerSession
 
@@ -69,7 +69,7 @@ class Combat(PlayerFeatures):
         counts = self.counts(session_index)
         return round(sum(counts.get(f"rate:{how}", 0) for how in ("deaths", "suicides", "fatal_accidents")))
 
-    def _on_kill(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_kill(self, event: Fight, attacker: Participant, victim: PlayerSession, now: float) -> None:
         fallen = self._fighters[victim.index]
         suffered, fallen.died_at = self._counts[victim.index], now
         if attacker is None or attacker is victim:
@@ -85,7 +85,7 @@ class Combat(PlayerFeatures):
         suffered["rate:deaths"] += 1.0
         suffered["death:another player"] += 1.0
 
-    def _on_blow(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_blow(self, event: Fight, attacker: Participant, victim: PlayerSession, now: float) -> None:
         opponent = self._fighters[victim.index]
         if attacker is None or attacker is victim:
             self._counts[victim.index]["rate:self_harm" if attacker else "rate:accidents"] += 1.0
@@ -139,10 +139,10 @@ class Tactics(PlayerFeatures):
             Kill: self._on_kill,
         }
 
-    def _on_class(self, event: ClassChange, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_class(self, event: ClassChange, actor: PlayerSession, _: Participant, __: float) -> None:
         self._roles[actor.index] = event.role
 
-    def _on_purchase(self, event: Purchase, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_purchase(self, event: Purchase, actor: PlayerSession, _: Participant, now: float) -> None:
         counts, last = self._counts[actor.index], self._bought.get(actor.index)
         counts[f"buys:{event.item}"] += 1.0
         if last is None or now - last[1] > SHOPPING_S:
@@ -151,19 +151,19 @@ class Tactics(PlayerFeatures):
             counts[f"buy_order:{event.item} right after {last[0]}"] += 1.0
         self._bought[actor.index] = event.item, now
 
-    def _on_throw(self, event: Throw, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_throw(self, event: Throw, actor: PlayerSession, _: Participant, __: float) -> None:
         counts = self._counts[actor.index]
         counts[f"throws:{event.item}"] += 1.0
         counts["rate:throws"] += 1.0
 
-    def _on_heal(self, _: Heal, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_heal(self, _: Heal, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._counts[actor.index]["rate:heals"] += 1.0
 
-    def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_assist(self, _: Assist, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._counts[actor.index]["rate:assists"] += 1.0
         self._count_role(actor)
 
-    def _on_kill(self, _: Kill, attacker: Party, victim: PlayerSession, __: float) -> None:
+    def _on_kill(self, _: Kill, attacker: Participant, victim: PlayerSession, __: float) -> None:
         if attacker is not None and attacker is not victim:
             self._count_role(attacker)
             self._count_role(victim)

@@ -9,14 +9,14 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from sidecar.events import SPECTATOR, Event, Fight, Hurt, Kill
-from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Participant
 from sidecar.features.window import SlidingCounts
 from sidecar.match.session import PlayerSession
 from sidecar.parsers import Game
 
 Pair: TypeAlias = tuple[int, int]
 """The index of the attacker's session, then the victim's."""
-Hit: TypeAlias = tuple[float, int, int]
+TimedHit: TypeAlias = tuple[float, int, int]
 """A time, and the indexes of the attacker's session and the victim's."""
 
 ENGAGEMENT_GAP_S = 3.0
@@ -70,17 +70,17 @@ class Engagements(FeatureExtractor):
         return self._counts.of("openings")
 
     @property
-    def clashes(self) -> list[Hit]:
+    def clashes(self) -> list[TimedHit]:
         """The first hit of every engagement, in order."""
         return [(row.start, row.attacker, row.victim) for row in self.rows]
 
     @property
-    def attacks(self) -> list[Hit]:
+    def attacks(self) -> list[TimedHit]:
         """The first hit of every deliberate engagement, in order."""
         return [(row.start, row.attacker, row.victim) for row in self.rows if row.deliberate]
 
     @property
-    def kills(self) -> list[Hit]:
+    def kills(self) -> list[TimedHit]:
         return sorted((row.end, row.attacker, row.victim) for row in self.rows if row.fatal)
 
     def latest(self, count: float) -> list[Pair]:
@@ -95,7 +95,7 @@ class Engagements(FeatureExtractor):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Hurt: self._on_hit, Kill: self._on_hit}
 
-    def _on_hit(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_hit(self, event: Fight, attacker: Participant, victim: PlayerSession, now: float) -> None:
         if attacker is None or attacker is victim:
             return
         pair, fatal = (attacker.index, victim.index), type(event) is Kill

@@ -13,7 +13,7 @@ from math import floor, log1p, log2, sqrt
 from typing import Self
 
 from sidecar.events import Event, Input
-from sidecar.features.base import Listener, Party, PlayerFeatures
+from sidecar.features.base import Listener, Participant, PlayerFeatures
 from sidecar.match.session import PlayerSession
 
 KEYS = ("forward", "back", "right", "left", "up", "down", "fire", "use", "other")
@@ -314,7 +314,7 @@ class Inputs(PlayerFeatures):
         found["keys_held_sd"] = sqrt(max(0.0, sums["keys_sq"] / sums["seconds"] - found["keys_held"] ** 2))
         return found
 
-    def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_input(self, event: Input, actor: PlayerSession, _: Participant, now: float) -> None:
         controls = self._controls.get(actor.index)
         if controls is None:
             # Waiting for the match to begin says nothing about anyone.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from sidecar.events import Event, Kill, Pickup
-from sidecar.features.base import Listener, Party, PlayerFeatures, gaps
+from sidecar.features.base import Listener, Participant, PlayerFeatures, gaps
 from sidecar.match.session import PlayerSession
 
 RUN_S = 3.0
@@ -59,7 +59,7 @@ class Items(PlayerFeatures):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Pickup: self._on_pickup, Kill: self._on_kill}
 
-    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Participant, now: float) -> None:
         counts, life = self._counts[actor.index], self._lives[actor.index]
         for name in _pickup(event.item, event.kind):
             counts[name] += 1.0
@@ -83,7 +83,7 @@ class Items(PlayerFeatures):
         life.pickups += 1
         self._pickups_logged = True
 
-    def _on_kill(self, event: Kill, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_kill(self, event: Kill, attacker: Participant, victim: PlayerSession, now: float) -> None:
         if attacker is not None and attacker is not victim:
             self._count_kill(event, attacker, now)
         counts, life = self._counts[victim.index], self._lives[victim.index]

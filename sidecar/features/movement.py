@@ -10,7 +10,7 @@ from math import atan2, degrees, hypot, inf, log
 from typing import ClassVar
 
 from sidecar.events import DuckBegin, DuckEnd, Event, Jump, Kill, Move, RoomChange, Spawn
-from sidecar.features.base import Listener, Party, PlayerFeatures, bands
+from sidecar.features.base import Listener, Participant, PlayerFeatures, bands
 from sidecar.match.session import PlayerSession
 
 STEP_S = 0.19
@@ -95,7 +95,7 @@ class Movement(PlayerFeatures):
         sums = self._sums.of(session_index)
         return {name: sums.get(name, 0.0) for name in ("jumps", "room_changes", "crouched_s")}
 
-    def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_move(self, event: Move, actor: PlayerSession, _: Participant, now: float) -> None:
         life = self._lives[actor.index]
         elapsed = now - life.moved_at
         if 0 <= elapsed < STEP_S:
@@ -132,7 +132,7 @@ class Movement(PlayerFeatures):
             if aside >= 22.5:
                 sums["sidestepping" if aside < 112.5 else "backpedalling"] += elapsed
 
-    def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
+    def _on_jump(self, _: Jump, actor: PlayerSession, __: Participant, now: float) -> None:
         life, sums = self._lives[actor.index], self._sums[actor.index]
         sums["jumps"] += 1.0
         if life.jumped_at is not None and (pause := now - life.jumped_at) > 0:
@@ -142,7 +142,7 @@ class Movement(PlayerFeatures):
             sums["log_jump_gap"] += log(pause)
         life.jumped_at = now
 
-    def _on_room(self, event: RoomChange, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_room(self, event: RoomChange, actor: PlayerSession, _: Participant, now: float) -> None:
         life, room = self._lives[actor.index], event.room
         rooms, counts, sums = life.rooms, self._counts[actor.index], self._sums[actor.index]
         sums["room_changes"] += 1.0
@@ -164,7 +164,7 @@ class Movement(PlayerFeatures):
         rooms.append(room)
         life.entered_at = now
 
-    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Participant, now: float) -> None:
         self._stand(actor, now)
         self._lives[actor.index].crouched_at = now if type(event) is DuckBegin else None
 
@@ -172,9 +172,9 @@ class Movement(PlayerFeatures):
         if (since := self._lives[session.index].crouched_at) is not None:
             self._sums[session.index]["crouched_s"] += now - since
 
-    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._lives.pop(actor.index, None)
 
-    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, now: float) -> None:
+    def _on_kill(self, _: Kill, __: Participant, victim: PlayerSession, now: float) -> None:
         self._stand(victim, now)
         self._lives.pop(victim.index, None)

@@ -18,7 +18,7 @@ from sidecar.events import (
     Pickup,
     TeamScore,
 )
-from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Participant
 from sidecar.features.engagements import Engagements
 from sidecar.features.window import MAX_NAMES, SlidingCounts
 from sidecar.match.session import PlayerSession
@@ -91,7 +91,7 @@ class Performance(FeatureExtractor):
             TeamScore: self._on_team_score,
         }
 
-    def _on_fight(self, event: Fight, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_fight(self, event: Fight, attacker: Participant, victim: PlayerSession, now: float) -> None:
         fatal = type(event) is Kill
         if attacker is None or attacker is victim:
             self._feats[victim.index]["suicides"] += fatal
@@ -112,29 +112,29 @@ class Performance(FeatureExtractor):
         if self._engagements.newest[attacker.index, victim.index].hits == 1:
             harm["engagements"] += 1
 
-    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Participant, __: float) -> None:
         feats, items = self._feats[actor.index], self._items[actor.index]
         feats["took_" + event.kind] += 1
         if event.item not in items and len(items) < MAX_ITEMS:
             items.add(event.item)
             feats["item_variety"] += 1
 
-    def _on_assist(self, _: Assist, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_assist(self, _: Assist, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._feats[actor.index]["assists"] += 1
 
-    def _on_heal(self, event: Heal, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_heal(self, event: Heal, actor: PlayerSession, _: Participant, __: float) -> None:
         amount = _USUAL_DAMAGE if event.amount is None else event.amount
         self._healing[actor.index]["healed"] += min(_MOST_HEALTHS_A_HEAL, amount / _FULL_HEALTH)
 
-    def _on_feat(self, event: Event, actor: Party, _: Party, __: float) -> None:
+    def _on_feat(self, event: Event, actor: Participant, _: Participant, __: float) -> None:
         if actor is not None:
             self._feats[actor.index]["awards" if type(event) is Award else "objectives"] += 1
 
-    def _on_capture(self, event: FlagCapture, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_capture(self, event: FlagCapture, actor: PlayerSession, _: Participant, now: float) -> None:
         self._on_feat(event, actor, None, now)
         if actor.team is not None and (actor.team in self._captures or len(self._captures) < MAX_NAMES):
             self._captures[actor.team] = self._captures.get(actor.team, 0.0) + 1
 
-    def _on_team_score(self, event: TeamScore, _: Party, __: Party, ___: float) -> None:
+    def _on_team_score(self, event: TeamScore, _: Participant, __: Participant, ___: float) -> None:
         if event.team in self._scores or len(self._scores) < MAX_NAMES:
             self._scores[event.team] = event.score

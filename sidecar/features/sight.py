@@ -8,7 +8,7 @@ from math import acos, atan2, cos, dist, inf, radians, sin
 from msgspec import Struct
 
 from sidecar.events import Event, Fire, Hurt, Kill, Move, Sight
-from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Participant
 from sidecar.match.session import PlayerSession
 
 SIGHTING_GAP_S = 2.0
@@ -86,12 +86,12 @@ class Sightings(FeatureExtractor):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {Move: self._move, Sight: self._sight, Fire: self._fire, Hurt: self._fight, Kill: self._fight}
 
-    def _move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
+    def _move(self, event: Move, actor: PlayerSession, _: Participant, now: float) -> None:
         watcher = self._watchers[actor.index]
         watcher.move, watcher.moved_at = event, now
         self._sessions[event.slot] = actor
 
-    def _sight(self, event: Sight, actor: PlayerSession, _: Party, now: float) -> None:
+    def _sight(self, event: Sight, actor: PlayerSession, _: Participant, now: float) -> None:
         self._sessions[event.slot] = actor
         seen = map(self._sessions.get, event.sees[:MAX_IN_VIEW])
         self._look(actor.index, [s.index for s in seen if s and s.present and s is not actor], now)
@@ -111,7 +111,7 @@ class Sightings(FeatureExtractor):
                     self.latest.append(sighting)
                 watcher.in_view[target] = sighting
 
-    def _fire(self, _: Event, actor: PlayerSession, __: Party, now: float) -> None:
+    def _fire(self, _: Event, actor: PlayerSession, __: Participant, now: float) -> None:
         """A shot is meant for the current foe if it can be, or else for whoever is nearest to its line."""
         watcher = self._watchers.get(actor.index)
         if watcher is None:
@@ -123,7 +123,7 @@ class Sightings(FeatureExtractor):
         else:
             watcher.attack(min(aimed_at, key=misses.__getitem__, default=None), now)
 
-    def _fight(self, event: Event, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _fight(self, event: Event, attacker: Participant, victim: PlayerSession, now: float) -> None:
         if self.latest and attacker is not None and attacker is not victim:
             self._hit(attacker, victim, now)
         if self.latest and type(event) is Kill:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from math import inf
 
 from sidecar.events import DuckBegin, DuckEnd, Event, Fire, Jump, Kill, Move, Sight, Spawn
-from sidecar.features.base import Listener, Party, PlayerFeatures, bands
+from sidecar.features.base import Listener, Participant, PlayerFeatures, bands
 from sidecar.match.session import PlayerSession
 
 STEP_S = 0.09
@@ -62,7 +62,7 @@ class Stance(PlayerFeatures):
             Kill: self._on_kill,
         }
 
-    def _on_move(self, event: Move, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_move(self, event: Move, actor: PlayerSession, _: Participant, now: float) -> None:
         life = self._lives[actor.index]
         if not life.sees or (elapsed := now - life.sampled_at) < STEP_S or not life.fighting(now):
             return
@@ -77,24 +77,24 @@ class Stance(PlayerFeatures):
                 counts[_shake(life.weapon)(min(abs(nod), abs(before)) if nod * before < 0 else 0.0)] += 1.0
         life.pitch = event.pitch
 
-    def _on_sight(self, event: Sight, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_sight(self, event: Sight, actor: PlayerSession, _: Participant, __: float) -> None:
         self._lives[actor.index].sees = bool(event.sees)
 
-    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, now: float) -> None:
         life = self._lives[actor.index]
         life.weapon, life.fired_at = event.weapon, now
 
-    def _on_jump(self, _: Jump, actor: PlayerSession, __: Party, now: float) -> None:
+    def _on_jump(self, _: Jump, actor: PlayerSession, __: Participant, now: float) -> None:
         where = "in a fight" if self._lives[actor.index].fighting(now) else "between fights"
         self._counts[actor.index][f"footwork:jumps {where}"] += 1.0
 
-    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Participant, __: float) -> None:
         crouched = self._lives[actor.index].crouched = isinstance(event, DuckBegin)
         if crouched:
             self._counts[actor.index]["footwork:ducks"] += 1.0
 
-    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._lives.pop(actor.index, None)
 
-    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, ___: float) -> None:
+    def _on_kill(self, _: Kill, __: Participant, victim: PlayerSession, ___: float) -> None:
         self._lives.pop(victim.index, None)

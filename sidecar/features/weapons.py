@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from sidecar.events import Event, Fire, Hurt, Kill, Pickup, ShotHit, Spawn, WeaponChange
-from sidecar.features.base import Listener, Party, PlayerFeatures, bands
+from sidecar.features.base import Listener, Participant, PlayerFeatures, bands
 from sidecar.features.input import Inputs
 from sidecar.match.session import PlayerSession
 
@@ -60,14 +60,14 @@ class Shots(PlayerFeatures):
     def describe(self, session_index: int) -> dict[str, float]:
         return {f"accuracy/{weapon}": hits / n for weapon, (n, hits) in self.shots(session_index).items()}
 
-    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, __: float) -> None:
         self._sums[actor.index]["fired:" + event.weapon] += 1.0
 
-    def _on_shot_hit(self, event: ShotHit, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_shot_hit(self, event: ShotHit, actor: PlayerSession, _: Participant, __: float) -> None:
         self.hits_logged = True
         self._sums[actor.index]["hit:" + event.weapon] += 1.0
 
-    def _on_hurt(self, event: Hurt, attacker: Party, victim: PlayerSession, now: float) -> None:
+    def _on_hurt(self, event: Hurt, attacker: Participant, victim: PlayerSession, now: float) -> None:
         """A shot counts once, however many it hurts."""
         self._harm_logged = True
         self.inferred |= event.inferred
@@ -122,18 +122,18 @@ class Trigger(PlayerFeatures):
                 counts[pause(lasted)] += 1.0
         life.firing, life.since = not life.firing, now
 
-    def _on_weapon(self, event: WeaponChange, actor: PlayerSession, _: Party, __: float) -> None:
+    def _on_weapon(self, event: WeaponChange, actor: PlayerSession, _: Participant, __: float) -> None:
         if (life := self._lives.get(actor.index)) and not life.carried:
             life.carried.append(_label(event.weapon))
 
-    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_pickup(self, event: Pickup, actor: PlayerSession, _: Participant, now: float) -> None:
         if event.kind == "weapon" and (life := self._lives.get(actor.index)):
             weapon = _label(event.item)
             if weapon not in life.carried and len(life.carried) < _MAX_CARRIED:
                 life.carried.append(weapon)
             life.picked_at, life.judged = now, None
 
-    def _on_fire(self, event: Fire, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, now: float) -> None:
         """Only a life's first choice between two weapons counts. A later one may be for want of ammo."""
         life = self._lives.get(actor.index)
         if life is None or life.judged == event.weapon or now - life.picked_at <= SWITCH_S:
@@ -150,10 +150,10 @@ class Trigger(PlayerFeatures):
                 life.chosen.add(pair)
                 self._counts[actor.index][f"choice/{pair[0]} or {pair[1]}:{used}"] += 1.0
 
-    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Party, ___: float) -> None:
+    def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._lives[actor.index] = _Life()
 
-    def _on_kill(self, _: Kill, __: Party, victim: PlayerSession, ___: float) -> None:
+    def _on_kill(self, _: Kill, __: Participant, victim: PlayerSession, ___: float) -> None:
         self._lives.pop(victim.index, None)
 
 

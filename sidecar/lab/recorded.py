@@ -27,7 +27,7 @@ from sidecar.events import (
     TeamChange,
     TeamScore,
 )
-from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Participant
 from sidecar.ids import account_id, digest, name_id
 from sidecar.match.accounts import Member
 from sidecar.match.session import ActiveInterval
@@ -277,7 +277,7 @@ class _EventLog(FeatureExtractor):
     def listeners(self) -> Mapping[type[Event], Listener]:
         return dict.fromkeys(EVENT_TYPES, self._on_event)
 
-    def _on_event(self, event: Event, actor: Party, victim: Party, now: float) -> None:
+    def _on_event(self, event: Event, actor: Participant, victim: Participant, now: float) -> None:
         if isinstance(event, Fight):
             parties = [(event.attacker, actor), (event.victim, victim)]
         else:

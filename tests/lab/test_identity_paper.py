@@ -20,8 +20,7 @@ from sidecar.events import (
     Score,
     Spawn,
 )
-from sidecar.lab.baselines.identity import BOTS, LogitBoost, PaperClassifier, label
-from sidecar.lab.baselines.life_features import Life, lives
+from sidecar.lab.baselines.identity import BOTS, Life, LogitBoost, PaperClassifier, label, lives
 from sidecar.lab.recorded import read_matches
 from sidecar.settings import AnalysisSettings
 from tests.support.command import native

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from sidecar.analysis.roster import Floats, Link, Roster, ranks_within
-from sidecar.features.engagements import Hit
+from sidecar.features.engagements import TimedHit
 
 TIMES_SHOWN = 3
 HITS_SHOWN = 5
@@ -38,7 +38,7 @@ def distinct_scenes(best_first: Iterable[float]) -> tuple[float, ...]:
 
 
 def times_near_each_other(
-    hits: Iterable[Hit], roster: Roster, links: Sequence[Link]
+    hits: Iterable[TimedHit], roster: Roster, links: Sequence[Link]
 ) -> list[tuple[float, ...]]:
     """For each pair, when both fought one third player, and so were near. Failing that, when both fought."""
     if not links:
@@ -53,7 +53,7 @@ def times_near_each_other(
 class _Timelines:
     """A row for each player: the times of their fights and their foes, padded with NaN."""
 
-    def __init__(self, hits: Iterable[Hit], roster: Roster) -> None:
+    def __init__(self, hits: Iterable[TimedHit], roster: Roster) -> None:
         rows = np.fromiter(chain.from_iterable(hits), float).reshape(-1, 3)
         places = roster.places(rows[:, 1:].astype(np.intp))
         listed = places.ravel() >= 0

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidecar.events import Event, Input
-from sidecar.features.base import FeatureExtractor, Listener, Party
+from sidecar.features.base import FeatureExtractor, Listener, Participant
 from sidecar.features.input import (
     ASIDE,
     BACK,
@@ -95,7 +95,7 @@ class Traces(FeatureExtractor):
         held, pressed, yaw, pitch = np.array(sampler.steps).T
         return Trace(held.astype(int), pressed.astype(int), yaw, pitch)
 
-    def _on_input(self, event: Input, actor: PlayerSession, _: Party, now: float) -> None:
+    def _on_input(self, event: Input, actor: PlayerSession, _: Participant, now: float) -> None:
         sampler = self._samplers.get(actor.index)
         if sampler is None:
             if event == Input(event.t, event.slot):  # still waiting for the match to begin

@@ -7,8 +7,7 @@ from functools import cache, partial
 from math import inf
 from typing import Self
 
-from sidecar.lab.baselines.identity import BOTS, PaperClassifier, label
-from sidecar.lab.baselines.life_features import Life, lives
+from sidecar.lab.baselines.identity import BOTS, Life, PaperClassifier, label, lives
 from sidecar.lab.identity.alerts import (
     MATCHES_IN_A_ROW,
     HandoverResult,
