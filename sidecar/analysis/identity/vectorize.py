@@ -30,12 +30,21 @@ from sidecar.analysis.identity.profiles import (
 from sidecar.analysis.identity.technique import technique_counts, technique_of
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features import HABIT_EXTRACTORS, TIMED_GROUPS, aim, combat, movement
+from sidecar.features.base import PlayerFeatures
 from sidecar.features.input import Inputs
 from sidecar.features.stance import Stance
 from sidecar.features.weapons import Shots, Trigger
 from sidecar.match.accounts import Member
 
-EXTRACTORS = (*HABIT_EXTRACTORS, Inputs, movement.Movement, aim.Aim, Shots, Trigger, Stance)
+EXTRACTORS: tuple[type[PlayerFeatures], ...] = (
+    *HABIT_EXTRACTORS,
+    Inputs,
+    movement.Movement,
+    aim.Aim,
+    Shots,
+    Trigger,
+    Stance,
+)
 
 BASELINE_PEOPLE, BASELINE_MAX_WEIGHT = 32, 2.0
 """A map's baseline sums so many players, each with at most this weight."""
