@@ -15,7 +15,7 @@ from scipy.special import expit
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import PLAY, FeatureVector, Floats, Profile, mean_of
-from sidecar.analysis.identity.scoring import fused_score, likeliest
+from sidecar.analysis.identity.scoring import fused_score, likeliest, log_sum
 from sidecar.analysis.identity.views import Probe, Subject
 from sidecar.messages import Candidate
 
@@ -26,7 +26,7 @@ def _borrower_odds(
     """The log odds against the owner of each other known player, and of anyone at all but the owner."""
     odds = params.borrow_odds
     known = log(odds * (1 - params.stranger_share)) + log_shares + others - own
-    return known, float(np.logaddexp.reduce(known, initial=log(odds * params.stranger_share) - own))
+    return known, float(log_sum(known, log(odds * params.stranger_share) - own)[0])
 
 
 def judge_windows(

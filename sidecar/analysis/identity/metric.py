@@ -115,6 +115,8 @@ class MetricView:
         """A player keeps their row of `_directions`, so that a match moves only those who were in it."""
         self._directions, self._weights = np.zeros((0, 0)), np.zeros(0)
         self._row_of_column = np.zeros(0, dtype=np.intp)
+        self._ids: list[str] = []
+        self._shifts: dict[tuple[str, str], Floats] = {}
 
     def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
         params, people = self._params, self._cohort.choose(known, changed, before_serial)
@@ -126,7 +128,7 @@ class MetricView:
             self._metric = Metric.fit(people, params.ridges[self._name], params) if people else None
         if any(player not in known for player in changed):
             self._rows = {}
-        self._known = known
+        self._known, self._shifts = known, {}
         if self._rows:
             self._stale.update(changed)
 
@@ -156,7 +158,7 @@ class MetricView:
         # Among very few people, nothing shows what is unusual.
         ours = np.sqrt(weights / (weights + params.half_trusted_probe)) * (1 - 1 / metric.people)
         shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_trusted_profile)))
-        if against is not None or self._name != PLAY:
+        if against is not None or self._name != PLAY or not any(probe.map_key for probe in probes):
             return Similarity(cosine, shrinkage, np.zeros(cosine.shape))
         on_map = self._map_agreement(metric, probes, cosine * shrinkage)
         return Similarity(cosine, shrinkage, on_map / (_lengths(means) * np.maximum(weights, TINY)[:, None]))
@@ -188,6 +190,7 @@ class MetricView:
             vectors = [known[player].views.get(self._name) for player in batch]
             self._directions[at] = _units(metric.deviations(vectors) @ metric.whitening)
             self._weights[at] = weights_of(vectors)
+        self._ids = list(known)
         self._row_of_column = np.fromiter(map(rows.__getitem__, known), np.intp, len(known))
 
     def _map_agreement(self, metric: Metric, probes: Sequence[Probe], similarity: Floats) -> Floats:
@@ -195,32 +198,35 @@ class MetricView:
 
         It averages 0 and seldom lifts a poor candidate far, so only each probe's most similar get one.
         """
-        params, profiles = self._params, list(self._known.values())
-        most = min(params.map_shortlist, len(profiles))
-        shortlists = (-similarity).argpartition(most - 1, axis=1)[:, :most].tolist()
-        wanted: list[tuple[int, int, int, int]] = []
-        played: list[FeatureVector] = []
-        shifts: defaultdict[tuple[int, str], int] = defaultdict(lambda: len(shifts))
+        params, known, ids = self._params, self._known, self._ids
+        most = min(params.map_shortlist, len(ids))
+        shortlists = (-similarity).argpartition(most - 1, axis=1)[:, :most]
+        played: defaultdict[str, list[tuple[int, FeatureVector]]] = defaultdict(list)
         for row, probe in enumerate(probes):
-            earlier = [*probe.past.grounds.items()][-params.recent_maps :] if probe.past else []
-            maps = [(key, context.habits) for key, context in earlier]
+            for key, context in [*probe.past.grounds.items()][-params.recent_maps :] if probe.past else ():
+                played[key].append((row, context.habits))
             if probe.map_key and PLAY in probe.latest:
-                maps.append((probe.map_key, probe.latest[PLAY]))
-            for key, vector in maps:
-                there = [column for column in shortlists[row] if key in profiles[column].grounds]
-                wanted += [(row, column, len(played), shifts[column, key]) for column in there]
-                played += [vector] * bool(there)
-        found = np.zeros(similarity.shape)
-        if wanted:
-            on_map = [profiles[column].grounds[key].habits for column, key in shifts]
-            means = metric.project([profiles[column].views.get(PLAY) for column, _ in shifts])
-            weights = weights_of(on_map)[:, None]
-            scale = weights / (weights + params.half_trusted_profile) / _lengths(means)
-            ours = metric.project(played) * weights_of(played)[:, None]
-            products = ours @ ((metric.project(on_map) - means) * scale).T
-            rows, columns, vectors, departures = np.array(wanted).T
-            np.add.at(found, (rows, columns), products[vectors, departures])
-        return found
+                played[probe.map_key].append((row, probe.latest[PLAY]))
+        found, listed = np.zeros(similarity.shape), np.zeros(similarity.shape, dtype=bool)
+        np.put_along_axis(listed, shortlists, values=True, axis=1)
+        for key, entries in played.items():
+            rows, vectors = [row for row, _ in entries], [vector for _, vector in entries]
+            columns = [at for at in np.unique(shortlists[rows]).tolist() if key in known[ids[at]].grounds]
+            if columns:
+                shifts = np.array([self._shift(metric, ids[at], key) for at in columns])
+                products = metric.project(vectors) @ shifts.T * weights_of(vectors)[:, None]
+                np.add.at(found, np.ix_(rows, columns), products)
+        return found * listed
+
+    def _shift(self, metric: Metric, player: str, key: str) -> Floats:
+        """How a known player departs from their own mean on one map, shrunk by how little they played it."""
+        if (player, key) not in self._shifts:
+            profile = self._known[player]
+            vector = profile.grounds[key].habits
+            there, mean = metric.project([vector, profile.views.get(PLAY)])
+            shrinkage = vector.weight / (vector.weight + self._params.half_trusted_profile)
+            self._shifts[player, key] = (there - mean) * shrinkage / max(float(np.linalg.norm(mean)), TINY)
+        return self._shifts[player, key]
 
 
 def _lengths(rows: Floats) -> Floats:

@@ -62,10 +62,16 @@ def explain(probe: Probe, known: Profile, gallery: Gallery, names: Collection[st
     return Explanation([h for one in each for h in one.shared], [h for one in each for h in one.differing])
 
 
+def log_sum(log_odds: Floats, also: float) -> Floats:
+    """The log of the summed odds of each row and one more alternative."""
+    most = log_odds.max(axis=-1, keepdims=True, initial=also)
+    total: Floats = most + np.log(np.exp(log_odds - most).sum(axis=-1, keepdims=True) + np.exp(also - most))
+    return total
+
+
 def posterior(log_odds: Floats) -> Floats:
     """The chance of each column, from its log odds against an alternative that takes what is left."""
-    total = np.logaddexp.reduce(log_odds, axis=-1, keepdims=True, initial=0.0)
-    chances: Floats = np.exp(log_odds - total)
+    chances: Floats = np.exp(log_odds - log_sum(log_odds, 0.0))
     return chances
 
 
