@@ -25,12 +25,12 @@ SECONDS = 600.0
 # These are the spreads of logarithms of rates. All but the last stay the same in all of a group's matches.
 # They make players and pairs differ as much as those of the four communities in the corpus do.
 ATTACK_SIGMA, TARGET_SIGMA, MEETING_SIGMA, MATCH_UP_SIGMA, MATCH_SIGMA = 0.45, 0.13, 0.05, 0.03, 0.1
-FRIENDLY_FIRE, CARELESSNESS_SIGMA = 0.12, 0.35
-"""The median rate of fire on team-mates relative to opponents, and how far the same people differ in it."""
+CARELESSNESS_SIGMA = 0.35
+"""How far the same communities' players differ in their rate of fire on team-mates."""
+FRIENDLY_FIRE = (0.02, 0.4)
+"""The range of a group's median rate, relative to opponents. The communities have 0 to 0.19."""
 FALSE_SIDES = 0.002
 """The share of honest free-for-alls that may look as if they had hidden teams."""
-FEWEST_CASES = 5
-"""A rate that rests on fewer false cases is too noisy to use."""
 TINY_SCALE = 1e-3
 """With it, nearly every sum is over the threshold."""
 
@@ -41,7 +41,7 @@ def honest_group(draw, *, teams):
     meeting = np.triu(draw.normal(0, MEETING_SIGMA, (size, size)), 1)
     logs = draw.normal(0, ATTACK_SIGMA, (size, 1)) + draw.normal(0, TARGET_SIGMA, size) + meeting + meeting.T
     rates = np.exp(logs + draw.normal(0, MATCH_UP_SIGMA, (size, size))) * (1 - np.eye(size))
-    careless = np.minimum(FRIENDLY_FIRE * draw.lognormal(0, CARELESSNESS_SIGMA, (size, 1)), 1)
+    careless = np.minimum(draw.uniform(*FRIENDLY_FIRE) * draw.lognormal(0, CARELESSNESS_SIGMA, (size, 1)), 1)
     for _ in range(MATCHES):
         side = draw.permutation(size) % 2
         today = rates * draw.lognormal(0, MATCH_SIGMA, rates.shape)
@@ -75,12 +75,13 @@ class HighestSums(CollusionAnalysis):
         return result
 
 
-def false_alert_scale(sums, matches):
-    """The least `scale` for which no sum S was reached more than `scale / S` times in 100 matches."""
-    ranked = enumerate(sorted(sums, reverse=True), 1)
-    return max(
-        (total * 100 * cases / matches for cases, total in ranked if cases >= FEWEST_CASES), default=None
-    )
+def false_alert_scale(sums, matches, params):
+    """The scale with which the default setting gives as many false cases as it allows."""
+    allowed = params.share_of_false_alerts * AnalysisSettings().false_alerts_per_100_matches
+    cases = round(allowed * matches / 100)
+    if not 0 < cases <= len(sums):
+        raise click.ClickException("there are too few cases: simulate more groups")
+    return allowed * sorted(sums)[-cases]
 
 
 @click.command()
@@ -99,12 +100,11 @@ def main(groups):
             for (kind, *_), total in analysis.sums.items():
                 sums[kind].append(total)
     click.echo(f"hidden_confidence: {np.quantile(confidences, 1 - FALSE_SIDES):.2f}")
-    for kind, matches in (("feeding", 2 * groups * MATCHES), ("team-betrayal", groups * MATCHES)):
-        scale = false_alert_scale(sums[kind], matches)
-        found = f"{scale:.2g}" if scale else "too few cases, so simulate more groups"
-        click.echo(
-            f"false_alert_scale of {kind}: {found} (from {len(sums[kind])} cases in {matches} matches)"
-        )
+    for kind, params, matches in (
+        ("feeding", DEFAULT_PARAMS.feeding, 2 * groups * MATCHES),
+        ("team-betrayal", DEFAULT_PARAMS.betrayal, groups * MATCHES),
+    ):
+        click.echo(f"false_alert_scale of {kind}: {false_alert_scale(sums[kind], matches, params):.2g}")
     click.echo(
         f"Pact alerts per 100 matches, as a check: {100 * len(sums['pact']) / (2 * groups * MATCHES):.2f}"
     )

@@ -87,7 +87,10 @@ class ExcessParams(Struct, frozen=True, kw_only=True):
     share_of_false_alerts: float
     """Convention: the part of `analysis.false_alerts_per_100_matches` that this kind may cost."""
     false_alert_scale: float
-    """Fitted by `tools.measure.thresholds`: honest play reaches a sum S `scale / S` times in 100 matches."""
+    """Fitted by `tools.measure.thresholds`: 100 honest matches reach a sum S about `scale / S` times.
+
+    It is set at the default allowance. Lasting match-ups make very high sums more common than this says.
+    """
     most_from_a_match: float
     """Limit: the largest likelihood ratio of one match."""
     min_surplus: float
@@ -100,7 +103,7 @@ class ExcessParams(Struct, frozen=True, kw_only=True):
 
 class FeedingParams(ExcessParams, frozen=True, kw_only=True):
     share_of_false_alerts: float = 0.3
-    false_alert_scale: float = 8.4
+    false_alert_scale: float = 7.6
     most_from_a_match: float = 2000.0
     min_surplus: float = 12.0
     rate_prior: RatePrior = RatePrior(8.0, 20.0, outlier_odds=0.1)
@@ -129,7 +132,7 @@ class FeedingParams(ExcessParams, frozen=True, kw_only=True):
 
 class BetrayalParams(ExcessParams, frozen=True, kw_only=True):
     share_of_false_alerts: float = 0.2
-    false_alert_scale: float = 0.45
+    false_alert_scale: float = 6.6
     most_from_a_match: float = 1e5
     min_surplus: float = 8.0
     usual_carelessness: float = 0.1

@@ -50,7 +50,7 @@ class TeamsParams(Struct, frozen=True):
     """Limit: rings are sought only if attacks run one way this much more than strength and chance explain."""
     min_players: int = 4
     """Limit: three players who form sides are a pair and a loner, which is a matter for pacts."""
-    hidden_confidence: float = 0.39
+    hidden_confidence: float = 0.19
     """Fitted by `tools.measure.thresholds`: above it, a free-for-all may have hidden teams."""
     hidden_ring_confidence: float = 0.85
     """Convention: the same for a ring, within whose sides no peace can be checked."""

@@ -75,9 +75,9 @@ slots = st.integers(0, 7)
 
 @settings(max_examples=60)
 @given(st.lists(st.tuples(st.sampled_from([0, 1, 40, 400]), slots, st.none() | slots), min_size=1))
-def test_any_match_ends_the_same_with_or_without_ticks_and_covers_its_scoreboard(blows):
+def test_any_match_ends_the_same_with_or_without_ticks_and_covers_its_scoreboard(hits):
     now, play = 0.0, []
-    for wait, victim, attacker in blows[:12]:
+    for wait, victim, attacker in hits[:12]:
         now += wait
         play.append(Kill(now, victim=victim, attacker=attacker))
     events = match(joins(8), play)
