@@ -68,7 +68,8 @@ def test_staged_handovers_show_and_owners_are_not_doubted(tmp_path):
     *past, last = read_matches([tmp_path / "log"], settings)
     list(play_again(past, settings, known))
     found = measure_handovers([last], settings, known, [person.id for person in last.people])
-    assert (found.handed_over, found.untouched) == ([True] * 6, [False] * 6)
+    assert len(found.handed_over) == len(found.untouched) == 6
+    assert max(found.handed_over) < 0.5 < min(found.untouched)
 
 
 @pytest.mark.corpus

@@ -59,7 +59,7 @@ class Metric:
         weights = np.eye(len(people))[:, owner] * length
         evidence = weights.sum(axis=1)
         means = weights @ samples / evidence[:, None]
-        shrinkage = evidence / (evidence + params.half_trusted_profile)
+        shrinkage = evidence / (evidence + params.half_shrunk_profile)
         centre = shrinkage @ means / shrinkage.sum()
         # A short match is mostly noise, and says less about how one person varies.
         within = (samples - means[owner]) * np.sqrt(length / length.mean())[:, None]
@@ -156,8 +156,8 @@ class MetricView:
             vectors = [profile.views.get(self._name) for profile in against]
             cosine, theirs = _units(means) @ _units(metric.project(vectors)).T, weights_of(vectors)
         # Among very few people, nothing shows what is unusual.
-        ours = np.sqrt(weights / (weights + params.half_trusted_probe)) * (1 - 1 / metric.people)
-        shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_trusted_profile)))
+        ours = np.sqrt(weights / (weights + params.half_shrunk_probe)) * (1 - 1 / metric.people)
+        shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_shrunk_profile)))
         if against is not None or self._name != PLAY or not any(probe.map_key for probe in probes):
             return Similarity(cosine, shrinkage, np.zeros(cosine.shape))
         on_map = self._map_agreement(metric, probes, cosine * shrinkage)
@@ -224,7 +224,7 @@ class MetricView:
             profile = self._known[player]
             vector = profile.grounds[key].habits
             there, mean = metric.project([vector, profile.views.get(PLAY)])
-            shrinkage = vector.weight / (vector.weight + self._params.half_trusted_profile)
+            shrinkage = vector.weight / (vector.weight + self._params.half_shrunk_profile)
             self._shifts[player, key] = (there - mean) * shrinkage / max(float(np.linalg.norm(mean)), TINY)
         return self._shifts[player, key]
 

@@ -58,9 +58,9 @@ class IdentityParams:
     """Fitted. How far to discount what many differ in: being a sniper does not make one a certain sniper."""
     spread_floor: float = 0.05
     """Convention. The least variance of a habit, as a share of the typical one."""
-    half_trusted_probe: float = 1.0
+    half_shrunk_probe: float = 1.0
     """Fitted. The weight of play at which a probe is shrunk by half."""
-    half_trusted_profile: float = 2.0
+    half_shrunk_profile: float = 2.0
     """Fitted. The same for a known player, overall or on one map."""
     max_dimensions: int = 320
     """Limit."""

@@ -49,7 +49,7 @@ EXTRACTORS: tuple[type[PlayerFeatures], ...] = (
 BASELINE_PEOPLE, BASELINE_MAX_WEIGHT = 32, 2.0
 """A map's baseline sums so many players, each with at most this weight."""
 
-_HALF_TRUSTED_COUNT = 4.0
+_HALF_SHRUNK_COUNT = 4.0
 _HALF_WEIGHT_FIGHTS = 10.0
 _HALF_WEIGHT_INPUT_S = 30.0
 _MIN_INPUT_S = 3.0
@@ -215,7 +215,7 @@ def _vectors(weights: Sequence[float], codes: Codes, rows: Floats) -> list[Featu
 
 
 def _relative_rates(counts: Floats, expected: Floats) -> Floats:
-    ratios: Floats = (counts + _HALF_TRUSTED_COUNT) / (expected + _HALF_TRUSTED_COUNT)
+    ratios: Floats = (counts + _HALF_SHRUNK_COUNT) / (expected + _HALF_SHRUNK_COUNT)
     return np.log(ratios)
 
 
@@ -224,44 +224,44 @@ class _Shares:
 
     def __init__(self, table: _Table, baseline: Mapping[int, float]) -> None:
         self._layout, totals = table.layout, table.group_totals()
-        self._group_trust = totals / (totals + _HALF_TRUSTED_COUNT)
-        self._trust = self._group_trust.take(table.layout.group, axis=1)
+        self._group_shrinkage = totals / (totals + _HALF_SHRUNK_COUNT)
+        self._shrinkage = self._group_shrinkage.take(table.layout.group, axis=1)
         self._roots = np.sqrt(table.shares(totals))
-        self._trusted = self._trust * self._roots
-        self._usual, self._usual_trust = self._earlier(baseline)
+        self._shrunk = self._shrinkage * self._roots
+        self._usual, self._usual_shrinkage = self._earlier(baseline)
 
     def relative(self) -> Floats:
         """Against the others here, who in a small lobby are too few, and those who played here before."""
-        trust = self._trust.sum(axis=0) - self._trust + self._usual_trust
-        others = (self._trusted.sum(axis=0) - self._trusted + self._usual) / np.maximum(trust, 1e-9)
-        differences: Floats = np.where(trust > 1e-9, (self._roots - others) * self._trust, 0.0)
+        shrinkage = self._shrinkage.sum(axis=0) - self._shrinkage + self._usual_shrinkage
+        others = (self._shrunk.sum(axis=0) - self._shrunk + self._usual) / np.maximum(shrinkage, 1e-9)
+        differences: Floats = np.where(shrinkage > 1e-9, (self._roots - others) * self._shrinkage, 0.0)
         return differences
 
     def usual_counts(self, counts: Floats, group: NDArray[np.bool_]) -> Floats:
         """The lobby's `counts` in one group, shared out partly as by those who played here before."""
-        roots, earlier_trust = self._usual[group], self._usual_trust[group]
+        roots, earlier_shrinkage = self._usual[group], self._usual_shrinkage[group]
         if not roots.any():
             return counts
         earlier = counts.sum() * roots**2 / (roots**2).sum()
-        trust = self._trust.sum(axis=0)[group]
-        blended: Floats = (trust * counts + earlier_trust * earlier) / (trust + earlier_trust)
+        shrinkage = self._shrinkage.sum(axis=0)[group]
+        blended: Floats = (shrinkage * counts + earlier_shrinkage * earlier) / (shrinkage + earlier_shrinkage)
         return blended
 
     def _earlier(self, baseline: Mapping[int, float]) -> tuple[Floats, Floats]:
-        """The baseline's trusted roots and its trust, scaled to the few players that it counts as."""
-        usual, trust = (
+        """The baseline's shrunk roots and its shrinkage, scaled to the few players that it counts as."""
+        usual, shrinkage = (
             np.fromiter(map(baseline.get, codes.tolist(), repeat(0.0)), float, len(codes))
             for codes in (self._layout.codes, self._layout.group_codes)
         )
-        trust = trust[self._layout.group]
-        worth = _BASELINE_PLAYERS / (trust + _BASELINE_PLAYERS / 2) * (trust > 0)
-        return worth * usual, worth * trust
+        shrinkage = shrinkage[self._layout.group]
+        worth = _BASELINE_PLAYERS / (shrinkage + _BASELINE_PLAYERS / 2) * (shrinkage > 0)
+        return worth * usual, worth * shrinkage
 
     def vectors(self, weights: Sequence[float]) -> list[FeatureVector]:
-        """Each habit's root times its group's trust, and that trust under the group's own name."""
+        """Each habit's root times its group's shrinkage, and that shrinkage under the group's own name."""
         order = self._layout.group_codes.argsort()
         codes = np.concatenate([self._layout.codes, self._layout.group_codes[order]])
-        return _vectors(weights, codes, np.hstack([self._trusted, self._group_trust[:, order]]))
+        return _vectors(weights, codes, np.hstack([self._shrunk, self._group_shrinkage[:, order]]))
 
 
 def _input(lobby: MatchSnapshot, active: list[Member], tracks: Mapping[int, _MovementAndAim]) -> Observation:

@@ -115,10 +115,10 @@ def measure_links(
 
 @dataclass(slots=True)
 class HandoverResult:
-    """For each last window of a match, whether it was said more likely than not to be someone else's."""
+    """The `p_owner` of each regular's last window in a match."""
 
-    handed_over: list[bool] = field(default_factory=list)
-    untouched: list[bool] = field(default_factory=list)
+    handed_over: list[float] = field(default_factory=list)
+    untouched: list[float] = field(default_factory=list)
 
 
 def measure_handovers(
@@ -142,7 +142,7 @@ def measure_handovers(
             [(_, steps)] = play_again([each], settings, learned, learn=False)
             said = identities(each, steps)
             windows = (guess.window for slot in slots if (guess := final(said[slot])))
-            outcomes.extend(window.p_owner < 0.5 for window in windows if window)
+            outcomes.extend(window.p_owner for window in windows if window)
     return result
 
 

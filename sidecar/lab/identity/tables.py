@@ -1,6 +1,7 @@
 """Prints an identity evaluation as tables."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from rich.table import Table
 from rich.text import Text
@@ -13,6 +14,7 @@ from sidecar.lab.identity.scores import Method
 from sidecar.lab.report import Share, new_table, too_few
 
 _MIX_UPS = 5
+_P_OWNER_LIMITS = (0.9, 0.5)
 
 
 def report(evaluation: IdentityEvaluation) -> Iterator[Table | Text | str]:
@@ -59,8 +61,9 @@ def _alerts(evaluation: IdentityEvaluation) -> Table:
     for figure, outcomes in rows.items():
         found.add_row(figure, _share(outcomes))
     found.add_row("account-sharing: false alerts", f"{sharing.false_alerts} in {sharing.matches} matches")
-    found.add_row("window (no alert): handovers shown", _share(evaluation.handovers.handed_over))
-    found.add_row("window (no alert): owners doubted", _share(evaluation.handovers.untouched))
+    windows = {"handed over": evaluation.handovers.handed_over, "owner's": evaluation.handovers.untouched}
+    for limit, (whose, chances) in product(_P_OWNER_LIMITS, windows.items()):
+        found.add_row(f"window, {whose}: p_owner under {limit}", _share([p < limit for p in chances]))
     return found
 
 
