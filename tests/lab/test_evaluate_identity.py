@@ -74,7 +74,7 @@ def test_staged_handovers_show_and_owners_are_not_doubted(tmp_path):
 
 @pytest.mark.corpus
 @pytest.mark.parametrize(
-    ("community", "named", "linked"), [("cod2-friends", 0.58, 0.2), ("urbanterror-league", 0.55, 0.0)]
+    ("community", "named", "linked"), [("cod2-friends", 0.6, 0.25), ("urbanterror-league", 0.57, 0.01)]
 )
 def test_people_are_recognised_as_well_as_the_manual_says(community, named, linked):
     """The floors lie a few trials under what `sidecar evaluate identity` prints."""
