@@ -1,4 +1,4 @@
-"""An erasure in mid-match, in every dialect, with the daemon running or stopped."""
+"""An erasure in mid-match, in every log format, with the daemon running or stopped."""
 
 import pytest
 
