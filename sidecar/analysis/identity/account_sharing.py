@@ -93,13 +93,14 @@ def _changes(
     ids, here = list(earlier), len(recent)
     ratios = fused_score([*recent.values()], gallery, [*earlier.values()])
     bots = gallery.attendance.bots[[gallery.column[player] for player in ids]]
+    crowding = max(log(len(ids) / params.sharing_accounts), 0.0)
     for at, player in enumerate(recent):
         own, possible = ratios[at, at], (bots == bots[at]) & (np.arange(len(ids)) != at)
         log_shares = np.where(possible, -log(max(possible.sum(), 1)), -np.inf)
-        borrowed, anyone = _borrower_odds(own, ratios[at], log_shares, params)
+        borrowed, anyone = _borrower_odds(own + crowding, ratios[at], log_shares, params)
         # Two people at each other's keyboards leave evidence on both accounts.
         theirs = np.pad(ratios[:, at] - ratios.diagonal(), (0, len(ids) - here), constant_values=-np.inf)
-        exchanged = log(params.exchange_odds) + log_shares + ratios[at] - own + theirs
+        exchanged = log(params.exchange_odds) - crowding + log_shares + ratios[at] - own + theirs
         changed = np.logaddexp.reduce(exchanged, initial=anyone)
         if (p := float(expit(changed))) >= params.sharing_p:
             chances = np.exp(np.logaddexp(borrowed, exchanged) - np.logaddexp(0, changed))

@@ -213,20 +213,21 @@ class MetricView:
             rows, vectors = [row for row, _ in entries], [vector for _, vector in entries]
             columns = [at for at in np.unique(shortlists[rows]).tolist() if key in known[ids[at]].grounds]
             if columns:
-                shifts = np.array([self._shift(metric, ids[at], key) for at in columns])
+                shifts = self._shifts_on(key, [ids[at] for at in columns], metric)
                 products = metric.project(vectors) @ shifts.T * weights_of(vectors)[:, None]
                 np.add.at(found, np.ix_(rows, columns), products)
         return found * listed
 
-    def _shift(self, metric: Metric, player: str, key: str) -> Floats:
-        """How a known player departs from their own mean on one map, shrunk by how little they played it."""
-        if (player, key) not in self._shifts:
-            profile = self._known[player]
-            vector = profile.grounds[key].habits
-            there, mean = metric.project([vector, profile.views.get(PLAY)])
-            shrinkage = vector.weight / (vector.weight + self._params.half_shrunk_profile)
-            self._shifts[player, key] = (there - mean) * shrinkage / max(float(np.linalg.norm(mean)), TINY)
-        return self._shifts[player, key]
+    def _shifts_on(self, key: str, players: Sequence[str], metric: Metric) -> Floats:
+        """How known players depart from their own means on one map, shrunk by how little they played it."""
+        if missing := [player for player in players if (player, key) not in self._shifts]:
+            there = [self._known[player].grounds[key].habits for player in missing]
+            means = metric.project([self._known[player].views.get(PLAY) for player in missing])
+            weights = weights_of(there)[:, None]
+            scale = weights / (weights + self._params.half_shrunk_profile) / _lengths(means)
+            shifts = (metric.project(there) - means) * scale
+            self._shifts.update(zip([(player, key) for player in missing], shifts, strict=True))
+        return np.array([self._shifts[player, key] for player in players])
 
 
 def _lengths(rows: Floats) -> Floats:

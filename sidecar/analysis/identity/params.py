@@ -120,8 +120,10 @@ class IdentityParams:
     """Limit. The absent regulars, latest first, who are tried as the borrower."""
     borrow_odds: float = 0.05
     """Fitted. The prior odds that someone else has taken over an account, for a window or for matches."""
-    exchange_odds: float = 0.05
+    exchange_odds: float = 0.03
     """Fitted. The prior odds that two players of a match have exchanged their accounts."""
+    sharing_accounts: int = 25
+    """Fitted. Where more accounts are compared, both odds fall in proportion, as more look odd by chance."""
     stranger_share: float = 0.1
     """Convention. The share of borrowers who are nobody known."""
     sharing_p: float = 0.65
