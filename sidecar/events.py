@@ -1,4 +1,4 @@
-"""What comes in. Every dialect yields these events, and the native log is these events as JSON Lines.
+"""What comes in. Every parser yields these events, and the native log is these events as JSON Lines.
 
 No event has a field for an address, a password or the text of chat, so none can be stored or published.
 """
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 SPECTATOR = "spectator"
 
-# The constraints hold when a native log is decoded. Text dialects keep within them on their own.
+# The constraints hold when a native log is decoded. Text parsers keep within them on their own.
 Slot: TypeAlias = Annotated[int, Meta(ge=0, le=2**31)]
 Label: TypeAlias = Annotated[str, Meta(max_length=64)]
 Text: TypeAlias = Annotated[str, Meta(max_length=256)]

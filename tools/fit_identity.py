@@ -20,7 +20,7 @@ from scipy.special import log_softmax
 
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.metric import MetricView, Similarity
-from sidecar.analysis.identity.params import IdentityModel, Scale, default_params
+from sidecar.analysis.identity.params import IdentityModel, ViewCalibration, default_params
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended, map_key
 from sidecar.analysis.identity.scoring import fuse, score
 from sidecar.analysis.identity.views import Probe
@@ -151,7 +151,7 @@ def fit(logs: Sequence[Guesses], start: IdentityModel) -> IdentityModel:
         return make(found.x.round(digits).tolist())
 
     def with_scale(model: IdentityModel, view: str, numbers: list[float]) -> IdentityModel:
-        return replace(model, views=model.views | {view: Scale(*numbers)})
+        return replace(model, views=model.views | {view: ViewCalibration(*numbers)})
 
     def with_weights(model: IdentityModel, at: int, numbers: list[float]) -> IdentityModel:
         fusion = list(model.fusion)

@@ -63,7 +63,7 @@ class MatchSnapshot:
 
 
 class Observer(FeatureExtractor):
-    """A family that is shown the lobby at the first tick from `due`, even if no estimates are wanted."""
+    """An extractor that is shown the match at the first tick from `due`, even if no estimates are wanted."""
 
     due = 0.0
 

@@ -169,7 +169,7 @@ class LogInput:
         """Why nothing can be learned from the log, if that is so."""
         log = self._log
         if self.reader.parser is None and self.reader.unknown:
-            return "the log is in no known dialect so far"
+            return "the log is in no known format so far"
         if not isinstance(log, Path) or _is_there(log):
             self._missing_since = None
             return None

@@ -75,7 +75,7 @@ class ProgressLog:
         if reader.parser is None and reader.unknown and not self._said_unknown:
             self._said_unknown = True
             self._log.warning(
-                f"the log is in no known dialect so far; those known are {known_formats()}",
+                f"the log is in no known format so far; those known are {known_formats()}",
                 log=str(self._path),
             )
 

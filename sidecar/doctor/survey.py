@@ -153,7 +153,7 @@ def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, 
     part = " (a sample of a large log; replay counts all of it)" if survey.partial else ""
     game = game_named(survey.contents.game)
     title = "" if game.title == game.name else f" ({game.title})"
-    yield "Log", f"{survey.parser or 'no known'} dialect, game {game.name}{title}{part}"
+    yield "Log", f"{survey.parser or 'no known'} format, game {game.name}{title}{part}"
     yield from _lines(survey.readings)
     for fault in survey.faults:
         yield "", f"PROBLEM: {fault}"

@@ -68,7 +68,7 @@ class RequestDispatcher:
             if self._store and _take_store(arguments) not in (None, self._store):
                 return None
             if verb not in self._routes:
-                raise SidecarError(f"unknown verb; the verbs are: {', '.join(sorted(self._routes))}")
+                raise SidecarError(f"unknown request; the requests are: {', '.join(sorted(self._routes))}")
             if not self._routes[verb].changes_state:
                 return await self._call(verb, arguments, transaction)
             self._check(token, verb, envelope)
@@ -84,7 +84,7 @@ class RequestDispatcher:
         proofs = (self._token, signature(self._token, self._server, verb, request)) if self._token else ()
         if not any(hmac.compare_digest(given, each.encode(errors="surrogateescape")) for each in proofs):
             raise SidecarError(
-                "this verb changes state: give as `token` the admin_token, or what `sidecar token` prints"
+                "this request changes state: give as `token` the admin_token, or what `sidecar token` prints"
             )
 
     async def _call_once(self, verb: str, arguments: dict[str, Any], transaction: Transaction) -> Response:

@@ -35,7 +35,7 @@ def _logs_in(folder: Path) -> list[Path]:
     faults = {entry.path: _fault(entry.path) for entry in list_logs(folder) if entry.size}
     found = [path for path, fault in faults.items() if fault is None]
     if not found:
-        raise SidecarError(f"there is no log of a known dialect in {folder}")
+        raise SidecarError(f"there is no log of a known format in {folder}")
     for path, fault in faults.items():
         if fault:
             structlog.get_logger().warning("a file is left out", file=str(path), reason=fault)
@@ -54,7 +54,7 @@ def _fault(path: Path) -> str | None:
                         return None
     except SidecarError as error:
         return str(error)
-    return "it is in no known dialect"
+    return "it is in no known format"
 
 
 ROTATION_GAP_S = 300.0
@@ -104,7 +104,7 @@ def read_events(
             if progress:
                 progress(_reading(path, reader, batch, skipped))
         if reader.parser is None and reader.unknown:
-            raise SidecarError(f"{path} is in no known dialect; those known are {known_formats()}")
+            raise SidecarError(f"{path} is in no known format; those known are {known_formats()}")
         if reader.faults and reader.unknown > reader.lines / 2:
             raise SidecarError(f"in {path}, {reader.faults[0]}")
     yield None

@@ -1,4 +1,4 @@
-"""Real logs through the whole pipeline, which the dialects' own tests stop short of."""
+"""Real logs through the whole pipeline, which the parsers' own tests stop short of."""
 
 import json
 from collections import Counter

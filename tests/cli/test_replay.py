@@ -81,8 +81,8 @@ def test_an_erased_player_is_no_candidate(log, tmp_path):
     ("args", "cause"),
     [
         (["replay", "absent.log"], "no log at absent.log"),
-        (["replay", "web.log"], "no known dialect"),
-        (["replay", "."], "no log of a known dialect"),
+        (["replay", "web.log"], "no known format"),
+        (["replay", "."], "no log of a known format"),
         (["replay", "web.log", "--server", "a/b"], "server"),
         (["replay", "web.log", "--jsno"], "--json"),
         (["forget", "x", "--state", "nowhere"], "nothing is stored in"),

@@ -164,12 +164,12 @@ def test_many_alerts_leave_the_page_small_and_hide_no_kind():
 )
 def test_a_bad_path_fails_before_the_logs_are_read_and_harms_nothing(tmp_path, target, cause):
     for name in ("games.log", "older.log"):
-        (tmp_path / name).write_text("in no known dialect\n")
+        (tmp_path / name).write_text("in no known format\n")
     (tmp_path / "link.html").symlink_to("games.log")
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(SidecarError, match=re.escape(cause)):
         run("games.log", "--html", target)
-    assert {path.read_text() for path in tmp_path.glob("*.log")} == {"in no known dialect\n"}
+    assert {path.read_text() for path in tmp_path.glob("*.log")} == {"in no known format\n"}
     assert len(list(tmp_path.iterdir())) == 4
 
 

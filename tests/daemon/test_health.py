@@ -80,7 +80,7 @@ def test_a_log_that_is_missing_or_not_understood_is_trouble(tmp_path):
         assert check(0)["trouble"] == f"waiting for {following.log} to appear"
         following.write(b'192.0.2.1 - - "GET / HTTP/1.1" 200\n')
         following.settle()
-        assert "no known dialect" in check(1)["trouble"]
+        assert "no known format" in check(1)["trouble"]
 
 
 def test_a_log_that_is_deleted_is_trouble_until_it_is_back(tmp_path):

@@ -85,11 +85,11 @@ def test_a_taken_port_is_named(tmp_path):
     assert str(port) in done.stderr
 
 
-def test_a_log_in_no_known_dialect_is_called_that(tmp_path):
+def test_a_log_in_no_known_format_is_called_that(tmp_path):
     log, output = tmp_path / "web.log", tmp_path / "output"
     log.write_text('192.0.2.1 - - "GET / HTTP/1.1" 200\n')
     with running("run", log, "--state", tmp_path / "state", "--embedded-port", 0, output=output):
-        wait_until(lambda: "no known dialect" in output.read_text())
+        wait_until(lambda: "no known format" in output.read_text())
 
 
 def test_several_logs_are_named_by_what_sets_them_apart():

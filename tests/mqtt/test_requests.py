@@ -116,7 +116,7 @@ async def test_a_subscriber_matches_answers_to_its_questions(mosquitto):
         assert (
             await asyncio.gather(*(subscriber.request("s", "echo", each) for each in questions)) == questions
         )
-        with pytest.raises(SidecarError, match="unknown verb"):
+        with pytest.raises(SidecarError, match="unknown request"):
             await subscriber.request("s", "dance")
         with pytest.raises(SidecarError, match="did not answer"):
             await subscriber.request("absent", "echo", timeout=0.05)

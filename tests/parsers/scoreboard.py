@@ -1,4 +1,4 @@
-"""Reads logs for the tests, and checks the promises that every dialect makes about its events."""
+"""Reads logs for the tests, and checks the promises that every parser makes about its events."""
 
 from codecs import BOM_UTF8
 from collections import Counter

@@ -37,7 +37,7 @@ def test_logs_of_different_games_may_follow_each_other():
     assert scoreboard(read(b"".join(logs)))[0].total() == 14
 
 
-def test_a_stray_line_does_not_change_the_dialect():
+def test_a_stray_line_does_not_change_the_parser():
     reader = Reader()
     reader.feed([b"Kill: 0 1 1: Ann killed Bo by MOD_SHOTGUN"])
     assert reader.feed([NATIVE_KILL, b"J;0;0;Cy"]) == []

@@ -37,6 +37,6 @@ def kills_of(events):
 
 
 def kills_in_text(games_log: bytes):
-    """Not by the Quake dialect, which has opinions on which kills count."""
+    """Not by the Quake parser, which has opinions on which kills count."""
     pairs = [(int(attacker), int(victim)) for attacker, victim in _KILL.findall(games_log)]
     return [(None if attacker == _WORLD else attacker, victim) for attacker, victim in pairs]

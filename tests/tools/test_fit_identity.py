@@ -1,6 +1,6 @@
 from click.testing import CliRunner
 
-from sidecar.analysis.identity.params import IdentityModel, Scale
+from sidecar.analysis.identity.params import IdentityModel, ViewCalibration
 from tests.support.command import native
 from tests.support.regulars import history
 from tools.fit_identity import STRANGER, fit, guesses_in, main
@@ -8,7 +8,7 @@ from tools.fit_identity import STRANGER, fit, guesses_in, main
 
 def test_trials_hold_strangers_and_a_fit_beats_the_prior(tmp_path):
     (tmp_path / "games.jsonl").write_bytes(native(history(8)))
-    guesses, blank = guesses_in(tmp_path / "games.jsonl"), IdentityModel(1, {"play": Scale(0, 0)})
+    guesses, blank = guesses_in(tmp_path / "games.jsonl"), IdentityModel(1, {"play": ViewCalibration(0, 0)})
     assert (guesses.truth == STRANGER).mean() == 0.25
     assert guesses.loss(fit([guesses], blank)) < guesses.loss(blank) / 2
 

@@ -1,4 +1,4 @@
-"""Times hostile lines of 16 and 64 KiB in each dialect: python -m tools.fuzz.long_lines
+"""Times hostile lines of 16 and 64 KiB in each log format: python -m tools.fuzz.long_lines
 
 Linear time makes the longer line about 4 times as slow, and quadratic time 16 times.
 """

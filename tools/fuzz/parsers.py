@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of one dialect, and of the pipeline behind it. Needs `pip install atheris`.
+"""Coverage-guided fuzzing of one log format, and of the pipeline behind it. Needs `pip install atheris`.
 
 python -m tools.fuzz.parsers quake3|cod|half-life|native -max_total_time=120
 """

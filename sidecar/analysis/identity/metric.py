@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sidecar.analysis.identity.explain import Explanation, compare_habits
-from sidecar.analysis.identity.params import IdentityParams, Scale
+from sidecar.analysis.identity.params import IdentityParams, ViewCalibration
 from sidecar.analysis.identity.profiles import (
     KEPT_SAMPLES,
     PLAY,
@@ -97,7 +97,7 @@ class Similarity(NamedTuple):
     on_map: Floats
     """What the cosine gains from how the known player plays on the maps where the probe was seen."""
 
-    def log_ratio(self, scale: Scale) -> Floats:
+    def log_ratio(self, scale: ViewCalibration) -> Floats:
         linear = scale.slope * self.cosine + scale.map_slope * self.on_map - scale.offset * self.shrinkage
         return self.shrinkage * linear
 

@@ -15,7 +15,7 @@ import msgspec
 from sidecar.analysis.shipped import read_shipped
 
 
-class Scale(msgspec.Struct, frozen=True):
+class ViewCalibration(msgspec.Struct, frozen=True):
     """Turns one view's similarity into a log likelihood ratio. The model card gives the formula."""
 
     slope: float
@@ -27,7 +27,7 @@ class IdentityModel(msgspec.Struct, frozen=True):
     """The shipped `identity.json`."""
 
     format: Literal[1]
-    views: dict[str, Scale]
+    views: dict[str, ViewCalibration]
     fusion: list[dict[str, float]] = []
     """Weights for views that overlap. An entry applies to a probe that was scored in all of its views."""
 

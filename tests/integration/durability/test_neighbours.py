@@ -54,7 +54,7 @@ def test_bad_logs_are_named_and_one_that_is_mended_is_read(tmp_path, broker, see
         online(seen, 4)
         write(good, match(0))
         summary(seen, 0, "game-good")
-        run.says("no known dialect")
+        run.says("no known format")
         pipe.unlink()
         pipe.touch()
         run.says("working again")

@@ -1,4 +1,4 @@
-"""The compact and indexed parts of the knowledge, against plain sets and scans."""
+"""The compact and indexed parts of the state cache, against plain sets and scans."""
 
 from hypothesis import given
 from hypothesis import strategies as st
