@@ -2,11 +2,12 @@
 
 import os
 import zipfile
+from importlib import import_module
 
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.tap import install as finding
+from sidecar.tap import find_home
 from sidecar.tap.install import MODULE_NAME
 from tests.support import needs
 from tests.support.command import sidecar
@@ -104,11 +105,11 @@ def test_mistaken_folders(home, base):
 
 def test_the_home_is_found_only_when_there_is_no_doubt(home, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setattr(finding, "_SERVICE_HOMES", tmp_path)
+    monkeypatch.setattr(import_module("sidecar.tap.install"), "_SERVICE_HOMES", tmp_path)
     with pytest.raises(SidecarError, match="start it once"):
-        finding.find_home()
+        find_home()
     (tmp_path / "ctf.oa").mkdir()
-    assert finding.find_home() == tmp_path / "ctf.oa"
+    assert find_home() == tmp_path / "ctf.oa"
     (home / ".openarena").mkdir()
     with pytest.raises(SidecarError, match=r"several.*\.openarena.*ctf\.oa"):
-        finding.find_home()
+        find_home()
