@@ -95,6 +95,16 @@ class OnPlayers(Decision):
     ids: list[Id] = Field(min_length=1, max_length=1000)
 
 
+class Merging(Decision):
+    """The first counts as the second from now on."""
+
+    ids: list[Id] = Field(min_length=2, max_length=2)
+
+
+class Unmerging(Decision):
+    player: Id
+
+
 class Watching(Decision):
     ids: list[Id] = Field(default=[], max_length=1000)
     case: CaseId | None = None

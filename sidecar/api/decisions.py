@@ -1,17 +1,15 @@
 """The admin's decisions. Each returns what it added to the audit trail, which may be nothing."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 
 from sidecar.alert_kinds import KINDS, kind_of
-from sidecar.analysis.skill import mode_kind
-from sidecar.analysis.skill.rating import RATINGS
 from sidecar.api.arguments import Decision, Noting, OnCase, OnGroup, OnPlayers, Watching
-from sidecar.api.naming import account_meant, case_meant, is_known
+from sidecar.api.merging import relink
+from sidecar.api.naming import account_meant, case_meant, known_account
 from sidecar.errors import SidecarError
 from sidecar.ids import digest
-from sidecar.messages import Alert, AuditEntry, CaseState, Publication, Skill, to_publication, topic_of
-from sidecar.pipeline.estimates import settled_skill
+from sidecar.messages import Alert, AuditEntry, CaseState
 from sidecar.state import StateCache, Watch
 from sidecar.store.admin import VERDICTS, AdminRepository
 from sidecar.store.decisions import accounts_of
@@ -64,9 +62,7 @@ def note(admin: AdminRepository, state_cache: StateCache, asked: Noting) -> list
         return [admin.record("note", alert.mentions(), alert.case, asked.note, asked.by)]
     if asked.case or not asked.player:
         raise SidecarError("give either a `player` or a `case`")
-    player = account_meant(state_cache, asked.player)
-    if not is_known(state_cache, player):
-        raise SidecarError(f"{asked.player!r} has not played here, and is not watched")
+    player = known_account(state_cache, asked.player)
     return [admin.record("note", [player], None, asked.note, asked.by)]
 
 
@@ -100,7 +96,7 @@ def allow(admin: AdminRepository, state_cache: StateCache, asked: OnGroup) -> li
         admin.allow(new)
         done.append(admin.record("allow", accounts, alert.case if alert else None, asked.note, asked.by))
     if alert and done and alert.state == "dismissed":  # so that whoever read it before this looks again
-        _revise(admin, alert, "dismissed")
+        admin.revise(alert, "dismissed")
     elif alert:
         rest = OnCase(case=alert.case, revision=asked.revision, note="" if done else asked.note, by=asked.by)
         done += dismiss(admin, state_cache, rest)
@@ -164,10 +160,10 @@ def _decide(admin: AdminRepository, asked: OnCase, action: str, state: CaseState
     _expect_unchanged(admin, alert, asked.revision)
     if (alert.state, state) == ("retracted", "open"):
         raise SidecarError(f"case {alert.case} was retracted by the daemon: there is no decision to undo")
-    revised, players = _revise(admin, alert, state), list(alert.mentions())
+    revised, players = admin.revise(alert, state), list(alert.mentions())
     if kind_of(alert.kind).same_person and "confirmed" in (alert.state, state):
         players += sorted(accounts_of(admin.merged(), players).difference(players))
-        _relink(admin, revised)
+        relink(admin, revised)
     return [admin.record(action, players, alert.case, asked.note, asked.by)]
 
 
@@ -189,40 +185,3 @@ def _expect_unchanged(admin: AdminRepository, alert: Alert, revision: int | None
 def _last_verdict(admin: AdminRepository, alert: Alert) -> str:
     by = next((each.by for each in admin.trail(_TRAIL_READ, case=alert.case) if each.action in VERDICTS), "")
     return f"{alert.state} by {by}" if by else alert.state
-
-
-def _revise(admin: AdminRepository, alert: Alert, state: CaseState) -> Alert:
-    revised = alert.model_copy(update={"state": state, "revision": alert.revision + 1, "final": True})
-    publication = to_publication(revised, alert.server, durable=True)
-    admin.revise(revised)
-    admin.send(alert.server, [publication])
-    return revised
-
-
-def _relink(admin: AdminRepository, alert: Alert) -> None:
-    before = admin.merged()
-    new, known = alert.mentions()
-    if alert.state == "confirmed":
-        admin.link(alert.case, new, known)
-    else:
-        admin.unlink(alert.case)
-    if admin.merged() != before:
-        accounts = accounts_of(before, [new, known])
-        admin.refold(accounts)
-        _republish_ratings(admin, accounts)
-
-
-def _republish_ratings(admin: AdminRepository, accounts: Collection[str]) -> None:
-    """Deletes each account's rating, then gives each person's on the servers where they have played.
-
-    The deletion also tells readers to forget the last `revision`, which falls when accounts are parted.
-    """
-    for server in admin.servers():
-        topics = [topic_of(server, f"{Skill.channel}/{account}") for account in sorted(accounts)]
-        admin.send(server, [Publication(topic, "", retain=True, durable=True) for topic in topics])
-    merged, state_cache = admin.merged(), admin.excerpt(accounts)
-    for person in sorted(set(accounts) - merged.keys()):
-        history = admin.history(RATINGS, accounts_of(merged, [person]))
-        for server, last in {header.server: header for header, _, _ in history}.items():
-            skill = settled_skill(state_cache, person, last.game, mode_kind(last))
-            admin.send(server, [to_publication(skill, server, retain=True, durable=True)])

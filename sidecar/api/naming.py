@@ -58,6 +58,12 @@ def account_meant(state_cache: StateCache, given: str, *, by_name: bool = False)
     raise SidecarError(f"{given!r} is no player's id, GUID or SteamID, and nobody here has that name")
 
 
+def known_account(state_cache: StateCache, given: str, *, by_name: bool = False) -> str:
+    if not is_known(state_cache, account := account_meant(state_cache, given, by_name=by_name)):
+        raise SidecarError(f"{given!r} has not played here, and is not watched")
+    return account
+
+
 def case_meant(admin: AdminRepository, given: str) -> Alert:
     found = list(admin.alerts(case=given))
     if not found:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, get_type_hints
 
 from pydantic import BaseModel
 
-from sidecar.api import decisions, live, matchmaking, privacy, questions, ratings
+from sidecar.api import decisions, live, matchmaking, merging, privacy, questions, ratings
 from sidecar.api.arguments import RequestContext, checked
 from sidecar.messages import FLEET
 
@@ -111,6 +111,8 @@ _TABLE = (
     AdminDecision("confirm", decisions.confirm, "Confirm a case."),
     AdminDecision("dismiss", decisions.dismiss, "Dismiss a case."),
     AdminDecision("undo", decisions.undo, "Take back the decision on a case."),
+    AdminDecision("merge", merging.merge, "Make two accounts one person, under the second's id."),
+    AdminDecision("unmerge", merging.unmerge, "Part one account from those that it is merged with."),
     AdminDecision("allow", decisions.allow, "Let players go easy on each other. Give `ids` or `case`."),
     AdminDecision("disallow", decisions.disallow, "End an `allow`. Give `ids` or `case`."),
     AdminDecision("note", decisions.note, "Keep a `note` on a `player` or a `case`."),

@@ -79,7 +79,7 @@ ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 
 @click.group()
 def players() -> None:
-    """List, show, watch and allow players, and import bans.
+    """List, show, compare, merge, watch and allow players, and import bans.
 
     An ID is a player's id, or their GUID or SteamID in any spelling. A daemon may be running.
     """
@@ -124,6 +124,24 @@ def watch_player(ids: tuple[str, ...], banned: bool, **given: Any) -> None:
 def unwatch_player(ids: tuple[str, ...], **given: Any) -> None:
     """Take players off the watchlist, banned or not."""
     run_request("unwatch", ids=list(ids), **given)
+
+
+@players.command("merge")
+@click.argument("ids", nargs=2, metavar="ID ID")
+@note_option
+@admin_options
+def merge_players(ids: tuple[str, str], **given: Any) -> None:
+    """Make two accounts one person, who goes by the second's id. `unmerge` takes it back."""
+    run_request("merge", ids=list(ids), **given)
+
+
+@players.command("unmerge")
+@click.argument("player", metavar="ID")
+@note_option
+@admin_options
+def unmerge_player(**given: Any) -> None:
+    """Part one account from those that it is merged with, and give it its own matches back."""
+    run_request("unmerge", **given)
 
 
 @players.command("allow")

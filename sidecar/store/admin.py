@@ -8,7 +8,7 @@ from msgspec.msgpack import Decoder, decode
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
 
 from sidecar.alert_kinds import kind_of
-from sidecar.messages import Alert, AuditEntry, Publication
+from sidecar.messages import Alert, AuditEntry, CaseState, Publication, to_publication
 from sidecar.records import Aggregate, Case, MatchHeader, RowT
 from sidecar.state import StateCache, Watch
 from sidecar.store import cases, decisions, outbox, schema, snapshot
@@ -55,8 +55,13 @@ class AdminRepository:
         for alert, header in self._connection.execute(query.order_by(table.c.stamp.desc(), table.c.id)).all():
             yield _timed(unpack_alert(alert), header)
 
-    def revise(self, alert: Alert) -> None:
-        cases.save(self._connection, [Case(alert)], self._stamp())
+    def revise(self, alert: Alert, state: CaseState) -> Alert:
+        """Stores and publishes the alert's next revision."""
+        revised = alert.model_copy(update={"state": state, "revision": alert.revision + 1, "final": True})
+        publication = to_publication(revised, alert.server, durable=True)
+        cases.save(self._connection, [Case(revised)], self._stamp())
+        self.send(alert.server, [publication])
+        return revised
 
     def send(self, server: str, publications: Sequence[Publication]) -> None:
         outbox.keep_retained(self._connection, server, publications)
@@ -73,6 +78,14 @@ class AdminRepository:
 
     def unlink(self, case: str) -> None:
         self._connection.execute(delete(schema.merges).where(schema.merges.c.case_id == case))
+
+    def unlink_account(self, account: str) -> list[str]:
+        """Removes every link of an account, and returns their other ends, the oldest link first."""
+        links = schema.merges
+        theirs = or_(links.c.player == account, links.c.other == account)
+        found = self._connection.execute(select(links).where(theirs).order_by(links.c.stamp)).all()
+        self._connection.execute(delete(links).where(theirs))
+        return [link.other if link.player == account else link.player for link in found]
 
     def refold(self, players: Collection[str]) -> None:
         self._aggregates.rebuild(self._connection, players, take_removal_stamp(self._connection))

@@ -184,6 +184,7 @@ watches = Table(
 )
 
 # One link for each confirmed case that says two accounts are one person: `player` counts as `other`.
+# A link that was made by hand has a digest of the two ids in place of a case.
 merges = Table(
     "merges",
     metadata,

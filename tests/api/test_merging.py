@@ -114,18 +114,12 @@ def test_each_link_of_a_chain_or_a_ring_is_undone_alone(store, state_cache):
 
 
 def test_retained_ratings_follow_a_merge_and_its_undoing(store, state_cache):
-    def retained():
-        ratings = {
-            each.topic.rpartition("/")[2]: json.loads(each.payload) for each in store.retained("game", 99)
-        }
-        return {player: (body["rating"], body["sigma"]) for player, body in ratings.items()}
-
-    before, case = retained(), raise_alias(store, "Bo", "Ada")
+    before, case = retained_ratings(store), raise_alias(store, "Bo", "Ada")
     ask(store, "confirm", case=case)
-    assert BO not in retained()
-    assert retained()[ADA][1] < before[ADA][1]
+    assert BO not in retained_ratings(store)
+    assert retained_ratings(store)[ADA][1] < before[ADA][1]
     ask(store, "undo", case=case)
-    assert retained() == before
+    assert retained_ratings(store) == before
     last_word = {each.topic: each.payload for _, each in store.pending("game", 99)}
     assert all(last_word[f"sidecar/game/skill/{player}"] for player in (ADA, BO))
 
@@ -193,3 +187,66 @@ def test_forgetting_either_account_erases_the_person_and_the_notes(store, state_
     assert (entry.action, entry.players, entry.case, entry.note) == ("forget", [], None, "")
     if isinstance(state, Path):  # PostgreSQL overwrites in its own time
         assert not [text for text in (b"owned up", b"Sundays") if text in bytes_in(state)]
+
+
+def by_hand(store, *names, **given):
+    return ask(store, "merge", ids=[guid(name) for name in names], **given)
+
+
+def retained_ratings(store):
+    found = {each.topic.rpartition("/")[2]: json.loads(each.payload) for each in store.retained("game", 99)}
+    return {player: (body["rating"], body["sigma"]) for player, body in found.items()}
+
+
+def test_a_merge_by_hand_acts_once_and_unmerge_restores_everything(store, state_cache):
+    ask(store, "watch", ids=[BO], reason="banned")
+    before, ratings = tables(store), retained_ratings(store)
+    [entry] = by_hand(store, "Bo", "Ada", note="owned up", by="kim")
+    assert (entry.action, entry.players, entry.note, entry.by) == ("merge", [BO, ADA], "owned up", "kim")
+    assert by_hand(store, "Bo", "Ada") == by_hand(store, "Ada", "Bo") == []
+    store.refresh(state_cache)
+    assert (matches(store), state_cache.watched) == ([3, None, 1], {ADA: Watch("banned")})
+    assert BO not in retained_ratings(store)
+    assert [each.players for each in ask(store, "unmerge", player=guid("Bo"))] == [[BO, ADA]]
+    assert ask(store, "unmerge", player=BO) == []
+    store.refresh(state_cache)
+    assert contents(state_cache)[0] == tables(store) == before
+    assert (retained_ratings(store), state_cache.watched) == (ratings, {BO: Watch("banned")})
+    assert [each.action for each in ask(store, "audit")] == ["unmerge", "merge", "ban"]
+
+
+def test_a_merge_by_hand_answers_the_open_case_and_either_way_back_opens_it_again(store, state_cache):
+    case, other = raise_alias(store, "Bo", "Ada"), raise_alias(store, "Cy", "Ada")
+
+    def outcome():
+        now = store.load()
+        return now.merged, now.cases[case].alert.state, now.cases[other].alert.state
+
+    for verb, given in (("undo", {"case": case}), ("unmerge", {"player": BO})):
+        assert [each.action for each in by_hand(store, "Ada", "Bo")] == ["merge", "confirm"]
+        assert outcome() == ({ADA: BO}, "confirmed", "open")
+        ask(store, verb, **given)
+        assert outcome() == ({}, "open", "open")
+
+
+@pytest.mark.parametrize(("parted", "left"), [(CY, {BO: ADA}), (BO, {CY: ADA}), (ADA, {CY: BO})])
+def test_unmerge_takes_one_account_out_of_a_chain_and_leaves_the_others_one(store, state_cache, parted, left):
+    ask(store, "confirm", case=raise_alias(store, "Cy", "Bo"))
+    by_hand(store, "Bo", "Ada")
+    ask(store, "unmerge", player=parted)
+    assert store.load().merged == left
+    assert matches(store)[(ADA, BO, CY).index(parted)] == (1 if parted == CY else 2)
+
+
+def test_a_merge_by_hand_needs_two_known_ids_and_is_erased_with_either(store, state_cache):
+    for ids, why in (
+        ([ADA, guid("Ada")], "one account"),
+        ([ADA, guid("Di")], "not played"),
+        ([ADA, "Bo"], "name"),
+    ):
+        with pytest.raises(SidecarError, match=why):
+            ask(store, "merge", ids=ids)
+    by_hand(store, "Bo", "Ada")
+    forget_players(store, [BO])
+    assert (matches(store), store.load().merged) == ([None, None, 1], {})
+    assert [each.action for each in ask(store, "audit")] == ["forget"]

@@ -100,8 +100,8 @@ async def test_what_waits_survives_a_restart_unless_it_is_overtaken(daemon, hook
         commit(store, *map(alert, ("kept", "dismissed", "retracted")), alert("erased-case", about=(3, 4)))
     with Store(tmp_path, AGGREGATES) as store:
         with store.admin(writing=True) as admin:
-            admin.revise(alert("dismissed", 2, state="dismissed"))
-            admin.revise(alert("retracted", 2, state="retracted"))
+            admin.revise(alert("dismissed"), "dismissed")
+            admin.revise(alert("retracted"), "retracted")
         forget_players(store, [player(3).id])
     assert b"erased-case" not in bytes_in(tmp_path)
     hook.status = 200

@@ -102,6 +102,8 @@ def requests(case):
         ("alerts", {"limit": 5}),
         ("audit", {}),
         ("disallow", {"ids": [IDS[0], IDS[2]]}),
+        ("merge", {"ids": [IDS[2], IDS[0]]}),
+        ("unmerge", {"player": IDS[2]}),
         ("unwatch", {"ids": IDS[:1]}),
         ("forget", {"ids": IDS[4:], "opt_out": True}),
         ("opt-in", {"ids": IDS[4:]}),
