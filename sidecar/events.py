@@ -1,6 +1,6 @@
 """What comes in. Every parser yields these events, and the native log is these events as JSON Lines.
 
-No event has a field for an address, a password or the text of chat, so none can be stored or published.
+No event has a field for a password or the text of chat, and no parser yields an address but as a keyed hash.
 """
 
 from typing import Annotated, Literal, TypeAlias
@@ -17,6 +17,7 @@ Number: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Amount: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 Axis: TypeAlias = Annotated[float, Meta(ge=-1, le=1)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=-1e11, le=1e11)]
+ClientSettings: TypeAlias = Annotated[dict[Label, Label | int | float | bool], Meta(max_length=64)]
 Vector: TypeAlias = tuple[Number, Number, Number]
 
 
@@ -112,6 +113,14 @@ class TeamChange(Event, tag="team-change"):
 
     slot: Slot
     team: Label | None = None
+
+
+class Client(Event, tag="client"):
+    """The client settings and IP address of whoever has joined the slot. What is left out stays as it was."""
+
+    slot: Slot
+    settings: ClientSettings | None = None
+    address: Label | None = None
 
 
 class PlayerEvent(Event):

@@ -24,7 +24,11 @@ def owner_token(settings: Settings, folder: Path | None = None) -> str:
     """`admin_token` if it is set. Otherwise the one in the access folder, made by whoever asks first."""
     if settings.admin_token:
         return settings.admin_token.get_secret_value()
-    path = (folder or access_folder(settings)) / "token"
+    return kept_secret((folder or access_folder(settings)) / "token", "the owner's token")
+
+
+def kept_secret(path: Path, what: str) -> str:
+    """The secret in a file of the access folder, which is made if it is not there."""
     try:
         if not path.exists():
             with suppress(FileExistsError):  # another process was quicker
@@ -32,7 +36,7 @@ def owner_token(settings: Settings, folder: Path | None = None) -> str:
         with suppress(OSError):
             path.parent.chmod(0o700)  # a copy of the state folder may have lost its modes
         if path.exists():
-            return read_secret(path, "the owner's token")
+            return read_secret(path, what)
         cause: object = "not a folder"
     except OSError as error:
         cause = error.strerror

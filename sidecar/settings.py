@@ -200,6 +200,11 @@ class AnalysisSettings(Section):
         description='a list of pairs of names or ids, such as [["Ada", "Bo"], ["Cy", "STEAM_0:1:1234"]]',
     )
     enabled: tuple[AnalysisName, ...] = tuple(ANALYSES)
+    addresses: bool = False
+    """Whether players' addresses are kept as keyed hashes, and count as evidence of who they are."""
+    address_key: SecretStr | None = Field(
+        default=None, min_length=16, description="a random text of 16 characters or more"
+    )
     encoding: Encoding = Field(default="utf-8", exclude=True)
     """A copy of the top-level setting, because this section goes wherever a log is read."""
 

@@ -53,6 +53,7 @@ def replay(
     """
     if as_json and html:
         raise click.UsageError("--json and --html cannot be combined: run replay once for each")
+    from sidecar.address_key import with_lasting_key
     from sidecar.cli.progress import ReadingProgress
     from sidecar.fingerprints import Origin
     from sidecar.ids import digest
@@ -77,7 +78,7 @@ def replay(
             store = stack.enter_context(Store(kept_in, AGGREGATES))
         state_cache = store.load() if store else StateCache()
         pipeline = Pipeline(
-            settings.analysis,
+            with_lasting_key(settings) if store else settings.analysis,
             state_cache,
             server=settings.server,
             enroll=not no_enroll,
@@ -203,14 +204,17 @@ def _without_password(parameter: re.Match[str]) -> str:
 def convert(logs: tuple[Path, ...], config: Path | None) -> None:
     """Print logs as native events, one JSON object to a line.
 
-    The output has names and accounts, but no addresses and no text of chat.
+    The output has names, accounts and client settings, but no text of chat. It has addresses only
+    with analysis.addresses, and then as keyed hashes.
     """
     from msgspec.json import Encoder
 
+    from sidecar.address_key import address_key, with_lasting_key
     from sidecar.replay import expand_logs, read_events
 
-    encode, encoding = Encoder().encode_lines, settings_from(config).encoding
-    for events in _as_one_log(read_events(expand_logs(logs), encoding=encoding)):
+    encode, settings = Encoder().encode_lines, with_lasting_key(settings_from(config))
+    batches = read_events(expand_logs(logs), encoding=settings.encoding, address_key=address_key(settings))
+    for events in _as_one_log(batches):
         sys.stdout.buffer.write(encode(events))
     sys.stdout.buffer.flush()  # here, where click still turns a closed pipe into a quiet exit
 

@@ -75,7 +75,7 @@ class LogIngester:
         if journal.bind(store.id(), start_over=isinstance(log, Path)):
             self._progress.store_replaced()
         recovery = journal.recover()
-        self._input = LogInput(log, secret, settings.encoding, recovery, self._faults, self._progress)
+        self._input = LogInput(log, secret, settings, recovery, self._faults, self._progress)
         self.counts = self._input.counts
         self.ended = False
         """The input has ended, and its last match is stored."""

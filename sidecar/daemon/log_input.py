@@ -4,14 +4,17 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from glob import iglob
 from os.path import exists
 from pathlib import Path
 
+from sidecar.address_key import address_key
 from sidecar.daemon.errors import FaultBarrier
 from sidecar.daemon.progress import ProgressLog
 from sidecar.events import Event, MatchStart, MatchVoid, Quit
 from sidecar.parsers import Reader
+from sidecar.settings import AnalysisSettings
 from sidecar.sources import Batch, open_source
 from sidecar.sources.base import Source
 from sidecar.sources.feed import Feed
@@ -73,20 +76,20 @@ class LogInput:
         self,
         log: Path | str,
         secret: bytes | None,
-        encoding: str,
+        settings: AnalysisSettings,
         recovery: Recovery,
         faults: FaultBarrier,
         progress: ProgressLog,
     ) -> None:
         self._log, self._secret, self._faults, self._progress = log, secret, faults, progress
-        self._encoding = encoding
+        self._new_reader = partial(Reader, encoding=settings.encoding, address_key=address_key(settings))
         self.is_resumed = recovery.source == str(log)
         self.pending: tuple[Batch, list[Event]] | None = None
         self.ended = False
         self.counts = Counts()
         self._source: Source | None = None
         self._cursor = recovery.cursor if self.is_resumed else None
-        self.reader = Reader(recovery.reader if self.is_resumed else None, self._encoding)
+        self.reader = self._new_reader(recovery.reader if self.is_resumed else None)
         self._reader_at_cursor = self.reader.state()
         # Another log will not finish the open match, and the same one moved has that match whole.
         self._abandoned: list[Event] = [MatchVoid(None)] if recovery.source and not self.is_resumed else []
@@ -108,7 +111,7 @@ class LogInput:
         if batch := source.read():
             events, self._abandoned = self._abandoned, []
             if isinstance(source, Feed | FolderFollower) and source.new_stream:
-                self.reader = Reader(None, self._encoding)
+                self.reader = self._new_reader()
                 self._reader_at_cursor = self.reader.state()
                 # Slots outlive a match, but another server's slots hold other people.
                 events += [MatchStart(None), *(Quit(None, slot) for slot in taken_slots())]
@@ -192,7 +195,7 @@ class LogInput:
         try:
             events = self.reader.feed(lines)
         except Exception:
-            self.reader = Reader(self._reader_at_cursor, self._encoding)
+            self.reader = self._new_reader(self._reader_at_cursor)
             events = self._faults.parse_singly(self.reader, lines)
         unknown = self.reader.unknown - unknown_before
         self.counts.lines_understood += self.reader.lines - lines_before - unknown

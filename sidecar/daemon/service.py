@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 
+from sidecar.address_key import with_lasting_key
 from sidecar.api.arguments import RequestContext
 from sidecar.api.registry import OPEN_TO_GUESTS, REQUESTS
 from sidecar.daemon.ingest import RETAINED_PLAYERS, LogIngester
@@ -46,11 +47,9 @@ async def serve(
             address = await stack.enter_async_context(broker)
         state_cache = store.load()
         secret = settings.feed_secret.get_secret_value().encode() if settings.feed_secret else None
-        ingesters = []
+        analysis, ingesters = with_lasting_key(settings), []
         for server, log in servers.items():
-            ingesters.append(
-                LogIngester(server, log, settings.analysis, state_cache, store, journals[server], secret)
-            )
+            ingesters.append(LogIngester(server, log, analysis, state_cache, store, journals[server], secret))
             stack.callback(ingesters[-1].close)
         worker = stack.enter_context(Worker())
         await stack.enter_async_context(notifying(settings, store, servers, worker, console_url))

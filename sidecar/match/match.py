@@ -209,6 +209,11 @@ class Match:
         elif isinstance(event, Join) and self._admits(now, slot):
             self._seat(slot, now)
 
+    def note_client(self, slot: int) -> None:
+        """Gives the slot's session what the seats know of its client."""
+        if session := self._by_slot.get(slot):
+            session.client = self._seats.clients.get(slot) or session.client
+
     def play(self, event: Event, now: float) -> None:
         """An event that counts. What a spectator does is not play."""
         if len(self._by_slot) >= MAX_PLAYERS - 1 and not self._admits(now, *_slots_of(event)):
@@ -294,6 +299,7 @@ class Match:
         else:
             session.come_back(join, since)
         self._by_slot[slot] = session
+        self.note_client(slot)
         return session
 
     def _returning(self, join: Join) -> PlayerSession | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import TypeAlias
 
-from sidecar.events import SPECTATOR, Join
+from sidecar.events import SPECTATOR, Client, Join
 
 ActiveInterval: TypeAlias = tuple[float, float]
 
@@ -39,6 +39,7 @@ class PlayerSession:
         "account",
         "actions",
         "bot",
+        "client",
         "deaths",
         "first_action",
         "fought",
@@ -60,6 +61,8 @@ class PlayerSession:
         """Every name worn, in order, with the number of actions under it."""
         self.account = join.account
         self.bot = join.bot
+        self.client: Client | None = None
+        """Their latest settings and hashed address, if the log shows any."""
         self.team = join.team
         self.played_for: str | None = None
         """The team at their last fight, which outlasts a move to the spectators."""

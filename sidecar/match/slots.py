@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sidecar.events import Join, Quit, Rename, TeamChange
+from sidecar.events import Client, Join, Quit, Rename, TeamChange
 from sidecar.ids import is_masked, mask
 
 MAX_SEATS = 1024
@@ -13,8 +13,9 @@ SeatEvent = Join | Quit | Rename | TeamChange
 
 
 class Seats:
-    def __init__(self, joins: Iterable[Join] = ()) -> None:
+    def __init__(self, joins: Iterable[Join] = (), clients: Iterable[Client] = ()) -> None:
         self.joins = {join.slot: join for join in joins}
+        self.clients = {client.slot: client for client in clients}
 
     def holder(self, slot: int) -> Join:
         """Someone without a name, if the slot was never announced."""
@@ -28,12 +29,22 @@ class Seats:
             team = held.team if event.team is None and same else event.team
             account = event.account or (held.account if same else None)
             self.joins[event.slot] = replace(event, team=team, account=account)
+            if not same:
+                self.clients.pop(event.slot, None)
         elif isinstance(event, Rename):
             self.joins[event.slot] = replace(held, name=event.name)
         elif isinstance(event, TeamChange):
             self.joins[event.slot] = replace(held, team=event.team)
+        else:
+            self.clients.pop(event.slot, None)
         if len(self.joins) > MAX_SEATS:  # some logs never say that anyone left
-            del self.joins[next(iter(self.joins))]
+            self.apply(Quit(None, next(iter(self.joins))))
+
+    def describe(self, client: Client) -> None:
+        if client.slot in self.joins:
+            held = self.clients.get(client.slot, client)
+            settings, address = client.settings or held.settings, client.address or held.address
+            self.clients[client.slot] = Client(None, client.slot, settings, address)
 
 
 def is_same_person(held: Join, join: Join) -> bool:

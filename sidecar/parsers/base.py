@@ -69,6 +69,8 @@ class Parser(ABC):
     games: ClassVar[tuple[Game, ...]] = ()
     npc_kills = 0
     """Kills whose victim is no player, so that they give no event. The reader collects the count."""
+    address_key: bytes | None = None
+    """For `addresses.hash_address`. The reader sets it, and no state holds it."""
 
     def __init__(self, out: list[Event], state: bytes | None = None) -> None:
         """Events are appended to `out`. `state` is what `state()` returned."""

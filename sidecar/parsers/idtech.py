@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, TypeAlias
 
 import msgspec
 
-from sidecar.events import Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
+from sidecar.events import Client, Event, Join, MatchEnd, MatchStart, Quit, Rename, TeamChange
 from sidecar.ids import mask
 from sidecar.parsers.base import Parser
 from sidecar.parsers.quake.games import MAX_CLIENTS, SOLDIER_OF_FORTUNE, named_by
@@ -51,6 +51,7 @@ class IdTechSeat(msgspec.Struct):
     joined: bool = False
     guid: bytes = b""
     side: bytes = b""
+    client: Client | None = None
 
 
 class IdTechState(msgspec.Struct):
@@ -139,6 +140,7 @@ class IdTech(Parser):
         for slot, seat in self._seats.items():
             if hides(slot, seat.name, seat.account):
                 seat.raw = seat.guid = b""
+                seat.client = None
                 seat.name, seat.account = mask(seat.name), seat.account and mask(seat.account)
 
     def read_on(self, lines: Iterator[bytes]) -> bytes | None:
@@ -236,6 +238,13 @@ class IdTech(Parser):
         self._seats[slot] = seat
         seat.joined = True
         self._emit(Join(t, slot, seat.name, seat.account, seat.team, seat.bot))
+        self._announce_client(t, slot, seat)
+
+    def _announce_client(self, t: Time, slot: int, seat: IdTechSeat) -> None:
+        if (client := seat.client) and not seat.bot:
+            address = client.address if self.address_key else None  # it may date from before a restart
+            if client.settings or address:
+                self._emit(Client(t, slot, client.settings or None, address))
 
     def _quit(self, t: Time, slot: int) -> None:
         seat = self._seats.pop(slot, None)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sidecar.events import (
     EVENT_TYPES,
+    Client,
     Event,
     Fight,
     Hurt,
@@ -33,6 +34,7 @@ from sidecar.events import (
     TeamChange,
 )
 from sidecar.ids import canonical_account, mask
+from sidecar.parsers.addresses import hash_address
 from sidecar.parsers.base import Advice, Parser
 
 BUTTONS = ("fire", "talk", "use", "gesture", "walk")
@@ -138,6 +140,11 @@ _IN_MILLISECONDS = {
     b"date": "`date` is in milliseconds, and is read as such: write it in seconds",
 }
 _TOO_SLOW = "`t` seems to be in milliseconds, as play is a thousand times too slow: write it in seconds"
+_NO_SETTING = re.compile(
+    r"passw|secret|token|ticket|auth|guid|uuid|addr|mail|(?<![a-z])(ip|ipv[46]|id|key|name|nick|team)$",
+    re.IGNORECASE,
+)
+"""For an engine that writes all that its client sent."""
 _PHASE_AFTER: dict[type[Event], Phase] = {
     MatchVoid: "playing",
     PlayStart: "playing",
@@ -243,7 +250,21 @@ class Native(Parser):
             return self._take_frame(record)
         if isinstance(record, Recap):
             return self._take_recap(record)
+        if isinstance(record, Client):
+            return self._take_client(record)
         return record is not None and self._take(record)
+
+    def _take_client(self, client: Client) -> bool:
+        """It seats nobody and leaves the time alone, so that all other events are the same without it."""
+        if client.slot not in self._state.slots:
+            return False
+        settings = {
+            name: value for name, value in (client.settings or {}).items() if not _NO_SETTING.search(name)
+        }
+        address = hash_address(client.address or "", self.address_key)
+        if settings or address:
+            self._out.append(Client(client.t, client.slot, settings or None, address))
+        return True
 
     def _take(self, event: Event) -> bool:
         memory = self._state

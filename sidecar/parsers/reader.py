@@ -60,10 +60,13 @@ class Reader:
     `unknown_shapes` counts the commonest outlines of the latter; a count may be low, never high.
     `npc_kills` and `unknown_kills` count the kills that gave no event, and are not part of the state.
     `encoding` is the one in which the game writes its players' names.
+    Without an `address_key`, addresses are left out.
     """
 
-    def __init__(self, state: bytes | None = None, encoding: str = "utf-8") -> None:
-        self._encoding = encoding
+    def __init__(
+        self, state: bytes | None = None, encoding: str = "utf-8", address_key: bytes | None = None
+    ) -> None:
+        self._encoding, self._address_key = encoding, address_key
         self.reset_counts()
         self._out: list[Event] = []
         self._current: Parser | None = None
@@ -126,7 +129,12 @@ class Reader:
         saved = msgspec.msgpack.decode(state, type=_Saved)
         self.lines, self.unknown, self.unknown_shapes = saved.lines, saved.unknown, saved.shapes
         if saved.dialect is not None:
-            self._current = parser_named(saved.dialect)(self._out, saved.memory)
+            self._current = self._make(parser_named(saved.dialect), saved.memory)
+
+    def _make(self, kind: type[Parser], state: bytes | None = None) -> Parser:
+        parser = kind(self._out, state)
+        parser.address_key = self._address_key
+        return parser
 
     def _collect_npc_kills(self) -> None:
         if self._current:
@@ -150,7 +158,7 @@ class Reader:
                 if current:
                     current.close()
                     self._collect_npc_kills()
-                self._current = kind(self._out)
+                self._current = self._make(kind)
                 return self._current.read(line)
         return False
 

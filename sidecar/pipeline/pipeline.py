@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -15,6 +15,7 @@ from sidecar.analysis.skill import ModeKind
 from sidecar.answers import Features, Lobby
 from sidecar.errors import SidecarError
 from sidecar.events import (
+    Client,
     Event,
     Join,
     Kill,
@@ -30,6 +31,7 @@ from sidecar.events import (
 )
 from sidecar.features import SOURCES
 from sidecar.fingerprints import Origin, SeenMatches
+from sidecar.ids import is_masked
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
 from sidecar.match.clock import Clock
 from sidecar.match.match import MAX_PLAYERS, Match
@@ -106,6 +108,7 @@ class _Resume(msgspec.Struct):
     previous_key: str = ""
     log: str = ""
     sightings: dict[str, int] = {}
+    clients: list[Client] = []
 
 
 def _no_date() -> float:
@@ -144,7 +147,7 @@ class Pipeline:
         self.context.origin = origin or Origin()
         if state.log == self.context.origin.log:  # a log that has moved is read again from its start
             self.context.sightings = SeenMatches(state.sightings)
-        self._seats, self._clock = Seats(state.seats), state.clock
+        self._seats, self._clock = Seats(state.seats, state.clients), state.clock
         self._torn = False
         self.kills = KillTally()
         self._runner: MatchRunner | None = None
@@ -166,6 +169,9 @@ class Pipeline:
             self._runner.tear(torn)
         for event in events:
             kind, runner = type(event), self._runner
+            if kind is Client:
+                self._note_client(cast(Client, event))
+                continue
             if kind is MatchStart or (runner is not None and runner.match.full):
                 yield from self._start_next(event)
                 runner = self._runner
@@ -240,6 +246,14 @@ class Pipeline:
         if self._runner:
             self._runner.change_filter.provisional.pop(player, None)
 
+    def _note_client(self, client: Client) -> None:
+        """It moves no clock and is not counted, so a match has one fingerprint with or without it."""
+        self._position += 1
+        self._segment_began += 1
+        self._seats.describe(client)
+        if self._runner:
+            self._runner.match.note_client(client.slot)
+
     def _close(self, *, void: bool = False) -> None:
         if self._runner is None:
             return
@@ -309,6 +323,7 @@ class Pipeline:
         state.game, state.mode_kind = self.context.game, self.context.mode_kind
         state.previous_key = self.context.previous_key
         state.log, state.sightings = self.context.origin.log, self.context.sightings.counts
+        state.clients = list(self._seats.clients.values())
         if runner := self._runner:
             state.start, state.stopped = runner.match.start, self._stopped
             state.chapter, state.match_id = runner.number, runner.match_id
@@ -331,4 +346,8 @@ def seats_in(resume: bytes | None) -> list[Join]:
 
 
 def with_seats(resume: bytes, seats: list[Join]) -> bytes:
-    return msgspec.msgpack.encode(msgspec.structs.replace(_decode(resume), seats=seats))
+    """Whoever is masked among the new seats loses their client settings and address."""
+    state = _decode(resume)
+    hidden = {join.slot for join in seats if is_masked(join.name) or is_masked(join.account)}
+    state.seats, state.clients = seats, [client for client in state.clients if client.slot not in hidden]
+    return msgspec.msgpack.encode(state)

@@ -1,4 +1,4 @@
-"""Keeps the names and GUIDs of erased players out of the journals.
+"""Keeps the names, GUIDs, client settings and addresses of erased players out of the journals.
 
 A masked player still takes part in the match, so the other players' results do not change. A running daemon
 masks its own journal through `MaskingJournal`, and `scrub_journals` masks those of stopped daemons.
@@ -13,7 +13,7 @@ from typing import TypeAlias
 from msgspec import structs
 from sqlalchemy import func, select
 
-from sidecar.events import Event, Join, MatchStart, Quit, Rename, TeamChange
+from sidecar.events import Client, Event, Join, MatchStart, Quit, Rename, TeamChange
 from sidecar.ids import account_id, is_masked, mask, name_id
 from sidecar.match.aggregates import ACCOUNTS, SHARED_ACCOUNTS
 from sidecar.match.slots import Seats, is_same_person, masked
@@ -62,6 +62,8 @@ def mask_events(
                     everything[at] = masked(event)
                 elif isinstance(event, Rename):
                     everything[at] = structs.replace(event, name=mask(event.name))
+                elif isinstance(event, Client):  # emptied and not dropped, since the journal counts events
+                    everything[at] = Client(event.t, event.slot)
     return [join for join in everything[: len(seated)] if isinstance(join, Join)], everything[len(seated) :]
 
 
@@ -79,6 +81,8 @@ def _slot_sessions(events: Sequence[Event]) -> list[dict[int, Join]]:
     current: dict[int, dict[int, Join]] = {}
     sessions = []
     for at, event in enumerate(events):
+        if isinstance(event, Client) and event.slot in current:
+            current[event.slot][at] = seats.holder(event.slot)
         if not isinstance(event, (Join, Quit, Rename)):
             continue
         slot = event.slot

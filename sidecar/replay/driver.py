@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from sidecar.address_key import address_key
 from sidecar.analysis.skill.refit import refit as refit_skill
 from sidecar.events import Event
 from sidecar.pipeline import Pipeline, Step
@@ -28,9 +29,9 @@ def drive(
 
     With `refit`, the skill model is fitted again at the matches at which the daemon would.
     """
-    return drive_events(
-        read_events(logs, progress, encoding=pipeline.context.settings.encoding), pipeline, store, refit=refit
-    )
+    settings = pipeline.context.settings
+    batches = read_events(logs, progress, encoding=settings.encoding, address_key=address_key(settings))
+    return drive_events(batches, pipeline, store, refit=refit)
 
 
 def drive_events(

@@ -9,7 +9,7 @@ from pathlib import Path
 import structlog
 
 from sidecar.errors import SidecarError
-from sidecar.events import Event
+from sidecar.events import Client, Event
 from sidecar.parsers import Reader, known_formats
 from sidecar.sources import Batch, is_folder_or_glob, read_finished
 from sidecar.sources.folder import list_logs
@@ -87,19 +87,22 @@ def read_events(
     progress: Callable[[Reading], None] | None = None,
     read: Callable[[Path], Iterable[Batch]] = read_finished,
     encoding: str = "utf-8",
+    address_key: bytes | None = None,
 ) -> Iterator[list[Event] | None]:
     """Batches of events, with None wherever a log ends and nothing carries on from it."""
-    reader, last_t = Reader(encoding=encoding), None
+    reader, last_t = Reader(None, encoding, address_key), None
     for number, path in enumerate(logs):
         if number and not _carries_on(path, reader.parser, last_t):
             yield None
-            reader, last_t = Reader(encoding=encoding), None
+            reader, last_t = Reader(None, encoding, address_key), None
         reader.reset_counts()
         skipped = 0
         for batch in read(path):
             skipped += batch.skipped
             events = reader.feed(batch.lines)
-            last_t = events[-1].t if events else last_t
+            if batch.torn:  # half a setting or address would pass for a whole one
+                events = [event for event in events if type(event) is not Client]
+            last_t = next((event.t for event in reversed(events) if type(event) is not Client), last_t)
             yield TornLine(events) if batch.torn and events else events
             if progress:
                 progress(_reading(path, reader, batch, skipped))
@@ -133,6 +136,6 @@ def _carries_on(path: Path, parser: str | None, last_t: float | None) -> bool:
     probe = Reader()
     for batch in read_finished(path):
         for event in probe.feed(batch.lines):
-            if event.t is not None:
+            if event.t is not None and type(event) is not Client:
                 return probe.parser == parser and 0 <= event.t - last_t <= ROTATION_GAP_S
     return False

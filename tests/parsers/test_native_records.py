@@ -73,6 +73,6 @@ def test_a_recap_of_another_match_starts_it():
 
 
 def test_the_manuals_examples_are_read():
-    frame, summary = re.findall(rb"```json\n(.*?)\n```", PAGE.read_bytes())
-    events = Reader().feed([summary, frame])
-    assert list(map(type, events)) == [ev.MatchStart, ev.Join, ev.Input, ev.Move]
+    client, frame, summary = re.findall(rb"```json\n(.*?)\n```", PAGE.read_bytes())
+    events = Reader().feed([summary, client, frame])
+    assert list(map(type, events)) == [ev.MatchStart, ev.Join, ev.Client, ev.Input, ev.Move]

@@ -12,6 +12,7 @@ VALUES = {
     "broker_password": "hunter2 /@#%",
     "admin_token": "hunter2-admin",
     "feed_secret": "hunter2-feed",
+    "analysis.address_key": "hunter2-for-addresses",
     "console.read_token": "hunter2-read",
     "tls.key_password": "hunter2-key",
     "discord.url": "https://discord.com/api/webhooks/12/hunter2",

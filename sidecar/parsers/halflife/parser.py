@@ -15,6 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sidecar import events
+from sidecar.parsers.addresses import hash_address
 from sidecar.parsers.base import Parser
 from sidecar.parsers.halflife import terms
 from sidecar.parsers.halflife.actions import (
@@ -35,7 +36,7 @@ _LONGEST_NAME = 32
 _SPACE, _QUOTE = b' "'
 
 _TOKEN_END = b'>" '
-_ARRIVAL = re.compile(rb'connected, address "[^"]{0,64}" *|entered the game *')
+_ARRIVAL = re.compile(rb'connected, address "([^"]{0,64})" *|entered the game *')
 _TYPED = re.compile(rb'(say|say_team|changed name to) "|disconnected')
 _NEW_TEAM = re.compile(rb'joined team "([^"]{0,32})" *|switched from team <\w*> to <(\w{0,32})> *')
 _TOPIC = re.compile(rb'\([A-Z]{3,12}\)(?=")')
@@ -231,9 +232,11 @@ class HalfLife(Parser):
             if len(rest) <= MAX_ACTION and (action := parse_action(rest)) and self._read_npc(action):
                 return True
             return not terms.has_stamp(rest) and not _KILL.match(b'" ' + rest)
-        elif _ARRIVAL.fullmatch(rest):
+        elif arrival := _ARRIVAL.fullmatch(rest):
             seats.connect(who)
-            self._identify(who, written)
+            slot = self._identify(who, written)
+            if address := hash_address((arrival[1] or b"").decode("latin-1"), self.address_key):
+                self._emit(events.Client(self._level.t, slot, address=address))
         elif team := _NEW_TEAM.fullmatch(rest):
             seats.change_team(self._identify(who, written), team[1] or team[2] or b"")
         elif len(rest) > MAX_ACTION or not (action := parse_action(rest)):

@@ -139,6 +139,7 @@ class Quake(QuakeSeats):
         memory.connecting.clear()
         memory.credentials.clear()
         memory.connected_as.clear()
+        memory.sent.clear()
         if not (game.keeps_teams and memory.mode == memory.last_mode):
             for seat in self._seats.values():
                 seat.team = None

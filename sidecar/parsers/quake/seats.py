@@ -7,8 +7,9 @@ import msgspec
 from sidecar import events
 from sidecar.ids import mask
 from sidecar.parsers import idtech
+from sidecar.parsers.addresses import hash_address
 from sidecar.parsers.idtech import MAX_RAW_NAME, MERGED, SLOTS, IdTech, IdTechSeat, Time
-from sidecar.parsers.quake import games, terms
+from sidecar.parsers.quake import games, terms, userinfo
 from sidecar.parsers.quake.terms import LONGEST_CACHED, player_line
 
 _NEXT_SLOT = -1
@@ -26,6 +27,8 @@ class QuakeState(idtech.IdTechState):
     connected_as: dict[int, tuple[str | None, bool]] = msgspec.field(default_factory=dict)
     milliseconds: bool = False
     last_mode: str = ""
+    # Settings and hashed address from either kind of line. They hold until they leave.
+    sent: dict[int, events.Client] = msgspec.field(default_factory=dict)
 
 
 class QuakeSeats(IdTech):
@@ -34,11 +37,15 @@ class QuakeSeats(IdTech):
     _state: QuakeState
 
     def mask(self, hides: Callable[[int, str, str | None], bool]) -> None:
+        for slot, seat in self._seats.items():
+            if hides(slot, seat.name, seat.account):
+                self._state.sent.pop(slot, None)
         super().mask(hides)
         for credentials in (self._state.credentials, self._state.connected_as):
             for slot, (account, bot) in credentials.items():
                 if account and hides(slot, "", account):
                     credentials[slot] = mask(account), bot
+                    self._state.sent.pop(slot, None)
 
     def _guess_game(self) -> str:
         return self._state.game or self._state.hinted_game or games.QUAKE3.name
@@ -53,6 +60,7 @@ class QuakeSeats(IdTech):
             return False
         self._state.connecting[slot] = None
         self._state.connected_as.pop(slot, None)
+        self._state.sent.pop(slot, None)
         if more and (client := terms.client_line(more)):
             self._introduce(t, slot, client)
         return True
@@ -64,43 +72,57 @@ class QuakeSeats(IdTech):
         self._introduce(t, slot, client)
         return True
 
-    def _introduce(self, t: Time, slot: int, client: terms.Client) -> None:
+    def _introduce(self, t: Time, slot: int, client: terms.ClientLine) -> None:
         """Some games give name and GUID on these lines, and may write no ClientUserinfoChanged at all."""
         memory, seat = self._state, self._seats.get(slot)
-        raw, account, bot = client
+        raw, account, bot, address = client
         if slot not in memory.connecting and seat:
             bot = bot or seat.bot  # a rename does not repeat the mark
         memory.connected_as[slot] = account, bot
+        if hashed := self._hashed(address):
+            memory.sent[slot] = events.Client(None, slot, address=hashed)
         if raw is not None:
             name = terms.player_name(raw, self._game)
             keeps_team = seat and (name == seat.name or slot not in memory.connecting)
-            self._seat(
-                t, slot, IdTechSeat(raw, name, account, seat.team if seat and keeps_team else None, bot)
-            )
+            team = seat.team if seat and keeps_team else None
+            self._seat(t, slot, IdTechSeat(raw, name, account, team, bot, client=memory.sent.get(slot)))
+
+    def _hashed(self, address: bytes) -> str | None:
+        return hash_address(address.decode("latin-1"), self.address_key)
+
+    def _note_sent(self, slot: int, pairs: bytes) -> None:
+        sent = idtech.info(pairs)
+        self._state.credentials[slot] = terms.credentials(sent)
+        settings = userinfo.settings(sent, userinfo.SENT)
+        self._state.sent[slot] = events.Client(None, slot, settings, self._hashed(sent.get(b"ip", b"")))
 
     def _userinfo(self, _t: Time, rest: bytes) -> bool:
         """Urban Terror's copy of all that the client sent."""
         number, _, pairs = rest.partition(b" ")
         if (slot := SLOTS.get(number)) is not None:
-            self._state.credentials[slot] = terms.credentials(pairs)
+            self._note_sent(slot, pairs)
         return slot is not None
 
     def _unnumbered_userinfo(self, _t: Time, rest: bytes) -> bool:
         """The same from Wolfenstein's games, where only the next line gives the slot."""
         if self._game in (games.ENEMY_TERRITORY, games.WOLFENSTEIN):
-            self._state.credentials[_NEXT_SLOT] = terms.credentials(rest)
+            self._note_sent(_NEXT_SLOT, rest)
         return True
 
     def _userinfo_changed(self, t: Time, rest: bytes) -> bool:
         memory = self._state
-        unnumbered = memory.credentials.pop(_NEXT_SLOT, None)
+        unnumbered, sent = memory.credentials.pop(_NEXT_SLOT, None), memory.sent.pop(_NEXT_SLOT, None)
         read = player_line if len(rest) <= LONGEST_CACHED else player_line.__wrapped__
         if (said := read(rest, self._game)) is None:
             return False
         slot, raw, name, team, account, has_skill = said
         told = memory.credentials.pop(slot, None) or unnumbered or memory.connected_as.get(slot)
         account, bot = told or (account, False)
-        self._seat(t, slot, IdTechSeat(raw, name, account, self._real(team), bot or has_skill))
+        sent = sent or memory.sent.get(slot) or events.Client(None, slot)
+        names = userinfo.passed_on(self._game, teams=bool(memory.teams))
+        settings = userinfo.settings(idtech.info(rest.partition(b" ")[2]), names) | (sent.settings or {})
+        client = events.Client(None, slot, settings, sent.address)
+        self._seat(t, slot, IdTechSeat(raw, name, account, self._real(team), bot or has_skill, client=client))
         return True
 
     def _seat(self, t: Time, slot: int, new: IdTechSeat) -> None:
@@ -111,6 +133,9 @@ class QuakeSeats(IdTech):
         elif _is_same_person(seat, new, connecting=slot in self._state.connecting):
             self._rename(t, slot, seat, new.raw, new.name)
             self._change_team(t, slot, seat, new.team)
+            if new.client and new.client != seat.client:
+                seat.client = new.client
+                self._announce_client(t, slot, seat)
         else:
             self._join(t, slot, new)
 
@@ -135,6 +160,7 @@ class QuakeSeats(IdTech):
         if slot is not None:
             self._state.credentials.pop(slot, None)
             self._state.connected_as.pop(slot, None)
+            self._state.sent.pop(slot, None)
             self._quit(t, slot)
         return slot is not None
 

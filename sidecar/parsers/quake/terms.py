@@ -146,12 +146,13 @@ Death: TypeAlias = tuple[int, int, bytes | None, str, str, Vector | None, Vector
 """Victim, attacker, "A killed B" if it is there, weapon, means, and where attacker and victim stood."""
 
 
-class Client(NamedTuple):
+class ClientLine(NamedTuple):
     """What a ClientConnect or ClientRename line says of a slot. `raw` is the name as written."""
 
     raw: bytes | None
     account: str | None
     bot: bool
+    address: bytes
 
 
 @lru_cache(maxsize=4096)
@@ -213,20 +214,20 @@ def player_line(rest: bytes, game: QuakeGame) -> tuple[int, bytes, str, str | No
     return slot, raw, player_name(raw, game), team, text.account(guid), b"skill" in fields
 
 
-def client_line(rest: bytes) -> Client | None:
-    """Reads what follows the slot. The address goes no further."""
+def client_line(rest: bytes) -> ClientLine | None:
+    """Reads what follows the slot."""
     for shape in _CLIENTS:
         if found := shape.fullmatch(rest.rstrip(b" ")):
             said = found.groupdict(b"")
             guid, raw = said.get("guid", b""), said.get("name")
             bot = bool(said.get("bot")) or b"bot" in (guid.lower(), said.get("ip", b"").lower())
-            return Client(raw and raw.replace(b"^*", b"^7"), None if bot else text.account(guid), bot)
+            account = None if bot else text.account(guid)
+            return ClientLine(raw and raw.replace(b"^*", b"^7"), account, bot, said.get("ip", b""))
     return None
 
 
-def credentials(pairs: bytes) -> tuple[str | None, bool]:
-    """The account, and whether it is a bot, in all that a client sent. Nothing else goes further."""
-    sent = idtech.info(pairs)
+def credentials(sent: dict[bytes, bytes]) -> tuple[str | None, bool]:
+    """The account, and whether it is a bot, in all that a client sent."""
     guid = sent.get(b"cl_guid", b"")
     account = None if guid.startswith(b"OMNIBOT") else text.account(guid)
     # A person can send these too, but has a GUID or an address.
