@@ -88,6 +88,19 @@ class ComparedHabit(BaseModel):
     usual: float
 
 
+class Clue(BaseModel):
+    """One reason to take two accounts for one person or, with a `weight` below 0, for two.
+
+    `weight` is a log likelihood ratio, and `one_in` says how rare the clue is among this server's players.
+    `text` never holds an address, a GUID or a third player's name, which erasure could not find there.
+    """
+
+    view: str
+    text: str
+    weight: float
+    one_in: int | None = _optional()
+
+
 class Lookalike(Player):
     """A known player whom an account now plays like. `likeness` is the chance that they took it over."""
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import PLAY, FeatureVector, Floats, Profile, mean_of
-from sidecar.analysis.identity.scoring import fused_score, likeliest, log_sum
+from sidecar.analysis.identity.scoring import behaviour_score, likeliest, log_sum
 from sidecar.analysis.identity.views import Probe, Subject
 from sidecar.messages import Candidate
 
@@ -34,8 +34,8 @@ def judge_windows(
 ) -> Iterator[tuple[float, Candidate | None]]:
     """For each subject, the chance that the owner played the window, and the likeliest other player."""
     params, windows = gallery.params, [subject.probe for subject in subjects]
-    fits = fused_score(windows, gallery, owners).diagonal()
-    for subject, own, others in zip(subjects, fits, fused_score(windows, gallery), strict=True):
+    fits = behaviour_score(windows, gallery, owners).diagonal()
+    for subject, own, others in zip(subjects, fits, behaviour_score(windows, gallery), strict=True):
         possible = gallery.attendance.bots == subject.member.session.bot
         if subject.id in gallery.column:
             possible[gallery.column[subject.id]] = False
@@ -91,7 +91,7 @@ def _changes(
     absent = islice((player for player in regulars if player not in earlier), params.sharing_absent)
     earlier |= {player: gallery.known[player] for player in absent}
     ids, here = list(earlier), len(recent)
-    ratios = fused_score([*recent.values()], gallery, [*earlier.values()])
+    ratios = behaviour_score([*recent.values()], gallery, [*earlier.values()])
     bots = gallery.attendance.bots[[gallery.column[player] for player in ids]]
     crowding = max(log(len(ids) / params.sharing_accounts), 0.0)
     for at, player in enumerate(recent):

@@ -7,7 +7,7 @@ from sidecar.analysis.identity.account_sharing import Change, changes_of_hands
 from sidecar.analysis.identity.explain import HabitComparison
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.profiles import PLAY, Floats, Mask
-from sidecar.analysis.identity.scoring import explain, likeliest, posterior, watchlist_prior
+from sidecar.analysis.identity.scoring import habits, likeliest, posterior, watchlist_prior
 from sidecar.analysis.identity.views import Subject
 from sidecar.analysis.protocol import Finding
 from sidecar.messages import Candidate, Identity, Player
@@ -96,7 +96,7 @@ class Alerts:
         best, *others = candidates
         matches, watch = subject.probe.matches, self._watched.get(best.id)
         profile = self._gallery.known[best.id]
-        phrases, compared = _shown(*explain(subject.probe, profile, self._gallery, self._names))
+        phrases, compared = _shown(*habits(subject.probe, profile, self._gallery, self._names))
         evidence = AliasEvidence(
             habits=phrases,
             compared=compared,
@@ -125,7 +125,7 @@ class Alerts:
         ]
         resembles, runner_up, *_ = [*alike, None, None]
         phrases, compared = _shown(
-            explain(change.recent, change.earlier, self._gallery, self._names).differing
+            habits(change.recent, change.earlier, self._gallery, self._names).differing
         )
         evidence = SharingEvidence(
             habits=phrases,
@@ -159,10 +159,10 @@ class Alerts:
 
 
 def _shown(
-    habits: list[HabitComparison], against: Sequence[HabitComparison] = ()
+    shared: list[HabitComparison], against: Sequence[HabitComparison] = ()
 ) -> tuple[list[str], list[ComparedHabit]]:
     """What speaks `against` the alert is drawn too, since any two players share some habits."""
-    best = sorted(habits, reverse=True)[:_HABITS_COMPARED]
+    best = sorted(shared, reverse=True)[:_HABITS_COMPARED]
     drawn = best + sorted(against, key=lambda habit: -habit.strength)[:_DIFFERENCES_COMPARED]
     compared = [ComparedHabit(habit=h.label, new=h.new, known=h.known, usual=h.usual) for h in drawn]
     return [habit.phrase for habit in best[:_HABITS_NAMED]], compared

@@ -10,7 +10,7 @@ import numpy as np
 from sidecar.analysis.identity.account_sharing import judge_windows
 from sidecar.analysis.identity.alerts import Alerts
 from sidecar.analysis.identity.explain import HabitComparison
-from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.gallery import VIEWS, Gallery
 from sidecar.analysis.identity.params import IdentityParams, default_params
 from sidecar.analysis.identity.profiles import (
     COMPANY,
@@ -29,10 +29,11 @@ from sidecar.analysis.identity.profiles import (
 )
 from sidecar.analysis.identity.scoring import (
     assign,
-    explain,
-    fused_score,
+    fuse,
+    habits,
     likeliest,
     returning_prior,
+    score,
     simultaneous,
 )
 from sidecar.analysis.identity.vectorize import EXTRACTORS, Observation, observe
@@ -51,8 +52,10 @@ _HABITS_SHOWN = 8
 
 
 class IdentityAnalysis:
-    extractors: Sequence[type[FeatureExtractor]] = EXTRACTORS
-    aggregates: Sequence[Aggregate[Any, Any]] = (PROFILES, COMPANY, HABIT_NAMES)
+    extractors: Sequence[type[FeatureExtractor]] = (*EXTRACTORS, *(e for v in VIEWS for e in v.extractors))
+    aggregates: Sequence[Aggregate[Any, Any]] = tuple(
+        dict.fromkeys([PROFILES, COMPANY, HABIT_NAMES, *(a for v in VIEWS for a in v.aggregates)])
+    )
 
     def __init__(self, settings: AnalysisSettings, params: IdentityParams | None = None) -> None:
         """No setting is read here: the snapshot says how long the window is, and whose play counts."""
@@ -74,8 +77,8 @@ def standing_out(state_cache: StateCache, player: str) -> dict[str, list[HabitCo
             own = Profile.of(
                 {view: v for view, v in profile.views.items() if v.weight >= params.shown_weight}
             )
-            habits = explain(Probe(own, {}), own, gallery, sorted(names)).shared
-            marked = [habit for habit in habits if abs(habit.known - habit.usual) >= params.shown_departure]
+            shared = habits(Probe(own, {}), own, gallery, sorted(names)).shared
+            marked = [habit for habit in shared if abs(habit.known - habit.usual) >= params.shown_departure]
             found[game] = sorted(marked, reverse=True)[:_HABITS_SHOWN]
     return found
 
@@ -96,11 +99,11 @@ class _Comparison:
         self._seen = self._observe(lobby)
         self._names = [name for seen in self._seen.values() for name in seen.names]
         self._alerts = Alerts(lobby.state_cache, gallery, self._names, final=final)
-        # Anyone in a fight gets a guess, though with no evidence it is only who usually plays here.
+        self._observed = {name: view.observe(lobby) for name, view in gallery.views.items()}
         self._subjects = [
-            Subject(m, Probe(gallery.profiles.get(m.player.id), _vectors_of(m, self._seen), self._map))
+            Subject(m, self._probe(m))
             for m in lobby.members
-            if m.analysed and (m.session.actions or m.session.fought)
+            if m.analysed and (m.session.actions or m.session.fought or m.session.present)
         ]
         sessions = [subject.member.session for subject in self._subjects]
         self._together = simultaneous(sessions, lobby.now, params.min_actions)
@@ -113,25 +116,43 @@ class _Comparison:
         published = not (self._final and Identity in self._lobby.unread)
         if not (self._subjects and (published or self._may_find_link())):
             return result
-        ratios, log_odds = self._scored(range(len(self._subjects)))
+        by_view, ratios, log_odds = self._scored(range(len(self._subjects)))
         chances = assign(log_odds, self._together)
         windows = self._windows() if published else {}
         for at, subject in enumerate(self._subjects):
-            if subject.probe.matches or subject.member.session.fought:
-                identity = self._identity(subject, chances[at], windows.get(at))
+            scored = [name for name, each in by_view.items() if each[at].any()]
+            identity = self._identity(subject, chances[at], scored, windows.get(at))
+            finding = self._alerts.link(subject, identity, ratios[at], self._possible[at])
+            result.findings += [finding] if finding else []
+            # Anyone in a fight gets a guess, though with no evidence it is only who usually plays here.
+            if finding or subject.member.session.fought or (subject.has_played and subject.probe.matches):
                 result.estimates += [identity] * published
-                if finding := self._alerts.link(subject, identity, ratios[at], self._possible[at]):
-                    result.findings.append(finding)
         return result
+
+    def _probe(self, member: Member) -> Probe:
+        session, player = member.session, member.player
+        return Probe(
+            self._gallery.profiles.get(player.id),
+            _vectors_of(member, self._seen),
+            self._map,
+            account=player.id,
+            names=(*(name for name in session.names if name != session.name), session.name),
+            header=self._lobby.header,
+            side=session.played_for or session.team,
+            observed={
+                name: seen[session.index] for name, seen in self._observed.items() if session.index in seen
+            },
+        )
 
     def _observe(self, span: MatchSnapshot) -> dict[str, Observation]:
         return observe(span, self._gallery.map_baseline(self._map))
 
-    def _scored(self, rows: Sequence[int]) -> tuple[Floats, Floats]:
-        """For some subjects and each known player, the fused score and the log odds against a stranger."""
-        ratios = fused_score([self._subjects[at].probe for at in rows], self._gallery)
+    def _scored(self, rows: Sequence[int]) -> tuple[dict[str, Floats], Floats, Floats]:
+        """For some subjects and each known player: the views' scores, their fusion, and the log odds."""
+        by_view = score([self._subjects[at].probe for at in rows], self._gallery)
+        ratios = fuse(by_view, self._params.model.fusion, (len(rows), len(self._gallery.ids)))
         prior = returning_prior(self._gallery, [self._subjects[at].id for at in rows])
-        return ratios, np.where(self._possible[rows], ratios + prior, -np.inf)
+        return by_view, ratios, np.where(self._possible[rows], ratios + prior, -np.inf)
 
     def _may_find_link(self) -> bool:
         """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
@@ -143,7 +164,7 @@ class _Comparison:
         new = {at: older for at, older in new.items() if (older & self._possible[at]).any()}
         # A little less than the threshold, as chances are rounded.
         least = np.log(self._params.alias_p / (1 - self._params.alias_p)) - 0.01
-        return bool(new and self._scored(list(new))[1][np.array(list(new.values()))].max() >= least)
+        return bool(new and self._scored(list(new))[2][np.array(list(new.values()))].max() >= least)
 
     @cached_property
     def _possible(self) -> Mask:
@@ -159,7 +180,9 @@ class _Comparison:
     def _beside(self, at: int) -> list[Subject]:
         return list(compress(self._subjects, self._together[at].tolist()))
 
-    def _identity(self, subject: Subject, chances: Floats, window: WindowIdentity | None) -> Identity:
+    def _identity(
+        self, subject: Subject, chances: Floats, scored: Sequence[str], window: WindowIdentity | None
+    ) -> Identity:
         gallery, (member, probe) = self._gallery, subject
         own = gallery.accounts.get(subject.id)
         earlier_s = own.played_s if own and probe.past else 0.0
@@ -171,7 +194,10 @@ class _Comparison:
                 gallery.candidate(gallery.ids[at], chances[at]) for at in likeliest(chances, _CANDIDATES)
             ],
             p_new=round(max(1 - float(chances.sum()), 0.0), 4),
-            basis=[*(view for view in gallery.views if any(probe.vectors(view))), *dict.fromkeys(extras)],
+            basis=[
+                *(v for v in gallery.views if v in scored or any(probe.vectors(v))),
+                *dict.fromkeys(extras),
+            ],
             window=window,
         )
 
@@ -205,9 +231,10 @@ class _Comparison:
     def _rows(self) -> list[Row]:
         game, rows, profiled = self._lobby.header.game, [], []
         shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
-        for at, (member, probe) in enumerate(self._subjects):
-            if not member.remembered:
-                continue
+        kept = {at: s for at, s in enumerate(self._subjects) if s.member.remembered and s.has_played}
+        for view in self._gallery.views.values():
+            rows += view.rows(self._lobby, list(kept.values()))
+        for at, (member, probe) in kept.items():
             player = member.player.id
             if probe.latest:
                 play = probe.latest.get(PLAY)

@@ -4,39 +4,34 @@ Everything here is a function of the stored state as it stands, not of the order
 restarted daemon says the same as one that kept running.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Self
 
 import numpy as np
 
-from sidecar.analysis.identity.metric import MetricView
+from sidecar.analysis.identity.metric import InputView, PlayView
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.prior import Attendance
 from sidecar.analysis.identity.profiles import (
-    INPUT,
-    PLAY,
     PROFILES,
-    TECHNIQUE,
     Profile,
     weighted_sum,
     weights_of,
 )
 from sidecar.analysis.identity.technique import TechniqueView
 from sidecar.analysis.identity.vectorize import BASELINE_MAX_WEIGHT, BASELINE_PEOPLE
-from sidecar.analysis.identity.views import View
-from sidecar.match.aggregates import ACCOUNTS
+from sidecar.analysis.identity.views import BehaviourView, View
+from sidecar.match.aggregates import ACCOUNTS, Account
 from sidecar.messages import Candidate, Player
 from sidecar.state import StateCache
 
-
-def make_views(params: IdentityParams) -> dict[str, View]:
-    """Every kind of evidence, by the name that a message's `basis` gives it."""
-    return {
-        PLAY: MetricView(PLAY, params),
-        INPUT: MetricView(INPUT, params),
-        TECHNIQUE: TechniqueView(params),
-    }
+VIEWS: tuple[type[View], ...] = (
+    PlayView,
+    InputView,
+    TechniqueView,
+)
+"""Every kind of evidence."""
 
 
 class Gallery:
@@ -44,7 +39,9 @@ class Gallery:
         self.params = params
         self.profiles = state_cache.table(PROFILES, game)
         self.accounts = state_cache.table(ACCOUNTS)
-        self.views = make_views(params)
+        kinds = (kind for kind in VIEWS if issubclass(kind, BehaviourView) or not params.behaviour_only)
+        self.views = {kind.name: kind(state_cache, game, params) for kind in kinds}
+        self.behaviour = {name: view for name, view in self.views.items() if isinstance(view, BehaviourView)}
         self.attendance = Attendance(params)
         self.known: dict[str, Profile] = {}
         """The candidates, in the order of the columns."""
@@ -62,6 +59,10 @@ class Gallery:
         gallery = state_cache.derived((PROFILES.name, game, params), lambda: cls(state_cache, game, params))
         gallery._catch_up()
         return gallery
+
+    def columns(self, players: Iterable[str]) -> list[int]:
+        """Of those who are candidates."""
+        return [self.column[player] for player in players if player in self.column]
 
     def player(self, known: str) -> Player:
         account = self.accounts.get(known)
@@ -105,13 +106,18 @@ class Gallery:
         else:
             self._last_serials[player] = profile.samples[-1].serial
         before = self.known.get(player)
-        enough = profile and any(vector.weight >= self.params.min_weight for vector in profile.views.values())
-        if profile and enough and account and account.enrolled:
+        if profile and account and account.enrolled and self._is_recognisable(profile, account):
             self.known[player] = profile
         else:
             self.known.pop(player, None)
         (self._bots.add if account and account.bot else self._bots.discard)(player)
         return self.known.get(player) is not before
+
+    def _is_recognisable(self, profile: Profile, account: Account) -> bool:
+        """A person can be known again by a name or by settings, however little they played."""
+        if not (self.params.behaviour_only or account.bot):
+            return True
+        return any(vector.weight >= self.params.min_weight for vector in profile.views.values())
 
     def _refit(self, changed: set[str]) -> None:
         attendance, params = self.attendance, self.params

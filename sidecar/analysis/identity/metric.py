@@ -15,6 +15,7 @@ from scipy.linalg import solve_triangular
 from sidecar.analysis.identity.explain import Explanation, compare_habits
 from sidecar.analysis.identity.params import IdentityParams, ViewCalibration
 from sidecar.analysis.identity.profiles import (
+    INPUT,
     KEPT_SAMPLES,
     PLAY,
     TINY,
@@ -28,7 +29,8 @@ from sidecar.analysis.identity.profiles import (
     unpack,
     weights_of,
 )
-from sidecar.analysis.identity.views import Cohort, Probe
+from sidecar.analysis.identity.views import BehaviourView, Cohort, Probe
+from sidecar.state import StateCache
 
 _CACHED_PROJECTIONS = 4096
 _BATCH = 256
@@ -102,13 +104,14 @@ class Similarity(NamedTuple):
         return self.shrinkage * linear
 
 
-class MetricView:
-    def __init__(self, name: str, params: IdentityParams) -> None:
-        self._name, self._params = name, params
-        self._cohort = Cohort(name, params.cohort_people, KEPT_SAMPLES - params.refit_every)
+class MetricView(BehaviourView):
+    def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
+        super().__init__(state_cache, game, params)
+        self._cohort = Cohort(
+            self.name, params.cohort_people, KEPT_SAMPLES - params.refit_every, params.min_weight
+        )
         self._learned_from: list[list[FeatureVector]] = []
         self._metric: Metric | None = None
-        self._known: Mapping[str, Profile] = {}
         self._stale: set[str] = set()
         """Those who changed since the last comparison with everyone, which a backlog seldom needs."""
         self._rows: dict[str, int] = {}
@@ -119,24 +122,24 @@ class MetricView:
         self._shifts: dict[tuple[str, str], Floats] = {}
 
     def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
-        params, people = self._params, self._cohort.choose(known, changed, before_serial)
+        params, people = self.params, self._cohort.choose(known, changed, before_serial)
         # Taking an alias for a second person would teach the metric to discount what the two share.
         settled = [matches for matches in people if len(matches) >= params.settled_matches]
         people = settled if len(settled) >= params.enough_settled else people
         if people != self._learned_from:
             self._learned_from, self._rows = people, {}
-            self._metric = Metric.fit(people, params.ridges[self._name], params) if people else None
+            self._metric = Metric.fit(people, params.ridges[self.name], params) if people else None
         if any(player not in known for player in changed):
             self._rows = {}
-        self._known, self._shifts = known, {}
+        self.known, self._shifts = known, {}
         if self._rows:
             self._stale.update(changed)
 
     def score(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Floats | None:
         similarity = self.compare(probes, against)
-        return similarity.log_ratio(self._params.model.views[self._name]) if similarity else None
+        return similarity.log_ratio(self.params.model.views[self.name]) if similarity else None
 
-    def explain(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
+    def habits(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
         if (metric := self._metric) is None:
             return Explanation([], [])
         ours, theirs = self._pooled(metric.deviations, [probe, Probe(known, {})])[0] / metric.spread
@@ -144,7 +147,7 @@ class MetricView:
 
     def compare(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Similarity | None:
         """The similarity before its calibration. Only a comparison with the gallery goes map by map."""
-        params, metric = self._params, self._metric
+        params, metric = self.params, self._metric
         if metric is None:
             return None
         means, weights = self._pooled(metric.project, probes)
@@ -153,12 +156,12 @@ class MetricView:
             cosine = (_units(means) @ self._directions.T).take(self._row_of_column, axis=1)
             theirs = self._weights[self._row_of_column]
         else:
-            vectors = [profile.views.get(self._name) for profile in against]
+            vectors = [profile.views.get(self.name) for profile in against]
             cosine, theirs = _units(means) @ _units(metric.project(vectors)).T, weights_of(vectors)
         # Among very few people, nothing shows what is unusual.
         ours = np.sqrt(weights / (weights + params.half_shrunk_probe)) * (1 - 1 / metric.people)
         shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_shrunk_profile)))
-        if against is not None or self._name != PLAY or not any(probe.map_key for probe in probes):
+        if against is not None or self.name != PLAY or not any(probe.map_key for probe in probes):
             return Similarity(cosine, shrinkage, np.zeros(cosine.shape))
         on_map = self._map_agreement(metric, probes, cosine * shrinkage)
         return Similarity(cosine, shrinkage, on_map / (_lengths(means) * np.maximum(weights, TINY)[:, None]))
@@ -167,7 +170,7 @@ class MetricView:
         self, rows_of: Callable[[Sequence[FeatureVector | None]], Floats], probes: Sequence[Probe]
     ) -> tuple[Floats, Floats]:
         """Each probe's mean over its past and its latest match, and the weight of that mean."""
-        pairs = [probe.vectors(self._name) for probe in probes]
+        pairs = [probe.vectors(self.name) for probe in probes]
         weights = np.array([pooled_weights(*pair) for pair in pairs])
         rows, totals = rows_of([vector for pair in pairs for vector in pair]), weights.sum(axis=1)
         sums = rows[::2] * weights[:, :1] + rows[1::2] * weights[:, 1:]
@@ -175,7 +178,7 @@ class MetricView:
 
     def _index(self, metric: Metric) -> None:
         """Brings the unit vectors of the known players up to date."""
-        known, rows = self._known, self._rows
+        known, rows = self.known, self._rows
         if not rows or len(known) > len(self._weights):
             rows.clear()
             size = len(known) + len(known) // 16 + 16
@@ -187,7 +190,7 @@ class MetricView:
         for start in range(0, len(stale), _BATCH):
             batch = stale[start : start + _BATCH]
             at = [rows.setdefault(player, len(rows)) for player in batch]
-            vectors = [known[player].views.get(self._name) for player in batch]
+            vectors = [known[player].views.get(self.name) for player in batch]
             self._directions[at] = _units(metric.deviations(vectors) @ metric.whitening)
             self._weights[at] = weights_of(vectors)
         self._ids = list(known)
@@ -198,7 +201,7 @@ class MetricView:
 
         It averages 0 and seldom lifts a poor candidate far, so only each probe's most similar get one.
         """
-        params, known, ids = self._params, self._known, self._ids
+        params, known, ids = self.params, self.known, self._ids
         most = min(params.map_shortlist, len(ids))
         shortlists = (-similarity).argpartition(most - 1, axis=1)[:, :most]
         played: defaultdict[str, list[tuple[int, FeatureVector]]] = defaultdict(list)
@@ -221,13 +224,21 @@ class MetricView:
     def _shifts_on(self, key: str, players: Sequence[str], metric: Metric) -> Floats:
         """How known players depart from their own means on one map, shrunk by how little they played it."""
         if missing := [player for player in players if (player, key) not in self._shifts]:
-            there = [self._known[player].grounds[key].habits for player in missing]
-            means = metric.project([self._known[player].views.get(PLAY) for player in missing])
+            there = [self.known[player].grounds[key].habits for player in missing]
+            means = metric.project([self.known[player].views.get(PLAY) for player in missing])
             weights = weights_of(there)[:, None]
-            scale = weights / (weights + self._params.half_shrunk_profile) / _lengths(means)
+            scale = weights / (weights + self.params.half_shrunk_profile) / _lengths(means)
             shifts = (metric.project(there) - means) * scale
             self._shifts.update(zip([(player, key) for player in missing], shifts, strict=True))
         return np.array([self._shifts[player, key] for player in players])
+
+
+class PlayView(MetricView):
+    name, alike, unlike = PLAY, "plays alike", "plays differently"
+
+
+class InputView(MetricView):
+    name, alike, unlike = INPUT, "handles mouse and keys alike", "handles mouse and keys differently"
 
 
 def _lengths(rows: Floats) -> Floats:

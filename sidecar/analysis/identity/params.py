@@ -37,9 +37,12 @@ class IdentityParams:
     model: IdentityModel = field(default_factory=lambda: read_shipped("identity.json", IdentityModel))
     """Fitted, by the command in the model card."""
 
+    behaviour_only: bool = False
+    """The setting of that name."""
+
     # The gallery, and the cohort from which its views learn.
     min_weight: float = 0.45
-    """Convention. The least play that makes a candidate: nine kills and deaths, or 25 s of input."""
+    """Convention. The least play that shows how someone plays: nine kills and deaths, or 25 s of input."""
     refit_every: int = 8
     """Limit. Matches between two fits of the views, since a fit moves every profile."""
     refit_always_until: int = 16
@@ -136,7 +139,11 @@ class IdentityParams:
     """Convention. How far a habit must be from the usual, in units of its spread."""
 
 
-@cache
-def default_params() -> IdentityParams:
+def default_params(*, behaviour_only: bool = False) -> IdentityParams:
     """One object for the process, so that all its servers share a gallery."""
-    return IdentityParams()
+    return _shared_params(behaviour_only)
+
+
+@cache
+def _shared_params(behaviour_only: bool) -> IdentityParams:
+    return IdentityParams(behaviour_only=behaviour_only)

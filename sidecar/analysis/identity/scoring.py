@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from sidecar.alert_kinds import Clue
 from sidecar.analysis.identity.explain import Explanation
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.profiles import Floats, Mask, Profile
@@ -20,45 +21,61 @@ _CONVERGED = 1e-7
 _MAX_LOG_ODDS = 25.0
 
 
-def score(
-    probes: Sequence[Probe], gallery: Gallery, against: Sequence[Profile] | None = None
-) -> dict[str, Floats]:
-    """By view, the log likelihood ratio that each probe is each known player, or each of `against`.
+def score(probes: Sequence[Probe], gallery: Gallery) -> dict[str, Floats]:
+    """By view, the log likelihood ratio that each probe is each known player.
 
     A view that has nothing to go by is left out.
     """
-    if not probes:
-        return {}
-    scored = ((name, view.score(probes, against)) for name, view in gallery.views.items())
-    return {name: ratios for name, ratios in scored if ratios is not None}
+    views = gallery.views if probes and gallery.ids else {}
+    return {name: ratios for name, view in views.items() if (ratios := view.score(probes)) is not None}
 
 
-def fuse(
-    ratios: Mapping[str, Floats], fusion: Sequence[Mapping[str, float]], shape: tuple[int, ...]
-) -> Floats:
-    """The weighted sum of the views: linear score fusion, with weights fitted by logistic regression.
+def fusion_weights(ratios: Mapping[str, Floats], fusion: Sequence[Mapping[str, float]]) -> dict[str, Floats]:
+    """By view, a column with its weight for each probe.
 
     Views that see the same behaviour must not count it twice, so their weights apply where they meet.
     """
-    weights = {name: np.ones((shape[0], 1)) for name in ratios}
+    weights = {name: np.ones((len(each), 1)) for name, each in ratios.items()}
     for entry in fusion:
         if entry.keys() <= ratios.keys():
             together = np.all([ratios[name].any(axis=1) for name in entry], axis=0)
             for name, weight in entry.items():
                 weights[name][together] *= weight
+    return weights
+
+
+def fuse(
+    ratios: Mapping[str, Floats], fusion: Sequence[Mapping[str, float]], shape: tuple[int, ...]
+) -> Floats:
+    """The weighted sum of the views: linear score fusion, with weights fitted by logistic regression."""
+    weights = fusion_weights(ratios, fusion)
     return sum((weights[name] * each for name, each in ratios.items()), np.zeros(shape))
 
 
-def fused_score(
+def behaviour_score(
     probes: Sequence[Probe], gallery: Gallery, against: Sequence[Profile] | None = None
 ) -> Floats:
+    """The fused score of the behaviour views alone, for each known player or each of `against`."""
+    scored = {name: view.score(probes, against) for name, view in gallery.behaviour.items() if probes}
+    ratios = {name: each for name, each in scored.items() if each is not None}
     shape = len(probes), len(gallery.ids if against is None else against)
-    return fuse(score(probes, gallery, against), gallery.params.model.fusion, shape)
+    return fuse(ratios, gallery.params.model.fusion, shape)
 
 
-def explain(probe: Probe, known: Profile, gallery: Gallery, names: Collection[str]) -> Explanation:
-    """What all the views have to say for and against the probe's being this known player."""
-    each = [view.explain(probe, known, names) for view in gallery.views.values()]
+def clues(probe: Probe, known: str, gallery: Gallery) -> list[Clue]:
+    """What speaks for and against the probe's being this known player, at its fused weight, best first."""
+    weights = fusion_weights(score([probe], gallery), gallery.params.model.fusion)
+    found = (
+        clue.model_copy(update={"weight": round(clue.weight * float(weight[0, 0]), 2)})
+        for name, weight in weights.items()
+        for clue in gallery.views[name].explain(probe, known)
+    )
+    return sorted((clue for clue in found if clue.weight), key=lambda clue: -clue.weight)
+
+
+def habits(probe: Probe, known: Profile, gallery: Gallery, names: Collection[str]) -> Explanation:
+    """The habits in which the probe and a known player agree and differ, in all the behaviour views."""
+    each = [view.habits(probe, known, names) for view in gallery.behaviour.values()]
     return Explanation([h for one in each for h in one.shared], [h for one in each for h in one.differing])
 
 

@@ -29,11 +29,12 @@ from sidecar.analysis.identity.profiles import (
     unpack,
     weights_of,
 )
-from sidecar.analysis.identity.views import Cohort, Probe
+from sidecar.analysis.identity.views import BehaviourView, Cohort, Probe
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features.movement import Movement
 from sidecar.features.stance import Stance
 from sidecar.features.weapons import Trigger
+from sidecar.state import StateCache
 
 KINDS = ("fire_hold", "fire_pause", "choice", "shake", "stance", "footwork")
 """Stored codes hold a place in this list, so only append to it."""
@@ -184,20 +185,23 @@ def _fit_weights(scores: Floats, owner: NDArray[np.intp], params: IdentityParams
     return weights
 
 
-class TechniqueView:
-    def __init__(self, params: IdentityParams) -> None:
-        self._params = params
-        self._cohort = Cohort(TECHNIQUE, params.cohort_people, params.technique_samples)
+class TechniqueView(BehaviourView):
+    name, alike, unlike = TECHNIQUE, "fights with the same technique", "fights with another technique"
+
+    def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
+        super().__init__(state_cache, game, params)
+        self._cohort = Cohort(TECHNIQUE, params.cohort_people, params.technique_samples, params.min_weight)
         self._learned_from: list[list[FeatureVector]] = []
         self._model: TechniqueModel | None = None
         self._rows: dict[str, Floats] = {}
         self._scores = np.zeros((0, 0))
 
     def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
+        self.known = known
         people = self._cohort.choose(known, changed, before_serial)
         if people != self._learned_from:
             self._learned_from, self._rows, self._scores = people, {}, np.zeros((0, 0))
-            self._model = TechniqueModel.fit(people, self._params)
+            self._model = TechniqueModel.fit(people, self.params)
         if self._model:
             stale = [player for player in known if player in changed or player not in self._rows]
             self._rows.update(zip(stale, _scores_of(self._model, map(known.__getitem__, stale)), strict=True))
@@ -214,7 +218,7 @@ class TechniqueView:
             @ (self._scores if against is None else _scores_of(model, against)).T
         )
 
-    def explain(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
+    def habits(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
         """Of each kind, the habit that adds most to the odds, among those that both have unusually often."""
         if (model := self._model) is None:
             return Explanation([], [])

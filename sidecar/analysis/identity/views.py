@@ -1,26 +1,44 @@
 """The interface of a view, which is one kind of evidence on who somebody is, and what the views share.
 
-A new kind of evidence is a class with the three methods of `View`, and one line in `gallery.make_views`.
+A new kind of evidence is a subclass of `View` in a file of its own, and one line in `gallery.VIEWS`.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
+from sidecar.alert_kinds import Clue
 from sidecar.analysis.identity.explain import Explanation
+from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import FeatureVector, Floats, Profile
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.features.base import FeatureExtractor
 from sidecar.match.accounts import Member
+from sidecar.records import Aggregate, MatchHeader, Row
+from sidecar.state import StateCache
 
 
 @dataclass(frozen=True, slots=True)
 class Probe:
-    """The evidence on someone who is to be recognised: their earlier matches, and the latest by view."""
+    """The evidence on someone who is to be recognised: their earlier matches, and the latest by view.
+
+    The probe of a stored account is in no match, so it has only `past`, `account` and `names`.
+    """
 
     past: Profile | None
     latest: dict[str, FeatureVector]
     map_key: str | None = None
     """Where `latest` was played. With None, it is not compared map by map."""
+    account: str = ""
+    """The id under which a view finds what it has stored of them."""
+    names: tuple[str, ...] = ()
+    """Those worn in this match, the present one last."""
+    header: MatchHeader | None = None
+    side: str | None = None
+    observed: Mapping[str, Any] = field(default_factory=dict)
+    """By view, what its `observe` found of them in this match."""
 
     def vectors(self, view: str) -> tuple[FeatureVector | None, FeatureVector | None]:
         return self.past.views.get(view) if self.past else None, self.latest.get(view)
@@ -40,24 +58,72 @@ class Subject(NamedTuple):
     def id(self) -> str:
         return self.member.player.id
 
+    @property
+    def has_played(self) -> bool:
+        return bool(self.member.session.actions or self.member.session.fought)
 
-class View(Protocol):
+
+class View(ABC):
+    """One kind of evidence in one game. It is a function of the stored state, whatever order that came in."""
+
+    name: ClassVar[str]
+    """Its word in `basis`, in a clue and in the model."""
+    extractors: ClassVar[Sequence[type[FeatureExtractor]]] = ()
+    aggregates: ClassVar[Sequence[Aggregate[Any, Any]]] = ()
+
+    def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
+        self.state_cache, self.game, self.params = state_cache, game, params
+        self.known: Mapping[str, Profile] = {}
+        """The candidates, in the order of the gallery's columns."""
+
     def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
-        """Follows the known players, who are in the order of the gallery's columns.
+        """Follows the candidates, of whom `changed` were added, altered or removed since the last call.
 
-        `changed` were added, altered or removed since the last call. What is usual on this server is learned
-        only from the matches before `before_serial`, which moves seldom.
+        What is usual on this server may be learned from just the matches before `before_serial`, which moves
+        seldom.
+        """
+        self.known = known
+
+    def observe(self, lobby: MatchSnapshot) -> Mapping[int, Any]:
+        """By session index, what the match shows so far. It reaches the other methods in `Probe.observed`."""
+        return {}
+
+    def rows(self, lobby: MatchSnapshot, subjects: Sequence[Subject]) -> Iterable[Row]:
+        """What a finished match adds to `aggregates`. The subjects have played, and may be remembered."""
+        return ()
+
+    @abstractmethod
+    def score(self, probes: Sequence[Probe]) -> Floats | None:
+        """The log likelihood ratio of one person to two: a row for each probe, a column for each candidate.
+
+        Where either side has no evidence the ratio is 0. A view with nothing to go by may return None.
         """
 
+    @abstractmethod
+    def explain(self, probe: Probe, known: str) -> list[Clue]:
+        """What speaks for and against the probe's being this candidate. The weights add up to the score."""
+
+
+class BehaviourView(View):
+    """A view of how someone plays, which can also tell whether an account has changed hands."""
+
+    alike: ClassVar[str]
+    unlike: ClassVar[str]
+    """The texts of its clue."""
+
+    @abstractmethod
     def score(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Floats | None:
-        """The log likelihood ratio of one person to two, with a row for each probe.
+        """With `against`, there is a column for each of these profiles."""
 
-        It has a column for each known player, or for each of `against`. Where either side has no evidence
-        the ratio is 0, and a view that has learned nothing yet returns None.
-        """
+    @abstractmethod
+    def habits(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
+        """The habits in which the two agree and differ. `names` are those that can be put into words."""
 
-    def explain(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
-        """What speaks for and against their being one person. `names` are those of the habits."""
+    def explain(self, probe: Probe, known: str) -> list[Clue]:
+        ratios = self.score([probe])
+        weight = 0.0 if ratios is None else float(ratios[0, list(self.known).index(known)])
+        text = self.alike if weight > 0 else self.unlike
+        return [Clue(view=self.name, text=text, weight=weight)] if weight else []
 
 
 class _Rank(NamedTuple):
@@ -72,7 +138,8 @@ class _Rank(NamedTuple):
 class Cohort:
     """Chooses the matches that a view learns from: the latest of the players who have most."""
 
-    def __init__(self, view: str, people: int, samples: int) -> None:
+    def __init__(self, view: str, people: int, samples: int, least_weight: float) -> None:
+        self._least = least_weight
         self._view, self._people, self._samples = view, people, samples
         self._before_serial = -1
         self._ranks: dict[str, _Rank] = {}
@@ -93,7 +160,7 @@ class Cohort:
                 del self._ranked[bisect_left(self._ranked, rank)]
             self._ahead.discard(player)
             profile = known.get(player)
-            if profile and self._view in profile.views:
+            if profile and self._view in profile.views and profile.views[self._view].weight >= self._least:
                 self._rank(player, profile)
         return [rank.vectors for rank in self._ranked[: self._people]]
 

@@ -1,0 +1,71 @@
+"""Scores a stored account against the other known players, for an admin with a suspicion of their own."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidecar.alert_kinds import Clue
+from sidecar.analysis.identity.explain import Explanation
+from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.params import default_params
+from sidecar.analysis.identity.profiles import PROFILES, CoPlayIndex, Vocabulary
+from sidecar.analysis.identity.scoring import clues, fuse, habits, posterior, returning_prior, score
+from sidecar.analysis.identity.views import Probe
+from sidecar.messages import Candidate
+from sidecar.state import StateCache
+
+
+@dataclass(frozen=True, slots=True)
+class Resemblance:
+    game: str
+    candidate: Candidate
+    """Its `p` is 0 if the two have `played_together`."""
+    weight: float
+    """The fused log likelihood ratio."""
+    played_together: bool
+    clues: list[Clue]
+    habits: Explanation
+
+
+def resemblances(
+    state_cache: StateCache,
+    player: str,
+    others: Collection[str] | None = None,
+    *,
+    most: int = 5,
+    behaviour_only: bool = False,
+) -> list[Resemblance]:
+    """The likeliest of `others`, or of all who could be the same person, best first.
+
+    Someone who has no profile in a game of the player's, or is no candidate there, is left out.
+    """
+    params, found = default_params(behaviour_only=behaviour_only), list[Resemblance]()
+    beside = CoPlayIndex.of(state_cache).beside(player)
+    for game in sorted(game for aggregate, game in state_cache.tables if aggregate == PROFILES.name):
+        gallery = Gallery.of(state_cache, game, params)
+        profile, account = gallery.profiles.get(player), gallery.accounts.get(player)
+        if not (profile and account and gallery.ids):
+            continue
+        probe = Probe(profile, {}, account=player, names=(account.name,))
+        ratios = fuse(score([probe], gallery), params.model.fusion, (1, len(gallery.ids)))[0]
+        possible = gallery.attendance.bots == account.bot
+        possible[gallery.columns([player, *beside])] = False
+        chances = posterior(np.where(possible, ratios + returning_prior(gallery, [player])[0], -np.inf))
+        columns = (
+            np.flatnonzero(possible).tolist() if others is None else gallery.columns({*others} - {player})
+        )
+        names = sorted(Vocabulary.of(state_cache, game).names())
+        for at in sorted(columns, key=lambda at: (-chances[at], at))[:most]:
+            known = gallery.ids[at]
+            found.append(
+                Resemblance(
+                    game,
+                    gallery.candidate(known, chances[at]),
+                    round(float(ratios[at]), 2),
+                    known in beside,
+                    clues(probe, known, gallery),
+                    habits(probe, gallery.known[known], gallery, names),
+                )
+            )
+    return sorted(found, key=lambda each: -each.candidate.p)[:most]
