@@ -15,6 +15,7 @@ MAX_NOTE = 2000
 
 Tier: TypeAlias = Literal["novice", "intermediate", "skilled", "expert"]
 CaseState: TypeAlias = Literal["open", "confirmed", "dismissed", "retracted"]
+WatchReason: TypeAlias = Literal["banned", "watched"]
 
 
 class Player(BaseModel):
@@ -138,6 +139,8 @@ class Identity(MatchMessage):
     p_new: float
     basis: list[str]
     window: WindowIdentity | None = None
+    watched: dict[str, WatchReason] = {}
+    """By id, those whom it names who are banned or watched."""
 
     def subtopic(self) -> str:
         return f"identity/{self.player.id}"
@@ -186,14 +189,34 @@ class Skill(MatchMessage):
         return (self.player.id,)
 
 
+class Link(BaseModel):
+    """The alert that ties an account to the `known` one. It can be decided alone, by its `case`."""
+
+    case: str
+    kind: str
+    state: CaseState
+    p: float
+    known: Player
+    server: str
+    played_at: float | None
+    dated: bool
+
+
+class LinkedAccount(Player):
+    """An account in a person's case. The first has no `link`."""
+
+    link: Link | None = None
+
+
 class Alert(MatchMessage):
     """One revision of a case. `backlog` marks one found in an old log, which should notify nobody.
 
     Only answers to requests have `played_at`, the Unix time of `match`. It is the log's own if `dated`.
+    Only they have a `timeline`, which is empty unless several links make one person's case.
     """
 
     channel = "alerts"
-    unpublished: ClassVar[set[str]] = {"played_at", "dated"}
+    unpublished: ClassVar[set[str]] = {"played_at", "dated", "timeline"}
 
     kind: str
     case: str
@@ -207,6 +230,22 @@ class Alert(MatchMessage):
     backlog: bool = False
     played_at: float | None = None
     dated: bool = False
+    plain: bool = False
+    """A duplicate account that nobody need suspect, which should notify nobody."""
+    watched: dict[str, WatchReason] = {}
+    """By id, those of its accounts that are banned or watched."""
+    timeline: list[LinkedAccount] = []
+
+    @property
+    def links(self) -> list[Link]:
+        """Those that it stands for, if it is a person's whole case."""
+        links = [each.link for each in self.timeline if each.link]
+        return [] if any(link.case == self.case for link in links) else links
+
+    @property
+    def accounts(self) -> list[Player]:
+        """Everyone in its case, once each."""
+        return list({each.id: each for each in self.timeline}.values()) or self.players
 
     @property
     def matches_since(self) -> int:

@@ -3,12 +3,13 @@
 from collections import UserDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
 from sidecar.fingerprints import LearnedMatches
 from sidecar.ids import digest
+from sidecar.messages import WatchReason
 from sidecar.records import Aggregate, Case, Key, MatchHeader, MatchRecord, StateT
 
 T = TypeVar("T")
@@ -77,7 +78,7 @@ class Cases(UserDict[str, Case]):
 class Watch(NamedTuple):
     """Why an admin wants to hear of anyone who plays like this player."""
 
-    reason: Literal["banned", "watched"]
+    reason: WatchReason
     note: str = ""
 
 
@@ -104,6 +105,10 @@ class StateCache:
     def person(self, player: str) -> str:
         """Returns the id under which this account's play is kept."""
         return self.merged.get(player, player)
+
+    def why_watched(self, player: str) -> WatchReason | None:
+        watch = self.watched.get(self.person(player))
+        return watch.reason if watch else None
 
     def settled_matches(self) -> int:
         return len(self.learned) - self.learned.ends_in_cut

@@ -84,6 +84,9 @@ class AlertsQuery(AuditQuery):
     state: CaseState | None = None
     kind: str | None = None
     all_servers: bool = False
+    plain: bool | None = None
+    links: bool = False
+    """Gives each link between two accounts by itself, and not one case for a person."""
 
 
 class Decision(Arguments):
@@ -116,6 +119,12 @@ class OnCase(Decision):
 
     case: CaseId
     revision: int | None = None
+
+
+class OnDuplicates(Decision):
+    """`expected` is how many plain cases the asker saw. If there are more or fewer by now, nothing is done."""
+
+    expected: int | None = None
 
 
 class OnGroup(Decision):

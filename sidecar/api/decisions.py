@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from itertools import combinations
 
 from sidecar.alert_kinds import KINDS, kind_of
-from sidecar.api.arguments import Decision, Noting, OnCase, OnGroup, OnPlayers, Watching
+from sidecar.api.arguments import Decision, Noting, OnCase, OnDuplicates, OnGroup, OnPlayers, Watching
+from sidecar.api.inbox import accounts_in, every_case, filed_as
 from sidecar.api.merging import relink
 from sidecar.api.naming import account_meant, case_meant, known_account
 from sidecar.errors import SidecarError
@@ -24,9 +25,10 @@ def watch(admin: AdminRepository, state_cache: StateCache, asked: Watching) -> l
     if not asked.case:
         return watch_each(admin, {account_meant(state_cache, given): wanted for given in asked.ids}, asked.by)
     alert, merged = case_meant(admin, asked.case), admin.merged()
+    accounts = accounts_in(filed_as(admin, state_cache, asked.case).links)
     # Watching a whole case lifts nobody's ban, and replaces nobody's note.
     covered = [each for each, now in admin.watches().items() if now.reason in ("banned", asked.reason)]
-    people = {merged.get(each, each) for each in alert.mentions()} - accounts_of(merged, covered)
+    people = {merged.get(each, each) for each in accounts} - accounts_of(merged, covered)
     left = dict.fromkeys(sorted(people), wanted)
     return watch_each(admin, left, asked.by, alert.case) or _only_note(admin, alert, asked)
 
@@ -66,25 +68,42 @@ def note(admin: AdminRepository, state_cache: StateCache, asked: Noting) -> list
     return [admin.record("note", [player], None, asked.note, asked.by)]
 
 
-def confirm(admin: AdminRepository, _: StateCache, asked: OnCase) -> list[AuditEntry]:
+def confirm(admin: AdminRepository, state_cache: StateCache, asked: OnCase) -> list[AuditEntry]:
     """An allowance would hide whatever they do next, so confirming a pact or feeding ends it."""
     alert = case_meant(admin, asked.case)
     if alert.state == "dismissed" and asked.revision is None:
         raise SidecarError(
             f"case {alert.case} was {_last_verdict(admin, alert)}: look again, and undo that first"
         )
-    done = _decide(admin, asked, "confirm", "confirmed")
+    done = _decide(admin, state_cache, asked, "confirm", "confirmed")
     if kind_of(alert.kind).allowable and alert.state != "confirmed":
         done += _end_allowances(admin, sorted(alert.mentions()), alert.case, Decision(by=asked.by))
     return done
 
 
-def dismiss(admin: AdminRepository, _: StateCache, asked: OnCase) -> list[AuditEntry]:
-    return _decide(admin, asked, "dismiss", "dismissed")
+def dismiss(admin: AdminRepository, state_cache: StateCache, asked: OnCase) -> list[AuditEntry]:
+    return _decide(admin, state_cache, asked, "dismiss", "dismissed")
 
 
-def undo(admin: AdminRepository, _: StateCache, asked: OnCase) -> list[AuditEntry]:
-    return _decide(admin, asked, "undo", "open")
+def undo(admin: AdminRepository, state_cache: StateCache, asked: OnCase) -> list[AuditEntry]:
+    return _decide(admin, state_cache, asked, "undo", "open")
+
+
+def merge_duplicates(
+    admin: AdminRepository, state_cache: StateCache, asked: OnDuplicates
+) -> list[AuditEntry]:
+    cases = [
+        each for each in every_case(admin, state_cache) if each.alert.plain and each.alert.state == "open"
+    ]
+    if asked.expected not in (None, len(cases)):
+        raise SidecarError(f"changed meanwhile: look again. The number of plain duplicates is {len(cases)}")
+    links = [link for each in cases for link in each.links if link.state == "open"]
+    return [_give_verdict(admin, link, asked, "confirm", "confirmed") for link in links]
+
+
+def unmerge_duplicates(admin: AdminRepository, _: StateCache, asked: Decision) -> list[AuditEntry]:
+    links = admin.decided_last([each for each in admin.alerts() if each.plain and each.state == "confirmed"])
+    return [_give_verdict(admin, link, asked, "undo", "open") for link in links]
 
 
 def allow(admin: AdminRepository, state_cache: StateCache, asked: OnGroup) -> list[AuditEntry]:
@@ -153,18 +172,30 @@ def _group(admin: AdminRepository, state_cache: StateCache, asked: OnGroup) -> t
     return sorted(accounts), alert
 
 
-def _decide(admin: AdminRepository, asked: OnCase, action: str, state: CaseState) -> list[AuditEntry]:
-    alert = case_meant(admin, asked.case)
+def _decide(
+    admin: AdminRepository, state_cache: StateCache, asked: OnCase, action: str, state: CaseState
+) -> list[AuditEntry]:
+    """On a person's case, a verdict leaves earlier ones as they are, and `undo` takes back only the last."""
+    alert, links = filed_as(admin, state_cache, asked.case)
     if alert.state == state:
-        return _only_note(admin, alert, asked)
+        return _only_note(admin, case_meant(admin, asked.case), asked)
     _expect_unchanged(admin, alert, asked.revision)
     if (alert.state, state) == ("retracted", "open"):
         raise SidecarError(f"case {alert.case} was retracted by the daemon: there is no decision to undo")
+    links = [link for link in links if link.state == alert.state]
+    if len(links) > 1 and alert.state != "open":
+        links = admin.decided_last(links)
+    return [_give_verdict(admin, link, asked, action, state) for link in links]
+
+
+def _give_verdict(
+    admin: AdminRepository, alert: Alert, asked: Decision, action: str, state: CaseState
+) -> AuditEntry:
     revised, players = admin.revise(alert, state), list(alert.mentions())
     if kind_of(alert.kind).same_person and "confirmed" in (alert.state, state):
         players += sorted(accounts_of(admin.merged(), players).difference(players))
         relink(admin, revised)
-    return [admin.record(action, players, alert.case, asked.note, asked.by)]
+    return admin.record(action, players, alert.case, asked.note, asked.by)
 
 
 def _only_note(admin: AdminRepository, alert: Alert, asked: Decision) -> list[AuditEntry]:
@@ -183,5 +214,6 @@ def _expect_unchanged(admin: AdminRepository, alert: Alert, revision: int | None
 
 
 def _last_verdict(admin: AdminRepository, alert: Alert) -> str:
-    by = next((each.by for each in admin.trail(_TRAIL_READ, case=alert.case) if each.action in VERDICTS), "")
+    trail = admin.trail(_TRAIL_READ, cases=[link.case for link in alert.links] or [alert.case])
+    by = next((each.by for each in trail if each.action in VERDICTS), "")
     return f"{alert.state} by {by}" if by else alert.state

@@ -4,6 +4,7 @@ import re
 
 from sidecar.errors import SidecarError
 from sidecar.ids import account_id, player_id
+from sidecar.linked_accounts import WHOLE
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert
 from sidecar.state import StateCache
@@ -65,7 +66,8 @@ def known_account(state_cache: StateCache, given: str, *, by_name: bool = False)
 
 
 def case_meant(admin: AdminRepository, given: str) -> Alert:
-    found = list(admin.alerts(case=given))
+    """For a person's whole case, the link after which it is named."""
+    found = list(admin.alerts(case=given)) or list(admin.alerts(case=given.removeprefix(WHOLE)))
     if not found:
         raise SidecarError(f"there is no case {given!r}")
     if len(found) > 1:

@@ -9,9 +9,11 @@ from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, RatingState, scope
 from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order
 from sidecar.api.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
+from sidecar.api.inbox import accounts_in, cases_starting, every_case, with_marks
 from sidecar.api.naming import account_meant, is_known, spelled_id
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
+from sidecar.linked_accounts import WHOLE
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert, AuditEntry, Player
 from sidecar.state import StateCache
@@ -61,7 +63,7 @@ def player(admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery) 
     return Dossier(
         **dict(summary),
         history=_history(admin, summary.accounts),
-        alerts=list(islice(admin.alerts(players=summary.accounts), LATEST_SHOWN)),
+        alerts=with_marks(islice(admin.alerts(players=summary.accounts), LATEST_SHOWN), state_cache),
         notes=admin.trail(LATEST_SHOWN, players=summary.accounts, noted=True),
         habits=[
             Habit(game=game, habit=habit.label, phrase=habit.phrase, value=habit.known, usual=habit.usual)
@@ -75,19 +77,30 @@ def player(admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery) 
 def alerts(
     admin: AdminRepository, state_cache: StateCache, asked: AlertsQuery, server: str | None = None
 ) -> list[Alert]:
+    accounts = _accounts(state_cache, asked.player)
+    cases = (
+        cases_starting(admin, state_cache, asked.case)
+        if asked.case
+        else every_case(admin, state_cache, fold=not asked.links)
+    )
     found = (
         alert
-        for alert in admin.alerts(case=asked.case or "", players=_accounts(state_cache, asked.player))
+        for alert, links in cases
         if asked.state in (None, alert.state)
-        and asked.kind in (None, alert.kind)
-        and (asked.all_servers or server in (None, alert.server))
+        and asked.plain in (None, alert.plain)
+        and asked.kind in (None, *(link.kind for link in links))
+        and (asked.all_servers or server in (None, *(link.server for link in links)))
+        and (not accounts or accounts & accounts_in(links))
     )
     return list(islice(found, asked.offset, asked.offset + asked.limit))
 
 
 def audit(admin: AdminRepository, state_cache: StateCache, asked: AuditQuery) -> list[AuditEntry]:
+    cases = [asked.case] if asked.case else []
+    if asked.case and asked.case.startswith(WHOLE):
+        cases += [link.case for each in cases_starting(admin, state_cache, asked.case) for link in each.links]
     entries = admin.trail(
-        asked.limit, asked.offset, case=asked.case or "", players=_accounts(state_cache, asked.player)
+        asked.limit, asked.offset, cases=cases, players=_accounts(state_cache, asked.player)
     )
     return [_with_names(state_cache, entry) for entry in entries]
 

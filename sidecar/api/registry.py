@@ -113,6 +113,8 @@ _TABLE = (
     AdminDecision("undo", decisions.undo, "Take back the decision on a case."),
     AdminDecision("merge", merging.merge, "Make two accounts one person, under the second's id."),
     AdminDecision("unmerge", merging.unmerge, "Part one account from those that it is merged with."),
+    AdminDecision("merge-duplicates", decisions.merge_duplicates, "Confirm every open case that is `plain`."),
+    AdminDecision("unmerge-duplicates", decisions.unmerge_duplicates, "Undo the last merge of such cases."),
     AdminDecision("allow", decisions.allow, "Let players go easy on each other. Give `ids` or `case`."),
     AdminDecision("disallow", decisions.disallow, "End an `allow`. Give `ids` or `case`."),
     AdminDecision("note", decisions.note, "Keep a `note` on a `player` or a `case`."),

@@ -213,12 +213,14 @@ def alerts() -> None:
     help="Only those in this state.",
 )
 @click.option("--kind", metavar="KIND", help="Only those of this kind, such as alias or pact.")
+@click.option("--plain/--suspicious", default=None, help="Only plain duplicate accounts, or only the rest.")
+@click.option("--links", is_flag=True, help="List each link by itself, and not one case for a person.")
 @player_option
 @limit_option
 @offset_option
 @admin_options
 def list_alerts(only: str | None, **given: Any) -> None:
-    """List alerts, the last changed first."""
+    """List alerts, the last changed first, and then the plain duplicates."""
     run_request("alerts", fields={"state": only}, **given)
 
 
@@ -228,7 +230,7 @@ def list_alerts(only: str | None, **given: Any) -> None:
 @note_option
 @admin_options
 def confirm_alert(**given: Any) -> None:
-    """Say that an alert is true. For alias and watchlist, this merges both players' accounts."""
+    """Say that an alert is true. For alias and watchlist, this merges the accounts."""
     run_request("confirm", **given)
 
 
@@ -250,6 +252,22 @@ def dismiss_alert(**given: Any) -> None:
 def undo_alert(**given: Any) -> None:
     """Open a confirmed or dismissed alert again, and part any accounts that it merged."""
     run_request("undo", **given)
+
+
+@alerts.command("merge-duplicates")
+@note_option
+@admin_options
+def merge_duplicates(**given: Any) -> None:
+    """Merge all the accounts that `alerts list --plain --only open` shows."""
+    run_request("merge-duplicates", **given)
+
+
+@alerts.command("unmerge-duplicates")
+@note_option
+@admin_options
+def unmerge_duplicates(**given: Any) -> None:
+    """Take back the last merge of plain duplicates."""
+    run_request("unmerge-duplicates", **given)
 
 
 @alerts.command("allow")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from sidecar.linked_accounts import by_person, folded
 from sidecar.messages import Alert, Identity, MatchMessage, MatchSummary, Player, Skill, Status, Teams
 from sidecar.mqtt import Connected, Delivery, Disconnected
 
@@ -18,6 +19,10 @@ class PlayerRow:
     skill: Skill | None
     identity: Identity | None
     side: int | None
+
+    @property
+    def watch(self) -> str | None:
+        return self.identity.watched.get(self.player.id) if self.identity else None
 
 
 @dataclass(slots=True)
@@ -48,8 +53,9 @@ class ServerBoard:
         return sorted(rows, key=lambda row: (not row.skill, -row.skill.rating if row.skill else 0))
 
     def alerts(self) -> list[Alert]:
-        """The latest revision of each case, newest first."""
-        return list(reversed(self._cases.values()))
+        """The latest revision of each case, newest first, with plain duplicates after the rest."""
+        cases = map(folded, by_person(reversed(self._cases.values()), {}))
+        return sorted(cases, key=lambda alert: alert.plain)
 
     def hear(self, delivery: Delivery) -> bool:
         """Returns whether it was news."""

@@ -108,7 +108,8 @@ def _players(rows: list[PlayerRow], width: int, height: int) -> Iterator[Rendera
 
 
 def _cells(row: PlayerRow) -> Iterator[Text]:
-    yield Text(wording.name(row.player))
+    # The mark comes first, where a long name cannot push it out of the column.
+    yield Text.assemble((f"[{row.watch}] " if row.watch else "", "bold red"), wording.name(row.player))
     if row.skill:
         yield from (Text(wording.rating(row.skill)), Text(row.skill.tier, _TIER_STYLES[row.skill.tier]))
     else:
@@ -120,7 +121,10 @@ def _cells(row: PlayerRow) -> Iterator[Text]:
     if row.identity and row.identity.candidates:
         best = row.identity.candidates[0]
         style = "bold" if best.p >= _LIKELY else "dim"
-        yield from (Text(wording.name(best), style), Text(wording.chance(best.p), style))
+        yield from (
+            Text(wording.names([best], row.identity.watched), style),
+            Text(wording.chance(best.p), style),
+        )
     else:
         yield from (Text("-", "dim"), Text())
 
@@ -145,7 +149,8 @@ def _newest(alerts: list[Alert], width: int, height: int) -> list[list[Text]]:
 
 def _alert(alert: Alert, width: int, reason_lines: int) -> Iterator[Text]:
     stands = alert.state in {"open", "confirmed"}
-    yield _line(f"  {wording.headline(alert)}", "dim" if not stands else "" if alert.backlog else "bold red")
+    style = "dim" if not stands else "" if alert.backlog or alert.plain else "bold red"
+    yield _line(f"  {wording.headline(alert)}", style)
     for line in wrap(printable(alert.reason), max(width - 4, 20), max_lines=reason_lines, placeholder=" …"):
         yield _line(f"    {line}", "" if stands else "dim")
 
@@ -200,7 +205,7 @@ class _Watch:
     async def _fetch_inbox(self, server: str) -> None:
         """Alerts are not retained, so those from before we listened have to be asked for."""
         try:
-            inbox = await self._subscriber.request(server, "alerts", {"limit": _INBOX_LIMIT})
+            inbox = await self._subscriber.request(server, "alerts", {"limit": _INBOX_LIMIT, "links": True})
         except SidecarError as error:
             if board := self._board.servers.get(server):
                 board.inbox_problem = str(error)

@@ -1,7 +1,8 @@
 """Messages in words. All that is returned is printable, and none of it is markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from sidecar.alert_kinds import kind_of
 from sidecar.console.board import Board, sides
 from sidecar.console.text import printable
 from sidecar.messages import Alert, Identity, MatchSummary, Message, Player, Skill, Status, Teams
@@ -14,8 +15,18 @@ def name(player: Player) -> str:
     return printable(player.name).strip()[:_LONGEST_NAME] or "(no name)"
 
 
-def names(players: Iterable[Player]) -> str:
-    return ", ".join(name(player) for player in players)
+def mark(player: Player, watched: Mapping[str, str]) -> str:
+    """What follows the name of someone who is banned or watched."""
+    return f" [{watched[player.id]}]" if player.id in watched else ""
+
+
+def names(players: Iterable[Player], watched: Mapping[str, str] | None = None) -> str:
+    return ", ".join(name(player) + mark(player, watched or {}) for player in players)
+
+
+def has_figure(alert: Alert) -> bool:
+    """Neither a plain fact nor what has been taken back has one."""
+    return alert.state != "retracted" and bool(kind_of(alert.kind).figure)
 
 
 def chance(p: float) -> str:
@@ -41,10 +52,10 @@ def result(summary: MatchSummary, podium: int = 3) -> str:
 
 
 def headline(alert: Alert) -> str:
-    marks = [alert.state] * (alert.state != "open") + ["backlog"] * alert.backlog
+    marks = [alert.state] * (alert.state != "open") + ["backlog"] * alert.backlog + ["plain"] * alert.plain
     marked = "".join(f"[{mark}] " for mark in marks)
-    figure = "" if alert.state == "retracted" else f" {chance(alert.p)}"
-    return printable(f"{marked}{alert.kind}{figure}: {names(alert.players)}")
+    figure = f" {chance(alert.p)}" if has_figure(alert) else ""
+    return printable(f"{marked}{alert.kind}{figure}: {names(alert.accounts, alert.watched)}")
 
 
 def sentence(message: Message | None) -> str | None:
@@ -55,7 +66,8 @@ def sentence(message: Message | None) -> str | None:
         case Skill():
             return f"skill {name(message.player)}: {rating(message)}, {message.tier}"
         case Identity(candidates=[best, *_]):
-            return f"identity {name(message.player)}: plays most like {name(best)}, {chance(best.p)}"
+            who, whom = (names([each], message.watched) for each in (message.player, best))
+            return f"identity {who}: plays most like {whom}, {chance(best.p)}"
         case Teams() if groups := sides(message):
             return f"teams {' v '.join(map(names, groups))}, {chance(message.confidence)}"
         case MatchSummary():

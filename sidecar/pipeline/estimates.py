@@ -30,6 +30,7 @@ class ChangeFilter:
         lasting, t = _lasting(snapshot), round(snapshot.now, 3)
         publications = []
         for estimate in estimates:
+            _mark_watched(estimate, snapshot)
             subtopic, gist = estimate.subtopic(), _gist(estimate)
             if self._said.get(subtopic) == gist:
                 continue
@@ -49,6 +50,7 @@ class ChangeFilter:
         """A rating is retained only for the `lasting` players, who can be known again."""
         publications = []
         for estimate in estimates:
+            _mark_watched(estimate, snapshot)
             keep = False
             if isinstance(estimate, Skill):
                 estimate.revision = _revision(estimate, snapshot) + REVISIONS_PER_MATCH
@@ -57,6 +59,14 @@ class ChangeFilter:
             estimate.match, estimate.t, estimate.final = snapshot.header.match, round(snapshot.now, 3), True
             publications.append(to_publication(estimate, self._server, retain=keep, durable=keep))
         return publications
+
+
+def _mark_watched(estimate: Estimate, snapshot: MatchSnapshot) -> None:
+    """Never a rating, which guests and matchmakers read."""
+    if isinstance(estimate, Identity) and (state_cache := snapshot.state_cache).watched:
+        estimate.watched = {
+            each: why for each in estimate.mentions() if (why := state_cache.why_watched(each))
+        }
 
 
 def _lasting(snapshot: MatchSnapshot) -> set[str]:
@@ -76,7 +86,7 @@ def _gist(estimate: Estimate) -> object:
     if isinstance(estimate, Identity):
         guesses = [(candidate.id, round(candidate.p, 2)) for candidate in estimate.candidates]
         owner = round(estimate.window.p_owner, 1) if estimate.window else None
-        return estimate.player.name, guesses, round(estimate.p_new, 2), owner
+        return estimate.player.name, guesses, round(estimate.p_new, 2), owner, estimate.watched
     sides = sorted(sorted((player.id, player.name) for player in group) for group in estimate.groups)
     return sides, round(estimate.confidence, 2)
 

@@ -60,7 +60,11 @@ def _still_known(identity: Identity, snapshot: MatchSnapshot) -> Identity:
     candidates, window = [c for c in identity.candidates if accounts.get(c.id)], identity.window
     if window and window.resembles and not accounts.get(window.resembles.id):
         window = window.model_copy(update={"resembles": None})
-    return identity.model_copy(update={"candidates": candidates, "window": window})
+    known = identity.model_copy(update={"candidates": candidates, "window": window})
+    known.watched = {
+        each: why for each in known.mentions() if (why := snapshot.state_cache.why_watched(each))
+    }
+    return known
 
 
 def _as_named_now(teams: Teams, snapshot: MatchSnapshot) -> Teams:

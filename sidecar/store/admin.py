@@ -8,6 +8,7 @@ from msgspec.msgpack import Decoder, decode
 from sqlalchemy import ColumnElement, Connection, Executable, Table, delete, or_, select
 
 from sidecar.alert_kinds import kind_of
+from sidecar.linked_accounts import marked
 from sidecar.messages import Alert, AuditEntry, CaseState, Publication, to_publication
 from sidecar.records import Aggregate, Case, MatchHeader, RowT
 from sidecar.state import StateCache, Watch
@@ -24,6 +25,8 @@ VERDICTS = ("confirm", "dismiss", "undo")
 class AdminRepository:
     def __init__(self, connection: Connection, aggregates: Aggregates) -> None:
         self._connection, self._aggregates = connection, aggregates
+        self._at = round(time.time(), 3)
+        """The audit entries of one decision share their time, by which it can be undone as one."""
 
     def excerpt(self, players: Collection[str]) -> StateCache:
         return snapshot.excerpt(self._connection, self._aggregates, players)
@@ -58,6 +61,11 @@ class AdminRepository:
     def revise(self, alert: Alert, state: CaseState) -> Alert:
         """Stores and publishes the alert's next revision."""
         revised = alert.model_copy(update={"state": state, "revision": alert.revision + 1, "final": True})
+        merged = self.merged()
+        watched = {
+            person: watch.reason for person, watch in decisions.watched(self._connection, merged).items()
+        }
+        revised = marked(revised, lambda player: watched.get(merged.get(player, player)))
         publication = to_publication(revised, alert.server, durable=True)
         cases.save(self._connection, [Case(revised)], self._stamp())
         self.send(alert.server, [publication])
@@ -114,7 +122,7 @@ class AdminRepository:
             self._connection.execute(delete(allowances).filter_by(player=player, other=other))
 
     def record(self, action: str, players: Sequence[str], case: str | None, note: str, by: str) -> AuditEntry:
-        stamp, at = self._stamp(), round(time.time(), 3)
+        stamp, at = self._stamp(), self._at
         upsert(self._connection, audit, [(stamp, at, action, case, join_mentions(players), note, by)])
         entry = AuditEntry(
             number=stamp, at=at, action=action, case=case, players=list(players), note=note, by=by
@@ -126,19 +134,30 @@ class AdminRepository:
         limit: int,
         offset: int = 0,
         *,
-        case: str = "",
+        cases: Collection[str] = (),
         players: Collection[str] = (),
         noted: bool = False,
     ) -> list[AuditEntry]:
         """Returns audit entries, newest first. `noted` leaves out the entries that have no note."""
         conditions = [audit.c.note != ""] if noted else []
-        if case:
-            conditions.append(audit.c.case_id.istartswith(case, autoescape=True))
+        if cases:
+            conditions.append(or_(*(audit.c.case_id.istartswith(case, autoescape=True) for case in cases)))
         if players:
             conditions.append(_mentions(audit, players))
         return self._entries(
             select(audit).where(*conditions).order_by(audit.c.stamp.desc()).limit(limit).offset(offset)
         )
+
+    def decided_last(self, alerts: Collection[Alert]) -> list[Alert]:
+        """Returns those of the alerts that had their verdicts in the latest decision on any of them."""
+        verdicts = select(audit.c.case_id, audit.c.at).where(audit.c.action.in_(VERDICTS))
+        ids, found = (
+            {alert.case for alert in alerts},
+            self._connection.execute(verdicts.order_by(audit.c.stamp)),
+        )
+        theirs = [(case, at) for case, at in found if case in ids]
+        times = dict(theirs)
+        return [alert for alert in alerts if not theirs or times.get(alert.case) == theirs[-1][1]]
 
     def recall(self, transaction: str) -> tuple[str, list[AuditEntry]] | None:
         """Returns the request that used this transaction, and what it did."""

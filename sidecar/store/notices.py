@@ -65,6 +65,8 @@ class Notices:
             for alert in fresh:
                 # Not in mid-match, where a case near its threshold would be announced over and over.
                 again = f"notices.progress = '{Progress.RETRACTED}'" if alert.final else "FALSE"
+                if alert.kind == "arrival":  # the daemon revises it only for a new visit
+                    again = "TRUE"
                 notice = (hook, alert.case, server, stamp, Progress.WAITING.value, time.time())
                 upsert(connection, notices, [notice], where=again)
             if fresh:
@@ -103,7 +105,10 @@ def erase_orphans(connection: Connection) -> None:
 
 
 def _is_wanted(alert: Alert, settings: HookSettings) -> bool:
-    return alert.state == "open" and alert.kind in settings.kinds and alert.p >= settings.min_p
+    if alert.state != "open" or alert.plain or alert.kind not in settings.kinds:
+        return False
+    # The admin has asked to hear of this player, so the daemon's own threshold is the only one.
+    return alert.p >= settings.min_p or alert.kind == "watchlist"
 
 
 def _is_stale(notice: Notice) -> bool:

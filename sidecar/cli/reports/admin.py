@@ -11,8 +11,9 @@ from rich.cells import cell_len
 
 from sidecar.answers import Dossier, Listing, Played, Rated, Summary
 from sidecar.console.text import printable
+from sidecar.console.wording import has_figure, mark
 from sidecar.match.aggregates import ACCOUNTS
-from sidecar.messages import Alert, AuditEntry
+from sidecar.messages import Alert, AuditEntry, LinkedAccount
 from sidecar.state import StateCache
 
 _MATCHES_SHOWN = 10
@@ -29,7 +30,7 @@ def print_answer(request: str, answer: Any, state_cache: StateCache) -> None:
     elif request == "player":
         lines = _dossier(answer, state_cache)
     elif request == "alerts":
-        lines = _alerts(answer) or ["No alerts."]
+        lines = _inbox(answer) or ["No alerts."]
     else:
         lines = _trail(answer, state_cache) or [
             "No decisions." if request == "audit" else "Nothing to change."
@@ -114,21 +115,44 @@ def _dossier(player: Dossier, state_cache: StateCache) -> list[str]:
     return lines
 
 
+def _inbox(alerts: Sequence[Alert]) -> list[str]:
+    plain = [alert for alert in alerts if alert.plain and alert.state == "open"]
+    lines = _alerts([alert for alert in alerts if not (alert.plain and alert.state == "open")])
+    if plain:
+        lines += [""] * bool(lines)
+        lines += ["Plain duplicates, which `sidecar alerts merge-duplicates` merges:", *_alerts(plain)]
+    return lines
+
+
 def _alerts(alerts: Sequence[Alert]) -> list[str]:
     lines = []
     for alert in alerts:
         facts = [
             alert.kind,
+            "plain" if alert.plain else "",
+            f"{len(alert.accounts)} accounts" if alert.timeline else "",
             alert.state,
-            "" if alert.state == "retracted" else f"{alert.p:.0%}",
+            f"{alert.p:.0%}" if has_figure(alert) else "",
             f"on {alert.server}",
             _date(alert.played_at, "%Y-%m-%d %H:%M") if alert.played_at else "",
             f"revision {alert.revision}",
         ]
         lines.append(f"{alert.case}  {', '.join(filter(None, facts))}")
-        lines += [f"    {player.id}  {player.name}" for player in alert.players]
+        if alert.timeline:
+            lines += [f"    {line}" for line in _columns(_linked(each, alert) for each in alert.timeline)]
+        else:
+            lines += [f"    {each.id}  {each.name}{mark(each, alert.watched)}" for each in alert.players]
         lines.append(f"    {alert.reason}")
     return lines
+
+
+def _linked(account: LinkedAccount, alert: Alert) -> tuple[str, str, str]:
+    tie = ""
+    if link := account.link:
+        when = _date(link.played_at) if link.played_at else ""
+        facts = (f"link {link.case} to {link.known.name}", link.state, f"{link.p:.0%}", when)
+        tie = ", ".join(filter(None, facts))
+    return account.id, account.name + mark(account, alert.watched), tie
 
 
 def _trail(entries: Sequence[AuditEntry], state_cache: StateCache) -> list[str]:
