@@ -118,6 +118,19 @@ class AliasEvidence(AlertEvidence):
     observed_s: float | None = None
     basis: list[str] = []
     watch: str | None = _optional()
+    linked: list[Player] = _optional([])
+    """The other accounts that earlier links had put in the same person's case."""
+
+
+class ArrivalEvidence(AlertEvidence):
+    """A visit of a banned or watched player. `came_as` is their account, if it is merged into another."""
+
+    watch: str
+    came_as: Player | None = _optional()
+    visits: int
+    """How many they have made while on the watchlist."""
+    visit_ids: list[str] = []
+    """Those of the latest, by which a log that is read again is recognised."""
 
 
 class SharingEvidence(AlertEvidence):
@@ -177,7 +190,7 @@ class AlertKind:
     innocent: str
     """How the alert can be true of someone who has done nothing wrong."""
     figure: str = "strength of evidence"
-    """What the alert's `p` is. For most kinds it ranks cases and is no exact chance."""
+    """What the alert's `p` is. For most kinds it ranks cases and is no exact chance. A fact has none."""
     headline: str = ""
     """The title of a notification, if it is not "Possible" and the name."""
     about: Literal["player", "pair", "group", "same person"] = "player"
@@ -241,7 +254,7 @@ KINDS = {
             IDENTITY,
             AliasEvidence,
             "Possible alias",
-            "A new account plays like a known one, and the two have never played at the same time.",
+            "A new account resembles a known one, and the two have never played at the same time.",
             "Friends who copy each other's loadout can look like one person, and so can strangers by chance.",
             figure="likely the same person",
             about="same person",
@@ -252,13 +265,23 @@ KINDS = {
             IDENTITY,
             AliasEvidence,
             "Watchlist match",
-            "A new account plays like someone you banned or watch.",
+            "A new account resembles someone you banned or watch.",
             "A friend who copied their loadout can look like them, and so can a stranger by chance.",
             figure="likely the same person",
             headline="Possible return of a watched player",
             about="same person",
             relation="plays like",
             replaces="alias",
+        ),
+        AlertKind(
+            "arrival",
+            None,
+            ArrivalEvidence,
+            "Arrival",
+            "An account that you banned or watch has joined.",
+            "Someone else may be using the account, and anyone can take a name that has no GUID behind it.",
+            figure="",
+            headline="A banned or watched player has joined",
         ),
         AlertKind(
             "account-sharing",

@@ -122,7 +122,7 @@ class OnCase(Decision):
 
 
 class OnDuplicates(Decision):
-    """`expected` is how many plain cases the asker saw. If there are more or fewer by now, nothing is done."""
+    """`expected` is how many plain cases the asker saw. If that has changed, nothing is done."""
 
     expected: int | None = None
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from sidecar.alert_kinds import kind_of
+from sidecar.alert_kinds import bystanders, kind_of
+from sidecar.messages import Alert
 from sidecar.notify.hook import Announcement, Hook, seconds
 
 _MOST_ACCENTS = 3
@@ -39,10 +40,12 @@ class Discord(Hook):
     def body(self, announcement: Announcement) -> dict[str, Any]:
         event, alert = announcement.event, announcement.alert
         title = kind_of(alert.kind).headline or f"Possible {alert.kind.replace('-', ' ')}"
-        fields = {"Players": quoted([player.name for player in alert.players], _PLAYERS_LENGTH)}
+        fields = {"Players": _listed([player.model_dump() for player in alert.players], alert)}
+        if linked := list(bystanders(alert.evidence.get("linked"))):
+            fields["Other accounts in this case"] = _listed(linked, alert)
         if event == "retraction":
             title = f"Retracted: {title.lower()}"
-        else:
+        elif kind_of(alert.kind).figure:
             fields["Confidence"] = "over 99%" if alert.p > 0.99 else f"{alert.p:.0%}"
             if not alert.final:
                 fields["Confidence"] += ", so far: the match is not over"
@@ -62,6 +65,11 @@ class Discord(Hook):
         if headers.get("X-RateLimit-Remaining") == "0":
             return max(asked, seconds(headers.get("X-RateLimit-Reset-After")))
         return asked
+
+
+def _listed(players: Sequence[Mapping[str, Any]], alert: Alert) -> str:
+    marks = {player: f" [{why}]" for player, why in alert.watched.items()}
+    return quoted([each["name"] + marks.get(each["id"], "") for each in players], _PLAYERS_LENGTH)
 
 
 def _retry_after(answer: bytes) -> float:

@@ -105,10 +105,8 @@ def erase_orphans(connection: Connection) -> None:
 
 
 def _is_wanted(alert: Alert, settings: HookSettings) -> bool:
-    if alert.state != "open" or alert.plain or alert.kind not in settings.kinds:
-        return False
-    # The admin has asked to hear of this player, so the daemon's own threshold is the only one.
-    return alert.p >= settings.min_p or alert.kind == "watchlist"
+    suspicious = alert.state == "open" and not alert.plain
+    return suspicious and alert.kind in settings.kinds and alert.p >= settings.min_p
 
 
 def _is_stale(notice: Notice) -> bool:

@@ -52,7 +52,7 @@ def test_the_words_come_back_after_all_who_first_played_are_erased(store):
 
 def test_a_server_has_its_own_inbox_unless_all_are_asked_for(store):
     for server, name in (("ffa", "Bo"), ("ctf", "Cy")):
-        step = alias_step(name, "Ada")
+        step = alias_step(name, f"{name} before")
         step.cases[0].alert.server = server
         commit_step(store, step, server=server, send=False)
     state_cache = store.load()
