@@ -193,6 +193,8 @@ class AnalysisSettings(Section):
     window_s: float = Field(default=300.0, ge=10, le=7200)
     period_s: float = Field(default=10.0, ge=1, le=7200)
     include_bots: bool = False
+    behaviour_only: bool = False
+    """Recognise players by how they play alone, and not by their names, settings, company or times."""
     false_alerts_per_100_matches: float = Field(default=2.0, ge=0.1, le=50)
     """What the collusion alerts may cost in all. More catches more."""
     allowed_pairs: tuple[AllowedPair, ...] = Field(

@@ -28,8 +28,8 @@ from sidecar.analysis.identity.profiles import (
     map_key,
 )
 from sidecar.analysis.identity.scoring import (
+    Scores,
     assign,
-    fuse,
     habits,
     likeliest,
     returning_prior,
@@ -58,14 +58,13 @@ class IdentityAnalysis:
     )
 
     def __init__(self, settings: AnalysisSettings, params: IdentityParams | None = None) -> None:
-        """No setting is read here: the snapshot says how long the window is, and whose play counts."""
-        self._params = params or default_params()
+        self._params = params or default_params(behaviour_only=settings.behaviour_only)
 
     def estimate(self, lobby: MatchSnapshot) -> AnalysisResult:
-        return _Comparison(lobby, self._params, final=False).result()
+        return Comparison(lobby, self._params, final=False).result()
 
     def conclude(self, lobby: MatchSnapshot) -> AnalysisResult:
-        return _Comparison(lobby, self._params, final=True).result()
+        return Comparison(lobby, self._params, final=True).result()
 
 
 def standing_out(state_cache: StateCache, player: str) -> dict[str, list[HabitComparison]]:
@@ -88,41 +87,42 @@ def _vectors_of(member: Member, seen: dict[str, Observation]) -> dict[str, Featu
     return {view: each.vectors[session] for view, each in seen.items() if session in each.vectors}
 
 
-class _Comparison:
+class Comparison:
     """One moment of one match against the gallery."""
 
     def __init__(self, lobby: MatchSnapshot, params: IdentityParams, *, final: bool) -> None:
         self._lobby, self._params, self._final = lobby, params, final
-        self._gallery = gallery = Gallery.of(lobby.state_cache, lobby.header.game, params)
+        self.gallery = gallery = Gallery.of(lobby.state_cache, lobby.header.game, params)
         self._company = CoPlayIndex.of(lobby.state_cache)
         self._map = map_key(lobby.header)
         self._seen = self._observe(lobby)
         self._names = [name for seen in self._seen.values() for name in seen.names]
         self._alerts = Alerts(lobby.state_cache, gallery, self._names, final=final)
         self._observed = {name: view.observe(lobby) for name, view in gallery.views.items()}
-        self._subjects = [
+        self.subjects = [
             Subject(m, self._probe(m))
             for m in lobby.members
             if m.analysed and (m.session.actions or m.session.fought or m.session.present)
         ]
-        sessions = [subject.member.session for subject in self._subjects]
-        self._together = simultaneous(sessions, lobby.now, params.min_actions)
+        sessions = [subject.member.session for subject in self.subjects]
+        self.together = simultaneous(sessions, lobby.now, params.min_actions)
 
     def result(self) -> AnalysisResult:
         result = AnalysisResult()
         if self._final:
-            result.findings += self._alerts.shared_accounts(self._subjects)
+            result.findings += self._alerts.shared_accounts(self.subjects)
             result.rows = self._rows()
         published = not (self._final and Identity in self._lobby.unread)
-        if not (self._subjects and (published or self._may_find_link())):
+        if not (self.subjects and (published or self._may_find_link())):
             return result
-        by_view, ratios, log_odds = self._scored(range(len(self._subjects)))
-        chances = assign(log_odds, self._together)
+        chances = assign(self.scores.log_odds(self._params), self.together)
         windows = self._windows() if published else {}
-        for at, subject in enumerate(self._subjects):
-            scored = [name for name, each in by_view.items() if each[at].any()]
+        for at, subject in enumerate(self.subjects):
+            scored = [name for name, each in self.scores.by_view.items() if each[at].any()]
             identity = self._identity(subject, chances[at], scored, windows.get(at))
-            finding = self._alerts.link(subject, identity, ratios[at], self._possible[at])
+            finding = self._alerts.link(
+                subject, identity, self.scores.fused(self._params)[at], self._possible[at]
+            )
             result.findings += [finding] if finding else []
             # Anyone in a fight gets a guess, though with no evidence it is only who usually plays here.
             if finding or subject.member.session.fought or (subject.has_played and subject.probe.matches):
@@ -132,7 +132,7 @@ class _Comparison:
     def _probe(self, member: Member) -> Probe:
         session, player = member.session, member.player
         return Probe(
-            self._gallery.profiles.get(player.id),
+            self.gallery.profiles.get(player.id),
             _vectors_of(member, self._seen),
             self._map,
             account=player.id,
@@ -145,32 +145,38 @@ class _Comparison:
         )
 
     def _observe(self, span: MatchSnapshot) -> dict[str, Observation]:
-        return observe(span, self._gallery.map_baseline(self._map))
+        return observe(span, self.gallery.map_baseline(self._map))
 
-    def _scored(self, rows: Sequence[int]) -> tuple[dict[str, Floats], Floats, Floats]:
-        """For some subjects and each known player: the views' scores, their fusion, and the log odds."""
-        by_view = score([self._subjects[at].probe for at in rows], self._gallery)
-        ratios = fuse(by_view, self._params.model.fusion, (len(rows), len(self._gallery.ids)))
-        prior = returning_prior(self._gallery, [self._subjects[at].id for at in rows])
-        return by_view, ratios, np.where(self._possible[rows], ratios + prior, -np.inf)
+    @cached_property
+    def scores(self) -> Scores:
+        return self._scored(range(len(self.subjects)))
+
+    def _scored(self, rows: Sequence[int]) -> Scores:
+        """Of some of the subjects."""
+        prior = returning_prior(self.gallery, [self.subjects[at].id for at in rows])
+        by_view = score([self.subjects[at].probe for at in rows], self.gallery)
+        return Scores(by_view, np.where(self._possible[rows], prior, -np.inf))
 
     def _may_find_link(self) -> bool:
         """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
         new = {
-            at: self._alerts.older(s) for at, s in enumerate(self._subjects) if self._alerts.may_be_alias(s)
+            at: self._alerts.older(s) for at, s in enumerate(self.subjects) if self._alerts.may_be_alias(s)
         }
         if not new or self._lobby.state_cache.watched:
             return bool(new)
         new = {at: older for at, older in new.items() if (older & self._possible[at]).any()}
         # A little less than the threshold, as chances are rounded.
         least = np.log(self._params.alias_p / (1 - self._params.alias_p)) - 0.01
-        return bool(new and self._scored(list(new))[2][np.array(list(new.values()))].max() >= least)
+        return bool(
+            new
+            and self._scored(list(new)).log_odds(self._params)[np.array(list(new.values()))].max() >= least
+        )
 
     @cached_property
     def _possible(self) -> Mask:
         """Which known players each subject can be."""
-        column, subjects = self._gallery.column, self._subjects
-        possible: Mask = np.array([[s.member.session.bot] for s in subjects]) == self._gallery.attendance.bots
+        column, subjects = self.gallery.column, self.subjects
+        possible: Mask = np.array([[s.member.session.bot] for s in subjects]) == self.gallery.attendance.bots
         for at, subject in enumerate(subjects):
             # Nobody is themselves, or anyone who plays or has played beside them.
             others = {subject.id, *self._company.beside(subject.id), *(s.id for s in self._beside(at))}
@@ -178,12 +184,12 @@ class _Comparison:
         return possible
 
     def _beside(self, at: int) -> list[Subject]:
-        return list(compress(self._subjects, self._together[at].tolist()))
+        return list(compress(self.subjects, self.together[at].tolist()))
 
     def _identity(
         self, subject: Subject, chances: Floats, scored: Sequence[str], window: WindowIdentity | None
     ) -> Identity:
-        gallery, (member, probe) = self._gallery, subject
+        gallery, (member, probe) = self.gallery, subject
         own = gallery.accounts.get(subject.id)
         earlier_s = own.played_s if own and probe.past else 0.0
         extras = (word for seen in self._seen.values() for word in seen.basis.get(member.session.index, ()))
@@ -207,20 +213,18 @@ class _Comparison:
         The owner is the stored profile or, on an account that has none, whoever played before the window.
         """
         lobby, window = self._lobby, self._lobby.window()
-        if not self._gallery.ids:
+        if not self.gallery.ids:
             return {}
         recent = self._seen if window is lobby else self._observe(window)
-        latest = {
-            at: found for at, s in enumerate(self._subjects) if (found := _vectors_of(s.member, recent))
-        }
-        owners = {at: past for at in latest if (past := self._subjects[at].probe.past)}
+        latest = {at: found for at, s in enumerate(self.subjects) if (found := _vectors_of(s.member, recent))}
+        owners = {at: past for at in latest if (past := self.subjects[at].probe.past)}
         if window is not lobby and len(owners) < len(latest):
             before = self._observe(lobby.before_window())
             for at in latest:
-                if at not in owners and (earlier := _vectors_of(self._subjects[at].member, before)):
+                if at not in owners and (earlier := _vectors_of(self.subjects[at].member, before)):
                     owners[at] = Profile.of(earlier)
-        subjects = [Subject(self._subjects[at].member, Probe(None, latest[at])) for at in owners]
-        judged = judge_windows(subjects, list(owners.values()), self._gallery)
+        subjects = [Subject(self.subjects[at].member, Probe(None, latest[at])) for at in owners]
+        judged = judge_windows(subjects, list(owners.values()), self.gallery)
         return {
             at: WindowIdentity(
                 observed_s=round(window.played_s(s.member.session), 1), p_owner=p, resembles=other
@@ -231,15 +235,15 @@ class _Comparison:
     def _rows(self) -> list[Row]:
         game, rows, profiled = self._lobby.header.game, [], []
         shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
-        kept = {at: s for at, s in enumerate(self._subjects) if s.member.remembered and s.has_played}
-        for view in self._gallery.views.values():
+        kept = {at: s for at, s in enumerate(self.subjects) if s.member.remembered and s.has_played}
+        for view in self.gallery.views.values():
             rows += view.rows(self._lobby, list(kept.values()))
         for at, (member, probe) in kept.items():
             player = member.player.id
-            if probe.latest:
+            if probe.latest or not probe.past:
                 play = probe.latest.get(PLAY)
                 maps = {self._map: MapContext(play, shares[member.session.index])} if play else {}
-                sample = Sample(self._gallery.next_serial, probe.latest, maps)
+                sample = Sample(self.gallery.next_serial, probe.latest, maps)
                 rows.append(PROFILES.row(game, player, "", sample))
                 profiled.append(player)
             met = {other.id for other in self._beside(at) if other.member.remembered}

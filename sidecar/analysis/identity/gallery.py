@@ -4,7 +4,7 @@ Everything here is a function of the stored state as it stands, not of the order
 restarted daemon says the same as one that kept running.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Self
 
@@ -36,7 +36,7 @@ VIEWS: tuple[type[View], ...] = (
 
 class Gallery:
     def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
-        self.params = params
+        self.params, self._state_cache = params, state_cache
         self.profiles = state_cache.table(PROFILES, game)
         self.accounts = state_cache.table(ACCOUNTS)
         kinds = (kind for kind in VIEWS if issubclass(kind, BehaviourView) or not params.behaviour_only)
@@ -59,6 +59,10 @@ class Gallery:
         gallery = state_cache.derived((PROFILES.name, game, params), lambda: cls(state_cache, game, params))
         gallery._catch_up()
         return gallery
+
+    @property
+    def watched(self) -> Collection[str]:
+        return self._state_cache.watched
 
     def columns(self, players: Iterable[str]) -> list[int]:
         """Of those who are candidates."""

@@ -97,6 +97,12 @@ class IdentityParams:
     """Convention. An account that was seen within fewer matches than this came once."""
     assumed_accounts: int = 20
     """Convention. Of those who came back and who did not, so that a young server starts from even odds."""
+    watched_share: float = 0.5
+    """Convention. What the banned and watched add, together, to the odds of being someone known."""
+    watched_fewest: int = 4
+    """Convention. They share it as if there were at least so many."""
+    impostor_odds: float = 0.05
+    """Convention. Of taking a known player's name, against being that player on another account."""
     min_actions: int = 3
     """Convention. A parked connection can pick up what it spawns on, so an action or two are no alibi."""
 
@@ -109,9 +115,9 @@ class IdentityParams:
     """Fitted."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
-    watchlist_p: float = 0.97
+    watchlist_p: float = 0.7
     """Fitted."""
-    watchlist_p_mid_match: float = 0.997
+    watchlist_p_mid_match: float = 0.9
     """Convention, for the same reason."""
 
     # Someone else on an account.

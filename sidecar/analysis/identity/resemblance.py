@@ -10,7 +10,7 @@ from sidecar.analysis.identity.explain import Explanation
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import default_params
 from sidecar.analysis.identity.profiles import PROFILES, CoPlayIndex, Vocabulary
-from sidecar.analysis.identity.scoring import clues, fuse, habits, posterior, returning_prior, score
+from sidecar.analysis.identity.scoring import Scores, clues, habits, posterior, returning_prior, score
 from sidecar.analysis.identity.views import Probe
 from sidecar.messages import Candidate
 from sidecar.state import StateCache
@@ -48,10 +48,12 @@ def resemblances(
         if not (profile and account and gallery.ids):
             continue
         probe = Probe(profile, {}, account=player, names=(account.name,))
-        ratios = fuse(score([probe], gallery), params.model.fusion, (1, len(gallery.ids)))[0]
         possible = gallery.attendance.bots == account.bot
         possible[gallery.columns([player, *beside])] = False
-        chances = posterior(np.where(possible, ratios + returning_prior(gallery, [player])[0], -np.inf))
+        scores = Scores(
+            score([probe], gallery), np.where(possible, returning_prior(gallery, [player]), -np.inf)
+        )
+        ratios, chances = scores.fused(params)[0], posterior(scores.log_odds(params))[0]
         columns = (
             np.flatnonzero(possible).tolist() if others is None else gallery.columns({*others} - {player})
         )

@@ -5,16 +5,19 @@ They differ only in their prior and their threshold.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.alert_kinds import Clue
 from sidecar.analysis.identity.explain import Explanation
 from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import Floats, Mask, Profile
 from sidecar.analysis.identity.views import Probe
 from sidecar.match.session import PlayerSession
 
+NICKNAME = "nickname"
 _MAX_ROUNDS = 8
 _CONVERGED = 1e-7
 """A round that moves no row's total by this share is the last. Chances are published to four places."""
@@ -50,6 +53,26 @@ def fuse(
     """The weighted sum of the views: linear score fusion, with weights fitted by logistic regression."""
     weights = fusion_weights(ratios, fusion)
     return sum((weights[name] * each for name, each in ratios.items()), np.zeros(shape))
+
+
+class Scores(NamedTuple):
+    """What the views make of some probes, in rows, and the prior log odds of each known player."""
+
+    by_view: dict[str, Floats]
+    log_prior: Floats
+    """Minus infinity for whoever is ruled out."""
+
+    def fused(self, params: IdentityParams) -> Floats:
+        return fuse(self.by_view, params.model.fusion, self.log_prior.shape)
+
+    def log_odds(self, params: IdentityParams) -> Floats:
+        """Of each known player against someone else, who is a stranger or has taken a known player's name.
+
+        An impostor explains the name as well as its owner does, so the rarest name leaves play the last word.
+        """
+        name = {view: each for view, each in self.by_view.items() if view == NICKNAME}
+        by_name = self.log_prior + Scores(name, self.log_prior).fused(params) + np.log(params.impostor_odds)
+        return self.log_prior + self.fused(params) - log_sum(by_name, 0.0)
 
 
 def behaviour_score(
@@ -99,7 +122,12 @@ def returning_prior(gallery: Gallery, players: Sequence[str]) -> Floats:
     own = [
         gallery.log_prior[gallery.column[p]] if others and p in gallery.column else -np.inf for p in players
     ]
-    prior: Floats = gallery.log_prior + np.log(gallery.attendance.returning_odds() / -np.expm1(own))[:, None]
+    shares = gallery.log_prior - np.log(-np.expm1(own))[:, None]
+    # A ban is a reason to come back on another account, however long ago and however big the server.
+    watched, params = gallery.columns(gallery.watched), gallery.params
+    extra = np.log(params.watched_share / max(len(watched), params.watched_fewest))
+    shares[:, watched] = np.logaddexp(shares[:, watched], extra)
+    prior: Floats = shares + np.log(gallery.attendance.returning_odds())
     return prior
 
 

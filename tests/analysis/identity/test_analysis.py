@@ -88,7 +88,7 @@ def test_someone_who_was_only_killed_gets_a_guess_that_proves_and_teaches_nothin
     guess = guesses["Idle"]
     assert (len(guess.candidates), guess.basis, alerts) == (5, [], [])
     assert guess.p_new >= 0.5
-    assert known.table(PROFILES, "arena").get(name_id("Idle")) is None
+    assert known.table(PROFILES, "arena").get(name_id("Idle")).views == {}
     assert not CoPlayIndex.of(known).beside(name_id("Idle"))
 
 
@@ -106,9 +106,9 @@ def test_the_older_account_is_not_accused_of_being_the_newer(known):
 
 
 @pytest.mark.parametrize(
-    ("turns", "enroll", "offered"), [(300, True, True), (300, False, False), (12, True, False)]
+    ("turns", "enroll", "offered"), [(300, True, True), (300, False, False), (12, True, True)]
 )
-def test_candidates_are_enrolled_and_have_played_enough(known, turns, enroll, offered):
+def test_candidates_are_enrolled_however_little_they_played(known, turns, enroll, offered):
     play(match(renamed("Ada", "First", style=7), 10, turns=turns), known, enroll=enroll)
     guesses, _ = play(match(renamed("Ada", "Second", style=7), 11), known)
     assert ("First" in names(guesses["Second"])) == offered
