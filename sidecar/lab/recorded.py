@@ -10,10 +10,11 @@ from typing import Any, Self
 
 from msgspec.structs import replace as amended
 
-from sidecar.analysis.protocol import AnalysisResult, MatchSnapshot
+from sidecar.analysis.protocol import Analysis, AnalysisResult, MatchSnapshot
 from sidecar.events import (
     EVENT_TYPES,
     SPECTATOR,
+    Client,
     Event,
     Fight,
     FlagDropped,
@@ -56,6 +57,7 @@ class Person:
     left_s: float
     kills: int
     deaths: int
+    client: Client | None = None
 
     @classmethod
     def of(
@@ -89,6 +91,7 @@ class Person:
             left_s=inf if any(session.present for session in sessions) else max(times, default=0.0),
             kills=sum(session.kills for session in sessions),
             deaths=sum(session.deaths for session in sessions),
+            client=next((session.client for session in sessions if session.client), None),
         )
 
     def disguised(self, salt: str) -> Self:
@@ -208,10 +211,11 @@ class RecordedMatch:
         header, end = self.header, self.header.duration_s
         seated = [(slot, person) for slot, person in enumerate(self.people) if person.joined_s <= end]
         joins = [Join(p.joined_s, slot, p.name, p.account, bot=p.bot) for slot, p in seated]
+        clients = [amended(p.client, t=p.joined_s, slot=slot) for slot, p in seated if p.client]
         quits = [Quit(p.left_s, slot) for slot, p in seated if p.left_s < end]
         date = header.date if header.dated else None
         start = MatchStart(0.0, header.game, header.map, header.mode, header.has_teams, date)
-        events = [start, *sorted([*joins, *self.play, *quits], key=seconds), MatchEnd(end)]
+        events = [start, *sorted([*joins, *clients, *self.play, *quits], key=seconds), MatchEnd(end)]
         return events if self.clocked else [amended(event, t=None) for event in events]
 
 
@@ -234,10 +238,11 @@ def play_again(
     periodic: bool = False,
     learn: bool = True,
     enroll: bool = True,
+    analyses: Sequence[Analysis] | None = None,
 ) -> Iterator[tuple[RecordedMatch, list[Step]]]:
     """Each match with the steps that the real pipeline makes of it, which `state_cache` may `learn`."""
     state_cache = state_cache or StateCache()
-    pipeline = Pipeline(settings, state_cache, periodic=periodic, enroll=enroll)
+    pipeline = Pipeline(settings, state_cache, analyses=analyses, periodic=periodic, enroll=enroll)
     for match in matches:
         steps = []
         for part in (pipeline.feed(match.events()), pipeline.finish()):

@@ -46,10 +46,9 @@ def test_regulars_are_recognised_and_strangers_are_never_offered(tmp_path):
     settings = AnalysisSettings(period_s=30)
     [found] = identity_evaluation.evaluate(list(read_matches([tmp_path / "log"], settings)), settings)
     assert (found.learned, found.tried, len(found.one_match), len(found.in_a_row)) == (7, 3, 18, 6)
-    for links in found.links.values():
-        assert (len(links.caught), len(links.accused)) == (18, 6)
-        assert any(links.caught)
-        assert all(links.right)
+    assert (len(found.links.caught), len(found.links.accused)) == (18, 6)
+    assert any(found.links.caught)
+    assert all(found.links.right)
     for method in Method:
         for trials in (found.after_s[120], found.one_match, found.in_a_row):
             assert scores.top(trials, method, 1).percent > 80
@@ -78,7 +77,7 @@ def test_staged_handovers_show_and_owners_are_not_doubted(tmp_path):
 )
 def test_people_are_recognised_as_well_as_the_manual_says(community, named, linked):
     """The floors lie a few trials under what `sidecar evaluate identity` prints."""
-    settings, known = AnalysisSettings(enabled=["identity"]), StateCache()
+    settings, known = AnalysisSettings(enabled=["identity"], behaviour_only=True), StateCache()
     matches = list(read_matches([needs.corpus() / "communities" / community / "games.log.xz"], settings))
     cut = int(len(matches) * identity_evaluation.LEARNED_SHARE)
     played = Counter(
@@ -87,7 +86,7 @@ def test_people_are_recognised_as_well_as_the_manual_says(community, named, link
     people = [player for player, n in played.most_common() if n >= identity_evaluation.REGULAR_MATCHES]
     worn = [each for each in disguises(matches[cut:], settings, branched(known)) if each.person in people]
     assert fmean(bool(each.guess) and each.guess.candidates[0].id == each.person for each in worn) >= named
-    links = measure_links("alias", matches[cut:], settings, known, people)
+    links = measure_links(matches[cut:], settings, known, people)
     assert fmean(links.caught) >= linked
     assert fmean(links.accused) <= 0.06
 

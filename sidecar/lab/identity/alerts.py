@@ -1,4 +1,4 @@
-"""Stages evaders and changes of hands in a real log, and counts what the real pipeline makes of them."""
+"""Stages aliases and changes of hands in a real log, and counts what the real pipeline makes of them."""
 
 import random
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from sidecar.lab.recorded import Person, RecordedMatch, branched, play_again, re
 from sidecar.messages import Alert, Identity
 from sidecar.pipeline import Step
 from sidecar.settings import AnalysisSettings
-from sidecar.state import StateCache, Watch
+from sidecar.state import StateCache
 
 MATCHES_IN_A_ROW = 3
 """How long a disguise is worn, and how soon a change of hands must be noticed."""
@@ -90,21 +90,18 @@ class LinkResult:
 
 
 def measure_links(
-    kind: str,
     matches: Sequence[RecordedMatch],
     settings: AnalysisSettings,
     learned: StateCache,
     regulars: Sequence[str],
 ) -> LinkResult:
-    """Each quarter of the regulars in turn is forgotten. For `watchlist`, all the others are banned."""
+    """Each quarter of the regulars in turn is forgotten."""
     result = LinkResult()
     for strangers in (regulars[fold::_FOLDS] for fold in range(_FOLDS)):
         known = reduce(branched, strangers, branched(learned))
-        if kind == "watchlist":
-            known.watched = {player: Watch("banned") for player in regulars if player not in strangers}
         for disguise in disguises(matches, settings, known):
             if disguise.person in regulars:
-                named = {alert.players[1].id for alert in disguise.alerts if alert.kind == kind}
+                named = {alert.players[1].id for alert in disguise.alerts if alert.kind == "alias"}
                 result.right += [player == disguise.person for player in named]
                 if disguise.person in strangers:
                     result.accused.append(bool(named))

@@ -22,6 +22,7 @@ from sidecar.lab.identity.alerts import (
     played_s,
     players_of,
 )
+from sidecar.lab.identity.evaders import Newcomer, stage_evaders
 from sidecar.lab.identity.scores import Trial
 from sidecar.lab.recorded import Person, RecordedMatch, branched, play_again, seconds
 from sidecar.messages import Identity
@@ -50,8 +51,9 @@ class IdentityEvaluation:
     """Whole matches, with each half of the regulars in turn never learned."""
     lives: list[tuple[str, str]] = field(default_factory=list)
     """The class of each life of a regular or a bot, and the paper's guess."""
-    links: dict[str, LinkResult] = field(default_factory=dict)
-    """By the kind of alert."""
+    links: LinkResult = field(default_factory=LinkResult)
+    evaders: list[Newcomer] = field(default_factory=list)
+    """The only trials that go by more than behaviour."""
     handovers: HandoverResult = field(default_factory=HandoverResult)
     sharing: SharingResult = field(default_factory=SharingResult)
 
@@ -72,7 +74,9 @@ def evaluate(matches: Sequence[RecordedMatch], settings: AnalysisSettings) -> It
     """One for each game, since nobody is recognised across games. `matches` are oldest first."""
     settings = settings.model_copy(update={"enabled": ("identity",)})
     for game in dict.fromkeys(match.header.game for match in matches):
-        yield _Experiment([match for match in matches if match.header.game == game], settings).run()
+        own = [match for match in matches if match.header.game == game]
+        found = _Experiment(own, settings.model_copy(update={"behaviour_only": True})).run()
+        yield replace(found, evaders=stage_evaders(own, settings))
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +116,7 @@ class _Experiment:
                     self._opening(match, methods)
             found.in_a_row += self._keep_returning(methods)
             staging = self._future, self._settings, methods.ours, self._regulars
-            found.links = {kind: measure_links(kind, *staging) for kind in ("alias", "watchlist")}
+            found.links = measure_links(*staging)
             found.handovers = measure_handovers(*staging)
             found.sharing = measure_sharing([*self._past, *self._future], self._settings)
             for half in (self._regulars[::2], self._regulars[1::2]):

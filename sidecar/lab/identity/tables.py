@@ -1,15 +1,18 @@
 """Prints an identity evaluation as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 from rich.table import Table
 from rich.text import Text
 
+from sidecar.analysis.identity.params import default_params
 from sidecar.lab.baselines.identity import BOTS
 from sidecar.lab.identity import scores
 from sidecar.lab.identity.alerts import MATCHES_IN_A_ROW
+from sidecar.lab.identity.evaders import DISGUISES, STRANGER, Newcomer
 from sidecar.lab.identity.evaluation import MIN_REGULARS, REGULAR_MATCHES, IdentityEvaluation
+from sidecar.lab.identity.guesses import Guesses
 from sidecar.lab.identity.scores import Method
 from sidecar.lab.report import Share, new_table, too_few
 
@@ -26,6 +29,8 @@ def report(evaluation: IdentityEvaluation) -> Iterator[Table | Text | str]:
         wanted = f"regulars, with {REGULAR_MATCHES} learned matches each"
         yield too_few("Identity", wanted, evaluation.regulars, MIN_REGULARS)
         return
+    yield from _evaders(evaluation.evaders)
+    yield from _evidence(evaluation.evaders)
     yield from _recognised(evaluation)
     yield from _per_life(evaluation)
     yield from _among_strangers(evaluation)
@@ -33,9 +38,46 @@ def report(evaluation: IdentityEvaluation) -> Iterator[Table | Text | str]:
     yield _alerts(evaluation)
 
 
+def _evaders(newcomers: Sequence[Newcomer]) -> Iterator[Table | str]:
+    if len(newcomers) < scores.MIN_TRIALS:
+        yield too_few("Ban evaders", "trials", len(newcomers), scores.MIN_TRIALS)
+        return
+    found = new_table(
+        f"\nBanned regulars on a new account, within {MATCHES_IN_A_ROW} matches", "Figure", "Outcome"
+    )
+    for disguise in DISGUISES:
+        caught = [("watchlist", each.person) in each.links for each in newcomers if each.disguise == disguise]
+        found.add_row(f"watchlist: caught under {disguise}", _share(caught))
+    right = [person == each.person for each in newcomers for person in each.named]
+    found.add_row("links that are right", _share(right))
+    accused = [bool(each.links) for each in newcomers if each.disguise == STRANGER]
+    found.add_row("strangers linked to someone", _share(accused))
+    yield found
+
+
+def _evidence(newcomers: Sequence[Newcomer]) -> Iterator[Table | str]:
+    """What each view does alone, and what the rest do without it."""
+    made = [guess for each in newcomers for guess in each.guesses]
+    if len(made) < scores.MIN_TO_CALIBRATE:
+        return
+    guesses, params = Guesses.of(made), default_params()
+    views = guesses.scores.by_view.keys()
+    headings = ("Top-1 alone", "Top-1 without it", "Log loss without it")
+    found = new_table(f"\nWhat each kind of evidence adds: {len(made)} guesses", "Evidence", *headings)
+    for view in views:
+        alone, rest = guesses.only([view]), guesses.only(views - {view})
+        found.add_row(view, f"{alone.top(params):.0%}", f"{rest.top(params):.0%}", f"{rest.loss(params):.2f}")
+    yield found
+    yield (
+        f"With all of it: top-1 {guesses.top(params):.0%}, log loss {guesses.loss(params):.2f}, "
+        f"calibration error {guesses.calibration_error(params):.3f}. "
+        f"With none: top-1 {guesses.only([]).top(params):.0%}."
+    )
+
+
 def _recognised(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
     headings = ("Trials", "Ours, top-1", "top-3", "silent", "Paper pooled, top-1", "top-3")
-    found, short = new_table("\nRegulars recognised under a new name", "Observed", *headings), []
+    found, short = new_table("\nRegulars recognised by behaviour alone", "Observed", *headings), []
     for observed, trials in evaluation.by_evidence().items():
         if len(trials) < scores.MIN_TRIALS:
             short.append(too_few(f"After {observed}", "trials", len(trials), scores.MIN_TRIALS))
@@ -49,12 +91,11 @@ def _recognised(evaluation: IdentityEvaluation) -> Iterator[Table | str]:
 
 
 def _alerts(evaluation: IdentityEvaluation) -> Table:
-    found = new_table(f"\nAlerts, within {MATCHES_IN_A_ROW} matches", "Figure", "Outcome")
+    found = new_table(f"\nAlerts by behaviour alone, within {MATCHES_IN_A_ROW} matches", "Figure", "Outcome")
     sharing, rows = evaluation.sharing, {}
-    for kind, links in evaluation.links.items():
-        rows[f"{kind}: returning regulars caught"] = links.caught
-        rows[f"{kind}: links that are right"] = links.right
-        rows[f"{kind}: strangers linked to someone"] = links.accused
+    rows["alias: returning regulars caught"] = evaluation.links.caught
+    rows["alias: links that are right"] = evaluation.links.right
+    rows["alias: strangers linked to someone"] = evaluation.links.accused
     rows["account-sharing: swapped accounts caught"] = sharing.swapped
     rows["account-sharing: of those, rightly named"] = sharing.named
     rows["account-sharing: borrowed accounts caught"] = sharing.borrowed
