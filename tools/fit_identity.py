@@ -1,30 +1,34 @@
 """Rebuilds sidecar/models/identity.json, whose card gives the command.
 
-It replays each server's history with everyone in disguise, and fits first each view's scale and then the
-fusion weights, both by conditional logistic regression.
+It fits first the scale of each behaviour view, with everyone in disguise, and then the weights of the other
+views, on staged ban evaders. Both are conditional logistic regressions, in which each log counts the same.
 """
 
-from collections import Counter
+import csv
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
+from statistics import fmean
+from typing import Self
 
 import click
 import msgspec
 import numpy as np
-from msgspec.structs import replace
-from numpy.typing import NDArray
+from msgspec.structs import replace as amended
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
-from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.gallery import VIEWS, Gallery
 from sidecar.analysis.identity.metric import MetricView, Similarity
-from sidecar.analysis.identity.params import IdentityModel, ViewCalibration, default_params
+from sidecar.analysis.identity.params import IdentityParams, ViewCalibration, default_params
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended, map_key
-from sidecar.analysis.identity.scoring import fuse, score
-from sidecar.analysis.identity.views import Probe
+from sidecar.analysis.identity.scoring import Scores
+from sidecar.analysis.identity.views import BehaviourView, Probe
 from sidecar.errors import SidecarError
+from sidecar.lab.identity.evaders import stage_evaders
+from sidecar.lab.identity.guesses import Guesses, stacked
+from sidecar.lab.recorded import read_matches
 from sidecar.messages import Identity
 from sidecar.pipeline import Pipeline
 from sidecar.records import MatchRecord
@@ -32,65 +36,47 @@ from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
-STRANGER = -1
+ADDRESS = "address"
 _CUTS = (0.4, 0.55, 0.7, 0.85)
 _FUTURE_SHARE = 0.3
 _FOLDS = 4
 _REGULAR_MATCHES = 3
 _MATCHES_IN_DISGUISE = (3, 3, 9)
 """How long each disguise lasts, in turn, so that both little and much evidence are tried."""
-_BINS = 10
+_WEIGHT_RIDGE = 0.05
+"""Draws each weight to 1, since every view is meant to be calibrated by itself."""
 
 
 @dataclass(frozen=True, slots=True)
-class Guesses:
-    """Regulars in disguise, in rows, against the players known earlier. `truth` is a column or STRANGER."""
+class ScaleTrials:
+    """Regulars in disguise, in rows, against the players known earlier, in one view."""
 
-    similarities: dict[str, Similarity]
-    ratios: dict[str, Floats]
+    view: str
+    similarity: Similarity
     log_prior: Floats
-    truth: NDArray[np.intp]
+    own: Floats
 
     @classmethod
-    def stacked(cls, parts: Sequence["Guesses"]) -> "Guesses":
-        """The columns that a part lacks get no prior, and the views that it lacks no evidence."""
-        width = max(part.log_prior.shape[1] for part in parts)
-
-        def stack(tables: Sequence[Floats | None], fill: float = 0.0) -> Floats:
-            filled = (
-                np.zeros(p.log_prior.shape) if t is None else t for p, t in zip(parts, tables, strict=True)
-            )
-            return np.vstack(
-                [np.pad(t, ((0, 0), (0, width - t.shape[1])), constant_values=fill) for t in filled]
-            )
-
-        similarities = {}
-        for view in {view for part in parts for view in part.similarities}:
-            terms = zip(*(part.similarities.get(view, (None, None, None)) for part in parts), strict=True)
-            similarities[view] = Similarity(*map(stack, terms))
-        views = {view for part in parts for view in part.ratios}
-        ratios = {view: stack([part.ratios.get(view) for part in parts]) for view in views}
-        truth = np.concatenate([part.truth for part in parts])
+    def of(cls, parts: Sequence[Self]) -> Self:
+        own = stacked([part.own for part in parts])
         # The trials' own share of strangers goes into the prior, so that the model holds evidence alone.
-        odds = np.log(((truth != STRANGER).sum() + 1) / ((truth == STRANGER).sum() + 1))
-        return cls(similarities, ratios, stack([part.log_prior + odds for part in parts], -np.inf), truth)
+        odds = np.log((own.sum() + 1) / (len(own) - own.sum() + 1))
+        similarity = Similarity(*map(stacked, zip(*(part.similarity for part in parts), strict=True)))
+        return cls(
+            parts[0].view, similarity, stacked([part.log_prior + odds for part in parts], -np.inf), own
+        )
 
-    def log_chances(self, model: IdentityModel) -> Floats:
-        """The last column, which STRANGER indexes, is for being nobody known."""
-        ratios = self.ratios | {v: each.log_ratio(model.views[v]) for v, each in self.similarities.items()}
-        log_odds = self.log_prior + fuse(ratios, model.fusion, self.log_prior.shape)
-        return np.asarray(log_softmax(np.pad(log_odds, ((0, 0), (0, 1))), axis=1))
-
-    def loss(self, model: IdentityModel) -> float:
-        return -float(self.log_chances(model)[np.arange(len(self.truth)), self.truth].mean())
+    def guesses(self, params: IdentityParams) -> Guesses:
+        ratios = self.similarity.log_ratio(params.model.views[self.view])
+        return Guesses(Scores({self.view: ratios}, self.log_prior), self.own > 0)
 
 
-def guesses_in(log: Path) -> Guesses | None:
+def scale_trials(log: Path) -> list[ScaleTrials]:
     """Splits by time at several points. At each, every quarter of the regulars in turn is left unknown."""
-    settings = AnalysisSettings(enabled=("identity",))
+    settings = AnalysisSettings(enabled=("identity",), behaviour_only=True)
     pipeline = Pipeline(settings, StateCache(), periodic=False, unread=[Identity])
     records = [step.record for step in drive([log], pipeline) if step.record and _samples(step.record)]
-    parts: list[Guesses] = []
+    params, parts = default_params(behaviour_only=True), defaultdict[str, list[ScaleTrials]](list)
     for game in sorted({record.header.game for record in records}):
         matches = [record for record in records if record.header.game == game]
         for cut in (int(len(matches) * share) for share in _CUTS):
@@ -98,9 +84,10 @@ def guesses_in(log: Path) -> Guesses | None:
             played = Counter(player for record in past for player in _samples(record))
             regulars = [player for player, count in played.most_common() if count >= _REGULAR_MATCHES]
             for fold in range(_FOLDS):
-                gallery = Gallery.of(_knowing(past, set(regulars[fold::_FOLDS])), game, default_params())
-                parts += _return_in_disguise(gallery, future, set(regulars))
-    return Guesses.stacked(parts) if parts else None
+                gallery = Gallery.of(_knowing(past, set(regulars[fold::_FOLDS])), game, params)
+                for part in _return_in_disguise(gallery, future, set(regulars)):
+                    parts[part.view].append(part)
+    return [ScaleTrials.of(each) for each in parts.values()]
 
 
 def _samples(record: MatchRecord) -> dict[str, Sample]:
@@ -117,17 +104,16 @@ def _knowing(records: Sequence[MatchRecord], without: set[str]) -> StateCache:
 
 def _return_in_disguise(
     gallery: Gallery, future: Sequence[MatchRecord], regulars: set[str]
-) -> Iterator[Guesses]:
+) -> Iterator[ScaleTrials]:
     disguises: dict[str, Profile] = {}
     worn: Counter[str] = Counter()
     for record in future:
         samples = {player: sample for player, sample in _samples(record).items() if player in regulars}
         probes = [Probe(disguises.get(p), each.views, map_key(record.header)) for p, each in samples.items()]
-        if ratios := score(probes, gallery):
-            metrics = {name: view for name, view in gallery.views.items() if isinstance(view, MetricView)}
-            similarities = {name: found for name, view in metrics.items() if (found := view.compare(probes))}
-            truth = np.array([gallery.column.get(player, STRANGER) for player in samples])
-            yield Guesses(similarities, ratios, np.tile(gallery.log_prior, (len(probes), 1)), truth)
+        own = np.array([[float(known == player) for known in gallery.ids] for player in samples])
+        for name, view in gallery.views.items():
+            if probes and isinstance(view, MetricView) and (similarity := view.compare(probes)):
+                yield ScaleTrials(name, similarity, np.tile(gallery.log_prior, (len(probes), 1)), own)
         for player, sample in samples.items():
             disguises[player] = extended(disguises.get(player), sample)
             if disguises[player].matches == _MATCHES_IN_DISGUISE[worn[player] % len(_MATCHES_IN_DISGUISE)]:
@@ -135,70 +121,98 @@ def _return_in_disguise(
                 worn[player] += 1
 
 
-def fit(logs: Sequence[Guesses], start: IdentityModel) -> IdentityModel:
-    """Each log counts the same, however long it is. What no log can fit stays as it is in `start`.
-
-    A scale is fitted on the logs that have its view alone, and a fusion entry on those with all its views.
-    """
-
-    def best(
-        some: Sequence[Guesses],
-        make: Callable[[list[float]], IdentityModel],
-        first: Sequence[float],
-        digits: int,
-    ) -> IdentityModel:
-        found = minimize(lambda x: sum(each.loss(make(x)) for each in some), first, method="L-BFGS-B")
-        return make(found.x.round(digits).tolist())
-
-    def with_scale(model: IdentityModel, view: str, numbers: list[float]) -> IdentityModel:
-        return replace(model, views=model.views | {view: ViewCalibration(*numbers)})
-
-    def with_weights(model: IdentityModel, at: int, numbers: list[float]) -> IdentityModel:
-        fusion = list(model.fusion)
-        fusion[at] = dict(zip(fusion[at], numbers, strict=True))
-        return replace(model, fusion=fusion)
-
-    model = start
-    for view in start.views:
-        if alone := [log for log in logs if log.ratios.keys() == {view}]:
-            model = best(alone, partial(with_scale, model, view), [20.0, 2.0, 0.0], 1)
-    for at, entry in enumerate(start.fusion):
-        if together := [log for log in logs if log.ratios.keys() >= entry.keys()]:
-            model = best(together, partial(with_weights, model, at), [1.0] * len(entry), 2)
-    return model
+def evader_trials(log: Path, params: IdentityParams) -> Guesses | None:
+    """Only where a `people.csv` beside the log says whose each `name` is, in its column `person`."""
+    labels = log.with_name("people.csv")
+    if not labels.exists():
+        return None
+    people = {row["name"]: row["person"] for row in csv.DictReader(labels.read_text("utf-8").splitlines())}
+    settings = AnalysisSettings(enabled=("identity",), addresses=True)
+    newcomers = stage_evaders(list(read_matches([log], settings)), settings, people, params)
+    made = [guess for each in newcomers for guess in each.guesses]
+    return Guesses.of(made) if made else None
 
 
-def describe(guesses: Guesses, model: IdentityModel) -> str:
-    chances = np.exp(guesses.log_chances(model)[:, :-1])
-    p, right = chances.max(axis=1), chances.argmax(axis=1) == guesses.truth
-    error = np.abs(np.bincount((p * _BINS).astype(int), p - right)).sum() / len(p)
-    top = right[guesses.truth != STRANGER].mean()
-    return f"{len(p)} guesses, top-1 {top:.3f}, log loss {guesses.loss(model):.3f}, calibration {error:.3f}"
+def _least(loss: Callable[[list[float]], float], start: Sequence[float], digits: int) -> list[float]:
+    return list(minimize(loss, start, method="L-BFGS-B").x.round(digits).tolist())
+
+
+def fit_scales(logs: Sequence[ScaleTrials], start: IdentityParams) -> IdentityParams:
+    """A view that no log has keeps its scale."""
+
+    def scaled(params: IdentityParams, view: str, numbers: list[float]) -> IdentityParams:
+        views = params.model.views | {view: ViewCalibration(*numbers)}
+        return replace(params, model=amended(params.model, views=views))
+
+    def fitted(params: IdentityParams, view: str) -> IdentityParams:
+        def loss(numbers: list[float]) -> float:
+            tried = scaled(params, view, numbers)
+            return sum(log.guesses(tried).loss(tried) for log in logs if log.view == view)
+
+        return scaled(params, view, _least(loss, [20.0, 2.0, 0.0], 1))
+
+    return reduce(fitted, sorted({log.view for log in logs}), start)
+
+
+def without_addresses(guesses: Guesses) -> Guesses:
+    return guesses.only(guesses.scores.by_view.keys() - {ADDRESS})
+
+
+def fit_weights(logs: Sequence[Guesses], start: IdentityParams) -> IdentityParams:
+    """Addresses are off by default, so the other weights are fitted without them, and theirs last."""
+    found = {view for log in logs for view in log.scores.by_view}
+    others = [kind.name for kind in VIEWS if kind.name in found and not issubclass(kind, BehaviourView)]
+    overlapping = [entry for entry in start.model.fusion if len(entry) > 1]
+
+    def fitted(params: IdentityParams, views: list[str], some: Sequence[Guesses]) -> IdentityParams:
+        def weighted(weights: list[float]) -> IdentityParams:
+            entries = [{view: weight} for view, weight in zip(views, weights, strict=True)]
+            return replace(params, model=amended(params.model, fusion=params.model.fusion + entries))
+
+        def loss(weights: list[float]) -> float:
+            ridge = _WEIGHT_RIDGE * sum((weight - 1) ** 2 for weight in weights)
+            return fmean(log.loss(weighted(weights)) for log in some) + ridge
+
+        return weighted(_least(loss, [1.0] * len(views), 2)) if views else params
+
+    params = replace(start, model=amended(start.model, fusion=overlapping))
+    params = fitted(params, [view for view in others if view != ADDRESS], [*map(without_addresses, logs)])
+    return fitted(params, [view for view in others if view == ADDRESS], logs)
+
+
+def describe(guesses: Guesses, params: IdentityParams) -> str:
+    return (
+        f"{len(guesses.own)} guesses, top-1 {guesses.top(params):.3f}, log loss {guesses.loss(params):.3f}, "
+        f"calibration error {guesses.calibration_error(params):.3f}"
+    )
 
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
 def main(logs: Sequence[Path], out: Path) -> None:
-    """Fit the identity model on LOGS, one for each community, and print how it does on each."""
-    found, shipped = {}, default_params().model
+    """Fit the identity model on LOGS, one for each community, and print how it does on each left out."""
+    try:
+        disguised = {path: scale_trials(path) for path in logs}
+    except SidecarError as error:
+        raise click.UsageError(str(error)) from error
+    if empty := [path for path, found in disguised.items() if not found]:
+        raise click.UsageError(f"{empty[0]} has no players who come back often enough")
+    every = [each for found in disguised.values() for each in found]
+    params = fit_scales(every, default_params())
+    evaders = {path: found for path in logs if (found := evader_trials(path, params))}
     for path in logs:
-        try:
-            guesses = guesses_in(path)
-        except SidecarError as error:
-            raise click.UsageError(str(error)) from error
-        if guesses is None:
-            raise click.UsageError(f"{path} has no players who come back often enough")
-        found[path] = guesses
-    model = fit(list(found.values()), shipped)
-    for path, own in found.items():
-        alike = [
-            each for each in found.values() if each is not own and each.ratios.keys() == own.ratios.keys()
-        ]
-        tried, source = (fit(alike, model), "the other logs") if alike else (model, "this log")
-        click.echo(
-            f"{path}\n  shipped: {describe(own, shipped)}\n  fitted on {source}: {describe(own, tried)}"
-        )
+        click.echo(path)
+        for own in disguised[path]:
+            rest = [each for each in every if each is not own and each.view == own.view]
+            tried, source = fit_scales(rest, params), "the other logs" if rest else "this log"
+            click.echo(f"  {own.view}, fitted on {source}: {describe(own.guesses(tried), tried)}")
+        if path in evaders and len(evaders) > 1:
+            tried = fit_weights([each for other, each in evaders.items() if other != path], params)
+            click.echo(
+                f"  evaders, weighted on the others: {describe(without_addresses(evaders[path]), tried)}"
+            )
+    model = (fit_weights(list(evaders.values()), params) if evaders else params).model
     out.write_bytes(msgspec.json.format(msgspec.json.encode(model)) + b"\n")
 
 
