@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from sidecar.analysis.identity.scoring import assign, fuse, likeliest, posterior, simultaneous
+from sidecar.analysis.identity.params import IdentityModel, default_params
+from sidecar.analysis.identity.scoring import Scores, assign, fuse, likeliest, posterior, simultaneous
 from sidecar.events import Join
 from sidecar.match.session import PlayerSession
 
@@ -51,3 +54,11 @@ def test_views_are_weighted_only_for_the_probes_on_which_they_meet():
 def test_only_real_play_at_the_same_time_counts(times, together):
     found = simultaneous([session_acting(500, 510, 520), session_acting(*times)], 1000, 3)
     assert found.tolist() == [[False, together], [together, False]]
+
+
+@pytest.mark.parametrize("rarity", [8.0, 20.0])
+def test_however_rare_a_name_is_play_has_the_last_word(rarity):
+    by_view = {"nickname": np.full((3, 1), rarity), "play": np.array([[2.0], [0.0], [-4.0]])}
+    params = replace(default_params(), model=IdentityModel(1, {}))
+    alike, at_the_door, unlike = posterior(Scores(by_view, np.full((3, 1), -3.0)).log_odds(params))[:, 0]
+    assert unlike < 0.3 < 0.9 < at_the_door < 0.96 < alike
