@@ -1,4 +1,4 @@
-/* Who sits in which slot. Of all that a client sends, only the name and the GUID go any further. */
+/* Who sits in which slot. Of all that a client sends, only the name, the GUID and the looks go any further. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +24,34 @@ static void strip_name(char *name) {
     *out = '\0';
 }
 
+/* The skin and colours that every other player is shown, as the fields of a JSON object. */
+static void read_looks(const char *info, char *fields, size_t size) {
+    static const struct {
+        const char *key, *name, *name_in_teams;
+    } looks[] = {
+        {"model", "model", "team_model"},
+        {"hmodel", "headmodel", "team_headmodel"},
+        {"c1", "color1", "color1"},
+        {"c2", "color2", "color2"},
+    };
+    Text text = {.bytes = fields, .size = size - 1};
+    for (size_t i = 0; i < sizeof looks / sizeof *looks; i++) {
+        char value[32];
+        info_value(info, looks[i].key, value, sizeof value);
+        put_text_field(&text, match_has_teams() ? looks[i].name_in_teams : looks[i].name, value);
+    }
+    fields[text.length] = '\0';
+}
+
+static void write_looks(int slot) {
+    const char *fields = seats[slot].looks;
+    if (!*fields) return;
+    Text *text = player_event("client", slot);
+    put(text, ",\"settings\":{");
+    put(text, fields + 1); /* Each field begins with a comma. */
+    put(text, "}");
+}
+
 /* Name, team and being a bot are as the game states them, not as the client claims. */
 static Seat read_seat(int slot) {
     Seat seat = {.joined = true};
@@ -35,6 +63,7 @@ static Seat read_seat(int slot) {
     info_value(info, "t", value, sizeof value);
     seat.team = atoi(value);
     if (seat.team != TEAM_SPECTATOR && !match_has_teams()) seat.team = TEAM_NONE;
+    read_looks(info, seat.looks, sizeof seat.looks);
     info_value(info, "hc", value, sizeof value);
     seat.handicap = atoi(value);
     /* A bot's handicap would give away its skill level. */
@@ -57,6 +86,7 @@ void roster_enter(int slot) {
     }
     seats[slot] = read_seat(slot);
     roster_describe(player_event("join", slot), slot);
+    write_looks(slot);
 }
 
 void roster_refresh(int slot) {
@@ -66,7 +96,9 @@ void roster_refresh(int slot) {
     memcpy(fresh.account, seat->account, sizeof fresh.account); /* It is the one that they came with. */
     if (strcmp(fresh.name, seat->name)) put_name(player_event("rename", slot), fresh.name);
     if (fresh.team != seat->team) put_text_field(player_event("team-change", slot), "team", team_label(fresh.team));
+    bool looks_changed = strcmp(fresh.looks, seat->looks);
     *seat = fresh;
+    if (looks_changed) write_looks(slot);
 }
 
 void roster_leave(int slot) {

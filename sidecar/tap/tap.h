@@ -36,6 +36,7 @@ typedef struct {
     bool joined, bot;
     int team, handicap;
     char name[64], account[33];
+    char looks[384]; /* Room for four values in which every byte is escaped. */
 } Seat;
 extern int now_ms;
 extern Phase phase;
@@ -95,7 +96,7 @@ void match_begin(void);
 void match_poll(void);
 void match_end(void);
 
-/* roster.c: joins, renames, changes of team and quits. */
+/* roster.c: joins, renames, looks, changes of team and quits. */
 void roster_enter(int slot);
 void roster_refresh(int slot);
 void roster_leave(int slot);

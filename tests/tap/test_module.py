@@ -117,6 +117,15 @@ def test_it_tells_the_same_story_as_the_text_log(played, kind, fields):
     assert ours
 
 
+def test_it_gives_each_players_skin_and_colours(played):
+    events, _ = played
+    first, *_, last = of(ev.Client, events)
+    skin = CHARACTERS[first.slot].lower()
+    assert first.settings == {"model": skin, "headmodel": skin, "color1": "4", "color2": "5"}
+    assert last.settings.keys() == {"team_model", "team_headmodel", "color1", "color2"}
+    assert len(of(ev.Client, events)) == len(of(ev.Join, events))
+
+
 def test_it_adds_what_the_text_log_lacks(played):
     events, arena = played
     kinds = {ev.Spawn, ev.Move, ev.Input, ev.Jump, ev.DuckBegin, ev.DuckEnd, ev.WeaponChange, ev.Fire}

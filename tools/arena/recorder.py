@@ -23,6 +23,7 @@ _GIVEAWAYS = {
     re.compile(rb"(\\skill\\)[^\\\n]*"): rb"\g<1>1",
     re.compile(rb"^( *\d+:\d\d (?:say|sayteam|tell): .*?: ).*", re.MULTILINE): rb"\1...",
 }
+_LOOKS = re.compile(rb'^\{"t":[\d.]+,"type":"client".*\n', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Recorded:
         return self.folder / "games.log"
 
 
-def record(spec: Spec, *, tap: bool, folder: Path | None = None) -> Recorded:
-    """Without a `folder`, the logs last until this process ends."""
+def record(spec: Spec, *, tap: bool, looks: bool = False, folder: Path | None = None) -> Recorded:
+    """Without a `folder`, the logs last until this process ends. `looks` keeps skins in the tap's log."""
     recorded = Recorded(folder or Path(tempfile.mkdtemp(dir=modules.scratch())), spec)
     recorded.folder.mkdir(parents=True, exist_ok=True)
     env = {
@@ -65,6 +66,8 @@ def record(spec: Spec, *, tap: bool, folder: Path | None = None) -> Recorded:
         recorded.games_log.write_bytes(_without_giveaways(games_log))
         if tap:
             written = (game_folder(home) / "sidecar.jsonl").read_bytes()
+            if not looks:
+                written = _LOOKS.sub(b"", written)
             recorded.log.write_bytes(gzip.compress(written, compresslevel=1, mtime=0))
     return recorded
 
