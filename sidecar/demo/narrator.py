@@ -125,9 +125,10 @@ class Narrator:
             table.add_row(each.subject, "found", Text(each.found))
             table.add_row("", "truth", Text(each.truth), style="dim")
         self.console.print(table)
-        self.say("The daemon saw only the log. But these are bots, the pact was staged, and")
-        self.say(f"{OLD_NAME} was picked afterwards as the easiest to recognise. So this shows")
-        self.say("how it works, not how well it does on people.")
+        self.say("The daemon saw only the log. But these are bots, and we staged the pact and")
+        self.say(f"the return: {OLD_NAME} is the easiest of them to recognise, kept the same skin")
+        self.say("and took a thin disguise. So this shows how it works, not how well it does")
+        self.say("on people.")
 
     def suggest(self) -> None:
         self.say("\nTry next:", "bold")

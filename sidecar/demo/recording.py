@@ -12,10 +12,10 @@ from pathlib import Path
 LEVELS = {"Sarge": 5, "Major": 4, "Kyonshi": 4, "Liz": 5, "Merman": 3, "Penguin": 2}
 PACT = ("Kyonshi", "Major")
 
-# In the last match a regular comes back under a new name, beside someone who really is new.
-# The regular was picked after trying all six in this match, so the alert shows no hit rate.
+# In the last match a regular comes back under a disguised name, beside someone who really is new.
+# We chose the regular and the disguise, and a bot always keeps its skin, so the alert shows no hit rate.
 OLD_NAME = "Penguin"
-NEW_NAME = "Stranger"
+NEW_NAME = "[TuX]P3ngu1n"
 NEWCOMER = "Skelebot"
 NEWCOMER_LEVEL = 1
 
@@ -24,7 +24,7 @@ CAPTIONS = (
     f"the same six. {' and '.join(PACT)} have had a pact from the start.",
     "one more free-for-all. Their habits are on file now.",
     "two teams, to be inferred from who fights whom.",
-    f"two new names. {NEW_NAME} is really {OLD_NAME}, and {NEWCOMER} really is new.",
+    f"two new accounts. {NEW_NAME} is {OLD_NAME} in disguise, and {NEWCOMER} really is new.",
 )
 
 TAPPED = Path(__file__).with_name("sidecar.jsonl.xz")

@@ -27,6 +27,6 @@ MATCHES = [
 ]
 
 if __name__ == "__main__":
-    log = b"".join(gzip.decompress(record(spec, tap=True).log.read_bytes()) for spec in MATCHES)
+    log = b"".join(gzip.decompress(record(spec, tap=True, looks=True).log.read_bytes()) for spec in MATCHES)
     TAPPED.write_bytes(lzma.compress(log))
     print(f"Wrote {TAPPED.stat().st_size} bytes to {TAPPED}")
