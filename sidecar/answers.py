@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from sidecar.messages import Alert, AuditEntry, Identity, Player, Skill, Standing, Teams, Tier
+from sidecar.alert_kinds import Clue
+from sidecar.messages import Alert, AuditEntry, Candidate, Identity, Player, Skill, Standing, Teams, Tier
 
 MATCHES_TO_RANK = 3
 
@@ -87,13 +88,30 @@ class Habit(BaseModel):
 
 
 class Dossier(Summary):
-    """`allowed` are those with whom an admin has let them go easy."""
+    """`allowed` are those with whom an admin has let them go easy.
+
+    `merged` has each of several `accounts` under its own last name. `resembles` is filled in if asked for.
+    """
 
     history: list[Played]
     alerts: list[Alert]
     notes: list[AuditEntry]
     habits: list[Habit] = Field(default_factory=list)
     allowed: list[Player] = Field(default_factory=list)
+    merged: list[Player] = Field(default_factory=list)
+    resembles: list[Candidate] = Field(default_factory=list)
+
+
+class Comparison(BaseModel):
+    """`players` are the later account and then the earlier. `p` is the chance that they are one person.
+
+    It is null unless the `outcome` is `scored`. `clues` run from the strongest for to the strongest against.
+    """
+
+    players: list[Summary]
+    outcome: Literal["scored", "played together", "too little", "merged"]
+    p: float | None = None
+    clues: list[Clue] = Field(default_factory=list)
 
 
 class Listing(BaseModel):

@@ -51,6 +51,11 @@ class RequestContext:
         """That of the server that was asked. The fleet has none."""
         return self.pipelines[self.server]
 
+    @property
+    def behaviour_only(self) -> bool:
+        """The setting, which all of a daemon's servers share."""
+        return any(each.context.settings.behaviour_only for each in self.pipelines.values())
+
 
 class Arguments(BaseModel):
     """A misspelt field is refused: ignoring it would drop a note, or a filter, in silence."""
@@ -73,6 +78,11 @@ class PlayersQuery(Page):
 
 class PlayerQuery(Arguments):
     player: Id
+    resembles: bool = False
+
+
+class ComparisonQuery(Arguments):
+    ids: list[Id] = Field(min_length=2, max_length=2)
 
 
 class AuditQuery(Page):

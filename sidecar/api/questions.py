@@ -1,16 +1,18 @@
 """The questions that an admin asks of the store."""
 
 import unicodedata
+from collections.abc import Collection, Mapping
 from itertools import islice
 from math import inf
 
 from sidecar.analysis.identity import standing_out
 from sidecar.analysis.skill import Rating, mode_kind
 from sidecar.analysis.skill.rating import RATINGS, RatingState, scope
-from sidecar.answers import Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order
-from sidecar.api.arguments import AlertsQuery, AuditQuery, PlayerQuery, PlayersQuery
+from sidecar.answers import Comparison, Dossier, Habit, Listing, Played, Rated, Summary, Watched, board_order
+from sidecar.api.arguments import AlertsQuery, AuditQuery, ComparisonQuery, PlayerQuery, PlayersQuery
+from sidecar.api.comparing import Comparer
 from sidecar.api.inbox import accounts_in, cases_starting, every_case, with_marks
-from sidecar.api.naming import account_meant, is_known, spelled_id
+from sidecar.api.naming import account_meant, known_account, spelled_id
 from sidecar.errors import SidecarError
 from sidecar.ids import player_id
 from sidecar.linked_accounts import WHOLE
@@ -55,11 +57,13 @@ def players(_: AdminRepository, state_cache: StateCache, asked: PlayersQuery) ->
     return Listing(total=len(found), players=[_summary(state_cache, each, asked) for each in page])
 
 
-def player(admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery) -> Dossier:
-    person = state_cache.person(account_meant(state_cache, asked.player, by_name=True))
-    if not is_known(state_cache, person):
-        raise SidecarError(f"{asked.player!r} has not played here, and is not watched")
+def player(
+    admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery, behaviour_only: bool = False
+) -> Dossier:
+    person = state_cache.person(known_account(state_cache, asked.player, by_name=True))
     summary = _summary(state_cache, person, PlayersQuery())
+    merged = summary.accounts if summary.accounts[1:] else []
+    names, comparer = _own_names(admin, merged), Comparer(state_cache, behaviour_only=behaviour_only)
     return Dossier(
         **dict(summary),
         history=_history(admin, summary.accounts),
@@ -71,7 +75,21 @@ def player(admin: AdminRepository, state_cache: StateCache, asked: PlayerQuery) 
             for habit in habits
         ],
         allowed=[_named(state_cache, other) for other in _allowed_with(state_cache, person)],
+        merged=[
+            _named(state_cache, each).model_copy(update={"name": names.get(each, "")}) for each in merged
+        ],
+        resembles=comparer.resembling(person) if asked.resembles else [],
     )
+
+
+def compare(
+    _: AdminRepository, state_cache: StateCache, asked: ComparisonQuery, behaviour_only: bool = False
+) -> Comparison:
+    accounts = {known_account(state_cache, given, by_name=True) for given in asked.ids}
+    if len(accounts) < 2:
+        raise SidecarError("that is one account, and it takes two to compare")
+    one, other = (_summary(state_cache, state_cache.person(each), PlayersQuery()) for each in accounts)
+    return Comparer(state_cache, behaviour_only=behaviour_only).compare(one, other)
 
 
 def alerts(
@@ -102,13 +120,22 @@ def audit(admin: AdminRepository, state_cache: StateCache, asked: AuditQuery) ->
     entries = admin.trail(
         asked.limit, asked.offset, cases=cases, players=_accounts(state_cache, asked.player)
     )
-    return [_with_names(state_cache, entry) for entry in entries]
+    merged = accounts_of(state_cache.merged, state_cache.merged)
+    by_hand = {each for entry in entries if entry.action in ("merge", "unmerge") for each in entry.players}
+    own = _own_names(admin, by_hand & merged)
+    return [_with_names(state_cache, entry, own) for entry in entries]
 
 
-def _with_names(state_cache: StateCache, entry: AuditEntry) -> AuditEntry:
-    """Merged accounts share one record and so one name. Their alert still tells them apart."""
+def _own_names(admin: AdminRepository, accounts: Collection[str]) -> dict[str, str]:
+    return {account: seen.name for account, seen in admin.last_rows(ACCOUNTS, accounts).items()}
+
+
+def _with_names(state_cache: StateCache, entry: AuditEntry, own: Mapping[str, str]) -> AuditEntry:
+    """Merged accounts share one record and so one name. Their alert or `own` name still tells them apart."""
     names = {
-        each: name for each in entry.players if (name := _named(state_cache, state_cache.person(each)).name)
+        each: name
+        for each in entry.players
+        if (name := own.get(each) or _named(state_cache, state_cache.person(each)).name)
     }
     return entry.model_copy(update={"names": names | entry.names})
 

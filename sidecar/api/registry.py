@@ -64,9 +64,13 @@ class AdminQuery(Request):
 
     per_server: bool = False
     """The handler is also told the `server` that was asked."""
+    compares: bool = False
+    """The handler is also told the setting `behaviour_only`."""
 
     def _call(self, context: RequestContext, asked: Any, transaction: object) -> Any:
-        scope = {"server": context.server} if self.per_server and context.server != FLEET else {}
+        scope: dict[str, object] = {"behaviour_only": context.behaviour_only} if self.compares else {}
+        if self.per_server and context.server != FLEET:
+            scope["server"] = context.server
         context.store.refresh(context.state_cache)
         with context.store.admin() as admin:
             return self.handler(admin, context.state_cache, asked, **scope)
@@ -98,7 +102,15 @@ _TABLE = (
     Request("lobby", live.lobby, "The match under way.", fleet=False),
     Request("features", live.features, "Players' features in the present window.", fleet=False),
     AdminQuery("players", questions.players, "Search and sort the known players."),
-    AdminQuery("player", questions.player, "One player's names, ratings, history, habits, alerts and notes."),
+    AdminQuery(
+        "player",
+        questions.player,
+        "One player's names, ratings, history, habits, alerts and notes.",
+        compares=True,
+    ),
+    AdminQuery(
+        "compare", questions.compare, "The chance that two accounts are one person, and why.", compares=True
+    ),
     AdminQuery(
         "alerts",
         questions.alerts,

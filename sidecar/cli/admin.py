@@ -53,14 +53,17 @@ def run_request(
 ) -> None:
     """Does what the request of the same name does. `fields` are arguments whose names a flag has taken."""
     from sidecar.api.arguments import checked
-    from sidecar.api.registry import REQUESTS
+    from sidecar.api.registry import REQUESTS, AdminQuery
     from sidecar.cli.reports import admin as report
 
     request = REQUESTS[name]
     deciding = request.changes_state
     asked = checked(request.arguments, given | (fields or {}) | ({"by": author()} if deciding else {}))
+    told = {}
+    if isinstance(request, AdminQuery) and request.compares:
+        told["behaviour_only"] = settings_from(config, state=state).analysis.behaviour_only
     with opened(state, config, writing=deciding) as (admin, state_cache):
-        answer = request.handler(admin, state_cache, asked)
+        answer = request.handler(admin, state_cache, asked, **told)
     if as_json:
         report.print_json(answer)
     else:
@@ -104,7 +107,15 @@ def list_players(**given: Any) -> None:
 @admin_options
 def show_player(**given: Any) -> None:
     """Show one player, given by ID or name."""
-    run_request("player", **given)
+    run_request("player", resembles=True, **given)
+
+
+@players.command("compare")
+@click.argument("ids", nargs=2, metavar="ID ID")
+@admin_options
+def compare_players(ids: tuple[str, str], **given: Any) -> None:
+    """Give the chance that two accounts are one person, and the clues for and against."""
+    run_request("compare", ids=list(ids), **given)
 
 
 @players.command("watch")

@@ -45,6 +45,16 @@ class AdminRepository:
         found = self._connection.execute(query)
         return [(read_header(header), scope, read_row(data)) for header, scope, data in found]
 
+    def last_rows(self, aggregate: Aggregate[RowT, Any], accounts: Collection[str]) -> dict[str, RowT]:
+        """Returns each account's own latest row, whomever it is merged with."""
+        query = (
+            select(rows.c.player, rows.c.data)
+            .where(rows.c.ledger == aggregate.name, rows.c.player.in_(accounts))
+            .order_by(rows.c.stamp)
+        )
+        latest = {row.player: row.data for row in self._connection.execute(query)} if accounts else {}
+        return {account: decode(data, type=aggregate.row_type) for account, data in latest.items()}
+
     def alerts(self, *, case: str = "", players: Collection[str] = ()) -> Iterator[Alert]:
         """Yields the alerts, the last revised first. `case` is an id or its start."""
         table = schema.cases

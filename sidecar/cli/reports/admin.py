@@ -1,7 +1,7 @@
 """Players, alerts and the audit trail, in the terminal. Names and notes stay text."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,9 +9,11 @@ import click
 from pydantic_core import to_jsonable_python
 from rich.cells import cell_len
 
-from sidecar.answers import Dossier, Listing, Played, Rated, Summary
+from sidecar.alert_kinds import Clue
+from sidecar.answers import Comparison, Dossier, Listing, Played, Rated, Summary
+from sidecar.console.clues import conclusion, for_and_against, odds, strength
 from sidecar.console.text import printable
-from sidecar.console.wording import has_figure, mark
+from sidecar.console.wording import chance, has_figure, mark
 from sidecar.match.aggregates import ACCOUNTS
 from sidecar.messages import Alert, AuditEntry, LinkedAccount
 from sidecar.state import StateCache
@@ -29,6 +31,8 @@ def print_answer(request: str, answer: Any, state_cache: StateCache) -> None:
         lines = _listing(answer)
     elif request == "player":
         lines = _dossier(answer, state_cache)
+    elif request == "compare":
+        lines = _comparison(answer)
     elif request == "alerts":
         lines = _inbox(answer) or ["No alerts."]
     else:
@@ -104,15 +108,44 @@ def _dossier(player: Dossier, state_cache: StateCache) -> list[str]:
     ]
     lines = _columns(fact for fact in facts if fact[1])
     sections = {
+        "Most resembles": _columns((other.id, chance(other.p), other.name) for other in player.resembles),
         "Habits": _columns((habit.game, habit.phrase) for habit in player.habits),
         "Latest matches": _columns(matches),
         "Alerts": _alerts(player.alerts),
         "Notes": _trail(player.notes, state_cache),
     }
+    return lines + _sections(sections)
+
+
+def _sections(sections: Mapping[str, list[str]]) -> list[str]:
+    lines = []
     for title, section in sections.items():
         if section:
             lines += ["", title, *(f"  {line}" for line in section)]
     return lines
+
+
+def _comparison(comparison: Comparison) -> list[str]:
+    def listed(clues: Iterable[Clue]) -> list[str]:
+        return _columns(
+            (
+                strength(c.weight),
+                odds(c.weight),
+                c.text + (f": 1 in {c.one_in:,} players" if c.one_in else ""),
+            )
+            for c in clues
+        )
+
+    lines = _columns(
+        (each.id, f"{each.matches} matches", each.watch.reason if each.watch else "", each.name)
+        for each in comparison.players
+    )
+    figure = (
+        [] if comparison.p is None else [f"The chance that they are one person is {chance(comparison.p)}."]
+    )
+    supporting, opposing = for_and_against(comparison.clues)
+    sections = {"For, and by how much it raises the odds": listed(supporting), "Against": listed(opposing)}
+    return [*lines, "", *figure, conclusion(comparison), *_sections(sections)]
 
 
 def _inbox(alerts: Sequence[Alert]) -> list[str]:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from sidecar.alert_kinds import bystanders, kind_of
 from sidecar.answers import Played, Summary
-from sidecar.console import wording
+from sidecar.console import clues, wording
 from sidecar.console.text import printable
 from sidecar.messages import MAX_NOTE, Alert, Player
 
@@ -110,6 +110,9 @@ templates.filters.update(
     sharing=sharing,
     short_names=short_names,
     chance=wording.chance,
+    strength=clues.strength,
+    odds=clues.odds,
+    conclusion=clues.conclusion,
     clock=wording.clock,
     day=_day,
     moment=_moment,

@@ -102,6 +102,7 @@ def requests(case):
         ("alerts", {"limit": 5}),
         ("audit", {}),
         ("disallow", {"ids": [IDS[0], IDS[2]]}),
+        ("compare", {"ids": [IDS[2], IDS[0]]}),
         ("merge", {"ids": [IDS[2], IDS[0]]}),
         ("unmerge", {"player": IDS[2]}),
         ("unwatch", {"ids": IDS[:1]}),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
+from math import log
 from typing import Any
 
 from markupsafe import Markup
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from sidecar.alert_kinds import (
     AlertEvidence,
     AliasEvidence,
+    Clue,
     ComparedHabit,
     CountEvidence,
     MatchCounts,
@@ -23,13 +25,17 @@ from sidecar.alert_kinds import (
     kind_of,
 )
 from sidecar.answers import Habit, Played
+from sidecar.console.clues import for_and_against
 from sidecar.console.web.charts import Scale, draw, drawable
 from sidecar.messages import Alert, Player
 
 MATCHES_SHOWN = 16
 PAIRS_SHOWN = 15
 HABITS_SHOWN = 12
+CLUES_SHOWN = 12
 FACTS_SHOWN = 24
+_WORTH = Scale(0, log(1000))
+"""The same for every case, so that a weak clue never gets a long bar."""
 _LONGEST_TEXT = 120
 _ENOUGH_SHOTS = 10
 """Fewer expected shots than this never make a case."""
@@ -151,8 +157,15 @@ class _HabitRow:
 def _side_by_side(alert: Alert, found: AliasEvidence | SharingEvidence, _: object) -> Markup:
     rows = [_HabitRow(each) for each in found.compared[:HABITS_SHOWN]]
     scale = _centred([lean for row in rows for lean in row.leans])
-    template = "same_person" if isinstance(found, AliasEvidence) else "changed_hands"
-    return draw(template, alert=alert, found=found, rows=rows, scale=scale)
+    if isinstance(found, SharingEvidence):
+        return draw("changed_hands", alert=alert, found=found, rows=rows, scale=scale)
+    return draw("same_person", alert=alert, found=found, rows=rows, scale=scale)
+
+
+def clues(found: Sequence[Clue]) -> Markup:
+    """What speaks for two accounts' being one person, and then what speaks against."""
+    supporting, opposing = for_and_against(found)
+    return draw("clues", supporting=supporting[:CLUES_SHOWN], opposing=opposing[:CLUES_SHOWN], scale=_WORTH)
 
 
 def habits(habits: Sequence[Habit]) -> Markup:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Set
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
+from urllib.parse import quote
 
 from aiohttp import web
 
@@ -137,13 +138,17 @@ def is_player_id(given: str) -> bool:
     return bool(_PLAYER_ID.fullmatch(given))
 
 
-async def dossier_of(gateway: Gateway, server: str, player: str) -> Dossier | None:
+def player_path(server: str, player: str) -> str:
+    return f"/players/{quote(server, safe='')}/{quote(player, safe='')}"
+
+
+async def dossier_of(gateway: Gateway, server: str, player: str, **arguments: object) -> Dossier | None:
     """None for someone whom the store does not know. Only an id will do, since anyone can take a name."""
     if not is_player_id(player):
         return None
     responder = gateway.responder_for(server)
     try:
-        dossier = Dossier.model_validate(await gateway.ask(responder, "player", player=player))
+        dossier = Dossier.model_validate(await gateway.ask(responder, "player", player=player, **arguments))
     except SidecarError:
         if (await gateway.ask(responder, "players", search=player, limit=1))["total"]:
             raise

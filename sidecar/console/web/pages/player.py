@@ -1,6 +1,6 @@
 """One player, the decisions on them, and their erasure."""
 
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from aiohttp import web
 
@@ -14,6 +14,7 @@ from sidecar.console.web.pages.common import (
     dossier_of,
     is_player_id,
     page,
+    player_path,
     playing_now,
     problem,
     visitor_of,
@@ -30,7 +31,7 @@ async def player(request: web.Request) -> web.Response:
         responders = [each.name for each in gateway.responders()]
         known, _ = await ask_each(responders, lambda responder: dossier_of(gateway, responder, given))
         if home := next(filter(known.get, responders), None):
-            raise web.HTTPFound(_path(home, given))
+            raise web.HTTPFound(player_path(home, given))
     return await _draw(request) or _nobody(request)
 
 
@@ -50,7 +51,7 @@ async def forget(request: web.Request) -> web.Response:
 
 
 async def _act(form: Form) -> web.Response:
-    action = form.action("watch", "ban", "reword", "unwatch", "disallow", "note")
+    action = form.action("watch", "ban", "reword", "unwatch", "disallow", "unmerge", "note")
     dossier = await _subject(form)
     match action:
         case "note":
@@ -69,7 +70,11 @@ async def _act(form: Form) -> web.Response:
             if (other := form.fields.get("other")) not in [each.id for each in dossier.allowed]:
                 raise RefusalError("these two are not an allowed pair", 409)
             await form.decide("disallow", ids=[dossier.id, other])
-    return back_to(_path(form.request.match_info["server"], dossier.id))
+        case "unmerge":
+            if not dossier.merged or (account := form.fields.get("account")) not in dossier.accounts:
+                raise RefusalError("that account is no longer merged with this one: look again", 409)
+            await form.decide("unmerge", player=account)
+    return back_to(player_path(form.request.match_info["server"], dossier.id))
 
 
 async def _erase(form: Form) -> web.Response:
@@ -94,7 +99,7 @@ async def _erase(form: Form) -> web.Response:
 
 
 async def _draw(request: web.Request, failure: Failure | None = None) -> web.Response | None:
-    if (dossier := await _find(request)) is None:
+    if (dossier := await _find(request, resembles=True)) is None:
         return None
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     playing = await playing_now(gateway, server, {dossier.id})
@@ -123,12 +128,12 @@ async def _draw_question(request: web.Request, failure: Failure | None = None) -
     )
 
 
-async def _find(request: web.Request) -> Dossier | None:
+async def _find(request: web.Request, **arguments: object) -> Dossier | None:
     gateway, server = request.app[GATEWAY], request.match_info["server"]
     if gateway.servers and server not in gateway.servers:
         return None
     given = request.match_info["id"]
-    dossier = await dossier_of(gateway, server, given)
+    dossier = await dossier_of(gateway, server, given, **arguments)
     if (dossier and dossier.names) or not is_player_id(given):
         return dossier
     playing = (await playing_now(gateway, server, {given})).get(given)
@@ -160,10 +165,6 @@ async def _subject(form: Form) -> Dossier:
     if (dossier := await _find(form.request)) is None:
         raise RefusalError("there is no such player", 404)
     return dossier
-
-
-def _path(server: str, player: str) -> str:
-    return f"/players/{quote(server, safe='')}/{quote(player, safe='')}"
 
 
 def _nobody(request: web.Request) -> web.Response:
