@@ -110,6 +110,7 @@ class Lookalike(Player):
 class AliasEvidence(AlertEvidence):
     """What a new account and a known one have in common. `watch` says why the known one is watched."""
 
+    clues: list[Clue] = []
     habits: list[str] = []
     compared: list[ComparedHabit]
     runner_up: Candidate | None = None
@@ -258,7 +259,7 @@ KINDS = {
             "Friends who copy each other's loadout can look like one person, and so can strangers by chance.",
             figure="likely the same person",
             about="same person",
-            relation="plays like",
+            relation="may be",
         ),
         AlertKind(
             "watchlist",
@@ -270,7 +271,7 @@ KINDS = {
             figure="likely the same person",
             headline="Possible return of a watched player",
             about="same person",
-            relation="plays like",
+            relation="may be",
             replaces="alias",
         ),
         AlertKind(

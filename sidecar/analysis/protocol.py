@@ -85,6 +85,8 @@ class Finding:
     p: float
     reason: str
     evidence: AlertEvidence
+    plain: bool = False
+    """Nobody need suspect anything, so nobody is notified."""
 
 
 @dataclass(slots=True)
@@ -94,6 +96,8 @@ class AnalysisResult:
     rows: list[Row] = field(default_factory=list)
     reassessed: dict[str, float] = field(default_factory=dict)
     """The open cases that a finished match could have borne out and did not, with their `p` after it."""
+    refuted: dict[str, str] = field(default_factory=dict)
+    """The open cases that a finished match has shown to be wrong, each with the reason."""
 
 
 class Analysis(Protocol):

@@ -209,6 +209,9 @@ class Match:
         elif isinstance(event, Join) and self._admits(now, slot):
             self._seat(slot, now)
 
+    def session_in(self, slot: int) -> PlayerSession | None:
+        return self._by_slot.get(slot)
+
     def note_client(self, slot: int) -> None:
         """Gives the slot's session what the seats know of its client."""
         if session := self._by_slot.get(slot):

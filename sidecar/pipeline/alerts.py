@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
-from sidecar.alert_kinds import KINDS, kind_of
+from sidecar.alert_kinds import KINDS, bystanders, kind_of
 from sidecar.analysis.protocol import Finding
 from sidecar.ids import digest, name_id, player_id
 from sidecar.messages import Alert, CaseState, Player
 from sidecar.records import Case, MatchHeader
-from sidecar.state import Cases
+from sidecar.state import StateCache
 
 _ID_LIKE = re.compile(r"([anbx]-)?[0-9a-f]{16,}|steam_[0-9:]+|\[?u:1:[0-9:]+\]?", re.IGNORECASE)
 
@@ -59,12 +59,25 @@ _SINCE = " Since then, "
 class AlertManager:
     """Decides on revisions at one moment of one match. It changes nothing: the store does."""
 
-    def __init__(self, cases: Cases, header: MatchHeader, t: float, *, backlog: bool) -> None:
-        self._cases = cases
+    def __init__(self, state_cache: StateCache, header: MatchHeader, t: float, *, backlog: bool) -> None:
+        self._cases, self._why_watched = state_cache.cases, state_cache.why_watched
         self._header = header
         self._match = header.match
         self._t = t
         self._backlog = backlog
+
+    def open_at_door(self, findings: Iterable[Finding], at: float | None) -> list[Case]:
+        """These are not provisional: someone who leaves before they play has refuted nothing.
+
+        A verdict on an `arrival` was on that visit alone. `at` is the Unix time of the join, if it is known.
+        """
+        return [
+            Case(
+                self._revision(case_id, f, final=False).model_copy(update={"state": "open", "played_at": at})
+            )
+            for case_id, f in self._filed(findings).items()
+            if f.kind == "arrival" or case_id not in self._cases
+        ]
 
     def open_provisional(self, findings: Iterable[Finding]) -> list[Case]:
         """In mid-match a finding may open a case. Updates wait for the end, so that they are few."""
@@ -95,6 +108,10 @@ class AlertManager:
         """Lowers the `p` of the cases that this match did not bear out, and in the end retracts them."""
         left = sorted(chances.keys() - {case.alert.case for case in settled})
         return [Case(_aged(self._cases[case_id].alert, chances[case_id])) for case_id in left]
+
+    def refute(self, reasons: Mapping[str, str], settled: Iterable[Case]) -> list[Case]:
+        left = sorted(reasons.keys() - {case.alert.case for case in settled})
+        return [Case(self._retraction(self._cases[case_id].alert, reasons[case_id])) for case_id in left]
 
     def _merged(self, filed: Mapping[str, Finding]) -> dict[str, Case]:
         """Closes the open cases on parts of a group that now has one of its own."""
@@ -147,6 +164,8 @@ class AlertManager:
     def _revision(self, case_id: str, finding: Finding, *, final: bool) -> Alert:
         known = self._cases.get(case_id)
         state: CaseState = "confirmed" if known and known.alert.state == "confirmed" else "open"
+        evidence = finding.evidence.as_json()
+        named = [*(each.id for each in finding.players), *(each["id"] for each in bystanders(evidence))]
         return Alert(
             match=self._match,
             t=self._t,
@@ -158,10 +177,12 @@ class AlertManager:
             players=list(finding.players),
             p=round(finding.p, 4),
             reason=finding.reason,
-            evidence=finding.evidence.as_json(),
+            evidence=evidence,
             backlog=self._backlog,
             played_at=self._header.played_at,
             dated=self._header.dated,
+            plain=finding.plain,
+            watched={each: why for each in named if (why := self._why_watched(each))},
         )
 
     def _retraction(self, alert: Alert, why: str) -> Alert:
@@ -201,7 +222,7 @@ def _is_news(finding: Finding, known: Case | None) -> bool:
         return True
     if known.alert.state == "dismissed":
         return False
-    if known.provisional_in or known.alert.state == "retracted":
+    if known.provisional_in or not known.alert.final or known.alert.state == "retracted":
         return True
     part_of_a_clique = len(finding.players) < len(known.alert.players)
     return not part_of_a_clique and (finding.reason, round(finding.p, 4)) != (

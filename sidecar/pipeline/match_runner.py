@@ -20,6 +20,7 @@ from sidecar.match.match import Match, standings
 from sidecar.match.session import IDLE_S
 from sidecar.match.slots import Seats
 from sidecar.messages import Identity, MatchSummary, Publication, Teams, to_publication, topic_of
+from sidecar.pipeline import door
 from sidecar.pipeline.alerts import AlertManager, is_allowed, is_dismissed
 from sidecar.pipeline.estimates import ChangeFilter, settled_skill
 from sidecar.pipeline.features import window_features
@@ -161,6 +162,7 @@ class MatchRunner:
         findings = _fit_to_raise(result.findings, snapshot, self._context.settings)
         alert_manager = self._alert_manager(snapshot)
         cases = alert_manager.settle(findings, "Retracted: the rest of the match did not bear it out.")
+        cases += alert_manager.refute(result.refuted, cases)
         cases += alert_manager.age(result.reassessed, cases)
         publications = self.change_filter.final(result.estimates, snapshot, lasting)
         publications += [*self._take_back_ratings(snapshot), *self._alerts(cases), self._summary(snapshot)]
@@ -183,6 +185,27 @@ class MatchRunner:
             snapshot.header, key=digest("void", snapshot.header.key)
         )  # so that it is not "learned"
         return Step(publications, cases, MatchRecord(header, rows, _played_as(snapshot)))
+
+    def admit(self, slot: int, visit: str | None) -> Iterator[Step]:
+        """Judges whoever has just joined: as an arrival if this begins a `visit`, or else by their clues."""
+        context, session = self._context, self.match.session_in(slot)
+        if session is None:
+            return
+        snapshot, _ = self._peek(self._clock.now)
+        member, header = snapshot.members[session.index], snapshot.header
+        if visit:
+            findings = door.arrival(snapshot, member, visit)
+        else:
+            findings = door.watchlist_link(snapshot, member, context.analyses)
+        at = (
+            header.date + header.duration_s
+            if header.dated
+            else context.wall_clock()
+            if context.live
+            else None
+        )
+        if cases := self._alert_manager(snapshot).open_at_door(findings, at):
+            yield Step(self._alerts(cases), cases)
 
     def describe(self) -> answers.Lobby:
         return describe(self._peek(self._clock.now)[0], self.change_filter.latest)
@@ -313,8 +336,8 @@ class MatchRunner:
         return publications
 
     def _alert_manager(self, snapshot: MatchSnapshot) -> AlertManager:
-        cases = self._context.state_cache.cases
-        return AlertManager(cases, snapshot.header, round(snapshot.now, 3), backlog=self._context.backlog)
+        t, backlog = round(snapshot.now, 3), self._context.backlog
+        return AlertManager(snapshot.state_cache, snapshot.header, t, backlog=backlog)
 
     def _alerts(self, cases: list[Case]) -> list[Publication]:
         return [to_publication(case.alert, self._context.server, durable=True) for case in cases]
@@ -345,6 +368,7 @@ def _joined(results: list[AnalysisResult]) -> AnalysisResult:
         [finding for result in results for finding in result.findings],
         [row for result in results for row in result.rows],
         {case: p for result in results for case, p in result.reassessed.items()},
+        {case: why for result in results for case, why in result.refuted.items()},
     )
 
 

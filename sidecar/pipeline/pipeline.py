@@ -31,11 +31,12 @@ from sidecar.events import (
 )
 from sidecar.features import SOURCES
 from sidecar.fingerprints import Origin, SeenMatches
-from sidecar.ids import is_masked
+from sidecar.ids import digest, is_default_name, is_masked
 from sidecar.match.aggregates import ACCOUNTS, RENAMES, SHARED_ACCOUNTS
 from sidecar.match.clock import Clock
 from sidecar.match.match import MAX_PLAYERS, Match
-from sidecar.match.slots import Seats
+from sidecar.match.slots import SeatEvent, Seats
+from sidecar.match.visitors import Visitors
 from sidecar.messages import Identity, Skill, Teams
 from sidecar.pipeline.lobby import no_match
 from sidecar.pipeline.match_runner import Context, MatchRunner
@@ -109,6 +110,8 @@ class _Resume(msgspec.Struct):
     log: str = ""
     sightings: dict[str, int] = {}
     clients: list[Client] = []
+    visitors: Visitors = msgspec.field(default_factory=Visitors)
+    describes_clients: bool = False
 
 
 def _no_date() -> float:
@@ -148,6 +151,9 @@ class Pipeline:
         if state.log == self.context.origin.log:  # a log that has moved is read again from its start
             self.context.sightings = SeenMatches(state.sightings)
         self._seats, self._clock = Seats(state.seats, state.clients), state.clock
+        self._visitors, self._describes_clients = state.visitors, state.describes_clients
+        self._unjudged: int | None = None
+        """The slot of a join that waits for one event, in case that is the log's first `Client`."""
         self._torn = False
         self.kills = KillTally()
         self._runner: MatchRunner | None = None
@@ -170,15 +176,17 @@ class Pipeline:
         for event in events:
             kind, runner = type(event), self._runner
             if kind is Client:
-                self._note_client(cast(Client, event))
+                yield from self._note_client(cast(Client, event))
                 continue
+            if self._unjudged is not None:
+                yield from self._judge_waiting()
             if kind is MatchStart or (runner is not None and runner.match.full):
                 yield from self._start_next(event)
                 runner = self._runner
             self._position += 1
             if runner is None:
                 if isinstance(event, _SEAT_EVENTS):
-                    self._seats.apply(event)
+                    yield from self._reseat(event)
                 self.kills.between_matches += kind is Kill
                 continue
             now = self._clock.advance(event)
@@ -190,12 +198,14 @@ class Pipeline:
                 self.kills.stopped += kind is Kill
             elif kind is not MatchStart:
                 runner.match.play(event, now)
+        yield from self._judge_waiting()
 
     def finish(self) -> Iterator[Step]:
         """The input has ended, and with it any match. What is fed next is another log."""
         if self._runner is not None:
             yield from self._runner.withdraw_shorter(self._segment_events, ended=True, cut=True)
             yield self._runner.conclude(self._segment_events, cut=True)
+        self._close()
         self._seats, self._clock, self._stopped = Seats(), Clock(), False
         self.context.previous_key, self.context.sightings, self._torn = "", SeenMatches(), False
         self._open(MatchStart(None))
@@ -246,19 +256,55 @@ class Pipeline:
         if self._runner:
             self._runner.change_filter.provisional.pop(player, None)
 
-    def _note_client(self, client: Client) -> None:
+    def _note_client(self, client: Client) -> Iterator[Step]:
         """It moves no clock and is not counted, so a match has one fingerprint with or without it."""
         self._position += 1
         self._segment_began += 1
         self._seats.describe(client)
         if self._runner:
             self._runner.match.note_client(client.slot)
+        self._describes_clients, self._unjudged = True, None
+        yield from self._admit(client.slot)
+
+    def _reseat(self, event: SeatEvent) -> Iterator[Step]:
+        visitors, match = self._visitors, self._runner.match if self._runner else None
+        visitors.advance(event.t)
+        before = self._seats.holder(event.slot)
+        if isinstance(event, Quit) or (match and match.session_in(event.slot)):
+            visitors.see(before)
+        if match:
+            match.reseat(event, self._clock.now)
+        else:
+            self._seats.apply(event)
+        # Someone who takes a name after they join has come in under it.
+        comes = isinstance(event, Join) or (isinstance(event, Rename) and is_default_name(before.name))
+        if visitors.see(self._seats.holder(event.slot)) and comes:
+            context = self.context
+            visit = digest(context.origin.log, context.previous_key, str(self._position), str(event.t))
+            yield from self._admit(event.slot, visit)
+        if comes and not self._describes_clients:
+            self._unjudged = event.slot
+
+    def _judge_waiting(self) -> Iterator[Step]:
+        slot, self._unjudged = self._unjudged, None
+        if slot is not None:
+            yield from self._admit(slot)
+
+    def _admit(self, slot: int, visit: str | None = None) -> Iterator[Step]:
+        context, runner = self.context, self._runner
+        if context.backlog or not context.state_cache.watched:
+            return
+        if runner is None:  # between two matches, they are judged as if alone in one
+            runner = MatchRunner(context, MatchStart(None, context.game), self._seats, Clock(), 0, None)
+            runner.match.reseat(self._seats.holder(slot), 0.0)
+        yield from runner.admit(slot, visit)
 
     def _close(self, *, void: bool = False) -> None:
         if self._runner is None:
             return
         match, self._runner = self._runner.match, None
         self.kills.close(match, void=void)
+        self._visitors.end_match(match.sessions, self._clock.stamp, played=match.eventful)
         if skipped := match.skipped:
             _log.warning("Skipped %d events: a match had more than %d players at once.", skipped, MAX_PLAYERS)
 
@@ -279,6 +325,7 @@ class Pipeline:
         if isinstance(event, MatchStart):
             self._open(None)
             step.boundary = self._boundary()
+            self._visitors.advance(event.t, event.date)
             self._clock, self._stopped = Clock(), False
             self._open(event)
         elif closing:
@@ -296,7 +343,7 @@ class Pipeline:
 
     def _control(self, event: Event, runner: MatchRunner, now: float) -> Iterator[Step]:
         if isinstance(event, _SEAT_EVENTS):
-            runner.match.reseat(event, now)
+            yield from self._reseat(event)
             return
         if isinstance(event, MatchInfo):
             runner.match.amend(event)
@@ -324,6 +371,7 @@ class Pipeline:
         state.previous_key = self.context.previous_key
         state.log, state.sightings = self.context.origin.log, self.context.sightings.counts
         state.clients = list(self._seats.clients.values())
+        state.visitors, state.describes_clients = self._visitors, self._describes_clients
         if runner := self._runner:
             state.start, state.stopped = runner.match.start, self._stopped
             state.chapter, state.match_id = runner.number, runner.match_id

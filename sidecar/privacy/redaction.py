@@ -21,7 +21,9 @@ def redacted(alert: Alert, is_erased: Callable[[str], bool]) -> Alert:
     # Their name may be part of another's, which has to stay whole.
     everyone = _any_of([*names, *(player.name for player in alert.players)])
     reason = everyone.sub(lambda found: ERASED_NAME if found[0] in names else found[0], alert.reason)
-    return alert.model_copy(update={"reason": reason, "evidence": without_players(alert.evidence, gone)})
+    watched = {player: why for player, why in alert.watched.items() if player not in gone}
+    evidence = without_players(alert.evidence, gone)
+    return alert.model_copy(update={"reason": reason, "evidence": evidence, "watched": watched})
 
 
 def redacted_note(note: str, players: Set[str], names: Collection[str]) -> str:

@@ -1,18 +1,27 @@
 """Decides which guesses are worth an admin's time, and gives the evidence for each."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from math import exp, log
 
-from sidecar.alert_kinds import AliasEvidence, ComparedHabit, Lookalike, SharingEvidence
+from sidecar.alert_kinds import AliasEvidence, Clue, ComparedHabit, Lookalike, SharingEvidence, kind_of
 from sidecar.analysis.identity.account_sharing import Change, changes_of_hands
 from sidecar.analysis.identity.explain import HabitComparison
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.profiles import PLAY, Floats, Mask
-from sidecar.analysis.identity.scoring import habits, likeliest, posterior, watchlist_prior
+from sidecar.analysis.identity.scoring import clues, habits
 from sidecar.analysis.identity.views import Subject
-from sidecar.analysis.protocol import Finding
-from sidecar.messages import Candidate, Identity, Player
+from sidecar.analysis.protocol import AnalysisResult, Finding
+from sidecar.ids import is_default_name
+from sidecar.linked_accounts import is_standing_link
+from sidecar.messages import Identity, Player
+from sidecar.records import Case
 from sidecar.state import StateCache
 
+_CLUES_NAMED = 3
+_CLUES_AGAINST_NAMED = 2
+_LONGEST_ODDS = 1000
+_RUNNER_UP_NAMED = 0.01
 _HABITS_NAMED = 4
 _HABITS_COMPARED = 8
 _DIFFERENCES_COMPARED = 3
@@ -38,85 +47,125 @@ class Alerts:
             past.first_serial if past else self._gallery.next_serial
         )
 
-    def link(self, subject: Subject, identity: Identity, ratios: Floats, possible: Mask) -> Finding | None:
-        """`ratios` are the subject's fused scores for the gallery, and `possible` says whom they can be."""
-        if not (self.may_be_alias(subject) and identity.candidates):
-            return None
-        return self._watchlist(subject, identity, ratios, possible) or self._alias(subject, identity)
+    def links(self, subject: Subject, identity: Identity, chances: Floats, possible: Mask) -> AnalysisResult:
+        """Raises, revises or refutes the subject's links. `possible` says whom of the gallery they can be."""
+        result, params = AnalysisResult(), self._params
+        if not subject.member.remembered:
+            return result
+        pool = _Pool(self._state_cache, self._gallery, subject.id, chances)
+        for case in self.open_links(subject) if self._final and subject.has_played else ():
+            alert = case.alert
+            known = self._state_cache.person(alert.players[1].id)
+            if known == subject.id or known not in self._gallery.column:
+                continue
+            if not possible[self._gallery.column[known]]:
+                result.refuted[alert.case] = "Retracted: the two have now played at the same time."
+            elif not self.may_be_alias(subject):
+                continue
+            elif (p := pool.chance(known)) < params.link_lapses_p:
+                result.refuted[alert.case] = f"Retracted: with more play, the chance has fallen to {p:.0%}."
+            elif not case.provisional_in or p >= self._threshold(pool, known):
+                result.findings.append(self._link(subject, identity, pool, known, possible, alert.kind))
+        if known := self._new_link(subject, identity, pool):
+            result.findings.append(self._link(subject, identity, pool, known, possible))
+        return result
+
+    def open_links(self, subject: Subject) -> list[Case]:
+        """Those in which the subject is the new account."""
+        return [
+            case
+            for case in self._state_cache.cases.naming([subject.id])
+            if case.alert.state == "open" and is_standing_link(case.alert)
+            if case.alert.players[0].id == subject.id
+        ]
 
     def shared_accounts(self, subjects: Sequence[Subject]) -> Iterator[Finding]:
-        judged = {s.id: s for s in subjects if self._may_accuse(s) and PLAY in s.probe.latest}
+        judged = {
+            s.id: s
+            for s in subjects
+            if self._may_accuse(s) and s.member.session.actions and PLAY in s.probe.latest
+        }
         latest = {player: subject.probe.latest[PLAY] for player, subject in judged.items()}
         for player, change in changes_of_hands(latest, self._gallery).items():
             if not (change.resembles and self._dismissed(player, change.resembles[0][0])):
                 yield self._shared_account(judged[player].member.player, change)
 
     def _may_accuse(self, subject: Subject) -> bool:
-        member, enough_known = subject.member, len(self._gallery.ids) >= self._params.min_known
-        return bool(enough_known and member.remembered and subject.probe.matches and member.session.actions)
+        return subject.member.remembered and len(self._gallery.ids) >= self._params.min_known
 
-    def _alias(self, subject: Subject, identity: Identity) -> Finding | None:
-        best = identity.candidates[0]
-        threshold = self._params.alias_p if self._final else self._params.alias_p_mid_match
-        if best.p < threshold or not self._may_link(subject, best.id):
-            return None
-        if any(
-            kind == "watchlist" and state != "retracted" for kind, state in self._cases(subject.id, best.id)
-        ):
-            return None
-        # In mid-match the evidence may yet grow into a `watchlist` alert, which should then be the only one.
-        if best.id in self._watched and not self._final:
-            return None
-        return self._link("alias", subject, identity, identity.candidates)
+    def _threshold(self, pool: "_Pool", known: str) -> float:
+        params = self._params
+        if any(each in self._watched for each in pool.accounts(known)):
+            return params.watchlist_p if self._final else params.watchlist_p_mid_match
+        return params.alias_p if self._final else params.alias_p_mid_match
 
-    def _watchlist(
-        self, subject: Subject, identity: Identity, ratios: Floats, possible: Mask
-    ) -> Finding | None:
-        if not self._watched:
+    def _new_link(self, subject: Subject, identity: Identity, pool: "_Pool") -> str | None:
+        """The known account to link them to. A person's case takes in each new account only once."""
+        least = min(self._params.alias_p, self._params.watchlist_p)
+        if not self.may_be_alias(subject) or 1 - identity.p_new < least:
             return None
-        gallery = self._gallery
-        chances = posterior(ratios + watchlist_prior(gallery, self._watched, subject.id))
-        best = int(chances.argmax())
-        threshold = self._params.watchlist_p if self._final else self._params.watchlist_p_mid_match
-        if chances[best] < threshold or not possible[best] or gallery.ids[best] not in self._watched:
+        older, column = self.older(subject), self._gallery.column
+        candidates = [each.id for each in identity.candidates if older[column[each.id]]]
+        if (best := max(candidates, key=pool.chance, default=None)) is None:
             return None
-        if not self._may_link(subject, gallery.ids[best]):
+        accounts, threshold = pool.accounts(best), self._threshold(pool, best)
+        if pool.chance(best) < threshold or not pool.linked.isdisjoint(accounts):
             return None
-        candidates = [
-            gallery.candidate(gallery.ids[at], chances[at]) for at in likeliest(chances * possible, 2)
-        ]
-        return self._link("watchlist", subject, identity, candidates)
+        if any(self._dismissed(subject.id, each) for each in accounts):
+            return None
+        if watched := [each for each in accounts if each in self._watched]:
+            named = (w for w in watched if w in column and older[column[w]] and pool.alone(w) >= threshold)
+            return next(named, best)
+        # Only a finished match can tell a plain duplicate, for which nobody is paged, from an impostor.
+        return None if self._is_namesake(subject, best) and not (self._final and subject.has_played) else best
 
-    def _may_link(self, subject: Subject, known: str) -> bool:
-        return bool(self.older(subject)[self._gallery.column[known]]) and not self._dismissed(
-            subject.id, known
-        )
-
-    def _link(self, kind: str, subject: Subject, identity: Identity, candidates: list[Candidate]) -> Finding:
-        best, *others = candidates
-        matches, watch = subject.probe.matches, self._watched.get(best.id)
-        profile = self._gallery.known[best.id]
-        phrases, compared = _shown(*habits(subject.probe, profile, self._gallery, self._names))
+    def _link(
+        self, subject: Subject, identity: Identity, pool: "_Pool", known: str, possible: Mask, kind: str = ""
+    ) -> Finding:
+        gallery, accounts = self._gallery, pool.accounts(known)
+        watched = next((each for each in accounts if each in self._watched), None)
+        phrases, compared = _shown(*habits(subject.probe, gallery.known[known], gallery, self._names))
         evidence = AliasEvidence(
+            clues=clues(subject.probe, known, gallery),
             habits=phrases,
             compared=compared,
-            runner_up=others[0] if others else None,
+            runner_up=next((each for each in identity.candidates if each.id not in accounts), None),
             p_new=identity.p_new,
-            matches=matches,
+            matches=subject.probe.matches,
             observed_s=identity.observed_s,
             basis=identity.basis,
-            watch=watch.reason if watch else None,
+            watch=self._watched[known].reason if known in self._watched else None,
+            linked=[gallery.player(each) for each in accounts[1:] if each in gallery.column],
         )
-        whom = f"{best.name}, who is {watch.reason}," if watch else best.name
-        span = "1 match" if matches == 1 else f"{matches} matches"
-        reason = f"{identity.player.name} plays like {whom} over {span}"
-        reason += ", and they have never played at the same time."
-        if evidence.habits:
-            reason += f" Each {'; '.join(evidence.habits)}."
-        if others:
-            reason += f" The runner-up is {others[0].name} ({others[0].p:.0%})."
-        players = [identity.player, self._gallery.player(best.id)]
-        return Finding(kind, players, best.p, reason, evidence)
+        players = [identity.player, gallery.player(known)]
+        reason = f"{players[0].name} may be {players[1].name}"
+        if watched:
+            through = "" if watched == known else " in one case with someone who is"
+            reason += f", who is{through} {self._watched[watched].reason}"
+        reason += f".{_grounds(evidence.clues)}"
+        doubted = not all(possible[gallery.column[each.id]] for each in evidence.linked)
+        if doubted:
+            reason += " They have played beside another account in this case, so one of its links is wrong."
+        elif subject.has_played or subject.probe.past:
+            reason += " They have never played at the same time."
+        else:
+            reason += " They have not played yet."
+        if (other := evidence.runner_up) and other.p >= _RUNNER_UP_NAMED:
+            reason += f" The runner-up is {other.name} ({other.p:.0%})."
+        kind = "watchlist" if watched else kind or "alias"
+        innocent = kind == "alias" and not doubted and subject.id not in self._watched
+        plain = innocent and self._is_namesake(subject, known) and self._nothing_differs(evidence.clues)
+        return Finding(kind, players, pool.chance(known), reason, evidence, plain)
+
+    def _is_namesake(self, subject: Subject, known: str) -> bool:
+        name = subject.member.player.name
+        return name.casefold() == self._gallery.player(known).name.casefold() and not is_default_name(name)
+
+    def _nothing_differs(self, found: Sequence[Clue]) -> bool:
+        """Anyone can take a name, so their settings must agree or, if those say nothing, their play."""
+        settings = sum(clue.weight for clue in found if clue.view == "settings")
+        play = sum(clue.weight for clue in found if clue.view in self._gallery.behaviour)
+        return settings >= 0 and play > (self._params.plain_play_floor if settings else 0)
 
     def _shared_account(self, player: Player, change: Change) -> Finding:
         alike = [
@@ -145,17 +194,74 @@ class Alerts:
         return Finding("account-sharing", [player], change.p, reason, evidence)
 
     def _dismissed(self, one: str, other: str) -> bool:
-        return any(state == "dismissed" for _, state in self._cases(one, other))
+        """Whether an admin has rejected a link between two people, under any of their merged accounts."""
+        return any(
+            alert.state == "dismissed"
+            and kind_of(alert.kind).same_person
+            and set(map(self._state_cache.person, alert.mentions())) == {one, other}
+            for alert in (case.alert for case in self._state_cache.cases_on(one))
+        )
 
-    def _cases(self, one: str, other: str) -> list[tuple[str, str]]:
-        """The kind and state of each case that links two people, under any of their merged accounts."""
-        state_cache = self._state_cache
-        return [
-            (alert.kind, alert.state)
-            for alert in (case.alert for case in state_cache.cases_on(one))
-            if alert.kind in ("alias", "watchlist")
-            and {state_cache.merged.get(player.id, player.id) for player in alert.players} == {one, other}
-        ]
+
+class _Pool:
+    """One subject's chances by person. Accounts that links tie together would otherwise split them."""
+
+    def __init__(self, state_cache: StateCache, gallery: Gallery, subject: str, chances: Floats) -> None:
+        self._state_cache, self._column, self._subject = state_cache, gallery.column, subject
+        self._chances = chances
+        self._accounts: dict[str, list[str]] = {}
+
+    @cached_property
+    def linked(self) -> set[str]:
+        """Those to whom a standing link ties the subject."""
+        return set(self._neighbours(self._subject))
+
+    def accounts(self, known: str) -> list[str]:
+        """A known account, and then the rest of its case as that would be without the subject."""
+        if known not in self._accounts:
+            found = self._accounts[known] = [known]
+            for account in found:
+                found += sorted(set(self._neighbours(account)) - {self._subject, *found})
+        return self._accounts[known]
+
+    def chance(self, known: str) -> float:
+        return self._given(self.accounts(known), known)
+
+    def alone(self, known: str) -> float:
+        """The chance of this account, were the rest of its case not there to be taken for it."""
+        return self._given([known], known)
+
+    def _given(self, accounts: Collection[str], known: str) -> float:
+        """To resemble one's own other accounts says nothing against being these too."""
+        own = {each for other in {known, *self.linked} for each in self.accounts(other)}
+        left = 1 - self._sum(own.difference(accounts))
+        return min(self._sum(accounts) / left, 1.0) if left > 0 else 0.0
+
+    def _sum(self, accounts: Collection[str]) -> float:
+        return float(self._chances[sorted(self._column[a] for a in accounts if a in self._column)].sum())
+
+    def _neighbours(self, person: str) -> Iterator[str]:
+        for case in self._state_cache.cases_on(person):
+            if is_standing_link(case.alert):
+                yield from set(map(self._state_cache.person, case.alert.mentions())) - {person}
+
+
+def _grounds(found: Sequence[Clue]) -> str:
+    """Sentences with the strongest clues and what each is worth, and then what speaks against."""
+    strongest = [clue for clue in found if clue.weight > 0][:_CLUES_NAMED]
+    against = [clue for clue in reversed(found) if clue.weight < 0][:_CLUES_AGAINST_NAMED]
+    return "".join(
+        f" {heading}: {'; '.join(f'{clue.text} ({_worth(clue)})' for clue in some)}."
+        for heading, some in (("For", strongest), ("Against", against))
+        if some
+    )
+
+
+def _worth(clue: Clue) -> str:
+    if clue.one_in and clue.weight > 0:
+        return f"1 in {clue.one_in:,} players"
+    odds = exp(min(abs(clue.weight), log(_LONGEST_ODDS)))
+    return f"{odds:.1f} to 1" if odds < 3 else f"{odds:,.0f} to 1"
 
 
 def _shown(

@@ -32,6 +32,7 @@ from sidecar.analysis.identity.scoring import (
     assign,
     habits,
     likeliest,
+    log_sum,
     returning_prior,
     score,
     simultaneous,
@@ -120,12 +121,12 @@ class Comparison:
         for at, subject in enumerate(self.subjects):
             scored = [name for name, each in self.scores.by_view.items() if each[at].any()]
             identity = self._identity(subject, chances[at], scored, windows.get(at))
-            finding = self._alerts.link(
-                subject, identity, self.scores.fused(self._params)[at], self._possible[at]
-            )
-            result.findings += [finding] if finding else []
+            links = self._alerts.links(subject, identity, chances[at], self._possible[at])
+            result.findings += links.findings
+            result.refuted |= links.refuted
+            played = subject.has_played and subject.probe.matches
             # Anyone in a fight gets a guess, though with no evidence it is only who usually plays here.
-            if finding or subject.member.session.fought or (subject.has_played and subject.probe.matches):
+            if links.findings or subject.member.session.fought or played:
                 result.estimates += [identity] * published
         return result
 
@@ -159,6 +160,8 @@ class Comparison:
 
     def _may_find_link(self) -> bool:
         """Looks at the new accounts alone, as the rest of the lobby never lifts a chance above its odds."""
+        if any(map(self._alerts.open_links, self.subjects)):
+            return True
         new = {
             at: self._alerts.older(s) for at, s in enumerate(self.subjects) if self._alerts.may_be_alias(s)
         }
@@ -167,10 +170,7 @@ class Comparison:
         new = {at: older for at, older in new.items() if (older & self._possible[at]).any()}
         # A little less than the threshold, as chances are rounded.
         least = np.log(self._params.alias_p / (1 - self._params.alias_p)) - 0.01
-        return bool(
-            new
-            and self._scored(list(new)).log_odds(self._params)[np.array(list(new.values()))].max() >= least
-        )
+        return bool(new and log_sum(self._scored(list(new)).log_odds(self._params), -1e9).max() >= least)
 
     @cached_property
     def _possible(self) -> Mask:

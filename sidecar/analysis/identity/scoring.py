@@ -131,21 +131,6 @@ def returning_prior(gallery: Gallery, players: Sequence[str]) -> Floats:
     return prior
 
 
-def watchlist_prior(gallery: Gallery, watched: Collection[str], own: str = "") -> Floats:
-    """The same for one account, where absence says nothing about the `watched`, who may have been banned.
-
-    They keep at least an even share. Nobody but `own` is ruled out, even for being in the lobby, since a
-    style that a regular there shares is not a rare one.
-    """
-    prior = gallery.log_prior.copy()
-    columns = [gallery.column[player] for player in watched if player in gallery.column]
-    prior[columns] = np.maximum(prior[columns], -np.log(len(prior)))
-    prior -= np.logaddexp.reduce(prior)
-    if own in gallery.column:
-        prior[gallery.column[own]] = -np.inf
-    return prior
-
-
 def simultaneous(sessions: Sequence[PlayerSession], now: float, min_actions: int) -> Mask:
     """Which pairs of sessions were really playing at the same time."""
     first, last = np.array([(each.first_action, each.last_action) for each in sessions]).reshape(-1, 2).T
