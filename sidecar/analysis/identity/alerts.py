@@ -18,6 +18,8 @@ from sidecar.messages import Identity, Player
 from sidecar.records import Case
 from sidecar.state import StateCache
 
+_LINK_LAPSES_P = 0.3
+_PLAIN_PLAY_FLOOR = -2.0
 _CLUES_NAMED = 3
 _CLUES_AGAINST_NAMED = 2
 _LONGEST_ODDS = 1000
@@ -49,7 +51,7 @@ class Alerts:
 
     def links(self, subject: Subject, identity: Identity, chances: Floats, possible: Mask) -> AnalysisResult:
         """Raises, revises or refutes the subject's links. `possible` says whom of the gallery they can be."""
-        result, params = AnalysisResult(), self._params
+        result = AnalysisResult()
         if not subject.member.remembered:
             return result
         pool = _Pool(self._state_cache, self._gallery, subject.id, chances)
@@ -62,7 +64,7 @@ class Alerts:
                 result.refuted[alert.case] = "Retracted: the two have now played at the same time."
             elif not self.may_be_alias(subject):
                 continue
-            elif (p := pool.chance(known)) < params.link_lapses_p:
+            elif (p := pool.chance(known)) < _LINK_LAPSES_P:
                 result.refuted[alert.case] = f"Retracted: with more play, the chance has fallen to {p:.0%}."
             elif not case.provisional_in or p >= self._threshold(pool, known):
                 result.findings.append(self._link(subject, identity, pool, known, possible, alert.kind))
@@ -165,7 +167,7 @@ class Alerts:
         """Anyone can take a name, so their settings must agree or, if those say nothing, their play."""
         settings = sum(clue.weight for clue in found if clue.view == "settings")
         play = sum(clue.weight for clue in found if clue.view in self._gallery.behaviour)
-        return settings >= 0 and play > (self._params.plain_play_floor if settings else 0)
+        return settings >= 0 and play > (_PLAIN_PLAY_FLOOR if settings else 0)
 
     def _shared_account(self, player: Player, change: Change) -> Finding:
         alike = [
