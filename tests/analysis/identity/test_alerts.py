@@ -61,7 +61,7 @@ def test_a_stranger_is_not_taken_for_a_watched_player(known):
 
 def test_someone_who_played_beside_the_watched_player_is_not_them(known):
     known.watched[ADA] = Watch("watched", "")
-    assert not alerts_in(REGULARS | {"Twin": 0}, [20], known)
+    assert summary(alerts_in(REGULARS | {"Twin": 0}, [20], known)) == {("arrival", "Ada")}
     assert not alerts_in(renamed("Ada", "Twin"), [21], known)
 
 
@@ -127,6 +127,6 @@ def test_alerts_and_rows_are_the_same_when_nobody_reads_the_estimates(past, watc
 
     rows, alerts, estimates = run()
     standing = [alert for alert in {each.case: each for each in alerts}.values() if alert.state == "open"]
-    assert summary(standing) == {("watchlist" if watched else "alias", "Mask", "Ada")}
+    assert summary(standing) - {("arrival", "Ada")} == {("watchlist" if watched else "alias", "Mask", "Ada")}
     assert estimates
     assert run(unread=[Identity]) == (rows, alerts, [])
