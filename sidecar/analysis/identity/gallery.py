@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from sidecar.analysis.identity.company import CompanyView
 from sidecar.analysis.identity.metric import InputView, PlayView
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.prior import Attendance
@@ -19,7 +20,9 @@ from sidecar.analysis.identity.profiles import (
     weighted_sum,
     weights_of,
 )
+from sidecar.analysis.identity.role import RoleView
 from sidecar.analysis.identity.technique import TechniqueView
+from sidecar.analysis.identity.timing import TimingView
 from sidecar.analysis.identity.vectorize import BASELINE_MAX_WEIGHT, BASELINE_PEOPLE
 from sidecar.analysis.identity.views import BehaviourView, View
 from sidecar.match.aggregates import ACCOUNTS, Account
@@ -30,6 +33,9 @@ VIEWS: tuple[type[View], ...] = (
     PlayView,
     InputView,
     TechniqueView,
+    RoleView,
+    CompanyView,
+    TimingView,
 )
 """Every kind of evidence."""
 

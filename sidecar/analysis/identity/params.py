@@ -88,6 +88,46 @@ class IdentityParams:
     technique_habits: int = 400
     """Limit."""
 
+    # The `company`, `timing` and `role` views. They were fitted on the first 70% of one large community.
+    visit_people: int = 1200
+    """Limit. The accounts that these views compare, which are those that came often or lately."""
+    visit_keeps_matches: int = 100
+    """Convention. In that choice, each visit makes up for so many matches of absence."""
+    friend_share: float = 0.03
+    """Fitted. The share of pairs who are friends."""
+    friend_loyalty: float = 0.95
+    """Fitted. How often friends choose the same side. Otherwise they leave it to chance."""
+    company_least_ties: float = 0.3
+    """Fitted. Added to the sum of an account's squared ties, so that a few weak ones stay weak."""
+    company_gain: float = 8.0
+    company_slope: float = 2.3
+    """Fitted. A likeness of ties counts for `slope * asinh(gain * likeness)`."""
+    choice_priors: tuple[float, ...] = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
+    """Convention. How many choices the server's own taste may count for. Each server's data picks one."""
+    choice_least_gain: float = 5.0
+    """Convention. The log likelihood by which people must be seen to differ before their choices count."""
+    choices_counted: int = 10
+    """Limit. A probe with more choices is scaled down to so many."""
+    roles_compared: int = 64
+    """Limit."""
+    week_part_hours: int = 2
+    """Fitted."""
+    hours_weight: float = 0.8
+    """Fitted. Below 1, as one part of an evening leads to the next."""
+    keeps_both_accounts: float = 0.05
+    """Convention. The share of people with a new account who still use the old one."""
+    seats_both_accounts: float = 0.05
+    """Convention. The likelihood ratio of each match after the first in which both accounts had a seat."""
+    beside_matches: int = 3
+    """Convention. More such matches add nothing."""
+    usual_rate: float = 0.04
+    rate_matches: float = 8.0
+    """Fitted. A rate of attendance starts as if they had come at the usual one for so many matches."""
+    attachment: float = 0.2
+    """Fitted. What each visit adds to the odds that someone will come again."""
+    succession_weight: float = 0.65
+    """Fitted."""
+
     # The prior.
     activity_power: float = 0.7
     """Fitted. Below 1, it evens out how much likelier a regular is to return."""

@@ -1,0 +1,44 @@
+"""Whether two accounts make the same choices, such as of roles or of hours, as a Dirichlet-multinomial."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.profiles import Floats
+
+
+class Choices:
+    """`counts` has a row for each account, and a column for each choice that any of them has made.
+
+    How much people differ is fitted to those counts. Where they choose alike, or by chance, it says nothing.
+    """
+
+    def __init__(self, counts: Floats, params: IdentityParams) -> None:
+        self._counts, self._most = counts, params.choices_counted
+        self._usual = counts.sum(axis=0) / max(counts.sum(), 1e-9)
+        gains = {strength: self._gain(strength) for strength in params.choice_priors}
+        best = max(gains, key=gains.__getitem__)
+        self._strength = best if gains[best] >= params.choice_least_gain else None
+
+    def score(self, probes: Floats) -> Floats:
+        """The log likelihood ratio of each row of counts, for each account against a stranger."""
+        ratios = np.zeros((len(probes), len(self._counts)))
+        if self._strength is None:
+            return ratios
+        probes = probes * self._most / np.maximum(probes.sum(axis=1, keepdims=True), self._most)
+        totals = probes.sum(axis=1, keepdims=True)
+        lift, dilution = self._counts.T, self._counts.sum(axis=1)[None]
+        # The chain rule, one repeat of a choice at a time.
+        for earlier in range(int(np.ceil(totals.max()))):
+            made = probes.max(axis=0) > earlier
+            prior = self._strength * self._usual[made, None] + earlier
+            ratios += (probes[:, made] - earlier).clip(0, 1) @ np.log1p(lift[made] / prior)
+            ratios -= (totals - earlier).clip(0, 1) * np.log1p(dilution / (self._strength + earlier))
+        return ratios
+
+    def _gain(self, strength: float) -> float:
+        """The log likelihood of people with tastes of their own, over that of one taste for all."""
+        rows, columns = self._counts.nonzero()
+        counts, prior = self._counts[rows, columns], strength * self._usual[columns]
+        each = gammaln(counts + prior) - gammaln(prior) - counts * np.log(self._usual[columns])
+        return float(each.sum() + (gammaln(strength) - gammaln(self._counts.sum(axis=1) + strength)).sum())

@@ -1,0 +1,47 @@
+"""The `company` view: whom someone sides with. Friends take the same side, and strangers do so by chance."""
+
+from collections.abc import Sequence
+from math import log
+
+import numpy as np
+from scipy.special import expit
+
+from sidecar.analysis.identity.profiles import Floats
+from sidecar.analysis.identity.visit_view import Term, VisitView, against_the_usual
+from sidecar.analysis.identity.visits import Stack
+
+
+class CompanyView(VisitView[Floats | None]):
+    name = "company"
+
+    def learn(self, stored: Stack) -> Floats | None:
+        """Each account's ties to the others, as a row. One who has many friends is marked less by each."""
+        if not stored.records["fresh"].any():
+            return None
+        ties = self._friendship(stored, stored) - self.params.friend_share
+        ties[stored.same(stored)] = 0.0
+        ties /= np.sqrt(self.params.company_least_ties + np.square(ties).sum(axis=1, keepdims=True))
+        return ties
+
+    def terms(self, probes: Stack, others: Stack) -> Sequence[Term]:
+        if (ties := self.learned) is None:
+            return ()
+        params, own = self.params, probes.same(others)
+        # A few matches make no friendship sure, and the root lets a mere hint of one count.
+        hints = np.sqrt(self._friendship(probes, others)) - np.sqrt(params.friend_share)
+        hints[own] = 0.0
+        # Friends come in groups, so each further one adds less.
+        scores = params.company_slope * np.arcsinh(params.company_gain * hints @ ties.T)
+        ratios = against_the_usual(scores, (~own & ties.any(axis=1)).astype(np.float64))
+        return [Term(ratios, "sides with the same players", "sides with other players")]
+
+    def _friendship(self, these: Stack, others: Stack) -> Floats:
+        """The chance that each pair are friends, from when they did and did not share a side."""
+        loyalty, records = self.params.friend_loyalty, these.records
+        fresh, share = records["fresh"].astype(np.float64), records["share"].astype(np.float64)
+        apart = fresh * log(1 - loyalty)
+        together = fresh * np.log1p(loyalty / (1 - loyalty) / np.where(share > 0, share, 1))
+        sided = others.records["side"] > 0
+        log_odds = these.shared(others, "match", apart, sided) + these.shared(others, "side", together, sided)
+        prior = self.params.friend_share
+        return np.where(log_odds != 0, expit(log_odds + log(prior / (1 - prior))), prior)

@@ -1,0 +1,74 @@
+"""The `timing` view: when in the week someone plays, and who stopped coming just as they appeared."""
+
+from collections.abc import Iterable, Sequence
+from math import log
+
+import numpy as np
+
+from sidecar.analysis.identity.choices import Choices
+from sidecar.analysis.identity.profiles import Floats, Mask
+from sidecar.analysis.identity.views import Subject
+from sidecar.analysis.identity.visit_view import Term, VisitView, against_the_usual
+from sidecar.analysis.identity.visits import KEPT_VISITS, Indexes, Seating, Stack
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.records import Row
+
+_WEEK_HOURS = 7 * 24
+
+
+class TimingView(VisitView[tuple[Indexes, Choices]]):
+    name = "timing"
+
+    def rows(self, lobby: MatchSnapshot, subjects: Sequence[Subject]) -> Iterable[Row]:
+        """For all three views of visits."""
+        return Seating(lobby, self.index).rows()
+
+    def learn(self, stored: Stack) -> tuple[Indexes, Choices]:
+        counts = self._hours(stored)
+        played = np.flatnonzero(counts.any(axis=0))
+        return played, Choices(counts[:, played], self.params)
+
+    def terms(self, probes: Stack, others: Stack) -> Sequence[Term]:
+        params, (played, choices) = self.params, self.learned
+        hours = params.hours_weight * choices.score(self._hours(probes)[:, played])
+        watched = self.state_cache.watched
+        banned = np.array([player in watched and watched[player].reason == "banned" for player in others.ids])
+        # Someone who is banned in mid-match may come straight back.
+        overlap = (others.last >= probes.first[:, None] + banned) & (others.first <= probes.last[:, None])
+        further_matches = (probes.shared(others, "match") - 1).clip(0, params.beside_matches)
+        both = overlap * (log(params.keeps_both_accounts) + further_matches * log(params.seats_both_accounts))
+        return [
+            Term(hours, "plays at the same times of the week", "plays at other times of the week"),
+            Term(both, "", "both accounts have been in use over the same period"),
+            Term(
+                self._succession(probes, others, banned),
+                "one account stopped coming just as the other appeared",
+                "one account did not stop just as the other appeared",
+            ),
+        ]
+
+    def _hours(self, stack: Stack) -> Floats:
+        """On how many dates each account played in each part of the week. A sitting counts once."""
+        width = self.params.week_part_hours
+        parts, dated = _WEEK_HOURS // width, stack.records["hour"] > 0
+        sittings = np.unique(stack.owners[dated] << 32 | stack.records["hour"][dated] // width)
+        cells = (sittings >> 32) * parts + (sittings & 0xFFFFFFFF) % parts
+        return np.bincount(cells, minlength=len(stack.ids) * parts).reshape(-1, parts).astype(np.float64)
+
+    def _succession(self, probes: Stack, others: Stack, banned: Mask) -> Floats:
+        """How much better a change of account explains someone's absence than a break, or leaving, does.
+
+        A ban explains it wholly, so the absence of the banned is no evidence either way.
+        """
+        params = self.params
+        rate = (others.counts - 1 + params.usual_rate * params.rate_matches) / (
+            others.last - others.first + params.rate_matches
+        )
+        left = 1 / (1 + params.attachment * others.counts)
+        before, since = (probes.first[:, None] - others.last - 1).clip(0), probes.last[:, None] - others.last
+        # Breaks are heavy-tailed: the chance of missing n matches is 1 / (1 + n * rate).
+        moved = (1 - left) / (1 + rate * before)
+        absent = left + (1 - left) / (1 + rate * since.clip(0))
+        applies = (others.last < probes.first[:, None]) & (probes.counts < KEPT_VISITS)[:, None] & ~banned
+        scores = params.succession_weight * np.log(moved / absent)
+        return against_the_usual(scores, applies * moved)

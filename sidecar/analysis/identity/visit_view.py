@@ -1,0 +1,104 @@
+"""What the `company`, `timing` and `role` views share: they all compare two accounts' visits."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sidecar.alert_kinds import Clue
+from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.profiles import Floats
+from sidecar.analysis.identity.views import Probe, View
+from sidecar.analysis.identity.visits import VISITS, Seating, Stack, VisitIndex
+from sidecar.analysis.protocol import MatchSnapshot
+from sidecar.features.roles import Roles
+from sidecar.state import StateCache
+
+LearnedT = TypeVar("LearnedT")
+
+
+class Term(NamedTuple):
+    """Log likelihood ratios of probes to the indexed accounts, with the words for and against."""
+
+    ratios: Floats
+    alike: str
+    unlike: str
+
+
+class VisitView(View, Generic[LearnedT]):
+    extractors = (Roles,)
+    aggregates = (VISITS,)
+
+    def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
+        super().__init__(state_cache, game, params)
+        self.index = state_cache.derived(
+            (VISITS.name, game, params), lambda: VisitIndex(state_cache, game, params)
+        )
+        self._learned: tuple[Stack, LearnedT] | None = None
+
+    @property
+    def learned(self) -> LearnedT:
+        stored = self.index.stack
+        if self._learned is None or self._learned[0] is not stored:
+            self._learned = stored, self.learn(stored)
+        return self._learned[1]
+
+    @abstractmethod
+    def learn(self, stored: Stack) -> LearnedT:
+        """What can be worked out from the stored visits alone, and so need not be at every tick."""
+
+    @abstractmethod
+    def terms(self, probes: Stack, others: Stack) -> Sequence[Term]:
+        """`others` are the accounts of `index.stack`, with the match in hand if there is one."""
+
+    def observe(self, lobby: MatchSnapshot) -> Mapping[int, Seating]:
+        seating = Seating(lobby, self.index)
+        return {member.session.index: seating for member in seating.members}
+
+    def score(self, probes: Sequence[Probe]) -> Floats | None:
+        rows, terms = self._compared(probes)
+        if not terms:
+            return None
+        places = np.fromiter(map(self.index.stack.place.get, self.known, repeat(-1)), np.intp)
+        columns, ratios = np.flatnonzero(places >= 0), np.zeros((len(probes), len(self.known)))
+        total = np.sum([term.ratios for term in terms], axis=0)
+        ratios[np.array(rows)[:, None], columns] = total[:, places[columns]]
+            :, places[columns]
+        ]
+        return ratios
+
+    def explain(self, probe: Probe, known: str) -> list[Clue]:
+        if (place := self.index.stack.place.get(known)) is None:
+            return []
+        clues = []
+        for (ratios,), alike, unlike in self._compared([probe])[1]:
+            if (weight := float(ratios[place])) > 0:
+                one_in = len(ratios) // int((ratios >= weight).sum())
+                clues.append(
+                    Clue(view=self.name, text=alike, weight=weight, one_in=one_in if one_in > 1 else None)
+                )
+            elif weight:
+                clues.append(Clue(view=self.name, text=unlike, weight=weight))
+        return clues
+
+    def _compared(self, probes: Sequence[Probe]) -> tuple[list[int], Sequence[Term]]:
+        """Which of the probes have visits, and the terms for those."""
+        others, found = self.index.stack, {}
+        for at, probe in enumerate(probes):
+            if seating := probe.observed.get(self.name):
+                others, found[at] = seating.stack, seating.so_far[probe.account]
+            elif visits := self.index.table.get(probe.account):
+                found[at] = visits
+        own = Stack([probes[at].account for at in found], list(found.values()))
+        return list(found), self.terms(own, others) if found and others.ids else ()
+
+
+def against_the_usual(scores: Floats, weights: Floats) -> Floats:
+    """Makes each row's ratios average 1 under `weights`, so that what fits everyone counts for nothing.
+
+    Where the weight is 0 there is no evidence, and the ratio is 0.
+    """
+    usual = ((np.exp(scores) * weights).sum(axis=1) + 1e-9) / (weights.sum(axis=1) + 1e-9)
+    return np.where(weights > 0, scores - np.log(usual)[:, None], 0.0)
