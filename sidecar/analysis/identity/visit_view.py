@@ -65,8 +65,6 @@ class VisitView(View, Generic[LearnedT]):
         columns, ratios = np.flatnonzero(places >= 0), np.zeros((len(probes), len(self.known)))
         total = np.sum([term.ratios for term in terms], axis=0)
         ratios[np.array(rows)[:, None], columns] = total[:, places[columns]]
-            :, places[columns]
-        ]
         return ratios
 
     def explain(self, probe: Probe, known: str) -> list[Clue]:

@@ -19,23 +19,6 @@ from tests.support.play import messages_of
 
 NAMES = ["Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal"]
 NAMES += ["Ivy", "Jo", "Kit", "Lu", "Max", "Ned", "Oz", "Pia"]
-    "Ada",
-    "Bo",
-    "Cy",
-    "Di",
-    "Ed",
-    "Flo",
-    "Gus",
-    "Hal",
-    "Ivy",
-    "Jo",
-    "Kit",
-    "Lu",
-    "Max",
-    "Ned",
-    "Oz",
-    "Pia",
-]
 DAY_S = 86_400
 
 
