@@ -12,6 +12,7 @@ import numpy as np
 
 from sidecar.analysis.identity.company import CompanyView
 from sidecar.analysis.identity.metric import InputView, PlayView
+from sidecar.analysis.identity.nickname import NicknameView
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.prior import Attendance
 from sidecar.analysis.identity.profiles import (
@@ -33,6 +34,7 @@ VIEWS: tuple[type[View], ...] = (
     PlayView,
     InputView,
     TechniqueView,
+    NicknameView,
     RoleView,
     CompanyView,
     TimingView,

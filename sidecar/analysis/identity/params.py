@@ -14,6 +14,8 @@ import msgspec
 
 from sidecar.analysis.shipped import read_shipped
 
+_NAME_FORMS = {"same": 1.0, "restyled": 0.7, "contained": 0.6, "renumbered": 0.05, "misspelled": 0.1}
+
 
 class ViewCalibration(msgspec.Struct, frozen=True):
     """Turns one view's similarity into a log likelihood ratio. The model card gives the formula."""
@@ -127,6 +129,29 @@ class IdentityParams:
     """Fitted. What each visit adds to the odds that someone will come again."""
     succession_weight: float = 0.65
     """Fitted."""
+
+    # The `nickname` view.
+    name_kept: float = 0.5
+    """Convention. The share of those who return with something of a name. 16 of 25 real renames did."""
+    name_forms: Mapping[str, float] = field(default_factory=_NAME_FORMS.copy)
+    """Convention. What each kind of likeness is worth, against the very same name."""
+    name_letter_chance: float = 0.3
+    """Convention. That a stranger hits on each further letter. It is high, as people choose like names."""
+    name_copied: float = 0.04
+    """Convention. The share of strangers who take a known player's name. It bounds the ratio."""
+    name_copied_among: int = 200
+    """Convention. They choose among no more players than this, however many are known."""
+    name_own_spellings: int = 3
+    name_own_accounts: int = 8
+    """Conventions. So many of each may be one person's. Any more show that a name or a word is common."""
+    name_part_letters: int = 4
+    """Convention. The shortest name that is looked for within another."""
+    name_letters_an_edit: int = 6
+    """Convention. Like names may differ in one letter for every so many, and in two at most."""
+    name_shortlist: int = 24
+    """Limit. The accounts that a name is compared with. One that more wear counts for nothing."""
+    names_compared: int = 8
+    """Limit. The latest names of a probe. All of a known player's are searched."""
 
     # The prior.
     activity_power: float = 0.7
