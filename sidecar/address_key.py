@@ -26,7 +26,7 @@ def with_lasting_key(settings: Settings) -> AnalysisSettings:
     if isinstance(settings.state, DatabaseUrl):
         raise SidecarError(
             "analysis.addresses needs analysis.address_key with a database: give every daemon that shares it"
-            " the same long random text"
+            " the same long random text, or after a move the text in the old state's access/address_key"
         )
     key = kept_secret(access_folder(settings) / "address_key", "the key for addresses")
     return analysis.model_copy(update={"address_key": SecretStr(key)})

@@ -4,14 +4,17 @@ The log is replayed without the analyses. Of a large one, only a sample is read,
 """
 
 import re
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sidecar.doctor.addresses import AddressCensus
 from sidecar.errors import SidecarError
 from sidecar.events import (
+    Client,
     Event,
     Fight,
     Fire,
@@ -53,6 +56,8 @@ class Contents:
     stamped: bool = False
     has_positions: bool = False
     has_locations: bool = False
+    has_settings: bool = False
+    addresses: AddressCensus = field(default_factory=AddressCensus)
     undecoded_name: str = ""
     """A name with a byte that the `encoding` setting could not decode."""
 
@@ -65,7 +70,10 @@ class Contents:
     def _note(self, event: Event) -> None:
         self.kinds[type(event)] += 1
         self.stamped = self.stamped or event.t is not None
-        if isinstance(event, Fight):
+        self.addresses.note(event)
+        if isinstance(event, Client):
+            self.has_settings = self.has_settings or bool(event.settings)
+        elif isinstance(event, Fight):
             self.has_positions = self.has_positions or event.victim_position is not None
             self.has_locations = self.has_locations or bool(event.location)
         elif isinstance(event, Join) and _SPELLED_BYTE.search(event.name):
@@ -94,8 +102,13 @@ def survey_log(logs: Sequence[Path], settings: AnalysisSettings, sample_bytes: i
     """`logs` are oldest first."""
     sample, contents = _Sample(logs, sample_bytes), Contents()
     by_path: dict[Path, Reading] = {}
+    address_key = secrets.token_bytes()  # to count addresses even while they are off; nothing is kept
     batches = read_events(
-        sample.logs, lambda reading: by_path.update({reading.path: reading}), sample.read, settings.encoding
+        sample.logs,
+        lambda reading: by_path.update({reading.path: reading}),
+        sample.read,
+        settings.encoding,
+        address_key,
     )
     pipeline = Pipeline(settings, StateCache(), analyses=(), periodic=False)
     findings = Findings.of(without_withdrawn(drive_events(contents.watch(batches), pipeline)))
@@ -170,6 +183,8 @@ def describe(survey: Survey, settings: AnalysisSettings) -> Iterator[tuple[str, 
         else:
             verdict = f"yes, from {', '.join(evidence)}" if evidence else "no: the log has no fights"
         yield name.capitalize(), verdict
+    if addresses := survey.contents.addresses.verdict(switched_on=settings.addresses):
+        yield "Addresses", addresses
     for number, advice in enumerate(_advice(survey)):
         yield "" if number else "For more", advice
 
@@ -198,6 +213,7 @@ def _evidence(contents: Contents) -> dict[str, list[str]]:
             "shots": kinds[Fire],
             "pickups": kinds[Pickup],
             "purchases": kinds[Purchase],
+            "client settings": contents.has_settings,
         }
     )
     return {

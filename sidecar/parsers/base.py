@@ -48,6 +48,8 @@ class Game:
     blasts: tuple[str, ...] = ()
     """Parts of the names of its own weapons that hurt whoever is near, besides words such as `bomb`."""
     advice: tuple[Advice, ...] = ()
+    default_settings: frozenset[str] = frozenset()
+    """The client settings that it is installed with, as `name=value`. They say nothing of who someone is."""
 
     def is_blast(self, weapon: str) -> bool:
         """Whether a weapon or a means of death can hurt someone at whom it was not aimed."""

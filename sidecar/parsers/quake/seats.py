@@ -93,7 +93,7 @@ class QuakeSeats(IdTech):
     def _note_sent(self, slot: int, pairs: bytes) -> None:
         sent = idtech.info(pairs)
         self._state.credentials[slot] = terms.credentials(sent)
-        settings = userinfo.settings(sent, userinfo.SENT)
+        settings = userinfo.sent(sent)
         self._state.sent[slot] = events.Client(None, slot, settings, self._hashed(sent.get(b"ip", b"")))
 
     def _userinfo(self, _t: Time, rest: bytes) -> bool:
@@ -119,9 +119,8 @@ class QuakeSeats(IdTech):
         told = memory.credentials.pop(slot, None) or unnumbered or memory.connected_as.get(slot)
         account, bot = told or (account, False)
         sent = sent or memory.sent.get(slot) or events.Client(None, slot)
-        names = userinfo.passed_on(self._game, teams=bool(memory.teams))
-        settings = userinfo.settings(idtech.info(rest.partition(b" ")[2]), names) | (sent.settings or {})
-        client = events.Client(None, slot, settings, sent.address)
+        shown = userinfo.passed_on(idtech.info(rest.partition(b" ")[2]), self._game, teams=bool(memory.teams))
+        client = events.Client(None, slot, shown | (sent.settings or {}), sent.address)
         self._seat(t, slot, IdTechSeat(raw, name, account, self._real(team), bot or has_skill, client=client))
         return True
 

@@ -1,0 +1,239 @@
+"""What the `settings` and `address` views share: traits that a player keeps, weighed by their rarity here.
+
+A returning player shows one of their recent values of a trait with the chance `kept`, and otherwise one that
+is drawn from everybody's. Traits go together, so all that two accounts share is worth no more than the rarity
+of that combination.
+"""
+
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from sidecar.alert_kinds import Clue
+from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.profiles import Floats, Profile
+from sidecar.analysis.identity.views import Probe, View
+from sidecar.state import StateCache, StateTable
+
+Values: TypeAlias = dict[int, int]
+"""By the number of a trait, the code of its value."""
+
+RECENT = 3
+"""So many values of each trait are remembered."""
+DEFAULT = 1
+"""The code of a value that the game is installed with."""
+_WHOLE = 255
+_LATEST_SHARE = 0.3
+_ENTRY = np.dtype([("trait", "u1"), ("code", "<u4"), ("share", "u1")])
+_MAX_CACHED = 64
+
+
+def code_of(value: str) -> int:
+    return max(crc32(value.encode()), DEFAULT + 1)
+
+
+class Traits(Struct, frozen=True, gc=False):
+    """An account's recent values of each trait, the most used first. A value takes six bytes."""
+
+    packed: bytes = b""
+
+    def entries(self) -> dict[int, dict[int, int]]:
+        """By trait and code, the value's share of 255."""
+        found: dict[int, dict[int, int]] = {}
+        for trait, code, share in np.frombuffer(self.packed, _ENTRY).tolist():
+            found.setdefault(trait, {})[code] = share
+        return found
+
+    def usual(self) -> Values:
+        return {trait: next(iter(shares)) for trait, shares in self.entries().items()}
+
+    def after(self, values: Values) -> "Traits":
+        entries = self.entries()
+        for trait, code in values.items():
+            before = entries.get(trait, {})
+            others = [each for each in before if each != code][: RECENT - 1]
+            shares = {each: int(before[each] * (1 - _LATEST_SHARE)) for each in others}
+            shares[code] = _WHOLE - sum(shares.values())
+            entries[trait] = dict(sorted(shares.items(), key=lambda each: -each[1]))
+        rows = [(trait, *each) for trait in sorted(entries) for each in entries[trait].items() if each[1]]
+        return Traits(np.array(rows, _ENTRY).tobytes())
+
+
+class Comparison(NamedTuple):
+    """Of one probe, with an entry for each candidate. The masks have a bit for each trait."""
+
+    support: Floats
+    """The log likelihood ratio of the traits that they share."""
+    doubt: Floats
+    """That of the traits in which they differ, which is 0 or less."""
+    shared: NDArray[np.uint32]
+    different: NDArray[np.uint32]
+    one_in: Floats
+
+
+class TraitIndex:
+    """Follows a table of `Traits`. It sums whole numbers, so the order of changes makes no difference."""
+
+    def __init__(self, table: StateTable[Traits], params: IdentityParams) -> None:
+        self._table, self._changes, self._params = table, table.watch(), params
+        self._known: Collection[str] = ()
+        self._rows: dict[str, int] = {}
+        """Row 0 stays empty, for the candidates who have no traits."""
+        self._free: list[int] = []
+        self._size = 1
+        self._codes: dict[int, NDArray[np.uint32]] = {}
+        self._shares: dict[int, NDArray[np.uint8]] = {}
+        self._columns: NDArray[np.intp] | None = None
+        self._compared: dict[object, Comparison] = {}
+
+    def follow(self, known: Collection[str]) -> None:
+        """`known` are the candidates, in the order of the columns."""
+        self._known, self._columns = known, None
+
+    def is_held(self, trait: int, code: int) -> bool:
+        self._catch_up()
+        return trait in self._codes and code in self._codes[trait]
+
+    def compare(self, account: str, values: Values, kept: Mapping[int, float]) -> Comparison:
+        columns, key = self._catch_up(), (account, *values.items())
+        if key not in self._compared:
+            if len(self._compared) >= _MAX_CACHED:
+                self._compared.clear()
+            support, doubt, shared, different, one_in = self._compare(
+                self._rows.get(account, 0), values, kept
+            )
+            self._compared[key] = Comparison(
+                support[columns], doubt[columns], shared[columns], different[columns], one_in[columns]
+            )
+        return self._compared[key]
+
+    def _compare(self, own: int, values: Values, kept: Mapping[int, float]) -> Comparison:
+        params, size = self._params, self._size
+        support, doubt = np.zeros(size), np.zeros(size)
+        shared, different = np.zeros(size, np.uint32), np.zeros(size, np.uint32)
+        anyone = np.zeros(size, bool)
+        for trait in sorted(values.keys() & self._codes.keys()):
+            codes, bit = self._codes[trait], np.uint32(1 << trait)
+            shown = codes[0] != 0
+            share = ((codes == values[trait]) * self._shares[trait]).sum(axis=0, dtype=np.uint8)
+            shown[own], share[own] = False, 0
+            anyone |= shown
+            holders = np.flatnonzero(share)
+            differs = shown & (share == 0)
+            doubt += differs * np.log1p(-kept[trait])
+            different |= differs * bit
+            held = share[holders] / _WHOLE
+            frequency = self._frequency(int(share.sum()) / _WHOLE - held, np.count_nonzero(shown))
+            ratio = 1 - kept[trait] + kept[trait] * held / frequency
+            is_rare = (frequency < params.common_share) & (ratio > 1) & (values[trait] != DEFAULT)
+            support[holders[is_rare]] += np.log(ratio[is_rare])
+            shared[holders[is_rare]] |= bit
+        one_in, sharing = np.ones(size), np.flatnonzero(shared)
+        masks, which, counts = np.unique(shared[sharing], return_inverse=True, return_counts=True)
+        with_all = ((masks[:, None] & masks) == masks[:, None]) @ counts
+        one_in[sharing] = 1 / self._frequency(with_all[which] - 1.0, np.count_nonzero(anyone))
+        support[sharing] = np.minimum(support[sharing], np.log(one_in[sharing]))
+        return Comparison(support, np.maximum(doubt, -params.most_trait_doubt), shared, different, one_in)
+
+    def _frequency(self, other_holders: Floats, accounts: int | np.integer) -> Floats:
+        """Among everyone but the candidate. What nobody else has shown may still be a stranger's."""
+        unseen = self._params.unseen_holders
+        return (other_holders + unseen) / (int(accounts) - 1 + unseen)
+
+    def _catch_up(self) -> NDArray[np.intp]:
+        for player, _ in self._changes:
+            self._put(player, self._table.get(player))
+        if self._changes or self._columns is None:
+            self._columns = np.array([self._rows.get(player, 0) for player in self._known], np.intp)
+            self._changes.clear()
+            self._compared.clear()
+        return self._columns
+
+    def _put(self, player: str, traits: Traits | None) -> None:
+        if row := self._rows.pop(player, 0):
+            self._free.append(row)
+            for array in (*self._codes.values(), *self._shares.values()):
+                array[:, row] = 0
+        if traits is None:
+            return
+        if not self._free:
+            self._grow()
+        row = self._rows[player] = self._free.pop()
+        for trait, shares in traits.entries().items():
+            if trait not in self._codes:
+                self._codes[trait] = np.zeros((RECENT, self._size), np.uint32)
+                self._shares[trait] = np.zeros((RECENT, self._size), np.uint8)
+            self._codes[trait][: len(shares), row] = list(shares)
+            self._shares[trait][: len(shares), row] = list(shares.values())
+
+    def _grow(self) -> None:
+        more = 16 + self._size // 4
+        self._codes = {trait: np.pad(each, ((0, 0), (0, more))) for trait, each in self._codes.items()}
+        self._shares = {trait: np.pad(each, ((0, 0), (0, more))) for trait, each in self._shares.items()}
+        self._free += range(self._size, self._size + more)
+        self._size += more
+
+
+class TraitView(View):
+    """Its one aggregate folds into `Traits`, and `observe` gives `Values`."""
+
+    def __init__(self, state_cache: StateCache, game: str, params: IdentityParams) -> None:
+        super().__init__(state_cache, game, params)
+        self._table: StateTable[Traits] = state_cache.table(self.aggregates[0], game)
+        self._index = TraitIndex(self._table, params)
+
+    def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
+        super().fit(known, changed, before_serial)
+        self._index.follow(known)
+
+    def score(self, probes: Sequence[Probe]) -> Floats | None:
+        if not self._table.states:
+            return None
+        ratios = np.zeros((len(probes), len(self.known)))
+        for row, probe in enumerate(probes):
+            if compared := self._compare(probe):
+                ratios[row] = compared.support + compared.doubt
+        return ratios
+
+    def explain(self, probe: Probe, known: str) -> list[Clue]:
+        if not (compared := self._compare(probe)):
+            return []
+        column, clues = list(self.known).index(known), []
+        if weight := float(compared.support[column]):
+            text, one_in = self._same(_bits(compared.shared[column])), round(float(compared.one_in[column]))
+            clues.append(Clue(view=self.name, text=text, weight=weight, one_in=one_in))
+        if weight := float(compared.doubt[column]):
+            text = self._different(_bits(compared.different[column]))
+            clues.append(Clue(view=self.name, text=text, weight=weight))
+        return clues
+
+    def _compare(self, probe: Probe) -> Comparison | None:
+        if not (values := self._values(probe)):
+            return None
+        return self._index.compare(probe.account, values, {trait: self._kept(trait) for trait in values})
+
+    def _values(self, probe: Probe) -> Values:
+        if probe.header:
+            return dict(probe.observed.get(self.name) or {})
+        return (self._table.get(probe.account) or Traits()).usual()
+
+    @abstractmethod
+    def _kept(self, trait: int) -> float:
+        """The chance that a returning player shows one of their recent values."""
+
+    @abstractmethod
+    def _same(self, traits: Sequence[int]) -> str:
+        """The text of the clue that they share these traits."""
+
+    @abstractmethod
+    def _different(self, traits: Sequence[int]) -> str:
+        """The text of the clue that they differ in these."""
+
+
+def _bits(mask: np.uint32) -> list[int]:
+    return [bit for bit in range(32) if int(mask) >> bit & 1]
