@@ -73,11 +73,12 @@ def trials(kind, lobbies, people, params, learned=0.65):
 def figures(ratios, same):
     """Ties share the first place. `cllr` is 0 for perfect ratios, and 1 for ratios that say nothing."""
     best = ratios == ratios.max(axis=1, keepdims=True)
+    first = ((best & same).sum(axis=1) / best.sum(axis=1)).mean()
     own, others = np.where(same, ratios, -np.inf).max(axis=1), ratios[~same]
     cllr = (np.logaddexp(0, -own).mean() + np.logaddexp(0, others).mean()) / (2 * np.log(2))
     auc = roc_auc_score([1] * len(own) + [0] * len(others), [*own, *others])
     return (
-        f"{len(own)} appearances, {same.shape[1]} accounts, top-1 {((best & same).sum(1) / best.sum(1)).mean():.2f},"
+        f"{len(own)} appearances, {same.shape[1]} accounts, top-1 {first:.2f},"
         f" AUC {auc:.2f}, cllr {cllr:.2f}, mean ratio of others {np.exp(others).mean():.2f},"
         f" 10 to 1 or more for {(own >= np.log(10)).mean():.0%} of their own"
         f" and {(others >= np.log(10)).mean():.1%} of others"

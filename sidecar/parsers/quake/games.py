@@ -24,7 +24,11 @@ _NUMBER = re.compile(rb"\d{1,3}")
 _SIGNED_NUMBER = re.compile(rb"-?\d{1,3}")
 
 
-_DEFAULT_SETTINGS = ["model=sarge", "headmodel=sarge", "model=sarge/default", "headmodel=sarge/default", "team_model=james", "team_headmodel=*james", "color1=4", "color2=5", "handicap=100", "sex=male", "rate=25000", "snaps=20", "ut_timenudge=0"]
+_DEFAULT_SETTINGS = frozenset({
+    "model=sarge", "headmodel=sarge", "model=sarge/default", "headmodel=sarge/default", "team_model=james",
+    "team_headmodel=*james", "color1=4", "color2=5", "cg_rgb=128 128 128", "handicap=100", "sex=male",
+    "rate=25000", "snaps=20", "ut_timenudge=0",
+})  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +36,7 @@ class QuakeGame(Game):
     """The defaults are all that is assumed of a game that has no table."""
 
     advice: tuple[Advice, ...] = (LOG_SYNC,)
-    default_settings: frozenset[str] = frozenset([*_DEFAULT_SETTINGS, "cg_rgb=128 128 128"])
+    default_settings: frozenset[str] = _DEFAULT_SETTINGS
     gamename: bytes = b""
     """A pattern for that setting, which holds the name of the mod."""
     signs: bytes = b""
