@@ -17,7 +17,8 @@ Number: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Amount: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 Axis: TypeAlias = Annotated[float, Meta(ge=-1, le=1)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=-1e11, le=1e11)]
-ClientSettings: TypeAlias = Annotated[dict[Label, Label | int | float | bool], Meta(max_length=64)]
+Whole: TypeAlias = Annotated[int, Meta(ge=-(2**53), le=2**53)]
+ClientSettings: TypeAlias = Annotated[dict[Label, Label | Whole | float | bool], Meta(max_length=64)]
 Vector: TypeAlias = tuple[Number, Number, Number]
 
 

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from sidecar.analysis.identity.address import AddressView
 from sidecar.analysis.identity.company import CompanyView
 from sidecar.analysis.identity.metric import InputView, PlayView
 from sidecar.analysis.identity.nickname import NicknameView
@@ -22,6 +23,7 @@ from sidecar.analysis.identity.profiles import (
     weights_of,
 )
 from sidecar.analysis.identity.role import RoleView
+from sidecar.analysis.identity.settings import SettingsView
 from sidecar.analysis.identity.technique import TechniqueView
 from sidecar.analysis.identity.timing import TimingView
 from sidecar.analysis.identity.vectorize import BASELINE_MAX_WEIGHT, BASELINE_PEOPLE
@@ -34,6 +36,8 @@ VIEWS: tuple[type[View], ...] = (
     PlayView,
     InputView,
     TechniqueView,
+    SettingsView,
+    AddressView,
     NicknameView,
     RoleView,
     CompanyView,

@@ -153,6 +153,24 @@ class IdentityParams:
     names_compared: int = 8
     """Limit. The latest names of a probe. All of a known player's are searched."""
 
+    # The `settings` and `address` views.
+    setting_kept: float = 0.85
+    """Convention. The chance that a returning player shows one of their recent values of a setting."""
+    gear_kept: float = 0.3
+    """Fitted. The same for gear, which many change from map to map."""
+    address_kept: float = 0.4
+    """Convention. The same for an address, which most providers change now and then."""
+    network_kept: float = 0.5
+    """Convention. The same for its network."""
+    unseen_holders: float = 0.5
+    """Convention. Added to those who have a value, so that nothing is rarer than the server is large."""
+    common_share: float = 0.25
+    """Convention. A value that this share of the others have counts for nothing."""
+    most_trait_doubt: float = 1.5
+    """Convention. The most that changed traits speak against, since a reinstall changes all at once."""
+    gateway_players: int = 3
+    """Convention. An address from which so many have played at once counts for nothing."""
+
     # The prior.
     activity_power: float = 0.7
     """Fitted. Below 1, it evens out how much likelier a regular is to return."""

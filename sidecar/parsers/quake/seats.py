@@ -94,7 +94,8 @@ class QuakeSeats(IdTech):
         sent = idtech.info(pairs)
         self._state.credentials[slot] = terms.credentials(sent)
         settings = userinfo.sent(sent)
-        self._state.sent[slot] = events.Client(None, slot, settings, self._hashed(sent.get(b"ip", b"")))
+        address = self._hashed(sent.get(b"ip", b""))
+        self._state.sent[slot] = events.Client(None, max(slot, 0), settings, address)  # not _NEXT_SLOT
 
     def _userinfo(self, _t: Time, rest: bytes) -> bool:
         """Urban Terror's copy of all that the client sent."""

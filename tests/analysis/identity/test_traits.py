@@ -49,7 +49,10 @@ class Server:
     def clues(self, name, known=0, **client):
         """What a view makes of a newcomer who has only connected."""
         newcomer = [Join(0, 99, "new", "new"), Client(0, 99, **client)]
-        self._play([MatchStart(0, "openarena"), *newcomer, Kill(1, 97, 98)], [self])
+        self._play(
+            [MatchStart(0, "openarena", f"later{len(self.state_cache.learned)}"), *newcomer, Kill(1, 97, 98)],
+            [self],
+        )
         gallery = Gallery.of(self.state_cache, "openarena", PARAMS)
         view, known = gallery.views[name], account_id(f"guid{known}")
         observed = {name: view.observe(self.lobby).get(0)}
