@@ -106,7 +106,8 @@ def parts(log):
 
 
 def keys(event):
-    return event.forward, event.right, event.up, event.buttons
+    """A key that goes down or up within a frame gives a fraction of its axis, which depends on timing."""
+    return round(event.forward), round(event.right), round(event.up), event.buttons
 
 
 def test_keys_arrive_in_order_and_are_held_as_long(parts):

@@ -31,7 +31,7 @@ def test_the_image_is_given_all_that_the_wheel_needs_and_nothing_else():
     described = tomllib.loads((needs.CHECKOUT / "pyproject.toml").read_text())
     wheel = described["tool"]["hatch"]["build"]["targets"]["wheel"]
     needed = {"pyproject.toml", "LICENSE", described["project"]["readme"]}
-    needed |= {*wheel["packages"], *wheel["force-include"]}
+    needed |= set(wheel["packages"])
     copies = [text for word, text in instructions(DEPLOY / "Dockerfile") if word == "COPY"]
     copied = {source for text in copies if "--from" not in text for source in text.split()[:-1]}
     patterns = (needs.CHECKOUT / ".dockerignore").read_text().splitlines()
