@@ -8,8 +8,10 @@ import pytest
 from sidecar.address_key import with_lasting_key
 from sidecar.analysis.identity.address import ADDRESSES
 from sidecar.analysis.identity.settings import SETTINGS
+from sidecar.analysis.identity.visits import VISITS
 from sidecar.errors import SidecarError
 from sidecar.ids import account_id
+from sidecar.match.aggregates import ACCOUNTS
 from sidecar.parsers.addresses import hash_address
 from sidecar.pipeline import AGGREGATES
 from sidecar.privacy.erasure import forget_players
@@ -25,6 +27,8 @@ from tests.support.stored import bytes_in
 
 KEY = "a key for these tests alone"
 ON = AnalysisSettings(addresses=True, address_key=KEY)
+CLUES = {ACCOUNTS.name, VISITS.name, SETTINGS.name, ADDRESSES.name}
+"""Nicknames are in the first. Company, timing and role are in the second."""
 ENVIRONMENT = {"SIDECAR_ANALYSIS__ADDRESSES": "true"}
 
 
@@ -81,6 +85,7 @@ def test_no_clue_outlasts_an_erasure_in_mid_match(tmp_path, log, running):
         following.write(encoded([*log(1), *second[:60]]))
         following.settle()
         assert len(traces(following.state / "journals", 0)) == count
+        assert about(following.state_cache, account_id(account)) >= {VISITS.name, ADDRESSES.name}
         if running:
             forget_players(following.store, [account])
             following.store.refresh(following.state_cache)
@@ -94,6 +99,7 @@ def test_no_clue_outlasts_an_erasure_in_mid_match(tmp_path, log, running):
             following.settle()
             assert traces(following.state, 0) == []
     assert about(following.state_cache, account_id(account)) == set()
+    assert not any(text.encode() in bytes_in(following.state) for text in (NAMES[0], account_id(account)))
     assert len(traces(following.state, 1)) == count
 
 
@@ -152,7 +158,7 @@ def test_the_key_lasts_and_is_in_no_backup_or_export_and_every_clue_expires(tmp_
     assert key.encode() not in bytes_in(tmp_path / "restored") + (tmp_path / "backup").read_bytes()
 
     with Store(state, AGGREGATES) as store:
-        assert about(store.load(), player) == set(json.loads(exported)["totals"]) >= {SETTINGS.name}
+        assert about(store.load(), player) == set(json.loads(exported)["totals"]) >= CLUES
         expire_players(store, RetentionSettings(), time.time() + 31 * DAY_S)
         assert about(store.load(), player) == set()
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from sidecar.analysis.identity.traits import Traits, TraitView, Values, code_of
+from sidecar.analysis.identity.traits import Traits, TraitView, Values, value_code
 from sidecar.analysis.identity.views import Probe, Subject
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.records import Aggregate, MatchHeader, Row
@@ -22,8 +22,8 @@ class SeenAddress(Struct, frozen=True):
 
     def values(self) -> Values:
         if self.gateway:
-            return {_GATEWAY: code_of(self.hashed)}
-        return {_ADDRESS: code_of(self.hashed), _NETWORK: code_of(self.hashed.partition("/")[0])}
+            return {_GATEWAY: value_code(self.hashed)}
+        return {_ADDRESS: value_code(self.hashed), _NETWORK: value_code(self.hashed.partition("/")[0])}
 
 
 def _fold(state: Traits | None, row: SeenAddress, _header: MatchHeader) -> Traits:

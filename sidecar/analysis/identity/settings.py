@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from sidecar.analysis.identity.traits import DEFAULT, Traits, TraitView, Values, code_of
+from sidecar.analysis.identity.traits import DEFAULT, Traits, TraitView, Values, value_code
 from sidecar.analysis.identity.views import Subject
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.events import ClientSettings
@@ -39,11 +39,11 @@ def _values_of(settings: ClientSettings, game: str) -> Values:
     defaults = game_named(game).default_settings
     chosen: dict[int, list[str]] = {}
     for name, value in sorted(settings.items()):
-        trait = _TRAIT_OF.get(name, _OTHERS[code_of(name) % len(_OTHERS)])
+        trait = _TRAIT_OF.get(name, _OTHERS[value_code(name) % len(_OTHERS)])
         parts = chosen.setdefault(trait, [])
         if value != "" and (part := f"{name}={value}") not in defaults:
             parts.append(part)
-    return {trait: code_of("\n".join(parts)) if parts else DEFAULT for trait, parts in chosen.items()}
+    return {trait: value_code("\n".join(parts)) if parts else DEFAULT for trait, parts in chosen.items()}
 
 
 def _fold(state: Traits | None, row: SeenSettings, header: MatchHeader) -> Traits:

@@ -8,7 +8,6 @@ of that combination.
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
-from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from sidecar.alert_kinds import Clue
 from sidecar.analysis.identity.params import IdentityParams
-from sidecar.analysis.identity.profiles import Floats, Profile
+from sidecar.analysis.identity.profiles import Floats, Profile, code_of
 from sidecar.analysis.identity.views import Probe, View
 from sidecar.state import StateCache, StateTable
 
@@ -33,8 +32,8 @@ _ENTRY = np.dtype([("trait", "u1"), ("code", "<u4"), ("share", "u1")])
 _MAX_CACHED = 64
 
 
-def code_of(value: str) -> int:
-    return max(crc32(value.encode()), DEFAULT + 1)
+def value_code(value: str) -> int:
+    return max(code_of(value), DEFAULT + 1)
 
 
 class Traits(Struct, frozen=True, gc=False):
