@@ -137,7 +137,7 @@ def _comparison(comparison: Comparison) -> list[str]:
         )
 
     lines = _columns(
-        (each.id, f"{each.matches} matches", each.watch.reason if each.watch else "", each.name)
+        (each.id, f"matches: {each.matches}", each.watch.reason if each.watch else "", each.name)
         for each in comparison.players
     )
     figure = (
