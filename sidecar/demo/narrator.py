@@ -7,10 +7,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from sidecar.alert_kinds import AliasEvidence
+from sidecar.console.clues import for_and_against, odds
 from sidecar.console.wording import chance
 from sidecar.demo.recording import CAPTIONS, LEVELS, NEW_NAME, NEWCOMER, NEWCOMER_LEVEL, OLD_NAME, PACT
 from sidecar.messages import Alert, MatchSummary, Message, Skill, Teams, topic_of
 from sidecar.mqtt import Address
+
+_CLUES_SHOWN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,8 @@ class DemoRecap:
 
     def comparisons(self) -> Iterator[Comparison]:
         yield Comparison("Identity", self._alerts("alias", " is "), f"{NEW_NAME} is {OLD_NAME}")
+        if clues := self._clues():
+            yield Comparison("Clues", clues, "the same bot in the same skin, under a name that we disguised")
         yield Comparison("Pact", self._alerts("pact", " and "), " and ".join(PACT))
         for summary in self.matches:
             if (sides := _declared_sides(summary)) and (teams := self._teams.get(summary.match)):
@@ -54,6 +60,15 @@ class DemoRecap:
         if skill := self._skills.get(NEWCOMER):
             found = f"{NEWCOMER} is rated {skill.rating:.1f} ± {skill.sigma:.1f}: {skill.tier}"
             yield Comparison("Newcomer", found, f"bot level {NEWCOMER_LEVEL} of 5")
+
+    def _clues(self) -> str:
+        """The strongest for each alias that stands, a line for each."""
+        lines = []
+        for alert in self._cases.values():
+            if alert.kind == "alias" and alert.state == "open" and alert.evidence.get("clues"):
+                supporting, _ = for_and_against(AliasEvidence.model_validate(alert.evidence).clues)
+                lines += [f"{clue.text} (odds {odds(clue.weight)})" for clue in supporting[:_CLUES_SHOWN]]
+        return "\n".join(lines)
 
     def _alerts(self, kind: str, link: str) -> str:
         """Every case that stands, the false ones too."""

@@ -57,6 +57,10 @@ def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_pa
         for case in cases.values()
     } == {("alias", "open", frozenset((NEW_NAME, OLD_NAME))), ("pact", "open", frozenset(PACT))}
 
+    [alias] = (case for case in cases.values() if case["kind"] == "alias")
+    supporting = {clue["view"] for clue in alias["evidence"]["clues"] if clue["weight"] > 0}
+    assert supporting >= {"nickname", "settings", "technique"}
+
     [team_match] = [match for match in matches if match["players"][0]["team"]]
     declared = {player["name"]: player["team"] for player in team_match["players"]}
     groups = last("teams", lambda payload: payload["match"] == team_match["match"])["groups"]
@@ -75,6 +79,7 @@ def test_shows_and_publishes_all_three_kinds_of_result_and_ends_by_itself(tmp_pa
         "bots, sped up 200 times",
         f"-p {port}",
         f"alias alert: {NEW_NAME} is {OLD_NAME}",
+        "Clues",
         "pact alert: ",
         "Teams",
         f"{NEWCOMER} is rated",
