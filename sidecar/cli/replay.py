@@ -99,6 +99,7 @@ def replay(
 
         report_data, steps = ReportData(), without_withdrawn(steps)
         findings = Findings.of(report_data.watch(steps) if html else steps)
+        findings.watched = {player: watch.reason for player, watch in state_cache.watched.items()}
     from sidecar.cli.reports.terminal import print_report
 
     readings = list(progress.readings.values())

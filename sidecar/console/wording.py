@@ -24,6 +24,10 @@ def names(players: Iterable[Player], watched: Mapping[str, str] | None = None) -
     return ", ".join(name(player) + mark(player, watched or {}) for player in players)
 
 
+def title(alert: Alert) -> str:
+    return "Plain duplicate" if alert.plain else kind_of(alert.kind).title
+
+
 def has_figure(alert: Alert) -> bool:
     """Neither a plain fact nor what has been taken back has one."""
     return alert.state != "retracted" and bool(kind_of(alert.kind).figure)

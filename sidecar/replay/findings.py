@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from sidecar.messages import Alert, MatchSummary, Player, Skill, Teams
+from sidecar.linked_accounts import by_person, folded
+from sidecar.messages import Alert, MatchSummary, Player, Skill, Teams, WatchReason
 from sidecar.pipeline import KillTally, Step
 from sidecar.replay.reading import Reading
 
@@ -33,6 +34,8 @@ class Findings:
     careers: dict[str, Career] = field(default_factory=dict)
     ratings: dict[str, Skill] = field(default_factory=dict)
     alerts: dict[str, Alert] = field(default_factory=dict)
+    """By id, with the links of one person folded into one case."""
+    watched: dict[str, WatchReason] = field(default_factory=dict)
     with_sides: Counter[bool] = field(default_factory=Counter)
     """Matches in which sides were found from the fighting, by whether the mode has teams."""
     matches: Counter[bool] = field(default_factory=Counter)
@@ -43,14 +46,17 @@ class Findings:
         findings = cls()
         for step in steps:
             findings._add(step)
+        cases = map(folded, by_person(findings.alerts.values(), {}))
+        findings.alerts = {alert.case: alert for alert in cases}
         return findings
 
     def games(self) -> list[str]:
         return list(dict.fromkeys(game for game, _ in self.modes))
 
-    def open_alerts(self) -> list[Alert]:
+    def open_alerts(self, *, plain: bool = False) -> list[Alert]:
         """Their players go by their last names. The reason keeps its words: see `renamed_since`."""
-        found = sorted((a for a in self.alerts.values() if a.state == "open"), key=lambda a: (-a.p, a.case))
+        chosen = (alert for alert in self.alerts.values() if (alert.state, alert.plain) == ("open", plain))
+        found = sorted(chosen, key=lambda alert: (-alert.p, alert.case))
         return [a.model_copy(update={"players": list(map(self.as_last_named, a.players))}) for a in found]
 
     def as_last_named(self, player: Player) -> Player:

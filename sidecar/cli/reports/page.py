@@ -16,7 +16,7 @@ from sidecar.cli.reports.terminal import counted
 from sidecar.console.web.charts.ratings import RatingPoint
 from sidecar.console.web.report import Log, Ranked, Report, ReportBoard, ReportRow
 from sidecar.errors import SidecarError
-from sidecar.messages import Teams
+from sidecar.messages import Alert, Teams
 from sidecar.replay import Reading
 from sidecar.replay.findings import Career, Census, Findings
 from sidecar.replay.report_data import Occasion, ReportData, Run, is_passing
@@ -63,7 +63,9 @@ def report_of(
         judged=len(judged),
         thin=thin,
         analyses=[name for name in ANALYSES if name in settings.enabled],
-        alerts=[(alert, raised.get(alert.case)) for alert in findings.open_alerts()],
+        alerts=[(alert, raised.get(_leading(alert))) for alert in findings.open_alerts()],
+        duplicates=findings.open_alerts(plain=True),
+        watched=findings.watched,
         renamed={case: findings.renamed_since(case) for case in findings.alerts},
         boards=[_board(findings, game, kind, runs) for (game, kind), runs in pools],
         maps=data.maps,
@@ -77,6 +79,12 @@ def report_of(
         kept=kept,
         version=version("game-sidecar"),
     )
+
+
+def _leading(alert: Alert) -> str:
+    """The id of the stored alert whose evidence a case shows."""
+    links = (each.link for each in alert.timeline if each.id == alert.players[0].id)
+    return next((link.case for link in links if link), alert.case)
 
 
 def _appearances(runs: dict[str, Run]) -> int:

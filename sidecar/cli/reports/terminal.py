@@ -10,6 +10,7 @@ from rich.text import Text
 
 from sidecar.alert_kinds import kind_of
 from sidecar.console.text import printable
+from sidecar.console.wording import has_figure, mark
 from sidecar.replay import Reading
 from sidecar.replay.findings import Census, Findings
 from sidecar.settings import State
@@ -41,6 +42,7 @@ def print_report(
     _print_players(console, findings)
     _print_sides(console, findings)
     _print_alerts(console, findings)
+    _print_duplicates(console, findings)
     console.print()
     console.print(
         f"Kept in {kept_in}." if kept_in else "Nothing was kept: --state DIR keeps what is learned."
@@ -82,8 +84,10 @@ def _print_players(console: Console, findings: Findings) -> None:
     for key in sorted(most_active, key=lambda key: -ratings[key].rating if key in ratings else 1e9):
         career, skill = shown[key], ratings.get(key)
         rating = (f"{skill.rating:.0f} ±{skill.sigma:.0f}", skill.tier) if skill else ("", "")
+        watch = f"[{findings.watched[key]}] " if key in findings.watched else ""
+        name = Text.assemble((watch, "red"), printable(career.name))
         ratio = f"{career.kills / max(1, career.deaths):.2f}"
-        table.add_row(Text(printable(career.name)), str(career.matches), ratio, *rating, key)
+        table.add_row(name, str(career.matches), ratio, *rating, key)
     some = f"the {PLAYERS_SHOWN} most active of {len(shown):,}" if len(shown) > PLAYERS_SHOWN else len(shown)
     _print_heading(console, f"Players ({some})")
     if shown:
@@ -106,14 +110,26 @@ def _print_alerts(console: Console, findings: Findings) -> None:
     console.print("Grounds for a closer look, not proof." if alerts else "Nothing suspicious.")
     for alert in alerts:
         relation = kind_of(alert.kind).relation
-        names = (f" {relation} " if relation else ", ").join(printable(p.name) for p in alert.players)
-        console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), f" (p = {alert.p:.2f})"))
+        between = " > " if alert.links else f" {relation} " if relation else ", "
+        names = between.join(printable(each.name) + mark(each, alert.watched) for each in alert.accounts)
+        figure = f" (p = {alert.p:.2f})" if has_figure(alert) else ""
+        console.print(Text.assemble((f"{alert.kind} ", "yellow"), (names, "bold"), figure))
         renames = (
             f"{now.name} played as {then.name} then." for now, then in findings.renamed_since(alert.case)
         )
         console.print(
             Padding(Text(printable(" ".join([*renames, alert.reason]))), (0, 0, 0, 2), expand=False)
         )
+
+
+def _print_duplicates(console: Console, findings: Findings) -> None:
+    if duplicates := findings.open_alerts(plain=True):
+        _print_heading(console, f"Plain duplicates ({len(duplicates)})")
+        console.print(
+            "The same player on a new GUID. With --state, `sidecar alerts merge-duplicates` merges them."
+        )
+        for alert in duplicates:
+            console.print(f"{printable(alert.players[0].name)}: {len(alert.accounts)} accounts")
 
 
 def _print_heading(console: Console, heading: str) -> None:

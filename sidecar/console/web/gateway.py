@@ -27,9 +27,13 @@ _MOST_HISTORIES = 128
 
 
 class Inbox(NamedTuple):
-    """A store's open alerts, without their evidence. `changes` is the gateway's count when it asked."""
+    """A store's open alerts, without their evidence. `changes` is the gateway's count when it asked.
+
+    Plain duplicates are not among the `alerts`. They come last in the answer, so some may go uncounted.
+    """
 
     alerts: list[Alert]
+    duplicates: int
     whole: bool
     asked_at: float
     changes: int
@@ -219,7 +223,9 @@ async def inbox_of(gateway: Gateway, server: Server) -> Inbox | None:
         server.inbox = None
     else:
         alerts = [Alert.model_validate({**each, "evidence": {}}) for each in found]
-        server.inbox = Inbox(alerts, len(alerts) < MOST_ALERTS, now, changes)
+        suspicious = [alert for alert in alerts if not alert.plain]
+        whole = len(suspicious) < MOST_ALERTS
+        server.inbox = Inbox(suspicious, len(alerts) - len(suspicious), whole, now, changes)
     return server.inbox
 
 

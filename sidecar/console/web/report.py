@@ -75,6 +75,9 @@ class Report:
     thin: bool
     analyses: Sequence[str]
     alerts: Sequence[tuple[Alert, ReportRow | None]]
+    duplicates: Sequence[Alert]
+    """The plain ones, which are not among the `alerts`."""
+    watched: Mapping[str, str]
     renamed: Mapping[str, Sequence[tuple[Player, Player]]]
     """By case, those who have changed their name since: as they are now, and as its reason has them."""
     boards: Sequence[ReportBoard]
@@ -99,6 +102,7 @@ def render(report: Report) -> str:
         icon=f"data:image/svg+xml;base64,{b64encode((static / 'icon.svg').read_bytes()).decode()}",
         drawn=drawn,
         listed=others[:ALERTS_LISTED],
+        duplicates=report.duplicates[:ALERTS_LISTED],
         newcomer=NEWCOMER,
         matches_to_rank=MATCHES_TO_RANK,
         evidence=evidence,

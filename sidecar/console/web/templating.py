@@ -14,7 +14,7 @@ from sidecar.alert_kinds import bystanders, kind_of
 from sidecar.answers import Played, Summary
 from sidecar.console import clues, wording
 from sidecar.console.text import printable
-from sidecar.messages import MAX_NOTE, Alert, Player
+from sidecar.messages import MAX_NOTE, Alert, Link, Player
 
 _ALWAYS_FITS = 9
 _TOLD_BY = 6
@@ -57,7 +57,7 @@ def _moment(unix_time: float) -> str:
     return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _when(played: Played | Alert) -> str:
+def _when(played: Played | Alert | Link) -> str:
     """A log's own clock names no zone."""
     if played.played_at is None:
         return "no date in the log"
@@ -104,7 +104,9 @@ templates = Environment(
     lstrip_blocks=True,
 )
 templates.globals.update(MAX_NOTE=MAX_NOTE, kind_of=kind_of)
+templates.tests.update(figured=wording.has_figure)
 templates.filters.update(
+    title_of=wording.title,
     name=wording.name,
     namesakes=namesakes,
     sharing=sharing,

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from sidecar.alert_kinds import (
     AlertEvidence,
     AliasEvidence,
+    ArrivalEvidence,
     Clue,
     ComparedHabit,
     CountEvidence,
@@ -188,9 +189,15 @@ def _among_newcomers(alert: Alert, found: SmurfEvidence, _: object) -> Markup:
     return draw("newcomer", player=alert.players[0], found=found, scale=scale, share=share)
 
 
+def _visits(_: Alert, found: ArrivalEvidence, __: object) -> Markup:
+    facts = [("on the watchlist as", found.watch), ("visits since then", f"{found.visits:,}")]
+    return draw("plain", facts=facts + ([("came on the account", found.came_as.id)] if found.came_as else []))
+
+
 _CHARTS: dict[type[AlertEvidence], Callable[[Alert, Any, Mapping[str, Played]], Markup]] = {
     CountEvidence: _expected_and_seen,
     AliasEvidence: _side_by_side,
     SharingEvidence: _side_by_side,
+    ArrivalEvidence: _visits,
     SmurfEvidence: _among_newcomers,
 }

@@ -1,6 +1,7 @@
 """The inbox of alerts from every store, and the page on which one case is read and decided."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain, combinations, count, zip_longest
@@ -10,9 +11,9 @@ from urllib.parse import quote, urlencode
 from aiohttp import web
 
 from sidecar.alert_kinds import KINDS, kind_of
-from sidecar.answers import Dossier
+from sidecar.answers import Dossier, Watched
 from sidecar.console.web.charts.evidence import evidence
-from sidecar.console.web.gateway import GATEWAY, Gateway
+from sidecar.console.web.gateway import GATEWAY, Gateway, inboxes
 from sidecar.console.web.pages.common import (
     Paging,
     ask_each,
@@ -35,6 +36,7 @@ from sidecar.console.web.pages.decisions import (
     submit,
 )
 from sidecar.errors import SidecarError
+from sidecar.linked_accounts import WHOLE
 from sidecar.messages import Alert, AuditEntry, Player
 
 STATES = ("open", "confirmed", "dismissed", "retracted", "all")
@@ -108,6 +110,7 @@ async def inbox(request: web.Request) -> web.Response:
         "alerts.html",
         **(await _listing(gateway, place))._asdict(),
         place=place,
+        duplicates=sum(each.duplicates for each in (await inboxes(gateway)).values()),
         states={each: each.capitalize() for each in STATES},
         state=place.state,
         kinds={"": "All"} | {name: each.title for name, each in KINDS.items()},
@@ -124,7 +127,7 @@ async def next_open(gateway: Gateway, place: InboxPosition) -> tuple[Filed, Inbo
     onward = replace(place, page=place.page + 1, row=0)
     for start in (below, onward, InboxPosition(kind=place.kind, server=place.server)):
         for row, each in enumerate((await _listing(gateway, start)).alerts):
-            if row >= start.row and each.alert.state == "open":
+            if row >= start.row and each.alert.state == "open" and not each.alert.plain:
                 return each, start.at(row)
     return None
 
@@ -134,7 +137,11 @@ async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
     server = place.server or gateway.only_server or ""
     responders = [gateway.responder_for(server)] if server else [each.name for each in gateway.responders()]
     paging = Paging(place.page, max(PAGE_SIZE // max(len(responders), 1), _LEAST_PER_STORE))
-    filters = {"state": None if place.state == "all" else place.state, "kind": place.kind or None}
+    filters = {
+        "state": None if place.state == "all" else place.state,
+        "kind": place.kind or None,
+        "plain": False if place.state == "open" else None,
+    }
 
     async def share(responder: str) -> list[Filed]:
         found = await _alerts(gateway, responder, server, filters, paging)
@@ -149,7 +156,7 @@ async def _listing(gateway: Gateway, place: InboxPosition) -> _Listing:
 
 
 async def _alerts(
-    gateway: Gateway, responder: str, server: str, filters: dict[str, str | None], paging: Paging
+    gateway: Gateway, responder: str, server: str, filters: Mapping[str, object], paging: Paging
 ) -> list[Alert]:
     """One more than a page, if there are more."""
     wanted = paging.size + 1
@@ -243,11 +250,12 @@ async def _draw(request: web.Request, failure: Failure | None = None) -> web.Res
         kind=kind,
         chart=evidence(alert, matches),
         people=people,
+        whole=WHOLE + alert.case if alert.timeline and not alert.links else None,
         persons=_persons(alert, people),
         played=matches.get(alert.match),
         played_since=_played_since(alert, people),
         unanswered=unanswered,
-        unwatched=[player for player, dossier in people.items() if not (dossier and dossier.watch)],
+        unwatched=[each for each in _judged(alert) if each.id in people and not _watch(people[each.id])],
         allowable=kind.allowable,
         merges=kind.same_person,
         merging=None if unanswered else len(_accounts(people)),
@@ -280,7 +288,14 @@ async def _people(
     gateway: Gateway, server: str, alert: Alert
 ) -> tuple[dict[str, Dossier | None], dict[str, SidecarError]]:
     """None for someone in their first match, who is not on record until it ends."""
-    return await ask_each(filter(is_player_id, alert.mentions()), partial(dossier_of, gateway, server))
+    return await ask_each(
+        filter(is_player_id, (each.id for each in _judged(alert))), partial(dossier_of, gateway, server)
+    )
+
+
+def _judged(alert: Alert) -> list[Player]:
+    """Those whom a decision on this page is about."""
+    return alert.accounts if alert.links else alert.players
 
 
 def _accounts(people: dict[str, Dossier | None]) -> set[str]:
@@ -290,7 +305,7 @@ def _accounts(people: dict[str, Dossier | None]) -> set[str]:
 def _persons(alert: Alert, people: dict[str, Dossier | None]) -> list[list[Player]]:
     """Its players, with merged accounts together, since they have one record."""
     persons: dict[str, list[Player]] = {}
-    for player in alert.players:
+    for player in _judged(alert):
         persons.setdefault(known.id if (known := people.get(player.id)) else player.id, []).append(player)
     return list(persons.values())
 
@@ -300,6 +315,10 @@ def _played_since(alert: Alert, people: dict[str, Dossier | None]) -> int:
     first = people.get(alert.players[0].id) if alert.players else None
     matches = list(dict.fromkeys(played.match for played in first.history)) if first else []
     return matches.index(alert.match) if alert.match in matches else 0
+
+
+def _watch(dossier: Dossier | None) -> Watched | None:
+    return dossier.watch if dossier else None
 
 
 def _are_allowed(people: dict[str, Dossier | None]) -> bool:

@@ -166,7 +166,7 @@ async def _alerts_on(gateway: Gateway, server: Server, players: Sequence[Player]
     if (inbox := await inbox_of(gateway, server)) is None:
         return None
     ids = {player.id for player in players}
-    return [alert for alert in inbox.alerts if not ids.isdisjoint(alert.mentions())]
+    return [alert for alert in inbox.alerts if any(each.id in ids for each in alert.accounts)]
 
 
 async def _add_lineup(gateway: Gateway, server: Server, play: Play) -> None:
