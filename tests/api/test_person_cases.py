@@ -3,8 +3,8 @@
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.privacy.erasure import forget_players
 from sidecar.pipeline import AGGREGATES
+from sidecar.privacy.erasure import forget_players
 from sidecar.store import Store
 from tests.api.parts import alias_step, ask, id_of, match, play, raise_alias
 from tests.support.stored import commit_step

@@ -2,6 +2,7 @@ import pytest
 
 from sidecar.ids import name_id
 from sidecar.lab.recorded import branched
+from sidecar.linked_accounts import by_person, folded
 from sidecar.messages import Alert, Identity
 from sidecar.records import Case
 from sidecar.state import StateCache, Watch
@@ -80,6 +81,26 @@ def test_a_watchlist_case_replaces_the_alias_case(known):
         "alias": "retracted",
         "watchlist": "open",
     }
+
+
+def test_a_link_is_retracted_once_the_two_play_together(known):
+    alerts_in(renamed("Ada", "Mask"), [20], known)
+    (alert,) = alerts_in(REGULARS | {"Mask": 0}, [21], known)
+    assert (alert.state, alert.reason) == (
+        "retracted",
+        "Retracted: the two have now played at the same time.",
+    )
+
+
+def test_each_new_account_of_a_banned_player_joins_one_watchlist_case(known):
+    known.watched[ADA] = Watch("banned", "")
+    masks = ["Mask", "Veil", "Hood", "Cowl"]
+    said = [a for seed, name in enumerate(masks, 20) for a in alerts_in(renamed("Ada", name), [seed], known)]
+    assert {(alert.kind, alert.players[0].name) for alert in said} == {("watchlist", name) for name in masks}
+    (links,) = by_person((case.alert for case in known.cases.values()), {})
+    assert [each.name for each in folded(links).accounts] == ["Ada", *masks]
+    # That they now resemble their later accounts too is nothing against the first link.
+    assert {alert.state for alert in alerts_in(renamed("Ada", "Mask"), [30], known)} == {"open"}
 
 
 def test_a_rejected_pair_does_not_come_back_as_another_kind(known):
