@@ -280,7 +280,8 @@ class Pipeline:
         comes = isinstance(event, Join) or (isinstance(event, Rename) and is_default_name(before.name))
         if visitors.see(self._seats.holder(event.slot)) and comes:
             context = self.context
-            visit = digest(context.origin.log, context.previous_key, str(self._position), str(event.t))
+            place = context.origin.log, context.previous_key, str(self._position), str(event.t)
+            visit = digest(context.server, *place)
             yield from self._admit(event.slot, visit)
         if comes and not self._describes_clients:
             self._unjudged = event.slot

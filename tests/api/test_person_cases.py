@@ -38,6 +38,7 @@ def raise_link(store, new, known, **changes):
     step = alias_step(new, known, revision=changes.pop("revision", 1))
     for name, value in changes.items():
         setattr(step.cases[0].alert, name, value)
+    store.load()
     commit_step(store, step, server="game", send=False)
     return step.cases[0].alert.case
 

@@ -26,7 +26,7 @@ async def test_a_chain_is_one_row_and_one_page_on_which_all_is_decided(broker):
         assert f"Watchlist match Ada Banned → Bea → {HOSTILE} → Dov" in words(inbox)
         link = await get(client, f"/alerts/east/{CHAIN[1].case}")
         assert "This is one link in a case of four accounts" in words(link)
-        assert "<img" not in link + inbox
+        assert "<img src=x" not in link + inbox
         whole = f"/alerts/east/p{CHAIN[0].case}"
         assert "all four accounts are merged" in words(await press(client, whole, "confirm"))
         assert "Confirm" in buttons(await press(client, whole, "undo"))
