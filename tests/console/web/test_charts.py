@@ -51,6 +51,29 @@ def test_a_picture_says_its_numbers_in_words_too(kind, said):
     assert [phrase for phrase in said if phrase not in text] == []
 
 
+def test_clues_come_first_with_the_strongest_on_top_and_then_what_speaks_against():
+    clues = [
+        {"view": "play", "text": "plays alike", "weight": 0.7},
+        {"view": "timing", "text": "plays at other hours", "weight": -1.4},
+        {"view": "role", "text": "worth nothing", "weight": 0.01},
+        {"view": "settings", "text": "same rare skin", "weight": 3.0, "one_in": 40},
+        {"view": "nickname", "text": "<b>same name", "weight": 900.0},
+    ]
+    picture = evidence(alert_of("alias", clues=clues))
+    text, times = words(picture), "\N{MULTIPLICATION SIGN}"
+    said = [
+        f"same name Very strong {times}10,000+",
+        f"Same rare skin About 1 in 40 players Strong {times}20",
+        f"Plays alike Weak {times}2 What speaks against",
+        "Plays at other hours Moderate \N{DIVISION SIGN}4.1",
+        "Who is Ada?",
+    ]
+    assert sorted(said, key=text.index) == said
+    assert "orth nothing" not in text
+    assert "<b>same" not in picture
+    assert "What speaks" not in evidence(alert_of("alias", clues=[]))
+
+
 def test_bars_are_in_proportion():
     picture = evidence(alert_of("pact", expected=40, seen=10, matches=[]))
     expected, seen = map(float, re.findall(r'width="([\d.]+)%"', picture))

@@ -160,7 +160,7 @@ def _side_by_side(alert: Alert, found: AliasEvidence | SharingEvidence, _: objec
     scale = _centred([lean for row in rows for lean in row.leans])
     if isinstance(found, SharingEvidence):
         return draw("changed_hands", alert=alert, found=found, rows=rows, scale=scale)
-    return draw("same_person", alert=alert, found=found, rows=rows, scale=scale)
+    return draw("same_person", alert=alert, found=found, rows=rows, scale=scale, clues=clues(found.clues))
 
 
 def clues(found: Sequence[Clue]) -> Markup:
