@@ -5,8 +5,8 @@ A new log format is one subclass of `Parser`, and one line in `reader.PARSERS`.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import ClassVar
 
@@ -50,6 +50,17 @@ class Game:
     advice: tuple[Advice, ...] = ()
     default_settings: frozenset[str] = frozenset()
     """The client settings that it is installed with, as `name=value`. They say nothing of who someone is."""
+    words: Mapping[str, str] = field(default_factory=dict)
+    """What players call its weapons, items and classes, by label or by part of one between underscores."""
+
+    def in_words(self, label: str) -> str:
+        """A label as players say it: `ak47_reflex` is an AK-47 with a red dot. It is empty for no thing."""
+        parts, said = label.split("_"), []
+        while parts:
+            most = next((n for n in range(len(parts), 1, -1) if "_".join(parts[:n]) in self.words), 1)
+            part, parts = "_".join(parts[:most]), parts[most:]
+            said.append(self.words.get(part, part))
+        return " ".join(filter(None, said))
 
     def is_blast(self, weapon: str) -> bool:
         """Whether a weapon or a means of death can hurt someone at whom it was not aimed."""

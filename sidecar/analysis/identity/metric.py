@@ -45,7 +45,8 @@ class Metric:
     centre: Floats
     spread: Floats
     whitening: Floats
-    people: int
+    regulars: Floats
+    """Each person's mean less the centre."""
     _projected: dict[FeatureVector | None, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
@@ -74,7 +75,7 @@ class Metric:
         covariance += np.diag(ridge * np.sqrt(typical * (variance + params.spread_floor * typical)))
         root = np.linalg.cholesky(covariance)
         whitening = solve_triangular(root, np.eye(len(codes)), lower=True).T if len(codes) else root
-        return cls(codes, centre, np.sqrt(covariance.diagonal()), whitening, len(people))
+        return cls(codes, centre, np.sqrt(covariance.diagonal()), whitening, means - centre)
 
     def deviations(self, vectors: Sequence[FeatureVector | None]) -> Floats:
         """Each vector less the usual player. A missing one deviates in nothing."""
@@ -142,8 +143,9 @@ class MetricView(BehaviourView):
     def habits(self, probe: Probe, known: Profile, names: Collection[str]) -> Explanation:
         if (metric := self._metric) is None:
             return Explanation([], [])
-        ours, theirs = self._pooled(metric.deviations, [probe, Probe(known, {})])[0] / metric.spread
-        return compare_habits(metric.codes, names, ours, theirs, metric.centre / metric.spread)
+        pair = self._pooled(metric.deviations, [probe, Probe(known, {})])[0] / metric.spread
+        usual, regulars = metric.centre / metric.spread, metric.regulars / metric.spread
+        return compare_habits(self.game, metric.codes, names, pair, usual, regulars)
 
     def compare(self, probes: Sequence[Probe], against: Sequence[Profile] | None = None) -> Similarity | None:
         """The similarity before its calibration. Only a comparison with the gallery goes map by map."""
@@ -159,7 +161,7 @@ class MetricView(BehaviourView):
             vectors = [profile.views.get(self.name) for profile in against]
             cosine, theirs = _units(means) @ _units(metric.project(vectors)).T, weights_of(vectors)
         # Among very few people, nothing shows what is unusual.
-        ours = np.sqrt(weights / (weights + params.half_shrunk_probe)) * (1 - 1 / metric.people)
+        ours = np.sqrt(weights / (weights + params.half_shrunk_probe)) * (1 - 1 / len(metric.regulars))
         shrinkage = np.outer(ours, np.sqrt(theirs / (theirs + params.half_shrunk_profile)))
         if against is not None or self.name != PLAY or not any(probe.map_key for probe in probes):
             return Similarity(cosine, shrinkage, np.zeros(cosine.shape))

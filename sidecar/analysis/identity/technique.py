@@ -15,8 +15,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from sidecar.analysis.identity.explain import Explanation, HabitComparison, technique_phrase
+from sidecar.analysis.identity.explain import Explanation, HabitComparison, one_in
 from sidecar.analysis.identity.params import IdentityParams
+from sidecar.analysis.identity.phrases import technique_phrase
 from sidecar.analysis.identity.profiles import (
     TECHNIQUE,
     TINY,
@@ -225,15 +226,22 @@ class TechniqueView(BehaviourView):
         past, latest, theirs = model.counts([*probe.vectors(TECHNIQUE), known.views.get(TECHNIQUE)])
         ours = past + latest
         added = (model.tempered(ours[None]) * model.scores(theirs[None]))[0]
-        new, old = (n / np.maximum(np.bincount(model.group, n), TINY)[model.group] for n in (ours, theirs))
-        phrases = {technique_code(name): phrase for name in names if (phrase := technique_phrase(name))}
+        counts = [ours, theirs, *(model.counts(person).sum(axis=0) for person in self._learned_from)]
+        shares = np.array([n / np.maximum(np.bincount(model.group, n), TINY)[model.group] for n in counts])
+        new, old, regulars = shares[0], shares[1], shares[2:] - model.usual
+        phrases = {
+            technique_code(name): phrase for name in names if (phrase := technique_phrase(name, self.game))
+        }
         best: dict[int, HabitComparison] = {}
         for at in np.flatnonzero((added > 0) & (np.minimum(new, old) > model.usual)).tolist():
             code, usual, strength = int(model.codes[at]), model.usual[at], float(added[at])
             if phrase := phrases.get(code):
                 numbers = np.array([new[at], old[at], usual]) / np.sqrt(usual * (1 - usual))
                 telling, kind = strength >= _TELLING_LOG_ODDS, code >> KIND_SHIFT
-                habit = HabitComparison(telling, strength, phrase, phrase, *numbers.round(2).tolist())
+                share = strength / float(added[added > 0].sum())
+                rarity = one_in(regulars[:, at], min(new[at], old[at]) - usual)
+                now, before, others = numbers.round(2).tolist()
+                habit = HabitComparison(telling, strength, phrase, phrase, now, before, others, share, rarity)
                 best[kind] = max(habit, best.get(kind, habit))
         return Explanation(list(best.values()), [])
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from sidecar.alert_kinds import Clue
-from sidecar.analysis.identity.explain import Explanation
+from sidecar.analysis.identity.explain import Explanation, habit_clues
 from sidecar.analysis.identity.params import IdentityParams
-from sidecar.analysis.identity.profiles import FeatureVector, Floats, Profile
+from sidecar.analysis.identity.profiles import FeatureVector, Floats, Profile, Vocabulary
 from sidecar.analysis.protocol import MatchSnapshot
 from sidecar.features.base import FeatureExtractor
 from sidecar.match.accounts import Member
@@ -122,8 +122,11 @@ class BehaviourView(View):
     def explain(self, probe: Probe, known: str) -> list[Clue]:
         ratios = self.score([probe])
         weight = 0.0 if ratios is None else float(ratios[0, list(self.known).index(known)])
-        text = self.alike if weight > 0 else self.unlike
-        return [Clue(view=self.name, text=text, weight=weight)] if weight else []
+        if not weight:
+            return []
+        habits = self.habits(probe, self.known[known], Vocabulary.of(self.state_cache, self.game).names())
+        text, named = (self.alike, habits.shared) if weight > 0 else (self.unlike, habits.differing)
+        return habit_clues(Clue(view=self.name, text=text, weight=weight), named)
 
 
 class _Rank(NamedTuple):

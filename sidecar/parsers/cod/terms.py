@@ -7,6 +7,7 @@ from typing import TypeAlias
 from sidecar.events import SPECTATOR
 from sidecar.parsers import text
 from sidecar.parsers.base import Game
+from sidecar.parsers.cod.words import WORDS
 
 Hit: TypeAlias = tuple[str, str, str, float | None]
 """Weapon, means, body part and damage."""
@@ -25,7 +26,7 @@ _TITLES = {
     "codbo3": "Call of Duty: Black Ops III",
 }
 _BLASTS = ("c4", "claymore", "molotov", "decoy", "destructible")
-GAMES = tuple(Game(name, title, blasts=_BLASTS) for name, title in _TITLES.items())
+GAMES = tuple(Game(name, title, blasts=_BLASTS, words=WORDS) for name, title in _TITLES.items())
 
 TEAMS = {b"axis": "axis", b"allies": "allies", b"spectator": SPECTATOR}
 

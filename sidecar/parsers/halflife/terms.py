@@ -10,6 +10,7 @@ from sidecar.events import SPECTATOR, Fire, Hurt
 from sidecar.ids import canonical_account
 from sidecar.parsers import text
 from sidecar.parsers.base import Advice, Game
+from sidecar.parsers.halflife.words import COUNTER_STRIKE, TEAM_FORTRESS
 
 _FLUSH = Advice("`sv_logflush 1`, if not yet set, writes each line at once for `sidecar run`")
 _DETAIL = Advice("`mp_logdetail 3` logs every hit and where it landed", (Hurt,))
@@ -17,13 +18,21 @@ _STATS = Advice("the SourceMod plugin Supplemental Stats 2 logs damage and shots
 _CS_BLASTS = ("c4", "inferno", "molotov", "decoy")
 
 GAMES = (
-    Game("tf2", "Team Fortress 2", advice=(_STATS, _FLUSH)),
+    Game("tf2", "Team Fortress 2", advice=(_STATS, _FLUSH), words=TEAM_FORTRESS),
     Game("tfc", "Team Fortress Classic", blasts=("mirv", "detpack")),
-    Game("cstrike", "Counter-Strike", blasts=_CS_BLASTS, advice=(_DETAIL,)),
-    Game("czero", "Counter-Strike: Condition Zero", blasts=_CS_BLASTS, advice=(_DETAIL,)),
-    Game("css", "Counter-Strike: Source", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
-    Game("csgo", "Counter-Strike: Global Offensive", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
-    Game("cs2", "Counter-Strike 2", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH)),
+    Game("cstrike", "Counter-Strike", blasts=_CS_BLASTS, advice=(_DETAIL,), words=COUNTER_STRIKE),
+    Game(
+        "czero", "Counter-Strike: Condition Zero", blasts=_CS_BLASTS, advice=(_DETAIL,), words=COUNTER_STRIKE
+    ),
+    Game("css", "Counter-Strike: Source", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH), words=COUNTER_STRIKE),
+    Game(
+        "csgo",
+        "Counter-Strike: Global Offensive",
+        blasts=_CS_BLASTS,
+        advice=(_DETAIL, _FLUSH),
+        words=COUNTER_STRIKE,
+    ),
+    Game("cs2", "Counter-Strike 2", blasts=_CS_BLASTS, advice=(_DETAIL, _FLUSH), words=COUNTER_STRIKE),
     Game("dod", "Day of Defeat"),
     Game("dods", "Day of Defeat: Source", advice=(_FLUSH,)),
     Game("hldm", "Half-Life"),

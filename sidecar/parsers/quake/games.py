@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from sidecar.events import SPECTATOR, Hurt
 from sidecar.parsers import text
 from sidecar.parsers.base import Advice, Game
+from sidecar.parsers.quake.words import ARENA_WORDS, PREFIXES, URBAN_TERROR_WORDS
 
 MAX_CLIENTS = 64
 LOG_SYNC = Advice("`set g_logsync 1`, if not yet set, writes each line at once for `sidecar run`")
@@ -36,6 +37,7 @@ class QuakeGame(Game):
     """The defaults are all that is assumed of a game that has no table."""
 
     advice: tuple[Advice, ...] = (LOG_SYNC,)
+    words: Mapping[str, str] = field(default_factory=PREFIXES.copy)
     default_settings: frozenset[str] = _DEFAULT_SETTINGS
     gamename: bytes = b""
     """A pattern for that setting, which holds the name of the mod."""
@@ -78,6 +80,7 @@ URBAN_TERROR = QuakeGame(
     "urbanterror",
     "Urban Terror",
     advice=(_LOG_HITS, LOG_SYNC),
+    words=URBAN_TERROR_WORDS,
     gamename=rb"q3ur?t.*",
     signs=rb"version=.* urt |g_gear=",
     maps=(b"ut4_",),
@@ -91,6 +94,7 @@ OPENARENA = QuakeGame(
     "openarena",
     "OpenArena",
     advice=(_TAP, LOG_SYNC),
+    words=ARENA_WORDS,
     gamename=rb"baseoa|oax",
     signs=rb"version=.*\+oa|g_delaghitscan=",
     maps=(b"oa_",),
@@ -113,6 +117,7 @@ OPENARENA = QuakeGame(
 QUAKE3 = QuakeGame(
     "quake3",
     "Quake III",
+    words=ARENA_WORDS,
     # Its mods' names are mere signs, because they also run on OpenArena, and `osp` on Wolfenstein.
     signs=rb"gamename=(?:baseq3|missionpack|osp|cpma|excessive|q3plus|defrag|arena$|threewave|freeze|instagib)"
     rb"|com_gamename=quake3arena|version=(?:q3 1\.|cnq3)",
