@@ -41,8 +41,8 @@ def test_a_banned_player_raises_a_watchlist_alert_and_no_alias(known, periodic):
     alert = alerts[-1]
     assert "Ada, who is banned" in alert.reason
     assert "private" not in alert.model_dump_json()
-    assert "often fights with gun0" in alert.evidence["habits"]
-    gun = next(row for row in alert.evidence["compared"] if row["habit"] == "often fights with gun0")
+    assert "often fights with the gun0" in alert.evidence["habits"]
+    gun = next(row for row in alert.evidence["compared"] if row["habit"] == "often fights with the gun0")
     assert min(gun["new"], gun["known"]) > gun["usual"]
 
 
@@ -117,7 +117,7 @@ def test_swapped_accounts_are_flagged_from_their_second_match(known):
     assert summary(alerts) == {("account-sharing", "Ada"), ("account-sharing", "Bo")}
     evidence = [alert for alert in alerts if alert.players[0].id == ADA][-1].evidence
     assert (evidence["resembles"]["name"], evidence["exchanged"]) == ("Bo", True)
-    gun = next(row for row in evidence["compared"] if row["habit"] == "often fights with gun1")
+    gun = next(row for row in evidence["compared"] if row["habit"] == "often fights with the gun1")
     assert gun["new"] > gun["usual"] > gun["known"]
 
 
