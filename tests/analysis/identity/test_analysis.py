@@ -50,7 +50,7 @@ def test_a_regular_under_a_new_name_is_named_with_reasons(known):
     assert guess.basis == ["play", "timing"]
     assert guess.p_new + sum(c.p for c in guess.candidates) == pytest.approx(1, abs=0.01)
     assert (alert.kind, [player.name for player in alert.players]) == ("alias", ["Mask", "Ada"])
-    assert "often fights with gun0" in alert.reason
+    assert "often fights with the gun0" in alert.reason
     assert alert.evidence["runner_up"]["name"] == names(guess)[1]
 
 
