@@ -34,9 +34,9 @@ def test_a_stored_profile_is_put_into_words_once_there_is_enough_of_it(store):
     assert ask(store, "player", player="Ada").habits == []
     steps = play(store, store.load(), *(sniping(seed, "Ada") for seed in range(1, 6)))
     first = ask(store, "player", player="Ada").habits[0]
-    assert first.phrase == first.habit == "often fights with railgun"
+    assert first.phrase == first.habit == "often fights with the railgun"
     assert first.value > first.usual
-    assert "often fights with railgun" not in [h.phrase for h in ask(store, "player", player="Pelko").habits]
+    assert "often fights with the railgun" not in [h.phrase for h in ask(store, "player", player="Pelko").habits]
     stored = [
         row for step in steps if step.record for row in step.record.rows if row.aggregate is HABIT_NAMES
     ]
@@ -47,7 +47,7 @@ def test_the_words_come_back_after_all_who_first_played_are_erased(store):
     play(store, store.load(), sniping(0, "Bo"))
     forget_players(store, map(id_of, ("Bo", *OTHERS)))
     play(store, store.load(), *(sniping(seed, "Ada", "Cy", "Di", "Ed") for seed in range(1, 6)))
-    assert ask(store, "player", player="Ada").habits[0].phrase == "often fights with railgun"
+    assert ask(store, "player", player="Ada").habits[0].phrase == "often fights with the railgun"
 
 
 def test_a_server_has_its_own_inbox_unless_all_are_asked_for(store):
