@@ -10,6 +10,7 @@ from sidecar.features.base import PlayerFeatures
 from sidecar.features.combat import Combat, Tactics
 from sidecar.features.input import Inputs
 from sidecar.features.items import Items
+from sidecar.features.loadout import Loadout
 from sidecar.features.movement import Movement
 from sidecar.features.stance import Stance
 from sidecar.features.weapons import Shots, Trigger
@@ -28,6 +29,7 @@ class FeatureSource(NamedTuple):
 SOURCES = (
     FeatureSource("combat", Combat, habits=True),
     FeatureSource("items", Items, habits=True),
+    FeatureSource("loadout", Loadout, habits=True),
     FeatureSource("tactics", Tactics, habits=True),
     FeatureSource("shots", Shots, habits=True),
     FeatureSource("trigger", Trigger, needs_clock=True),

@@ -84,6 +84,11 @@ class Combat(PlayerFeatures):
         fallen.killer = attacker.index
         suffered["rate:deaths"] += 1.0
         suffered["death:another player"] += 1.0
+        # The rates alone mix up skill with how much someone fights.
+        self._counts[attacker.index]["fight_result:won"] += 1.0
+        suffered["fight_result:lost"] += 1.0
+        if event.weapon:
+            suffered[f"killed_by:{event.weapon}"] += 1.0
 
     def _on_blow(self, event: Fight, attacker: Participant, victim: PlayerSession, now: float) -> None:
         opponent = self._fighters[victim.index]

@@ -22,6 +22,12 @@ def test_self_harm_and_the_world_are_not_blows():
     assert not group(combat.counts(0), "weapon")
 
 
+def test_a_kill_is_a_fight_won_and_a_fight_lost_to_a_weapon():
+    combat = fed(made(Combat, 3), [Kill(1, 1, 0, "awp"), Kill(2, 0, 1, "knife"), Kill(3, 0, 0, "rocket")])
+    assert group(combat.counts(0), "fight_result") == {"won": 1, "lost": 1}
+    assert group(combat.counts(0), "killed_by") == {"knife": 1}
+
+
 def test_rhythm_of_a_fight():
     combat = fed(
         made(Combat, 3), [Hurt(1, 1, 0, "a"), Kill(2, 0, 1, "b"), Kill(12, 1, 0, "c"), Hurt(13, 2, 0, "c")]
@@ -34,7 +40,7 @@ def test_rhythm_of_a_fight():
 
 def test_what_the_log_lacks_is_left_out():
     combat = fed(made(Combat, 3), [Kill(1, 1, 0)])
-    assert {name.partition(":")[0] for name in combat.counts(0)} == {"rate", "means"}
+    assert {name.partition(":")[0] for name in combat.counts(0)} == {"rate", "means", "fight_result"}
     assert combat.counts(3) == {}
 
 

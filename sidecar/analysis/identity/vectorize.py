@@ -1,8 +1,9 @@
 """Turns the counts of a match, or of its window, into a feature vector for each player and view.
 
-`play` is fights, pickups and tactics, as differences from the others in the lobby, which takes out most of
-what the map and the mode dictate. `input` is keys and turns, which depend little on either. Shares are taken
-by their square roots (the Hellinger transform), which evens out the noise of common and rare things.
+`play` is fights, pickups, loadout and tactics, as differences from the others in the lobby, which takes out
+most of what the map and the mode dictate. `input` is keys and turns, which depend little on either. Shares
+are taken by their square roots (the Hellinger transform), which evens out the noise of common and rare
+things.
 
 Movement and aim, where the log has them, are shared out between these two views, since a metric discounts
 the habits within a view that go together. The numbers here define the stored vectors.
@@ -49,7 +50,10 @@ EXTRACTORS: tuple[type[PlayerFeatures], ...] = (
 BASELINE_PEOPLE, BASELINE_MAX_WEIGHT = 32, 2.0
 """A map's baseline sums so many players, each with at most this weight."""
 
-_HALF_SHRUNK_COUNT = 4.0
+_HALF_SHRUNK_RATE, _HALF_SHRUNK_SHARE = 4.0, 9.0
+"""The counts at which a rate, and a group's shares, are shrunk by half."""
+_LINEAR_UP_TO = 0.15
+"""A greater difference counts by its logarithm, or one match with another weapon would outweigh all else."""
 _HALF_WEIGHT_FIGHTS = 10.0
 _HALF_WEIGHT_INPUT_S = 30.0
 _MIN_INPUT_S = 3.0
@@ -199,6 +203,7 @@ def _play(
         usual[layout.pickups] = shares.usual_counts(usual[layout.pickups], layout.pickups)
     rates = _relative_rates(table.counts, played * usual / played.sum())
     values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
+    values = _LINEAR_UP_TO * np.arcsinh(values / _LINEAR_UP_TO)
     if not lobby.clocked:
         values[:, layout.timed] = 0.0
     weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in (fights[m.session.index] for m in peers)]
@@ -215,7 +220,7 @@ def _vectors(weights: Sequence[float], codes: Codes, rows: Floats) -> list[Featu
 
 
 def _relative_rates(counts: Floats, expected: Floats) -> Floats:
-    ratios: Floats = (counts + _HALF_SHRUNK_COUNT) / (expected + _HALF_SHRUNK_COUNT)
+    ratios: Floats = (counts + _HALF_SHRUNK_RATE) / (expected + _HALF_SHRUNK_RATE)
     return np.log(ratios)
 
 
@@ -224,7 +229,7 @@ class _Shares:
 
     def __init__(self, table: _Table, baseline: Mapping[int, float]) -> None:
         self._layout, totals = table.layout, table.group_totals()
-        self._group_shrinkage = totals / (totals + _HALF_SHRUNK_COUNT)
+        self._group_shrinkage = totals / (totals + _HALF_SHRUNK_SHARE)
         self._shrinkage = self._group_shrinkage.take(table.layout.group, axis=1)
         self._roots = np.sqrt(table.shares(totals))
         self._shrunk = self._shrinkage * self._roots

@@ -2,6 +2,7 @@ import pytest
 
 from sidecar.analysis.identity import IdentityAnalysis
 from sidecar.analysis.identity.profiles import PROFILES, code_of, unpack
+from sidecar.events import Join, Kill, MatchEnd, MatchStart
 from sidecar.ids import name_id
 from sidecar.messages import Alert, Identity
 from sidecar.settings import AnalysisSettings
@@ -44,3 +45,13 @@ def test_no_habit_is_in_two_views(keys):
 
     assert holding("sweep_size:60 to 120") == ["input" if keys else "play"]
     assert holding("speed:walks") == ["play"]
+
+
+def test_one_habit_cannot_outweigh_all_the_others():
+    state_cache = StateCache()
+    joins = [Join(0, slot, name) for slot, name in enumerate(SPEEDS)]
+    kills = [Kill(t, (t + 1) % 5, t % 5, "rifle" if t % 5 else "knife") for t in range(500)]
+    play([MatchStart(0, "cod4"), *joins, *kills, MatchEnd(500)], state_cache)
+    _, codes, values = unpack([state_cache.table(PROFILES, "cod4").get(name_id("Ada")).views["play"]])
+    # Her share of knife kills is greater than the others' by 1, the most that it can be.
+    assert 0.3 < values[codes == code_of("weapon:knife")].item() < 0.4
