@@ -61,13 +61,13 @@ class IdentityParams:
     """Fitted. How strongly each view's covariance is regularised."""
     common_style: float = 0.5
     """Fitted. How far to discount what many differ in: being a sniper does not make one a certain sniper."""
-    spread_floor: float = 0.05
-    """Convention. The least variance of a habit, as a share of the typical one."""
+    spread_floor: float = 0.5
+    """Fitted. The least variance of a habit, as a share of the typical one."""
     half_shrunk_probe: float = 1.0
     """Fitted. The weight of play at which a probe is shrunk by half."""
     half_shrunk_profile: float = 2.0
     """Fitted. The same for a known player, overall or on one map."""
-    max_dimensions: int = 320
+    max_dimensions: int = 400
     """Limit."""
     recent_maps: int = 6
     """Limit. The maps of a probe's past that are compared."""
