@@ -49,9 +49,9 @@ def test_a_regular_among_strangers_grows_likelier_with_each_match(known):
 def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
     state_cache, others = StateCache(), {"Cy": 2, "Di": 3, "Ed": 4}
     habits = [("Ada", "yard", 0), ("Bo", "yard", 1), ("Ada", "dock", 1), ("Bo", "dock", 0)]
-    for seed, (name, where, style) in enumerate(habits * 3):
+    for seed, (name, where, style) in enumerate(habits * 6):
         play(on(where, match(others | {name: style}, seed)), state_cache)
-    for seed, (name, where, style) in enumerate(habits, 20):
+    for seed, (name, where, style) in enumerate(habits, 50):
         lobby = on(where, match(others | {f"Mask{seed}": style}, seed))
         assert names(play(lobby, state_cache, enroll=False)[0][f"Mask{seed}"])[0] == name
 
