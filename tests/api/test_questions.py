@@ -36,7 +36,9 @@ def test_a_stored_profile_is_put_into_words_once_there_is_enough_of_it(store):
     first = ask(store, "player", player="Ada").habits[0]
     assert first.phrase == first.habit == "often fights with the railgun"
     assert first.value > first.usual
-    assert "often fights with the railgun" not in [h.phrase for h in ask(store, "player", player="Pelko").habits]
+    assert "often fights with the railgun" not in [
+        h.phrase for h in ask(store, "player", player="Pelko").habits
+    ]
     stored = [
         row for step in steps if step.record for row in step.record.rows if row.aggregate is HABIT_NAMES
     ]

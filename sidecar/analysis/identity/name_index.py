@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidecar.analysis.identity.spelling import spellings
 
@@ -55,7 +56,7 @@ class NameIndex:
         least = int(np.partition(shared, -most - 1)[-most - 1]) if len(rows) > most else 0
         if least == len(trigrams):
             return None
-        return [self._players[row] for row in rows[shared > max(least, 1)].tolist()]
+        return [self._players[row] for row in rows[shared > max(least, 1, len(trigrams) // 4)].tolist()]
 
     def holding(self, letters: str, most: int) -> list[str] | None:
         """The accounts that have worn every trigram of these letters. None if there are more than `most`."""
@@ -64,7 +65,7 @@ class NameIndex:
         rows = rows[shared == len(trigrams)]
         return [self._players[row] for row in rows.tolist()] if len(rows) <= most else None
 
-    def _count(self, trigrams: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+    def _count(self, trigrams: Iterable[str]) -> tuple[NDArray[np.uintc], NDArray[np.intp]]:
         postings = b"".join(self._postings[each] for each in trigrams if each in self._postings)
         return np.unique(np.frombuffer(postings, np.uintc), return_counts=True)
 

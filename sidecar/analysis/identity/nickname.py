@@ -26,7 +26,7 @@ from sidecar.state import StateCache
 _CACHED = 1024
 _TEXTS = {
     "same": "same name",
-    "restyled": "same name, but for its tag, spelling or decoration",
+    "restyled": "same name apart from tag, case, digits or decoration",
     "renumbered": "same name with another number",
     "contained": "one name is part of the other",
     "misspelled": "names that differ in a letter or two",
@@ -46,7 +46,6 @@ class _Likeness(NamedTuple):
 class _Match(NamedTuple):
     ratio: float
     kind: str
-    wearers: int
     earlier: bool
     """One of the two no longer wears that name."""
 
@@ -97,9 +96,8 @@ class NicknameView(View):
             return []
         if (match := matches.get(known)) is None:
             return [Clue(view=self.name, text="a different name", weight=log(1 - self.params.name_kept))]
-        text = _TEXTS[match.kind] + " (counting names worn earlier)" * match.earlier
-        one_in = len(self._index) // match.wearers
-        return [Clue(view=self.name, text=text, weight=match.ratio, one_in=one_in if one_in > 1 else None)]
+        text = _TEXTS[match.kind] + ", going by a name worn earlier" * match.earlier
+        return [Clue(view=self.name, text=text, weight=match.ratio)]
 
     def _matches_of(self, probe: Probe) -> dict[str, _Match] | None:
         """The candidates with a like name. None if the probe has only default names, or very common ones."""
@@ -149,26 +147,23 @@ class NicknameView(View):
             like = like._replace(kind="same" if name == other else "renumbered" if renumbered else like.kind)
             # Whoever has worn many names has had many chances to wear this one.
             tries = (1 if name == names[-1] else len(names)) * (1 if other == worn[-1] else len(worn))
-            ratio, wearers = self._ratio(like, {name: ours.number, other: theirs.number}, tries)
-            yield _Match(ratio, like.kind, wearers, (name, other) != (names[-1], worn[-1]))
+            ratio = self._ratio(like, {name: ours.number, other: theirs.number}, tries)
+            yield _Match(ratio, like.kind, (name, other) != (names[-1], worn[-1]))
 
-    def _ratio(self, like: _Likeness, pair: dict[str, str], tries: int) -> tuple[float, int]:
-        """The log likelihood ratio, and how many accounts wear what the two names share.
-
-        `pair` has the two names, each with its number.
-        """
+    def _ratio(self, like: _Likeness, pair: dict[str, str], tries: int) -> float:
+        """The log likelihood ratio. `pair` has the two names, each with its number."""
         params, wearers = self.params, self._wearers_of(like.shared)
         if wearers is None:
-            return 0.0, len(self._index)
+            return 0.0
         written = pair | dict(wearers)
         if like.kind == "renumbered" and len(set(written.values()) - {""}) > 2:
-            return 0.0, len(wearers)
+            return 0.0
         # One person may have several accounts, and several ways to write their name.
         others = max(len(written) - params.name_own_spellings, len(wearers) - params.name_own_accounts, 0)
         chance = params.name_letter_chance**like.letters + others / len(self._index)
         copied = params.name_copied / min(max(len(self._index), params.min_known), params.name_copied_among)
         kept = params.name_kept * params.name_forms[like.kind] * like.cover**3 / (tries * (1 + others))
-        return max(log(1 - params.name_kept + kept / (chance + copied)), 0.0), max(len(wearers), 1)
+        return max(log(1 - params.name_kept + kept / (chance + copied)), 0.0)
 
     def _core(self, spelling: Spelling) -> str:
         """Its letters without the words that many wear, such as a clan tag that has no brackets."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
+from sidecar.ids import is_default_name
+
 _RAW_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 _BRACKETED = re.compile(r"[\[({<«【「][^\[({<«【「]{1,12}?[\])}>»】」]")
 _LEADING_TAG = re.compile(r"^\W*[^\W_]{1,4}\s*[|.:=*#~/»•]+")
@@ -19,12 +21,10 @@ _SYMBOLS = {"@": "a", "$": "s", "!": "i"}
 _LEET = str.maketrans("0123456789ly", "oizeasgtbgii")
 """A `1` stands for `i` or for `l`, and a capital `I` passes for `l`, so those are one letter here."""
 
-_DEFAULT_NAMES = (
-    *("player", "new player", "unnamed", "unnamed player", "unknown", "unknown soldier", "no name", "name"),
-    *("anonymous", "guest", "user", "admin", "newbie", "new urt player", "et player", "wolf player"),
-    *("pad player", "padawan", "cod host", "cod4 host", "unconnected"),
+_PLACEHOLDER = re.compile(
+    r"(new|et|wolf|pad)player|padawan|cod4?host|unknown|(no)?name|anonymous|guest|user|admin|newbie"
 )
-"""What games and operating systems call someone who has chosen no name."""
+"""Like a default name, these tell nobody apart."""
 
 
 class Spelling(NamedTuple):
@@ -47,8 +47,7 @@ def spellings(name: str) -> tuple[Spelling, ...]:
     else:
         name = _untagged(unicodedata.normalize("NFKC", name.replace("™", "")))
         readings = ["".join(map(read, name)) for read in (_by_look, _by_sound)]
-    found = dict.fromkeys(map(_spelling, readings))
-    return tuple(each for each in found if each.letters and each.letters not in _DEFAULTS)
+    return tuple(dict.fromkeys(filter(None, map(_spelling, readings))))
 
 
 def run_together(words: tuple[str, ...]) -> str:
@@ -65,20 +64,25 @@ def _untagged(name: str) -> str:
     return name
 
 
-def _spelling(text: str) -> Spelling:
+def _spelling(text: str) -> Spelling | None:
     text, number = _CROSSES.sub(r"\1\2", text.lower()), ""
     if digits := _NUMBER.search(text):
         text, number = text[: digits.start()], digits[0]
     text = _SYMBOL_AS_LETTER.sub(lambda symbol: _SYMBOLS[symbol[0]], text)
-    words = tuple(word.translate(_LEET) for word in _WORD.findall(text) if not word.isdigit())
+    written = [word for word in _WORD.findall(text) if not word.isdigit()]
+    if is_default_name(whole := "".join(written)) or _PLACEHOLDER.fullmatch(whole):
+        return None
+    words = tuple(word.translate(_LEET) for word in written)
     return Spelling(words, run_together(words), number)
 
 
 @lru_cache(maxsize=4096)
 def _by_sound(character: str) -> str:
     """Ornaments part words, though `anyascii` would spell them out, and accents and invisible marks go."""
-    if character.isascii() or unicodedata.category(character)[0] in "LMC" or character.isdigit():
-        return character if character.isascii() else "".join(filter(str.isalnum, anyascii(character)))
+    if character.isascii():
+        return character
+    if unicodedata.category(character)[0] in "LMC" or character.isdigit():
+        return "".join(filter(str.isalnum, anyascii(character)))
     letter = anyascii(character)
     return letter if len(letter) == 1 and "LETTER" in unicodedata.name(character, "") else " "
 
@@ -96,6 +100,3 @@ def _by_look(character: str) -> str:
             if alike["n"].startswith("LATIN") and len(letter := anyascii(alike["c"])) == 1:
                 return letter
     return _by_sound(character)
-
-
-_DEFAULTS = frozenset(_spelling(name).letters for name in _DEFAULT_NAMES)

@@ -47,7 +47,12 @@ def compared(habits):
 
 
 def test_clues_name_the_rare_shared_habits_and_add_up_to_the_score():
-    habits = {"weapon:ak47": (2, 2, 2), "rate:kills": (1, 1, 12), "item:ak47": (1, 1, 1), "wounds:neck": (2, 1, 1)}
+    habits = {
+        "weapon:ak47": (2, 2, 2),
+        "rate:kills": (1, 1, 12),
+        "item:ak47": (1, 1, 1),
+        "wounds:neck": (2, 1, 1),
+    }
     clues = habit_clues(Clue(view="play", text="plays alike", weight=4), compared(habits).shared)
     assert [(clue.text, clue.weight, clue.one_in) for clue in clues] == [
         ("each often fights with the AK-47", 2, 10),

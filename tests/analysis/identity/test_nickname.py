@@ -124,7 +124,7 @@ def test_every_name_that_an_account_has_worn_counts():
     assert server.ratios("Shadowfax")[0] > STRONG
     (clue,) = server.view.explain(Probe(None, {}, names=("sh4dowfax",)), "a-000000")
     assert "earlier" in clue.text
-    assert (clue.weight, clue.one_in) == (server.ratios("sh4dowfax")[0], 61)
+    assert clue.weight == server.ratios("sh4dowfax")[0]
 
 
 @pytest.mark.parametrize("style", ["[Wolfpack]%s", "Wolfpack %s", "%s.Wolfpack", "Wolfpack%s", "WP|%s"])
@@ -141,7 +141,9 @@ def test_a_tag_without_brackets_is_learned_from_the_server():
     assert server.ratios("Wolfpack").max() <= 0
 
 
-@pytest.mark.parametrize("name", ["Player", "UnnamedPlayer", "Unknown Soldier", "Player(2)", "...", "1234"])
+@pytest.mark.parametrize(
+    "name", ["Player", "UnnamedPlayer", "Unknown Soldier", "(2)Player", "[x]Padawan", "...", "1234"]
+)
 def test_a_default_name_is_no_evidence(name):
     assert not Server(name, *crowd(30)).ratios(name).any()
 
