@@ -47,7 +47,7 @@ def test_a_regular_under_a_new_name_is_named_with_reasons(known):
     guesses, (alert,) = play(match({"Mask": 0, "Bo": 1, "Cy": 2, "Di": 3}, 10), known)
     guess = guesses["Mask"]
     assert names(guess)[0] == "Ada"
-    assert guess.basis == ["play", "timing"]
+    assert guess.basis == ["play", "nickname", "timing"]
     assert guess.p_new + sum(c.p for c in guess.candidates) == pytest.approx(1, abs=0.01)
     assert (alert.kind, [player.name for player in alert.players]) == ("alias", ["Mask", "Ada"])
     assert "often fights with the gun0" in alert.reason
@@ -86,7 +86,7 @@ def test_someone_who_was_only_killed_gets_a_guess_that_proves_and_teaches_nothin
     events[200:200] = [Kill(events[200].t, 9, 0, "gun0")] * 20
     guesses, alerts = play(events, known)
     guess = guesses["Idle"]
-    assert (len(guess.candidates), guess.basis, alerts) == (5, ["timing"], [])
+    assert (len(guess.candidates), guess.basis, alerts) == (5, ["nickname", "timing"], [])
     assert guess.p_new >= 0.5
     assert known.table(PROFILES, "arena").get(name_id("Idle")).views == {}
     assert not CoPlayIndex.of(known).beside(name_id("Idle"))
@@ -186,7 +186,7 @@ def test_input_alone_is_enough():
         state_cache,
     )
     guess = play(solo_run("Mask", 5, 9), state_cache)[0]["Mask"]
-    assert (names(guess)[0], guess.basis) == ("Bo", ["input", "timing"])
+    assert (names(guess)[0], guess.basis) == ("Bo", ["input", "nickname", "timing"])
 
 
 SLOTS = st.integers(0, 3)

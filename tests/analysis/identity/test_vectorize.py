@@ -26,7 +26,7 @@ def test_movement_alone_names_a_returning_player_in_plain_words():
     masked = {name.replace("Ada", "Mask"): speed for name, speed in SPEEDS.items()}
     (alert,) = play(tracked_match(masked, 9), state_cache, Alert)
     assert [player.name for player in alert.players] == ["Mask", "Ada"]
-    assert "Each often walks" in alert.reason
+    assert "each often walks" in alert.reason
     assert alert.evidence["basis"] == ["play", "movement", "aim", "inferred_weapons"]
 
 
