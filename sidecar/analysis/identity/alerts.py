@@ -64,7 +64,8 @@ class Alerts:
                 result.refuted[alert.case] = "Retracted: the two have now played at the same time."
             elif not self.may_be_alias(subject):
                 continue
-            elif (p := pool.chance(known)) < _LINK_LAPSES_P:
+            # Plain duplicates are merged unread, so none may linger below the threshold.
+            elif (p := pool.chance(known)) < (self._params.alias_p if alert.plain else _LINK_LAPSES_P):
                 result.refuted[alert.case] = f"Retracted: with more play, the chance has fallen to {p:.0%}."
             elif not case.provisional_in or p >= self._threshold(pool, known):
                 result.findings.append(self._link(subject, identity, pool, known, possible, alert.kind))
@@ -140,7 +141,9 @@ class Alerts:
             linked=[gallery.player(each) for each in accounts[1:] if each in gallery.column],
         )
         players = [identity.player, gallery.player(known)]
-        reason = f"{players[0].name} may be {players[1].name}"
+        namesake = self._is_namesake(subject, known)
+        reason = f"{players[0].name}{' on a new account' * namesake} may be {'the earlier ' * namesake}"
+        reason += players[1].name
         if watched:
             through = "" if watched == known else " in one case with someone who is"
             reason += f", who is{through} {self._watched[watched].reason}"
@@ -156,7 +159,7 @@ class Alerts:
             reason += f" The runner-up is {other.name} ({other.p:.0%})."
         kind = "watchlist" if watched else kind or "alias"
         innocent = kind == "alias" and not doubted and subject.id not in self._watched
-        plain = innocent and self._is_namesake(subject, known) and self._nothing_differs(evidence.clues)
+        plain = innocent and namesake and self._nothing_differs(evidence.clues)
         return Finding(kind, players, pool.chance(known), reason, evidence, plain)
 
     def _is_namesake(self, subject: Subject, known: str) -> bool:

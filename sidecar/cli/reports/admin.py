@@ -165,7 +165,7 @@ def _alerts(alerts: Sequence[Alert]) -> list[str]:
             "plain" if alert.plain else "",
             f"{len(alert.accounts)} accounts" if alert.timeline else "",
             alert.state,
-            f"{alert.p:.0%}" if has_figure(alert) else "",
+            chance(alert.p) if has_figure(alert) else "",
             f"on {alert.server}",
             _date(alert.played_at, "%Y-%m-%d %H:%M") if alert.played_at else "",
             f"revision {alert.revision}",
@@ -183,7 +183,7 @@ def _linked(account: LinkedAccount, alert: Alert) -> tuple[str, str, str]:
     tie = ""
     if link := account.link:
         when = _date(link.played_at) if link.played_at else ""
-        facts = (f"link {link.case} to {link.known.name}", link.state, f"{link.p:.0%}", when)
+        facts = (f"link {link.case} to {link.known.name}", link.state, chance(link.p), when)
         tie = ", ".join(filter(None, facts))
     return account.id, account.name + mark(account, alert.watched), tie
 
