@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import IdentityParams
-from sidecar.analysis.identity.profiles import PLAY, FeatureVector, Floats, Profile, mean_of
+from sidecar.analysis.identity.profiles import PLAY, TINY, FeatureVector, Floats, Profile, Sample, mean_of
 from sidecar.analysis.identity.scoring import behaviour_score, likeliest, log_sum
 from sidecar.analysis.identity.views import Probe, Subject
 from sidecar.messages import Candidate
@@ -79,19 +79,62 @@ def _changes(
     params, recent, earlier = gallery.params, dict[str, Probe](), dict[str, Profile]()
     for player in sorted(latest.keys() & gallery.known.keys()):
         profile = gallery.known[player]
-        # A merge of accounts may have left the samples out of order.
-        samples = sorted((s for s in profile.samples if PLAY in s.views), key=lambda sample: sample.serial)
+        samples = _played(profile)
         if len(samples) + 1 - span >= params.sharing_min_earlier and PLAY in profile.views:
             vectors = [*(sample.views[PLAY] for sample in samples[1 - span :]), latest[player]]
-            recent[player] = Probe(None, {PLAY: mean_of(vectors, [vector.weight for vector in vectors])})
+            recent[player] = _probe_of(vectors)
             earlier[player] = Profile.of({PLAY: profile.before(PLAY, samples[1 - span].serial)})
     if not recent:
         return
     regulars = (p for p in gallery.latest_first() if gallery.known[p].matches >= params.sharing_min_earlier)
     absent = islice((player for player in regulars if player not in earlier), params.sharing_absent)
     earlier |= {player: gallery.known[player] for player in absent}
-    ids, here = list(earlier), len(recent)
     ratios = behaviour_score([*recent.values()], gallery, [*earlier.values()])
+    # Scaling down only clears accounts, so the scale is seldom needed.
+    if next(_suspects(span, recent, earlier, ratios, gallery), None):
+        scale = _reliability(span, [gallery.known[player] for player in earlier], gallery)
+        yield from _suspects(span, recent, earlier, scale * ratios, gallery)
+
+
+def _played(profile: Profile) -> list[Sample]:
+    """In order, which a merge of accounts may have upset."""
+    return sorted((s for s in profile.samples if PLAY in s.views), key=lambda sample: sample.serial)
+
+
+def _probe_of(vectors: Sequence[FeatureVector]) -> Probe:
+    return Probe(None, {PLAY: mean_of(vectors, [vector.weight for vector in vectors])})
+
+
+def _reliability(span: int, profiles: Sequence[Profile], gallery: Gallery) -> float:
+    """How far the ratios can be trusted on this server, from 0 to 1. Where all play alike, they are noise.
+
+    It repeats the test on earlier stretches of these accounts' matches, and takes the slope of the linear
+    discriminant between an account's own ratio and the others', at the low end of its confidence interval.
+    """
+    params, own, others = gallery.params, list[float](), list[float]()
+    histories = [(profile, _played(profile)[: 1 - span]) for profile in profiles[: params.sharing_trials]]
+    while len(own) < params.sharing_trials:
+        histories = [(profile, samples) for profile, samples in histories if len(samples) > span + 1]
+        if len(histories) < 2:
+            break
+        probes = [_probe_of([s.views[PLAY] for s in samples[-span:]]) for _, samples in histories]
+        owners = [Profile.of({PLAY: each.before(PLAY, samples[-span].serial)}) for each, samples in histories]
+        ratios = behaviour_score(probes, gallery, owners)
+        own += ratios.diagonal().tolist()
+        others += ratios[~np.eye(len(ratios), dtype=bool)].tolist()
+        histories = [(profile, samples[:-span]) for profile, samples in histories]
+    if not own:
+        return 0.0
+    variance = np.var(others) + TINY
+    gap = np.mean(own) - np.mean(others) - params.sharing_margin * np.sqrt(variance / len(own))
+    return float(np.clip(gap / variance, 0, 1))
+
+
+def _suspects(
+    span: int, recent: Mapping[str, Probe], earlier: Mapping[str, Profile], ratios: Floats, gallery: Gallery
+) -> Iterator[tuple[str, Change]]:
+    """`ratios` has a row for each of `recent`, and a column for each of `earlier`, those first."""
+    params, ids, here = gallery.params, list(earlier), len(recent)
     bots = gallery.attendance.bots[[gallery.column[player] for player in ids]]
     crowding = max(log(len(ids) / params.sharing_accounts), 0.0)
     for at, player in enumerate(recent):

@@ -216,6 +216,10 @@ class IdentityParams:
     """Fitted. The prior odds that two players of a match have exchanged their accounts."""
     sharing_accounts: int = 25
     """Fitted. Where more accounts are compared, both odds fall in proportion, as more look odd by chance."""
+    sharing_trials: int = 48
+    """Limit. The earlier stretches of play that show whether this server's players can be told apart."""
+    sharing_margin: float = 2.5
+    """Convention. The standard errors that are taken off what those show."""
     stranger_share: float = 0.1
     """Convention. The share of borrowers who are nobody known."""
     sharing_p: float = 0.65

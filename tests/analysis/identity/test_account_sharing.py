@@ -1,4 +1,4 @@
-"""The sliding window, on simulated players. The `account-sharing` alert is in test_alerts.py."""
+"""The sliding window, on simulated players. Most of the `account-sharing` alert is in test_alerts.py."""
 
 import pytest
 
@@ -61,3 +61,9 @@ def test_a_new_account_is_compared_with_its_own_play_before_the_window(past):
     assert window.p_owner < 0.7
     assert window.resembles.name == "Ada"
     assert windows(said(events, past, 1500))["New"] is None
+
+
+@pytest.mark.parametrize("players", [4, 6, 12])
+def test_nobody_is_said_to_share_an_account_where_all_play_alike(players):
+    alike = {f"Twin{letter}": 0 for letter in "ABCDEFGHIJKL"[:players]}
+    assert play(history(20, alike), StateCache())[1] == []
