@@ -50,7 +50,7 @@ class AddressView(TraitView):
         for session in (member.session for member in lobby.members):
             if session.client and session.client.address:
                 by_address[session.client.address].append(session)
-        seen = {}
+        seen: dict[int, SeenAddress] = {}
         for address, sessions in by_address.items():
             # One evader may come under several accounts in a match, but only one after another.
             at_once = 1 + max(sum(a.acted_beside(b) for b in sessions if b is not a) for a in sessions)

@@ -88,7 +88,7 @@ class TraitIndex:
         self._codes: dict[int, NDArray[np.uint32]] = {}
         self._shares: dict[int, NDArray[np.uint8]] = {}
         self._columns: NDArray[np.intp] | None = None
-        self._compared: dict[object, Comparison] = {}
+        self._ratios: dict[object, NDArray[np.float32]] = {}
 
     def follow(self, known: Collection[str]) -> None:
         """`known` are the candidates, in the order of the columns."""
@@ -98,18 +98,21 @@ class TraitIndex:
         self._catch_up()
         return trait in self._codes and code in self._codes[trait]
 
-    def compare(self, account: str, values: Values, kept: Mapping[int, float]) -> Comparison:
+    def ratios(self, account: str, values: Values, kept: Mapping[int, float]) -> NDArray[np.float32]:
+        """Support and doubt together. They are kept until the table changes, as every tick asks again."""
         columns, key = self._catch_up(), (account, *values.items())
-        if key not in self._compared:
-            if len(self._compared) >= _MAX_CACHED:
-                self._compared.clear()
-            support, doubt, shared, different, one_in = self._compare(
-                self._rows.get(account, 0), values, kept
-            )
-            self._compared[key] = Comparison(
-                support[columns], doubt[columns], shared[columns], different[columns], one_in[columns]
-            )
-        return self._compared[key]
+        if key not in self._ratios:
+            if len(self._ratios) >= _MAX_CACHED:
+                self._ratios.clear()
+            compared = self._compare(self._rows.get(account, 0), values, kept)
+            self._ratios[key] = (compared.support + compared.doubt).astype(np.float32)[columns]
+        return self._ratios[key]
+
+    def compare(self, account: str, values: Values, kept: Mapping[int, float]) -> Comparison:
+        columns = self._catch_up()
+        return Comparison._make(
+            each[columns] for each in self._compare(self._rows.get(account, 0), values, kept)
+        )
 
     def _compare(self, own: int, values: Values, kept: Mapping[int, float]) -> Comparison:
         params, size = self._params, self._size
@@ -122,14 +125,17 @@ class TraitIndex:
             share = ((codes == values[trait]) * self._shares[trait]).sum(axis=0, dtype=np.uint8)
             shown[own], share[own] = False, 0
             anyone |= shown
-            holders = np.flatnonzero(share)
             differs = shown & (share == 0)
             doubt += differs * np.log1p(-kept[trait])
             different |= differs * bit
+            everyone, accounts = int(share.sum()) / _WHOLE, np.count_nonzero(shown)
+            if values[trait] == DEFAULT or everyone - 1 >= params.common_share * accounts:
+                continue
+            holders = np.flatnonzero(share)
             held = share[holders] / _WHOLE
-            frequency = self._frequency(int(share.sum()) / _WHOLE - held, np.count_nonzero(shown))
+            frequency = self._frequency(everyone - held, accounts)
             ratio = 1 - kept[trait] + kept[trait] * held / frequency
-            is_rare = (frequency < params.common_share) & (ratio > 1) & (values[trait] != DEFAULT)
+            is_rare = (frequency < params.common_share) & (ratio > 1)
             support[holders[is_rare]] += np.log(ratio[is_rare])
             shared[holders[is_rare]] |= bit
         one_in, sharing = np.ones(size), np.flatnonzero(shared)
@@ -150,14 +156,14 @@ class TraitIndex:
         if self._changes or self._columns is None:
             self._columns = np.array([self._rows.get(player, 0) for player in self._known], np.intp)
             self._changes.clear()
-            self._compared.clear()
+            self._ratios.clear()
         return self._columns
 
     def _put(self, player: str, traits: Traits | None) -> None:
         if row := self._rows.pop(player, 0):
             self._free.append(row)
-            for array in (*self._codes.values(), *self._shares.values()):
-                array[:, row] = 0
+            for trait, codes in self._codes.items():
+                codes[:, row] = self._shares[trait][:, row] = 0
         if traits is None:
             return
         if not self._free:
@@ -195,13 +201,14 @@ class TraitView(View):
             return None
         ratios = np.zeros((len(probes), len(self.known)))
         for row, probe in enumerate(probes):
-            if compared := self._compare(probe):
-                ratios[row] = compared.support + compared.doubt
+            if question := self._question(probe):
+                ratios[row] = self._index.ratios(*question)
         return ratios
 
     def explain(self, probe: Probe, known: str) -> list[Clue]:
-        if not (compared := self._compare(probe)):
+        if not (question := self._question(probe)):
             return []
+        compared = self._index.compare(*question)
         column, clues = list(self.known).index(known), []
         if weight := float(compared.support[column]):
             text, one_in = self._same(_bits(compared.shared[column])), round(float(compared.one_in[column]))
@@ -211,10 +218,10 @@ class TraitView(View):
             clues.append(Clue(view=self.name, text=text, weight=weight))
         return clues
 
-    def _compare(self, probe: Probe) -> Comparison | None:
-        if not (values := self._values(probe)):
-            return None
-        return self._index.compare(probe.account, values, {trait: self._kept(trait) for trait in values})
+    def _question(self, probe: Probe) -> tuple[str, Values, dict[int, float]] | None:
+        """The arguments for the index, or None if the probe shows no trait."""
+        values = self._values(probe)
+        return (probe.account, values, {trait: self._kept(trait) for trait in values}) if values else None
 
     def _values(self, probe: Probe) -> Values:
         if probe.header:
