@@ -8,7 +8,7 @@ from sidecar.answers import Comparison
 
 _STRENGTHS = ((100, "very strong"), (10, "strong"), (3, "moderate"))
 """From which likelihood ratio a clue has each name, after Jeffreys's scale."""
-_LARGEST_RATIO = 10_000
+_LARGEST_RATIO = 1000
 _FAINTEST_RATIO = 1.05
 
 _CONCLUSIONS = {

@@ -62,7 +62,7 @@ def test_clues_come_first_with_the_strongest_on_top_and_then_what_speaks_against
     picture = evidence(alert_of("alias", clues=clues))
     text, times = words(picture), "\N{MULTIPLICATION SIGN}"
     said = [
-        f"same name Very strong {times}10,000+",
+        f"same name Very strong {times}1,000+",
         f"Same rare skin About 1 in 40 players Strong {times}20",
         f"Plays alike Weak {times}2 What speaks against",
         "Plays at other hours Moderate \N{DIVISION SIGN}4.1",
