@@ -66,7 +66,7 @@ def test_clues_come_first_with_the_strongest_on_top_and_then_what_speaks_against
         f"Same rare skin About 1 in 40 players Strong {times}20",
         f"Plays alike Weak {times}2 What speaks against",
         "Plays at other hours Moderate \N{DIVISION SIGN}4.1",
-        "Who is Ada?",
+        "Who is Ada",
     ]
     assert sorted(said, key=text.index) == said
     assert "orth nothing" not in text
