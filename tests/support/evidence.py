@@ -54,7 +54,7 @@ def alert_of(kind, names=("Ada", "Bo", "Cy"), **changes):
             1,
             {"compared": compared, "resembles": third | {"likeness": 0.31}, "exchanged": True, "matches": 3},
         ),
-        "arrival": (1, {"watch": "banned", "came_as": third}),
+        "arrival": (1, {"watch": "banned", "came_as": third, "visits": 2}),
         "smurf": (
             1,
             {"matches": 4, "kills": 104, "deaths": 35, "rating": 39.2, "sigma": 3.9}

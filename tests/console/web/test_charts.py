@@ -99,7 +99,7 @@ def test_a_group_is_shown_pair_by_pair():
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_stay_text_and_nothing_needs_a_loose_policy(kind):
     picture = evidence(alert_of(kind, (AWKWARD_NAMES[0], AWKWARD_NAMES[1], AWKWARD_NAMES[4])))
-    assert CHART in picture
+    assert ("visits since then" if kind == "arrival" else CHART) in picture
     assert not re.search("<img|<script|style=|</style|\u202e", picture)
 
 

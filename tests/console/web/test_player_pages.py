@@ -152,7 +152,8 @@ async def test_watching_banning_and_notes_reach_the_audit_trail(client):
     await post(client, path("Oduya"), action="watch", note="Odd aim")
     assert listed(await get(client, "/players?watched=1")) == [id_of("Oduya")]
     assert [row["watch_note"] for row in await table(client, "watched=1")] == ["Odd aim"]
-    assert buttons(await post(client, path("Oduya"), action="ban")) == ["Unwatch", "Reword", "Add note"]
+    banned = await post(client, path("Oduya"), action="ban")
+    assert buttons(banned) == ["Unwatch", "Reword", "Add note", "Find"]
     await post(client, path("Oduya"), 409, action="watch")
     await post(client, path("Oduya"), action="unwatch")
     assert "It was lag" in await post(client, path("Oduya"), action="note", note="It was lag")
@@ -207,7 +208,7 @@ async def test_a_moderator_reads_and_cannot_decide(broker):
     async with console(broker, "east", visitor=admin_parts.MODERATOR) as client:
         html = await get(client, path("Kovaru"))
         assert admin_parts.MODERATOR.why_not in html
-        assert not buttons(html)
+        assert buttons(html) == ["Find"]
         await post(client, path("Kovaru"), 403, action="ban")
         await post(client, f"{path('Kovaru')}/forget", 403, action="forget", about=id_of("Kovaru"))
         assert await get(client, path("Kovaru")) == html
