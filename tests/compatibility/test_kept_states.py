@@ -1,4 +1,4 @@
-"""Every state that a released version wrote must open in this one. `make.py` adds a version."""
+"""Every state that a released version wrote must open in this one. `tools.keep_release` adds a version."""
 
 import json
 import tarfile
