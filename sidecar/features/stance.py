@@ -1,6 +1,7 @@
 """How someone holds themselves in a fight: the steadiness of their view by weapon, crouching and jumping.
 
 They are in a fight while they have someone in view and have just fired. Elsewhere the map dictates more.
+In a log that does not say who sees whom, the shot alone decides.
 """
 
 from collections import defaultdict
@@ -34,9 +35,6 @@ class _Life:
     pitch: float = 0.0
     nod: float | None = None
 
-    def fighting(self, now: float) -> bool:
-        return self.sees and now - self.fired_at < FIGHT_S
-
 
 class Stance(PlayerFeatures):
     """Shake is the degrees that the view goes up and straight down again, or the reverse.
@@ -49,6 +47,7 @@ class Stance(PlayerFeatures):
     def __init__(self, periods: int) -> None:
         super().__init__(periods)
         self._lives: defaultdict[int, _Life] = defaultdict(_Life)
+        self._sight_logged = False
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {
@@ -62,9 +61,12 @@ class Stance(PlayerFeatures):
             Kill: self._on_kill,
         }
 
+    def _is_fighting(self, life: _Life, now: float) -> bool:
+        return now - life.fired_at < FIGHT_S and (life.sees or not self._sight_logged)
+
     def _on_move(self, event: Move, actor: PlayerSession, _: Participant, now: float) -> None:
         life = self._lives[actor.index]
-        if not life.sees or (elapsed := now - life.sampled_at) < STEP_S or not life.fighting(now):
+        if (elapsed := now - life.sampled_at) < STEP_S or not self._is_fighting(life, now):
             return
         counts = self._counts[actor.index]
         counts["stance:crouched" if life.crouched else "stance:upright"] += 1.0
@@ -79,13 +81,14 @@ class Stance(PlayerFeatures):
 
     def _on_sight(self, event: Sight, actor: PlayerSession, _: Participant, __: float) -> None:
         self._lives[actor.index].sees = bool(event.sees)
+        self._sight_logged = True
 
     def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, now: float) -> None:
         life = self._lives[actor.index]
         life.weapon, life.fired_at = event.weapon, now
 
     def _on_jump(self, _: Jump, actor: PlayerSession, __: Participant, now: float) -> None:
-        where = "in a fight" if self._lives[actor.index].fighting(now) else "between fights"
+        where = "in a fight" if self._is_fighting(self._lives[actor.index], now) else "between fights"
         self._counts[actor.index][f"footwork:jumps {where}"] += 1.0
 
     def _on_duck(self, event: DuckBegin | DuckEnd, actor: PlayerSession, _: Participant, __: float) -> None:

@@ -89,15 +89,16 @@ class _Life:
 
 
 class Trigger(PlayerFeatures):
-    """Only lives that began with a `spawn` count, because the dead press fire to respawn."""
+    """The dead press fire to respawn, so a life counts from its `spawn`, or without those its first shot."""
 
-    needs = (Spawn,)
+    needs = (Spawn, Fire)
     uses = (Inputs,)
 
     def __init__(self, periods: int, inputs: Inputs) -> None:
         super().__init__(periods)
         inputs.fire_listeners.append(self._on_button)
         self._lives: dict[int, _Life] = {}
+        self._spawns_logged = False
 
     def listeners(self) -> Mapping[type[Event], Listener]:
         return {
@@ -135,6 +136,9 @@ class Trigger(PlayerFeatures):
 
     def _on_fire(self, event: Fire, actor: PlayerSession, _: Participant, now: float) -> None:
         """Only a life's first choice between two weapons counts. A later one may be for want of ammo."""
+        if not self._spawns_logged and actor.index not in self._lives:
+            # The shot shows that the button is down, but not since when.
+            self._lives[actor.index] = _Life(firing=True)
         life = self._lives.get(actor.index)
         if life is None or life.judged == event.weapon or now - life.picked_at <= SWITCH_S:
             return
@@ -152,6 +156,7 @@ class Trigger(PlayerFeatures):
 
     def _on_spawn(self, _: Spawn, actor: PlayerSession, __: Participant, ___: float) -> None:
         self._lives[actor.index] = _Life()
+        self._spawns_logged = True
 
     def _on_kill(self, _: Kill, __: Participant, victim: PlayerSession, ___: float) -> None:
         self._lives.pop(victim.index, None)

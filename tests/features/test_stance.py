@@ -22,7 +22,11 @@ def test_shake_is_what_the_view_takes_back():
 
 def test_nothing_is_sampled_outside_a_fight():
     assert not counted([*FIGHT, *looking([0, 5, 0], start=2)])
-    assert not counted([Fire(0, 0, "rail"), *looking([0, 5, 0])])
+    assert not counted([Sight(0, 1, (0,)), Fire(0, 0, "rail"), *looking([0, 5, 0])])
+
+
+def test_in_a_log_without_sight_a_shot_begins_a_fight():
+    assert group(counted([Fire(0, 0, "rail"), *looking([0, 5, 0])]), "shake/rail") == {"over 3": 1}
 
 
 def test_a_log_without_pitch_has_stance_and_footwork_but_no_shake():

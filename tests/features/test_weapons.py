@@ -26,6 +26,13 @@ def test_holds_and_the_pauses_within_a_fight_are_timed():
 
 def test_clicking_to_respawn_is_not_firing():
     assert not counted([Spawn(0, 0), Kill(1, 0), *toggles(2, 2.1, 2.2, 2.3)])
+    assert not counted([Spawn(0, 0), Kill(1, 0), Fire(1, 0, "rail"), *toggles(2, 2.1, 2.2, 2.3)])
+
+
+def test_in_a_log_without_spawns_a_life_counts_from_its_first_shot():
+    clicks = toggles(0, 0.1, 1, 1.5, 9, 9.1, 11, 11.3)
+    events = [*clicks[:3], Fire(1, 0, "rail"), *clicks[3:6], Kill(10, 0), *clicks[6:]]
+    assert counted(events) == {"fire_hold:0.075 to 0.15": 1}
 
 
 @given(st.lists(st.floats(0, 100), max_size=30).map(sorted))
