@@ -24,7 +24,7 @@ class Comparer:
         if new.id == known.id:
             return Comparison(players=[new, known], outcome="merged")
         found = self._scored(new.id, known.id)
-        clues = found.clues if found else []
+        clues = found.explain() if found else []
         if known.id in CoPlayIndex.of(self._state_cache).beside(new.id):
             return Comparison(players=[new, known], outcome="played together", clues=clues)
         if not (found and clues):

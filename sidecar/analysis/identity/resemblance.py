@@ -1,16 +1,16 @@
 """Scores a stored account against the other known players, for an admin with a suspicion of their own."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sidecar.alert_kinds import Clue
-from sidecar.analysis.identity.explain import Explanation
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import default_params
-from sidecar.analysis.identity.profiles import PROFILES, CoPlayIndex, Vocabulary
-from sidecar.analysis.identity.scoring import Scores, clues, habits, posterior, returning_prior, score
+from sidecar.analysis.identity.profiles import PROFILES, CoPlayIndex
+from sidecar.analysis.identity.scoring import Scores, clues, posterior, returning_prior, score
 from sidecar.analysis.identity.views import Probe
 from sidecar.messages import Candidate
 from sidecar.state import StateCache
@@ -24,8 +24,8 @@ class Resemblance:
     weight: float
     """The fused log likelihood ratio."""
     played_together: bool
-    clues: list[Clue]
-    habits: Explanation
+    explain: Callable[[], list[Clue]]
+    """Gives the clues, which cost more than the chance does."""
 
 
 def resemblances(
@@ -57,7 +57,6 @@ def resemblances(
         columns = (
             np.flatnonzero(possible).tolist() if others is None else gallery.columns({*others} - {player})
         )
-        names = sorted(Vocabulary.of(state_cache, game).names())
         for at in sorted(columns, key=lambda at: (-chances[at], at))[:most]:
             known = gallery.ids[at]
             found.append(
@@ -66,8 +65,7 @@ def resemblances(
                     gallery.candidate(known, chances[at]),
                     round(float(ratios[at]), 2),
                     known in beside,
-                    clues(probe, known, gallery),
-                    habits(probe, gallery.known[known], gallery, names),
+                    partial(clues, probe, known, gallery),
                 )
             )
     return sorted(found, key=lambda each: -each.candidate.p)[:most]

@@ -24,7 +24,7 @@ def test_only_those_who_could_be_the_same_person_are_listed_and_the_clues_add_up
     best, *rest = resemblances(known, MASK)
     assert best.candidate.name == "Ada"
     assert {each.candidate.name for each in rest} == {"Ed", "Flo"}
-    assert sum(clue.weight for clue in best.clues) == pytest.approx(best.weight, abs=0.05)
+    assert sum(clue.weight for clue in best.explain()) == pytest.approx(best.weight, abs=0.05)
 
 
 def test_someone_who_played_beside_them_can_be_compared_but_has_no_chance(known):
@@ -34,7 +34,7 @@ def test_someone_who_played_beside_them_can_be_compared_but_has_no_chance(known)
 
 def test_behaviour_can_be_asked_for_alone(known):
     [found] = resemblances(known, MASK, [ADA], behaviour_only=True)
-    assert [clue.view for clue in found.clues] == ["play"]
+    assert {clue.view for clue in found.explain()} == {"play"}
 
 
 def test_a_ban_raises_the_chance_and_leaves_the_evidence(known):
