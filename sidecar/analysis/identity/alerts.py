@@ -22,6 +22,7 @@ _LINK_LAPSES_P = 0.3
 _PLAIN_PLAY_FLOOR = -2.0
 _CLUES_NAMED = 3
 _CLUES_AGAINST_NAMED = 2
+_FAINTEST_NAMED = log(1.3)
 _LONGEST_ODDS = 1000
 _RUNNER_UP_NAMED = 0.01
 _HABITS_NAMED = 4
@@ -253,8 +254,8 @@ class _Pool:
 
 def _grounds(found: Sequence[Clue]) -> str:
     """Sentences with the strongest clues and what each is worth, and then what speaks against."""
-    strongest = [clue for clue in found if clue.weight > 0][:_CLUES_NAMED]
-    against = [clue for clue in reversed(found) if clue.weight < 0][:_CLUES_AGAINST_NAMED]
+    strongest = [clue for clue in found if clue.weight >= _FAINTEST_NAMED][:_CLUES_NAMED]
+    against = [clue for clue in reversed(found) if clue.weight <= -_FAINTEST_NAMED][:_CLUES_AGAINST_NAMED]
     return "".join(
         f" {heading}: {'; '.join(f'{clue.text} ({_worth(clue)})' for clue in some)}."
         for heading, some in (("For", strongest), ("Against", against))

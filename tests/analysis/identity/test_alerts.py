@@ -1,13 +1,15 @@
 import pytest
+from msgspec.structs import replace
 
-from sidecar.ids import name_id
+from sidecar.events import Client, Join
+from sidecar.ids import account_id, name_id
 from sidecar.lab.recorded import branched
 from sidecar.linked_accounts import by_person, folded
 from sidecar.messages import Alert, Identity
 from sidecar.records import Case
 from sidecar.state import StateCache, Watch
 from tests.analysis.identity.test_analysis import play
-from tests.support.play import steps_of
+from tests.support.play import messages_of, steps_of
 from tests.support.regulars import REGULARS, history, match, renamed
 
 ADA = name_id("Ada")
@@ -81,6 +83,33 @@ def test_a_watchlist_case_replaces_the_alias_case(known):
         "alias": "retracted",
         "watchlist": "open",
     }
+
+
+@pytest.mark.parametrize(("style", "outcome"), [(0, "open"), (7, "retracted")])
+def test_the_clues_at_connect_raise_a_case_at_the_door_and_play_settles_it(style, outcome):
+    def connecting(styles, seed, ada):
+        events = []
+        for event in match(styles, seed):
+            if isinstance(event, Join):
+                skin = Client(0, event.slot, {"model": f"skin of {event.name}"})
+                events += [replace(event, account=ada if event.name == "Ada" else event.name), skin]
+            else:
+                events.append(event)
+        return events
+
+    known = StateCache()
+    play([event for seed in range(6) for event in connecting(REGULARS, seed, "first")], known)
+    known.watched[account_id("first")] = Watch("banned")
+    events = [
+        event for seed in (20, 21, 22) for event in connecting(REGULARS | {"Ada": style}, seed, "second")
+    ]
+    at_door, *later = messages_of(events, Alert, known, periodic=False)
+    assert (at_door.kind, at_door.t, at_door.final) == ("watchlist", 0, False)
+    assert at_door.mentions() == (account_id("second"), account_id("first"))
+    assert "For: same " in at_door.reason
+    assert {alert.case for alert in later} == {at_door.case}
+    assert later[-1].state == outcome
+    assert outcome == "retracted" or later[-1].p > at_door.p
 
 
 def test_a_link_is_retracted_once_the_two_play_together(known):

@@ -127,11 +127,11 @@ async def test_confirming_an_alias_merges_until_it_is_undone(client):
     assert "&lt;them&gt;" in html
     assert buttons(html) == ["Undo", "Watch", "Add note"]
     assert CONFIRMED.case not in cases(await get(client, "/alerts?server=east"))
-    assert "Merged with" in await get(client, newcomer)
+    assert "Merged accounts" in await get(client, newcomer)
     aggregate = words(await get(client, "/audit?server=east"))
     assert "Confirmed the possible alias alert about Newcomer, Kovaru, which merged two accounts" in aggregate
     assert "Dismiss" in buttons(await post(client, path(CONFIRMED), action="undo"))
-    assert "Merged with" not in await get(client, newcomer)
+    assert "Merged accounts" not in await get(client, newcomer)
 
 
 async def test_allowing_takes_its_players_from_the_case_and_undo_ends_it(client):
