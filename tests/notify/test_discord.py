@@ -64,3 +64,11 @@ def test_a_retraction_says_so_and_claims_no_confidence():
 def test_it_calls_the_version_that_counts_seconds_waits_for_confirmation_and_keeps_the_thread(api):
     (hook,) = hooks_in(Settings(discord={"url": f"{URL.replace('api', api)}?thread_id=7&wait=false"}))
     assert hook.address() == "http://127.0.0.1/api/v10/webhooks/1/token?thread_id=7&wait=true"
+
+
+def test_the_banned_are_marked_and_a_case_lists_its_earlier_accounts():
+    new, known, first = (Player(id=name.lower(), name=name, verified=True) for name in ("Cy", "Bo", "Ada"))
+    changes = {"kind": "watchlist", "watched": {"ada": "banned"}, "evidence": {"linked": [dict(first)]}}
+    alert = case("c" * 16, [new, known]).alert.model_copy(update=changes)
+    (embed,) = DISCORD.body(Announcement("alert", alert, None))["embeds"]
+    assert {"name": "Other accounts in this case", "value": "```\nAda [banned]\n```"} in embed["fields"]

@@ -70,8 +70,8 @@ class Alerts:
                 result.refuted[alert.case] = f"Retracted: with more play, the chance has fallen to {p:.0%}."
             elif not case.provisional_in or p >= self._threshold(pool, known):
                 result.findings.append(self._link(subject, identity, pool, known, possible, alert.kind))
-        if known := self._new_link(subject, identity, pool):
-            result.findings.append(self._link(subject, identity, pool, known, possible))
+        if found := self._new_link(subject, identity, pool):
+            result.findings.append(self._link(subject, identity, pool, found, possible))
         return result
 
     def open_links(self, subject: Subject) -> list[Case]:

@@ -85,7 +85,7 @@ def test_a_watchlist_case_replaces_the_alias_case(known):
     }
 
 
-@pytest.mark.parametrize(("style", "outcome"), [(0, "open"), (7, "retracted")])
+@pytest.mark.parametrize(("style", "outcome"), [(0, "open"), (1, "retracted")])
 def test_the_clues_at_connect_raise_a_case_at_the_door_and_play_settles_it(style, outcome):
     def connecting(styles, seed, ada):
         events = []
@@ -101,7 +101,7 @@ def test_the_clues_at_connect_raise_a_case_at_the_door_and_play_settles_it(style
     play([event for seed in range(6) for event in connecting(REGULARS, seed, "first")], known)
     known.watched[account_id("first")] = Watch("banned")
     events = [
-        event for seed in (20, 21, 22) for event in connecting(REGULARS | {"Ada": style}, seed, "second")
+        event for seed in range(20, 29) for event in connecting(REGULARS | {"Ada": style}, seed, "second")
     ]
     at_door, *later = messages_of(events, Alert, known, periodic=False)
     assert (at_door.kind, at_door.t, at_door.final) == ("watchlist", 0, False)
