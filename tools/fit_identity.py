@@ -23,10 +23,10 @@ from sidecar.analysis.identity.gallery import VIEWS, Gallery
 from sidecar.analysis.identity.metric import MetricView, Similarity
 from sidecar.analysis.identity.params import IdentityParams, ViewCalibration, default_params
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended, map_key
-from sidecar.analysis.identity.scoring import Scores
+from sidecar.analysis.identity.scoring import NICKNAME, Scores
 from sidecar.analysis.identity.views import BehaviourView, Probe
 from sidecar.errors import SidecarError
-from sidecar.lab.identity.evaders import stage_evaders
+from sidecar.lab.identity.evaders import guesses_on, stage_evaders
 from sidecar.lab.identity.guesses import Guesses, stacked
 from sidecar.lab.recorded import read_matches
 from sidecar.messages import Identity
@@ -129,7 +129,7 @@ def evader_trials(log: Path, params: IdentityParams) -> Guesses | None:
     people = {row["name"]: row["person"] for row in csv.DictReader(labels.read_text("utf-8").splitlines())}
     settings = AnalysisSettings(enabled=("identity",), addresses=True)
     newcomers = stage_evaders(list(read_matches([log], settings)), settings, people, params)
-    made = [guess for each in newcomers for guess in each.guesses]
+    made = guesses_on(newcomers)
     return Guesses.of(made) if made else None
 
 
@@ -159,9 +159,14 @@ def without_addresses(guesses: Guesses) -> Guesses:
 
 
 def fit_weights(logs: Sequence[Guesses], start: IdentityParams) -> IdentityParams:
-    """Addresses are off by default, so the other weights are fitted without them, and theirs last."""
+    """Addresses are off by default, so the other weights are fitted without them, and theirs last.
+
+    The nickname keeps a weight of 1, since staged names say nothing of real ones.
+    """
     found = {view for log in logs for view in log.scores.by_view}
-    others = [kind.name for kind in VIEWS if kind.name in found and not issubclass(kind, BehaviourView)]
+    others = [
+        kind.name for kind in VIEWS if kind.name in found - {NICKNAME} and not issubclass(kind, BehaviourView)
+    ]
     overlapping = [entry for entry in start.model.fusion if len(entry) > 1]
 
     def fitted(params: IdentityParams, views: list[str], some: Sequence[Guesses]) -> IdentityParams:

@@ -66,13 +66,15 @@ class Scores(NamedTuple):
         return fuse(self.by_view, params.model.fusion, self.log_prior.shape)
 
     def log_odds(self, params: IdentityParams) -> Floats:
-        """Of each known player against someone else, who is a stranger or has taken a known player's name.
+        """Of each known player against a stranger.
 
-        An impostor explains the name as well as its owner does, so the rarest name leaves play the last word.
+        An impostor explains a name as well as its owner does, so however rare the name is and however likely
+        its owner is to return, the two together leave play the last word.
         """
         name = {view: each for view, each in self.by_view.items() if view == NICKNAME}
-        by_name = self.log_prior + Scores(name, self.log_prior).fused(params) + np.log(params.impostor_odds)
-        return self.log_prior + self.fused(params) - log_sum(by_name, 0.0)
+        by_name = self.log_prior + Scores(name, self.log_prior).fused(params)
+        log_odds: Floats = self.log_prior + self.fused(params)
+        return log_odds - np.log1p(params.impostor_odds * np.exp(by_name)) if name else log_odds
 
 
 def behaviour_score(

@@ -23,7 +23,7 @@ from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache, Watch
 
 SAME_NAME, NEAR_NAME, NEW_NAME = DISGUISES = ("the same name", "a similar name", "a new name")
-STRANGER = "a stranger"
+STRANGER, NAMESAKE, AWAY = "a stranger", "a stranger under a banned name", "stays away"
 CUTS = (0.5, 0.6, 0.7)
 """The shares of a log that are learned. At each, a regular tries another disguise."""
 _FUTURE_SHARE = 0.3
@@ -41,6 +41,7 @@ class Newcomer:
     guesses: list[Guess] = field(default_factory=list)
     links: set[tuple[str, str]] = field(default_factory=set)
     """The kind of each alert that linked them to a known account, and that account's person."""
+    retracted: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def named(self) -> set[str]:
@@ -56,7 +57,8 @@ def stage_evaders(
     """Each quarter of the regulars in turn is banned, and another is forgotten and returns as strangers.
 
     Accounts under one name are taken for one person, and so are the names that `people` gives one label.
-    Client settings and addresses stay as they were logged.
+    Client settings and addresses stay as they were logged. At the last cut, the strangers also take the names
+    of the banned, who stay away.
     """
     names = {p.id: p.name for match in matches for p in match.people if p.remembered and not p.bot}
     person_of = {account: (people or {}).get(name, name) for account, name in names.items()}
@@ -71,8 +73,22 @@ def stage_evaders(
             banned, strangers = regulars[fold::_FOLDS], regulars[(fold + 1) % _FOLDS :: _FOLDS]
             plan = {p: DISGUISES[(turn + regulars.index(p)) % len(DISGUISES)] for p in banned}
             plan |= dict.fromkeys(strangers, STRANGER)
-            found += _Staging(settings, params, person_of, past, plan).play(future, learned)
+            last = {person_of[p.id]: p for match in past for p in match.people if p.id in person_of}
+            # Without GUIDs the same name is the same account, so there an evader has to change it a little.
+            plan |= {p: NEAR_NAME for p in banned if plan[p] == SAME_NAME and not last[p].account}
+            wears = {p: _disguised(last[p], disguise) for p, disguise in plan.items()}
+            found += _Staging(settings, params, person_of, plan, wears).play(future, learned)
+            if turn == len(CUTS) - 1:
+                pairs = zip(strangers, (last[p] for p in banned if last[p].account), strict=False)
+                wears = {p: _disguised(model, SAME_NAME) for p, model in pairs}
+                plan = dict.fromkeys(banned, AWAY) | dict.fromkeys(wears, NAMESAKE)
+                found += _Staging(settings, params, person_of, plan, wears).play(future, learned)
     return found
+
+
+def guesses_on(newcomers: Sequence[Newcomer]) -> list[Guess]:
+    """Half on evaders and half on strangers. Namesakes are left out, as they are staged far too often."""
+    return [guess for each in newcomers if each.disguise != NAMESAKE for guess in each.guesses]
 
 
 def _attendance(matches: Sequence[RecordedMatch], person_of: Mapping[str, str]) -> Counter[str]:
@@ -80,11 +96,10 @@ def _attendance(matches: Sequence[RecordedMatch], person_of: Mapping[str, str]) 
 
 
 def _disguised(last: Person, disguise: str) -> Person:
-    """Without GUIDs the same name is the same account, so there the evader has to change it a little."""
     dice = random.Random(last.id + disguise)
-    if disguise == SAME_NAME and last.account:
+    if disguise == SAME_NAME:
         name = last.name
-    elif disguise in (SAME_NAME, NEAR_NAME):
+    elif disguise == NEAR_NAME:
         dropped = dice.randrange(len(last.name))
         spellings = (last.name, last.name.swapcase(), last.name[:dropped] + last.name[dropped + 1 :])
         name = dice.choice(_NAME_EDITS).format(dice.choice(spellings))
@@ -102,28 +117,27 @@ class _Staging(IdentityAnalysis):
         settings: AnalysisSettings,
         params: IdentityParams | None,
         person_of: Mapping[str, str],
-        past: Sequence[RecordedMatch],
         plan: Mapping[str, str],
+        wears: Mapping[str, Person],
     ) -> None:
         super().__init__(settings, params)
         self._settings, self._person_of, self._plan = settings, person_of, plan
-        last = {person_of[p.id]: p for match in past for p in match.people if p.id in person_of}
-        self._wears = {person: _disguised(last[person], disguise) for person, disguise in plan.items()}
-        self._newcomers = {
-            worn.id: Newcomer(
-                person, NEAR_NAME if plan[person] == SAME_NAME and not worn.account else plan[person]
-            )
-            for person, worn in self._wears.items()
-        }
+        self._wears = wears
+        self._newcomers = {worn.id: Newcomer(person, plan[person]) for person, worn in wears.items()}
 
     def play(self, future: Sequence[RecordedMatch], learned: StateCache) -> list[Newcomer]:
-        waiting = self._newcomers
+        if not (waiting := self._newcomers):
+            return []
         altered = (replace(match, people=tuple(map(self._dressed, match.people))) for match in future)
         for match, steps in play_again(altered, self._settings, self._state(learned), analyses=[self]):
             for alert in (case.alert for step in steps for case in step.cases):
                 if kind_of(alert.kind).same_person and (newcomer := waiting.get(alert.players[0].id)):
                     known = alert.players[1].id
-                    newcomer.links.add((alert.kind, self._person_of.get(known, known)))
+                    link = alert.kind, self._person_of.get(known, known)
+                    newcomer.links.add(link)
+                    (newcomer.retracted.add if alert.state == "retracted" else newcomer.retracted.discard)(
+                        link
+                    )
             for account in {person.id for _, person in players_of(match)} & waiting.keys():
                 waiting[account].played += 1
             waiting = {account: each for account, each in waiting.items() if each.played < MATCHES_IN_A_ROW}
@@ -143,12 +157,15 @@ class _Staging(IdentityAnalysis):
         return comparison.result()
 
     def _dressed(self, person: Person) -> Person:
-        worn = self._wears.get(self._person_of.get(person.id, ""))
+        who = self._person_of.get(person.id, "")
+        if self._plan.get(who) == AWAY:  # the others still need their opponent
+            return replace(person, name=f"Bot {person.id}", account=None, bot=True)
+        worn = self._wears.get(who)
         return replace(person, id=worn.id, name=worn.name, account=worn.account) if worn else person
 
     def _state(self, learned: StateCache) -> StateCache:
         staged = {account: self._plan[p] for account, p in self._person_of.items() if p in self._plan}
-        forgotten = {account for account, disguise in staged.items() if disguise == STRANGER}
+        forgotten = {account for account, disguise in staged.items() if disguise in (STRANGER, NAMESAKE)}
         known = reduce(branched, forgotten, branched(learned))
         known.cases.update(
             {k: c for k, c in learned.cases.items() if forgotten.isdisjoint(c.alert.mentions())}

@@ -10,7 +10,7 @@ from sidecar.analysis.identity.params import default_params
 from sidecar.lab.baselines.identity import BOTS
 from sidecar.lab.identity import scores
 from sidecar.lab.identity.alerts import MATCHES_IN_A_ROW
-from sidecar.lab.identity.evaders import DISGUISES, STRANGER, Newcomer
+from sidecar.lab.identity.evaders import DISGUISES, NAMESAKE, STRANGER, Newcomer, guesses_on
 from sidecar.lab.identity.evaluation import MIN_REGULARS, REGULAR_MATCHES, IdentityEvaluation
 from sidecar.lab.identity.guesses import Guesses
 from sidecar.lab.identity.scores import Method
@@ -48,16 +48,21 @@ def _evaders(newcomers: Sequence[Newcomer]) -> Iterator[Table | str]:
     for disguise in DISGUISES:
         caught = [("watchlist", each.person) in each.links for each in newcomers if each.disguise == disguise]
         found.add_row(f"watchlist: caught under {disguise}", _share(caught))
-    right = [person == each.person for each in newcomers for person in each.named]
+    right = [
+        person == each.person for each in newcomers if each.disguise != NAMESAKE for person in each.named
+    ]
     found.add_row("links that are right", _share(right))
     accused = [bool(each.links) for each in newcomers if each.disguise == STRANGER]
     found.add_row("strangers linked to someone", _share(accused))
+    namesakes = [each for each in newcomers if each.disguise == NAMESAKE]
+    found.add_row("strangers under a banned name: linked", _share([bool(each.links) for each in namesakes]))
+    found.add_row("and not retracted", _share([bool(each.links - each.retracted) for each in namesakes]))
     yield found
 
 
 def _evidence(newcomers: Sequence[Newcomer]) -> Iterator[Table | str]:
     """What each view does alone, and what the rest do without it."""
-    made = [guess for each in newcomers for guess in each.guesses]
+    made = guesses_on(newcomers)
     if len(made) < scores.MIN_TO_CALIBRATE:
         return
     guesses, params = Guesses.of(made), default_params()
