@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from sidecar.analysis.identity.spelling import spellings
 
+_LEAST_SHARE = 0.45
+"""Of a name's trigrams. One wrong letter in six leaves half of them."""
+
 
 class NameIndex:
     """What it finds depends only on the names that it holds, not on the order in which they came."""
@@ -56,7 +59,8 @@ class NameIndex:
         least = int(np.partition(shared, -most - 1)[-most - 1]) if len(rows) > most else 0
         if least == len(trigrams):
             return None
-        return [self._players[row] for row in rows[shared > max(least, 1, len(trigrams) // 4)].tolist()]
+        near = (shared > max(least, 1)) & (shared >= _LEAST_SHARE * len(trigrams))
+        return [self._players[row] for row in rows[near].tolist()]
 
     def holding(self, letters: str, most: int) -> list[str] | None:
         """The accounts that have worn every trigram of these letters. None if there are more than `most`."""

@@ -76,6 +76,7 @@ class NicknameView(View):
         """The columns, which are in order of id."""
         self._matches: dict[tuple[str, ...], dict[str, _Match] | None] = {}
         self._wearers: dict[str, list[tuple[str, str]] | None] = {}
+        self._cores: dict[Spelling, str] = {}
 
     def fit(self, known: Mapping[str, Profile], changed: Collection[str], before_serial: int) -> None:
         super().fit(known, changed, before_serial)
@@ -118,6 +119,7 @@ class NicknameView(View):
         if changed or len(self._matches) > _CACHED:
             self._matches.clear()
             self._wearers.clear()
+            self._cores.clear()
 
     def _search(self, names: tuple[str, ...]) -> dict[str, _Match] | None:
         found: dict[str, _Match] | None = None
@@ -169,8 +171,10 @@ class NicknameView(View):
         """Its letters without the words that many wear, such as a clan tag that has no brackets."""
         if len(spelling.words) == 1:
             return spelling.letters
-        rare = tuple(word for word in spelling.words if not self._is_common(run_together((word,))))
-        return run_together(rare) or spelling.letters
+        if spelling not in self._cores:
+            rare = tuple(word for word in spelling.words if not self._is_common(run_together((word,))))
+            self._cores[spelling] = run_together(rare) or spelling.letters
+        return self._cores[spelling]
 
     def _is_common(self, word: str) -> bool:
         wearers = self._wearers_of(word)
