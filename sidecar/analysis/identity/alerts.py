@@ -101,7 +101,8 @@ class Alerts:
         params = self._params
         if any(each in self._watched for each in pool.accounts(known)):
             return params.watchlist_p if self._final else params.watchlist_p_mid_match
-        return params.alias_p if self._final else params.alias_p_mid_match
+        crowded = 1 - params.alias_newcomers / max(self._gallery.attendance.newcomers(), 1)
+        return max(params.alias_p if self._final else params.alias_p_mid_match, crowded)
 
     def _new_link(self, subject: Subject, identity: Identity, pool: "_Pool") -> str | None:
         """The known account to link them to. A person's case takes in each new account only once."""

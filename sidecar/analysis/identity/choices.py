@@ -19,6 +19,7 @@ class Choices:
         gains = {strength: self._gain(strength) for strength in params.choice_priors}
         best = max(gains, key=gains.__getitem__)
         self._strength = best if gains[best] >= params.choice_least_gain else None
+        self._lift = (counts + best * self._leaning(params.related_choices)).T
 
     def score(self, probes: Floats) -> Floats:
         """The log likelihood ratio of each row of counts, for each account against a stranger."""
@@ -27,14 +28,24 @@ class Choices:
             return ratios
         probes = probes * self._most / np.maximum(probes.sum(axis=1, keepdims=True), self._most)
         totals = probes.sum(axis=1, keepdims=True)
-        lift, dilution = self._counts.T, self._counts.sum(axis=1)[None]
+        dilution = self._counts.sum(axis=1)[None]
         # The chain rule, one repeat of a choice at a time.
         for earlier in range(int(np.ceil(totals.max()))):
             made = probes.max(axis=0) > earlier
             prior = self._strength * self._usual[made, None] + earlier
-            ratios += (probes[:, made] - earlier).clip(0, 1) @ np.log1p(lift[made] / prior)
+            ratios += (probes[:, made] - earlier).clip(0, 1) @ np.log1p(self._lift[made] / prior)
             ratios -= (totals - earlier).clip(0, 1) * np.log1p(dilution / (self._strength + earlier))
         return ratios
+
+    def _leaning(self, half: float) -> Floats:
+        """How each account's prior departs from the usual: who leads a team is likelier to lead a squad."""
+        counts, totals = self._counts, self._counts.sum(axis=1, keepdims=True)
+        # Of two different matches of one person, the choice in the second, given that in the first.
+        shares = counts / (totals + 1)
+        pairs = (counts.T @ shares - np.diag(shares.sum(axis=0))).clip(0)
+        related = (pairs + self._usual) / (pairs.sum(axis=1, keepdims=True) + 1)
+        leaning: Floats = (counts @ related - totals * self._usual) / (totals + half)
+        return leaning
 
     def _gain(self, strength: float) -> float:
         """The log likelihood of people with tastes of their own, over that of one taste for all."""

@@ -108,14 +108,15 @@ class IdentityParams:
     """Convention. How many choices the server's own taste may count for. Each server's data picks one."""
     choice_least_gain: float = 5.0
     """Convention. The log likelihood by which people must be seen to differ before their choices count."""
+    related_choices: float = 2.0
+    """Fitted. After so many choices, those that go with them make half of an account's prior."""
     choices_counted: int = 10
     """Limit. A probe with more choices is scaled down to so many."""
     roles_compared: int = 64
     """Limit."""
-    week_part_hours: int = 2
-    """Fitted."""
-    hours_weight: float = 0.8
-    """Fitted. Below 1, as one part of an evening leads to the next."""
+    roles_weight: float = 0.8
+    hours_weight: float = 0.55
+    """Fitted. Below 1, as the matches of one evening are much alike."""
     keeps_both_accounts: float = 0.05
     """Convention. The share of people with a new account who still use the old one."""
     seats_both_accounts: float = 0.05
@@ -198,6 +199,10 @@ class IdentityParams:
     """Fitted."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
+    alias_newcomers: float = 45.0
+    newcomer_matches: int = 50
+    """Fitted. Any newcomer may be wrongly linked. Where n came in the last `newcomer_matches`, an `alias`
+    leaves a doubt of at most `alias_newcomers / n`."""
     watchlist_p: float = 0.7
     """Fitted."""
     watchlist_p_mid_match: float = 0.9

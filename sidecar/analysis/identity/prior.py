@@ -69,6 +69,10 @@ class Attendance:
         assumed = self._params.assumed_accounts
         return min(float((assumed + came_back.sum()) / (assumed + left.sum())), 1.0)
 
+    def newcomers(self) -> int:
+        """How many of the candidates first came lately."""
+        return int((self._rows["first"] >= self.played - self._params.newcomer_matches).sum())
+
     def _renumber(self, known: Mapping[str, Profile], changed: Collection[str]) -> None:
         """A newcomer's row is left for `update` to fill."""
         joined = [player for player in changed if player in known and player not in self.column]

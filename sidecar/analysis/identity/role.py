@@ -23,7 +23,8 @@ class RoleView(VisitView[tuple[dict[str, int], Choices] | None]):
         if self.learned is None:
             return ()
         columns, choices = self.learned
-        return [Term(choices.score(_counts(probes, columns)), "picks the same roles", "picks other roles")]
+        ratios = self.params.roles_weight * choices.score(_counts(probes, columns))
+        return [Term(ratios, "picks the same roles", "picks other roles")]
 
 
 def _counts(stack: Stack, columns: Mapping[str, int]) -> Floats:

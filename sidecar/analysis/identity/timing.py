@@ -48,12 +48,12 @@ class TimingView(VisitView[tuple[Indexes, Choices]]):
         ]
 
     def _hours(self, stack: Stack) -> Floats:
-        """On how many dates each account played in each part of the week. A sitting counts once."""
-        width = self.params.week_part_hours
-        parts, dated = _WEEK_HOURS // width, stack.records["hour"] > 0
-        sittings = np.unique(stack.owners[dated] << 32 | stack.records["hour"][dated] // width)
-        cells = (sittings >> 32) * parts + (sittings & 0xFFFFFFFF) % parts
-        return np.bincount(cells, minlength=len(stack.ids) * parts).reshape(-1, parts).astype(np.float64)
+        """On how many dates each account played in each hour of the week."""
+        dated = stack.records["hour"] > 0
+        sittings = np.unique(stack.owners[dated] << 32 | stack.records["hour"][dated])
+        cells = (sittings >> 32) * _WEEK_HOURS + (sittings & 0xFFFFFFFF) % _WEEK_HOURS
+        counts = np.bincount(cells, minlength=len(stack.ids) * _WEEK_HOURS)
+        return counts.reshape(-1, _WEEK_HOURS).astype(np.float64)
 
     def _succession(self, probes: Stack, others: Stack, banned: Mask) -> Floats:
         """How much better a change of account explains someone's absence than a break, or leaving, does.
