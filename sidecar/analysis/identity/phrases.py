@@ -99,6 +99,9 @@ def phrase_of(name: str, game: str, *, more: bool) -> str | None:
     group, _, thing = name.partition(":")
     if name in _WHOLE:
         return _WHOLE[name].format(**words)
+    # Only one thing can come first, so everyone seldom begins with most.
+    if group.startswith("first_") and not more:
+        return None
     if group in _THINGS and thing not in _NO_WEAPONS and (said := game_named(game).in_words(thing)):
         return _THINGS[group].format(thing=said, **words)
     if group in _MANNERS:

@@ -33,6 +33,11 @@ def test_habits_read_plainly_or_are_left_out(game, name, phrase):
     assert phrase_of(name, game, more=True) == phrase
 
 
+def test_what_everyone_seldom_does_is_left_out():
+    assert phrase_of("first_item:ak47", "cod4", more=False) is None
+    assert phrase_of("weapon:ak47", "cod4", more=False) == "seldom fights with the AK-47"
+
+
 def test_a_choice_of_weapons_is_in_the_games_words():
     phrase = technique_phrase("choice/plasma or rocket:rocket", "quake3")
     assert phrase == "often chooses the rocket launcher when it is the plasma gun or the rocket launcher"
