@@ -10,7 +10,6 @@ from sidecar.parsers import game_named
 _THINGS = {
     "class": "{often} plays as {thing}",
     "weapon": "{often} fights with the {thing}",
-    "first_weapon": "{often} starts a life with the {thing}",
     "buys": "{often} buys the {thing}",
     "first_buy": "{often} buys the {thing} first",
     "throws": "{often} throws the {thing}",

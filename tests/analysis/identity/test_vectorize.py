@@ -27,7 +27,7 @@ def test_movement_alone_names_a_returning_player_in_plain_words():
     (alert,) = play(tracked_match(masked, 9), state_cache, Alert)
     assert [player.name for player in alert.players] == ["Mask", "Ada"]
     assert "each often walks" in alert.reason
-    assert alert.evidence["basis"] == ["play", "movement", "aim", "inferred_weapons"]
+    assert alert.evidence["basis"] == ["play", "nickname", "timing", "movement", "aim", "inferred_weapons"]
 
 
 @pytest.mark.parametrize("keys", [True, False])
