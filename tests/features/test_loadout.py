@@ -19,6 +19,13 @@ def test_a_weapon_that_was_picked_up_is_no_loadout_until_the_next_life():
     assert group(loadout.counts(0), "loadout") == {"rocket": 1}
 
 
+def test_which_weapon_someone_hits_with_once_they_have_picked_one_up():
+    found = [Pickup(2, 0, item, "weapon") for item in ("weapon_railgun", "weapon_shotgun")]
+    hits = [Hurt(3, 1, 0, weapon) for weapon in ("shotgun", "shotgun", "railgun", "machinegun")]
+    counts = fed(Loadout(3), [hits[-1], *found, *hits]).counts(0)
+    assert group(counts, "after_pickup") == {"newest weapon": 2, "earlier weapon": 1, "own weapon": 1}
+
+
 def test_keeping_to_a_weapon_from_life_to_life():
     lives = [e for weapon in ("mp44", "mp44", "mp44", "bar") for e in (Hurt(1, 1, 0, weapon), Kill(1, 0, 1))]
     assert group(fed(Loadout(3), lives).counts(0), "next_life") == {"same weapon": 2, "another weapon": 1}

@@ -61,6 +61,8 @@ _BASELINE_PLAYERS = 5.0
 """How many more players in the lobby the earlier matches on its map count as, at most."""
 _RATE_SCALES = {"rate": 0.6, "item_rate": 0.35}
 """Brings the logarithms of rates to about the spread of the roots of shares."""
+_EMPHASIS = {"after_pickup": 2.0}
+"""A metric's ridge discounts a habit that has few columns, however telling it is."""
 _KEYED_GROUPS = movement.KEYED_GROUPS | aim.KEYED_GROUPS
 
 
@@ -143,6 +145,7 @@ class _Layout:
         self.codes: Codes = np.fromiter(map(code_of, self.names), np.uint32, len(groups))
         self.group_codes: Codes = np.array([code_of(group) for group in numbers], dtype=np.uint32)
         self.rate_scales = np.array([_RATE_SCALES.get(group, 0.0) for group in numbers])[self.group]
+        self.emphasis = np.array([_EMPHASIS.get(group, 1.0) for group in numbers])[self.group]
         self.pickups = self.group == numbers.get("item_rate", -1)
         self.timed = np.array([group in TIMED_GROUPS for group in numbers], dtype=bool)[self.group]
 
@@ -203,7 +206,7 @@ def _play(
         usual[layout.pickups] = shares.usual_counts(usual[layout.pickups], layout.pickups)
     rates = _relative_rates(table.counts, played * usual / played.sum())
     values = np.where(layout.rate_scales > 0, layout.rate_scales * rates, shares.relative())
-    values = _LINEAR_UP_TO * np.arcsinh(values / _LINEAR_UP_TO)
+    values = layout.emphasis * _LINEAR_UP_TO * np.arcsinh(values / _LINEAR_UP_TO)
     if not lobby.clocked:
         values[:, layout.timed] = 0.0
     weights = [count / (count + _HALF_WEIGHT_FIGHTS) for count in (fights[m.session.index] for m in peers)]
