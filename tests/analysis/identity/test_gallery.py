@@ -43,7 +43,8 @@ def test_a_regular_among_strangers_grows_likelier_with_each_match(known):
     first, second, third = (play(lobby, known)[0]["Mask"].candidates[0] for lobby in lobbies)
     assert {first.name, second.name, third.name} == {"Ada"}
     assert first.p < second.p < third.p
-    assert third.p > 0.9
+    # Play must give odds of 9 to 1, which an unrelated name then lowers.
+    assert third.p / (1 - third.p) > 9 * (1 - default_params().name_kept)
 
 
 def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
