@@ -105,6 +105,8 @@ def requests(case):
         ("compare", {"ids": [IDS[2], IDS[0]]}),
         ("merge", {"ids": [IDS[2], IDS[0]]}),
         ("unmerge", {"player": IDS[2]}),
+        ("merge-duplicates", {}),
+        ("unmerge-duplicates", {}),
         ("unwatch", {"ids": IDS[:1]}),
         ("forget", {"ids": IDS[4:], "opt_out": True}),
         ("opt-in", {"ids": IDS[4:]}),
