@@ -49,6 +49,7 @@ _WHOLE = {
     "follow_up:another weapon, same fight": "{often} switches weapons in mid-fight",
     "weapon_source:picked up": "{often} fights with picked-up weapons",
     "next_life:another weapon": "{often} changes weapon from one life to the next",
+    "after_pickup:newest weapon": "{often} fights with whatever weapon they last picked up",
     "rate:kills": "gets {more} kills than others",
     "rate:deaths": "dies {more_often} than others",
     "rate:blows_returned": "{often} returns fire",
