@@ -1,7 +1,7 @@
 """Rebuilds sidecar/models/identity.json, whose card gives the command.
 
-It fits first the scale of each behaviour view, with everyone in disguise, and then the weights of the other
-views, on staged ban evaders. Both are conditional logistic regressions, in which each log counts the same.
+It fits first the scale of each behaviour view, with everyone in disguise, and then the weights of settings
+and addresses, on staged ban evaders. Both are conditional logistic regressions. Each log counts the same.
 """
 
 import csv
@@ -19,12 +19,14 @@ import numpy as np
 from msgspec.structs import replace as amended
 from scipy.optimize import minimize
 
-from sidecar.analysis.identity.gallery import VIEWS, Gallery
+from sidecar.analysis.identity.address import AddressView
+from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.metric import MetricView, Similarity
 from sidecar.analysis.identity.params import IdentityParams, ViewCalibration, default_params
 from sidecar.analysis.identity.profiles import PROFILES, Floats, Profile, Sample, extended, map_key
-from sidecar.analysis.identity.scoring import NICKNAME, Scores
-from sidecar.analysis.identity.views import BehaviourView, Probe
+from sidecar.analysis.identity.scoring import Scores
+from sidecar.analysis.identity.settings import SettingsView
+from sidecar.analysis.identity.views import Probe
 from sidecar.errors import SidecarError
 from sidecar.lab.identity.evaders import guesses_on, stage_evaders
 from sidecar.lab.identity.guesses import Guesses, stacked
@@ -36,7 +38,6 @@ from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
 
-ADDRESS = "address"
 _CUTS = (0.4, 0.55, 0.7, 0.85)
 _FUTURE_SHARE = 0.3
 _FOLDS = 4
@@ -155,34 +156,31 @@ def fit_scales(logs: Sequence[ScaleTrials], start: IdentityParams) -> IdentityPa
 
 
 def without_addresses(guesses: Guesses) -> Guesses:
-    return guesses.only(guesses.scores.by_view.keys() - {ADDRESS})
+    return guesses.only(guesses.scores.by_view.keys() - {AddressView.name})
 
 
 def fit_weights(logs: Sequence[Guesses], start: IdentityParams) -> IdentityParams:
-    """Addresses are off by default, so the other weights are fitted without them, and theirs last.
+    """Addresses are off by default, so the weight of settings is fitted without them, and theirs last.
 
-    The nickname keeps a weight of 1, since staged names say nothing of real ones.
+    Staging invents names and absences, so it can say nothing of what the other views are worth.
     """
-    found = {view for log in logs for view in log.scores.by_view}
-    others = [
-        kind.name for kind in VIEWS if kind.name in found - {NICKNAME} and not issubclass(kind, BehaviourView)
-    ]
     overlapping = [entry for entry in start.model.fusion if len(entry) > 1]
 
-    def fitted(params: IdentityParams, views: list[str], some: Sequence[Guesses]) -> IdentityParams:
-        def weighted(weights: list[float]) -> IdentityParams:
-            entries = [{view: weight} for view, weight in zip(views, weights, strict=True)]
-            return replace(params, model=amended(params.model, fusion=params.model.fusion + entries))
+    def fitted(params: IdentityParams, view: str, some: Sequence[Guesses]) -> IdentityParams:
+        def weighted(weight: float) -> IdentityParams:
+            fusion = [*params.model.fusion, {view: weight}]
+            return replace(params, model=amended(params.model, fusion=fusion))
 
-        def loss(weights: list[float]) -> float:
-            ridge = _WEIGHT_RIDGE * sum((weight - 1) ** 2 for weight in weights)
-            return fmean(log.loss(weighted(weights)) for log in some) + ridge
+        def loss(numbers: list[float]) -> float:
+            [weight] = numbers
+            return fmean(log.loss(weighted(weight)) for log in some) + _WEIGHT_RIDGE * (weight - 1) ** 2
 
-        return weighted(_least(loss, [1.0] * len(views), 2)) if views else params
+        shown = any(view in log.scores.by_view for log in some)
+        return weighted(*_least(loss, [1.0], 2)) if shown else params
 
     params = replace(start, model=amended(start.model, fusion=overlapping))
-    params = fitted(params, [view for view in others if view != ADDRESS], [*map(without_addresses, logs)])
-    return fitted(params, [view for view in others if view == ADDRESS], logs)
+    params = fitted(params, SettingsView.name, [*map(without_addresses, logs)])
+    return fitted(params, AddressView.name, logs)
 
 
 def describe(guesses: Guesses, params: IdentityParams) -> str:

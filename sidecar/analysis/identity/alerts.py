@@ -18,7 +18,6 @@ from sidecar.messages import Identity, Player
 from sidecar.records import Case
 from sidecar.state import StateCache
 
-_LINK_LAPSES_P = 0.3
 _PLAIN_PLAY_FLOOR = -2.0
 _CLUES_NAMED = 3
 _CLUES_AGAINST_NAMED = 2
@@ -66,9 +65,11 @@ class Alerts:
             elif not self.may_be_alias(subject):
                 continue
             # Plain duplicates are merged unread, so none may linger below the threshold.
-            elif (p := pool.chance(known)) < (self._params.alias_p if alert.plain else _LINK_LAPSES_P):
+            elif (p := pool.chance(known)) < (
+                self._params.alias_p if alert.plain else self._params.link_lapses_p
+            ):
                 result.refuted[alert.case] = f"Retracted: with more play, the chance has fallen to {p:.0%}."
-            elif not case.provisional_in or p >= self._threshold(pool, known):
+            elif not case.provisional_in or p >= self._threshold(subject, pool, known):
                 result.findings.append(self._link(subject, identity, pool, known, possible, alert.kind))
         if found := self._new_link(subject, identity, pool):
             result.findings.append(self._link(subject, identity, pool, found, possible))
@@ -97,10 +98,12 @@ class Alerts:
     def _may_accuse(self, subject: Subject) -> bool:
         return subject.member.remembered and len(self._gallery.ids) >= self._params.min_known
 
-    def _threshold(self, pool: "_Pool", known: str) -> float:
+    def _threshold(self, subject: Subject, pool: "_Pool", known: str) -> float:
         params = self._params
         if any(each in self._watched for each in pool.accounts(known)):
-            return params.watchlist_p if self._final else params.watchlist_p_mid_match
+            # The clues at connect do not change until play begins, so they have one chance to be wrong.
+            once = self._final or not subject.has_played
+            return params.watchlist_p if once else params.watchlist_p_mid_match
         crowded = 1 - params.alias_newcomers / max(self._gallery.attendance.newcomers(), 1)
         return max(params.alias_p if self._final else params.alias_p_mid_match, crowded)
 
@@ -113,7 +116,7 @@ class Alerts:
         candidates = [each.id for each in identity.candidates if older[column[each.id]]]
         if (best := max(candidates, key=pool.chance, default=None)) is None:
             return None
-        accounts, threshold = pool.accounts(best), self._threshold(pool, best)
+        accounts, threshold = pool.accounts(best), self._threshold(subject, pool, best)
         if pool.chance(best) < threshold or not pool.linked.isdisjoint(accounts):
             return None
         if any(self._dismissed(subject.id, each) for each in accounts):

@@ -185,8 +185,8 @@ class IdentityParams:
     """Convention. What the banned and watched add, together, to the odds of being someone known."""
     watched_fewest: int = 4
     """Convention. They share it as if there were at least so many."""
-    impostor_odds: float = 0.05
-    """Convention. Of taking a known player's name, against being that player on another account."""
+    impostor_odds: float = 0.15
+    """Fitted. Of taking a known player's name, against being that player on another account."""
     min_actions: int = 3
     """Convention. A parked connection can pick up what it spawns on, so an action or two are no alibi."""
 
@@ -207,6 +207,8 @@ class IdentityParams:
     """Fitted."""
     watchlist_p_mid_match: float = 0.9
     """Convention, for the same reason."""
+    link_lapses_p: float = 0.5
+    """Convention. An open link is retracted once it is more likely wrong than right."""
 
     # Someone else on an account.
     sharing_spans: tuple[int, ...] = (2, 3)

@@ -61,4 +61,4 @@ def test_however_rare_a_name_is_play_has_the_last_word(rarity):
     by_view = {"nickname": np.full((3, 1), rarity), "play": np.array([[2.0], [0.0], [-4.0]])}
     params = replace(default_params(), model=IdentityModel(1, {}))
     alike, at_the_door, unlike = posterior(Scores(by_view, np.full((3, 1), -3.0)).log_odds(params))[:, 0]
-    assert unlike < 0.3 < 0.9 < at_the_door < 0.96 < alike
+    assert unlike < params.link_lapses_p < params.watchlist_p < at_the_door < 0.9 < alike
