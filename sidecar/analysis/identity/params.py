@@ -6,7 +6,7 @@ or memory. The numbers that define stored values are part of the stored format, 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -195,8 +195,10 @@ class IdentityParams:
     """Convention. Only an account with at most so many matches is linked to another."""
     min_known: int = 4
     """Convention. With fewer known players, nothing is raised."""
-    alias_p: float = 0.7
-    """Fitted."""
+    alias_p: float = 0.6
+    """Fitted. A new name halves the odds, so behaviour must by itself reach `behaviour_only_p`."""
+    behaviour_only_p: float = 0.75
+    """Fitted. It stands for `alias_p` and `watchlist_p` where no name can speak against a stranger."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
     alias_newcomers: float = 45.0
@@ -246,4 +248,8 @@ def default_params(*, behaviour_only: bool = False) -> IdentityParams:
 
 @cache
 def _shared_params(behaviour_only: bool) -> IdentityParams:
-    return IdentityParams(behaviour_only=behaviour_only)
+    params = IdentityParams()
+    least = params.behaviour_only_p
+    return (
+        replace(params, behaviour_only=True, alias_p=least, watchlist_p=least) if behaviour_only else params
+    )
