@@ -50,8 +50,8 @@ class Metric:
     _projected: dict[FeatureVector | None, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def fit(cls, people: Sequence[Sequence[FeatureVector]], ridge: float, params: IdentityParams) -> Self:
-        """From each person's matches. `ridge` regularises their covariance."""
+    def fit(cls, people: Sequence[Sequence[FeatureVector]], view: str, params: IdentityParams) -> Self:
+        """From each person's matches in one view."""
         vectors = [vector for person in people for vector in person]
         _, found, values = unpack(vectors)
         codes = np.unique(found)
@@ -72,7 +72,8 @@ class Metric:
         variance = covariance.diagonal() + samples.var(axis=0) / len(samples) + TINY
         typical = (variance**2).sum() / max(variance.sum(), TINY)
         covariance += params.common_style / len(people) * between.T @ between
-        covariance += np.diag(ridge * np.sqrt(typical * (variance + params.spread_floor * typical)))
+        floor = params.spread_floors[view] * typical
+        covariance += np.diag(params.ridges[view] * np.sqrt(typical * (variance + floor)))
         root = np.linalg.cholesky(covariance)
         whitening = solve_triangular(root, np.eye(len(codes)), lower=True).T if len(codes) else root
         return cls(codes, centre, np.sqrt(covariance.diagonal()), whitening, means - centre)
@@ -129,7 +130,7 @@ class MetricView(BehaviourView):
         people = settled if len(settled) >= params.enough_settled else people
         if people != self._learned_from:
             self._learned_from, self._rows = people, {}
-            self._metric = Metric.fit(people, params.ridges[self.name], params) if people else None
+            self._metric = Metric.fit(people, self.name, params) if people else None
         if any(player not in known for player in changed):
             self._rows = {}
         self.known, self._shifts = known, {}

@@ -61,7 +61,7 @@ class IdentityParams:
     """Fitted. How strongly each view's covariance is regularised."""
     common_style: float = 0.5
     """Fitted. How far to discount what many differ in: being a sniper does not make one a certain sniper."""
-    spread_floor: float = 0.5
+    spread_floors: Mapping[str, float] = field(default_factory=lambda: {"play": 0.5, "input": 0.05})
     """Fitted. The least variance of a habit, as a share of the typical one."""
     half_shrunk_probe: float = 1.0
     """Fitted. The weight of play at which a probe is shrunk by half."""

@@ -18,7 +18,7 @@ def test_of_equally_marked_habits_the_first_are_kept():
 def test_the_whitening_undoes_the_covariance_and_remembered_rows_are_those_computed():
     dice, codes = np.random.default_rng(0), np.arange(75, dtype=np.uint32)
     people = [[FeatureVector.of(0.5, codes, dice.normal(size=75)) for _ in range(4)] for _ in range(5)]
-    metric = Metric.fit(people, 1.0, default_params())
+    metric = Metric.fit(people, "input", default_params())
     covariance = np.linalg.inv(metric.whitening @ metric.whitening.T)
     assert np.sqrt(covariance.diagonal()) == pytest.approx(metric.spread)
     for asked in (people[0], [None, *people[1], *people[0]]):
