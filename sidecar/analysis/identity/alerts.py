@@ -18,7 +18,6 @@ from sidecar.messages import Identity, Player
 from sidecar.records import Case
 from sidecar.state import StateCache
 
-_PLAIN_PLAY_FLOOR = -2.0
 _CLUES_NAMED = 3
 _CLUES_AGAINST_NAMED = 2
 _FAINTEST_NAMED = log(1.3)
@@ -124,8 +123,14 @@ class Alerts:
         if watched := [each for each in accounts if each in self._watched]:
             named = (w for w in watched if w in column and older[column[w]] and pool.alone(w) >= threshold)
             return next(named, best)
-        # Only a finished match can tell a plain duplicate, for which nobody is paged, from an impostor.
-        return None if self._is_namesake(subject, best) and not (self._final and subject.has_played) else best
+        return None if self._is_namesake(subject, best) and self._may_yet_be_plain(subject, best) else best
+
+    def _may_yet_be_plain(self, subject: Subject, known: str) -> bool:
+        """Nobody is paged for a plain duplicate, which can take a few matches to tell from an impostor."""
+        if not (self._final and subject.has_played):
+            return True
+        early = subject.probe.matches < self._params.plain_within_matches
+        return early and not self._nothing_differs(clues(subject.probe, known, self._gallery))
 
     def _link(
         self, subject: Subject, identity: Identity, pool: "_Pool", known: str, possible: Mask, kind: str = ""
@@ -175,7 +180,9 @@ class Alerts:
         """Anyone can take a name, so their settings must agree or, if those say nothing, their play."""
         settings = sum(clue.weight for clue in found if clue.view == "settings")
         play = sum(clue.weight for clue in found if clue.view in self._gallery.behaviour)
-        return settings >= 0 and play > (_PLAIN_PLAY_FLOOR if settings else 0)
+        return settings >= 0 and play > (
+            self._params.plain_play_floor if settings else self._params.plain_play_alone
+        )
 
     def _shared_account(self, player: Player, change: Change) -> Finding:
         alike = [

@@ -211,6 +211,12 @@ class IdentityParams:
     """Convention, for the same reason."""
     link_lapses_p: float = 0.5
     """Convention. An open link is retracted once it is more likely wrong than right."""
+    plain_play_floor: float = -2.0
+    """Convention. The log likelihood ratio of play below which equal names and settings are not plain."""
+    plain_play_alone: float = 1.0
+    """Convention. The least that play must say for a namesake to be plain where the settings say nothing."""
+    plain_within_matches: int = 3
+    """Convention. A namesake has so many matches to prove plain, before anyone is paged."""
 
     # Someone else on an account.
     sharing_spans: tuple[int, ...] = (2, 3)

@@ -125,7 +125,7 @@ def test_an_erased_player_is_dropped(stage):
 async def test_an_erasure_made_elsewhere_outdates_all_that_is_held(stage):
     stage.answers["player"] = echo
     server, ann = stage.gateway.servers["s"], player("Ann").id
-    server.inbox = bounds.Inbox([alert("c1", "Ann")], True, 0.0, 0)
+    server.inbox = bounds.Inbox([alert("c1", "Ann")], 0, True, 0.0, 0)
     server.lineup = bounds.SuggestedTeams(0.0, {ann: None}, [], [])
     await stage.gateway.ask("s", "player", player=ann)
     stage.gateway.hear(Delivery("s", f"skill/{ann}", None))
