@@ -18,7 +18,7 @@ class Choices:
         self._usual = counts.sum(axis=0) / max(counts.sum(), 1e-9)
         gains = {strength: self._gain(strength) for strength in params.choice_priors}
         best = max(gains, key=gains.__getitem__)
-        self._strength = best if gains[best] >= params.choice_least_gain else None
+        self._strength = best if gains[best] >= params.least_gain else None
         self._lift = (counts + best * self._leaning(params.related_choices)).T
 
     def score(self, probes: Floats) -> Floats:

@@ -18,8 +18,11 @@ class CompanyView(VisitView[Floats | None]):
         """Each account's ties to the others, as a row. One who has many friends is marked less by each."""
         if not stored.records["fresh"].any():
             return None
-        ties = self._friendship(stored, stored) - self.params.friend_share
-        ties[stored.same(stored)] = 0.0
+        evidence = self._evidence(stored, stored)
+        np.fill_diagonal(evidence, 0.0)
+        if not self._shows_friends(evidence):
+            return None
+        ties = self._friendship(evidence) - self.params.friend_share
         ties /= np.sqrt(self.params.company_least_ties + np.square(ties).sum(axis=1, keepdims=True))
         return ties
 
@@ -28,20 +31,28 @@ class CompanyView(VisitView[Floats | None]):
             return ()
         params, own = self.params, probes.same(others)
         # A few matches make no friendship sure, and the root lets a mere hint of one count.
-        hints = np.sqrt(self._friendship(probes, others)) - np.sqrt(params.friend_share)
+        hints = np.sqrt(self._friendship(self._evidence(probes, others))) - np.sqrt(params.friend_share)
         hints[own] = 0.0
         # Friends come in groups, so each further one adds less.
         scores = params.company_slope * np.arcsinh(params.company_gain * hints @ ties.T)
         ratios = against_the_usual(scores, (~own & ties.any(axis=1)).astype(np.float64))
         return [Term(ratios, "sides with the same players", "sides with other players")]
 
-    def _friendship(self, these: Stack, others: Stack) -> Floats:
-        """The chance that each pair are friends, from when they did and did not share a side."""
+    def _shows_friends(self, evidence: Floats) -> bool:
+        """Whether a few friendships explain the sides better than none. Not so where teams are shuffled."""
+        few, pairs = self.params.few_friends, evidence[np.triu(evidence != 0)]
+        gain = np.logaddexp(log(1 - few), log(few) + pairs).sum()
+        return bool(gain >= self.params.least_gain)
+
+    def _friendship(self, evidence: Floats) -> Floats:
+        prior = self.params.friend_share
+        return np.where(evidence != 0, expit(evidence + log(prior / (1 - prior))), prior)
+
+    def _evidence(self, these: Stack, others: Stack) -> Floats:
+        """The log likelihood ratio that each pair are friends, from the sides that they took."""
         loyalty, records = self.params.friend_loyalty, these.records
         fresh, share = records["fresh"].astype(np.float64), records["share"].astype(np.float64)
         apart = fresh * log(1 - loyalty)
         together = fresh * np.log1p(loyalty / (1 - loyalty) / np.where(share > 0, share, 1))
         sided = others.records["side"] > 0
-        log_odds = these.shared(others, "match", apart, sided) + these.shared(others, "side", together, sided)
-        prior = self.params.friend_share
-        return np.where(log_odds != 0, expit(log_odds + log(prior / (1 - prior))), prior)
+        return these.shared(others, "match", apart, sided) + these.shared(others, "side", together, sided)

@@ -95,6 +95,10 @@ class IdentityParams:
     """Limit. The accounts that these views compare, which are those that came often or lately."""
     visit_keeps_matches: int = 100
     """Convention. In that choice, each visit makes up for so many matches of absence."""
+    least_gain: float = 5.0
+    """Convention. The log likelihood by which a server must show friendships or tastes before they count."""
+    few_friends: float = 0.01
+    """Convention. The share of friends that is tested against none."""
     friend_share: float = 0.03
     """Fitted. The share of pairs who are friends."""
     friend_loyalty: float = 0.95
@@ -106,8 +110,6 @@ class IdentityParams:
     """Fitted. A likeness of ties counts for `slope * asinh(gain * likeness)`."""
     choice_priors: tuple[float, ...] = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0)
     """Convention. How many choices the server's own taste may count for. Each server's data picks one."""
-    choice_least_gain: float = 5.0
-    """Convention. The log likelihood by which people must be seen to differ before their choices count."""
     related_choices: float = 2.0
     """Fitted. After so many choices, those that go with them make half of an account's prior."""
     choices_counted: int = 10

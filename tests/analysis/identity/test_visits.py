@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from sidecar.analysis.identity.analysis import IdentityAnalysis
 from sidecar.analysis.identity.gallery import Gallery
 from sidecar.analysis.identity.params import IdentityParams, default_params
 from sidecar.analysis.identity.views import Probe
@@ -11,10 +12,11 @@ from sidecar.analysis.identity.visits import KEPT_VISITS, VISITS, Visit, VisitIn
 from sidecar.events import ClassChange, Join, Kill, MatchEnd, MatchStart
 from sidecar.ids import name_id
 from sidecar.lab.recorded import branched
-from sidecar.messages import Identity
+from sidecar.messages import Alert, Identity
 from sidecar.records import MatchHeader
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache, Watch
+from tests.support import regulars
 from tests.support.play import messages_of
 
 NAMES = ["Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal"]
@@ -77,9 +79,10 @@ def test_an_account_that_sides_with_a_regulars_friends_is_likened_to_them():
     assert "company" in guesses["New"].basis
 
 
-def test_teams_that_merely_stay_as_they_are_make_no_friends():
-    known, _ = play(match(seed, drawn(0, lobby(seed, 8))) for seed in range(12))
-    assert scores(known, "company")["Ada"] == 0
+@pytest.mark.parametrize("shuffled", [True, False])
+def test_teams_that_are_shuffled_or_merely_stay_as_they_are_make_no_friends(shuffled):
+    known, _ = play(match(seed, drawn(seed * shuffled, lobby(seed, 16))) for seed in range(22))
+    assert not any(scores(known, "company").values())
 
 
 def test_roles_count_where_people_keep_to_them_and_not_where_they_are_dealt_at_random():
@@ -152,3 +155,15 @@ def test_only_the_last_visits_are_kept_and_merged_accounts_attend_a_match_once()
         for _ in range(2):
             visits = VISITS.fold(visits, Visit(serial), header)
     assert visits.records["serial"].tolist() == list(range(5, KEPT_VISITS + 5))
+
+
+def test_an_alias_must_be_surer_where_many_newcomers_arrive():
+    def alerts(**numbers):
+        analysis = IdentityAnalysis(AnalysisSettings(), IdentityParams(**numbers))
+        events = [*regulars.history(6), *regulars.match(regulars.renamed("Ada", "Mask"), 20)]
+        return messages_of(events, Alert, analyses=[analysis], periodic=False)
+
+    (alert,) = alerts()
+    just_enough = (1 - alert.p) * len(regulars.REGULARS)
+    assert alerts(alias_newcomers=2 * just_enough)
+    assert not alerts(alias_newcomers=just_enough / 2)
