@@ -9,7 +9,7 @@ from sidecar.answers import Comparison
 _STRENGTHS = ((100, "very strong"), (10, "strong"), (3, "moderate"))
 """From which likelihood ratio a clue has each name, after Jeffreys's scale."""
 _LARGEST_RATIO = 1000
-_FAINTEST_RATIO = 1.05
+_FAINTEST_RATIO = 1.25
 
 _CONCLUSIONS = {
     "scored": "They have never played at the same time. The chance allows for everyone else it could be.",
@@ -20,7 +20,7 @@ _CONCLUSIONS = {
 
 
 def for_and_against(clues: Iterable[Clue]) -> tuple[list[Clue], list[Clue]]:
-    """Each list has the strongest first, and leaves out what would be shown as worth nothing."""
+    """Each list has the strongest first, and leaves out what is worth next to nothing."""
     ranked, least = sorted(clues, key=lambda clue: -abs(clue.weight)), log(_FAINTEST_RATIO)
     return [c for c in ranked if c.weight >= least], [c for c in ranked if c.weight <= -least]
 
