@@ -6,7 +6,7 @@ and addresses, on staged ban evaders. Both are conditional logistic regressions.
 
 import csv
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -31,6 +31,7 @@ from sidecar.errors import SidecarError
 from sidecar.lab.identity.evaders import guesses_on, stage_evaders
 from sidecar.lab.identity.guesses import Guesses, stacked
 from sidecar.lab.recorded import read_matches
+from sidecar.match.aggregates import Appearance
 from sidecar.messages import Identity
 from sidecar.pipeline import Pipeline
 from sidecar.records import MatchRecord
@@ -61,7 +62,8 @@ class ScaleTrials:
     def of(cls, parts: Sequence[Self]) -> Self:
         own = stacked([part.own for part in parts])
         # The trials' own share of strangers goes into the prior, so that the model holds evidence alone.
-        odds = np.log((own.sum() + 1) / (len(own) - own.sum() + 1))
+        known = own.any(axis=1).sum()
+        odds = np.log((known + 1) / (len(own) - known + 1))
         similarity = Similarity(*map(stacked, zip(*(part.similarity for part in parts), strict=True)))
         return cls(
             parts[0].view, similarity, stacked([part.log_prior + odds for part in parts], -np.inf), own
@@ -72,12 +74,22 @@ class ScaleTrials:
         return Guesses(Scores({self.view: ratios}, self.log_prior), self.own > 0)
 
 
+def people_of(log: Path) -> dict[str, str]:
+    """Whose each name is, if a `people.csv` beside the log says so in its columns `name` and `person`."""
+    labels = log.with_name("people.csv")
+    lines = labels.read_text("utf-8").splitlines() if labels.exists() else []
+    return {row["name"]: row["person"] for row in csv.DictReader(lines)}
+
+
 def scale_trials(log: Path) -> list[ScaleTrials]:
     """Splits by time at several points. At each, every quarter of the regulars in turn is left unknown."""
     settings = AnalysisSettings(enabled=("identity",), behaviour_only=True)
     pipeline = Pipeline(settings, StateCache(), periodic=False, unread=[Identity])
     records = [step.record for step in drive([log], pipeline) if step.record and _samples(step.record)]
     params, parts = default_params(behaviour_only=True), defaultdict[str, list[ScaleTrials]](list)
+    people, rows = people_of(log), (row for record in records for row in record.rows)
+    names = {row.key[0]: row.data.name for row in rows if isinstance(row.data, Appearance)}
+    person_of = {account: people.get(name, account) for account, name in names.items()}
     for game in sorted({record.header.game for record in records}):
         matches = [record for record in records if record.header.game == game]
         for cut in (int(len(matches) * share) for share in _CUTS):
@@ -85,8 +97,10 @@ def scale_trials(log: Path) -> list[ScaleTrials]:
             played = Counter(player for record in past for player in _samples(record))
             regulars = [player for player, count in played.most_common() if count >= _REGULAR_MATCHES]
             for fold in range(_FOLDS):
-                gallery = Gallery.of(_knowing(past, set(regulars[fold::_FOLDS])), game, params)
-                for part in _return_in_disguise(gallery, future, set(regulars)):
+                strangers = {person_of[player] for player in regulars[fold::_FOLDS]}
+                forgotten = {account for account, person in person_of.items() if person in strangers}
+                gallery = Gallery.of(_knowing(past, forgotten), game, params)
+                for part in _return_in_disguise(gallery, future, set(regulars), person_of):
                     parts[part.view].append(part)
     return [ScaleTrials.of(each) for each in parts.values()]
 
@@ -104,14 +118,16 @@ def _knowing(records: Sequence[MatchRecord], without: set[str]) -> StateCache:
 
 
 def _return_in_disguise(
-    gallery: Gallery, future: Sequence[MatchRecord], regulars: set[str]
+    gallery: Gallery, future: Sequence[MatchRecord], regulars: set[str], person_of: Mapping[str, str]
 ) -> Iterator[ScaleTrials]:
     disguises: dict[str, Profile] = {}
     worn: Counter[str] = Counter()
     for record in future:
         samples = {player: sample for player, sample in _samples(record).items() if player in regulars}
         probes = [Probe(disguises.get(p), each.views, map_key(record.header)) for p, each in samples.items()]
-        own = np.array([[float(known == player) for known in gallery.ids] for player in samples])
+        own = np.array(
+            [[float(person_of[k] == person_of[player]) for k in gallery.ids] for player in samples]
+        )
         for name, view in gallery.views.items():
             if probes and isinstance(view, MetricView) and (similarity := view.compare(probes)):
                 yield ScaleTrials(name, similarity, np.tile(gallery.log_prior, (len(probes), 1)), own)
@@ -123,11 +139,9 @@ def _return_in_disguise(
 
 
 def evader_trials(log: Path, params: IdentityParams) -> Guesses | None:
-    """Only where a `people.csv` beside the log says whose each `name` is, in its column `person`."""
-    labels = log.with_name("people.csv")
-    if not labels.exists():
+    """Only for a log whose people are labelled."""
+    if not (people := people_of(log)):
         return None
-    people = {row["name"]: row["person"] for row in csv.DictReader(labels.read_text("utf-8").splitlines())}
     settings = AnalysisSettings(enabled=("identity",), addresses=True)
     newcomers = stage_evaders(list(read_matches([log], settings)), settings, people, params)
     made = guesses_on(newcomers)
