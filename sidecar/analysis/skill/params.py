@@ -55,6 +55,8 @@ class Params(Struct, frozen=True, kw_only=True):
     """Convention. The variance, from match to match, of the logarithm of one person's kills per death."""
     smurf_p: float = 0.7
     """Fitted. The lowest probability that raises the alert."""
+    smurf_doubt: float = 2.0
+    """Convention. Among n new accounts in a match, an alert leaves a doubt of at most this divided by n."""
 
     # The automatic refit.
     refit_regulars: tuple[int, int] = (12, 100)

@@ -113,6 +113,8 @@ def check_newcomers(lobby: MatchSnapshot, estimates: Iterable[object], params: P
     new = [m for m in people if (seen := accounts.get(m.player.id)) is None or seen.matches < NEW_FOR_MATCHES]
     new_sessions = {member.session.index for member in new}
     regulars = [member for member in people if member.session.index not in new_sessions]
+    # Every newcomer is a chance of a false alert, so each of many must stand out more surely.
+    least_p = max(params.smurf_p, 1 - params.smurf_doubt / max(len(new), 1))
     outcome = AnalysisResult()
     for member in new:
         if (skill := skills.get(member.player.id)) is None:
@@ -121,7 +123,8 @@ def check_newcomers(lobby: MatchSnapshot, estimates: Iterable[object], params: P
         outcome.rows.append(DEBUTS.row(lobby.header.game, member.player.id, "", match))
         stats = (table.get(member.player.id) or NewcomerStats()).then(match)
         known = sum(_opposed(lobby, member, other) for other in regulars)
-        if known >= params.smurf_opponents and (finding := _finding(lobby, skill, stats, known, params)):
+        finding = _finding(lobby, skill, stats, known, params) if known >= params.smurf_opponents else None
+        if finding and finding.p >= least_p:
             outcome.findings.append(finding)
     return outcome
 
@@ -169,7 +172,8 @@ def _finding(
     if skill.rating > strong:  # which kills of bots, or of the weakest, do not bring about
         p = max(p, _chance_of_rout(stats, others.strong_log_ratio, params))
     share, usual_share = stats.kills / stats.fights, others.share
-    if p < params.smurf_p or share <= usual_share or player.id in state_cache.merged.values():
+    luck = 0.5 / sqrt(stats.fights)  # the standard error of a share
+    if share <= usual_share + luck or player.id in state_cache.merged.values():
         return None
     span = "first match" if stats.matches == 1 else f"first {stats.matches} matches"
     reason = (

@@ -1,13 +1,18 @@
 from functools import cache
 
 import pytest
+from msgspec.structs import replace
 
+from sidecar.analysis.skill import SkillAnalysis
+from sidecar.analysis.skill.params import DEFAULTS
 from sidecar.events import Join, Kill
 from sidecar.ids import name_id
 from sidecar.lab.recorded import branched
+from sidecar.messages import Alert
 from sidecar.pipeline import Pipeline
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
+from tests.support.play import messages_of
 from tests.support.skilled import deathmatch
 
 REGULARS = {f"Regular{n}": n / 10 for n in range(10)}
@@ -73,3 +78,15 @@ def test_a_confirmed_alias_is_never_named(pair):
     state_cache = branched(history())
     state_cache.merged[name_id(pair[0])] = name_id(pair[1])
     assert alerts(state_cache, visits(4)) == []
+
+
+def test_one_of_many_newcomers_must_stand_out_more_surely():
+    def named(doubt):
+        settings, state_cache = AnalysisSettings(enabled=("skill",)), branched(history())
+        analysis = SkillAnalysis(settings, params=replace(DEFAULTS, smurf_doubt=doubt))
+        match = deathmatch(FEW | {"Ace": 4} | {f"Guest{n}": 0 for n in range(3)}, 10)
+        return messages_of(match, Alert, state_cache, settings, analyses=[analysis], periodic=False)
+
+    (alert,) = named(DEFAULTS.smurf_doubt)
+    assert named(5 * (1 - alert.p))
+    assert not named(3 * (1 - alert.p))
