@@ -197,9 +197,9 @@ class IdentityParams:
     """Convention. Only an account with at most so many matches is linked to another."""
     min_known: int = 4
     """Convention. With fewer known players, nothing is raised."""
-    alias_p: float = 0.6
-    """Fitted. A new name halves the odds, so behaviour must by itself reach `behaviour_only_p`."""
-    behaviour_only_p: float = 0.75
+    alias_p: float = 0.75
+    """Fitted, with `watchlist_p`. The model card says how."""
+    behaviour_only_p: float = 0.8
     """Fitted. It stands for `alias_p` and `watchlist_p` where no name can speak against a stranger."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
