@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from math import exp, log
 
+import numpy as np
+
 from sidecar.alert_kinds import AliasEvidence, Clue, ComparedHabit, Lookalike, SharingEvidence, kind_of
 from sidecar.analysis.identity.account_sharing import Change, changes_of_hands
 from sidecar.analysis.identity.explain import HabitComparison
@@ -103,8 +105,10 @@ class Alerts:
             # The clues at connect do not change until play begins, so they have one chance to be wrong.
             once = self._final or not subject.has_played
             return params.watchlist_p if once else params.watchlist_p_mid_match
-        crowded = 1 - params.alias_newcomers / max(self._gallery.attendance.newcomers(), 1)
-        return max(params.alias_p if self._final else params.alias_p_mid_match, crowded)
+        least = params.alias_p if self._final else params.alias_p_mid_match
+        newcomers = self._gallery.attendance.newcomers()
+        crowded = np.interp(newcomers, params.crowded_newcomers, (least, params.alias_p_crowded))
+        return max(least, float(crowded))
 
     def _new_link(self, subject: Subject, identity: Identity, pool: "_Pool") -> str | None:
         """The known account to link them to. A person's case takes in each new account only once."""

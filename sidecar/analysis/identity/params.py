@@ -203,10 +203,11 @@ class IdentityParams:
     """Fitted. It stands for `alias_p` and `watchlist_p` where no name can speak against a stranger."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
-    alias_newcomers: float = 45.0
+    alias_p_crowded: float = 0.94
+    """Fitted, with all of one large community in view. Each of many newcomers may be wrongly linked."""
+    crowded_newcomers: tuple[int, int] = (100, 200)
     newcomer_matches: int = 50
-    """Fitted. Any newcomer may be wrongly linked. Where n came in the last `newcomer_matches`, an `alias`
-    leaves a doubt of at most `alias_newcomers / n`."""
+    """Convention. From so many to so many newcomers in these last matches, the threshold rises to that."""
     watchlist_p: float = 0.7
     """Fitted."""
     watchlist_p_mid_match: float = 0.9

@@ -164,6 +164,6 @@ def test_an_alias_must_be_surer_where_many_newcomers_arrive():
         return messages_of(events, Alert, analyses=[analysis], periodic=False)
 
     (alert,) = alerts()
-    just_enough = (1 - alert.p) * len(regulars.REGULARS)
-    assert alerts(alias_newcomers=2 * just_enough)
-    assert not alerts(alias_newcomers=just_enough / 2)
+    surer = (1 + alert.p) / 2
+    assert alerts(alias_p_crowded=surer, crowded_newcomers=(6, 12))
+    assert not alerts(alias_p_crowded=surer, crowded_newcomers=(3, 6))
