@@ -114,7 +114,8 @@ TOPICS = {
 class _Schemas(GenerateJsonSchema):
     def field_is_required(self, field: Any, total: bool) -> bool:
         """What goes out has every field, even one with a default."""
-        return self.mode == "serialization" or super().field_is_required(field, total)
+        always_sent = self.mode == "serialization" and not field.get("serialization_exclude_if")
+        return always_sent or super().field_is_required(field, total)
 
     def model_schema(self, schema: Any) -> Any:
         """What only answers have is not required."""
