@@ -1,11 +1,14 @@
 """Every state that a released version wrote must open in this one. `tools.keep_release` adds a version."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 
 import msgspec
 import pytest
 
+from sidecar.analysis.identity.profiles import HABIT_NAMES, PROFILES
 from sidecar.analysis.skill.model import RapidModel
 from sidecar.backup import restore_backup
 from sidecar.pipeline import AGGREGATES
@@ -28,7 +31,10 @@ def kept(request):
 def recorded(kept, tmp_path):
     with tarfile.open(kept / "state.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    return json.loads((tmp_path / "recorded.json").read_text())
+    with closing(sqlite3.connect(tmp_path / "state" / "sidecar.db")) as database:
+        query = "SELECT ledger, scope, player, data FROM ledger_states WHERE ledger IN (?, ?)"
+        habits = database.execute(query, (PROFILES.name, HABIT_NAMES.name)).fetchall()
+    return json.loads((tmp_path / "recorded.json").read_text()) | {"habits": habits}
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.postgresql)])
@@ -57,7 +63,25 @@ def assert_answers_as_recorded(state, recorded):
     assert all(recorded["overview"].values())
     assert_holds(overview(state), recorded["overview"])
     said = answers(state, [(verb, given) for verb, given, _ in recorded["answers"]])
-    assert_holds(said, [then for *_, then in recorded["answers"]])
+    for now, (verb, _, then) in zip(said, recorded["answers"], strict=True):
+        if verb == "player":
+            # Which habits a page names, and in which words, is worked out afresh from the stored ones.
+            assert {each["game"] for each in now["habits"]} == {each["game"] for each in then["habits"]}
+            assert_holds(now, {key: value for key, value in then.items() if key != "habits"}, verb)
+        else:
+            assert_holds(now, then, verb)
+    assert_habits_as_stored(state, recorded["habits"])
+
+
+def assert_habits_as_stored(state, rows):
+    """Every habit's name, code and value, against the bytes that the release wrote."""
+    aggregates = {each.name: each for each in (PROFILES, HABIT_NAMES)}
+    assert {ledger for ledger, *_ in rows} == aggregates.keys()
+    with Store(state, AGGREGATES) as store:
+        state_cache = store.load()
+    for ledger, game, player, data in rows:
+        now = msgspec.msgpack.encode(state_cache.table(aggregates[ledger], game).get(player))
+        assert_holds(msgspec.msgpack.decode(now), msgspec.msgpack.decode(data), f"{ledger}/{game}/{player}")
 
 
 def test_the_folder_opens_whole(recorded, tmp_path):
