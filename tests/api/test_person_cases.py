@@ -1,5 +1,7 @@
 """Several links that make one person's case, and the plain duplicates."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from sidecar.errors import SidecarError
@@ -7,14 +9,16 @@ from sidecar.pipeline import AGGREGATES
 from sidecar.privacy.erasure import forget_players
 from sidecar.store import Store
 from tests.api.parts import alias_step, ask, id_of, match, play, raise_alias
-from tests.support.stored import commit_step
+from tests.support.postgresql import fresh_database
+from tests.support.stored import POSTGRESQL, commit_step
 
 NAMES = ["Ada", "Bea", "Cal", "Dov", "Eli"]
 
 
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path, AGGREGATES) as store:
+@pytest.fixture(params=["sqlite", POSTGRESQL])
+def store(request, tmp_path):
+    place = nullcontext(tmp_path) if request.param == "sqlite" else fresh_database()
+    with place as state, Store(state, AGGREGATES) as store:
         yield store
 
 
