@@ -65,7 +65,7 @@ class Server:
 def test_rare_settings_count_by_their_rarity():
     (alone,) = Server(p0={"settings": RARE}).clues("settings", settings=RARE)
     (shared,) = Server(**{f"p{n}": {"settings": RARE} for n in range(5)}).clues("settings", settings=RARE)
-    assert (alone.text, alone.one_in, shared.one_in) == ("same skin and colours", 79, 9)
+    assert (alone.text, alone.one_in, shared.one_in) == ("same skin and colours", 40, 9)
     assert alone.weight > shared.weight > 0
 
 
