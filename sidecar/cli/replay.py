@@ -84,6 +84,7 @@ def replay(
             enroll=not no_enroll,
             periodic=as_json,
             unread=() if as_json else [Identity],
+            arrivals=as_json,
             wall_clock=time.time,
             origin=Origin(server or "", digest(str(logs[-1].resolve()))),
         )

@@ -48,6 +48,8 @@ class Context:
     """Whether to compute estimates in mid-match."""
     unread: Collection[type[Identity | Teams]] = ()
     """Estimates that are not wanted at the end of a match either."""
+    arrivals: bool = True
+    """Whether to raise `arrival`. A report on old logs does not: most of their visits came before the ban."""
     extractors: Sequence[type[FeatureExtractor]] = ()
     """Those that run for the `features` request, whether or not an analysis reads them."""
     backlog: bool = False

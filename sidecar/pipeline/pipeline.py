@@ -135,12 +135,15 @@ class Pipeline:
         enroll: bool = True,
         periodic: bool = True,
         unread: Collection[type[Identity | Teams]] = (),
+        arrivals: bool = True,
         wall_clock: Callable[[], float] = _no_date,
         resume: bytes | None = None,
         origin: Origin | None = None,
     ) -> None:
         chosen = enabled_analyses(settings) if analyses is None else analyses
-        self.context = Context(server, settings, state_cache, chosen, wall_clock, enroll, periodic, unread)
+        self.context = Context(
+            server, settings, state_cache, chosen, wall_clock, enroll, periodic, unread, arrivals
+        )
         if analyses is None:
             self.context.extractors = [source.extractor for source in SOURCES]
         # A log may begin in mid-match, so play counts from the first event.
@@ -278,7 +281,7 @@ class Pipeline:
             self._seats.apply(event)
         # Someone who takes a name after they join has come in under it.
         comes = isinstance(event, Join) or (isinstance(event, Rename) and is_default_name(before.name))
-        if visitors.see(self._seats.holder(event.slot)) and comes:
+        if visitors.see(self._seats.holder(event.slot)) and comes and self.context.arrivals:
             context = self.context
             place = context.origin.log, context.previous_key, str(self._position), str(event.t)
             visit = digest(context.server, *place)

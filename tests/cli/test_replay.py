@@ -93,3 +93,13 @@ def test_a_mistake_gets_one_line_and_exit_2(args, cause, tmp_path):
     done = sidecar(*args, cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr
+
+
+def test_reading_old_logs_again_after_a_ban_reports_no_arrival(log, tmp_path):
+    state = ("--state", tmp_path / "state")
+    sidecar("replay", log, *state)
+    assert sidecar("players", "watch", name_id("Marnix"), "--banned", *state).returncode == 0
+    report, inbox = sidecar("replay", log, *state), sidecar("alerts", "list", *state)
+    assert (report.returncode, inbox.returncode) == (0, 0)
+    assert "arrival" not in report.stdout + inbox.stdout
+    assert "arrival" in {body.get("kind") for _, body in replayed(log, *state)}
