@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from sidecar.cli.evaluate import evaluate
+from sidecar.lab.identity import evaders, scores
 from sidecar.lab.identity import evaluation as identity_evaluation
-from sidecar.lab.identity import scores
 from sidecar.lab.identity.alerts import disguises, measure_handovers, measure_links, players_of
 from sidecar.lab.identity.scores import Method, Trial
 from sidecar.lab.recorded import branched, play_again, read_matches
@@ -89,6 +89,31 @@ def test_people_are_recognised_as_well_as_the_manual_says(community, named, link
     links = measure_links(matches[cut:], settings, known, people)
     assert fmean(links.caught) >= linked
     assert fmean(links.accused) <= 0.06
+
+
+@pytest.mark.corpus
+def test_evaders_are_caught_as_often_as_the_manual_says():
+    settings = AnalysisSettings(enabled=["identity"])
+    log = needs.corpus() / "communities" / "urbanterror-league" / "games.log.xz"
+    found = evaders.stage_evaders(list(read_matches([log], settings)), settings)
+    for disguise, floor in zip(evaders.DISGUISES, (0.9, 0.8, 0.3), strict=True):
+        assert fmean(("watchlist", n.person) in n.links for n in found if n.disguise == disguise) >= floor
+    assert fmean(bool(n.links) for n in found if n.disguise == evaders.STRANGER) <= 0.05
+
+
+def test_staged_evaders_are_known_and_staged_strangers_are_not(tmp_path):
+    (tmp_path / "log").write_bytes(native(regulars.history(10)))
+    settings = AnalysisSettings(enabled=["identity"])
+    found = evaders.stage_evaders(list(read_matches([tmp_path / "log"], settings)), settings)
+    assert Counter(n.disguise for n in found) == {
+        evaders.NEAR_NAME: 12,
+        evaders.NEW_NAME: 6,
+        evaders.STRANGER: 18,
+    }
+    for each in found:
+        is_known = each.disguise != evaders.STRANGER
+        assert {each.person in guess.people for guess in each.guesses} == {is_known}
+        assert each.links == ({("watchlist", each.person)} if is_known else set())
 
 
 def test_later_matches_teach_nothing_and_names_stay_text(tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def test_a_regular_among_strangers_grows_likelier_with_each_match(known):
     assert {first.name, second.name, third.name} == {"Ada"}
     assert first.p < second.p < third.p
     # Play must give odds of 9 to 1, which an unrelated name then lowers.
-    assert third.p / (1 - third.p) > 9 * (1 - default_params().name_kept)
+    assert third.p > default_params().alias_p
 
 
 def test_two_who_differ_only_in_what_they_do_on_which_map_are_told_apart():
