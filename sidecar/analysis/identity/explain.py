@@ -1,6 +1,7 @@
 """Picks the habits that two players share, and those in which they differ, and says how rare each is."""
 
 from collections.abc import Iterable, Sequence
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -79,7 +80,10 @@ def compare_habits(
 
 
 def habit_clues(whole: Clue, habits: Sequence[HabitComparison]) -> list[Clue]:
-    """Names the habits that weigh most in a view's clue, each with its part of the weight, then the rest."""
+    """Names the habits that weigh most in a view's clue, each with its part of the weight, then the rest.
+
+    What one in three players do is worth three to one at most. The remainder lies in the habits together.
+    """
     alike = whole.weight > 0
     weighty = [habit for habit in habits if abs(whole.weight) * habit.share >= _LEAST_WEIGHT]
     named = [habit for habit in weighty if habit.one_in >= _LEAST_RARE or not alike]
@@ -87,7 +91,9 @@ def habit_clues(whole: Clue, habits: Sequence[HabitComparison]) -> list[Clue]:
         Clue(
             view=whole.view,
             text=f"each {habit.phrase}" if alike else _difference(habit),
-            weight=whole.weight * habit.share,
+            weight=min(whole.weight * habit.share, log(habit.one_in))
+            if alike
+            else whole.weight * habit.share,
             one_in=habit.one_in if alike else None,
         )
         for habit in sorted(named, reverse=True)[:_HABIT_CLUES]

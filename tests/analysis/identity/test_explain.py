@@ -1,8 +1,10 @@
+import math
+
 import numpy as np
 import pytest
 
 from sidecar.alert_kinds import Clue
-from sidecar.analysis.identity.explain import compare_habits, habit_clues
+from sidecar.analysis.identity.explain import HabitComparison, compare_habits, habit_clues
 from sidecar.analysis.identity.phrases import phrase_of, technique_phrase
 from sidecar.analysis.identity.profiles import code_of
 
@@ -74,3 +76,10 @@ def test_what_speaks_against_says_who_has_the_habit():
         "plays differently overall",
     }
     assert sum(clue.weight for clue in clues) == pytest.approx(-3)
+
+
+def test_a_habit_is_worth_no_more_than_its_rarity():
+    ducks = HabitComparison(True, 1.0, "often ducks", "often ducks", 1.0, 1.0, 0.0, share=0.5, one_in=3)
+    habit, rest = habit_clues(Clue(view="technique", text="fights alike", weight=10.0), [ducks])
+    assert habit.weight == pytest.approx(math.log(3))
+    assert habit.weight + rest.weight == pytest.approx(10.0)
