@@ -233,7 +233,7 @@ class Comparison:
         }
 
     def _rows(self) -> list[Row]:
-        game, rows, profiled = self._lobby.header.game, [], []
+        game, rows, profiled = self._lobby.header.game, list[Row](), []
         shares = self._seen[PLAY].shares() if PLAY in self._seen else {}
         kept = {at: s for at, s in enumerate(self.subjects) if s.member.remembered and s.has_played}
         for view in self.gallery.views.values():

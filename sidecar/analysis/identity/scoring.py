@@ -1,7 +1,7 @@
 """The one way from evidence to probabilities: score each view, fuse the scores, and apply a prior.
 
-The guesses and the `alias`, `watchlist`, window and `account-sharing` decisions all use `score` and `fuse`.
-They differ only in their prior and their threshold.
+The guesses, `alias` and `watchlist` share one score and one prior, and differ only in their threshold. The
+window and `account-sharing` fuse the behaviour views alone.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,12 +12,12 @@ import numpy as np
 from sidecar.alert_kinds import Clue
 from sidecar.analysis.identity.explain import Explanation
 from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.nickname import NicknameView
 from sidecar.analysis.identity.params import IdentityParams
 from sidecar.analysis.identity.profiles import Floats, Mask, Profile
 from sidecar.analysis.identity.views import Probe
 from sidecar.match.session import PlayerSession
 
-NICKNAME = "nickname"
 _MAX_ROUNDS = 8
 _CONVERGED = 1e-7
 """A round that moves no row's total by this share is the last. Chances are published to four places."""
@@ -71,7 +71,7 @@ class Scores(NamedTuple):
         An impostor explains a name as well as its owner does, so however rare the name is and however likely
         its owner is to return, the two together leave play the last word.
         """
-        name = {view: each for view, each in self.by_view.items() if view == NICKNAME}
+        name = {view: each for view, each in self.by_view.items() if view == NicknameView.name}
         by_name = self.log_prior + Scores(name, self.log_prior).fused(params)
         log_odds: Floats = self.log_prior + self.fused(params)
         return log_odds - np.log1p(params.impostor_odds * np.exp(by_name)) if name else log_odds
