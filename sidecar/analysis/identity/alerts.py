@@ -124,10 +124,21 @@ class Alerts:
             return None
         if any(self._dismissed(subject.id, each) for each in accounts):
             return None
+        if not (subject.has_played or subject.probe.past or self._enough_at_door(subject, best)):
+            return None
         if watched := [each for each in accounts if each in self._watched]:
             named = (w for w in watched if w in column and older[column[w]] and pool.alone(w) >= threshold)
             return next(named, best)
         return None if self._is_namesake(subject, best) and self._may_yet_be_plain(subject, best) else best
+
+    def _enough_at_door(self, subject: Subject, known: str) -> bool:
+        """A stranger can pick a skin that only one regular wears, so that alone waits for their play."""
+        return any(
+            clue.view in ("nickname", "address")
+            or (clue.view == "settings" and (clue.one_in or 0) >= self._params.door_settings_one_in)
+            for clue in clues(subject.probe, known, self._gallery)
+            if clue.weight > 0
+        )
 
     def _may_yet_be_plain(self, subject: Subject, known: str) -> bool:
         """Nobody is paged for a plain duplicate, which can take a few matches to tell from an impostor."""
@@ -181,12 +192,11 @@ class Alerts:
         return name.casefold() == self._gallery.player(known).name.casefold() and not is_default_name(name)
 
     def _nothing_differs(self, found: Sequence[Clue]) -> bool:
-        """Anyone can take a name, so their settings must agree or, if those say nothing, their play."""
+        """Anyone can take a name, so settings or play must clearly agree, and neither speak against."""
         settings = sum(clue.weight for clue in found if clue.view == "settings")
         play = sum(clue.weight for clue in found if clue.view in self._gallery.behaviour)
-        return settings >= 0 and play > (
-            self._params.plain_play_floor if settings else self._params.plain_play_alone
-        )
+        agrees = max(settings, play) > self._params.plain_agreement
+        return agrees and settings >= 0 and play > self._params.plain_play_floor
 
     def _shared_account(self, player: Player, change: Change) -> Finding:
         alike = [

@@ -212,12 +212,14 @@ class IdentityParams:
     """Fitted."""
     watchlist_p_mid_match: float = 0.9
     """Convention, for the same reason."""
+    door_settings_one_in: int = 100
+    """Convention. How rare settings must be to raise a link before play, with no name or address."""
     link_lapses_p: float = 0.5
     """Convention. An open link is retracted once it is more likely wrong than right."""
     plain_play_floor: float = -2.0
     """Convention. The log likelihood ratio of play below which equal names and settings are not plain."""
-    plain_play_alone: float = 1.0
-    """Convention. The least that play must say for a namesake to be plain where the settings say nothing."""
+    plain_agreement: float = 1.0
+    """Convention. The least that either settings or play must say for a namesake to be plain."""
     plain_within_matches: int = 3
     """Convention. A namesake has so many matches to prove plain, before anyone is paged."""
 

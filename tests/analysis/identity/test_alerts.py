@@ -1,6 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
+from sidecar.alert_kinds import Clue
+from sidecar.analysis.identity.alerts import Alerts
+from sidecar.analysis.identity.gallery import Gallery
+from sidecar.analysis.identity.params import default_params
 from sidecar.events import Client, Join
 from sidecar.ids import account_id, name_id
 from sidecar.lab.recorded import branched
@@ -180,3 +184,33 @@ def test_alerts_and_rows_are_the_same_when_nobody_reads_the_estimates(past, watc
     assert summary(standing) - {("arrival", "Ada")} == {("watchlist" if watched else "alias", "Mask", "Ada")}
     assert estimates
     assert run(unread=[Identity]) == (rows, alerts, [])
+
+
+def with_skins(events, skins):
+    dressed = []
+    for event in events:
+        if isinstance(event, Join):
+            skin = Client(0, event.slot, {"model": skins.get(event.name, event.name)})
+            dressed += [replace(event, account=event.name), skin]
+        else:
+            dressed.append(event)
+    return dressed
+
+
+def test_the_skin_of_a_banned_player_accuses_nobody_before_they_play():
+    known, others = StateCache(), {f"Guest {letter * 4}": 2 for letter in "abcdefghijklmn"}
+    play(with_skins([*match(others, 9), *history(6)], {}), known)
+    known.watched[account_id("Ada")] = Watch("banned")
+    events = with_skins(match(renamed("Ada", "Mask"), 20), {"Mask": "Ada"})
+    (alert,) = messages_of(events, Alert, known, periodic=False)
+    assert (summary([alert]), alert.final) == ({("watchlist", "Mask", "Ada")}, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "habits", "plain"),
+    [(0, 0.5, False), (0.2, -1, False), (0, 3, True), (3, -1, True), (3, -3, False), (-1, 3, False)],
+)
+def test_a_namesake_is_plain_only_if_more_than_the_name_agrees(known, settings, habits, plain):
+    alerts = Alerts(known, Gallery.of(known, "arena", default_params()), (), final=True)
+    weights = {"nickname": 5, "timing": 3, "settings": settings, "play": habits}
+    assert alerts._nothing_differs([Clue(view=v, text="", weight=w) for v, w in weights.items()]) == plain
