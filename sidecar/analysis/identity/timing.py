@@ -35,7 +35,7 @@ class TimingView(VisitView[tuple[Indexes, Choices]]):
         banned = np.array([player in watched and watched[player].reason == "banned" for player in others.ids])
         # Someone who is banned in mid-match may come straight back.
         overlap = (others.last >= probes.first[:, None] + banned) & (others.first <= probes.last[:, None])
-        further_matches = (probes.shared(others, "match") - 1).clip(0, params.beside_matches)
+        further_matches = (probes.shared(others, "match").toarray() - 1).clip(0, params.beside_matches)
         both = overlap * (log(params.keeps_both_accounts) + further_matches * log(params.seats_both_accounts))
         return [
             Term(hours, "plays at the same times of the week", "plays at other times of the week"),

@@ -130,7 +130,7 @@ class Stack:
 
     def shared(
         self, others: "Stack", field: str, weights: Floats | float = 1.0, counted: Mask | bool = True
-    ) -> Floats:
+    ) -> csr_array:
         """For each account here and each of `others`, the summed `weights` of our visits that they share.
 
         `field` says what is shared: the `match`, or the `side` in it. Only their `counted` visits count.
@@ -142,8 +142,7 @@ class Stack:
         theirs = csr_array(
             (np.ones(found.sum()), (rows[found], others.owners[found])), (len(keys), len(others.ids))
         )
-        shared: Floats = (ours @ theirs).toarray()
-        return shared
+        return ours @ theirs
 
     def _serials(self, records: Indexes) -> Floats:
         return self.records["serial"][records].astype(np.float64)
