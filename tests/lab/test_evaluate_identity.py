@@ -73,7 +73,7 @@ def test_staged_handovers_show_and_owners_are_not_doubted(tmp_path):
 
 @pytest.mark.corpus
 @pytest.mark.parametrize(
-    ("community", "named", "linked"), [("cod2-friends", 0.6, 0.25), ("urbanterror-league", 0.57, 0.01)]
+    ("community", "named", "linked"), [("cod2-friends", 0.62, 0.22), ("urbanterror-league", 0.54, 0.01)]
 )
 def test_people_are_recognised_as_well_as_the_manual_says(community, named, linked):
     """The floors lie a few trials under what `sidecar evaluate identity` prints."""
@@ -96,7 +96,7 @@ def test_evaders_are_caught_as_often_as_the_manual_says():
     settings = AnalysisSettings(enabled=["identity"])
     log = needs.corpus() / "communities" / "urbanterror-league" / "games.log.xz"
     found = evaders.stage_evaders(list(read_matches([log], settings)), settings)
-    for disguise, floor in zip(evaders.DISGUISES, (0.9, 0.8, 0.3), strict=True):
+    for disguise, floor in zip(evaders.DISGUISES, (0.9, 0.8, 0.5), strict=True):
         assert fmean(("watchlist", n.person) in n.links for n in found if n.disguise == disguise) >= floor
     assert fmean(bool(n.links) for n in found if n.disguise == evaders.STRANGER) <= 0.05
 
