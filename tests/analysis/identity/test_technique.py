@@ -58,4 +58,6 @@ def test_trigger_rhythm_names_a_returning_player_in_plain_words():
     (alert,) = messages_of(tapping(masked, 9), Alert, state_cache, **options)
     assert [player.name for player in alert.players] == ["Mask", "Ada"]
     assert TECHNIQUE in alert.evidence["basis"]
-    assert "often holds fire for 0.15 to 0.25 seconds" in alert.reason
+    assert "For: fights with the same technique" in alert.reason
+    clues = {clue["text"]: clue["weight"] for clue in alert.evidence["clues"]}
+    assert clues["each often holds fire for 0.15 to 0.25 seconds"] > 0
