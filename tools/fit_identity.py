@@ -2,6 +2,7 @@
 
 It fits first the scale of each behaviour view, with everyone in disguise, and then the weights of settings
 and addresses, on staged ban evaders. Both are conditional logistic regressions. Each log counts the same.
+It then prints the thresholds that the communities choose, which go into `IdentityParams` by hand.
 """
 
 import csv
@@ -28,7 +29,7 @@ from sidecar.analysis.identity.scoring import Scores
 from sidecar.analysis.identity.settings import SettingsView
 from sidecar.analysis.identity.views import Probe
 from sidecar.errors import SidecarError
-from sidecar.lab.identity.evaders import guesses_on, stage_evaders
+from sidecar.lab.identity.evaders import Newcomer, guesses_on, stage_evaders
 from sidecar.lab.identity.guesses import Guesses, stacked
 from sidecar.lab.recorded import read_matches
 from sidecar.match.aggregates import Appearance
@@ -38,6 +39,7 @@ from sidecar.records import MatchRecord
 from sidecar.replay import drive
 from sidecar.settings import AnalysisSettings
 from sidecar.state import StateCache
+from tools.identity_thresholds import alias_trials, left_out, watchlist_trials
 
 _CUTS = (0.4, 0.55, 0.7, 0.85)
 _FUTURE_SHARE = 0.3
@@ -138,18 +140,19 @@ def _return_in_disguise(
                 worn[player] += 1
 
 
-def evader_trials(log: Path, params: IdentityParams) -> Guesses | None:
+def staged_evaders(log: Path, params: IdentityParams) -> list[Newcomer]:
     """Only for a log whose people are labelled."""
     if not (people := people_of(log)):
-        return None
+        return []
     settings = AnalysisSettings(enabled=("identity",), addresses=True)
-    newcomers = stage_evaders(list(read_matches([log], settings)), settings, people, params)
-    made = guesses_on(newcomers)
-    return Guesses.of(made) if made else None
+    return stage_evaders(list(read_matches([log], settings)), settings, people, params)
 
 
-def _least(loss: Callable[[list[float]], float], start: Sequence[float], digits: int) -> list[float]:
-    return list(minimize(loss, start, method="L-BFGS-B").x.round(digits).tolist())
+def _least(
+    loss: Callable[[list[float]], float], start: Sequence[float], digits: int, most: float | None = None
+) -> list[float]:
+    found = minimize(loss, start, method="L-BFGS-B", bounds=[(None, most)] * len(start))
+    return list(found.x.round(digits).tolist())
 
 
 def fit_scales(logs: Sequence[ScaleTrials], start: IdentityParams) -> IdentityParams:
@@ -177,6 +180,7 @@ def fit_weights(logs: Sequence[Guesses], start: IdentityParams) -> IdentityParam
     """Addresses are off by default, so the weight of settings is fitted without them, and theirs last.
 
     Staging invents names and absences, so it can say nothing of what the other views are worth.
+    No weight is above 1, since a stranger can copy a clue, and it must be worth no more than its rarity.
     """
     overlapping = [entry for entry in start.model.fusion if len(entry) > 1]
 
@@ -190,7 +194,7 @@ def fit_weights(logs: Sequence[Guesses], start: IdentityParams) -> IdentityParam
             return fmean(log.loss(weighted(weight)) for log in some) + _WEIGHT_RIDGE * (weight - 1) ** 2
 
         shown = any(view in log.scores.by_view for log in some)
-        return weighted(*_least(loss, [1.0], 2)) if shown else params
+        return weighted(*_least(loss, [1.0], 2, most=1.0)) if shown else params
 
     params = replace(start, model=amended(start.model, fusion=overlapping))
     params = fitted(params, SettingsView.name, [*map(without_addresses, logs)])
@@ -202,6 +206,16 @@ def describe(guesses: Guesses, params: IdentityParams) -> str:
         f"{len(guesses.own)} guesses, top-1 {guesses.top(params):.3f}, log loss {guesses.loss(params):.3f}, "
         f"calibration error {guesses.calibration_error(params):.3f}"
     )
+
+
+def threshold_lines(staged: Mapping[Path, Sequence[Newcomer]], params: IdentityParams) -> Iterator[str]:
+    """The aliases go through the daemon's own pipeline, and so are scored by the installed model."""
+    yield "watchlist_p"
+    yield from left_out({str(log): list(watchlist_trials(each, params)) for log, each in staged.items()})
+    for name, behaviour_only in (("alias_p", False), ("behaviour_only_p", True)):
+        settings = AnalysisSettings(enabled=("identity",), behaviour_only=behaviour_only)
+        yield name
+        yield from left_out({str(log): list(alias_trials(log, settings, people_of(log))) for log in staged})
 
 
 @click.command()
@@ -217,7 +231,8 @@ def main(logs: Sequence[Path], out: Path) -> None:
         raise click.UsageError(f"{empty[0]} has no players who come back often enough")
     every = [each for found in disguised.values() for each in found]
     params = fit_scales(every, default_params())
-    evaders = {path: found for path in logs if (found := evader_trials(path, params))}
+    staged = {path: staged_evaders(path, params) for path in logs}
+    evaders = {path: Guesses.of(made) for path in logs if (made := guesses_on(staged[path]))}
     for path in logs:
         click.echo(path)
         for own in disguised[path]:
@@ -229,8 +244,11 @@ def main(logs: Sequence[Path], out: Path) -> None:
             click.echo(
                 f"  evaders, weighted on the others: {describe(without_addresses(evaders[path]), tried)}"
             )
-    model = (fit_weights(list(evaders.values()), params) if evaders else params).model
-    out.write_bytes(msgspec.json.format(msgspec.json.encode(model)) + b"\n")
+    params = fit_weights(list(evaders.values()), params) if evaders else params
+    out.write_bytes(msgspec.json.format(msgspec.json.encode(params.model)) + b"\n")
+    if len(evaders) > 1:
+        for line in threshold_lines({path: staged[path] for path in evaders}, params):
+            click.echo(line)
 
 
 if __name__ == "__main__":

@@ -28,6 +28,13 @@ def test_a_view_that_claims_twice_what_it_knows_is_halved():
     assert 0.45 < fit_weights([guesses], default_params()).model.fusion[-1]["settings"] < 0.6
 
 
+def test_a_view_that_claims_half_what_it_knows_still_counts_once():
+    dice = np.random.default_rng(0)
+    own = np.eye(5, dtype=bool)[dice.integers(5, size=2000), :4]
+    guesses = Guesses(Scores({"settings": dice.normal(2 * own, 1) - 1}, np.zeros(own.shape)), own)
+    assert fit_weights([guesses], default_params()).model.fusion[-1] == {"settings": 1}
+
+
 def test_a_log_in_which_nobody_returns_writes_no_model(tmp_path):
     log, out = tmp_path / "games.jsonl", tmp_path / "identity.json"
     log.write_bytes(native(history(1)))

@@ -199,7 +199,7 @@ class IdentityParams:
     """Convention. With fewer known players, nothing is raised."""
     alias_p: float = 0.75
     """Fitted, with `watchlist_p`. The model card says how."""
-    behaviour_only_p: float = 0.8
+    behaviour_only_p: float = 0.82
     """Fitted. It stands for `alias_p` and `watchlist_p` where no name can speak against a stranger."""
     alias_p_mid_match: float = 0.95
     """Convention. A guess that is looked at every few seconds has many chances to be wrong."""
@@ -208,7 +208,7 @@ class IdentityParams:
     crowded_newcomers: tuple[int, int] = (100, 200)
     newcomer_matches: int = 50
     """Convention. From so many to so many newcomers in these last matches, the threshold rises to that."""
-    watchlist_p: float = 0.7
+    watchlist_p: float = 0.66
     """Fitted."""
     watchlist_p_mid_match: float = 0.9
     """Convention, for the same reason."""

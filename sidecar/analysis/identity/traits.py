@@ -142,9 +142,9 @@ class TraitIndex:
         masks, which, counts = np.unique(shared[sharing], return_inverse=True, return_counts=True)
         with_all = ((masks[:, None] & masks) == masks[:, None]) @ counts
         one_in[sharing] = 1 / self._frequency(with_all[which] - 1.0, np.count_nonzero(anyone))
-        support[sharing] = np.minimum(support[sharing], np.log(one_in[sharing]))
         # An admin must be able to defend the figure, so it names no more players than were seen.
         one_in[sharing] = np.minimum(one_in[sharing], np.count_nonzero(anyone))
+        support[sharing] = np.minimum(support[sharing], np.log(one_in[sharing]))
         return Comparison(support, np.maximum(doubt, -params.most_trait_doubt), shared, different, one_in)
 
     def _frequency(self, other_holders: Floats, accounts: int | np.integer) -> Floats:

@@ -49,12 +49,16 @@ def final(said: Sequence[Identity]) -> Identity | None:
 
 @dataclass(slots=True)
 class Disguise:
-    """One new account of a person: its matches and slots, the last guess, and the alerts raised on it."""
+    """One new account of a person: its matches and slots, the guess after each, and its alerts."""
 
     person: str
     played: list[tuple[RecordedMatch, int]] = field(default_factory=list)
-    guess: Identity | None = None
+    guesses: list[Identity | None] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+
+    @property
+    def guess(self) -> Identity | None:
+        return self.guesses[-1]
 
 
 def disguises(
@@ -73,7 +77,7 @@ def disguises(
         for slot, person in players_of(match):
             disguise = worn.setdefault(person.id, Disguise(person.id))
             disguise.played.append((match, slot))
-            disguise.guess = final(said[slot])
+            disguise.guesses.append(final(said[slot]))
             if len(disguise.played) == MATCHES_IN_A_ROW:
                 used[person.id] += 1
                 yield worn.pop(person.id)

@@ -67,6 +67,7 @@ def test_rare_settings_count_by_their_rarity():
     (shared,) = Server(**{f"p{n}": {"settings": RARE} for n in range(5)}).clues("settings", settings=RARE)
     assert (alone.text, alone.one_in, shared.one_in) == ("same skin and colours", 40, 9)
     assert alone.weight > shared.weight > 0
+    assert alone.weight == pytest.approx(log(alone.one_in))
 
 
 def test_what_most_have_counts_for_nothing_and_so_does_a_default_that_few_have():
