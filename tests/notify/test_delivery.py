@@ -196,7 +196,8 @@ async def test_failures_back_off_are_said_once_and_follow_no_redirect(daemon, ho
             commit(store, alert("a"))
             await until(lambda: hook.taken)
     assert len({request.path for request in hook.requests}) == 1
-    assert hook.requests[6].at - hook.requests[5].at > 20 * delivery.FIRST_RETRY_S
+    # The sixth span is 32 times the first, and the jitter takes at least half of it.
+    assert hook.requests[6].at - hook.requests[5].at > 15 * delivery.FIRST_RETRY_S
     assert [line["log_level"] for line in logged] == ["warning", "info"]
     assert TOKEN not in str(logged)
 
