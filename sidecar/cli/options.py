@@ -46,7 +46,7 @@ def say(*lines: str) -> None:
 
 def settings_from(config: Path | None, **flags: object) -> "Settings":
     """Loads the settings, and sends logging to stderr at their level."""
-    from sidecar.settings import load_settings
+    from sidecar.settings_loader import load_settings
 
     settings = load_settings(config, flags)
     configure_logging(settings.log_level)

@@ -8,7 +8,7 @@ from sidecar.errors import SidecarError
 from sidecar.messages import Publication
 from sidecar.mqtt import Address
 from sidecar.mqtt.client import BrokerUnavailableError, connect
-from sidecar.settings import load_settings
+from sidecar.settings_loader import load_settings
 from tests.support.certificates import Authority, mosquitto_with_tls
 from tests.support.command import native, running, sidecar
 from tests.support.invented import free_for_all

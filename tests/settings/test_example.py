@@ -1,7 +1,8 @@
 import re
 from pathlib import Path
 
-from sidecar.settings import FIELDS, Settings, from_file, load_settings
+from sidecar.settings import Settings
+from sidecar.settings_loader import FIELDS, from_file, load_settings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config" / "sidecar.example.toml"

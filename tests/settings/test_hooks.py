@@ -3,7 +3,8 @@ import traceback
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings import Settings, load_settings
+from sidecar.settings import Settings
+from sidecar.settings_loader import load_settings
 
 DISCORD = "https://discord.com/api/webhooks/12/hunter2"
 

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings import Settings, default_state_dir, load_settings
+from sidecar.settings import Settings, default_state_dir
+from sidecar.settings_loader import load_settings
 
 
 @pytest.fixture

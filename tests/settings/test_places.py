@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings import DatabaseUrl, default_state_dir, load_settings, local_folder, state_of
+from sidecar.settings import DatabaseUrl, default_state_dir, local_folder, state_of
+from sidecar.settings_loader import load_settings
 
 
 def folder(**flags):

@@ -4,7 +4,7 @@ from functools import reduce
 import pytest
 
 from sidecar.errors import SidecarError
-from sidecar.settings import SECRETS, load_settings
+from sidecar.settings_loader import SECRETS, load_settings
 
 VALUES = {
     "state": "postgresql://ann:hunter2@db/games",

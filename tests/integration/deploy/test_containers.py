@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from sidecar.cli.live import run
-from sidecar.settings import FIELDS, SECRET_FILES, load_settings, local_folder, state_of
+from sidecar.settings import local_folder, state_of
+from sidecar.settings_loader import FIELDS, SECRET_FILES, load_settings
 from tests.integration.deploy.parts import (
     COMPOSE,
     DEPLOY,
