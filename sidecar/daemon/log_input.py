@@ -19,7 +19,8 @@ from sidecar.sources import Batch, open_source
 from sidecar.sources.base import Source
 from sidecar.sources.feed import Feed
 from sidecar.sources.file import FileFollower
-from sidecar.sources.folder import FolderFollower, is_folder_or_glob
+from sidecar.sources.folder import FolderFollower
+from sidecar.sources.folder_index import is_folder_or_glob
 from sidecar.sources.stdin import StdinSource
 from sidecar.store.journal import Recovery
 

@@ -11,7 +11,7 @@ from sidecar.parsers import Reader, known_formats
 from sidecar.pipeline import Step
 from sidecar.sources import Batch
 from sidecar.sources.feed import WRONG_SECRET
-from sidecar.sources.folder import is_folder_or_glob
+from sidecar.sources.folder_index import is_folder_or_glob
 
 PROGRESS_EVERY_S = 3.0
 SKIPS_EVERY_S = 600.0

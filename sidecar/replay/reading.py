@@ -12,7 +12,7 @@ from sidecar.errors import SidecarError
 from sidecar.events import Client, Event
 from sidecar.parsers import Reader, known_formats
 from sidecar.sources import Batch, is_folder_or_glob, read_finished
-from sidecar.sources.folder import list_logs
+from sidecar.sources.folder_index import list_logs
 from sidecar.sources.logfile import STANDARD_INPUT
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from sidecar.sources.base import Batch, Source
 from sidecar.sources.feed import host_and_port
 from sidecar.sources.file import FileFollower
-from sidecar.sources.folder import FolderFollower, is_folder_or_glob
+from sidecar.sources.folder import FolderFollower
+from sidecar.sources.folder_index import is_folder_or_glob
 from sidecar.sources.logfile import read_finished
 from sidecar.sources.stdin import StdinSource
 from sidecar.sources.udp import UdpFeed
